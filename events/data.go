@@ -1,0 +1,95 @@
+package events
+
+import "time"
+
+// Verdict is the data of an accepted or rejected event.
+type Verdict struct {
+	Queue string `json:"queue"`
+	// StreamSeq is the sequence in the publisher's acknowledgement.
+	StreamSeq uint64 `json:"streamSeq"`
+	// Duplicate is set when everything in the submission was accepted before.
+	// Gangs then names the gangs of the first time.
+	Duplicate bool      `json:"duplicate"`
+	Gangs     []GangRef `json:"gangs,omitempty"`
+	Errors    []Fault   `json:"errors,omitempty"`
+	Warnings  []Fault   `json:"warnings,omitempty"`
+}
+
+// Kind is Accepted or Rejected.
+func (v Verdict) Kind() Kind {
+	if len(v.Errors) > 0 {
+		return Rejected
+	}
+	return Accepted
+}
+
+// GangRef names a gang in a verdict.
+type GangRef struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Fault is one thing that is wrong with a submission.
+type Fault struct {
+	// Path is the field, such as jobs[1].podSpec, or empty for the whole file.
+	Path string `json:"path"`
+	// Line counts from 1. It is 0 where the fault has no place in the file.
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+}
+
+// Gang is the data of a gang event.
+type Gang struct {
+	Queue   string `json:"queue"`
+	Name    string `json:"name"`
+	JobSet  string `json:"jobSet"`
+	Pool    string `json:"pool"`
+	Attempt int    `json:"attempt"`
+	// Size counts the members asked for, and Min those that it cannot start without.
+	Size    int    `json:"size"`
+	Min     int    `json:"min"`
+	Reason  Reason `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Deadline is when the assembly, start, time limit or backoff that this
+	// event begins runs out.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Clusters are those on which the attempt is placed.
+	Clusters []string `json:"clusters,omitempty"`
+	// Members are those that changed, in a members event.
+	Members []Member `json:"members,omitempty"`
+	// PreemptedBy is the id of the gang that takes this one's place, if any.
+	PreemptedBy string `json:"preemptedBy,omitempty"`
+
+	// Labels and DurationSeconds are in final events. The duration runs from
+	// the last attempt's start, and is 0 if it never ran.
+	Labels          map[string]string `json:"labels,omitzero"`
+	DurationSeconds *float64          `json:"durationSeconds,omitempty"`
+	// FirstFailure is the first needed member to fail in the attempt that ended.
+	FirstFailure *Member `json:"firstFailure,omitempty"`
+}
+
+// Member is one member of a gang, in one attempt.
+type Member struct {
+	Rank    int         `json:"rank"`
+	Role    string      `json:"role"`
+	JobID   string      `json:"jobId"`
+	State   MemberState `json:"state"`
+	Cluster string      `json:"cluster"`
+	Node    string      `json:"node"`
+	// ExitCode is null until the member exits. Death by a signal is 128 plus its number.
+	ExitCode *int   `json:"exitCode" jsonschema:"nullable"`
+	Reason   Reason `json:"reason,omitempty"`
+	Message  string `json:"message,omitempty"`
+}
+
+// Preemption is the optional body of a request to preempt a gang.
+type Preemption struct {
+	// Attempt keeps a late request from stopping a later attempt. 0 means the
+	// attempt that was placed when the request was stored.
+	Attempt int `json:"attempt,omitempty"`
+	// Ranks are the members to preempt. If none is given, or a needed one is,
+	// the whole gang stops.
+	Ranks []int `json:"ranks,omitempty"`
+	// Message is passed on in the gang's events.
+	Message string `json:"message,omitempty"`
+}

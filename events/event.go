@@ -1,0 +1,100 @@
+package events
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+)
+
+// ContentType is the Content-Type header of a structured CloudEvent.
+const ContentType = event.ApplicationCloudEventsJSON
+
+// ErrUnknownType is returned for a CloudEvent that is neither a verdict nor
+// about a gang. Subscribers should pass over it.
+var ErrUnknownType = errors.New("not a verdict or a gang event")
+
+// Event is a verdict or a gang event. In JSON it is a structured CloudEvent.
+type Event struct {
+	ID   string
+	Kind Kind
+	Time time.Time
+	// Subject is the id of the gang or the submission.
+	Subject string
+	// Sequence numbers a gang's events from 1. It is 0 in a verdict.
+	Sequence int
+	// Exactly one of Gang and Verdict is set.
+	Gang    *Gang
+	Verdict *Verdict
+}
+
+// Queue is the queue that the event belongs to.
+func (e Event) Queue() string {
+	if e.Verdict != nil {
+		return e.Verdict.Queue
+	}
+	return e.Gang.Queue
+}
+
+// MarshalJSON writes the event as a structured CloudEvent.
+func (e Event) MarshalJSON() ([]byte, error) {
+	ce := event.New()
+	ce.SetID(e.ID)
+	ce.SetType(e.Kind.Type())
+	ce.SetSubject(e.Subject)
+	ce.SetTime(e.Time)
+	var data any = e.Verdict
+	if e.Gang != nil {
+		data = e.Gang
+		// The sequence extension is compared as text, and only within one source.
+		ce.SetSource("/muster/gangs/" + e.Subject)
+		ce.SetExtension("sequence", fmt.Sprintf("%010d", e.Sequence))
+	} else {
+		ce.SetSource("/muster/submissions/" + e.Subject)
+	}
+	if err := ce.SetData(event.ApplicationJSON, data); err != nil {
+		return nil, err
+	}
+	return ce.MarshalJSON()
+}
+
+// UnmarshalJSON reads a structured CloudEvent.
+func (e *Event) UnmarshalJSON(body []byte) error {
+	var ce event.Event
+	if err := ce.UnmarshalJSON(body); err != nil {
+		return err
+	}
+	if err := ce.Validate(); err != nil {
+		return err
+	}
+	*e = Event{ID: ce.ID(), Time: ce.Time(), Subject: ce.Subject()}
+	if kind, ok := strings.CutPrefix(ce.Type(), verdictPrefix); ok {
+		e.Kind, e.Verdict = Kind(kind), new(Verdict)
+		return json.Unmarshal(ce.Data(), e.Verdict)
+	}
+	kind, ok := strings.CutPrefix(ce.Type(), gangPrefix)
+	if !ok {
+		return fmt.Errorf("%w: %q", ErrUnknownType, ce.Type())
+	}
+	sequence, err := types.Format(ce.Extensions()["sequence"])
+	if err == nil {
+		e.Sequence, err = strconv.Atoi(sequence)
+	}
+	if err != nil {
+		return fmt.Errorf("event %s has no valid sequence: %w", e.ID, err)
+	}
+	e.Kind, e.Gang = Kind(kind), new(Gang)
+	return json.Unmarshal(ce.Data(), e.Gang)
+}
+
+// Decode reads the body of a message from muster.events.>.
+func Decode(body []byte) (Event, error) {
+	var e Event
+	err := e.UnmarshalJSON(body)
+	return e, err
+}

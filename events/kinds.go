@@ -1,0 +1,60 @@
+package events
+
+import "slices"
+
+// Kind is the last token of an event's subject and of its type.
+type Kind string
+
+// The kinds of verdict.
+const (
+	Accepted Kind = "accepted"
+	Rejected Kind = "rejected"
+)
+
+// The kinds of gang event.
+const (
+	Waiting       Kind = "waiting"       // members are missing
+	Queued        Kind = "queued"        // complete, and in line
+	Unschedulable Kind = "unschedulable" // the reason for waiting changed
+	Placed        Kind = "placed"        // room is held
+	Binding       Kind = "binding"       // every cluster is prepared; only for a gang on several
+	Bound         Kind = "bound"         // every member is handed to its node
+	Running       Kind = "running"       // the minimum has started
+	Members       Kind = "members"       // some members changed
+	Preempting    Kind = "preempting"    // members are stopping for a preemption
+	Stopping      Kind = "stopping"      // members are stopping for another reason
+	Requeued      Kind = "requeued"      // a new attempt follows
+	Succeeded     Kind = "succeeded"
+	Failed        Kind = "failed"
+	Cancelled     Kind = "cancelled"
+)
+
+// Kinds lists every kind, in the order of a story.
+func Kinds() []Kind {
+	return []Kind{
+		Accepted, Rejected, Waiting, Queued, Unschedulable, Placed, Binding, Bound,
+		Running, Members, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled,
+	}
+}
+
+// Verdict reports whether events of this kind are about a submission.
+func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
+
+// Final reports whether an event of this kind ends its gang's story.
+func (k Kind) Final() bool { return k == Succeeded || k == Failed || k == Cancelled }
+
+// Known reports whether this version of the package defines the kind.
+func (k Kind) Known() bool { return slices.Contains(Kinds(), k) }
+
+const (
+	verdictPrefix = SubmissionType + "."
+	gangPrefix    = "dev.muster.gang."
+)
+
+// Type is the CloudEvents type of this kind.
+func (k Kind) Type() string {
+	if k.Verdict() {
+		return verdictPrefix + string(k)
+	}
+	return gangPrefix + string(k)
+}

@@ -1,0 +1,36 @@
+package events
+
+// Reason says why a gang waits or why it, or a member, ended. Programs act on
+// the reason; the message beside it is for people and may change.
+type Reason string
+
+// Reasons for waiting.
+const (
+	ReasonMembersMissing        Reason = "MembersMissing"        // not every member is submitted yet
+	ReasonBackoff               Reason = "Backoff"               // the pause before a restart
+	ReasonInsufficientResources Reason = "InsufficientResources" // it would fit, but others hold the room
+	ReasonNoNodes               Reason = "NoNodes"               // the pool has no ready node
+	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // no node passes a member's selector
+	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
+	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
+)
+
+// Reasons for ending, or for a new attempt.
+const (
+	ReasonAssemblyTimeout Reason = "AssemblyTimeout"
+	ReasonStartFailed     Reason = "StartFailed"
+	ReasonStartTimeout    Reason = "StartTimeout"
+	ReasonMemberFailed    Reason = "MemberFailed"
+	ReasonMemberLost      Reason = "MemberLost"   // a member vanished with no exit status
+	ReasonLeaseExpired    Reason = "LeaseExpired" // its cluster fell silent
+	ReasonTimeLimit       Reason = "TimeLimitExceeded"
+	ReasonPreempted       Reason = "Preempted"
+	ReasonCancelled       Reason = "Cancelled"
+	ReasonRoleEnded       Reason = "RoleEnded" // a role with endsGang finished
+)
+
+// Lasting reports whether a gang that waits for this reason cannot start until
+// the pool's nodes change, however many other gangs end.
+func (r Reason) Lasting() bool {
+	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits
+}

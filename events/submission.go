@@ -1,0 +1,144 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+)
+
+// SubmissionType is the CloudEvents type of a submission.
+const SubmissionType = "dev.muster.submission"
+
+// MaxFileSize is the largest job file, in bytes.
+const MaxFileSize = 16 << 20
+
+// Submission is a job file on its way to a queue.
+type Submission struct {
+	// Source and ID make it safe to publish again: within 7 days, a queue runs
+	// the same pair once. A bare job file has neither.
+	Source, ID string
+	// File is the job file, unless it was uploaded.
+	File []byte
+	// Upload names a job file that was published beforehand, in UploadParts
+	// parts numbered from 0, to [UploadSubject].
+	Upload      string
+	UploadParts int
+}
+
+// Encode writes the submission as a structured CloudEvent.
+func (s Submission) Encode() ([]byte, error) {
+	ce := event.New()
+	ce.SetType(SubmissionType)
+	ce.SetSource(s.Source)
+	ce.SetID(s.ID)
+	if s.Upload != "" {
+		ce.SetExtension("upload", s.Upload)
+		ce.SetExtension("uploadparts", s.UploadParts)
+	} else if err := ce.SetData("application/yaml", s.File); err != nil {
+		return nil, err
+	}
+	if err := ce.Validate(); err != nil {
+		return nil, err
+	}
+	return ce.MarshalJSON()
+}
+
+// DecodeSubmission reads a message from [SubmitSubject]: a CloudEvent in
+// structured or binary mode, or a bare job file.
+func DecodeSubmission(header map[string][]string, body []byte) (Submission, error) {
+	attributes, structured := readHeader(header)
+	text := bytes.TrimPrefix(body, []byte("\ufeff"))
+	switch {
+	case structured || hasSpecVersion(text):
+		var err error
+		if attributes, body, err = readStructured(text); err != nil {
+			return Submission{}, fmt.Errorf("not a valid CloudEvent in JSON: %s", strings.Join(strings.Fields(err.Error()), " "))
+		}
+	case len(attributes) == 0:
+		return Submission{File: body}, nil
+	}
+
+	s := Submission{Source: attributes["source"], ID: attributes["id"], File: body, Upload: attributes["upload"]}
+	switch {
+	case attributes["specversion"] != event.CloudEventsVersionV1:
+		return s, fmt.Errorf("the CloudEvent's specversion is %q; set it to \"1.0\"", attributes["specversion"])
+	case attributes["type"] != SubmissionType:
+		return s, fmt.Errorf("the CloudEvent's type is %q; set it to %q", attributes["type"], SubmissionType)
+	case s.Source == "" || s.ID == "":
+		return s, errors.New("the CloudEvent needs both a source and an id")
+	case s.Upload != "":
+		s.UploadParts, _ = strconv.Atoi(attributes["uploadparts"])
+		if !ValidName(s.Upload) || s.UploadParts < 1 {
+			return s, errors.New("an upload needs a count in uploadparts, and a name in upload: " + NameRule)
+		}
+	}
+	return s, nil
+}
+
+// readHeader returns binary mode's attributes, and whether the header declares
+// structured mode. The binding's header names ignore case; NATS's do not.
+func readHeader(header map[string][]string) (attributes map[string]string, structured bool) {
+	attributes = map[string]string{}
+	for name, values := range header {
+		name, value := strings.ToLower(name), strings.Join(values, ",")
+		if name == "content-type" {
+			structured = strings.HasPrefix(strings.ToLower(value), "application/cloudevents")
+		} else if attribute, ok := strings.CutPrefix(name, "ce-"); ok {
+			// A value that was never percent-encoded may hold a lone %.
+			if decoded, err := url.PathUnescape(value); err == nil {
+				value = decoded
+			}
+			attributes[attribute] = value
+		}
+	}
+	return attributes, structured
+}
+
+var yamlSpecVersion = regexp.MustCompile(`(?m)^specversion *:`)
+
+func hasSpecVersion(body []byte) bool {
+	if !bytes.Contains(body, []byte("specversion")) {
+		return false
+	}
+	var probe struct {
+		SpecVersion json.RawMessage `json:"specversion"`
+	}
+	if json.Unmarshal(body, &probe) == nil {
+		return probe.SpecVersion != nil
+	}
+	return yamlSpecVersion.Match(body)
+}
+
+func readStructured(body []byte) (attributes map[string]string, file []byte, err error) {
+	// Unlike the SDK's reader, this bounds the nesting and says where JSON breaks.
+	if err := json.Unmarshal(body, new(struct{})); err != nil {
+		return nil, nil, err
+	}
+	var ce event.Event
+	if err := ce.UnmarshalJSON(body); err != nil {
+		return nil, nil, err
+	}
+	if err := ce.Validate(); err != nil {
+		return nil, nil, err
+	}
+	attributes = map[string]string{"specversion": ce.SpecVersion(), "type": ce.Type(), "source": ce.Source(), "id": ce.ID()}
+	for name, value := range ce.Extensions() {
+		if attributes[name], err = types.Format(value); err != nil {
+			return nil, nil, err
+		}
+	}
+	// Data that is a JSON string is the text of the file.
+	var text string
+	if json.Unmarshal(ce.Data(), &text) == nil {
+		return attributes, []byte(text), nil
+	}
+	return attributes, ce.Data(), nil
+}
