@@ -1,0 +1,89 @@
+package gang
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// The pause before a restart doubles from firstBackoff up to maxBackoff.
+const (
+	firstBackoff = time.Second
+	maxBackoff   = 5 * time.Minute
+)
+
+// fail ends the attempt, and the gang too unless its policy is to restart.
+func (s *step) fail(reason events.Reason, message string) {
+	outcome := events.StateFailed
+	switch {
+	case s.OnMemberFailure != RestartGang || reason == events.ReasonTimeLimit:
+	case s.Restarts < s.MaxRestarts:
+		outcome = events.StateQueued
+	default:
+		message += fmt.Sprintf(" (no restart is left of %d)", s.MaxRestarts)
+	}
+	s.stop(events.Stopping, outcome, reason, message)
+}
+
+// stop asks for every member to be stopped. The outcome waits until they are gone.
+func (s *step) stop(kind events.Kind, outcome events.State, reason events.Reason, message string) {
+	s.Outcome = outcome
+	s.enter(events.StateStopping, 0, reason, message)
+	if !s.allEnded() {
+		s.emit(kind)
+	}
+	s.endIfGone()
+}
+
+func (s *step) endIfGone() {
+	switch {
+	case !s.allEnded():
+	case s.Outcome == events.StateQueued:
+		s.requeue()
+	default:
+		s.finish(s.Outcome, s.Reason, s.Message)
+	}
+}
+
+// requeue begins the next attempt. A preemption spends no restart and has no backoff.
+func (s *step) requeue() {
+	s.Attempt++
+	data := s.emit(events.Requeued)
+	data.FirstFailure = s.firstFailure()
+	for _, cluster := range s.Clusters {
+		s.PastClusters = with(s.PastClusters, cluster)
+	}
+	s.Run = Run{}
+	if s.Reason == events.ReasonPreempted {
+		s.queue()
+		return
+	}
+	backoff := min(firstBackoff<<min(s.Restarts, 16), maxBackoff)
+	s.Restarts++
+	s.enter(events.StateQueued, backoff, events.ReasonBackoff,
+		fmt.Sprintf("restart %d of %d follows a pause of %s, because %s", s.Restarts, s.MaxRestarts, backoff, s.Message))
+	data.Deadline = s.Deadline
+}
+
+func (s *step) finish(state events.State, reason events.Reason, message string) {
+	s.enter(state, 0, reason, message)
+	s.FinishedAt = s.now
+	data := s.emit(events.Kind(state))
+	data.Labels, data.DurationSeconds = map[string]string{}, new(float64)
+	maps.Copy(data.Labels, s.Labels)
+	if !s.StartedAt.IsZero() {
+		*data.DurationSeconds = max(0, s.now.Sub(s.StartedAt).Round(time.Millisecond).Seconds())
+	}
+	if state == events.StateFailed {
+		data.FirstFailure = s.firstFailure()
+	}
+}
+
+func (s *step) firstFailure() *events.Member {
+	if s.FirstFailure == nil {
+		return nil
+	}
+	return new(s.Describe(*s.FirstFailure))
+}

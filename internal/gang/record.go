@@ -1,0 +1,162 @@
+package gang
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/ids"
+)
+
+// Ref names a gang.
+type Ref struct {
+	Queue string `json:"queue"`
+	ID    string `json:"id"`
+}
+
+// Record is all that is known of a gang. The zero Record is a gang that does
+// not exist yet.
+type Record struct {
+	ID string `json:"id"`
+	Spec
+	Roles []Role `json:"roles,omitempty"`
+	// Pieces are the stream sequences of the submissions that brought members.
+	Pieces []uint64 `json:"pieces"`
+
+	State    events.State  `json:"state"`
+	Reason   events.Reason `json:"reason,omitempty"`
+	Message  string        `json:"message,omitempty"`
+	Attempt  int           `json:"attempt"`
+	Restarts int           `json:"restarts,omitempty"`
+	// Deadline is when the present state runs out, if it does.
+	Deadline    time.Time `json:"deadline,omitzero"`
+	SubmittedAt time.Time `json:"submittedAt"`
+	FinishedAt  time.Time `json:"finishedAt,omitzero"`
+	// PastClusters hold the logs of earlier attempts.
+	PastClusters []string `json:"pastClusters,omitempty"`
+	// Run is the present attempt, or the last one of a gang that has ended.
+	Run `json:"run,omitzero"`
+
+	// LastEvent is the number of the gang's newest event.
+	LastEvent int `json:"lastEvent"`
+	// Outbox holds the events of the transition that made this record.
+	Outbox []Event `json:"outbox,omitempty"`
+}
+
+// Run is the part of a record that each attempt starts afresh.
+type Run struct {
+	PlacedAt  time.Time `json:"placedAt,omitzero"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	// Members are in rank order. Extras that found no room are not among them.
+	Members []Member `json:"members,omitempty"`
+	// Domain is the value of the required topology label that the members share.
+	Domain   string   `json:"domain,omitempty"`
+	Clusters []string `json:"clusters,omitempty"`
+	// Prepared and Bound list the clusters that have come that far.
+	Prepared []string `json:"prepared,omitempty"`
+	Bound    []string `json:"bound,omitempty"`
+	Leader   Leader   `json:"leader,omitzero"`
+	// FirstFailure is the rank of the first needed member to fail.
+	FirstFailure *int   `json:"firstFailure,omitempty"`
+	PreemptedBy  string `json:"preemptedBy,omitempty"`
+	// Outcome is the state that follows stopping: a final one, or queued.
+	Outcome events.State `json:"outcome,omitempty"`
+}
+
+// Leader is where the other members reach rank 0.
+type Leader struct {
+	Addr string `json:"addr"`
+	Port int    `json:"port"`
+}
+
+// Slot is a member's place: its role, by index, and its node.
+type Slot struct {
+	Role    int    `json:"role,omitempty"`
+	Cluster string `json:"cluster"`
+	Node    string `json:"node"`
+}
+
+// Member is a slot and what has become of it.
+type Member struct {
+	Slot
+	Extra bool `json:"extra,omitempty"`
+	// Preempted marks an extra that must stop while the gang goes on.
+	Preempted bool `json:"preempted,omitempty"`
+	Status
+}
+
+// Status is what a cluster knows of a member.
+type Status struct {
+	State events.MemberState `json:"state"`
+	// Started is false for a member that has not run, or ended before it could.
+	Started  bool          `json:"started,omitempty"`
+	ExitCode *int          `json:"exitCode,omitempty"`
+	Reason   events.Reason `json:"reason,omitempty"`
+	Message  string        `json:"message,omitempty"`
+	EndedAt  time.Time     `json:"endedAt,omitzero"`
+}
+
+// Event is an event in an outbox.
+type Event struct {
+	Kind   events.Kind `json:"kind"`
+	Number int         `json:"number"`
+	Time   time.Time   `json:"time"`
+	Data   events.Gang `json:"data"`
+}
+
+// Ref names the gang.
+func (r *Record) Ref() Ref { return Ref{Queue: r.Queue, ID: r.ID} }
+
+// Present counts the members that have been submitted.
+func (r *Record) Present() int { return Count(r.Roles) }
+
+// Count counts the members of roles.
+func Count(roles []Role) (n int) {
+	for i := range roles {
+		n += roles[i].Count
+	}
+	return n
+}
+
+// Min counts the members that the gang cannot start without.
+func (r *Record) Min() int {
+	n := r.Size
+	for i := range r.Roles {
+		n -= r.Roles[i].Count - r.Roles[i].Min
+	}
+	return n
+}
+
+// Arrival is the gang's place in line: the sequence of the piece that completed it.
+func (r *Record) Arrival() uint64 { return r.Pieces[len(r.Pieces)-1] }
+
+// InLine reports whether the gang may be placed now.
+func (r *Record) InLine() bool { return r.State == events.StateQueued && r.Deadline.IsZero() }
+
+// HoldsRoom reports whether the members that have not ended occupy their nodes.
+func (r *Record) HoldsRoom() bool { return len(r.Members) > 0 && !r.State.Final() }
+
+// TimeLimit is the longest that an attempt may run, or 0 if any role has no limit.
+func (r *Record) TimeLimit() (limit time.Duration) {
+	for i := range r.Roles {
+		if r.Roles[i].TimeLimit == 0 {
+			return 0
+		}
+		limit = max(limit, r.Roles[i].TimeLimit)
+	}
+	return limit
+}
+
+// InJobSet reports whether any member was submitted in the job set.
+func (r *Record) InJobSet(jobSet string) bool {
+	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.JobSet == jobSet })
+}
+
+// Describe is the public view of the member with the given rank.
+func (r *Record) Describe(rank int) events.Member {
+	m := &r.Members[rank]
+	return events.Member{
+		Rank: rank, Role: r.Roles[m.Role].Name, JobID: ids.Job(r.ID, rank), State: m.State,
+		Cluster: m.Cluster, Node: m.Node, ExitCode: m.ExitCode, Reason: m.Reason, Message: m.Message,
+	}
+}

@@ -1,0 +1,201 @@
+package gang
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Report is a batch of changes to members, as their cluster saw them.
+type Report struct {
+	Attempt int      `json:"attempt"`
+	Changes []Change `json:"changes"`
+}
+
+// Change is the status of the member with a rank.
+type Change struct {
+	Rank int `json:"rank"`
+	Status
+}
+
+// News reports whether a status takes the member forward. A member never goes
+// back, so a late report is harmless.
+func (m *Member) News(status Status) bool {
+	return !m.State.Ended() && (status.State.Ended() || status.State == events.MemberRunning && m.State == events.MemberPending)
+}
+
+func (in Report) apply(s *step) bool {
+	if s.Attempt != in.Attempt || !s.HoldsRoom() {
+		return false
+	}
+	var changed []int
+	for _, c := range in.Changes {
+		if c.Rank < 0 || c.Rank >= len(s.Members) {
+			continue
+		}
+		// Before binding nothing has been started, whatever a report says.
+		if m := &s.Members[c.Rank]; m.News(c.Status) && (s.State != events.StatePlaced || !c.Started) {
+			c.Started = c.Started || m.Started
+			c.Message = clip(c.Message, maxMemberMessage)
+			m.Status = c.Status
+			changed = append(changed, c.Rank)
+		}
+	}
+	if len(changed) == 0 {
+		return false
+	}
+	s.runIfStarted()
+	for batch := range slices.Chunk(changed, membersPerEvent) {
+		data := s.emit(events.Members)
+		data.Reason, data.Message = "", ""
+		for _, rank := range batch {
+			data.Members = append(data.Members, s.Describe(rank))
+		}
+	}
+	s.judge()
+	return true
+}
+
+// ClusterLost gives up every member on a cluster that has fallen silent.
+type ClusterLost struct {
+	Attempt int
+	Cluster string
+}
+
+func (in ClusterLost) apply(s *step) bool {
+	report := Report{Attempt: in.Attempt}
+	for rank := range s.Members {
+		if s.Members[rank].Cluster == in.Cluster {
+			report.Changes = append(report.Changes, Change{Rank: rank, Status: Status{
+				State: events.MemberFailed, Reason: events.ReasonLeaseExpired, EndedAt: s.now,
+				Message: "Lease expired: cluster " + in.Cluster + " stopped reporting",
+			}})
+		}
+	}
+	return report.apply(s)
+}
+
+// judge decides what the members' states mean for the gang.
+func (s *step) judge() {
+	switch s.State {
+	case events.StatePlaced, events.StateBinding:
+		s.judgeStart()
+	case events.StateRunning:
+		s.judgeRun()
+	default:
+		s.endIfGone()
+	}
+}
+
+// judgeStart leaves exits for later, so that a gang which ends at once still
+// passes through running.
+func (s *step) judgeStart() {
+	rank := s.earliest(func(m *Member) bool { return !m.Extra && m.State.Ended() && (!m.Started || m.vanished()) })
+	if rank < 0 {
+		return
+	}
+	s.FirstFailure = &rank
+	s.undoStart(cmp.Or(s.Members[rank].Reason, events.ReasonStartFailed), s.failure(rank))
+}
+
+func (s *step) judgeRun() {
+	failed := func(m *Member) bool { return !m.Extra && m.State.Ended() && m.State != events.MemberSucceeded }
+	first := s.earliest(failed)
+	// A crash may leave the others running. Losing a member, or the one that
+	// the rest depend on, never does.
+	fatal := s.earliest(func(m *Member) bool {
+		return failed(m) && (s.OnMemberFailure != Continue || m.vanished() || s.Roles[m.Role].EndsGang)
+	})
+	// Workers often die when their launcher leaves, and that is no failure.
+	finisher := s.finisher()
+	if first >= 0 && finisher >= 0 && s.FirstFailure == nil && s.Members[finisher].EndedAt.Before(s.Members[first].EndedAt) {
+		first, fatal = -1, -1
+	}
+	if first >= 0 && s.FirstFailure == nil {
+		s.FirstFailure = &first
+	}
+
+	switch {
+	case fatal >= 0:
+		s.failFor(fatal)
+	case finisher < 0 && !s.allEnded():
+	case s.FirstFailure != nil:
+		s.failFor(*s.FirstFailure)
+	case !s.allEnded():
+		s.stop(events.Stopping, events.StateSucceeded, events.ReasonRoleEnded,
+			fmt.Sprintf("role %s finished, which ends the gang", s.Roles[s.Members[finisher].Role].Name))
+	default:
+		s.finish(events.StateSucceeded, "", "")
+	}
+}
+
+func (m *Member) vanished() bool {
+	return m.Reason == events.ReasonMemberLost || m.Reason == events.ReasonLeaseExpired
+}
+
+// earliest is the rank of the matching member that ended first, or -1.
+func (s *step) earliest(match func(*Member) bool) int {
+	best := -1
+	for rank := range s.Members {
+		if m := &s.Members[rank]; match(m) && (best < 0 || m.EndedAt.Before(s.Members[best].EndedAt)) {
+			best = rank
+		}
+	}
+	return best
+}
+
+// finisher is the rank of the last member of an endsGang role whose needed
+// members have all succeeded, or -1.
+func (s *step) finisher() int {
+	last, succeeded := -1, 0
+	for rank := range s.Members {
+		m := &s.Members[rank]
+		if !s.Roles[m.Role].EndsGang || m.Extra || m.State != events.MemberSucceeded {
+			continue
+		}
+		if last < 0 || s.Members[last].Role != m.Role {
+			last, succeeded = rank, 0
+		}
+		if m.EndedAt.After(s.Members[last].EndedAt) {
+			last = rank
+		}
+		if succeeded++; succeeded == s.Roles[m.Role].Min {
+			return last
+		}
+	}
+	return -1
+}
+
+func (s *step) allEnded() bool {
+	return !slices.ContainsFunc(s.Members, func(m Member) bool { return !m.State.Ended() })
+}
+
+func (s *step) failFor(rank int) {
+	s.fail(cmp.Or(s.Members[rank].Reason, events.ReasonMemberFailed), s.failure(rank))
+}
+
+// failure says how a member ended.
+func (s *step) failure(rank int) string {
+	m := &s.Members[rank]
+	text := s.member(rank) + " "
+	switch {
+	case m.vanished():
+		text += "is lost"
+	case !m.Started:
+		text += "could not start"
+	case m.ExitCode != nil:
+		text += fmt.Sprintf("exited with code %d", *m.ExitCode)
+	default:
+		text += string(m.State)
+	}
+	if m.Message != "" {
+		text += ": " + m.Message
+	}
+	return text
+}
+
+func (s *step) member(rank int) string {
+	return fmt.Sprintf("rank %d (%s) on %s", rank, s.Roles[s.Members[rank].Role].Name, s.Members[rank].Node)
+}

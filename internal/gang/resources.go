@@ -1,0 +1,70 @@
+package gang
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Resources are amounts by name: thousandths for CPU, whole units for the rest.
+type Resources map[string]int64
+
+// ResourcesOf converts Kubernetes quantities, rounding up and dropping zeros.
+func ResourcesOf(list corev1.ResourceList) Resources {
+	r := Resources{}
+	for name, q := range list {
+		switch {
+		case q.IsZero():
+		case name == corev1.ResourceCPU:
+			r[string(name)] = q.MilliValue()
+		default:
+			r[string(name)] = q.Value()
+		}
+	}
+	return r
+}
+
+// Add adds n times other to r.
+func (r Resources) Add(other Resources, n int) {
+	for name, amount := range other {
+		r[name] += amount * int64(n)
+	}
+}
+
+// Quantities writes each amount as Kubernetes does.
+func (r Resources) Quantities() map[string]string {
+	out := make(map[string]string, len(r))
+	for name, amount := range r {
+		out[name] = Quantity(name, amount)
+	}
+	return out
+}
+
+// String reads like "500m cpu, 1Gi memory".
+func (r Resources) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		parts = append(parts, Quantity(name, r[name])+" "+name)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Quantity writes an amount of the named resource as Kubernetes does.
+func Quantity(name string, amount int64) string {
+	switch {
+	case name == string(corev1.ResourceCPU):
+		return resource.NewMilliQuantity(amount, resource.DecimalSI).String()
+	case InBytes(name) && amount%1024 == 0:
+		return resource.NewQuantity(amount, resource.BinarySI).String()
+	}
+	return resource.NewQuantity(amount, resource.DecimalSI).String()
+}
+
+// InBytes reports whether the named resource is measured in bytes.
+func InBytes(name string) bool {
+	return name == string(corev1.ResourceMemory) || name == string(corev1.ResourceEphemeralStorage) ||
+		strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)
+}

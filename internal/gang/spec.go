@@ -1,0 +1,88 @@
+package gang
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// MaxSize bounds the members of a gang, whatever the configuration says.
+const MaxSize = 100_000
+
+// FailurePolicy says what a needed member's failure does to its gang.
+type FailurePolicy string
+
+// The failure policies.
+const (
+	Continue    FailurePolicy = "continue"
+	FailGang    FailurePolicy = "fail-gang"
+	RestartGang FailurePolicy = "restart-gang"
+)
+
+// PreemptionPolicy says what follows a gang's preemption.
+type PreemptionPolicy string
+
+// The preemption policies.
+const (
+	Fail    PreemptionPolicy = "fail"
+	Requeue PreemptionPolicy = "requeue"
+)
+
+// Spec is what a submission asks of the gang as a whole.
+type Spec struct {
+	Queue  string            `json:"queue"`
+	Name   string            `json:"name"`
+	JobSet string            `json:"jobSet,omitempty"`
+	Pool   string            `json:"pool"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Size counts every member, extras and those not yet submitted included.
+	Size int `json:"size"`
+	// Joinable marks an Armada gang, whose members may come in several submissions.
+	Joinable bool          `json:"joinable,omitempty"`
+	Class    PriorityClass `json:"class"`
+	// Priority is Armada's: within a queue and class, lower goes first.
+	Priority        float64          `json:"priority,omitempty"`
+	Topology        Topology         `json:"topology,omitzero"`
+	OnMemberFailure FailurePolicy    `json:"onMemberFailure"`
+	OnPreemption    PreemptionPolicy `json:"onPreemption"`
+	MaxRestarts     int              `json:"maxRestarts,omitempty"`
+	AssemblyTimeout time.Duration    `json:"assemblyTimeout"`
+	StartTimeout    time.Duration    `json:"startTimeout"`
+}
+
+// PriorityClass ranks gangs across queues. A higher value goes first.
+type PriorityClass struct {
+	Name        string `json:"name"`
+	Value       int32  `json:"value"`
+	Preemptible bool   `json:"preemptible,omitempty"`
+}
+
+// Topology names node labels whose value the members must, or should, share.
+type Topology struct {
+	Required  string `json:"required,omitempty"`
+	Preferred string `json:"preferred,omitempty"`
+	// Segment is how many members share a value. 0 means the whole gang.
+	Segment int `json:"segment,omitempty"`
+}
+
+// Role is a run of members made from one template. The first Min are needed,
+// and the rest are extras.
+type Role struct {
+	Name      string        `json:"name"`
+	Count     int           `json:"count"`
+	Min       int           `json:"min"`
+	EndsGang  bool          `json:"endsGang,omitempty"`
+	TimeLimit time.Duration `json:"timeLimit,omitempty"`
+	JobSet    string        `json:"jobSet,omitempty"`
+	Needs     Needs         `json:"needs"`
+	// Template is a [Template] in JSON. Only a cluster needs to decode it.
+	Template json.RawMessage `json:"template,omitempty"`
+}
+
+// Needs is what one member asks of its node.
+type Needs struct {
+	Requests     Resources            `json:"requests,omitempty"`
+	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
+	NodeAffinity *corev1.NodeSelector `json:"nodeAffinity,omitempty"`
+}

@@ -1,0 +1,58 @@
+// Package ids derives Muster's ULIDs from what is already stored, so that a
+// redelivered message leads to the same ids as its first delivery.
+//
+// A gang's id ends in 20 zero bits, and a member's job id is its gang's id with
+// the rank plus one in those bits. So a job id names its gang with no index.
+package ids
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// Submission is the id of the submission that was stored at a time and sequence.
+func Submission(stored time.Time, seq uint64) string {
+	return derive(ulid.Timestamp(stored), fmt.Sprint(stored.UnixNano(), seq)).String()
+}
+
+// Gang is the id of a submission's nth gang.
+func Gang(submission string, n int) string {
+	return withSlot(derive(ulid.MustParse(submission).Time(), fmt.Sprint(submission, " gang ", n)), 0).String()
+}
+
+// Event is the id of the nth event about a gang or a submission.
+func Event(subject string, n int) string {
+	return derive(ulid.MustParse(subject).Time(), fmt.Sprint(subject, " event ", n)).String()
+}
+
+// Job is a member's job id. It is in lower case, as Armada's are, because it
+// becomes part of a Pod's name.
+func Job(gang string, rank int) string {
+	return strings.ToLower(withSlot(ulid.MustParse(gang), rank+1).String())
+}
+
+// Parse reads a gang's id or a job id, in either case. For a gang's, rank is -1.
+func Parse(id string) (gang string, rank int, ok bool) {
+	u, err := ulid.ParseStrict(id)
+	if err != nil {
+		return "", 0, false
+	}
+	slot := int(u[13]&0x0f)<<16 | int(u[14])<<8 | int(u[15])
+	return withSlot(u, 0).String(), slot - 1, true
+}
+
+func derive(ms uint64, from string) ulid.ULID {
+	u := ulid.MustNew(ms, nil)
+	sum := sha256.Sum256([]byte(from))
+	copy(u[6:], sum[:])
+	return u
+}
+
+func withSlot(u ulid.ULID, slot int) ulid.ULID {
+	u[13], u[14], u[15] = u[13]&0xf0|byte(slot>>16)&0x0f, byte(slot>>8), byte(slot)
+	return u
+}
