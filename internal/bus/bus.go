@@ -1,0 +1,113 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// The streams, besides events.Stream. Clients publish to the first three only.
+const (
+	Submissions = "MUSTER_SUBMISSIONS"
+	Uploads     = "MUSTER_UPLOADS"
+	Requests    = "MUSTER_REQUESTS"
+	Work        = "MUSTER_WORK"
+	DeadLetters = "MUSTER_DEAD_LETTERS"
+)
+
+// UploadRetention is how long the parts of a large job file wait for validate.
+const UploadRetention = 24 * time.Hour
+
+const retention = 30 * 24 * time.Hour
+
+// A message that the stream drops as a duplicate gets no verdict, so intake has
+// the shortest window that the server allows.
+const noDeduplication = 100 * time.Millisecond
+
+func streams() []jetstream.StreamConfig {
+	queue := jetstream.WorkQueuePolicy
+	return []jetstream.StreamConfig{
+		{Name: Submissions, Subjects: []string{events.SubmitSubject(">")}, Retention: queue, Duplicates: noDeduplication},
+		{Name: Uploads, Subjects: []string{events.UploadSubject("*", "*", "*")}, MaxAge: UploadRetention, MaxMsgsPerSubject: 1},
+		{Name: Requests, Subjects: []string{events.CancelSubject("*", "*"), events.PreemptSubject("*", "*")}, Retention: queue},
+		// Schedules force rollups on, so no client may publish here.
+		{Name: Work, Subjects: []string{workPrefix + ">", timerPrefix + ">"}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true},
+		{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxAge: retention},
+		{Name: DeadLetters, Subjects: []string{deadPrefix + "*"}, MaxAge: retention},
+	}
+}
+
+// Bus is a connection to Muster's streams. It is safe for concurrent use.
+type Bus struct {
+	js       jetstream.JetStream
+	log      *slog.Logger
+	metrics  metrics
+	replicas int
+	events   jetstream.Stream
+	uploads  jetstream.Stream
+}
+
+// Open creates whichever streams are missing, with that many replicas.
+func Open(ctx context.Context, nc *nats.Conn, replicas int, log *slog.Logger, registry prometheus.Registerer) (*Bus, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bus{js: js, log: log, metrics: newMetrics(registry), replicas: replicas}
+	for _, config := range streams() {
+		stream, err := b.Ensure(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		switch config.Name {
+		case events.Stream:
+			b.events = stream
+		case Uploads:
+			b.uploads = stream
+		}
+	}
+	return b, nil
+}
+
+// Ensure creates a stream if it is missing. It never changes one that exists,
+// so an operator's settings stand.
+func (b *Bus) Ensure(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		config.Replicas = b.replicas
+		stream, err = b.js.CreateStream(ctx, config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
+	}
+	return stream, nil
+}
+
+// JetStream is the underlying connection, for the buckets.
+func (b *Bus) JetStream() jetstream.JetStream { return b.js }
+
+// Connected reports whether NATS is reachable, and how often the connection
+// has been lost and made again.
+func (b *Bus) Connected() (connected bool, reconnects uint64) {
+	return b.js.Conn().IsConnected(), b.js.Conn().Stats().Reconnects
+}
+
+// Uploaded returns the part of a job file that was published to a subject, and
+// false if there is none.
+func (b *Bus) Uploaded(ctx context.Context, subject string) ([]byte, bool, error) {
+	msg, err := b.uploads.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	return msg.Data, true, nil
+}

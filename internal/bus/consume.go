@@ -1,0 +1,172 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// ackWait is how long a dead replica keeps its messages from the others. A
+	// live one extends it for as long as it holds them.
+	ackWait = 3 * time.Second
+	// maxHeld bounds the messages that all replicas of a consumer hold at once.
+	maxHeld = 2000
+	// A failed message comes back after a pause that doubles between these.
+	firstRetry = 20 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+// ErrBusy says that another handler must finish first. The message comes back,
+// and nothing is logged.
+var ErrBusy = errors.New("waiting for another handler")
+
+// Consumer is a durable consumer, shared by every replica that names it.
+type Consumer struct {
+	Name     string
+	Stream   string
+	Subjects []string
+	// FromNow starts a new consumer at the end of the stream. It suits an owner
+	// that loads the records, and so has no use for what came before.
+	FromNow bool
+	// Key picks the messages that must not be handled at once. Nil means all.
+	Key func(Message) string
+	// Started, if set, runs once the consumer exists and before any message is handled.
+	Started func(context.Context) error
+	// Handle takes one message. HandleAll, if set instead, takes all that have
+	// come for one key since its last call.
+	Handle    func(context.Context, Message) error
+	HandleAll func(context.Context, []Message) error
+}
+
+// KeyToken keys messages by a token of their subject; see [Message.Token].
+func KeyToken(i int) func(Message) string { return func(m Message) string { return m.Token(i) } }
+
+// Consume handles messages until ctx ends or the consumer is lost, and returns
+// once its handlers have.
+func (b *Bus) Consume(ctx context.Context, c Consumer) error {
+	consumer, err := b.consumer(ctx, c)
+	if err != nil {
+		return fmt.Errorf("open consumer %s: %w", c.Name, err)
+	}
+	if c.Started != nil {
+		if err := c.Started(ctx); err != nil {
+			return err
+		}
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(5*time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+
+	held := newLanes(ctx, c.HandleAll != nil, func(batch []delivery) { b.handle(ctx, c, batch) })
+	defer held.close()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return fmt.Errorf("consume %s: %w", c.Name, err)
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		d := delivery{msg: msg, tries: meta.NumDelivered, Message: Message{
+			Subject: msg.Subject(), Header: msg.Headers(), Body: msg.Data(), Seq: meta.Sequence.Stream, Stored: meta.Timestamp,
+		}}
+		key := ""
+		if c.Key != nil {
+			key = c.Key(d.Message)
+		}
+		held.add(key, d)
+	}
+}
+
+func (b *Bus) consumer(ctx context.Context, c Consumer) (jetstream.Consumer, error) {
+	config := jetstream.ConsumerConfig{
+		Durable: c.Name, FilterSubjects: c.Subjects, AckWait: ackWait, MaxAckPending: maxHeld,
+		MaxDeliver: -1, // the unacknowledged input is what drives recovery
+	}
+	if c.FromNow {
+		config.DeliverPolicy = jetstream.DeliverNewPolicy
+	}
+	return b.js.CreateOrUpdateConsumer(ctx, c.Stream, config)
+}
+
+type delivery struct {
+	Message
+	msg   jetstream.Msg
+	tries uint64
+}
+
+// handle runs the handler and settles its messages. An acknowledgement that is
+// lost only causes a redelivery, so errors in settling are dropped.
+func (b *Bus) handle(ctx context.Context, c Consumer, batch []delivery) {
+	began := time.Now()
+	err := call(ctx, c, batch)
+	permanent := errors.As(err, new(permanentError))
+	if permanent && len(batch) > 1 {
+		for i := range batch { // find the one at fault, and spare the rest
+			b.handle(ctx, c, batch[i:i+1])
+		}
+		return
+	}
+
+	result := "done"
+	switch {
+	case err == nil:
+	case permanent && b.deadLetter(ctx, c.Name, batch[0].Message, err) == nil:
+		result = "dead_letter"
+		b.log.Error("message set aside as a dead letter", "consumer", c.Name, "subject", batch[0].Subject, "error", err)
+	default:
+		result = "retried"
+		if ctx.Err() == nil && !errors.Is(err, ErrBusy) {
+			b.log.Warn("message will be tried again", "consumer", c.Name, "subject", batch[0].Subject, "error", err)
+		}
+	}
+	b.metrics.observe(c.Name, result, len(batch), time.Since(began))
+	for _, d := range batch {
+		if result == "retried" {
+			_ = d.msg.NakWithDelay(min(firstRetry<<min(d.tries-1, 16), lastRetry))
+		} else {
+			_ = d.msg.Ack()
+		}
+	}
+}
+
+// call turns a panic into a dead letter. Otherwise one message would crash
+// every replica in turn, for ever.
+func call(ctx context.Context, c Consumer, batch []delivery) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = Permanent(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+		}
+	}()
+	if c.HandleAll == nil {
+		return c.Handle(ctx, batch[0].Message)
+	}
+	messages := make([]Message, len(batch))
+	for i, d := range batch {
+		messages[i] = d.Message
+	}
+	return c.HandleAll(ctx, messages)
+}
+
+// deadLetter copies none of the message's headers, which may be a client's.
+func (b *Bus) deadLetter(ctx context.Context, consumer string, m Message, cause error) error {
+	const headroom = 4096
+	_, err := b.js.PublishMsg(ctx, &nats.Msg{
+		Subject: deadPrefix + consumer,
+		Data:    m.Body[:min(len(m.Body), int(b.js.Conn().MaxPayload())-headroom)],
+		Header: nats.Header{
+			"Muster-Subject": {fmt.Sprintf("%.256q", m.Subject)},
+			"Muster-Error":   {fmt.Sprintf("%.256q", cause)},
+		},
+	})
+	return err
+}

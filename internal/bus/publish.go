@@ -1,0 +1,121 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+const (
+	workPrefix  = "muster.work."
+	timerPrefix = "muster.timer."
+	deadPrefix  = "muster.dead."
+)
+
+// Format is the version of all that Muster stores: values and work.
+const Format = 1
+
+// ErrNewerFormat means that a later version of Muster wrote the data. The
+// message comes back until a replica that understands it takes it.
+var ErrNewerFormat = errors.New("stored by a newer version of Muster; upgrade this one")
+
+// Announce stores a public event. The stream drops a prompt repeat.
+func (b *Bus) Announce(ctx context.Context, e events.Event) error {
+	body, err := e.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return b.publish(ctx, events.Subject(e.Queue(), e.Subject, e.Kind), body, jetstream.WithMsgID(e.ID))
+}
+
+// LastEvent is the number of the gang's last stored event, or 0.
+func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {
+	msg, err := b.events.GetLastMsgForSubject(ctx, events.Subject(queue, gang, ""))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	e, err := events.Decode(msg.Data)
+	return e.Sequence, err
+}
+
+// Topic is one kind of work that a service takes from others, with its data.
+// The name starts with the service's.
+type Topic[T any] string
+
+// Subject carries the topic's work about a key, such as a queue or a gang.
+func (t Topic[T]) Subject(key string) string { return workPrefix + string(t) + "." + key }
+
+// Send stores work for the topic's service.
+func (t Topic[T]) Send(ctx context.Context, b *Bus, key string, data T) error {
+	body, err := t.encode(data)
+	if err != nil {
+		return err
+	}
+	return b.publish(ctx, t.Subject(key), body)
+}
+
+// SendAt has the server send the work at a time, whichever services are up
+// then. Asking again for the same key and time changes nothing.
+func (t Topic[T]) SendAt(ctx context.Context, b *Bus, at time.Time, key string, data T) error {
+	body, err := t.encode(data)
+	if err != nil {
+		return err
+	}
+	msg := newMsg(timerPrefix+key+"."+strconv.FormatInt(at.UnixNano(), 10), body)
+	// WithScheduleAt would drop the fraction of a second, and fire early.
+	msg.Header.Set("Nats-Schedule", "@at "+at.UTC().Format(time.RFC3339Nano))
+	_, err = b.js.PublishMsg(ctx, msg, jetstream.WithScheduleTarget(t.Subject(key)))
+	return err
+}
+
+// Carries reports whether the message is on this topic.
+func (t Topic[T]) Carries(m Message) bool { return strings.HasPrefix(m.Subject, t.Subject("")) }
+
+// Decode reads a message on this topic.
+func (t Topic[T]) Decode(m Message) (data T, err error) {
+	var ce event.Event
+	if err := ce.UnmarshalJSON(m.Body); err != nil {
+		return data, Permanent(err)
+	}
+	if format, _ := types.ToInteger(ce.Extensions()["format"]); format > Format {
+		return data, ErrNewerFormat
+	}
+	return data, Permanent(json.Unmarshal(ce.Data(), &data))
+}
+
+func (t Topic[T]) encode(data T) ([]byte, error) {
+	ce := event.New()
+	ce.SetID(ulid.Make().String())
+	ce.SetSource("/muster")
+	ce.SetType("dev.muster.work." + string(t))
+	ce.SetExtension("format", Format)
+	if err := ce.SetData(event.ApplicationJSON, data); err != nil {
+		return nil, err
+	}
+	return ce.MarshalJSON()
+}
+
+func (b *Bus) publish(ctx context.Context, subject string, body []byte, opts ...jetstream.PublishOpt) error {
+	if _, err := b.js.PublishMsg(ctx, newMsg(subject, body), opts...); err != nil {
+		return fmt.Errorf("publish to %s: %w", subject, err)
+	}
+	return nil
+}
+
+func newMsg(subject string, body []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: body, Header: nats.Header{"Content-Type": {events.ContentType}}}
+}

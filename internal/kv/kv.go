@@ -1,0 +1,177 @@
+// Package kv keeps JSON values of any size in JetStream KV buckets.
+//
+// Reads go to the stream's leader, so they are never stale. Every write is a
+// compare-and-set and carries the format version. A value too large for one
+// message is written first as immutable chunks, so that the one message which
+// names them still changes it atomically.
+//
+// It speaks to a bucket's stream, because the client's KV API turns direct
+// reads on and cannot give an update a TTL.
+package kv
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-scheduler/muster/internal/bus"
+)
+
+var (
+	// ErrNotFound means that the key has no value.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict means that the key is no longer at the given version.
+	ErrConflict = errors.New("changed by another writer")
+)
+
+const (
+	formatHeader    = "Muster-Format"
+	operationHeader = "KV-Operation"
+	// A deleted key keeps a marker for this long, so that a stalled writer who
+	// saw no value cannot create it again.
+	markerTTL = time.Hour
+)
+
+// Bucket is a set of keys. Keys that begin with "chunk." are its own.
+type Bucket struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	prefix string
+}
+
+// Version is what a write must match. The zero Version is that of a key that
+// has never had a value.
+type Version struct {
+	revision uint64
+	chunks   string
+}
+
+// Open creates the bucket if it is missing. Values expire after maxAge, unless it is 0.
+func Open(ctx context.Context, b *bus.Bus, name string, maxAge time.Duration) (*Bucket, error) {
+	prefix := "$KV." + name + "."
+	stream, err := b.Ensure(ctx, jetstream.StreamConfig{
+		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: 1, MaxAge: maxAge,
+		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowMsgTTL: true,
+	})
+	return &Bucket{js: b.JetStream(), stream: stream, prefix: prefix}, err
+}
+
+// Get decodes the key's value into v. A key with wildcards gives the value last
+// written. With ErrNotFound, the version is still good for a Put.
+func (b *Bucket) Get(ctx context.Context, key string, v any) (Version, error) {
+	var last uint64
+	for {
+		msg, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+key)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return Version{}, ErrNotFound
+		} else if err != nil {
+			return Version{}, fmt.Errorf("get %s: %w", key, err)
+		}
+		version := Version{revision: msg.Sequence, chunks: msg.Header.Get(chunksHeader)}
+		err = b.decode(ctx, msg.Header, msg.Data, v)
+		if !errors.Is(err, errChunkGone) || msg.Sequence == last {
+			return version, err
+		}
+		last = msg.Sequence // it was replaced while we read it
+	}
+}
+
+// Find is Get for a caller to whom a missing key is the zero value.
+func Find[T any](ctx context.Context, b *Bucket, key string) (T, Version, error) {
+	var v T
+	version, err := b.Get(ctx, key, &v)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return v, version, err
+}
+
+func (b *Bucket) decode(ctx context.Context, header nats.Header, body []byte, v any) (err error) {
+	if header.Get(operationHeader) != "" {
+		return ErrNotFound
+	}
+	if format, _ := strconv.Atoi(header.Get(formatHeader)); format > bus.Format {
+		return bus.ErrNewerFormat
+	}
+	if chunks := header.Get(chunksHeader); chunks != "" {
+		if body, err = b.readChunks(ctx, chunks); err != nil {
+			return err
+		}
+	}
+	return json.Unmarshal(body, v)
+}
+
+// Put writes v if the key is still at the old version. The value expires after
+// ttl, in whole seconds, unless that is 0.
+func (b *Bucket) Put(ctx context.Context, key string, v any, old Version, ttl time.Duration) (Version, error) {
+	body, err := json.Marshal(v)
+	if err != nil {
+		return Version{}, err
+	}
+	header := nats.Header{formatHeader: {strconv.Itoa(bus.Format)}}
+	var chunks string
+	if len(body) > chunkSize {
+		if chunks, err = b.writeChunks(ctx, key, body, ttl); err != nil {
+			return Version{}, err
+		}
+		header.Set(chunksHeader, chunks)
+		body = nil
+	}
+	revision, err := b.swap(ctx, key, header, body, old, ttl)
+	if errors.Is(err, ErrConflict) {
+		b.dropChunks(ctx, chunks) // after any other error, the write may have landed
+	}
+	return Version{revision: revision, chunks: chunks}, err
+}
+
+// Update applies change to the key's value, or to the zero value, until the
+// write wins. Nothing is written if change returns false.
+func Update[T any](ctx context.Context, b *Bucket, key string, ttl time.Duration, change func(*T) bool) (T, error) {
+	for {
+		v, version, err := Find[T](ctx, b, key)
+		if err != nil || !change(&v) {
+			return v, err
+		}
+		if _, err = b.Put(ctx, key, v, version, ttl); !errors.Is(err, ErrConflict) {
+			return v, err
+		}
+	}
+}
+
+// Delete removes the key if it is still at the old version.
+func (b *Bucket) Delete(ctx context.Context, key string, old Version) error {
+	_, err := b.swap(ctx, key, nats.Header{operationHeader: {"DEL"}}, nil, old, markerTTL)
+	return err
+}
+
+// Purge removes the keys that begin with prefix and a dot, and their chunks,
+// leaving no marker.
+func (b *Bucket) Purge(ctx context.Context, prefix string) error {
+	return errors.Join(b.purge(ctx, prefix), b.purge(ctx, chunkPrefix+prefix))
+}
+
+func (b *Bucket) purge(ctx context.Context, prefix string) error {
+	return b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+prefix+".>"))
+}
+
+// A replicated stream gives this code while an earlier write to the key is in flight.
+const errCodeWriteInFlight jetstream.ErrorCode = 10164
+
+func (b *Bucket) swap(ctx context.Context, key string, header nats.Header, body []byte, old Version, ttl time.Duration) (uint64, error) {
+	ack, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: b.prefix + key, Header: header, Data: body},
+		jetstream.WithExpectLastSequencePerSubject(old.revision), jetstream.WithMsgTTL(ttl))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
+		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWriteInFlight) {
+		return 0, ErrConflict
+	} else if err != nil {
+		return 0, fmt.Errorf("put %s: %w", key, err)
+	}
+	b.dropChunks(ctx, old.chunks)
+	return ack.Sequence, nil
+}

@@ -1,0 +1,84 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Scan visits the value of every key that matches the filter. It misses no key
+// that exists throughout; one that is written meanwhile may come twice, the
+// newer value last. It is for start-up and for questions, never for a hot path.
+func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
+	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
+		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return fmt.Errorf("scan %s: %w", filter, err)
+	}
+	info := consumer.CachedInfo()
+	defer func(name string) { _ = b.stream.DeleteConsumer(ctx, name) }(info.Name) // or it expires
+
+	var received uint64
+	for info.NumPending > 0 {
+		batch, err := consumer.FetchNoWait(500)
+		if err != nil {
+			return err
+		}
+		for msg := range batch.Messages() {
+			received++
+			if err := visitMsg(ctx, b, msg, visit); err != nil {
+				return err
+			}
+		}
+		// A fetch that is cut short looks like the end, so ask the server.
+		if info, err = consumer.Info(ctx); err != nil {
+			return err
+		} else if info.Delivered.Consumer != received {
+			return fmt.Errorf("scan %s: interrupted after %d values", filter, received)
+		}
+	}
+	return nil
+}
+
+// Watch visits what Scan would, and then every later write, until ctx ends.
+func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
+	consumer, err := b.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{b.prefix + filter}})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err == nil {
+			err = visitMsg(ctx, b, msg, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func visitMsg[T any](ctx context.Context, b *Bucket, msg jetstream.Msg, visit func(string, T) error) error {
+	key := strings.TrimPrefix(msg.Subject(), b.prefix)
+	var v T
+	err := b.decode(ctx, msg.Headers(), msg.Data(), &v)
+	if errors.Is(err, errChunkGone) {
+		_, err = b.Get(ctx, key, &v)
+	}
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	return visit(key, v)
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/kv"
+)
+
+// Claim is a submission's hold on something that must be unique in its queue:
+// a CloudEvent's id, a clientId or a gang's name.
+type Claim struct {
+	Key ClaimKey `json:"-"`
+	// Submission took the claim. A name is released once its piece has joined;
+	// the other claims stay until they expire.
+	Submission string `json:"submission,omitempty"`
+	// Gang is the gang that a clientId went to, or that a name's pieces join.
+	Gang string `json:"gang,omitempty"`
+	// Newest is the newest gang with a name, whether or not it can be joined.
+	Newest        string `json:"newest,omitempty"`
+	NewestArrival uint64 `json:"newestArrival,omitempty"`
+
+	version kv.Version
+}
+
+// ClaimKey names a claim. Users' text is hashed, so it never shapes a subject.
+type ClaimKey string
+
+// EventKey names the claim on a CloudEvent's source and id.
+func EventKey(queue, source, id string) ClaimKey { return claimKey("event", queue, source, id) }
+
+// ClientKey names the claim on a clientId.
+func ClientKey(queue, clientID string) ClaimKey { return claimKey("client", queue, clientID) }
+
+// NameKey names the claim on a gang's name.
+func NameKey(queue, name string) ClaimKey { return claimKey("name", queue, name) }
+
+func claimKey(kind, queue string, text ...string) ClaimKey {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", text))
+	return ClaimKey(fmt.Sprintf("%s.%s.%x", kind, queue, sum[:16]))
+}
+
+// ttl is 0 for a name, which must last as long as its gang does.
+func (k ClaimKey) ttl() time.Duration {
+	if strings.HasPrefix(string(k), "name.") {
+		return 0
+	}
+	return Retention
+}
+
+// Claim reads a claim. One that nobody has taken has only its key.
+func (s *Store) Claim(ctx context.Context, key ClaimKey) (Claim, error) {
+	c, version, err := kv.Find[Claim](ctx, s.intake, string(key))
+	c.Key, c.version = key, version
+	return c, err
+}
+
+// Take writes a claim, or returns ErrConflict if it has changed since it was read.
+func (s *Store) Take(ctx context.Context, c Claim) error {
+	_, err := s.intake.Put(ctx, string(c.Key), c, c.version, c.Key.ttl())
+	return err
+}
+
+// SettleName records that the submission's piece has joined its gang, and
+// releases the name if the submission holds it.
+func (s *Store) SettleName(ctx context.Context, submission string, join gang.Join) error {
+	_, err := kv.Update(ctx, s.intake, string(NameKey(join.Spec.Queue, join.Spec.Name)), 0, func(c *Claim) bool {
+		before := *c
+		if c.Submission == submission && join.Spec.Joinable {
+			c.Submission, c.Gang = "", join.ID
+		}
+		if join.Piece >= c.NewestArrival {
+			c.Newest, c.NewestArrival = join.ID, join.Piece
+		}
+		return *c != before
+	})
+	return err
+}
+
+// ForgetNames drops the names whose gangs have all expired.
+func (s *Store) ForgetNames(ctx context.Context) error {
+	return kv.Scan(ctx, s.intake, "name.*.*", func(key string, _ Claim) error {
+		c, err := s.Claim(ctx, ClaimKey(key))
+		if err != nil || c.Submission != "" || c.Newest == "" {
+			return err
+		}
+		for _, id := range []string{c.Newest, c.Gang} {
+			if id == "" {
+				continue
+			}
+			if _, err := s.Get(ctx, gang.Ref{Queue: strings.Split(key, ".")[1], ID: id}); !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+		if err := s.intake.Delete(ctx, key, c.version); !errors.Is(err, ErrConflict) {
+			return err
+		}
+		return nil
+	})
+}

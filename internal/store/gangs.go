@@ -1,0 +1,152 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/kv"
+)
+
+// AnyQueue, as a queue, matches every queue.
+const AnyQueue = "*"
+
+// inlineRoles is about the most bytes of roles that a record carries itself.
+// Larger ones are written once, apart, and not again with each transition.
+const inlineRoles = 16 << 10
+
+// entry is a record as it is stored.
+type entry struct {
+	gang.Record
+	// RolesAt is where Roles are kept, if apart.
+	RolesAt string `json:"rolesAt,omitempty"`
+	version kv.Version
+}
+
+func gangKey(ref gang.Ref) string { return "gang." + ref.Queue + "." + ref.ID }
+
+// Get returns a gang, live or finished.
+func (s *Store) Get(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+	e, err := s.read(ctx, ref)
+	if errors.Is(err, ErrNotFound) {
+		// A gang is written here before it leaves the live bucket.
+		_, err = s.finished.Get(ctx, gangKey(ref), &e.Record)
+	}
+	return e.Record, err
+}
+
+// Live returns a gang that has not been put away, or else the zero record.
+func (s *Store) Live(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+	e, err := s.read(ctx, ref)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return e.Record, err
+}
+
+// ScanLive visits a queue's live gangs, on the terms of [kv.Scan].
+func (s *Store) ScanLive(ctx context.Context, queue string, visit func(gang.Record) error) error {
+	return kv.Scan(ctx, s.live, gangKey(gang.Ref{Queue: queue, ID: "*"}), func(_ string, e entry) error {
+		err := s.loadRoles(ctx, &e)
+		if errors.Is(err, ErrNotFound) {
+			e.Record, err = s.Get(ctx, e.Ref()) // it has moved on since
+		}
+		if err != nil {
+			return err
+		}
+		return visit(e.Record)
+	})
+}
+
+// ScanFinished visits a queue's finished gangs. Their roles have no templates.
+func (s *Store) ScanFinished(ctx context.Context, queue string, visit func(gang.Record) error) error {
+	return kv.Scan(ctx, s.finished, gangKey(gang.Ref{Queue: queue, ID: "*"}), func(_ string, r gang.Record) error { return visit(r) })
+}
+
+func (s *Store) read(ctx context.Context, ref gang.Ref) (entry, error) {
+	var last kv.Version
+	for {
+		var e entry
+		var err error
+		if e.version, err = s.live.Get(ctx, gangKey(ref), &e); err != nil {
+			return e, err
+		}
+		if err = s.loadRoles(ctx, &e); !errors.Is(err, ErrNotFound) {
+			return e, err
+		} else if e.version == last {
+			return e, fmt.Errorf("the roles of gang %s are missing from the store", ref.ID)
+		}
+		last = e.version // it was replaced while we read it
+	}
+}
+
+func (s *Store) loadRoles(ctx context.Context, e *entry) error {
+	if e.RolesAt == "" {
+		return nil
+	}
+	if roles, ok := s.roles.Get(e.RolesAt); ok {
+		e.Roles, _ = roles.([]gang.Role)
+		return nil
+	}
+	if _, err := s.live.Get(ctx, e.RolesAt+".list", &e.Roles); err != nil {
+		return err
+	}
+	s.roles.Add(e.RolesAt, e.Roles)
+	return nil
+}
+
+// write replaces old with the record, or returns ErrConflict.
+func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, err error) {
+	e = entry{Record: r, RolesAt: old.RolesAt}
+	if len(r.Pieces) != len(old.Pieces) && large(r.Roles) {
+		e.RolesAt = rolesPrefix(r.ID) + "." + ulid.Make().String()
+		if _, err := s.live.Put(ctx, e.RolesAt+".list", r.Roles, kv.Version{}, 0); err != nil {
+			return e, err
+		}
+		s.roles.Add(e.RolesAt, r.Roles)
+	}
+	stored := e
+	if e.RolesAt != "" {
+		stored.Roles = nil
+	}
+	if e.version, err = s.live.Put(ctx, gangKey(r.Ref()), stored, old.version, 0); err != nil {
+		return e, err
+	}
+	if old.RolesAt != "" && old.RolesAt != e.RolesAt {
+		_ = s.live.Purge(ctx, old.RolesAt) // or it goes when the gang ends
+	}
+	return e, nil
+}
+
+func rolesPrefix(id string) string { return "roles." + id }
+
+func large(roles []gang.Role) bool {
+	size := 0
+	for i := range roles {
+		size += len(roles[i].Template)
+	}
+	return size > inlineRoles
+}
+
+// putAway moves a gang whose story is told to the finished bucket.
+func (s *Store) putAway(ctx context.Context, e entry) error {
+	r := e.Record
+	r.Outbox, r.Roles = nil, slices.Clone(r.Roles)
+	for i := range r.Roles {
+		r.Roles[i].Template = nil // templates are large, and may hold secrets
+	}
+	// A conflict means that another writer got there first.
+	if _, err := s.finished.Put(ctx, gangKey(r.Ref()), r, kv.Version{}, 0); err != nil && !errors.Is(err, ErrConflict) {
+		return err
+	}
+	if err := s.live.Delete(ctx, gangKey(r.Ref()), e.version); errors.Is(err, ErrConflict) {
+		return nil
+	} else if err != nil || e.RolesAt == "" {
+		return err
+	}
+	return s.live.Purge(ctx, rolesPrefix(r.ID))
+}

@@ -1,0 +1,83 @@
+// Package store holds Muster's state in JetStream KV: gang records, the claims
+// that give submissions their identity, nodes, leases and plans.
+//
+// A gang changes only through [Store.Apply], which keeps its record and its
+// events from ever diverging. Reads are never stale.
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+	"k8s.io/utils/keymutex"
+	"k8s.io/utils/lru"
+
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/kv"
+)
+
+// Retention is how long a finished gang can be asked about, and how long a
+// clientId or a CloudEvent's id is remembered.
+const Retention = 7 * 24 * time.Hour
+
+// The errors of package kv that callers meet.
+var (
+	ErrNotFound = kv.ErrNotFound
+	ErrConflict = kv.ErrConflict
+)
+
+// Store is safe for concurrent use, by any number of processes.
+type Store struct {
+	bus      *bus.Bus
+	live     *kv.Bucket // gangs that have not ended
+	finished *kv.Bucket
+	intake   *kv.Bucket // checked submissions, verdicts, claims and names
+	control  *kv.Bucket // leases, plans and nodes
+
+	// These three only save work: the compare-and-set is what keeps gangs right.
+	writing   keymutex.KeyMutex
+	announced *lru.Cache // gang id -> an event number known to be stored
+	roles     *lru.Cache // key -> []gang.Role
+}
+
+// Open creates whichever buckets are missing.
+func Open(ctx context.Context, b *bus.Bus) (s *Store, err error) {
+	s = &Store{bus: b, writing: keymutex.NewHashed(1024), announced: lru.New(1 << 16), roles: lru.New(64)}
+	for _, bucket := range []struct {
+		into   **kv.Bucket
+		name   string
+		maxAge time.Duration
+	}{
+		{&s.live, "MUSTER_GANGS", 0},
+		{&s.finished, "MUSTER_FINISHED", Retention},
+		{&s.intake, "MUSTER_INTAKE", 0},
+		{&s.control, "MUSTER_CONTROL", 0},
+	} {
+		if *bucket.into, err = kv.Open(ctx, b, bucket.name, bucket.maxAge); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Installation is an id that tells this store from any other.
+func (s *Store) Installation(ctx context.Context) (string, error) {
+	return s.settle(ctx, "installation", ulid.Make().String())
+}
+
+// ClusterHome returns the id of the folder in which a local cluster lives. The
+// first caller's becomes it.
+func (s *Store) ClusterHome(ctx context.Context, cluster, folder string) (string, error) {
+	return s.settle(ctx, "home."+cluster, folder)
+}
+
+func (s *Store) settle(ctx context.Context, key, value string) (string, error) {
+	return kv.Update(ctx, s.control, key, 0, func(v *string) bool {
+		if *v != "" {
+			return false
+		}
+		*v = value
+		return true
+	})
+}
