@@ -1,0 +1,159 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+const maxNodesInGroup = 200_000
+
+func (c *Config) check(at *yamldoc.Value) {
+	for field, timeout := range map[string]time.Duration{
+		"assemblyTimeout": c.AssemblyTimeout, "startTimeout": c.StartTimeout, "clusterTimeout": c.ClusterTimeout,
+	} {
+		if timeout <= 0 {
+			at.Field(field).Errorf("must be longer than zero")
+		}
+	}
+	checkRange(at.Field("maxGangSize"), c.MaxGangSize, gang.MaxSize)
+	checkRange(at.Field("replicas"), c.Replicas, 5)
+	if c.DefaultUniformityLabel != "" {
+		CheckKey(at.Field("defaultGangNodeUniformityLabel"), c.DefaultUniformityLabel)
+	}
+
+	checkNames(at.Field("pools"), c.Pools, func(p Pool) string { return p.Name })
+	checkNames(at.Field("priorityClasses"), c.PriorityClasses, func(p gang.PriorityClass) string { return p.Name })
+	checkNames(at.Field("queues"), c.Queues, func(q Queue) string { return q.Name })
+	checkNames(at.Field("clusters"), c.Clusters, func(c Cluster) string { return c.Name })
+	for i, queue := range c.Queues {
+		c.checkQueue(at.Field("queues").Index(i), queue)
+	}
+	for i, cluster := range c.Clusters {
+		c.checkCluster(at.Field("clusters").Index(i), cluster)
+	}
+}
+
+func checkRange(at *yamldoc.Value, n, most int) bool {
+	if n < 1 || n > most {
+		at.Errorf("must be from 1 to %d", most)
+		return false
+	}
+	return true
+}
+
+func checkNames[T any](at *yamldoc.Value, items []T, nameOf func(T) string) {
+	seen := map[string]bool{}
+	for i, item := range items {
+		name := nameOf(item)
+		if !events.ValidName(name) {
+			at.Index(i).Field("name").Errorf("%q is not a valid name; %s", name, events.NameRule)
+		} else if seen[name] {
+			at.Index(i).Field("name").Errorf("%q is listed twice; keep one", name)
+		}
+		seen[name] = true
+	}
+}
+
+// CheckKey reports a label's key or a resource's name that Kubernetes would refuse.
+func CheckKey(at *yamldoc.Value, key string) {
+	if faults := validation.IsQualifiedName(key); len(faults) > 0 {
+		at.Errorf("%q is not a valid name: %s", key, strings.Join(faults, "; "))
+	}
+}
+
+func (c *Config) checkQueue(at *yamldoc.Value, queue Queue) {
+	if queue.Weight != nil && *queue.Weight <= 0 {
+		at.Field("weight").Errorf("must be more than zero")
+	}
+	for i, pool := range queue.Pools {
+		c.checkPool(at.Field("pools").Index(i), pool)
+	}
+	for i, class := range queue.PriorityClasses {
+		if _, ok := c.Class(class); !ok {
+			at.Field("priorityClasses").Index(i).Errorf("there is no priority class %q; add it to priorityClasses", class)
+		}
+	}
+}
+
+func (c *Config) checkPool(at *yamldoc.Value, pool string) {
+	if !c.HasPool(pool) {
+		at.Errorf("there is no pool %q; add it to pools", pool)
+	}
+}
+
+func (c *Config) checkCluster(at *yamldoc.Value, cluster Cluster) {
+	c.checkPool(at.Field("pool"), cluster.Pool)
+	kinds := 0
+	if cluster.Local != nil {
+		kinds++
+		checkNodes(at.Field("local", "nodes"), cluster.Local.Nodes)
+	}
+	if cluster.Simulated != nil {
+		kinds++
+		checkNodes(at.Field("simulated", "nodes"), cluster.Simulated.Nodes)
+	}
+	if cluster.Kubernetes != nil {
+		kinds++
+	}
+	if kinds != 1 {
+		at.Errorf("set exactly one of local, simulated and kubernetes")
+	}
+}
+
+func checkNodes(at *yamldoc.Value, groups []NodeGroup) {
+	if len(groups) == 0 {
+		at.Errorf("list at least one node")
+	}
+	seen := map[string]bool{}
+	for i, group := range groups {
+		at := at.Index(i)
+		if group.Name == "" || len(validation.IsValidLabelValue(group.Name)) > 0 {
+			at.Field("name").Errorf("%q is not a valid node name; use up to 63 letters, digits, '-', '_' or '.'", group.Name)
+		}
+		for key := range group.Labels {
+			CheckKey(at.Field("labels", key), key)
+		}
+		for name := range group.Resources {
+			CheckKey(at.Field("resources", string(name)), string(name))
+		}
+		if group.Count != nil && !checkRange(at.Field("count"), *group.Count, maxNodesInGroup) {
+			continue
+		}
+		for _, name := range group.Names() {
+			if seen[name] {
+				at.Field("name").Errorf("the cluster already has a node %q; use another name", name)
+			}
+			seen[name] = true
+		}
+	}
+}
+
+// Servable names the settings that can be checked against but not yet run.
+// Starting without them would silently break what the file promises.
+func (c *Config) Servable() error {
+	var errs []error
+	for _, cluster := range c.Clusters {
+		if cluster.Kubernetes != nil {
+			errs = append(errs, fmt.Errorf("cluster %s: this version has no kubernetes clusters; use local or simulated", cluster.Name))
+		}
+	}
+	for _, pool := range c.Pools {
+		if pool.Slurm != nil {
+			errs = append(errs, fmt.Errorf("pool %s: this version has no slurm pools; remove slurm", pool.Name))
+		}
+	}
+	for _, queue := range c.Queues {
+		if len(queue.Limits) > 0 {
+			errs = append(errs, fmt.Errorf("queue %s: this version does not enforce limits; remove them", queue.Name))
+		}
+	}
+	return errors.Join(errs...)
+}

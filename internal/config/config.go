@@ -1,0 +1,219 @@
+// Package config reads and checks an installation's configuration file.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+// The names that need no configuring.
+const (
+	DefaultPool  = "default"
+	DefaultClass = "armada-default"
+)
+
+// Config is a checked configuration, with its defaults filled in.
+type Config struct {
+	Rules
+	SchedulerNames []string `json:"schedulerNames"`
+	// ClusterTimeout is how long a cluster may be silent before its members are given up.
+	ClusterTimeout time.Duration `json:"clusterTimeout"`
+	// Replicas is for the streams and buckets that do not exist yet.
+	Replicas int       `json:"replicas"`
+	Clusters []Cluster `json:"clusters"`
+	Advise   Advise    `json:"advise"`
+}
+
+// Rules is the part of the configuration that a job file is checked against.
+type Rules struct {
+	AssemblyTimeout        time.Duration        `json:"assemblyTimeout"`
+	StartTimeout           time.Duration        `json:"startTimeout"`
+	MaxGangSize            int                  `json:"maxGangSize"`
+	DefaultUniformityLabel string               `json:"defaultGangNodeUniformityLabel"`
+	Queues                 []Queue              `json:"queues"`
+	PriorityClasses        []gang.PriorityClass `json:"priorityClasses"`
+	Pools                  []Pool               `json:"pools"`
+}
+
+// Queue is a tenant. Each list says what it may use; an empty one allows all.
+type Queue struct {
+	Name            string              `json:"name"`
+	Weight          *float64            `json:"weight"`
+	Limits          corev1.ResourceList `json:"limits"`
+	Namespaces      []string            `json:"namespaces"`
+	Pools           []string            `json:"pools"`
+	PriorityClasses []string            `json:"priorityClasses"`
+}
+
+// Pool is a set of nodes under one allocator.
+type Pool struct {
+	Name  string `json:"name"`
+	Slurm *Slurm `json:"slurm"`
+}
+
+// Slurm says how to reach the Slurm that allocates a pool.
+type Slurm struct {
+	URL       string        `json:"url"`
+	User      string        `json:"user"`
+	TokenFile string        `json:"tokenFile"`
+	KillWait  time.Duration `json:"killWait"`
+}
+
+// Cluster runs members. Exactly one of its kinds is set.
+type Cluster struct {
+	Name       string      `json:"name"`
+	Pool       string      `json:"pool"`
+	Local      *Local      `json:"local"`
+	Simulated  *Simulated  `json:"simulated"`
+	Kubernetes *Kubernetes `json:"kubernetes"`
+}
+
+// Local runs members as processes on one host.
+type Local struct {
+	Nodes []NodeGroup `json:"nodes"`
+	// Runner leaves the launching of members to a "muster runner" that shares
+	// the cluster's folder, in another container, say.
+	Runner bool `json:"runner"`
+}
+
+// Simulated has members that only pretend to run.
+type Simulated struct {
+	Nodes []NodeGroup `json:"nodes"`
+}
+
+// Kubernetes says how to reach a Kubernetes cluster.
+type Kubernetes struct {
+	Kubeconfig string   `json:"kubeconfig"`
+	Namespaces []string `json:"namespaces"`
+}
+
+// Advise says where usage figures come from.
+type Advise struct {
+	Prometheus struct {
+		URL string `json:"url"`
+	} `json:"prometheus"`
+}
+
+// NodeGroup is some identical virtual nodes.
+type NodeGroup struct {
+	Name      string              `json:"name"`
+	Count     *int                `json:"count"`
+	Labels    map[string]string   `json:"labels"`
+	Resources corev1.ResourceList `json:"resources"`
+}
+
+// Names are name-0, name-1 and so on, or just the name if there is no count.
+func (g NodeGroup) Names() []string {
+	if g.Count == nil {
+		return []string{g.Name}
+	}
+	names := make([]string, *g.Count)
+	for i := range names {
+		names[i] = g.Name + "-" + strconv.Itoa(i)
+	}
+	return names
+}
+
+// Load reads a file. With no path, it returns the defaults.
+func Load(path string) (*Config, error) {
+	if path == "" {
+		return Parse("", nil)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads a file's content. Its error has a line for each fault.
+func Parse(name string, data []byte) (*Config, error) {
+	c := &Config{
+		Rules:          Rules{AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000},
+		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute, Replicas: 1,
+	}
+	var report yamldoc.Report
+	docs := yamldoc.Parse(data, &report)
+	if len(docs) > 0 {
+		docs[0].Decode(c, yamldoc.Strict)
+	}
+	c.fillDefaults()
+	if len(docs) > 0 {
+		c.check(docs[0])
+	}
+	if len(docs) > 1 {
+		docs[1].Errorf("a configuration is one document; merge this one into the first")
+	}
+	var errs []error
+	for _, fault := range report.Errors() {
+		errs = append(errs, errors.New(yamldoc.Describe(name, fault)))
+	}
+	return c, errors.Join(errs...)
+}
+
+func (c *Config) fillDefaults() {
+	for _, class := range []gang.PriorityClass{
+		{Name: DefaultClass, Value: 1000},
+		{Name: "armada-preemptible", Value: 1000, Preemptible: true},
+	} {
+		if _, ok := c.Class(class.Name); !ok {
+			c.PriorityClasses = append(c.PriorityClasses, class)
+		}
+	}
+	if !c.HasPool(DefaultPool) {
+		c.Pools = append(c.Pools, Pool{Name: DefaultPool})
+	}
+	if len(c.Clusters) == 0 {
+		c.Clusters = []Cluster{{Name: "local", Local: &Local{Nodes: []NodeGroup{defaultRack("a"), defaultRack("b")}}}}
+	}
+	for i := range c.Clusters {
+		c.Clusters[i].Pool = cmp.Or(c.Clusters[i].Pool, DefaultPool)
+	}
+}
+
+func defaultRack(name string) NodeGroup {
+	return NodeGroup{Name: name, Count: new(2), Labels: map[string]string{"rack": name}, Resources: corev1.ResourceList{
+		"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "nvidia.com/gpu": resource.MustParse("8"),
+	}}
+}
+
+// Queue finds a queue. With none listed, every name is one.
+func (r *Rules) Queue(name string) (Queue, bool) {
+	if i := slices.IndexFunc(r.Queues, func(q Queue) bool { return q.Name == name }); i >= 0 {
+		return r.Queues[i], true
+	}
+	return Queue{Name: name}, len(r.Queues) == 0
+}
+
+// Class finds a priority class.
+func (r *Rules) Class(name string) (gang.PriorityClass, bool) {
+	if i := slices.IndexFunc(r.PriorityClasses, func(c gang.PriorityClass) bool { return c.Name == name }); i >= 0 {
+		return r.PriorityClasses[i], true
+	}
+	return gang.PriorityClass{Name: name}, false
+}
+
+// HasPool reports whether the pool exists.
+func (r *Rules) HasPool(name string) bool {
+	return slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Name == name })
+}
+
+// ClustersIn lists the names of a pool's clusters.
+func (c *Config) ClustersIn(pool string) (names []string) {
+	for _, cluster := range c.Clusters {
+		if cluster.Pool == pool {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names
+}

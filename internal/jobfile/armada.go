@@ -1,0 +1,187 @@
+package jobfile
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+// armadaRole is the role of every member that comes as an Armada job.
+const armadaRole = "job"
+
+type armadaFile struct {
+	Queue    string      `json:"queue"`
+	JobSetID string      `json:"jobSetId"`
+	Jobs     []armadaJob `json:"jobs"`
+}
+
+type armadaJob struct {
+	Namespace   string            `json:"namespace"`
+	Priority    float64           `json:"priority"`
+	ClientID    string            `json:"clientId"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	PodSpec     *corev1.PodSpec   `json:"podSpec"`
+	PodSpecs    []corev1.PodSpec  `json:"podSpecs"`
+	Services    []armadaService   `json:"services"`
+	Ingress     []armadaIngress   `json:"ingress"`
+
+	// These are read and have no effect.
+	Scheduler          string            `json:"scheduler"`
+	ExternalJobURI     string            `json:"externalJobUri"`
+	RequiredNodeLabels map[string]string `json:"requiredNodeLabels"`
+}
+
+// A type is written as its name or as its number in Armada's API.
+type armadaService struct {
+	Type  string  `json:"type"`
+	Name  string  `json:"name"`
+	Ports []int32 `json:"ports"`
+}
+
+type armadaIngress struct {
+	Type string `json:"type"`
+	gang.Ingress
+}
+
+func (r *reader) armada(doc *yamldoc.Value) {
+	var file armadaFile
+	doc.Decode(&file, yamldoc.Lenient)
+	jobs := doc.Field("jobs")
+	if len(file.Jobs) == 0 {
+		jobs.Errorf("the file has no jobs; list at least one")
+	}
+	for i := range file.Jobs {
+		if jobs.Index(i).IsMap() {
+			r.armadaJob(jobs.Index(i), &file.Jobs[i], doc.Field("jobSetId"))
+		}
+	}
+}
+
+func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Value) {
+	template := gang.Template{
+		Namespace: r.namespace(at.Field("namespace")), Labels: job.Labels, Annotations: job.Annotations,
+		Services: services(at.Field("services"), job.Services), Ingress: ingress(at.Field("ingress"), job.Ingress),
+	}
+	podAt := at.Field("podSpec")
+	switch {
+	case job.PodSpec != nil && len(job.PodSpecs) == 0:
+		template.Spec = *job.PodSpec
+	case job.PodSpec == nil && len(job.PodSpecs) == 1:
+		template.Spec, podAt = job.PodSpecs[0], at.Field("podSpecs").Index(0)
+	default:
+		at.Errorf("a job has one podSpec, or podSpecs with one entry")
+		return
+	}
+	checkPod(podAt, &template.Spec)
+	checkLabels(at.Field("labels"), job.Labels)
+	checkAnnotations(at.Field("annotations"), job.Annotations)
+	for key := range job.Labels {
+		if slices.Contains(gangAnnotations, key) && job.Annotations[key] == "" {
+			at.Field("labels", key).Errorf("this has no effect as a label; move it to annotations")
+		}
+	}
+
+	spec := r.armadaSpec(at, podAt, jobSet)
+	spec.Priority, spec.Labels = job.Priority, job.Labels
+	role := newRole(at, template)
+	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
+	r.addMember(at, spec, role)
+}
+
+func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
+	annotations := at.Field("annotations")
+	field := annotations.Field
+	s := settings{
+		name: field(gangID), jobSet: jobSet, size: field(gangCardinality), pool: field(poolAnnotation),
+		class: podAt.Field("priorityClassName"), required: field(uniformityLabel), preferred: field(preferredTopology),
+		segment: field(segment), onFailure: field(onMemberFailure), onPreemption: field(onPreemption), restartLimit: field(maxRestarts),
+	}
+	if ours := field(requiredTopology); s.required.Text() == "" {
+		s.required = ours
+	} else if ours.Present() && ours.Text() != s.required.Text() {
+		ours.Errorf("this differs from %s, which means the same; keep one", uniformityLabel)
+	}
+	if queue := field(queueAnnotation); queue.Present() {
+		r.checkQueue(queue)
+	}
+
+	size := number(s.size, 1, 1)
+	switch {
+	case s.name.Present() && s.name.Text() == "":
+		s.name.Errorf("the gangId is empty; give every member the same name")
+	case s.name.Present() && !s.size.Present():
+		annotations.Errorf("a gangId needs %s, the number of members", gangCardinality)
+	case !s.name.Present() && size > 1:
+		annotations.Errorf("a gangCardinality needs %s, the same name on every member", gangID)
+	}
+	spec := r.spec(s, size, gang.Continue)
+	spec.Joinable = size > 1 && spec.Name != ""
+	if flag := field(failFast); spec.Joinable && flag.Present() && flag.Text() != "true" {
+		flag.Errorf("gang jobs may not set fail fast flag (annotation - %s) to anything but true; remove it", failFast)
+	}
+	return spec
+}
+
+// addMember adds a job to its gang's piece, or begins one.
+func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role) {
+	i, joins := r.joinable[spec.Name]
+	if !joins || !spec.Joinable && r.pieces[i].Spec.Size == 1 {
+		i = r.addPiece(at, "Armada", spec)
+		if spec.Name != "" {
+			r.joinable[spec.Name] = i
+		}
+	}
+	piece := &r.pieces[i]
+	r.present[i]++
+	if err := piece.Spec.Agree(spec); err != nil {
+		at.Errorf("%v", err)
+	} else if r.present[i] == spec.Size+1 {
+		at.Errorf("%v", spec.Hold(r.present[i]))
+	}
+	piece.Spec.Priority = min(piece.Spec.Priority, spec.Priority)
+	piece.Roles = gang.AppendRole(piece.Roles, role)
+	if id := r.claim(at.Field("clientId")); id != "" || piece.ClientIDs != nil {
+		without := make([]string, r.present[i]-1-len(piece.ClientIDs))
+		piece.ClientIDs = append(append(piece.ClientIDs, without...), id)
+	}
+}
+
+func services(at *yamldoc.Value, list []armadaService) (out []gang.Service) {
+	for i, service := range list {
+		kind := strings.ToLower(service.Type)
+		headless := kind == "headless" || kind == "1"
+		if !headless && kind != "nodeport" && kind != "0" && kind != "" {
+			at.Index(i).Field("type").Errorf("%q is not a service type; use NodePort or Headless", service.Type)
+		}
+		checkPorts(at.Index(i).Field("ports"), service.Ports)
+		out = append(out, gang.Service{Name: service.Name, Headless: headless, Ports: service.Ports})
+	}
+	return out
+}
+
+func ingress(at *yamldoc.Value, list []armadaIngress) (out []gang.Ingress) {
+	for i, item := range list {
+		if kind := strings.ToLower(item.Type); kind != "ingress" && kind != "0" && kind != "" {
+			at.Index(i).Field("type").Errorf("%q is not an ingress type; use Ingress, or list it under services", item.Type)
+		}
+		checkPorts(at.Index(i).Field("ports"), item.Ports)
+		out = append(out, item.Ingress)
+	}
+	return out
+}
+
+func checkPorts(at *yamldoc.Value, ports []int32) {
+	if len(ports) == 0 {
+		at.Errorf("list at least one port")
+	}
+	for i, port := range ports {
+		if port < 1 || port > 65535 {
+			at.Index(i).Errorf("a port is from 1 to 65535")
+		}
+	}
+}

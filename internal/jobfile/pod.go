@@ -1,0 +1,150 @@
+package jobfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+const (
+	maxLabels   = 100
+	maxTemplate = 1 << 20
+	maxSeconds  = 10 * 365 * 24 * 60 * 60
+)
+
+// newRole works out what a template needs. The caller fills in the rest.
+func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
+	pod := &template.Spec
+	var err error
+	if role.Template, err = json.Marshal(template); err != nil {
+		at.Errorf("%v", err)
+	} else if len(role.Template) > maxTemplate {
+		at.Errorf("this member's description is larger than the limit of %d MiB", maxTemplate>>20)
+	}
+	role.Needs = gang.Needs{Requests: requests(pod), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod)}
+	if pod.ActiveDeadlineSeconds != nil {
+		role.TimeLimit = time.Duration(*pod.ActiveDeadlineSeconds) * time.Second
+	}
+	return role
+}
+
+// requests is what Kubernetes would book. As there, a limit with no request is one.
+func requests(spec *corev1.PodSpec) gang.Resources {
+	pod := corev1.Pod{Spec: *spec.DeepCopy()}
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			containers[i].Resources.Requests = merged(containers[i].Resources.Limits, containers[i].Resources.Requests)
+		}
+	}
+	return gang.ResourcesOf(resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
+}
+
+func requiredAffinity(pod *corev1.PodSpec) *corev1.NodeSelector {
+	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	return pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+func (r *reader) namespace(at *yamldoc.Value) string {
+	namespace := at.Text()
+	if namespace == "" && len(r.queue.Namespaces) > 0 {
+		return r.queue.Namespaces[0]
+	}
+	if namespace = cmp.Or(namespace, corev1.NamespaceDefault); len(validation.IsDNS1123Label(namespace)) > 0 {
+		at.Errorf("%q is not a valid namespace; use up to 63 lower-case letters, digits or '-'", namespace)
+	}
+	r.checkAllowed(at, "namespace", namespace, r.queue.Namespaces)
+	return namespace
+}
+
+func checkPod(at *yamldoc.Value, pod *corev1.PodSpec) {
+	if len(pod.Containers) == 0 {
+		at.Field("containers").Errorf("list at least one container")
+	}
+	checkContainers(at.Field("containers"), pod.Containers)
+	checkPodFields(at, pod)
+}
+
+func checkPodFields(at *yamldoc.Value, pod *corev1.PodSpec) {
+	checkContainers(at.Field("initContainers"), pod.InitContainers)
+	checkLabels(at.Field("nodeSelector"), pod.NodeSelector)
+	checkSeconds(at.Field("activeDeadlineSeconds"), pod.ActiveDeadlineSeconds, 1)
+	checkSeconds(at.Field("terminationGracePeriodSeconds"), pod.TerminationGracePeriodSeconds, 0)
+	if pod.NodeName != "" {
+		at.Field("nodeName").Errorf("Muster chooses the node; use a nodeSelector on kubernetes.io/hostname")
+	}
+	if affinity := requiredAffinity(pod); affinity != nil {
+		if _, err := nodeaffinity.NewNodeSelector(affinity); err != nil {
+			at.Field("affinity", "nodeAffinity").Errorf("%v", err)
+		}
+	}
+	if pod.Affinity != nil && (pod.Affinity.PodAffinity != nil || pod.Affinity.PodAntiAffinity != nil) {
+		at.Field("affinity").Warnf("Pod affinity and anti-affinity are ignored")
+	}
+	if len(pod.TopologySpreadConstraints) > 0 {
+		at.Field("topologySpreadConstraints").Warnf("topology spread constraints are ignored")
+	}
+}
+
+func checkSeconds(at *yamldoc.Value, seconds *int64, least int64) {
+	if seconds != nil && (*seconds < least || *seconds > maxSeconds) {
+		at.Errorf("must be from %d to %d", least, maxSeconds)
+	}
+}
+
+func checkContainers(at *yamldoc.Value, containers []corev1.Container) {
+	for i := range containers {
+		c, at := &containers[i], at.Index(i)
+		checkResources(at.Field("resources", "requests"), c.Resources.Requests)
+		checkResources(at.Field("resources", "limits"), c.Resources.Limits)
+		for name, request := range c.Resources.Requests {
+			if limit, set := c.Resources.Limits[name]; set && !limit.IsZero() && request.Cmp(limit) > 0 {
+				at.Field("resources", "requests", string(name)).Errorf("the request is above the limit of %s; lower it or raise the limit", &limit)
+			}
+		}
+		for j, variable := range c.Env {
+			checkVariable(at.Field("env").Index(j).Field("name"), variable.Name)
+		}
+	}
+}
+
+func checkResources(at *yamldoc.Value, resources corev1.ResourceList) {
+	for name, q := range resources {
+		at := at.Field(string(name))
+		config.CheckKey(at, string(name))
+		if name != corev1.ResourceCPU && !gang.InBytes(string(name)) && q.MilliValue()%1000 != 0 {
+			at.Errorf("%s comes only in whole units; round it up", name)
+		}
+	}
+}
+
+func checkVariable(at *yamldoc.Value, name string) {
+	if len(validation.IsRelaxedEnvVarName(name)) > 0 {
+		at.Errorf("%q is not a variable's name; use printable ASCII with no '='", name)
+	}
+}
+
+func checkLabels(at *yamldoc.Value, labels map[string]string) {
+	if len(labels) > maxLabels {
+		at.Errorf("there are %d labels, and the limit is %d", len(labels), maxLabels)
+		return
+	}
+	for key, value := range labels {
+		config.CheckKey(at.Field(key), key)
+		// The job id that replaces the placeholder is 26 letters and digits.
+		if len(validation.IsValidLabelValue(strings.ReplaceAll(value, gang.JobIDPlaceholder, strings.Repeat("0", 26)))) > 0 {
+			at.Field(key).Errorf("%q is not a valid label value; use up to 63 letters, digits, '-', '_' or '.', and begin and end with a letter or digit", value)
+		}
+	}
+}

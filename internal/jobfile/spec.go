@@ -1,0 +1,142 @@
+package jobfile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+const (
+	maxName            = 253
+	maxJobSet          = 1023
+	maxClientID        = 100
+	defaultMaxRestarts = 3
+)
+
+// settings is where a file states what it wants of the gang as a whole. The
+// short form has fields for these, and Armada's has annotations.
+type settings struct {
+	name, jobSet, size, pool, class       *yamldoc.Value
+	required, preferred, segment          *yamldoc.Value
+	onFailure, onPreemption, restartLimit *yamldoc.Value
+}
+
+// spec checks the settings of a gang of that size.
+func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
+	spec := gang.Spec{
+		Queue: r.queue.Name, Name: text(at.name, maxName), JobSet: text(at.jobSet, maxJobSet), Size: size,
+		Pool: r.pool(at.pool), Class: r.class(at.class), Topology: r.topology(at, size),
+		OnMemberFailure: oneOf(at.onFailure, onFailure, gang.Continue, gang.FailGang, gang.RestartGang),
+		OnPreemption:    oneOf(at.onPreemption, gang.Fail, gang.Fail, gang.Requeue),
+		AssemblyTimeout: r.rules.AssemblyTimeout, StartTimeout: r.rules.StartTimeout,
+	}
+	if size > r.rules.MaxGangSize {
+		at.size.Errorf("gang cardinality too large: exceeds global max burst size: %d members, and maxGangSize is %d; use fewer",
+			size, r.rules.MaxGangSize)
+	}
+	if restarts := number(at.restartLimit, 0, defaultMaxRestarts); spec.OnMemberFailure == gang.RestartGang {
+		spec.MaxRestarts = restarts
+	} else if at.restartLimit.Present() && restarts > 0 {
+		at.restartLimit.Warnf("ignored, because the failure policy is %s and not restart-gang", spec.OnMemberFailure)
+	}
+	return spec
+}
+
+func (r *reader) pool(at *yamldoc.Value) string {
+	pool := at.Text()
+	if pool == "" && len(r.queue.Pools) > 0 {
+		return r.queue.Pools[0]
+	}
+	if pool = cmp.Or(pool, config.DefaultPool); !r.rules.HasPool(pool) {
+		at.Errorf("there is no pool %q; use one that the configuration lists", pool)
+	}
+	r.checkAllowed(at, "pool", pool, r.queue.Pools)
+	return pool
+}
+
+func (r *reader) class(at *yamldoc.Value) gang.PriorityClass {
+	class, ok := r.rules.Class(cmp.Or(at.Text(), config.DefaultClass))
+	if !ok {
+		var names []string
+		for _, class := range r.rules.PriorityClasses {
+			names = append(names, class.Name)
+		}
+		at.Errorf("there is no priority class %q; use one of %s", class.Name, strings.Join(names, ", "))
+	}
+	r.checkAllowed(at, "priority class", class.Name, r.queue.PriorityClasses)
+	return class
+}
+
+func (r *reader) checkAllowed(at *yamldoc.Value, what, name string, allowed []string) {
+	if len(allowed) > 0 && !slices.Contains(allowed, name) {
+		at.Errorf("queue %s may not use the %s %q; use one of %s", r.queue.Name, what, name, strings.Join(allowed, ", "))
+	}
+}
+
+func (r *reader) topology(at settings, size int) gang.Topology {
+	t := gang.Topology{Required: at.required.Text(), Preferred: at.preferred.Text(), Segment: number(at.segment, 1, 0)}
+	for _, label := range []*yamldoc.Value{at.required, at.preferred} {
+		if label.Text() != "" {
+			config.CheckKey(label, label.Text())
+		}
+	}
+	if size > 1 {
+		t.Required = cmp.Or(t.Required, r.rules.DefaultUniformityLabel)
+	}
+	switch {
+	case t.Segment == 0:
+	case t.Required == "" && t.Preferred == "":
+		at.segment.Errorf("a segment needs a required or preferred topology label")
+	case size%t.Segment != 0:
+		at.segment.Errorf("%d members cannot be split into segments of %d; use a divisor of %[1]d", size, t.Segment)
+	}
+	return t
+}
+
+// claim checks a clientId, which a file may use only once.
+func (r *reader) claim(at *yamldoc.Value) string {
+	id := text(at, maxClientID)
+	if first := r.clientIDs[id]; first != nil && id != "" {
+		at.Errorf("the clientId %q is also at %s, so only one of the two could run; give each its own", id, first.Path())
+	} else {
+		r.clientIDs[id] = at
+	}
+	return id
+}
+
+// text checks something that names a gang or a job set.
+func text(at *yamldoc.Value, limit int) string {
+	if len(at.Text()) > limit {
+		at.Errorf("this is %d bytes long, and the limit is %d", len(at.Text()), limit)
+	} else if strings.ContainsFunc(at.Text(), unicode.IsControl) {
+		at.Errorf("%q has a control character; remove it", at.Text())
+	}
+	return at.Text()
+}
+
+func number(at *yamldoc.Value, least, otherwise int) int {
+	if !at.Present() {
+		return otherwise
+	}
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(at.Text()), ".0"))
+	if err != nil || n < least {
+		at.Errorf("expected a whole number, %d or more, but found %q", least, at.Text())
+		return max(otherwise, least)
+	}
+	return n
+}
+
+func oneOf[T ~string](at *yamldoc.Value, otherwise T, choices ...T) T {
+	choice := cmp.Or(T(at.Text()), otherwise)
+	if !slices.Contains(choices, choice) {
+		at.Errorf("%q is not one of %q", choice, choices)
+		return otherwise
+	}
+	return choice
+}

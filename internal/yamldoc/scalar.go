@@ -1,0 +1,99 @@
+package yamldoc
+
+import (
+	"encoding/json"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+func isScalar(v reflect.Value) bool {
+	_, custom := v.Addr().Interface().(json.Unmarshaler)
+	return custom || v.Kind() != reflect.Struct && v.Kind() != reflect.Map && v.Kind() != reflect.Slice
+}
+
+func (v *Value) decodeScalar(into reflect.Value) {
+	text := strings.TrimSpace(v.node.Value)
+	switch target := into.Addr().Interface().(type) {
+	case *resource.Quantity:
+		*target = v.quantity(text)
+	case *time.Duration:
+		var err error
+		if *target, err = time.ParseDuration(text); err != nil || *target < 0 {
+			v.Errorf("%q is not a duration; write it with a unit, like 90s, 10m or 48h", text)
+		}
+	case json.Unmarshaler:
+		if _, err := strconv.Atoi(text); err != nil || v.node.ShortTag() == "!!str" {
+			quoted, _ := json.Marshal(text) // a string always encodes
+			text = string(quoted)
+		}
+		if err := target.UnmarshalJSON([]byte(text)); err != nil {
+			v.Errorf("%v", err)
+		}
+	default:
+		v.decodeBasic(into, text)
+	}
+}
+
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func (v *Value) decodeBasic(into reflect.Value, text string) {
+	switch {
+	case into.Kind() == reflect.String:
+		into.SetString(v.node.Value)
+	case into.Kind() == reflect.Bool:
+		truth, ok := booleans[strings.ToLower(text)]
+		if !ok {
+			v.Errorf("expected true or false, but found %q", text)
+		}
+		into.SetBool(truth)
+	case into.CanFloat():
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsInf(number, 0) || math.IsNaN(number) {
+			v.Errorf("expected a number, but found %q", text)
+			return
+		}
+		into.SetFloat(number)
+	case into.CanInt():
+		base := 10
+		if strings.HasSuffix(strings.ToLower(v.key), "mode") {
+			base = 0 // file modes are written in octal
+		}
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), base, into.Type().Bits())
+		if err != nil {
+			v.Errorf("expected a whole number that fits in %d bits, but found %q", into.Type().Bits(), text)
+			return
+		}
+		into.SetInt(number)
+	default:
+		v.Errorf("this field cannot be set in a file")
+	}
+}
+
+// Arithmetic on a quantity with a long exponent can take minutes.
+var longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
+
+var maxQuantity = resource.MustParse("1Pi")
+
+func (v *Value) quantity(text string) resource.Quantity {
+	if len(text) > 40 || longExponent.MatchString(text) {
+		v.Errorf("the quantity %q is out of range; the most is 1Pi", text)
+		return resource.Quantity{}
+	}
+	switch q, err := resource.ParseQuantity(text); {
+	case err != nil:
+		v.Errorf("%q is not a quantity; write it like 2, 500m or 16Gi", text)
+	case q.Sign() < 0:
+		v.Errorf("the quantity %s is negative; use zero or more", text)
+	case q.Cmp(maxQuantity) > 0:
+		v.Errorf("the quantity %q is out of range; the most is 1Pi", text)
+	default:
+		return q
+	}
+	return resource.Quantity{}
+}
