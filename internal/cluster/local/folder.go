@@ -1,0 +1,138 @@
+package local
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
+)
+
+// Only the owner may read a member's command and output, or ask for a process.
+const (
+	dirMode  = 0o700
+	fileMode = 0o600
+)
+
+// home is a cluster's folder.
+type home string
+
+func (h home) path(parts ...string) string {
+	return filepath.Join(append([]string{string(h)}, parts...)...)
+}
+
+func (h home) member(a cluster.Attempt, rank int) folder {
+	return folder(h.path("gangs", a.String(), strconv.Itoa(rank)))
+}
+
+// ranks lists the members that have a folder.
+func (h home) ranks(a cluster.Attempt) (ranks []int, err error) {
+	entries, err := os.ReadDir(h.path("gangs", a.String()))
+	for _, entry := range entries {
+		if rank, err := strconv.Atoi(entry.Name()); err == nil {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks, ignore(err, fs.ErrNotExist)
+}
+
+// folder is one member's.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+const (
+	claimedByShim = "shim"
+	claimedByStop = "stop"
+)
+
+// claim reports whether by is the first to claim the member.
+func (f folder) claim(by string) (bool, error) {
+	err := os.Symlink(by, f.path("claim"))
+	return err == nil, ignore(err, fs.ErrExist)
+}
+
+func (f folder) claimant() (string, error) {
+	by, err := os.Readlink(f.path("claim"))
+	return by, ignore(err, fs.ErrNotExist)
+}
+
+// ring tells the cluster's watcher that the member's attempt has changed.
+func (f folder) ring() error {
+	attempt := filepath.Dir(string(f))
+	bell, err := os.OpenFile(filepath.Join(attempt, "..", "..", "active", filepath.Base(attempt)), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
+	if err != nil {
+		return err
+	}
+	_, err = bell.WriteString(".")
+	return errors.Join(err, bell.Close())
+}
+
+// status is the content of status.json.
+type status struct {
+	Node      string    `json:"node"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	gang.Status
+}
+
+// observe works out the member's state from its folder alone.
+func (f folder) observe() (s status, err error) {
+	by, err := f.claimant()
+	switch {
+	case err != nil:
+		return s, err
+	case by == "":
+		s.State = events.MemberPending
+		return s, nil
+	case by == claimedByStop:
+		s.State = events.MemberStopped
+		return s, nil
+	}
+	// The shim writes its last status before it lets go, so look in that order.
+	lock := flock.New(f.path("lock"))
+	free, err := lock.TryRLock()
+	if err = errors.Join(err, lock.Close()); err != nil {
+		return s, err
+	}
+	s.State = events.MemberPending
+	if err := f.read("status.json", &s); ignore(err, fs.ErrNotExist) != nil && !free {
+		return s, err
+	}
+	if free && !s.State.Ended() {
+		s.State, s.Reason, s.EndedAt = events.MemberFailed, events.ReasonMemberLost, time.Now().UTC()
+		s.Message = "its shim ended with no exit status; it was killed, or the host restarted"
+	}
+	return s, nil
+}
+
+func (f folder) read(name string, v any) error {
+	data, err := os.ReadFile(f.path(name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
+
+func (f folder) write(name string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(f.path(name), data, fileMode, renameio.WithTempDir(string(f)))
+}
+
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,171 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
+)
+
+// retention is how long the folder of an attempt that has ended is kept.
+const retention = 7 * 24 * time.Hour
+
+// Cluster is a local cluster.
+type Cluster struct {
+	home   home
+	id     string
+	nodes  []placement.Node
+	runner bool
+}
+
+// Open creates the cluster's folder if it is missing.
+func Open(dir string, settings *config.Local) (*Cluster, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{home: home(dir), nodes: cluster.VirtualNodes(settings.Nodes), runner: settings.Runner}
+	for _, name := range []string{"gangs", "active", "launch"} {
+		if err := os.MkdirAll(c.home.path(name), dirMode); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.Symlink(ulid.Make().String(), c.home.path("id")); ignore(err, fs.ErrExist) != nil {
+		return nil, err
+	}
+	c.id, err = os.Readlink(c.home.path("id"))
+	return c, err
+}
+
+// ID tells the cluster's folder from any other, on any host.
+func (c *Cluster) ID() string { return c.id }
+
+// Nodes are those in the configuration.
+func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.nodes, nil }
+
+// Prepare checks that each member can be run, and makes its folder.
+func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluster.Member) (gang.Leader, error) {
+	for _, m := range members {
+		p, err := processOf(m)
+		if err == nil && !c.runner { // a runner has programs of its own
+			_, err = p.command()
+		}
+		if err == nil && !slices.ContainsFunc(c.nodes, func(n placement.Node) bool { return n.Name == m.Node }) {
+			err = errors.New("the node is no longer in the configuration")
+		}
+		if err != nil {
+			return gang.Leader{}, cluster.Refusal{Rank: m.Rank, Why: err.Error()}
+		}
+		if err := os.MkdirAll(string(c.home.member(a, m.Rank)), dirMode); err != nil {
+			return gang.Leader{}, err
+		}
+	}
+	port, err := freePort()
+	return gang.Leader{Addr: loopback, Port: port}, err
+}
+
+// Start has a shim launched for each member that nothing has claimed.
+func (c *Cluster) Start(_ context.Context, a cluster.Attempt, members []cluster.Member) error {
+	for _, m := range members {
+		f := c.home.member(a, m.Rank)
+		if by, err := f.claimant(); err != nil {
+			return err
+		} else if by != "" {
+			continue
+		}
+		p, err := processOf(m)
+		if err != nil {
+			return cluster.Refusal{Rank: m.Rank, Why: err.Error()}
+		}
+		if err := f.write("process.json", p); err != nil {
+			return err
+		}
+		if c.runner {
+			err = os.WriteFile(c.home.path("launch", a.String()+"@"+strconv.Itoa(m.Rank)), nil, fileMode)
+		} else {
+			err = launch(f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stop claims each member that has not started, and asks the shims of the rest.
+func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, ranks []int) error {
+	for _, rank := range ranks {
+		f := c.home.member(a, rank)
+		if err := os.MkdirAll(string(f), dirMode); err != nil {
+			return err
+		}
+		_, err := f.claim(claimedByStop)
+		if err := errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tidy removes the folders, logs included, of attempts that ended a week ago.
+func (c *Cluster) Tidy(ctx context.Context) error {
+	entries, err := os.ReadDir(c.home.path("gangs"))
+	for _, entry := range entries {
+		a, ok := cluster.ParseAttempt(entry.Name())
+		if info, err := entry.Info(); !ok || err != nil || time.Since(info.ModTime()) < retention {
+			continue
+		}
+		members, err := c.Observe(ctx, a)
+		old := err == nil
+		for _, m := range members {
+			old = old && m.State.Ended() && time.Since(m.EndedAt) > retention
+		}
+		if old {
+			if err := os.RemoveAll(c.home.path("gangs", entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+// Leaders' ports lie below those that systems hand to outgoing connections.
+const (
+	loopback  = "127.0.0.1"
+	firstPort = 20000
+	ports     = 10000
+)
+
+// Going round the range keeps a port from being given out again before the
+// leader that got it has begun to listen.
+var (
+	portOffset = rand.Uint32N(ports)
+	portsTried atomic.Uint32
+)
+
+func freePort() (int, error) {
+	var err error
+	for range 100 {
+		port := firstPort + int((portOffset+portsTried.Add(1))%ports)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port))); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, fmt.Errorf("find a port for the leader: %w", err)
+}

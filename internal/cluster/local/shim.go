@@ -1,0 +1,179 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+)
+
+// ShimCommand is the argument on which the binary must call [Shim].
+const ShimCommand = "shim"
+
+// launch starts a shim in a session of its own, beyond the reach of signals
+// that are meant for the caller.
+func launch(f folder) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	log, err := os.OpenFile(f.path("log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
+	if err != nil {
+		return err
+	}
+	shim := exec.Command(self, ShimCommand, string(f))
+	shim.Env, shim.Stdout, shim.Stderr = hostEnv(), log, log
+	shim.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err = shim.Start(); err == nil {
+		go func() { _ = shim.Wait() }() // only to reap it; the folder says how it ended
+	}
+	return errors.Join(err, log.Close())
+}
+
+// Shim runs the member whose folder is dir to its end, unless it is claimed.
+func Shim(dir string) error {
+	f := folder(dir)
+	// This is a bare file, not a flock.Flock, because the guard must inherit it.
+	lock, err := os.OpenFile(f.path("lock"), os.O_RDWR|os.O_CREATE, fileMode)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if first, err := f.claim(claimedByShim); !first {
+		return err
+	}
+
+	s := &shim{folder: f}
+	if err := errors.Join(f.ring(), s.run(lock)); err != nil && !s.State.Ended() {
+		s.State, s.Message = events.MemberFailed, err.Error()
+	}
+	s.EndedAt = time.Now().UTC()
+	return s.report()
+}
+
+type shim struct {
+	folder
+	status
+}
+
+func (s *shim) report() error { return errors.Join(s.write("status.json", s.status), s.ring()) }
+
+func (s *shim) run(lock *os.File) error {
+	var p process
+	if err := s.read("process.json", &p); err != nil {
+		return err
+	} else if p.Format > bus.Format {
+		return bus.ErrNewerFormat
+	}
+	s.Node = p.Node
+	member, err := p.command()
+	if err != nil {
+		return err
+	}
+	member.Stdout, member.Stderr = os.Stdout, os.Stderr
+	member.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	guard, err := startGuard(lock)
+	if err != nil {
+		return fmt.Errorf("start its guard: %w", err)
+	}
+	defer guard.dismiss()
+	if err := member.Start(); err != nil {
+		return err
+	}
+	guard.watch(member.Process.Pid)
+	s.State, s.Started, s.StartedAt = events.MemberRunning, true, time.Now().UTC()
+	reportErr := s.report()
+	s.supervise(member, p, signals)
+	return reportErr
+}
+
+// supervise waits for the member, and leaves nothing of its process group.
+func (s *shim) supervise(member *exec.Cmd, p process, signals <-chan os.Signal) {
+	exited := make(chan struct{})
+	go func() { _ = member.Wait(); close(exited) }() // ProcessState says how
+	// The only error is that the group has already gone.
+	send := func(sig syscall.Signal) { _ = syscall.Kill(-member.Process.Pid, sig) }
+
+	var graceOver <-chan time.Time
+	outcome := events.MemberSucceeded
+	stop := func(as events.MemberState, reason events.Reason, message string) {
+		if graceOver == nil {
+			outcome, s.Reason, s.Message, graceOver = as, reason, message, time.After(p.Grace)
+			send(syscall.SIGTERM)
+		}
+	}
+	tick := time.NewTicker(poll)
+	defer tick.Stop()
+	for {
+		select {
+		case <-exited:
+			send(syscall.SIGKILL)
+			s.State, s.ExitCode = outcome, new(exitCode(member.ProcessState))
+			if outcome == events.MemberSucceeded && *s.ExitCode != 0 {
+				s.State = events.MemberFailed
+			}
+			return
+		case <-graceOver:
+			send(syscall.SIGKILL)
+		case sig := <-signals:
+			stop(events.MemberFailed, "", "its shim was sent the signal "+sig.String())
+		case <-tick.C:
+			if _, err := os.Stat(s.path("stop")); err == nil {
+				stop(events.MemberStopped, "", "")
+			} else if p.TimeLimit > 0 && time.Since(s.StartedAt) > p.TimeLimit {
+				stop(events.MemberFailed, events.ReasonTimeLimit, "it ran for its time limit of "+p.TimeLimit.String())
+			}
+			// With its folder gone, nobody could ever stop the member.
+			if _, err := os.Stat(s.path("lock")); errors.Is(err, fs.ErrNotExist) {
+				send(syscall.SIGKILL)
+			}
+		}
+	}
+}
+
+func exitCode(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+// guard kills the member's process group if the shim is killed, which it learns
+// from its input closing. It shares the lock, so the member's room is not free
+// until it has.
+type guard struct {
+	cmd   *exec.Cmd
+	input io.WriteCloser
+}
+
+func startGuard(lock *os.File) (g guard, err error) {
+	g.cmd = exec.Command("/bin/sh", "-c", `read group && [ -n "$group" ] && ! read dismissed && kill -s KILL -- "-$group"`)
+	g.cmd.ExtraFiles = []*os.File{lock}
+	g.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if g.input, err = g.cmd.StdinPipe(); err != nil {
+		return g, err
+	}
+	return g, g.cmd.Start()
+}
+
+// A guard that has died needs telling nothing, so errors here are dropped.
+func (g guard) watch(group int) { _, _ = fmt.Fprintln(g.input, group) }
+
+func (g guard) dismiss() {
+	_, _ = fmt.Fprintln(g.input)
+	_ = g.cmd.Wait()
+}

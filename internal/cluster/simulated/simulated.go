@@ -1,0 +1,180 @@
+// Package simulated is a cluster whose members only pretend to run.
+//
+// Its record of what ran is a bucket of its own, with a value for each attempt:
+// when each member started, for how long, and when it was told to stop. A
+// member's state follows from that and the clock, so no process has to be up
+// for it to run or end.
+package simulated
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/kv"
+	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/query"
+)
+
+// retention is how long an attempt is remembered after its last member ends.
+const retention = 24 * time.Hour
+
+// Cluster is a simulated cluster.
+type Cluster struct {
+	prefix string
+	nodes  []placement.Node
+	ran    *kv.Bucket
+}
+
+// Open returns the named cluster.
+func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulated) (*Cluster, error) {
+	ran, err := kv.Open(ctx, b, "MUSTER_SIMULATED", 0)
+	return &Cluster{prefix: "ran." + name + ".", nodes: cluster.VirtualNodes(settings.Nodes), ran: ran}, err
+}
+
+// attempt holds members by rank.
+type attempt map[int]member
+
+type member struct {
+	Node      string    `json:"node,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	// End is how the member ends or ended, and when.
+	End gang.Status `json:"end"`
+}
+
+func (a attempt) lastEnd() (last time.Time) {
+	for _, m := range a {
+		if m.End.EndedAt.After(last) {
+			last = m.End.EndedAt
+		}
+	}
+	return last
+}
+
+// Prepare has nothing to do.
+func (*Cluster) Prepare(context.Context, cluster.Attempt, []cluster.Member) (gang.Leader, error) {
+	return gang.Leader{}, nil
+}
+
+// Start notes when each member will end.
+func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
+	return c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
+		for _, m := range members {
+			if _, known := ran[m.Rank]; !known {
+				ran[m.Rank], changed = member{Node: m.Node, StartedAt: now, End: fate(m, now)}, true
+			}
+		}
+		return changed
+	})
+}
+
+func fate(m cluster.Member, start time.Time) gang.Status {
+	// Validation has checked both; one that is absent is zero.
+	duration, _ := time.ParseDuration(strings.TrimSpace(m.Template.Annotations[gang.AnnotationSimulatedDuration]))
+	code, _ := strconv.Atoi(strings.TrimSpace(m.Template.Annotations[gang.AnnotationSimulatedExitCode]))
+	end := gang.Status{State: events.MemberFailed, Started: true, ExitCode: &code, EndedAt: start.Add(duration)}
+	if m.TimeLimit > 0 && m.TimeLimit < duration {
+		end.ExitCode, end.Reason, end.EndedAt = nil, events.ReasonTimeLimit, start.Add(m.TimeLimit)
+	} else if code == 0 {
+		end.State = events.MemberSucceeded
+	}
+	return end
+}
+
+// Stop ends members at once.
+func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, ranks []int) error {
+	return c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
+		for _, rank := range ranks {
+			if m, started := ran[rank]; !started || m.End.EndedAt.After(now) {
+				m.End = gang.Status{State: events.MemberStopped, Started: started, EndedAt: now}
+				ran[rank], changed = m, true
+			}
+		}
+		return changed
+	})
+}
+
+func (c *Cluster) update(ctx context.Context, a cluster.Attempt, change func(attempt, time.Time) bool) error {
+	_, err := kv.Update(ctx, c.ran, c.prefix+a.String(), 0, func(ran *attempt) bool {
+		if *ran == nil {
+			*ran = attempt{}
+		}
+		return change(*ran, time.Now().UTC())
+	})
+	return err
+}
+
+// Tidy forgets attempts that ended more than a day ago.
+func (c *Cluster) Tidy(ctx context.Context) error {
+	return kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
+		if time.Since(ran.lastEnd()) < retention {
+			return nil
+		}
+		_, version, err := kv.Find[attempt](ctx, c.ran, key)
+		if err != nil {
+			return err
+		}
+		return c.ran.Delete(ctx, key, version)
+	})
+}
+
+// Nodes are those in the configuration.
+func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.nodes, nil }
+
+// Active lists the attempts with a member still to end.
+func (c *Cluster) Active(ctx context.Context) (active []cluster.Attempt, err error) {
+	err = kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
+		if a, ok := c.attempt(key); ok && ran.lastEnd().After(time.Now()) {
+			active = append(active, a)
+		}
+		return nil
+	})
+	return active, err
+}
+
+func (c *Cluster) attempt(key string) (cluster.Attempt, bool) {
+	return cluster.ParseAttempt(strings.TrimPrefix(key, c.prefix))
+}
+
+// Observe gives each member's state at this moment.
+func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt) (map[int]cluster.Observed, error) {
+	ran, _, err := kv.Find[attempt](ctx, c.ran, c.prefix+a.String())
+	now, members := time.Now(), make(map[int]cluster.Observed, len(ran))
+	for rank, m := range ran {
+		if m.End.EndedAt.After(now) {
+			m.End = gang.Status{State: events.MemberRunning, Started: true}
+		}
+		members[rank] = cluster.Observed{Node: m.Node, Status: m.End}
+	}
+	return members, err
+}
+
+// Watch calls changed on each write, and whenever members are due to end.
+func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) error {
+	return kv.Watch(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
+		a, ok := c.attempt(key)
+		if !ok {
+			return nil
+		}
+		ends := map[int64]bool{}
+		for _, m := range ran {
+			if wait, end := time.Until(m.End.EndedAt), m.End.EndedAt.UnixNano(); wait > 0 && !ends[end] {
+				ends[end] = true
+				time.AfterFunc(wait+time.Millisecond, func() { changed(a) })
+			}
+		}
+		changed(a)
+		return nil
+	})
+}
+
+// Logs gives nothing: simulated members are silent.
+func (*Cluster) Logs(context.Context, cluster.Attempt, query.LogCursor, int) ([]query.LogChunk, error) {
+	return nil, nil
+}

@@ -1,0 +1,110 @@
+// Package query is the questions that clients put to the gateway, and that the
+// gateway passes on to an owner: their subjects, their types, and both ends of
+// the exchange.
+package query
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-scheduler/muster/internal/config"
+)
+
+// AllQueues stands in the subject of a question about every queue. No queue
+// can have this name, so NATS permissions can keep it from tenants.
+const AllQueues = "_all"
+
+// Question is a request of one type with a reply of another. Its subject has a
+// * for the queue, pool or cluster that it is about.
+type Question[Request, Reply any] struct{ prefix, name string }
+
+const gateway = "muster.query."
+
+// The gateway's questions, by queue.
+var (
+	Get    = Question[GangRequest, Gang]{gateway, "get"}
+	Why    = Question[GangRequest, Reason]{gateway, "why"}
+	Logs   = Question[LogsRequest, LogPage]{gateway, "logs"}
+	List   = Question[ListRequest, Page[Gang]]{gateway, "list"}
+	Nodes  = Question[PageRequest, Page[Node]]{gateway, "nodes"}
+	Queues = Question[PageRequest, Page[Queue]]{gateway, "queues"}
+	Rules  = Question[struct{}, config.Rules]{gateway, "rules"}
+)
+
+// The owners' questions, which only the gateway asks.
+var (
+	PoolWhy     = Question[string, Reason]{"muster.owner.pool.", "why"}
+	ClusterLogs = Question[ClusterLogsRequest, []LogChunk]{"muster.owner.cluster.", "logs"}
+)
+
+// ErrUnavailable means that the service which could answer is not running.
+var ErrUnavailable = errors.New("no answer")
+
+type reply[T any] struct {
+	Error       string `json:"error,omitempty"`
+	Unavailable bool   `json:"unavailable,omitempty"`
+	Data        T      `json:"data,omitzero"`
+}
+
+// Subject is where the question about a queue, pool or cluster goes.
+func (q Question[Request, Reply]) Subject(about string) string {
+	return q.prefix + cmp.Or(about, AllQueues) + "." + q.name
+}
+
+// Ask puts the question. If nobody is there to answer it keeps asking for as
+// long as patience, since a service may be restarting.
+func (q Question[Request, Reply]) Ask(ctx context.Context, nc *nats.Conn, about string, request Request, patience time.Duration) (Reply, error) {
+	var r reply[Reply]
+	body, err := json.Marshal(request)
+	if err != nil {
+		return r.Data, err
+	}
+	msg, err := nc.RequestWithContext(ctx, q.Subject(about), body)
+	for giveUp := time.Now().Add(patience); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(giveUp); {
+		time.Sleep(20 * time.Millisecond)
+		msg, err = nc.RequestWithContext(ctx, q.Subject(about), body)
+	}
+	if err != nil {
+		return r.Data, fmt.Errorf("%w on %s: %w", ErrUnavailable, q.Subject(about), err)
+	}
+	switch err := json.Unmarshal(msg.Data, &r); {
+	case err != nil:
+		return r.Data, err
+	case r.Unavailable:
+		return r.Data, unavailable(r.Error)
+	case r.Error != "":
+		return r.Data, errors.New(r.Error)
+	}
+	return r.Data, nil
+}
+
+type unavailable string
+
+func (u unavailable) Error() string      { return string(u) }
+func (unavailable) Is(target error) bool { return target == ErrUnavailable }
+
+// Answer decodes a request, calls answer, and encodes what it returns.
+func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply, error)) []byte {
+	var request Request
+	var r reply[Reply]
+	var err error
+	if len(body) > 0 {
+		err = json.Unmarshal(body, &request)
+	}
+	if err == nil {
+		r.Data, err = answer(request)
+	}
+	if err == nil {
+		if body, err = json.Marshal(r); err == nil {
+			return body
+		}
+	}
+	body, _ = json.Marshal(reply[struct{}]{Error: err.Error(), Unavailable: errors.Is(err, ErrUnavailable)}) // text always encodes
+	return body
+}
