@@ -1,0 +1,144 @@
+// Package app wires services, clusters and, if wanted, a NATS server into one process.
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/cluster/local"
+	"github.com/muster-scheduler/muster/internal/cluster/simulated"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/services/assemble"
+	"github.com/muster-scheduler/muster/services/bind"
+	"github.com/muster-scheduler/muster/services/failure"
+	"github.com/muster-scheduler/muster/services/gateway"
+	"github.com/muster-scheduler/muster/services/observe"
+	"github.com/muster-scheduler/muster/services/place"
+	"github.com/muster-scheduler/muster/services/preempt"
+	"github.com/muster-scheduler/muster/services/validate"
+)
+
+var services = []struct {
+	name string
+	run  func(context.Context, *service.Env)
+}{
+	{"validate", validate.Run},
+	{"assemble", assemble.Run},
+	{"place", place.Run},
+	{service.Bind, bind.Run},
+	{service.Observe, observe.Run},
+	{"preempt", preempt.Run},
+	{"failure", failure.Run},
+	{"gateway", gateway.Run},
+}
+
+// Services names them all, in the order of the pipeline.
+func Services() (names []string) {
+	for _, s := range services {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// Options say how a process runs its services.
+type Options struct {
+	Config *config.Config
+	// Data is the folder under which local clusters live.
+	Data string
+	// Holder names the process in leases. No two live processes may share one.
+	Holder string
+	Log    *slog.Logger
+}
+
+// App is one process's services.
+type App struct {
+	env      service.Env
+	data     string
+	registry *prometheus.Registry
+
+	stop    context.CancelFunc
+	start   func(func(context.Context))
+	running sync.WaitGroup
+}
+
+// Open creates whichever streams and buckets are missing. It starts no service.
+func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
+	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
+	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	err := o.Config.Servable()
+	if err == nil {
+		a.env.Bus, err = bus.Open(ctx, nc, o.Config.Replicas, o.Log, a.registry)
+	}
+	if err == nil {
+		a.env.Store, err = store.Open(ctx, a.env.Bus)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
+	a.start = func(run func(context.Context)) { a.running.Go(func() { run(ctx) }) }
+	return a, nil
+}
+
+// Start runs the named services until Close.
+func (a *App) Start(ctx context.Context, names ...string) error {
+	if a.env.Clusters == nil && (slices.Contains(names, service.Bind) || slices.Contains(names, service.Observe)) {
+		clusters := map[string]cluster.Cluster{}
+		for _, settings := range a.env.Config.Clusters {
+			var err error
+			if clusters[settings.Name], err = a.openCluster(ctx, settings); err != nil {
+				return fmt.Errorf("cluster %s: %w", settings.Name, err)
+			}
+		}
+		a.env.Clusters = clusters
+	}
+	for _, s := range services {
+		if slices.Contains(names, s.name) {
+			env := a.env
+			env.Name, env.Log = s.name, env.Log.With("service", s.name)
+			a.start(func(ctx context.Context) { s.run(ctx, &env) })
+		}
+	}
+	return nil
+}
+
+func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster.Cluster, error) {
+	if settings.Simulated != nil {
+		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated)
+	}
+	installation, err := a.env.Store.Installation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, err := local.Open(local.Dir(a.data, installation, settings.Name), settings.Local)
+	if err != nil {
+		return nil, err
+	}
+	// From any other folder, every running member would look lost.
+	home, err := a.env.Store.ClusterHome(ctx, settings.Name, c.ID())
+	if err == nil && home != c.ID() {
+		err = fmt.Errorf("a local cluster lives in one folder on one host, and this one's is not under %s; "+
+			"give bind and observe the same --data, or rename the cluster if its folder is gone", a.data)
+	}
+	return c, err
+}
+
+// Store is the services' store.
+func (a *App) Store() *store.Store { return a.env.Store }
+
+// Close stops the services and gives up their leases. Members go on running.
+func (a *App) Close() {
+	a.stop()
+	a.running.Wait()
+}

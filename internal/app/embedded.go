@@ -1,0 +1,105 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/service"
+)
+
+// Embedded is NATS and every service, in one process.
+type Embedded struct {
+	*App
+	Server *server.Server
+	Conn   *nats.Conn
+}
+
+// Lock makes a data folder, and keeps other processes from embedding Muster in
+// it until the lock is closed.
+func Lock(data string) (io.Closer, error) {
+	if err := os.MkdirAll(data, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(data, "lock"))
+	mine, err := lock.TryLock()
+	if err == nil && !mine {
+		err = fmt.Errorf("another muster is using %s; stop it, or choose another folder with --data", data)
+	}
+	return lock, err
+}
+
+// Embed returns once a submission would be handled. All state is kept under
+// o.Data, which must be the caller's alone. See [StartServer] for port and token.
+func Embed(ctx context.Context, o Options, port int, token string) (*Embedded, error) {
+	// Whoever embedded here before is dead, so its leases can be taken at once.
+	o.Holder = "embedded"
+	e := new(Embedded)
+	if err := e.open(ctx, o, port, token); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Embedded) open(ctx context.Context, o Options, port int, token string) (err error) {
+	if e.Server, err = StartServer(o.Data, port, token, o.Log); err != nil {
+		return err
+	}
+	if e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token)); err != nil {
+		return err
+	}
+	if e.App, err = Open(ctx, e.Conn, o); err != nil {
+		return err
+	}
+	// Nodes come first, or a gang could be told that the pool has none.
+	began := time.Now()
+	if err := e.Start(ctx, service.Observe); err != nil {
+		return err
+	}
+	for _, cluster := range o.Config.Clusters {
+		if err := e.awaitNodes(ctx, cluster.Name, began); err != nil {
+			return err
+		}
+	}
+	if err := e.Start(ctx, slices.DeleteFunc(Services(), func(name string) bool { return name == service.Observe })...); err != nil {
+		return err
+	}
+	_, err = query.Rules.Ask(ctx, e.Conn, "", struct{}{}, time.Minute)
+	return err
+}
+
+// awaitNodes is content with older nodes after a while, since an observer in
+// another process may own the cluster.
+func (e *Embedded) awaitNodes(ctx context.Context, cluster string, since time.Time) error {
+	for {
+		inventory, err := e.Store().Inventory(ctx, cluster)
+		if err != nil || inventory.At.After(since) || len(inventory.Nodes) > 0 && time.Since(since) > 5*time.Second {
+			return err
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// Close stops the services and NATS. Members go on running.
+func (e *Embedded) Close() {
+	if e.App != nil {
+		e.App.Close()
+	}
+	if e.Conn != nil {
+		e.Conn.Close()
+	}
+	if e.Server != nil {
+		e.Server.Shutdown()
+		e.Server.WaitForShutdown()
+	}
+}

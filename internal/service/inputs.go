@@ -1,0 +1,42 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// Apply gives the input that a message on the topic carries to its gang.
+func Apply[T gang.Input](ctx context.Context, e *Env, topic bus.Topic[work.Input[T]], m bus.Message) error {
+	in, err := topic.Decode(m)
+	if err == nil {
+		_, err = e.Store.Apply(ctx, in.Gang, in.Input)
+	}
+	return err
+}
+
+// Requested is the gang that a client's cancel or preempt subject names.
+func Requested(m bus.Message) (gang.Ref, error) {
+	id, _, ok := ids.Parse(m.Token(3))
+	if !ok || !events.ValidName(m.Token(2)) {
+		return gang.Ref{}, bus.Permanent(fmt.Errorf("%q does not end in a queue and a gang's id", m.Subject))
+	}
+	return gang.Ref{Queue: m.Token(2), ID: id}, nil
+}
+
+// EventGang is the gang that a message from the events stream is about, and the event's data.
+func EventGang(m bus.Message) (gang.Ref, *events.Gang, error) {
+	e, err := events.Decode(m.Body)
+	if err != nil {
+		return gang.Ref{}, nil, bus.Permanent(err)
+	}
+	if _, _, ok := ids.Parse(e.Subject); !ok || e.Gang == nil || !events.ValidName(e.Gang.Queue) {
+		return gang.Ref{}, nil, bus.Permanent(events.ErrUnknownType)
+	}
+	return gang.Ref{Queue: e.Gang.Queue, ID: e.Subject}, e.Gang, nil
+}

@@ -1,0 +1,91 @@
+package assemble
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env *service.Env) {
+	a := assembler{env}
+	env.Keep(ctx,
+		env.Consume(bus.Consumer{
+			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: a.handle,
+			Subjects: []string{work.Submissions.Subject("*"), work.AssemblyDeadlines.Subject("*")},
+		}),
+		service.Every(6*time.Hour, env.Store.ForgetNames),
+	)
+}
+
+type assembler struct{ *service.Env }
+
+func (a assembler) handle(ctx context.Context, m bus.Message) error {
+	if work.AssemblyDeadlines.Carries(m) {
+		return service.Apply(ctx, a.Env, work.AssemblyDeadlines, m)
+	}
+	s, err := work.Submissions.Decode(m)
+	if err != nil {
+		return err
+	}
+	if len(s.Pieces) > 0 {
+		return a.assemble(ctx, s)
+	}
+	if err := a.Store.Parked(ctx, s.ID, &s.Pieces); errors.Is(err, store.ErrNotFound) {
+		return nil // an earlier delivery finished, and unparked them
+	} else if err != nil {
+		return err
+	}
+	if err := a.assemble(ctx, s); err != nil {
+		return err
+	}
+	return a.Store.Unpark(ctx, s.ID)
+}
+
+func (a assembler) assemble(ctx context.Context, s work.Submission) error {
+	decision, err := a.decide(ctx, s)
+	if err != nil {
+		return err
+	}
+	// The records come first, so that get works as soon as the verdict is out,
+	// and their events last, so that the story begins with the verdict.
+	var announcements []func(context.Context) error
+	for i, d := range decision.Pieces {
+		if d.Gang == "" {
+			continue
+		}
+		piece := s.Pieces[i]
+		join := gang.Join{ID: d.Gang, Piece: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates)}
+		join.Spec.Name = nameOf(piece, d.Gang)
+		announce, err := a.Store.Stage(ctx, join)
+		if err == nil && piece.Spec.Name != "" {
+			err = a.Store.SettleName(ctx, s.ID, join)
+		}
+		if err != nil {
+			return err
+		}
+		announcements = append(announcements, announce)
+	}
+	if err := a.Store.AnnounceVerdict(ctx, s.ID, decision); err != nil {
+		return err
+	}
+	for _, announce := range announcements {
+		if err := announce(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nameOf names a gang that has no name after its first job, which needs no index to find.
+func nameOf(piece gang.Piece, id string) string {
+	return cmp.Or(piece.Spec.Name, ids.Job(id, 0))
+}

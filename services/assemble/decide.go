@@ -1,0 +1,169 @@
+package assemble
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// maxErrors keeps a verdict far below the size of one message.
+const maxErrors = 100
+
+// decide returns the submission's decision, making it if nobody has.
+func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decision, error) {
+	d := draft{store: a.Store, submission: s, others: map[string]store.Decision{}}
+	d.Verdict = events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Warnings: s.Warnings}
+	drafted := d.write(ctx)
+	// This read follows those of the claims. So if another delivery finishes
+	// after it, the claims have changed and taking them fails.
+	if decision, err := a.Store.Decision(ctx, s.ID); !errors.Is(err, store.ErrNotFound) {
+		return decision, err
+	} else if drafted != nil {
+		return decision, drafted
+	}
+
+	if d.Verdict.Kind() == events.Rejected {
+		d.Verdict.Gangs, d.Verdict.Duplicate, d.Pieces, d.claims = nil, false, nil, nil
+	}
+	// Everybody takes claims in one order, so two files never wait for each other.
+	slices.SortFunc(d.claims, func(a, b store.Claim) int { return cmp.Compare(a.Key, b.Key) })
+	for _, claim := range d.claims {
+		claim.Submission = s.ID
+		if err := a.Store.Take(ctx, claim); errors.Is(err, store.ErrConflict) {
+			return store.Decision{}, bus.ErrBusy
+		} else if err != nil {
+			return store.Decision{}, err
+		}
+	}
+	return a.Store.Decide(ctx, s.ID, d.Decision)
+}
+
+// draft is a decision, and the claims that it depends on. Making it writes nothing.
+type draft struct {
+	store.Decision
+	claims []store.Claim
+
+	store      *store.Store
+	submission work.Submission
+	others     map[string]store.Decision
+}
+
+func (d *draft) write(ctx context.Context) error {
+	s := d.submission
+	d.Verdict.Duplicate = true // until a piece proves to be new
+	if s.EventID != "" {
+		claim, first, err := d.claim(ctx, store.EventKey(s.Queue, s.Source, s.EventID))
+		if err != nil {
+			return err
+		} else if first != nil {
+			d.Verdict.Gangs = first.Verdict.Gangs
+			return nil
+		}
+		d.claims = append(d.claims, claim)
+	}
+	for i, piece := range s.Pieces {
+		if err := d.piece(ctx, piece, ids.Gang(s.ID, i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim reads a claim, and the decision of another submission that has it and
+// was accepted. It returns ErrBusy while the one that has it is undecided.
+func (d *draft) claim(ctx context.Context, key store.ClaimKey) (store.Claim, *store.Decision, error) {
+	claim, err := d.store.Claim(ctx, key)
+	if err != nil || claim.Submission == "" || claim.Submission == d.submission.ID {
+		return claim, nil, err
+	}
+	other, known := d.others[claim.Submission]
+	if !known {
+		if other, err = d.store.Decision(ctx, claim.Submission); errors.Is(err, store.ErrNotFound) {
+			return claim, nil, bus.ErrBusy
+		} else if err != nil {
+			return claim, nil, err
+		}
+		d.others[claim.Submission] = other
+	}
+	if other.Verdict.Kind() == events.Rejected {
+		return claim, nil, nil
+	}
+	return claim, &other, nil
+}
+
+// piece decides one piece. If it begins a gang, that has the id fresh.
+func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error {
+	decision := store.PieceDecision{Gang: fresh}
+	var clients []store.Claim
+	var earlier events.GangRef
+	for member, clientID := range piece.ClientIDs {
+		if clientID == "" {
+			continue
+		}
+		claim, first, err := d.claim(ctx, store.ClientKey(d.submission.Queue, clientID))
+		if err != nil {
+			return err
+		} else if first == nil {
+			clients = append(clients, claim)
+			continue
+		}
+		decision.Duplicates = append(decision.Duplicates, member)
+		if i := slices.IndexFunc(first.Verdict.Gangs, func(g events.GangRef) bool { return g.ID == claim.Gang }); i >= 0 {
+			earlier = first.Verdict.Gangs[i]
+		}
+	}
+	members := gang.Count(piece.Roles) - len(decision.Duplicates)
+	if members == 0 || len(decision.Duplicates) > 0 && !piece.Spec.Joinable {
+		d.Pieces, d.Verdict.Gangs = append(d.Pieces, store.PieceDecision{}), append(d.Verdict.Gangs, earlier)
+		return nil
+	}
+
+	if piece.Spec.Joinable {
+		open, err := d.openGang(ctx, piece, members)
+		if err != nil {
+			return err
+		}
+		decision.Gang = cmp.Or(open, fresh)
+	}
+	for _, claim := range clients {
+		claim.Gang = decision.Gang
+		d.claims = append(d.claims, claim)
+	}
+	d.Pieces, d.Verdict.Duplicate = append(d.Pieces, decision), false
+	d.Verdict.Gangs = append(d.Verdict.Gangs, events.GangRef{ID: decision.Gang, Name: nameOf(piece, decision.Gang)})
+	return nil
+}
+
+// openGang is the id of the live gang with the piece's name, if there is one.
+// It adds an error to the verdict if that many more members cannot join it.
+func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (string, error) {
+	claim, joining, err := d.claim(ctx, store.NameKey(piece.Spec.Queue, piece.Spec.Name))
+	if err != nil {
+		return "", err
+	} else if joining != nil {
+		return "", bus.ErrBusy // its members cannot be counted until it has joined
+	}
+	d.claims = append(d.claims, claim)
+	if claim.Gang == "" {
+		return "", nil
+	}
+	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: claim.Gang})
+	if err != nil || r.State == "" || r.State.Final() {
+		return "", err
+	}
+	if refusal := r.Admit(piece.Spec, members); refusal != nil && len(d.Verdict.Errors) < maxErrors {
+		for message := range strings.SplitSeq(refusal.Error(), "\n") {
+			d.Verdict.Errors = append(d.Verdict.Errors, events.Fault{Path: piece.Path, Line: piece.Line, Message: message})
+		}
+	}
+	return r.ID, nil
+}

@@ -1,0 +1,13 @@
+// Package assemble makes members into complete gangs, across submissions. Any
+// replica takes any submission.
+//
+// Consumes checked submissions from validate, and assembly deadlines.
+// Emits the accepted verdict; the rejected one, for members that do not fit
+// their gang; and waiting, queued, and failed when members stay missing.
+// Writes claims, decisions, and new gang records.
+//
+// A file is accepted whole or not at all, though it may touch many gangs and
+// race with other files. So it is decided before any gang changes: read every
+// claim that it needs, take them by compare-and-set, store the decision, and
+// only then join the pieces. A redelivery finds the decision and finishes it.
+package assemble

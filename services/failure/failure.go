@@ -1,0 +1,47 @@
+package failure
+
+import (
+	"context"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env *service.Env) {
+	j := judge{env}
+	loops := []service.Loop{
+		env.Consume(bus.Consumer{
+			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: j.handle,
+			Subjects: []string{work.Reports.Subject("*"), work.Deadlines.Subject("*")},
+		}),
+		env.Consume(bus.Consumer{
+			Name: env.Name, Stream: bus.Requests, Key: bus.KeyToken(-1), Handle: j.cancel,
+			Subjects: []string{events.CancelSubject("*", "*")},
+		}),
+	}
+	for _, cluster := range env.Config.Clusters {
+		loops = append(loops, func(ctx context.Context) error { return j.listen(ctx, cluster) })
+	}
+	env.Keep(ctx, loops...)
+}
+
+type judge struct{ *service.Env }
+
+func (j judge) handle(ctx context.Context, m bus.Message) error {
+	if work.Deadlines.Carries(m) {
+		return service.Apply(ctx, j.Env, work.Deadlines, m)
+	}
+	return service.Apply(ctx, j.Env, work.Reports, m)
+}
+
+func (j judge) cancel(ctx context.Context, m bus.Message) error {
+	ref, err := service.Requested(m)
+	if err == nil {
+		_, err = j.Store.Apply(ctx, ref, gang.Cancel{})
+	}
+	return err
+}

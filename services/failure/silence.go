@@ -1,0 +1,69 @@
+package failure
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/store"
+)
+
+// listen gives a cluster up once it has had neither a binder nor an observer for
+// the timeout. It counts looks, not time, and starts again after any break with
+// NATS, or an outage or a pause of this process would fail every gang.
+func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
+	interval := min(j.Config.ClusterTimeout/4, 15*time.Second)
+	var silent time.Duration
+	var connection uint64
+	return service.Every(interval, func(ctx context.Context) error {
+		heard, err := j.heard(ctx, cluster.Name)
+		if err != nil {
+			return err
+		}
+		if _, reconnects := j.Bus.Connected(); heard || reconnects != connection {
+			silent, connection = 0, reconnects
+			return nil
+		}
+		if silent += interval; silent <= j.Config.ClusterTimeout {
+			return nil
+		}
+		silent = 0
+		return j.giveUp(ctx, cluster)
+	})(ctx)
+}
+
+func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
+	if owned, err := j.Store.Owned(ctx, service.Observe, cluster); owned || err != nil {
+		return owned, err
+	}
+	return j.Store.Owned(ctx, service.Bind, cluster)
+}
+
+// giveUp closes the nodes before it frees them, so that nothing is placed there.
+func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
+	inventory, err := j.Store.Inventory(ctx, cluster.Name)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(inventory.Nodes, func(n placement.Node) bool { return n.Ready }) {
+		j.Log.Error("giving up a silent cluster", "cluster", cluster.Name, "timeout", j.Config.ClusterTimeout)
+		for i := range inventory.Nodes {
+			inventory.Nodes[i].Ready = false
+		}
+		if err := j.Store.SetNodes(ctx, cluster.Pool, cluster.Name, inventory.Nodes); err != nil {
+			return err
+		}
+	}
+	// Applying to every gang also finishes what an interrupted sweep left unannounced.
+	return j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+		if !slices.Contains(r.Clusters, cluster.Name) && !slices.Contains(r.PastClusters, cluster.Name) {
+			return nil
+		}
+		_, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name})
+		return err
+	})
+}

@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/store"
+)
+
+// find looks a gang up by its name, its id, or a member's job id.
+func (g gateway) find(ctx context.Context, queue string, request query.GangRequest) (gang.Record, error) {
+	asked := request.ID
+	if request.Name != "" {
+		claim, err := g.Store.Claim(ctx, store.NameKey(queue, request.Name))
+		if err != nil {
+			return gang.Record{}, err
+		}
+		// A gang that was given no name is named after its id.
+		if asked, request.ID = queue+"/"+request.Name, claim.Newest; claim.Newest == "" {
+			request.ID = request.Name
+		}
+	}
+	if id, rank, ok := ids.Parse(request.ID); ok {
+		r, err := g.Store.Get(ctx, gang.Ref{Queue: queue, ID: id})
+		if err == nil && rank < r.Size || err != nil && !errors.Is(err, store.ErrNotFound) {
+			return r, err
+		}
+	}
+	return gang.Record{}, fmt.Errorf("there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
+}
+
+func (g gateway) get(ctx context.Context, queue string, request query.GangRequest) (query.Gang, error) {
+	r, err := g.find(ctx, queue, request)
+	view := describe(&r)
+	if err != nil || request.FromRank == nil {
+		return view, err
+	}
+	if len(r.Members) == 0 {
+		r.Members = unplaced(&r)
+	}
+	view.Members = []events.Member{}
+	var fill filler
+	for rank := max(*request.FromRank, 0); rank < len(r.Members) && !view.MoreMembers; rank++ {
+		view.Members = append(view.Members, r.Describe(rank))
+		view.MoreMembers = fill.full(view.Members[len(view.Members)-1])
+	}
+	return view, nil
+}
+
+// unplaced stands in for the members of a gang that has no nodes.
+func unplaced(r *gang.Record) (members []gang.Member) {
+	status := gang.Status{State: events.MemberPending}
+	if r.State.Final() {
+		status.State = events.MemberStopped
+	}
+	for i := range r.Roles {
+		members = append(members, slices.Repeat([]gang.Member{{Slot: gang.Slot{Role: i}, Status: status}}, r.Roles[i].Count)...)
+	}
+	return members
+}
+
+func describe(r *gang.Record) query.Gang {
+	return query.Gang{
+		ID: r.ID, Name: r.Name, Queue: r.Queue, JobSet: r.JobSet, Pool: r.Pool, PriorityClass: r.Class.Name, Labels: r.Labels,
+		State: r.State, Attempt: r.Attempt, Reason: r.Reason, Message: r.Message, Size: r.Size, Min: r.Min(),
+		SubmittedAt: r.SubmittedAt, StartedAt: orNull(r.StartedAt), FinishedAt: orNull(r.FinishedAt), PreemptedBy: r.PreemptedBy,
+	}
+}
+
+func orNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
+}
+
+func (g gateway) list(ctx context.Context, queue string, request query.ListRequest) (query.Page[query.Gang], error) {
+	gangs := map[string]query.Gang{}
+	wanted := func(state events.State) bool {
+		return len(request.States) == 0 || slices.Contains(request.States, state)
+	}
+	visit := func(r gang.Record) error {
+		delete(gangs, r.ID) // it may have been seen in an earlier state
+		if r.ID > request.After && wanted(r.State) && (request.JobSet == "" || r.InJobSet(request.JobSet)) {
+			gangs[r.ID] = describe(&r)
+		}
+		return nil
+	}
+	// In this order, a gang that finishes meanwhile is in at least one of the two.
+	err := g.Store.ScanLive(ctx, queue, visit)
+	if err == nil && (len(request.States) == 0 || slices.ContainsFunc(request.States, events.State.Final)) {
+		err = g.Store.ScanFinished(ctx, queue, visit)
+	}
+	return page(gangs, request.After), err
+}

@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/store"
+)
+
+// liveGangs has each gang once, which a scan alone does not promise.
+func (g gateway) liveGangs(ctx context.Context, queue string) (map[string]gang.Record, error) {
+	gangs := map[string]gang.Record{}
+	return gangs, g.Store.ScanLive(ctx, queue, func(r gang.Record) error {
+		gangs[r.ID] = r
+		return nil
+	})
+}
+
+// book adds what a gang holds to the totals that key picks.
+func book[K comparable](totals map[K]gang.Resources, r *gang.Record, key func(gang.Slot) K) {
+	for i := range r.Members {
+		if m := &r.Members[i]; r.HoldsRoom() && !m.State.Ended() {
+			if totals[key(m.Slot)] == nil {
+				totals[key(m.Slot)] = gang.Resources{}
+			}
+			totals[key(m.Slot)].Add(r.Roles[m.Role].Needs.Requests, 1)
+		}
+	}
+}
+
+func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest) (p query.Page[query.Node], err error) {
+	gangs, err := g.liveGangs(ctx, store.AnyQueue)
+	if err != nil {
+		return p, err
+	}
+	allocated := map[[2]string]gang.Resources{}
+	for _, r := range gangs {
+		book(allocated, &r, func(s gang.Slot) [2]string { return [2]string{s.Cluster, s.Node} })
+	}
+	nodes := map[string]query.Node{}
+	for _, cluster := range g.Config.Clusters {
+		inventory, err := g.Store.Inventory(ctx, cluster.Name)
+		if err != nil {
+			return p, err
+		}
+		for i, n := range inventory.Nodes {
+			nodes[fmt.Sprintf("%s/%09d", cluster.Name, i)] = query.Node{
+				Name: n.Name, Cluster: cluster.Name, Pool: cluster.Pool, Ready: n.Ready, Labels: n.Labels,
+				Allocatable: n.Allocatable.Quantities(), Allocated: allocated[[2]string{cluster.Name, n.Name}].Quantities(),
+			}
+		}
+	}
+	return page(nodes, request.After), nil
+}
+
+// queues lists those in the configuration, and any other with a live gang.
+func (g gateway) queues(ctx context.Context, queue string, request query.PageRequest) (p query.Page[query.Queue], err error) {
+	gangs, err := g.liveGangs(ctx, queue)
+	if err != nil {
+		return p, err
+	}
+	queues, allocated := map[string]query.Queue{}, map[string]gang.Resources{}
+	for _, settings := range g.Config.Queues {
+		if queue == store.AnyQueue || queue == settings.Name {
+			queues[settings.Name] = query.Queue{}
+		}
+	}
+	for _, r := range gangs {
+		q := queues[r.Queue]
+		if r.HoldsRoom() {
+			q.Running++
+		} else if !r.State.Final() {
+			q.Queued++
+		}
+		queues[r.Queue] = q
+		book(allocated, &r, func(gang.Slot) string { return r.Queue })
+	}
+
+	total, err := g.capacity(ctx)
+	for name, q := range queues {
+		q.Name, q.Weight, q.Allocated = name, 1, allocated[name].Quantities()
+		if settings, _ := g.Config.Queue(name); settings.Weight != nil {
+			q.Weight = *settings.Weight
+		}
+		for resource, amount := range allocated[name] {
+			if total[resource] > 0 {
+				q.Share = max(q.Share, float64(amount)/total[resource])
+			}
+		}
+		queues[name] = q
+	}
+	return page(queues, request.After), err
+}
+
+func (g gateway) capacity(ctx context.Context) (map[string]float64, error) {
+	total := map[string]float64{}
+	for _, cluster := range g.Config.Clusters {
+		inventory, err := g.Store.Inventory(ctx, cluster.Name)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range inventory.Nodes {
+			for resource, amount := range n.Allocatable {
+				total[resource] += float64(amount)
+			}
+		}
+	}
+	return total, nil
+}

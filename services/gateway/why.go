@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/query"
+)
+
+// ownerPatience is how long a question waits for an owner that is starting.
+const ownerPatience = 500 * time.Millisecond
+
+func (g gateway) why(ctx context.Context, queue string, request query.GangRequest) (query.Reason, error) {
+	r, err := g.find(ctx, queue, request)
+	if err != nil {
+		return query.Reason{}, err
+	}
+	why := query.Reason{Reason: r.Reason, Message: situation(&r)}
+	if r.InLine() {
+		// The record changes only with the reason. The owner has today's numbers.
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		if now, err := query.PoolWhy.Ask(ctx, g.Bus.JetStream().Conn(), r.Pool, r.ID, ownerPatience); err != nil {
+			why.Message += "; no place service is answering for pool " + r.Pool
+		} else if now.Position > 0 {
+			why = now
+		}
+	}
+	why.ID, why.State, why.BlockedBy = r.ID, r.State, append([]query.Blocker{}, why.BlockedBy...)
+	return why, nil
+}
+
+// situation says what the gang is waiting for, in any state.
+func situation(r *gang.Record) string {
+	count := func(match func(gang.Member) bool) int {
+		return len(r.Members) - len(slices.DeleteFunc(slices.Clone(r.Members), match))
+	}
+	behind := func(done []string) string {
+		return strings.Join(slices.DeleteFunc(slices.Clone(r.Clusters), func(c string) bool { return slices.Contains(done, c) }), ", ")
+	}
+	alive := count(func(m gang.Member) bool { return !m.State.Ended() })
+	switch {
+	case r.State == events.StateWaiting:
+		return fmt.Sprintf("%s; it fails at %s unless the rest are submitted", r.Message, r.Deadline.Format(time.RFC3339))
+	case r.State == events.StateQueued && r.Message == "":
+		return "in line, and not yet tried"
+	case r.State == events.StatePlaced:
+		return "has its nodes, and waits for bind to prepare its members on " + behind(r.Prepared)
+	case r.State == events.StateBinding && behind(r.Bound) != "":
+		return "waits for bind to start its members on " + behind(r.Bound)
+	case r.State == events.StateBinding:
+		return fmt.Sprintf("%d of %d members are seen to have started", count(func(m gang.Member) bool { return m.Started }), len(r.Members))
+	case r.State == events.StateRunning:
+		return fmt.Sprintf("not waiting: %d of %d members are running", alive, len(r.Members))
+	case r.State == events.StateStopping:
+		return fmt.Sprintf("%s; %d of %d members are not yet seen to be gone", r.Message, alive, len(r.Members))
+	case r.Message == "":
+		return "not waiting: it has " + string(r.State)
+	}
+	return r.Message
+}

@@ -1,0 +1,9 @@
+// Package observe tells the pipeline what a cluster really holds. Each cluster
+// has one owner, by lease.
+//
+// Consumes the cluster's own changes, and bound, stopping and preempting, each
+// only as a hint to compare the cluster with the record. It does the same for
+// every gang at start and each minute.
+// Emits the differences, as reports for failure, and answers requests for logs.
+// Writes the cluster's inventory of nodes.
+package observe

@@ -1,0 +1,48 @@
+package preempt
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/service"
+)
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env *service.Env) {
+	env.Keep(ctx, env.Consume(bus.Consumer{
+		Name: env.Name, Stream: bus.Requests, Subjects: []string{events.PreemptSubject("*", "*")}, Key: bus.KeyToken(-1),
+		Handle: func(ctx context.Context, m bus.Message) error { return handle(ctx, env, m) },
+	}))
+}
+
+func handle(ctx context.Context, env *service.Env, m bus.Message) error {
+	ref, err := service.Requested(m)
+	if err != nil {
+		return err
+	}
+	var request events.Preemption
+	if len(bytes.TrimSpace(m.Body)) > 0 {
+		if err := json.Unmarshal(m.Body, &request); err != nil {
+			return bus.Permanent(fmt.Errorf("the body is not a preemption in JSON: %w", err))
+		}
+	}
+	if request.Attempt == 0 {
+		// A redelivery must not stop the attempt that followed the first delivery.
+		r, err := env.Store.Settle(ctx, ref)
+		if err != nil || r.PlacedAt.After(m.Stored) {
+			return err
+		}
+		request.Attempt = r.Attempt
+	}
+	message := "preempted on request"
+	if request.Message != "" {
+		message += ": " + request.Message
+	}
+	_, err = env.Store.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
+	return err
+}

@@ -1,0 +1,101 @@
+package validate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/jobfile"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// maxIdentity bounds a CloudEvent's source and id together.
+const maxIdentity = 4096
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env *service.Env) {
+	v := validator{env}
+	// Keying by queue keeps one publisher's submissions in their order.
+	env.Keep(ctx, env.Consume(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle}))
+}
+
+type validator struct{ *service.Env }
+
+// invalid is a fault of the message, not of its file.
+type invalid struct{ error }
+
+func (v validator) handle(ctx context.Context, m bus.Message) error {
+	checked := work.Submission{
+		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
+	}
+	submission, err := v.open(ctx, m, checked.Queue)
+	if errors.As(err, new(invalid)) {
+		return v.reject(ctx, checked, []events.Fault{{Message: fmt.Sprintf("%.500s", err)}})
+	} else if err != nil {
+		return err
+	}
+
+	file := jobfile.Read(submission.File, checked.Queue, &v.Config.Rules)
+	checked.Source, checked.EventID, checked.Warnings, checked.Pieces = submission.Source, submission.ID, file.Warnings, file.Pieces
+	if len(file.Errors) > 0 {
+		return v.reject(ctx, checked, file.Errors)
+	}
+	if err = work.Submissions.Send(ctx, v.Bus, checked.Queue, checked); !errors.Is(err, nats.ErrMaxPayload) {
+		return err
+	}
+	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); err != nil {
+		return err
+	}
+	checked.Pieces = nil
+	return work.Submissions.Send(ctx, v.Bus, checked.Queue, checked)
+}
+
+// open returns the submission with its file, gathering the parts of an upload.
+func (v validator) open(ctx context.Context, m bus.Message, queue string) (events.Submission, error) {
+	s, err := events.DecodeSubmission(m.Header, m.Body)
+	switch {
+	case !events.ValidName(queue):
+		return s, invalid{fmt.Errorf("%.100q, in the subject, is not a valid queue name; %s", queue, events.NameRule)}
+	case err != nil:
+		return s, invalid{err}
+	case len(s.Source)+len(s.ID) > maxIdentity:
+		return s, invalid{fmt.Errorf("the CloudEvent's source and id are longer than the limit of %d bytes", maxIdentity)}
+	case s.Upload == "":
+		return s, nil
+	}
+	s.File = nil
+	for i := 0; i < s.UploadParts && len(s.File) <= events.MaxFileSize; i++ {
+		part, found, err := v.Bus.Uploaded(ctx, events.UploadSubject(queue, s.Upload, strconv.Itoa(i)))
+		if err != nil {
+			return s, err
+		} else if !found {
+			return s, invalid{fmt.Errorf("part %d of the upload was not published, or is older than %s; submit the file again", i, bus.UploadRetention)}
+		}
+		s.File = append(s.File, part...)
+	}
+	return s, nil
+}
+
+func (v validator) reject(ctx context.Context, s work.Submission, faults []events.Fault) error {
+	if !events.ValidName(s.Queue) {
+		s.Queue = events.NoQueue
+	}
+	// An earlier delivery may have passed, under another configuration. Then
+	// the first decision stands, and assemble announces it.
+	d, err := v.Store.Decide(ctx, s.ID, store.Decision{
+		Verdict: events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Errors: faults, Warnings: s.Warnings},
+	})
+	if err != nil || d.Verdict.Kind() != events.Rejected {
+		return err
+	}
+	return v.Store.AnnounceVerdict(ctx, s.ID, d)
+}
