@@ -1,0 +1,134 @@
+// Package client submits gangs to Muster and follows them, over NATS. It uses
+// only subjects that carry the queue, and never reads a bucket.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+var (
+	// ErrNoMuster means that the NATS server has none of Muster's streams.
+	ErrNoMuster = errors.New("no Muster service has run against this NATS server")
+	// ErrTooLarge means that a job file is larger than [events.MaxFileSize].
+	ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", events.MaxFileSize>>20)
+)
+
+// Client is safe for concurrent use.
+type Client struct{ js jetstream.JetStream }
+
+// New uses a connection, which stays the caller's to close.
+func New(nc *nats.Conn) (*Client, error) {
+	js, err := jetstream.New(nc)
+	return &Client{js: js}, err
+}
+
+// Submit publishes a job file, uploading it in parts if it is large, and waits
+// for the verdict. A rejection is a verdict, not an error.
+//
+// If ctx ends first, the submission may still run. Set its Source and ID to make
+// trying again safe; otherwise they are generated.
+func (c *Client) Submit(ctx context.Context, queue string, s events.Submission) (events.Event, error) {
+	if err := checkTokens(queue); err != nil {
+		return events.Event{}, err
+	}
+	body, err := c.pack(ctx, queue, s)
+	if err != nil {
+		return events.Event{}, err
+	}
+	// The verdict is an event, not a reply, so listen before publishing.
+	verdicts := make(chan *nats.Msg, 4096)
+	for _, kind := range []events.Kind{events.Accepted, events.Rejected} {
+		sub, err := c.js.Conn().ChanSubscribe(events.Subject(queue, "", kind), verdicts)
+		if err != nil {
+			return events.Event{}, err
+		}
+		defer func() { _ = sub.Unsubscribe() }() // fails only if the connection is closed
+	}
+	seq, err := c.publish(ctx, &nats.Msg{
+		Subject: events.SubmitSubject(queue), Data: body, Header: nats.Header{"Content-Type": {events.ContentType}},
+	})
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			err = fmt.Errorf("the submission is stored, as number %d, but no verdict has come; are validate and assemble running? %w", seq, ctx.Err())
+		case msg := <-verdicts:
+			if e, err := events.Decode(msg.Data); err == nil && e.Verdict != nil && e.Verdict.StreamSeq == seq {
+				return e, nil
+			}
+		}
+	}
+	return events.Event{}, err
+}
+
+func (c *Client) pack(ctx context.Context, queue string, s events.Submission) ([]byte, error) {
+	if len(s.File) > events.MaxFileSize {
+		return nil, ErrTooLarge
+	}
+	if s.Source == "" {
+		s.Source = "/muster/client"
+	}
+	if s.ID == "" {
+		s.ID = ulid.Make().String()
+	}
+	// Half a message leaves room for base64 and the attributes.
+	if part := int(c.js.Conn().MaxPayload() / 2); len(s.File) > part {
+		s.Upload, s.UploadParts = ulid.Make().String(), 0
+		for data := range slices.Chunk(s.File, part) {
+			if _, err := c.publish(ctx, &nats.Msg{Subject: events.UploadSubject(queue, s.Upload, strconv.Itoa(s.UploadParts)), Data: data}); err != nil {
+				return nil, err
+			}
+			s.UploadParts++
+		}
+	}
+	return s.Encode()
+}
+
+// Cancel asks for a gang to end. It returns once the request is stored.
+func (c *Client) Cancel(ctx context.Context, queue, gang string) error {
+	if err := checkTokens(queue, gang); err != nil {
+		return err
+	}
+	_, err := c.publish(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)})
+	return err
+}
+
+// Preempt asks for a gang's room to be taken back. It returns once the request is stored.
+func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preemption) error {
+	body, err := json.Marshal(p)
+	if err = errors.Join(err, checkTokens(queue, gang)); err != nil {
+		return err
+	}
+	_, err = c.publish(ctx, &nats.Msg{Subject: events.PreemptSubject(queue, gang), Data: body})
+	return err
+}
+
+func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	ack, err := c.js.PublishMsg(ctx, msg)
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return 0, ErrNoMuster
+	} else if err != nil {
+		return 0, fmt.Errorf("publish to %s: %w", msg.Subject, err)
+	}
+	return ack.Sequence, nil
+}
+
+// checkTokens keeps a caller's text from becoming a wildcard or another subject.
+func checkTokens(tokens ...string) error {
+	for _, token := range tokens {
+		if !events.ValidName(token) {
+			return fmt.Errorf("%q is not a valid name; %s", token, events.NameRule)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/utils/lru"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Filter chooses events. A field that is empty matches all.
+type Filter struct {
+	Queue string
+	// Gangs are ids. Watch then begins with their first events and returns when
+	// all have ended.
+	Gangs  []string
+	JobSet string
+	Kinds  []events.Kind
+	// Replay begins with the oldest event that is kept, not with the next new one.
+	Replay bool
+	// Durable names a position that the server keeps, so that a later Watch with
+	// the same name and filter resumes after the last event that was handled.
+	Durable string
+}
+
+const (
+	// Past this many gangs, one subject for the whole queue is cheaper than one each.
+	maxSubjects = 100
+	// ackWait is how long an event stays with a durable watcher that has died.
+	ackWait = 3 * time.Second
+)
+
+// Watch calls handle with each event in order, and drops repeats. It returns when
+// ctx ends or handle fails. A durable watch gives an event again if handle failed
+// on it, or the process died before saying that it had not.
+func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) error) error {
+	consumer, err := c.consumer(ctx, f)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return ErrNoMuster
+	} else if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+
+	unfinished := map[string]bool{}
+	for _, id := range f.Gangs {
+		unfinished[id] = true
+	}
+	for seen := lru.New(1 << 16); len(f.Gangs) == 0 || len(unfinished) > 0; {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		take := func() error {
+			e, err := events.Decode(msg.Data())
+			// What this version cannot read is not for it.
+			if _, again := seen.Get(e.ID); err == nil && !again && (len(f.Gangs) == 0 || unfinished[e.Subject]) {
+				if seen.Add(e.ID, nil); e.Kind.Final() {
+					delete(unfinished, e.Subject)
+				}
+				if f.matches(e) {
+					return handle(e)
+				}
+			}
+			return nil
+		}
+		if f.Durable == "" {
+			err = take()
+		} else {
+			err = acknowledge(ctx, msg, take)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f Filter) matches(e events.Event) bool {
+	return (len(f.Kinds) == 0 || slices.Contains(f.Kinds, e.Kind)) && (f.JobSet == "" || e.Gang != nil && e.Gang.JobSet == f.JobSet)
+}
+
+// acknowledge holds a message for as long as take runs, and then settles it.
+func acknowledge(ctx context.Context, msg jetstream.Msg, take func() error) error {
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(ackWait / 3):
+				_ = msg.InProgress() // if it is lost, the event only comes again
+			}
+		}
+	}()
+	if err := take(); err != nil {
+		return errors.Join(err, msg.NakWithDelay(time.Second))
+	}
+	// An event that was handled counts, even if the watch is ending.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait)
+	defer cancel()
+	_ = msg.DoubleAck(ctx) // if NATS is away, it comes again and is dropped as a repeat
+	return nil
+}
+
+func (c *Client) consumer(ctx context.Context, f Filter) (jetstream.Consumer, error) {
+	subjects, err := f.subjects()
+	if err != nil {
+		return nil, err
+	}
+	from := jetstream.DeliverNewPolicy
+	if f.Replay || len(f.Gangs) > 0 {
+		from = jetstream.DeliverAllPolicy
+	}
+	if f.Durable == "" {
+		return c.js.OrderedConsumer(ctx, events.Stream, jetstream.OrderedConsumerConfig{FilterSubjects: subjects, DeliverPolicy: from})
+	}
+
+	if err := checkTokens(f.Durable); err != nil {
+		return nil, err
+	}
+	// The prefix keeps a watcher from taking a service's events.
+	name, filter := "watch-"+f.Durable, fmt.Sprintf("%s, job set %q", strings.Join(subjects, " "), f.JobSet)
+	consumer, err := c.js.Consumer(ctx, events.Stream, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return c.js.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
+			Durable: name, Description: filter, FilterSubjects: subjects, DeliverPolicy: from, AckWait: ackWait,
+			MaxAckPending: 1, // so that an event which comes again is not overtaken
+		})
+	}
+	if err == nil && consumer.CachedInfo().Config.Description != filter {
+		err = fmt.Errorf("the durable watch %s has another filter (%s); use that filter, or another name",
+			f.Durable, consumer.CachedInfo().Config.Description)
+	}
+	return consumer, err
+}
+
+func (f Filter) subjects() (subjects []string, err error) {
+	tokens := slices.Clone(f.Gangs)
+	if f.Queue != "" {
+		tokens = append(tokens, f.Queue)
+	}
+	switch {
+	case len(f.Gangs) > maxSubjects, len(f.Gangs)+len(f.Kinds) == 0:
+		subjects = []string{events.Subject(f.Queue, "", "")}
+	case len(f.Gangs) > 0:
+		// Every kind, because the final event ends the watch even if it is not wanted.
+		for _, id := range f.Gangs {
+			subjects = append(subjects, events.Subject(f.Queue, id, ""))
+		}
+	default:
+		for _, kind := range f.Kinds {
+			subjects, tokens = append(subjects, events.Subject(f.Queue, "", kind)), append(tokens, string(kind))
+		}
+	}
+	slices.Sort(subjects)
+	return slices.Compact(subjects), checkTokens(tokens...)
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/query"
+)
+
+const (
+	defaultTimeout = time.Minute
+	// gatewayPatience covers a gateway that is starting.
+	gatewayPatience = 3 * time.Second
+)
+
+// stateDir is a folder under the user's place for state.
+func stateDir(name string) string {
+	home, _ := os.UserHomeDir() // with no home, the path is relative
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "muster", name)
+}
+
+func (c *cli) serverFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&c.server, "server", "s", "", "NATS URL (default: $NATS_URL, or that of muster dev)")
+}
+
+// clientCommand makes cmd one that connects and then runs.
+func (c *cli) clientCommand(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	c.serverFlag(cmd)
+	c.outputFlag(cmd)
+	cmd.Flags().StringVarP(&c.queue, "queue", "q", "", "the queue")
+	cmd.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait for each answer")
+	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
+		if c.queue != "" && !events.ValidName(c.queue) {
+			return usage("%q is not a valid queue name; %s", c.queue, events.NameRule)
+		}
+		if err := c.connect(); err != nil {
+			return err
+		}
+		return run(ctx, args)
+	})
+	return cmd
+}
+
+func (c *cli) connect(options ...nats.Option) error {
+	server := cmp.Or(c.server, os.Getenv("NATS_URL"))
+	if server == "" {
+		env, _ := os.ReadFile(filepath.Join(stateDir("dev"), "env")) // if there is none, we say so below
+		for line := range strings.Lines(string(env)) {
+			if value, ok := strings.CutPrefix(line, "NATS_URL="); ok {
+				server = strings.TrimSpace(value)
+			}
+		}
+	}
+	if server == "" {
+		return exit{exitUnreachable, errors.New("no server is known; start one with 'muster dev', or set --server or NATS_URL")}
+	}
+	nc, err := nats.Connect(server, append(options, nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond))...)
+	if errors.As(err, new(*url.Error)) { // its text has the whole URL, credential included
+		return usage("the server's URL is not valid; write it like nats://TOKEN@HOST:PORT")
+	} else if err != nil {
+		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; check that it is running, and the token",
+			server[strings.LastIndex(server, "@")+1:], err)}
+	}
+	return c.use(nc)
+}
+
+func (c *cli) use(nc *nats.Conn) (err error) {
+	c.nc = nc
+	c.client, err = client.New(nc)
+	return err
+}
+
+// ask puts one question to the gateway.
+func ask[Request, Reply any](ctx context.Context, c *cli, q query.Question[Request, Reply], queue string, request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	reply, err := q.Ask(ctx, c.nc, queue, request, min(gatewayPatience, c.timeout))
+	if errors.Is(err, nats.ErrNoResponders) {
+		err = fmt.Errorf("%w: the gateway service is not running", query.ErrUnavailable)
+	}
+	return reply, err
+}
+
+// askAll gathers every page.
+func askAll[Request, Item any](
+	ctx context.Context, c *cli, q query.Question[Request, query.Page[Item]], request func(query.PageRequest) Request,
+) ([]Item, error) {
+	items := []Item{}
+	for after := ""; ; {
+		page, err := ask(ctx, c, q, c.queue, request(query.PageRequest{After: after}))
+		if items, after = append(items, page.Items...), page.Next; err != nil || after == "" {
+			return items, err
+		}
+	}
+}
+
+// parseGang reads a GANG argument. With --queue, a bare name will do.
+func (c *cli) parseGang(arg string) (queue string, request query.GangRequest, err error) {
+	if _, _, ok := ids.Parse(arg); ok {
+		return c.queue, query.GangRequest{ID: arg}, nil
+	}
+	queue, name, ok := strings.Cut(arg, "/")
+	if !ok {
+		queue, name = c.queue, arg
+	}
+	if !events.ValidName(queue) || name == "" {
+		return "", request, usage("%q does not name a gang; give its id, QUEUE/NAME, or a member's job id", arg)
+	}
+	return queue, query.GangRequest{Name: name}, nil
+}
+
+// find looks up a GANG argument, without its members.
+func (c *cli) find(ctx context.Context, arg string) (query.Gang, error) {
+	queue, request, err := c.parseGang(arg)
+	if err != nil {
+		return query.Gang{}, err
+	}
+	return ask(ctx, c, query.Get, queue, request)
+}
+
+func (c *cli) completeGang(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	c.timeout = time.Second
+	if c.connect() == nil {
+		page, _ := ask(cmd.Context(), c, query.List, c.queue, query.ListRequest{}) // a shell has no use for the error
+		for _, g := range page.Items {
+			names = append(names, g.Queue+"/"+g.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

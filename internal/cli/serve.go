@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/cluster/local"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/service"
+)
+
+// daemon has the flags that dev and serve share.
+type daemon struct {
+	config, data, metrics, logLevel string
+}
+
+func (d *daemon) flags(cmd *cobra.Command, data, logLevel string) {
+	cmd.Flags().StringVar(&d.config, "config", "", "the configuration file")
+	cmd.Flags().StringVar(&d.data, "data", stateDir(data), "the folder for this host's state")
+	cmd.Flags().StringVar(&d.metrics, "metrics-addr", "127.0.0.1:0", "where to serve /healthz, /readyz and /metrics")
+	cmd.Flags().StringVar(&d.logLevel, "log-level", logLevel, "debug, info, warn or error")
+}
+
+func (c *cli) options(d daemon) (app.Options, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(d.logLevel)); err != nil {
+		return app.Options{}, usage("--log-level is debug, info, warn or error, not %q", d.logLevel)
+	}
+	settings, err := loadConfig(d.config)
+	if err != nil {
+		return app.Options{}, err
+	}
+	if err := settings.Servable(); err != nil {
+		return app.Options{}, exit{exitUsage, err}
+	}
+	return app.Options{Config: settings, Data: d.data, Log: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))}, nil
+}
+
+func (d daemon) serveHealth(a *app.App) (string, error) {
+	addr, err := a.ServeHealth(d.metrics, os.Getenv("MUSTER_METRICS_TOKEN"))
+	if err != nil {
+		return "", fmt.Errorf("%w; choose another --metrics-addr", err)
+	}
+	return "http://" + addr.String(), nil
+}
+
+func (c *cli) serveCommand() *cobra.Command {
+	var d daemon
+	var allowLocal bool
+	cmd := &cobra.Command{
+		Use:   "serve SERVICE...",
+		Short: "Run services against a NATS server",
+		Long:  "Run services against a NATS server with JetStream.\n\nThe services are " + strings.Join(app.Services(), ", ") + `, or "all".`,
+		Example: `  muster serve all --config muster.yaml --server nats://TOKEN@nats:4222 --allow-local-processes
+  muster serve validate assemble --config muster.yaml`,
+		ValidArgs: append(app.Services(), "all"), Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs),
+		RunE: c.action(func(ctx context.Context, names []string) error { return c.serve(ctx, d, names, allowLocal) }),
+	}
+	d.flags(cmd, "serve", "info")
+	c.serverFlag(cmd)
+	cmd.Flags().BoolVar(&allowLocal, "allow-local-processes", false, "let whoever can submit run commands on a local cluster's host")
+	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	return cmd
+}
+
+func (c *cli) serve(ctx context.Context, d daemon, names []string, allowLocal bool) error {
+	options, err := c.options(d)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(names, "all") {
+		names = app.Services()
+	}
+	isLocal := func(c config.Cluster) bool { return c.Local != nil }
+	if i := slices.IndexFunc(options.Config.Clusters, isLocal); i >= 0 && slices.Contains(names, service.Bind) && !allowLocal {
+		return usage("cluster %s is local, so whoever can submit could run any command as this user; pass --allow-local-processes to accept that",
+			options.Config.Clusters[i].Name)
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	log := options.Log
+	if err := c.connect(
+		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; trying to reconnect", "error", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+	); err != nil {
+		return err
+	}
+	options.Holder = ulid.Make().String()
+	services, err := app.Open(ctx, c.nc, options)
+	if err != nil {
+		return err
+	}
+	defer services.Close()
+	if err := services.Start(ctx, names...); err != nil {
+		return err
+	}
+	health, err := d.serveHealth(services)
+	if err != nil {
+		return err
+	}
+	log.Info("serving", "services", names, "metrics", health+"/metrics")
+	<-ctx.Done()
+	return nil
+}
+
+func (c *cli) runnerCommand() *cobra.Command {
+	var data string
+	cmd := &cobra.Command{
+		Use:   "runner",
+		Short: "Launch the members of local clusters that set runner: true",
+		Long: `Launch the members of local clusters that set runner: true.
+
+It shares --data with bind and observe, and needs nothing else. Run it in a container of
+its own, so that members outlive the services' containers and never see their credentials.`,
+		Example: `  muster runner --data /var/lib/muster`,
+		Args:    cobra.NoArgs,
+		RunE: c.action(func(ctx context.Context, _ []string) error {
+			ctx, stop := untilSignal(ctx)
+			defer stop()
+			return local.Runner(ctx, data, slog.New(slog.NewTextHandler(c.stderr, nil)))
+		}),
+	}
+	cmd.Flags().StringVar(&data, "data", stateDir("serve"), "the folder that bind and observe use")
+	return cmd
+}
+
+func shimCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: local.ShimCommand + " DIR", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := local.Shim(args[0]); err != nil {
+				return exit{exitFailed, err}
+			}
+			return nil
+		},
+	}
+}
