@@ -110,7 +110,8 @@ func (s *step) judgeRun() {
 	})
 	// Workers often die when their launcher leaves, and that is no failure.
 	finisher := s.finisher()
-	if first >= 0 && finisher >= 0 && s.FirstFailure == nil && s.Members[finisher].EndedAt.Before(s.Members[first].EndedAt) {
+	excused := first >= 0 && finisher >= 0 && s.FirstFailure == nil && s.Members[finisher].EndedAt.Before(s.Members[first].EndedAt)
+	if excused {
 		first, fatal = -1, -1
 	}
 	if first >= 0 && s.FirstFailure == nil {
@@ -123,7 +124,7 @@ func (s *step) judgeRun() {
 	case finisher < 0 && !s.allEnded():
 	case s.FirstFailure != nil:
 		s.failFor(*s.FirstFailure)
-	case !s.allEnded():
+	case excused || !s.allEnded():
 		s.stop(events.Stopping, events.StateSucceeded, events.ReasonRoleEnded,
 			fmt.Sprintf("role %s finished, which ends the gang", s.Roles[s.Members[finisher].Role].Name))
 	default:

@@ -10,7 +10,7 @@ const (
 	AnnotationSimulatedExitCode = "muster.dev/simulated-exit-code"
 )
 
-// JobIDPlaceholder, in a label's or annotation's value, stands for the member's job id.
+// JobIDPlaceholder stands for the member's job id in a label's or annotation's value.
 const JobIDPlaceholder = "{JobId}"
 
 // Template describes the Pod or process of each member of a role.
