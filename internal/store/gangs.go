@@ -12,7 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/kv"
 )
 
-// AnyQueue, as a queue, matches every queue.
+// AnyQueue stands for every queue, in a read.
 const AnyQueue = "*"
 
 // inlineRoles is about the most bytes of roles that a record carries itself.
