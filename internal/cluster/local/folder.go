@@ -66,12 +66,13 @@ func (f folder) claimant() (string, error) {
 	return by, ignore(err, fs.ErrNotExist)
 }
 
-// ring tells the cluster's watcher that the member's attempt has changed.
-func (f folder) ring() error {
+// ring tells the cluster's watcher that the member's attempt has changed. With
+// os.O_CREATE it hangs the bell up first; that stays until the attempt has ended.
+func (f folder) ring(create int) error {
 	attempt := filepath.Dir(string(f))
-	bell, err := os.OpenFile(filepath.Join(attempt, "..", "..", "active", filepath.Base(attempt)), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
+	bell, err := os.OpenFile(filepath.Join(attempt, "..", "..", "active", filepath.Base(attempt)), os.O_WRONLY|os.O_APPEND|create, fileMode)
 	if err != nil {
-		return err
+		return ignore(err, fs.ErrNotExist)
 	}
 	_, err = bell.WriteString(".")
 	return errors.Join(err, bell.Close())

@@ -115,7 +115,7 @@ func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, ranks []int) error 
 			return err
 		}
 		_, err := f.claim(claimedByStop)
-		if err := errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring()); err != nil {
+		if err := errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring(os.O_CREATE)); err != nil {
 			return err
 		}
 	}

@@ -49,8 +49,9 @@ func processOf(m cluster.Member) (process, error) {
 		vars.values[v.Name] = v.Value
 	}
 	for _, v := range c.Env {
-		value, ok := vars.expand(v.Value), true
+		value := vars.expand(v.Value)
 		if v.ValueFrom != nil {
+			var ok bool
 			if value, ok = field(m, v.ValueFrom.FieldRef); !ok {
 				return p, fmt.Errorf("the source of the variable %s needs Kubernetes; on a local cluster, give it a value", v.Name)
 			}

@@ -19,8 +19,20 @@ import (
 const ShimCommand = "shim"
 
 // launch starts a shim in a session of its own, beyond the reach of signals
-// that are meant for the caller.
+// that are meant for the caller. The shim inherits the member's lock, so there
+// is never a second one.
 func launch(f folder) error {
+	lock, err := os.OpenFile(f.path("lock"), os.O_RDWR|os.O_CREATE, fileMode)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return ignore(err, syscall.EWOULDBLOCK)
+	}
+	if by, err := f.claimant(); by != "" || err != nil {
+		return err
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -30,7 +42,7 @@ func launch(f folder) error {
 		return err
 	}
 	shim := exec.Command(self, ShimCommand, string(f))
-	shim.Env, shim.Stdout, shim.Stderr = hostEnv(), log, log
+	shim.Env, shim.Stdout, shim.Stderr, shim.ExtraFiles = hostEnv(), log, log, []*os.File{lock}
 	shim.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err = shim.Start(); err == nil {
 		go func() { _ = shim.Wait() }() // only to reap it; the folder says how it ended
@@ -40,22 +52,16 @@ func launch(f folder) error {
 
 // Shim runs the member whose folder is dir to its end, unless it is claimed.
 func Shim(dir string) error {
-	f := folder(dir)
-	// This is a bare file, not a flock.Flock, because the guard must inherit it.
-	lock, err := os.OpenFile(f.path("lock"), os.O_RDWR|os.O_CREATE, fileMode)
-	if err != nil {
-		return err
-	}
+	const lockFD = 3
+	syscall.CloseOnExec(lockFD) // a member's own children must not keep it
+	f, lock := folder(dir), os.NewFile(lockFD, "lock")
 	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return err
-	}
 	if first, err := f.claim(claimedByShim); !first {
 		return err
 	}
 
 	s := &shim{folder: f}
-	if err := errors.Join(f.ring(), s.run(lock)); err != nil && !s.State.Ended() {
+	if err := errors.Join(f.ring(os.O_CREATE), s.run(lock)); err != nil && !s.State.Ended() {
 		s.State, s.Message = events.MemberFailed, err.Error()
 	}
 	s.EndedAt = time.Now().UTC()
@@ -67,7 +73,7 @@ type shim struct {
 	status
 }
 
-func (s *shim) report() error { return errors.Join(s.write("status.json", s.status), s.ring()) }
+func (s *shim) report() error { return errors.Join(s.write("status.json", s.status), s.ring(0)) }
 
 func (s *shim) run(lock *os.File) error {
 	var p process
