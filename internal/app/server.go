@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// NoPort, as a port, makes a server that only its own process can reach.
+// NoPort is the port of a server that only its own process can reach.
 const NoPort = -1
 
 // StartServer runs NATS with JetStream in this process, on loopback. Port 0

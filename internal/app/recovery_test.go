@@ -1,0 +1,168 @@
+package app_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+func TestEachServiceRunsAloneAndWorkWaitsForIt(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	p.serve("gateway")
+	p.serve("validate")
+	p.reject("roles: []", "no roles")
+	p.serve("assemble")
+	id := p.submit(short("g", 2, 1, quick))
+	p.serve("place")
+	assert.Equal(t, events.ReasonNoNodes, p.await(id, events.Unschedulable).Gang.Reason)
+	p.serve("observe")
+	p.await(id, events.Placed)
+	assert.Contains(t, ask(p, query.Why, query.GangRequest{ID: id}).Message, "waits for bind")
+	p.serve("bind")
+	p.await(id, events.Bound)
+	p.serve("failure")
+	p.await(id, events.Succeeded)
+	p.check()
+}
+
+func TestAStartThatNobodyFinishesTimesOut(t *testing.T) {
+	p := start(t, twoRacks+"startTimeout: 50ms", "bind")
+	id := p.submit(short("g", 2, 1))
+	p.await(id, events.Stopping)
+	p.serve("bind")
+	assert.Equal(t, events.ReasonStartTimeout, p.await(id, events.Failed).Gang.Reason)
+	assert.NotContains(t, p.check()[id], events.Bound)
+}
+
+func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
+	p := start(t, twoRacks, "place")
+	earlier, planned := p.submit(short("earlier", 4, 4)), p.submit(short("planned", 1, 4))
+	// An owner commits a plan, and dies before it moves the record.
+	fence, _, err := p.serve().Store().Fence(p.ctx(), "default")
+	require.NoError(t, err)
+	require.NoError(t, fence.Commit(p.ctx(), store.Plan{Places: []work.Input[gang.Place]{{
+		Gang: gang.Ref{Queue: "q", ID: planned}, Input: gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "sim", Node: "b-1"}}},
+	}}}))
+
+	owner := p.serve("place")
+	p.await(planned, events.Running)
+	assert.Equal(t, "b-1", p.get(planned).Members[0].Node)
+	p.await(earlier, events.Unschedulable)
+
+	// Its successor, too, knows that the room is taken before it places.
+	p.serve("place")
+	owner.Close()
+	p.await(p.submit(short("later", 4, 4)), events.Unschedulable)
+	p.cancel(planned)
+	p.await(earlier, events.Running)
+	p.check()
+}
+
+func TestAFencedOwnerStartsAgainFromTheRecords(t *testing.T) {
+	p := start(t, twoRacks)
+	p.await(p.submit(short("before", 1, 1, quick)), events.Succeeded)
+	_, _, err := p.serve().Store().Fence(p.ctx(), "default")
+	require.NoError(t, err)
+	p.await(p.submit(short("after", 1, 1, quick)), events.Succeeded)
+	p.check()
+}
+
+func TestGangsOutliveNATS(t *testing.T) {
+	p := start(t, twoRacks+"clusterTimeout: 4s")
+	id := p.submit(short("g", 2, 1))
+	p.await(id, events.Running)
+	back := time.Now().Add(p.config.ClusterTimeout + time.Second)
+	p.restartNATS(func() {
+		testkit.Until(t, "the outage is longer than the cluster's timeout", func() bool { return time.Now().After(back) })
+	})
+	p.await(p.submit(short("after", 1, 1, quick)), events.Succeeded)
+	assert.Equal(t, events.StateRunning, p.get(id).State)
+	p.cancel(id)
+	p.check()
+}
+
+func TestASilentClusterIsGivenUpAndStaysClosedUntilItsMembersAreGone(t *testing.T) {
+	p := start(t, twoRacks+"clusterTimeout: 2s", "bind", "observe")
+	agents := p.serve("bind", "observe")
+	lost := p.submit(short("lost", 4, 4))
+	p.await(lost, events.Running)
+	agents.Close()
+	failed := p.await(lost, events.Failed).Gang
+	assert.Equal(t, events.ReasonLeaseExpired, failed.Reason)
+	assert.Contains(t, failed.Message, "Lease expired")
+
+	before := time.Now()
+	observer := p.serve("observe")
+	testkit.Until(t, "the nodes are reported again", func() bool {
+		inventory, err := observer.Store().Inventory(p.ctx(), "sim")
+		return err == nil && inventory.At.After(before)
+	})
+	for _, node := range ask(p, query.Nodes, query.PageRequest{}).Items {
+		assert.False(t, node.Ready)
+	}
+	next := p.submit(short("next", 4, 4))
+	p.await(next, events.Unschedulable)
+	p.serve("bind")
+	p.await(next, events.Running)
+	p.check()
+}
+
+func TestReplicasOfEverythingRunManyGangs(t *testing.T) {
+	p := start(t, twoClusters)
+	replicas := []*app.App{p.serve(app.Services()...), p.serve(app.Services()...)}
+	var ids []string
+	for i := range 60 {
+		if ids = append(ids, p.submit(short(fmt.Sprint("g", i), 1+i%4, 2, quick))); i%25 == 24 {
+			replicas[i/25].Close()
+		}
+	}
+	for _, id := range ids {
+		p.await(id, events.Succeeded)
+	}
+	stories := p.check()
+	for _, id := range ids {
+		assert.Subset(t, stories[id], []events.Kind{events.Queued, events.Placed, events.Bound, events.Running})
+	}
+}
+
+func TestHealthAndMetrics(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	addr, err := p.serve("validate").ServeHealth("127.0.0.1:0", "secret")
+	require.NoError(t, err)
+	get := func(path, token string) (int, string) {
+		request, err := http.NewRequestWithContext(p.ctx(), http.MethodGet, "http://"+addr.String()+path, nil)
+		require.NoError(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.StatusCode, string(body)
+	}
+	status := func(path string) int { code, _ := get(path, ""); return code }
+
+	p.reject("", "no jobs")
+	p.reject("", "no jobs")
+	_, metrics := get("/metrics", "secret")
+	assert.Contains(t, metrics, `muster_messages_total{consumer="validate",result="done"}`)
+	assert.Equal(t, http.StatusUnauthorized, status("/metrics"))
+	assert.Equal(t, http.StatusOK, status("/readyz"))
+	p.restartNATS(func() {
+		assert.Equal(t, http.StatusServiceUnavailable, status("/readyz"))
+		assert.Equal(t, http.StatusOK, status("/healthz"))
+	})
+}
