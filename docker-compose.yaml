@@ -1,0 +1,114 @@
+# NATS, one container for each service, and one in which members run.
+#
+#   docker compose up --build
+#
+# docs/compose.md is the manual.
+name: muster
+
+x-confined: &confined
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-probe: &probe
+  interval: 5s
+  timeout: 3s
+  start_period: 1m
+
+# members builds the image, and the services use it.
+x-image: &image
+  image: muster:compose
+  pull_policy: never
+
+x-service: &service
+  <<: [*confined, *image]
+  read_only: true
+  environment:
+    NATS_URL: nats://${MUSTER_TOKEN:-muster-dev}@nats:4222
+  configs: [muster.yaml]
+  networks: [control]
+  depends_on:
+    nats: {condition: service_healthy}
+  healthcheck:
+    <<: *probe
+    test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9464/readyz"]
+
+services:
+  nats:
+    <<: *confined
+    image: nats:2.15-alpine
+    command: nats-server --config /nats.conf
+    user: "10001:10001"
+    read_only: true
+    environment:
+      # NATS parses the value, and without the quotes would take 42 for a number.
+      MUSTER_TOKEN: '"${MUSTER_TOKEN:-muster-dev}"'
+    configs: [nats.conf]
+    # A new volume takes the mode of the folder that it covers, and the image
+    # has no folder for data that anyone but root may write to.
+    volumes: ["nats:/var/tmp"]
+    networks: [control]
+    ports: ["127.0.0.1:${MUSTER_PORT:-4222}:4222"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+
+  validate:
+    <<: *service
+    command: serve validate --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  assemble:
+    <<: *service
+    command: serve assemble --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  place:
+    <<: *service
+    command: serve place --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  bind:
+    <<: *service
+    command: serve bind --config /muster.yaml --metrics-addr 127.0.0.1:9464 --data /var/lib/muster --allow-local-processes
+    volumes: ["cluster:/var/lib/muster"]
+
+  observe:
+    <<: *service
+    command: serve observe --config /muster.yaml --metrics-addr 127.0.0.1:9464 --data /var/lib/muster
+    volumes: ["cluster:/var/lib/muster"]
+
+  preempt:
+    <<: *service
+    command: serve preempt --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  failure:
+    <<: *service
+    command: serve failure --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  gateway:
+    <<: *service
+    command: serve gateway --config /muster.yaml --metrics-addr 127.0.0.1:9464
+
+  # Whoever can submit has a shell here, so it gets neither the token nor NATS's
+  # network. It depends on nothing, so that nothing's restart takes it along.
+  members:
+    <<: [*confined, *image]
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    command: runner --data /var/lib/muster
+    init: true # reaps the processes that members leave behind
+    volumes: ["cluster:/var/lib/muster"]
+    networks: [members]
+    healthcheck:
+      <<: *probe
+      # The container ends with the runner, whose only need is the volume.
+      test: [CMD, touch, /var/lib/muster/healthy]
+
+configs:
+  muster.yaml: {file: deploy/muster.yaml}
+  nats.conf: {file: deploy/nats.conf}
+
+networks:
+  control:
+  members:
+
+volumes:
+  nats:
+  cluster:
