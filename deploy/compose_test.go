@@ -1,0 +1,265 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+const defaultToken = "muster-dev"
+
+var (
+	services     = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
+	controlPlane = append([]string{"nats"}, services...)
+)
+
+func TestCompose(t *testing.T) {
+	t.Chdir("..")
+	dependOnSources(t)
+	// Empty values mean the defaults, and win over a developer's .env.
+	t.Setenv("MUSTER_TOKEN", "")
+	t.Setenv("MUSTER_PORT", "")
+	t.Setenv("NATS_URL", "nats://"+defaultToken+"@127.0.0.1:4222")
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // no saved context for the nats CLI
+
+	compose(t, "down", "--volumes") // a run that was killed leaves them
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(compose(t, "logs", "--tail", "40"))
+		}
+		compose(t, "down", "--volumes")
+		run(t, "", "docker", "image", "prune", "--force")
+	})
+	out, err := try(3*patience, "", "docker", "compose", "up", "--build", "--wait")
+	require.NoError(t, err)
+	assert.Equal(t, 1, strings.Count(out, "Successfully built"), "the image is built once")
+
+	t.Run("containers are confined", testConfinement)
+	t.Run("the nats CLI submits and sees the story", testStockClient)
+	t.Run("NATS needs the token", testToken)
+	t.Run("members have no credential", testMemberEnvironment)
+	t.Run("a gang outlives the control plane", testSurvival)
+	t.Run("members are lost with their container", testMembersLost)
+	t.Run("the token and port can change under a gang", testNewSettings)
+}
+
+func testConfinement(t *testing.T) {
+	var containers []struct {
+		Config struct {
+			User   string
+			Labels map[string]string
+		}
+		State           struct{ Health struct{ Status string } }
+		Mounts          []struct{ Name string }
+		NetworkSettings struct {
+			Networks map[string]struct{}
+			Ports    map[string][]struct{ HostIP, HostPort string }
+		}
+	}
+	ids := strings.Fields(compose(t, "ps", "--quiet"))
+	require.NoError(t, json.Unmarshal([]byte(run(t, "", append([]string{"docker", "inspect"}, ids...)...)), &containers))
+
+	var published, mounting []string
+	networks := map[string][]string{}
+	for _, c := range containers {
+		name := c.Config.Labels["com.docker.compose.service"]
+		assert.Equal(t, "healthy", c.State.Health.Status, name)
+		assert.Equal(t, "10001:10001", c.Config.User, name)
+		for network := range c.NetworkSettings.Networks {
+			networks[network] = append(networks[network], name)
+		}
+		for _, port := range slices.Concat(slices.Collect(maps.Values(c.NetworkSettings.Ports))...) {
+			published = append(published, name+" "+port.HostIP+":"+port.HostPort)
+		}
+		if slices.Contains(c.Mounts, struct{ Name string }{"muster_cluster"}) {
+			mounting = append(mounting, name)
+		}
+	}
+	assert.ElementsMatch(t, controlPlane, networks["muster_control"])
+	assert.Equal(t, []string{"members"}, networks["muster_members"])
+	assert.Equal(t, []string{"nats 127.0.0.1:4222"}, published)
+	assert.ElementsMatch(t, []string{"bind", "observe", "members"}, mounting)
+}
+
+func testStockClient(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	sub := exec.CommandContext(ctx, "nats", "sub", "muster.events.>")
+	output, err := sub.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, sub.Start())
+	defer func() { cancel(); _ = sub.Wait() }() // it only ever ends by being killed
+	require.Eventually(t, func() bool {
+		out, _ := try(patience, "", "docker", "compose", "exec", "-T", "nats", "wget", "-qO-", "http://127.0.0.1:8222/connz?subs=1")
+		return strings.Contains(out, `"muster.events.\u003e"`)
+	}, patience, poll, "nats sub has not subscribed")
+
+	file, err := os.ReadFile("examples/armada.yaml")
+	require.NoError(t, err)
+	run(t, string(file), "nats", "pub", "--no-templates", "--force-stdin", "muster.submit.demo")
+
+	var story []events.Event
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if !strings.HasPrefix(lines.Text(), "{") {
+			continue
+		}
+		story = append(story, decode(t, lines.Text()))
+		if kind := story[len(story)-1].Kind; kind.Final() || kind == events.Rejected {
+			break
+		}
+	}
+	require.NotEmpty(t, story)
+	require.Equal(t, events.Accepted, story[0].Kind)
+	requireSuccess(t, story[1:])
+	assert.Equal(t, 3, strings.Count(run(t, "", muster("logs", "demo/trio")...), "one of 3 in trio, in rack "))
+	assert.Regexp(t, `trio.*succeeded`, run(t, "", muster("list")...))
+}
+
+func testToken(t *testing.T) {
+	for _, server := range []string{"nats://wrong@127.0.0.1:4222", "nats://127.0.0.1:4222"} {
+		_, err := try(patience, "", "nats", "--server", server, "pub", "greeting", "hello")
+		assert.ErrorContains(t, err, "Authorization Violation")
+	}
+}
+
+func testMemberEnvironment(t *testing.T) {
+	run(t, gangFile("env", "env"), muster("submit", "--wait", "-")...)
+	member := run(t, "", muster("logs", "default/env")...)
+	require.Contains(t, member, "MUSTER_RANK=1")
+	// A member can read the environment of its container's other processes too.
+	for _, env := range []string{member, compose(t, "exec", "-T", "members", "env")} {
+		assert.NotContains(t, env, "NATS_URL")
+		assert.NotContains(t, env, defaultToken)
+	}
+}
+
+func testSurvival(t *testing.T) {
+	g := hold(t, "survivor")
+	for _, name := range controlPlane {
+		compose(t, "restart", "--no-deps", name)
+		requireScheduling(t)
+		compose(t, "kill", name)
+		compose(t, "start", name)
+		requireScheduling(t)
+	}
+
+	// The members end while nothing is there to see it.
+	compose(t, append([]string{"kill"}, controlPlane...)...)
+	g.release(t)
+	compose(t, "up", "--wait")
+	requireSuccess(t, g.story(t))
+	g.requireOneRun(t)
+}
+
+func testMembersLost(t *testing.T) {
+	g := hold(t, "lost")
+	compose(t, "restart", "members")
+
+	story := g.story(t)
+	end := story[len(story)-1]
+	require.Equal(t, events.Failed, end.Kind)
+	require.NotNil(t, end.Gang.FirstFailure)
+	assert.Equal(t, events.ReasonMemberLost, end.Gang.FirstFailure.Reason)
+	requireScheduling(t)
+}
+
+func testNewSettings(t *testing.T) {
+	g := hold(t, "steady")
+	const token = "0123e4" // NATS would not read it as text unless it were quoted
+	t.Setenv("MUSTER_TOKEN", token)
+	t.Setenv("MUSTER_PORT", "14222")
+	compose(t, "up", "--wait")
+
+	run(t, "", "nats", "--server", "nats://"+token+"@127.0.0.1:14222", "pub", "greeting", "hello")
+	_, err := try(patience, "", "nats", "--server", "nats://"+defaultToken+"@127.0.0.1:14222", "pub", "greeting", "hello")
+	require.ErrorContains(t, err, "Authorization Violation")
+	g.release(t)
+	requireSuccess(t, g.story(t))
+	g.requireOneRun(t)
+}
+
+func gangFile(name, script string) string {
+	return fmt.Sprintf("{name: %q, roles: [{name: worker, count: 2, command: [sh, -c, %q], resources: {cpu: 1}}]}", name, script)
+}
+
+// requireScheduling runs a gang from end to end, which takes the pipeline to be back.
+func requireScheduling(t *testing.T) {
+	t.Helper()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := try(patience, "", muster("nodes", "--timeout", "2s")...)
+		assert.NoError(c, err)
+	}, patience, poll)
+	run(t, gangFile(fmt.Sprint("probe-", time.Now().UnixNano()), "true"), muster("submit", "--wait", "-")...)
+}
+
+// held names a gang whose members run until they are released. They keep their
+// own diary in their container, so that the test need not take Muster's word.
+type held string
+
+func hold(t *testing.T, name string) held {
+	g := held(name)
+	run(t, gangFile(name, fmt.Sprintf(
+		"echo began $MUSTER_RANK >>%[1]s; until [ -e %[1]s.released ]; do sleep 0.1; done; echo ended $MUSTER_RANK >>%[1]s", name,
+	)), muster("submit", "-")...)
+	g.await(t, "began 0", "began 1")
+	return g
+}
+
+func (g held) release(t *testing.T) {
+	compose(t, "exec", "-T", "members", "touch", string(g)+".released")
+	g.requireOneRun(t)
+}
+
+func (g held) requireOneRun(t *testing.T) { g.await(t, "began 0", "began 1", "ended 0", "ended 1") }
+
+func (g held) await(t *testing.T, diary ...string) {
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		out, err := try(patience, "", "docker", "compose", "exec", "-T", "members", "cat", string(g))
+		require.NoError(c, err)
+		assert.ElementsMatch(c, diary, strings.Split(strings.TrimSpace(out), "\n"))
+	}, patience, poll)
+}
+
+// story waits for the gang to end.
+func (g held) story(t *testing.T) (story []events.Event) {
+	out, err := try(patience, "", muster("watch", "-o", "json", "default/"+string(g))...)
+	for line := range strings.Lines(out) {
+		story = append(story, decode(t, line))
+	}
+	// watch also exits with 1 for a gang that failed.
+	require.True(t, len(story) > 0 && story[len(story)-1].Kind.Final(), "the gang has not ended: %v\n%s", err, out)
+	return story
+}
+
+func decode(t *testing.T, line string) events.Event {
+	e, err := events.Decode([]byte(line))
+	require.NoError(t, err, line)
+	return e
+}
+
+// requireSuccess wants one attempt, told in order and with no gap.
+func requireSuccess(t *testing.T, story []events.Event) {
+	t.Helper()
+	var kinds []events.Kind
+	for i, e := range story {
+		require.Equal(t, i+1, e.Sequence)
+		if e.Kind != events.Members && e.Kind != events.Unschedulable {
+			kinds = append(kinds, e.Kind)
+		}
+	}
+	require.Equal(t, []events.Kind{events.Queued, events.Placed, events.Bound, events.Running, events.Succeeded}, kinds)
+}
