@@ -1,7 +1,6 @@
 package yamldoc
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,18 +20,20 @@ const (
 	Lenient
 )
 
+// maxIgnored bounds the time spent looking for near misses.
+const maxIgnored = 100_000
+
 // Decode fills what into points to, going by json tags, and reports each fault.
 // Whatever the file leaves out keeps its value.
 func (v *Value) Decode(into any, mode Mode) { v.decode(reflect.ValueOf(into).Elem(), mode) }
 
 func (v *Value) decode(into reflect.Value, mode Mode) {
-	if v.node == nil || v.node.Tag == nullTag {
+	switch {
+	case v.node == nil || v.file.report.Full():
+	case v.node.Tag == nullTag:
 		if v.index > 0 {
 			v.Errorf("this item is empty; remove it, or quote it if it is text")
 		}
-		return
-	}
-	switch {
 	case into.Kind() == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		v.decode(into.Elem(), mode)
@@ -49,14 +50,22 @@ func (v *Value) decode(into reflect.Value, mode Mode) {
 		}
 	case !v.expect(yaml.MappingNode):
 	case into.Kind() == reflect.Map:
-		into.Set(reflect.MakeMap(into.Type()))
-		for _, field := range v.fields(func(key string) string { return key }) {
-			item := reflect.New(into.Type().Elem()).Elem()
-			field.decode(item, mode)
-			into.SetMapIndex(reflect.ValueOf(field.key).Convert(into.Type().Key()), item)
-		}
+		v.decodeMap(into, mode)
 	default:
 		v.decodeStruct(into, mode)
+	}
+}
+
+func (v *Value) decodeMap(into reflect.Value, mode Mode) {
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, field := range v.fields(asWritten) {
+		item := reflect.New(into.Type().Elem()).Elem()
+		// YAML reads {cpu: 0,5} as no CPU, and a key 5 with no value.
+		if field.node.Tag == nullTag && (mode == Strict || item.Kind() != reflect.String) {
+			field.Errorf("this has no value; give it one, or quote the text before it if that has a comma")
+		}
+		field.decode(item, mode)
+		into.SetMapIndex(reflect.ValueOf(field.key).Convert(into.Type().Key()), item)
 	}
 }
 
@@ -73,23 +82,30 @@ func (v *Value) expect(kind yaml.Kind) bool {
 
 // fields lists a map's values, once for each key as canonical spells it.
 func (v *Value) fields(canonical func(string) string) []*Value {
-	// A key that the map itself repeats is a mistake; one that it also merges is not.
-	own := map[string]int{}
-	for i := 0; i < len(v.node.Content); i += 2 {
-		key := v.node.Content[i]
-		if first, again := own[canonical(key.Value)]; again && key.Tag != "!!merge" {
-			v.child(nil, key.Line, key.Value, 0).Errorf("this is already set on line %d; keep one", first)
-		}
-		own[canonical(key.Value)] = key.Line
+	// A key that the map itself repeats is a mistake. One that it also merges is
+	// not, unless the two are spelt differently and so do not replace each other.
+	again := func(key, first *yaml.Node) {
+		v.child(key, key.Line, key.Value, 0).Errorf("this is already set on line %d; keep one", first.Line)
 	}
+	seen := map[string]*yaml.Node{}
+	for i := 0; i < len(v.node.Content); i += 2 {
+		if key := v.node.Content[i]; seen[key.Value] == nil {
+			seen[key.Value] = key
+		} else if key.Tag != mergeTag {
+			again(key, seen[key.Value])
+		}
+	}
+	clear(seen)
 	var fields []*Value
-	seen := map[string]bool{}
 	for key, value := range pairs(v.node) {
-		if key.Kind != yaml.ScalarNode {
+		switch first := seen[canonical(key.Value)]; {
+		case key.Kind != yaml.ScalarNode:
 			v.Errorf("the key on line %d is not plain text; quote it", key.Line)
-		} else if !seen[canonical(key.Value)] {
-			seen[canonical(key.Value)] = true
+		case first == nil:
+			seen[canonical(key.Value)] = key
 			fields = append(fields, v.child(value, key.Line, key.Value, 0))
+		case first.Value != key.Value:
+			again(key, first)
 		}
 	}
 	return fields
@@ -98,21 +114,26 @@ func (v *Value) fields(canonical func(string) string) []*Value {
 func (v *Value) decodeStruct(into reflect.Value, mode Mode) {
 	known := structFields(into.Type())
 	for _, field := range v.fields(strings.ToLower) {
-		if f, ok := known[strings.ToLower(field.key)]; ok && (mode == Lenient || f.name == field.key) {
+		if v.file.report.Full() {
+			return
+		}
+		if f, ok := known.byLower[strings.ToLower(field.key)]; ok && (mode == Lenient || f.name == field.key) {
 			field.decode(into.FieldByIndex(f.index), mode)
 			continue
 		}
-		var names []string
-		for _, key := range slices.Sorted(maps.Keys(known)) {
-			names = append(names, known[key].name)
-		}
-		switch closest := Closest(field.key, names); {
+		switch closest := Closest(field.key, known.names); {
 		case closest != "":
 			field.Errorf("unknown field; did you mean %q?", closest)
+			if meant := v.Field(closest); !meant.Present() {
+				meant.blame()
+			}
+		case mode == Lenient && v.file.ignored >= maxIgnored:
+			field.Errorf("the file has more than the limit of %d unknown fields; remove them", maxIgnored)
 		case mode == Lenient:
+			v.file.ignored++
 			field.Warnf("unknown field, which is ignored")
 		default:
-			field.Errorf("unknown field; the fields here are %s", strings.Join(names, ", "))
+			field.Errorf("unknown field; the fields here are %s", strings.Join(known.names, ", "))
 		}
 	}
 }
@@ -122,20 +143,26 @@ type structField struct {
 	index []int
 }
 
-var structCache sync.Map // reflect.Type -> map[string]structField, by name in lower case
+type structInfo struct {
+	byLower map[string]structField
+	names   []string
+}
 
-func structFields(t reflect.Type) map[string]structField {
+var structCache sync.Map // reflect.Type -> structInfo
+
+func structFields(t reflect.Type) structInfo {
 	cached, _ := structCache.Load(t)
-	fields, ok := cached.(map[string]structField)
+	info, ok := cached.(structInfo)
 	if ok {
-		return fields
+		return info
 	}
-	fields = map[string]structField{}
+	info.byLower = map[string]structField{}
 	for _, f := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields[strings.ToLower(name)] = structField{name, f.Index}
+			info.byLower[strings.ToLower(name)], info.names = structField{name, f.Index}, append(info.names, name)
 		}
 	}
-	structCache.Store(t, fields)
-	return fields
+	slices.Sort(info.names)
+	structCache.Store(t, info)
+	return info
 }

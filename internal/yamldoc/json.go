@@ -8,8 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const nullTag = "!!null"
-
 // jsonReader turns valid JSON into the nodes that YAML would give.
 type jsonReader struct {
 	*json.Decoder

@@ -21,12 +21,18 @@ const (
 // Report collects what is wrong with a file.
 type Report struct {
 	errors, warnings faults
+	// blamed has each place that a fault explains, and faulty their parents too.
+	blamed, faulty map[place]bool
 }
 
-type faults struct {
-	list  []events.Fault
-	count int
+// place tells values apart across documents, whose paths may be the same.
+type place struct {
+	path string
+	line int
 }
+
+// faults holds one more than it lists, to know that there are more.
+type faults []events.Fault
 
 // Error adds a fault that makes the file unusable.
 func (r *Report) Error(f events.Fault) { r.errors.add(f) }
@@ -37,29 +43,32 @@ func (r *Report) Errors() []events.Fault { return r.errors.sorted() }
 // Warnings lists what was ignored, in the order of its lines.
 func (r *Report) Warnings() []events.Fault { return r.warnings.sorted() }
 
-// ErrorCount counts the faults, including any past the limit on listing them.
-func (r *Report) ErrorCount() int { return r.errors.count }
+// ErrorCount counts the faults, until the report is full.
+func (r *Report) ErrorCount() int { return len(r.errors) }
+
+// Full reports whether further faults would go unlisted, so that reading may stop.
+func (r *Report) Full() bool { return r.errors.full() }
 
 func (r *Report) fail(err error) {
 	at, _ := errors.AsType[lineError](err)
 	r.Error(events.Fault{Line: max(at.line, 1), Message: err.Error()})
 }
 
+func (fs *faults) full() bool { return len(*fs) > maxFaults }
+
 func (fs *faults) add(f events.Fault) {
 	f.Path, f.Message = clip(f.Path), clip(f.Message)
-	// The first fault at a place is the cause; a later one would only echo it.
-	if slices.ContainsFunc(fs.list, func(old events.Fault) bool { return old.Path != "" && old.Path == f.Path && old.Line == f.Line }) {
-		return
-	}
-	if fs.count++; fs.count <= maxFaults {
-		fs.list = append(fs.list, f)
+	if !fs.full() {
+		*fs = append(*fs, f)
 	}
 }
 
 func (fs *faults) sorted() []events.Fault {
-	list := slices.SortedStableFunc(slices.Values(fs.list), func(a, b events.Fault) int { return cmp.Compare(a.Line, b.Line) })
-	if more := fs.count - len(list); more > 0 {
-		list = append(list, events.Fault{Message: fmt.Sprintf("and %d more", more)})
+	list := slices.SortedStableFunc(slices.Values((*fs)[:min(len(*fs), maxFaults)]), func(a, b events.Fault) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Path, b.Path))
+	})
+	if fs.full() {
+		list = append(list, events.Fault{Message: fmt.Sprintf("and more; only %d are listed", maxFaults)})
 	}
 	return list
 }
@@ -86,7 +95,7 @@ func Describe(file string, f events.Fault) string {
 func Closest(word string, known []string) (closest string) {
 	best := 3
 	for _, candidate := range known {
-		if len(word) > len(candidate)+best {
+		if len(word) > len(candidate)+best || len(candidate) >= len(word)+best {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))

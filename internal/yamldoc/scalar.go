@@ -12,8 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// MaxDuration is ten years, which leaves room for arithmetic.
+const MaxDuration = 10 * 365 * 24 * time.Hour
+
 func isScalar(v reflect.Value) bool {
-	_, custom := v.Addr().Interface().(json.Unmarshaler)
+	_, custom := reflect.TypeAssert[json.Unmarshaler](v.Addr())
 	return custom || v.Kind() != reflect.Struct && v.Kind() != reflect.Map && v.Kind() != reflect.Slice
 }
 
@@ -26,6 +29,8 @@ func (v *Value) decodeScalar(into reflect.Value) {
 		var err error
 		if *target, err = time.ParseDuration(text); err != nil || *target < 0 {
 			v.Errorf("%q is not a duration; write it with a unit, like 90s, 10m or 48h", text)
+		} else if *target > MaxDuration {
+			v.Errorf("the duration %s is out of range; the most is %dh", text, MaxDuration/time.Hour)
 		}
 	case json.Unmarshaler:
 		if _, err := strconv.Atoi(text); err != nil || v.node.ShortTag() == "!!str" {
@@ -78,7 +83,8 @@ func (v *Value) decodeBasic(into reflect.Value, text string) {
 // Arithmetic on a quantity with a long exponent can take minutes.
 var longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 
-var maxQuantity = resource.MustParse("1Pi")
+// MaxQuantity is the most whose thousandths fit in an int64 with room to spare.
+var MaxQuantity = resource.MustParse("1Pi")
 
 func (v *Value) quantity(text string) resource.Quantity {
 	if len(text) > 40 || longExponent.MatchString(text) {
@@ -86,11 +92,11 @@ func (v *Value) quantity(text string) resource.Quantity {
 		return resource.Quantity{}
 	}
 	switch q, err := resource.ParseQuantity(text); {
-	case err != nil:
+	case err != nil || !strings.ContainsAny(text, "0123456789"): // a lone unit parses as zero
 		v.Errorf("%q is not a quantity; write it like 2, 500m or 16Gi", text)
 	case q.Sign() < 0:
 		v.Errorf("the quantity %s is negative; use zero or more", text)
-	case q.Cmp(maxQuantity) > 0:
+	case q.Cmp(MaxQuantity) > 0:
 		v.Errorf("the quantity %q is out of range; the most is 1Pi", text)
 	default:
 		return q

@@ -19,14 +19,27 @@ type Value struct {
 	parent *Value
 	key    string
 	index  int // counts from 1; 0 for a field
-	report *Report
+	file   *file
 }
 
+// file is what the values of one file share.
+type file struct {
+	report  *Report
+	indexes map[*yaml.Node]map[string]pair
+	ignored int // unknown fields so far
+}
+
+type pair struct{ key, value *yaml.Node }
+
 func (v *Value) child(node *yaml.Node, line int, key string, index int) *Value {
+	return &Value{node: resolve(node), line: line, parent: v, key: key, index: index, file: v.file}
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
-		node = node.Alias
+		return node.Alias
 	}
-	return &Value{node: node, line: line, parent: v, key: key, index: index, report: v.report}
+	return node
 }
 
 // Present reports whether the file has anything at this place.
@@ -49,19 +62,59 @@ func (v *Value) Line() int { return v.line }
 // Field is the value at a path of field names. A name in the wrong case is
 // found only if the right one is not there.
 func (v *Value) Field(path ...string) *Value {
-	if len(path) == 0 {
-		return v
-	}
-	found := v.child(nil, v.line, path[0], 0)
-	for key, value := range pairs(v.node) {
-		if key.Value == path[0] {
-			found = v.child(value, key.Line, key.Value, 0)
-			break
-		} else if !found.Present() && strings.EqualFold(key.Value, path[0]) {
-			found = v.child(value, key.Line, key.Value, 0)
+	for _, name := range path {
+		index := v.byName()
+		found, ok := index[name]
+		if !ok && len(index) > 0 {
+			found, ok = index[strings.ToLower(name)]
+		}
+		if ok {
+			v = v.child(found.value, found.key.Line, found.key.Value, 0)
+		} else {
+			v = v.child(nil, v.line, name, 0)
 		}
 	}
-	return found.Field(path[1:]...)
+	return v
+}
+
+// byName indexes a map once, or visiting each of its fields would be quadratic.
+func (v *Value) byName() map[string]pair {
+	index, done := v.file.indexes[v.node]
+	if done || !v.IsMap() {
+		return index
+	}
+	index = map[string]pair{}
+	for _, spell := range []func(string) string{asWritten, strings.ToLower} {
+		for key, value := range pairs(v.node) {
+			if name := spell(key.Value); index[name].key == nil {
+				index[name] = pair{key, value}
+			}
+		}
+	}
+	v.file.indexes[v.node] = index
+	return index
+}
+
+func asWritten(key string) string { return key }
+
+// Find calls found for each field, at any depth, whose name matches. It leaves
+// out what lies under a fault.
+func (v *Value) Find(match func(name string) bool, found func(name string, at *Value)) {
+	if v.node == nil || v.file.report.Full() || v.blamed() {
+		return
+	}
+	for key, value := range pairs(v.node) {
+		if match(key.Value) {
+			found(key.Value, v.child(value, key.Line, key.Value, 0))
+		} else if len(resolve(value).Content) > 0 {
+			v.child(value, key.Line, key.Value, 0).Find(match, found)
+		}
+	}
+	for i, item := range v.node.Content {
+		if v.node.Kind == yaml.SequenceNode && len(resolve(item).Content) > 0 {
+			v.Index(i).Find(match, found)
+		}
+	}
 }
 
 // Index is a list's ith item.
@@ -87,11 +140,45 @@ func (v *Value) Path() string {
 	return v.parent.Path() + "." + v.key
 }
 
-// Errorf reports a fault at this place.
-func (v *Value) Errorf(format string, args ...any) { v.report.errors.add(v.fault(format, args)) }
+// Errorf reports a fault at this place, unless it only follows from an earlier
+// one: at the same place, or at a misspelt or misshapen one that was to hold it.
+func (v *Value) Errorf(format string, args ...any) {
+	if !v.file.report.Full() && !v.explained() {
+		v.file.report.errors.add(v.fault(format, args))
+		v.blame()
+	}
+}
 
 // Warnf reports something at this place that is ignored.
-func (v *Value) Warnf(format string, args ...any) { v.report.warnings.add(v.fault(format, args)) }
+func (v *Value) Warnf(format string, args ...any) {
+	if warnings := &v.file.report.warnings; !warnings.full() {
+		warnings.add(v.fault(format, args))
+	}
+}
+
+// Faulty reports whether a fault has been found at this place or under it.
+func (v *Value) Faulty() bool { return v.in(v.file.report.faulty) }
+
+func (v *Value) blamed() bool { return v.in(v.file.report.blamed) }
+
+func (v *Value) in(places map[place]bool) bool { return len(places) > 0 && places[v.place()] }
+
+func (v *Value) place() place { return place{v.Path(), v.line} }
+
+func (v *Value) explained() bool {
+	return v.blamed() || !v.Present() && !v.parent.IsMap() && v.parent.explained()
+}
+
+func (v *Value) blame() {
+	report := v.file.report
+	if report.blamed == nil {
+		report.blamed, report.faulty = map[place]bool{}, map[place]bool{}
+	}
+	report.blamed[v.place()] = true
+	for ; v != nil; v = v.parent {
+		report.faulty[v.place()] = true
+	}
+}
 
 func (v *Value) fault(format string, args []any) events.Fault {
 	return events.Fault{Path: v.Path(), Line: v.line, Message: fmt.Sprintf(format, args...)}
@@ -103,19 +190,14 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 }
 
 func yieldPairs(node *yaml.Node, yield func(key, value *yaml.Node) bool) bool {
-	if node != nil && node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	if node == nil || node.Kind != yaml.MappingNode {
+	if node = resolve(node); node == nil || node.Kind != yaml.MappingNode {
 		return true
 	}
 	var merged []*yaml.Node
 	for i := 0; i < len(node.Content); i += 2 {
 		switch key, value := node.Content[i], node.Content[i+1]; {
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		case key.Tag == "!!merge":
-			merged = append(merged, value)
+		case key.Tag == mergeTag:
+			merged = append(merged, mergedBy(value)...)
 		case !yield(key, value):
 			return false
 		}
@@ -126,4 +208,12 @@ func yieldPairs(node *yaml.Node, yield func(key, value *yaml.Node) bool) bool {
 		}
 	}
 	return true
+}
+
+// mergedBy lists what the value of a << names.
+func mergedBy(value *yaml.Node) []*yaml.Node {
+	if value.Kind == yaml.SequenceNode {
+		return value.Content
+	}
+	return []*yaml.Node{value}
 }
