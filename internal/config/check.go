@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,9 +70,19 @@ func CheckKey(at *yamldoc.Value, key string) {
 	}
 }
 
+// CheckNamespace reports a namespace that Kubernetes would refuse.
+func CheckNamespace(at *yamldoc.Value, namespace string) {
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		at.Errorf("%q is not a valid namespace; use up to 63 lower-case letters, digits or '-'", namespace)
+	}
+}
+
 func (c *Config) checkQueue(at *yamldoc.Value, queue Queue) {
 	if queue.Weight != nil && *queue.Weight <= 0 {
 		at.Field("weight").Errorf("must be more than zero")
+	}
+	for i, namespace := range queue.Namespaces {
+		CheckNamespace(at.Field("namespaces").Index(i), namespace)
 	}
 	for i, pool := range queue.Pools {
 		c.checkPool(at.Field("pools").Index(i), pool)
@@ -103,7 +114,8 @@ func (c *Config) checkCluster(at *yamldoc.Value, cluster Cluster) {
 	if cluster.Kubernetes != nil {
 		kinds++
 	}
-	if kinds != 1 {
+	misspelt := slices.ContainsFunc([]string{"local", "simulated", "kubernetes"}, func(kind string) bool { return at.Field(kind).Faulty() })
+	if kinds > 1 || kinds == 0 && !misspelt {
 		at.Errorf("set exactly one of local, simulated and kubernetes")
 	}
 }
