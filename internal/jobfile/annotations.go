@@ -1,8 +1,8 @@
 package jobfile
 
 import (
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -41,7 +41,11 @@ var knownAnnotations = append([]string{gang.AnnotationSimulatedDuration, gang.An
 // checkAnnotations refuses a key that looks like one of ours and is not.
 // Ignoring a misspelt gangId would run the members as separate jobs.
 func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+	if len(annotations) > maxAnnotations {
+		at.Errorf("there are %d annotations, and the limit is %d", len(annotations), maxAnnotations)
+		return
+	}
+	for key := range annotations {
 		if slices.Contains(knownAnnotations, key) {
 			continue
 		}
@@ -58,22 +62,47 @@ func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
 	if _, ok := annotations[gang.AnnotationSimulatedDuration]; ok {
 		at.Field(gang.AnnotationSimulatedDuration).Decode(new(time.Duration), yamldoc.Strict)
 	}
-	if _, ok := annotations[gang.AnnotationSimulatedExitCode]; ok {
-		number(at.Field(gang.AnnotationSimulatedExitCode), 0, 0)
+	if text, ok := annotations[gang.AnnotationSimulatedExitCode]; ok {
+		if _, err := strconv.ParseUint(strings.TrimSpace(text), 10, 8); err != nil {
+			at.Field(gang.AnnotationSimulatedExitCode).Errorf("expected an exit code from 0 to 255, but found %q", text)
+		}
 	}
+}
+
+// checkStrays refuses one of our annotations anywhere under at, unless it is
+// also set where it counts. A slip in indenting would split a gang as surely as
+// one in spelling.
+func checkStrays(at *yamldoc.Value, set map[string]string) {
+	at.Find(func(key string) bool {
+		if _, ok := set[key]; ok {
+			return false
+		}
+		meant := intended(key)
+		_, alsoSet := set[meant]
+		return meant != "" && !alsoSet
+	}, func(key string, at *yamldoc.Value) {
+		at.Errorf("this has no effect here; put %s in each job's annotations", intended(key))
+	})
 }
 
 // intended is the known annotation that key is a slip for, or "".
 func intended(key string) string {
+	lower := strings.ToLower(key)
+	// Most keys are nothing like ours, and two slips cannot spoil all of these.
+	if !slices.ContainsFunc([]string{"gang", "arm", "ada", "project", "mus", "ter.", "dev/"}, func(part string) bool { return strings.Contains(lower, part) }) {
+		return ""
+	}
 	if closest := yamldoc.Closest(key, knownAnnotations); closest != "" {
 		return closest
 	}
 	// The right name under a prefix that is missing, or only resembles ours.
-	slash := strings.LastIndex(key, "/") + 1
-	prefix, name := strings.ToLower(key[:slash]), key[slash:]
-	ours := strings.Contains(prefix, "armada") || strings.Contains(prefix, "muster")
+	slash := strings.LastIndex(lower, "/") + 1
+	prefix, name := lower[:slash], lower[slash:]
 	for _, known := range knownAnnotations {
 		_, knownName, _ := strings.Cut(known, "/")
+		// Armada has pools and queues of its own.
+		ours := strings.Contains(prefix, "muster") ||
+			strings.Contains(prefix, "armada") && known != poolAnnotation && known != queueAnnotation
 		if ours && yamldoc.Closest(name, []string{knownName}) != "" ||
 			prefix == "" && strings.HasPrefix(knownName, "gang") && strings.EqualFold(name, knownName) {
 			return known

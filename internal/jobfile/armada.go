@@ -1,7 +1,7 @@
 package jobfile
 
 import (
-	"slices"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,10 +55,19 @@ func (r *reader) armada(doc *yamldoc.Value) {
 	if len(file.Jobs) == 0 {
 		jobs.Errorf("the file has no jobs; list at least one")
 	}
+	annotations := map[string]string{}
 	for i := range file.Jobs {
+		if r.hopeless() {
+			return
+		}
 		if jobs.Index(i).IsMap() {
 			r.armadaJob(jobs.Index(i), &file.Jobs[i], doc.Field("jobSetId"))
+			maps.Copy(annotations, file.Jobs[i].Annotations)
 		}
+	}
+	// An anchor beside jobs may hold annotations, as long as some job uses them.
+	if !jobs.Faulty() {
+		checkStrays(doc, annotations)
 	}
 }
 
@@ -71,26 +80,26 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 	switch {
 	case job.PodSpec != nil && len(job.PodSpecs) == 0:
 		template.Spec = *job.PodSpec
+		checkPod(podAt, &template.Spec)
 	case job.PodSpec == nil && len(job.PodSpecs) == 1:
 		template.Spec, podAt = job.PodSpecs[0], at.Field("podSpecs").Index(0)
-	default:
-		at.Errorf("a job has one podSpec, or podSpecs with one entry")
-		return
+		checkPod(podAt, &template.Spec)
+	case !at.Field("podSpecs").Faulty():
+		podAt.Errorf("a job has one podSpec, or podSpecs with one entry")
 	}
-	checkPod(podAt, &template.Spec)
 	checkLabels(at.Field("labels"), job.Labels)
 	checkAnnotations(at.Field("annotations"), job.Annotations)
-	for key := range job.Labels {
-		if slices.Contains(gangAnnotations, key) && job.Annotations[key] == "" {
-			at.Field("labels", key).Errorf("this has no effect as a label; move it to annotations")
-		}
-	}
+	checkStrays(at, job.Annotations)
 
-	spec := r.armadaSpec(at, podAt, jobSet)
+	spec, clientID := r.armadaSpec(at, podAt, jobSet), r.claim(at.Field("clientId"))
+	// With its settings in doubt, comparing a member to the others would mislead.
+	if at.Field("annotations").Faulty() || !podAt.IsMap() || podAt.Field("priorityClassName").Faulty() {
+		return
+	}
 	spec.Priority, spec.Labels = job.Priority, job.Labels
 	role := newRole(at, template)
 	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
-	r.addMember(at, spec, role)
+	r.addMember(at, spec, role, clientID)
 }
 
 func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
@@ -114,10 +123,14 @@ func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
 	switch {
 	case s.name.Present() && s.name.Text() == "":
 		s.name.Errorf("the gangId is empty; give every member the same name")
+	case annotations.Faulty(): // the one that is missing may be the one that is misspelt
 	case s.name.Present() && !s.size.Present():
 		annotations.Errorf("a gangId needs %s, the number of members", gangCardinality)
 	case !s.name.Present() && size > 1:
 		annotations.Errorf("a gangCardinality needs %s, the same name on every member", gangID)
+	}
+	if s.size.Faulty() {
+		size = 0 // which no check of the size objects to
 	}
 	spec := r.spec(s, size, gang.Continue)
 	spec.Joinable = size > 1 && spec.Name != ""
@@ -128,7 +141,7 @@ func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
 }
 
 // addMember adds a job to its gang's piece, or begins one.
-func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role) {
+func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role, clientID string) {
 	i, joins := r.joinable[spec.Name]
 	if !joins || !spec.Joinable && r.pieces[i].Spec.Size == 1 {
 		i = r.addPiece(at, "Armada", spec)
@@ -145,9 +158,9 @@ func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role) {
 	}
 	piece.Spec.Priority = min(piece.Spec.Priority, spec.Priority)
 	piece.Roles = gang.AppendRole(piece.Roles, role)
-	if id := r.claim(at.Field("clientId")); id != "" || piece.ClientIDs != nil {
+	if clientID != "" || piece.ClientIDs != nil {
 		without := make([]string, r.present[i]-1-len(piece.ClientIDs))
-		piece.ClientIDs = append(append(piece.ClientIDs, without...), id)
+		piece.ClientIDs = append(append(piece.ClientIDs, without...), clientID)
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	maxGangs = 10_000
 	// The verdict lists every gang's name in one message.
 	maxNameBytes = 300 << 10
+	// Each role gets a copy of its gang's labels and annotations.
+	maxCopiedBytes = 16 << 20
 )
 
 // File is what a job file asks for. It has pieces only if it has no errors.
@@ -50,7 +52,9 @@ func Read(data []byte, queue string, rules *config.Rules) File {
 	docs := yamldoc.Parse(data, &r.report)
 	r.queue, r.queueExists = rules.Queue(cmp.Or(queue, namedQueue(docs), DefaultQueue))
 	for _, doc := range docs {
-		r.document(doc)
+		if !r.hopeless() {
+			r.document(doc)
+		}
 	}
 	r.checkWhole()
 
@@ -70,6 +74,12 @@ type reader struct {
 	present     []int          // members, by piece
 	joinable    map[string]int // gangId -> index in pieces
 	clientIDs   map[string]*yamldoc.Value
+	copied      int // bytes, against maxCopiedBytes
+}
+
+// hopeless reports whether reading on would only delay the file's refusal.
+func (r *reader) hopeless() bool {
+	return r.report.Full() || len(r.pieces) > maxGangs || r.copied > maxCopiedBytes
 }
 
 func (r *reader) document(doc *yamldoc.Value) {
@@ -116,7 +126,7 @@ func (r *reader) checkWhole() {
 	case len(r.pieces) == 0 && r.report.ErrorCount() == 0:
 		fail("the file has no jobs; give it roles, or Armada's jobs")
 	case len(r.pieces) > maxGangs:
-		fail(fmt.Sprintf("the file has %d gangs, and the limit is %d; split it", len(r.pieces), maxGangs))
+		fail(fmt.Sprintf("the file has more than the limit of %d gangs; split it", maxGangs))
 	case names > maxNameBytes:
 		fail(fmt.Sprintf("the names of the file's gangs pass the limit of %d KiB in all; split it", maxNameBytes>>10))
 	}

@@ -3,10 +3,12 @@ package jobfile
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -17,9 +19,12 @@ import (
 )
 
 const (
-	maxLabels   = 100
-	maxTemplate = 1 << 20
-	maxSeconds  = 10 * 365 * 24 * 60 * 60
+	maxLabels      = 100
+	maxAnnotations = 1000
+	// Adding up init containers takes their number times that of the resources.
+	maxContainers = 100
+	maxTemplate   = 1 << 20
+	maxSeconds    = int64(yamldoc.MaxDuration / time.Second)
 )
 
 // newRole works out what a template needs. The caller fills in the rest.
@@ -31,7 +36,16 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 	} else if len(role.Template) > maxTemplate {
 		at.Errorf("this member's description is larger than the limit of %d MiB", maxTemplate>>20)
 	}
-	role.Needs = gang.Needs{Requests: requests(pod), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod)}
+	if at.Faulty() {
+		return role
+	}
+	total := requests(pod)
+	for name, q := range total {
+		if q.Cmp(yamldoc.MaxQuantity) > 0 {
+			at.Errorf("this member's requests for %s add up to more than the limit of 1Pi", name)
+		}
+	}
+	role.Needs = gang.Needs{Requests: gang.ResourcesOf(total), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod)}
 	if pod.ActiveDeadlineSeconds != nil {
 		role.TimeLimit = time.Duration(*pod.ActiveDeadlineSeconds) * time.Second
 	}
@@ -39,14 +53,18 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 }
 
 // requests is what Kubernetes would book. As there, a limit with no request is one.
-func requests(spec *corev1.PodSpec) gang.Resources {
+func requests(spec *corev1.PodSpec) corev1.ResourceList {
 	pod := corev1.Pod{Spec: *spec.DeepCopy()}
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
 			containers[i].Resources.Requests = merged(containers[i].Resources.Limits, containers[i].Resources.Requests)
 		}
 	}
-	return gang.ResourcesOf(resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
+	if whole := pod.Spec.Resources; whole != nil {
+		containers := resourcehelper.AggregateContainerRequests(&pod, resourcehelper.PodResourcesOptions{})
+		whole.Requests = merged(merged(whole.Limits, containers), whole.Requests)
+	}
+	return resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
 }
 
 func requiredAffinity(pod *corev1.PodSpec) *corev1.NodeSelector {
@@ -61,9 +79,8 @@ func (r *reader) namespace(at *yamldoc.Value) string {
 	if namespace == "" && len(r.queue.Namespaces) > 0 {
 		return r.queue.Namespaces[0]
 	}
-	if namespace = cmp.Or(namespace, corev1.NamespaceDefault); len(validation.IsDNS1123Label(namespace)) > 0 {
-		at.Errorf("%q is not a valid namespace; use up to 63 lower-case letters, digits or '-'", namespace)
-	}
+	namespace = cmp.Or(namespace, corev1.NamespaceDefault)
+	config.CheckNamespace(at, namespace)
 	r.checkAllowed(at, "namespace", namespace, r.queue.Namespaces)
 	return namespace
 }
@@ -79,6 +96,10 @@ func checkPod(at *yamldoc.Value, pod *corev1.PodSpec) {
 func checkPodFields(at *yamldoc.Value, pod *corev1.PodSpec) {
 	checkContainers(at.Field("initContainers"), pod.InitContainers)
 	checkLabels(at.Field("nodeSelector"), pod.NodeSelector)
+	checkResources(at.Field("overhead"), pod.Overhead)
+	if pod.Resources != nil {
+		checkRequirements(at.Field("resources"), pod.Resources)
+	}
 	checkSeconds(at.Field("activeDeadlineSeconds"), pod.ActiveDeadlineSeconds, 1)
 	checkSeconds(at.Field("terminationGracePeriodSeconds"), pod.TerminationGracePeriodSeconds, 0)
 	if pod.NodeName != "" {
@@ -86,6 +107,10 @@ func checkPodFields(at *yamldoc.Value, pod *corev1.PodSpec) {
 	}
 	if affinity := requiredAffinity(pod); affinity != nil {
 		if _, err := nodeaffinity.NewNodeSelector(affinity); err != nil {
+			// The text of a whole aggregate takes quadratic time to build.
+			if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+				err = all.Errors()[0]
+			}
 			at.Field("affinity", "nodeAffinity").Errorf("%v", err)
 		}
 	}
@@ -104,17 +129,25 @@ func checkSeconds(at *yamldoc.Value, seconds *int64, least int64) {
 }
 
 func checkContainers(at *yamldoc.Value, containers []corev1.Container) {
+	if len(containers) > maxContainers {
+		at.Errorf("there are %d containers, and the limit is %d", len(containers), maxContainers)
+		return
+	}
 	for i := range containers {
 		c, at := &containers[i], at.Index(i)
-		checkResources(at.Field("resources", "requests"), c.Resources.Requests)
-		checkResources(at.Field("resources", "limits"), c.Resources.Limits)
-		for name, request := range c.Resources.Requests {
-			if limit, set := c.Resources.Limits[name]; set && !limit.IsZero() && request.Cmp(limit) > 0 {
-				at.Field("resources", "requests", string(name)).Errorf("the request is above the limit of %s; lower it or raise the limit", &limit)
-			}
-		}
+		checkRequirements(at.Field("resources"), &c.Resources)
 		for j, variable := range c.Env {
 			checkVariable(at.Field("env").Index(j).Field("name"), variable.Name)
+		}
+	}
+}
+
+func checkRequirements(at *yamldoc.Value, resources *corev1.ResourceRequirements) {
+	checkResources(at.Field("requests"), resources.Requests)
+	checkResources(at.Field("limits"), resources.Limits)
+	for name, request := range resources.Requests {
+		if limit, set := resources.Limits[name]; set && request.Cmp(limit) > 0 && !at.Field("limits", string(name)).Faulty() {
+			at.Field("requests", string(name)).Errorf("the request is above the limit of %s; lower it or raise the limit", &limit)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -56,22 +57,38 @@ func (r *reader) short(doc *yamldoc.Value) {
 	checkShortAnnotations(doc.Field("annotations"), file.Annotations)
 	if len(file.Roles) == 0 {
 		doc.Field("roles").Errorf("the file has no roles; list at least one")
+	} else if len(file.Roles) > gang.MaxSize {
+		doc.Field("roles").Errorf("there are %d roles, and no gang may have more than %d members", len(file.Roles), gang.MaxSize)
+		return
+	}
+
+	shared, _ := json.Marshal([]map[string]string{file.Labels, file.Annotations}) // strings always encode
+	if r.copied += len(shared) * len(file.Roles); r.copied > maxCopiedBytes {
+		doc.Field("roles").Errorf("the labels and annotations, copied to each role, pass the limit of %d MiB in all; use fewer", maxCopiedBytes>>20)
 	}
 
 	var roles []gang.Role
+	counted := true
 	needed, names, namespace := 0, map[string]bool{}, r.namespace(doc.Field("namespace"))
 	for i := range file.Roles {
 		at := doc.Field("roles").Index(i)
-		if !at.IsMap() {
+		if r.hopeless() {
+			return
+		} else if !at.IsMap() {
+			counted = false
 			continue
 		}
 		role := file.role(at, &file.Roles[i], namespace)
+		counted = counted && !at.Field("count").Faulty() && !at.Field("min").Faulty()
 		if names[role.Name] {
 			at.Field("name").Errorf("there is already a role %q; give each its own name", role.Name)
 		}
 		roles, needed, names[role.Name] = append(roles, role), needed+role.Min, true
 	}
-	if needed == 0 && len(roles) > 0 {
+	size := gang.Count(roles)
+	if !counted {
+		size = 0 // which no check of the size objects to
+	} else if needed == 0 && len(roles) > 0 {
 		doc.Field("roles").Errorf("every member is an extra; give some role a min of 1 or more")
 	}
 
@@ -80,7 +97,7 @@ func (r *reader) short(doc *yamldoc.Value) {
 		name: field("name"), jobSet: field("jobSet"), size: field("roles"), pool: field("pool"), class: field("priorityClass"),
 		required: field("topology", "required"), preferred: field("topology", "preferred"), segment: field("topology", "segment"),
 		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
-	}, gang.Count(roles), gang.FailGang)
+	}, size, gang.FailGang)
 	spec.Labels = file.Labels
 	i := r.addPiece(doc, "Muster", spec)
 	r.pieces[i].Roles = roles
@@ -96,9 +113,7 @@ func (f *shortFile) role(at *yamldoc.Value, short *shortRole, namespace string) 
 	for name := range short.Env {
 		checkVariable(at.Field("env", name), name)
 	}
-	if len(short.PodSpec.Containers) > 0 {
-		checkContainers(at.Field("podSpec", "containers"), short.PodSpec.Containers)
-	}
+	checkContainers(at.Field("podSpec", "containers"), short.PodSpec.Containers)
 	checkPodFields(at.Field("podSpec"), &short.PodSpec)
 	if class := at.Field("podSpec", "priorityClassName"); class.Present() && class.Text() != f.PriorityClass {
 		class.Errorf("the whole gang has one priority class; set priorityClass at the top instead")
@@ -111,9 +126,11 @@ func (f *shortFile) role(at *yamldoc.Value, short *shortRole, namespace string) 
 	role.TimeLimit = cmp.Or(f.TimeLimit, role.TimeLimit)
 	role.Count = number(at.Field("count"), 1, 1)
 	role.Min = number(at.Field("min"), 0, role.Count)
-	switch {
-	case !events.ValidName(role.Name):
+	if !events.ValidName(role.Name) {
 		at.Field("name").Errorf("%q is not a valid role name; %s", role.Name, events.NameRule)
+	}
+	switch {
+	case at.Field("count").Faulty():
 	case role.Min > role.Count:
 		at.Field("min").Errorf("min is %d, but count is only %d; lower min or raise count", role.Min, role.Count)
 	case role.Min == 0 && role.EndsGang:
@@ -133,8 +150,7 @@ func (f *shortFile) pod(role *shortRole) corev1.PodSpec {
 	if len(role.Command) > 0 {
 		c.Command, c.Args = role.Command, nil
 	}
-	c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { _, set := role.Env[v.Name]; return set })
-	c.Env = append(c.Env, variables(role.Env)...)
+	c.Env = variables(c.Env, role.Env)
 	c.Resources.Requests = merged(c.Resources.Requests, role.Resources)
 	c.Resources.Limits = merged(c.Resources.Limits, role.Resources)
 	if _, set := role.Resources[corev1.ResourceCPU]; set {
@@ -144,6 +160,7 @@ func (f *shortFile) pod(role *shortRole) corev1.PodSpec {
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "muster-shm", VolumeSource: corev1.VolumeSource{
 			EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: role.Shm},
 		}})
+		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/dev/shm" })
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "muster-shm", MountPath: "/dev/shm"})
 	}
 	pod.NodeSelector = merged(pod.NodeSelector, role.NodeSelector)
@@ -156,25 +173,31 @@ func (f *shortFile) pod(role *shortRole) corev1.PodSpec {
 	return pod
 }
 
-// variables orders a map so that each $(NAME) follows the variable that it
-// names, since Kubernetes expands only what came earlier.
-func variables(env map[string]string) (list []corev1.EnvVar) {
-	seen := map[string]bool{}
-	var add func(name string)
-	add = func(name string) {
-		value, ok := env[name]
-		if !ok || seen[name] {
-			return
+// variables lays env over base, and puts each of env before the first $(NAME)
+// that names it, since Kubernetes expands only what came earlier.
+func variables(base []corev1.EnvVar, env map[string]string) (list []corev1.EnvVar) {
+	left := maps.Clone(env)
+	var add func(v corev1.EnvVar)
+	take := func(name string) {
+		if value, ok := left[name]; ok {
+			delete(left, name)
+			add(corev1.EnvVar{Name: name, Value: value})
 		}
-		seen[name] = true
-		for _, after := range strings.Split(value, "$(")[1:] {
+	}
+	add = func(v corev1.EnvVar) {
+		for _, after := range strings.Split(v.Value, "$(")[1:] {
 			reference, _, _ := strings.Cut(after, ")")
-			add(reference)
+			take(reference)
 		}
-		list = append(list, corev1.EnvVar{Name: name, Value: value})
+		list = append(list, v)
+	}
+	for _, v := range base {
+		if _, replaced := env[v.Name]; !replaced {
+			add(v)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		add(name)
+		take(name)
 	}
 	return list
 }

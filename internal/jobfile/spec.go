@@ -42,7 +42,7 @@ func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.
 	}
 	if restarts := number(at.restartLimit, 0, defaultMaxRestarts); spec.OnMemberFailure == gang.RestartGang {
 		spec.MaxRestarts = restarts
-	} else if at.restartLimit.Present() && restarts > 0 {
+	} else if at.restartLimit.Present() && restarts > 0 && !at.onFailure.Faulty() {
 		at.restartLimit.Warnf("ignored, because the failure policy is %s and not restart-gang", spec.OnMemberFailure)
 	}
 	return spec
@@ -90,7 +90,7 @@ func (r *reader) topology(at settings, size int) gang.Topology {
 		t.Required = cmp.Or(t.Required, r.rules.DefaultUniformityLabel)
 	}
 	switch {
-	case t.Segment == 0:
+	case t.Segment == 0 || at.segment.Faulty() || at.required.Faulty() || at.preferred.Faulty():
 	case t.Required == "" && t.Preferred == "":
 		at.segment.Errorf("a segment needs a required or preferred topology label")
 	case size%t.Segment != 0:
