@@ -102,7 +102,8 @@ func readHeader(header map[string][]string) (attributes map[string]string, struc
 	return attributes, structured
 }
 
-var yamlSpecVersion = regexp.MustCompile(`(?m)^specversion *:`)
+// brokenEvent matches an event in YAML, or the start of one in invalid JSON.
+var brokenEvent = regexp.MustCompile(`(?m)^specversion *:|\A\s*\{\s*"specversion"`)
 
 func hasSpecVersion(body []byte) bool {
 	if !bytes.Contains(body, []byte("specversion")) {
@@ -114,12 +115,22 @@ func hasSpecVersion(body []byte) bool {
 	if json.Unmarshal(body, &probe) == nil {
 		return probe.SpecVersion != nil
 	}
-	return yamlSpecVersion.Match(body)
+	return brokenEvent.Match(body)
 }
 
 func readStructured(body []byte) (attributes map[string]string, file []byte, err error) {
 	// Unlike the SDK's reader, this bounds the nesting and says where JSON breaks.
-	if err := json.Unmarshal(body, new(struct{})); err != nil {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(body, &fields); err != nil {
+		return nil, nil, err
+	}
+	// The SDK misreads data_base64 that follows a space, so it gets only the attributes.
+	if file, err = readData(fields["data"], fields["data_base64"]); err != nil {
+		return nil, nil, err
+	}
+	delete(fields, "data")
+	delete(fields, "data_base64")
+	if body, err = json.Marshal(fields); err != nil {
 		return nil, nil, err
 	}
 	var ce event.Event
@@ -135,10 +146,23 @@ func readStructured(body []byte) (attributes map[string]string, file []byte, err
 			return nil, nil, err
 		}
 	}
-	// Data that is a JSON string is the text of the file.
-	var text string
-	if json.Unmarshal(ce.Data(), &text) == nil {
-		return attributes, []byte(text), nil
+	return attributes, file, nil
+}
+
+func readData(data, encoded json.RawMessage) (file []byte, err error) {
+	if encoded != nil {
+		if err := json.Unmarshal(encoded, &file); err != nil {
+			return nil, fmt.Errorf("data_base64: %w", err)
+		}
 	}
-	return attributes, ce.Data(), nil
+	var text string
+	switch {
+	case data == nil || string(data) == "null":
+		return file, nil
+	case file != nil:
+		return nil, errors.New("it has both data and data_base64; keep one")
+	case json.Unmarshal(data, &text) == nil: // a string is the text of the file
+		return []byte(text), nil
+	}
+	return data, nil
 }
