@@ -19,9 +19,12 @@ func Submission(stored time.Time, seq uint64) string {
 	return derive(ulid.Timestamp(stored), fmt.Sprint(stored.UnixNano(), seq)).String()
 }
 
-// Gang is the id of a submission's nth gang.
+// Gang is the id of a submission's nth gang, for n below 65,536. A submission's
+// gangs sort in that order.
 func Gang(submission string, n int) string {
-	return withSlot(derive(ulid.MustParse(submission).Time(), fmt.Sprint(submission, " gang ", n)), 0).String()
+	u := derive(ulid.MustParse(submission).Time(), submission+" gangs")
+	u[11], u[12] = byte(n>>8), byte(n)
+	return withSlot(u, 0).String()
 }
 
 // Event is the id of the nth event about a gang or a submission.

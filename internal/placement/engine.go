@@ -112,7 +112,7 @@ func inOrder(a, b *entry) int {
 		cmp.Compare(b.class, a.class),       // the higher class
 		cmp.Compare(a.priority, b.priority), // then Armada's priority, where lower goes first
 		cmp.Compare(a.arrival, b.arrival),   // then the earlier submission
-		cmp.Compare(a.ID, b.ID),             // gangs of one file tie so far
+		cmp.Compare(a.ID, b.ID),             // then the order in their file
 	)
 }
 
