@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/internal/cli"
 	"github.com/muster-scheduler/muster/internal/testkit"
@@ -22,11 +23,18 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	// The all-reduce example is built with the caller's caches.
+	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
+	require.NoError(t, err)
+	buildCache, moduleCache, _ := strings.Cut(strings.TrimSpace(string(goEnv)), "\n")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("EXAMPLES", testkit.Path("examples"))
+			env.Setenv("GOCACHE", buildCache)
+			env.Setenv("GOMODCACHE", moduleCache)
+			env.Setenv("GOFLAGS", "-buildvcs=false")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
