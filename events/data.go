@@ -45,6 +45,8 @@ type Gang struct {
 	JobSet  string `json:"jobSet"`
 	Pool    string `json:"pool"`
 	Attempt int    `json:"attempt"`
+	// OtherJobSets are those of later members, where they differ from the first's.
+	OtherJobSets []string `json:"otherJobSets,omitempty"`
 	// Size counts the members asked for, and Min those that it cannot start without.
 	Size    int    `json:"size"`
 	Min     int    `json:"min"`

@@ -35,10 +35,13 @@ type Event struct {
 
 // Queue is the queue that the event belongs to.
 func (e Event) Queue() string {
-	if e.Verdict != nil {
+	switch {
+	case e.Verdict != nil:
 		return e.Verdict.Queue
+	case e.Gang != nil:
+		return e.Gang.Queue
 	}
-	return e.Gang.Queue
+	return ""
 }
 
 // MarshalJSON writes the event as a structured CloudEvent.

@@ -55,20 +55,37 @@ func (c *Client) Submit(ctx context.Context, queue string, s events.Submission) 
 		}
 		defer func() { _ = sub.Unsubscribe() }() // fails only if the connection is closed
 	}
-	seq, err := c.publish(ctx, &nats.Msg{
-		Subject: events.SubmitSubject(queue), Data: body, Header: nats.Header{"Content-Type": {events.ContentType}},
-	})
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			err = fmt.Errorf("the submission is stored, as number %d, but no verdict has come; are validate and assemble running? %w", seq, ctx.Err())
-		case msg := <-verdicts:
-			if e, err := events.Decode(msg.Data); err == nil && e.Verdict != nil && e.Verdict.StreamSeq == seq {
-				return e, nil
+	return c.await(ctx, verdicts, &nats.Msg{Subject: events.SubmitSubject(queue), Data: body, Header: nats.Header{"Content-Type": {events.ContentType}}})
+}
+
+// await publishes a submission and picks its verdict out. One that came while the
+// connection was down is missed, so it then publishes again; the id keeps that safe.
+func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submission *nats.Msg) (events.Event, error) {
+	reconnected := c.js.Conn().StatusChanged(nats.CONNECTED)
+	defer c.js.Conn().RemoveStatusListener(reconnected)
+	var seqs []uint64
+	for {
+		seq, err := c.publish(ctx, submission)
+		if errors.Is(err, ErrNoMuster) && len(seqs) > 0 { // the streams are not back yet
+			continue
+		} else if err != nil {
+			return events.Event{}, err
+		}
+		seqs = append(seqs, seq)
+		for waiting := true; waiting; {
+			select {
+			case <-ctx.Done():
+				return events.Event{}, fmt.Errorf("the submission is stored, as number %d, and will get its verdict once validate and assemble are running: %w",
+					seqs[0], ctx.Err())
+			case <-reconnected:
+				waiting = false
+			case msg := <-verdicts:
+				if e, err := events.Decode(msg.Data); err == nil && e.Verdict != nil && slices.Contains(seqs, e.Verdict.StreamSeq) {
+					return e, nil
+				}
 			}
 		}
 	}
-	return events.Event{}, err
 }
 
 func (c *Client) pack(ctx context.Context, queue string, s events.Submission) ([]byte, error) {

@@ -25,7 +25,8 @@ type Filter struct {
 	// Replay begins with the oldest event that is kept, not with the next new one.
 	Replay bool
 	// Durable names a position that the server keeps, so that a later Watch with
-	// the same name and filter resumes after the last event that was handled.
+	// the same name and filter resumes after the last event that was handled. It
+	// is forgotten after 30 days without a Watch.
 	Durable string
 }
 
@@ -34,6 +35,9 @@ const (
 	maxSubjects = 100
 	// ackWait is how long an event stays with a durable watcher that has died.
 	ackWait = 3 * time.Second
+	// A stream allows only so many consumers, so those that nobody reads expire.
+	abandoned        = 30 * time.Second
+	durableAbandoned = 30 * 24 * time.Hour
 )
 
 // Watch calls handle with each event in order, and drops repeats. It returns when
@@ -45,6 +49,9 @@ func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) 
 		return ErrNoMuster
 	} else if err != nil {
 		return err
+	}
+	if f.Durable == "" {
+		defer c.drop(ctx, consumer)
 	}
 	messages, err := consumer.Messages()
 	if err != nil {
@@ -87,7 +94,8 @@ func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) 
 }
 
 func (f Filter) matches(e events.Event) bool {
-	return (len(f.Kinds) == 0 || slices.Contains(f.Kinds, e.Kind)) && (f.JobSet == "" || e.Gang != nil && e.Gang.JobSet == f.JobSet)
+	return (len(f.Kinds) == 0 || slices.Contains(f.Kinds, e.Kind)) &&
+		(f.JobSet == "" || e.Gang != nil && (e.Gang.JobSet == f.JobSet || slices.Contains(e.Gang.OtherJobSets, f.JobSet)))
 }
 
 // acknowledge holds a message for as long as take runs, and then settles it.
@@ -124,7 +132,7 @@ func (c *Client) consumer(ctx context.Context, f Filter) (jetstream.Consumer, er
 		from = jetstream.DeliverAllPolicy
 	}
 	if f.Durable == "" {
-		return c.js.OrderedConsumer(ctx, events.Stream, jetstream.OrderedConsumerConfig{FilterSubjects: subjects, DeliverPolicy: from})
+		return c.ordered(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: subjects, DeliverPolicy: from, InactiveThreshold: abandoned})
 	}
 
 	if err := checkTokens(f.Durable); err != nil {
@@ -136,7 +144,8 @@ func (c *Client) consumer(ctx context.Context, f Filter) (jetstream.Consumer, er
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return c.js.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
 			Durable: name, Description: filter, FilterSubjects: subjects, DeliverPolicy: from, AckWait: ackWait,
-			MaxAckPending: 1, // so that an event which comes again is not overtaken
+			InactiveThreshold: durableAbandoned,
+			MaxAckPending:     1, // so that an event which comes again is not overtaken
 		})
 	}
 	if err == nil && consumer.CachedInfo().Config.Description != filter {
@@ -144,6 +153,26 @@ func (c *Client) consumer(ctx context.Context, f Filter) (jetstream.Consumer, er
 			f.Durable, consumer.CachedInfo().Config.Description)
 	}
 	return consumer, err
+}
+
+// ordered pins "from now" to a sequence. Otherwise it would mean a later now
+// after each reconnection, until the first event came.
+func (c *Client) ordered(ctx context.Context, config jetstream.OrderedConsumerConfig) (jetstream.Consumer, error) {
+	consumer, err := c.js.OrderedConsumer(ctx, events.Stream, config)
+	if err != nil || config.DeliverPolicy != jetstream.DeliverNewPolicy {
+		return consumer, err
+	}
+	c.drop(ctx, consumer)
+	config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, consumer.CachedInfo().Delivered.Stream+1
+	return c.js.OrderedConsumer(ctx, events.Stream, config)
+}
+
+func (c *Client) drop(ctx context.Context, consumer jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if info := consumer.CachedInfo(); info != nil {
+		_ = c.js.DeleteConsumer(ctx, events.Stream, info.Name) // or it expires
+	}
 }
 
 func (f Filter) subjects() (subjects []string, err error) {

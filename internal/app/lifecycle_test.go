@@ -3,6 +3,7 @@ package app_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -149,4 +150,20 @@ func TestADurableWatchResumes(t *testing.T) {
 
 	filter.Kinds = nil
 	assert.ErrorContains(t, p.client.Watch(p.ctx(), filter, nil), "has another filter")
+}
+
+func TestAWatchFindsAGangByAnyOfItsJobSetsAndLeavesNoConsumer(t *testing.T) {
+	p := start(t, twoRacks)
+	piece := armada(job{gang: "g", cardinality: 2})
+	p.submit(piece)
+	p.submit(strings.Replace(piece, "jobSetId: set", "jobSetId: other", 1))
+	var first found
+	require.ErrorAs(t, p.client.Watch(p.ctx(), client.Filter{JobSet: "other", Replay: true}, func(e events.Event) error { return found{e} }), &first)
+	assert.Equal(t, events.Queued, first.Kind)
+
+	stream, err := p.js.Stream(p.ctx(), events.Stream)
+	require.NoError(t, err)
+	for info := range stream.ListConsumers(p.ctx()).Info() {
+		assert.NotEmpty(t, info.Config.Durable)
+	}
 }

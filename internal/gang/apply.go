@@ -57,7 +57,7 @@ func (s *step) enter(state events.State, timeout time.Duration, reason events.Re
 func (s *step) emit(kind events.Kind) *events.Gang {
 	s.LastEvent++
 	s.Outbox = append(s.Outbox, Event{Kind: kind, Number: s.LastEvent, Time: s.now, Data: events.Gang{
-		Queue: s.Queue, Name: s.Name, JobSet: s.JobSet, Pool: s.Pool, Attempt: s.Attempt,
+		Queue: s.Queue, Name: s.Name, JobSet: s.JobSet, OtherJobSets: s.OtherJobSets, Pool: s.Pool, Attempt: s.Attempt,
 		Size: s.Size, Min: s.Min(), Reason: s.Reason, Message: s.Message,
 		Clusters: s.Clusters, PreemptedBy: s.PreemptedBy,
 	}})
@@ -69,6 +69,7 @@ func (s *step) emit(kind events.Kind) *events.Gang {
 const (
 	maxMessage       = 2000
 	maxMemberMessage = 300
+	maxOtherJobSets  = 16
 	membersPerEvent  = 400
 )
 

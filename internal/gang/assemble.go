@@ -32,6 +32,9 @@ func (in Join) apply(s *step) bool {
 	s.Roles = slices.Clone(s.Roles)
 	for _, role := range in.Roles {
 		s.Roles = AppendRole(s.Roles, role)
+		if role.JobSet != s.JobSet && role.JobSet != "" && len(s.OtherJobSets) < maxOtherJobSets {
+			s.OtherJobSets = with(s.OtherJobSets, role.JobSet)
+		}
 	}
 	if s.Present() < s.Size {
 		s.Reason, s.Message = events.ReasonMembersMissing, fmt.Sprintf("%d of %d members submitted", s.Present(), s.Size)

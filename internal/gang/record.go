@@ -20,6 +20,8 @@ type Record struct {
 	ID string `json:"id"`
 	Spec
 	Roles []Role `json:"roles,omitempty"`
+	// OtherJobSets are those of later members, where they differ from the first's.
+	OtherJobSets []string `json:"otherJobSets,omitempty"`
 	// Pieces are the stream sequences of the submissions that brought members.
 	Pieces []uint64 `json:"pieces"`
 
