@@ -51,8 +51,7 @@ type Bus struct {
 	log      *slog.Logger
 	metrics  metrics
 	replicas int
-	events   jetstream.Stream
-	uploads  jetstream.Stream
+	streams  map[string]jetstream.Stream
 }
 
 // Open creates whichever streams are missing, with that many replicas.
@@ -61,17 +60,10 @@ func Open(ctx context.Context, nc *nats.Conn, replicas int, log *slog.Logger, re
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{js: js, log: log, metrics: newMetrics(registry), replicas: replicas}
+	b := &Bus{js: js, log: log, metrics: newMetrics(registry), replicas: replicas, streams: map[string]jetstream.Stream{}}
 	for _, config := range streams() {
-		stream, err := b.Ensure(ctx, config)
-		if err != nil {
+		if b.streams[config.Name], err = b.Ensure(ctx, config); err != nil {
 			return nil, err
-		}
-		switch config.Name {
-		case events.Stream:
-			b.events = stream
-		case Uploads:
-			b.uploads = stream
 		}
 	}
 	return b, nil
@@ -100,14 +92,14 @@ func (b *Bus) Connected() (connected bool, reconnects uint64) {
 	return b.js.Conn().IsConnected(), b.js.Conn().Stats().Reconnects
 }
 
-// Uploaded returns the part of a job file that was published to a subject, and
-// false if there is none.
-func (b *Bus) Uploaded(ctx context.Context, subject string) ([]byte, bool, error) {
-	msg, err := b.uploads.GetLastMsgForSubject(ctx, subject)
+// Oldest is the first message on a subject that a stream still has, which in a
+// work queue is the first not yet handled. It returns false if there is none.
+func (b *Bus) Oldest(ctx context.Context, stream, subject string) (Message, bool, error) {
+	msg, err := b.streams[stream].GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, false, nil
+		return Message{}, false, nil
 	} else if err != nil {
-		return nil, false, err
+		return Message{}, false, err
 	}
-	return msg.Data, true, nil
+	return Message{Subject: msg.Subject, Header: msg.Header, Body: msg.Data, Seq: msg.Sequence, Stored: msg.Time}, true, nil
 }

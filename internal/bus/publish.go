@@ -42,7 +42,7 @@ func (b *Bus) Announce(ctx context.Context, e events.Event) error {
 
 // LastEvent is the number of the gang's last stored event, or 0.
 func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {
-	msg, err := b.events.GetLastMsgForSubject(ctx, events.Subject(queue, gang, ""))
+	msg, err := b.streams[events.Stream].GetLastMsgForSubject(ctx, events.Subject(queue, gang, ""))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	} else if err != nil {

@@ -3,6 +3,8 @@
 package work
 
 import (
+	"time"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -31,7 +33,9 @@ type Input[T gang.Input] struct {
 type Submission struct {
 	ID    string `json:"id"`
 	Queue string `json:"queue"`
-	Seq   uint64 `json:"seq"`
+	// Seq and Stored are those of the message that the client published.
+	Seq    uint64    `json:"seq"`
+	Stored time.Time `json:"stored"`
 	// Source and EventID are its CloudEvent's, if it was one.
 	Source   string         `json:"source,omitempty"`
 	EventID  string         `json:"eventId,omitempty"`

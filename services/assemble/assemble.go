@@ -30,7 +30,7 @@ type assembler struct{ *service.Env }
 
 func (a assembler) handle(ctx context.Context, m bus.Message) error {
 	if work.AssemblyDeadlines.Carries(m) {
-		return service.Apply(ctx, a.Env, work.AssemblyDeadlines, m)
+		return a.expire(ctx, m)
 	}
 	s, err := work.Submissions.Decode(m)
 	if err != nil {

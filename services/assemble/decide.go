@@ -159,6 +159,8 @@ func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (st
 	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: claim.Gang})
 	if err != nil || r.State == "" || r.State.Final() {
 		return "", err
+	} else if r.State == events.StateWaiting && d.submission.Stored.After(r.Deadline) {
+		return "", bus.ErrBusy // it is too late for this gang, and begins the next
 	}
 	if refusal := r.Admit(piece.Spec, members); refusal != nil && len(d.Verdict.Errors) < maxErrors {
 		for message := range strings.SplitSeq(refusal.Error(), "\n") {

@@ -35,7 +35,7 @@ type invalid struct{ error }
 
 func (v validator) handle(ctx context.Context, m bus.Message) error {
 	checked := work.Submission{
-		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
+		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Stored: m.Stored, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
 	}
 	submission, err := v.open(ctx, m, checked.Queue)
 	if errors.As(err, new(invalid)) {
@@ -74,13 +74,13 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 	}
 	s.File = nil
 	for i := 0; i < s.UploadParts && len(s.File) <= events.MaxFileSize; i++ {
-		part, found, err := v.Bus.Uploaded(ctx, events.UploadSubject(queue, s.Upload, strconv.Itoa(i)))
+		part, found, err := v.Bus.Oldest(ctx, bus.Uploads, events.UploadSubject(queue, s.Upload, strconv.Itoa(i)))
 		if err != nil {
 			return s, err
 		} else if !found {
 			return s, invalid{fmt.Errorf("part %d of the upload was not published, or is older than %s; submit the file again", i, bus.UploadRetention)}
 		}
-		s.File = append(s.File, part...)
+		s.File = append(s.File, part.Body...)
 	}
 	return s, nil
 }
