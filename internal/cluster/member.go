@@ -16,6 +16,8 @@ import (
 type Member struct {
 	Rank int
 	Node string
+	// Extra says that its failure to start is its own, and no Refusal.
+	Extra bool
 	// Template is shared by the members of a role.
 	Template *gang.Template
 	// TimeLimit is set if the member's own is not the gang's, which failure enforces.
@@ -46,7 +48,7 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 			}
 		}
 		member := Member{
-			Rank: rank, Node: m.Node, Template: templates[m.Role],
+			Rank: rank, Node: m.Node, Extra: m.Extra, Template: templates[m.Role],
 			record: r, roleRank: ranks[role.Name] - 1, roleSize: sizes[role.Name],
 		}
 		if role.TimeLimit != gangLimit {

@@ -85,6 +85,18 @@ type status struct {
 	gang.Status
 }
 
+// refuse ends a member for which no shim can be launched, as a shim would have.
+func (f folder) refuse(why error) error {
+	if by, err := f.claimant(); by != "" || err != nil {
+		return err
+	}
+	if err := f.write("status.json", status{Status: gang.Status{State: events.MemberFailed, Message: why.Error(), EndedAt: time.Now().UTC()}}); err != nil {
+		return err
+	}
+	_, err := f.claim(claimedByShim)
+	return errors.Join(err, f.ring(os.O_CREATE))
+}
+
 // observe works out the member's state from its folder alone.
 func (f folder) observe() (s status, err error) {
 	by, err := f.claimant()
@@ -109,7 +121,10 @@ func (f folder) observe() (s status, err error) {
 		return s, err
 	}
 	if free && !s.State.Ended() {
-		s.State, s.Reason, s.EndedAt = events.MemberFailed, events.ReasonMemberLost, time.Now().UTC()
+		s.State, s.Reason = events.MemberFailed, events.ReasonMemberLost
+		if log, err := os.Stat(f.path("log")); err == nil {
+			s.EndedAt = log.ModTime().UTC() // its last sign of life
+		}
 		s.Message = "its shim ended with no exit status; it was killed, or the host restarted"
 	}
 	return s, nil

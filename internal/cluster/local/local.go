@@ -68,7 +68,7 @@ func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluste
 		if err == nil && !slices.ContainsFunc(c.nodes, func(n placement.Node) bool { return n.Name == m.Node }) {
 			err = errors.New("the node is no longer in the configuration")
 		}
-		if err != nil {
+		if err != nil && !m.Extra {
 			return gang.Leader{}, cluster.Refusal{Rank: m.Rank, Why: err.Error()}
 		}
 		if err := os.MkdirAll(string(c.home.member(a, m.Rank)), dirMode); err != nil {
@@ -82,29 +82,29 @@ func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluste
 // Start has a shim launched for each member that nothing has claimed.
 func (c *Cluster) Start(_ context.Context, a cluster.Attempt, members []cluster.Member) error {
 	for _, m := range members {
-		f := c.home.member(a, m.Rank)
-		if by, err := f.claimant(); err != nil {
-			return err
-		} else if by != "" {
-			continue
-		}
-		p, err := processOf(m)
-		if err != nil {
-			return cluster.Refusal{Rank: m.Rank, Why: err.Error()}
-		}
-		if err := f.write("process.json", p); err != nil {
-			return err
-		}
-		if c.runner {
-			err = os.WriteFile(c.home.path("launch", a.String()+"@"+strconv.Itoa(m.Rank)), nil, fileMode)
-		} else {
-			err = launch(f)
-		}
-		if err != nil {
+		if err := c.start(a, m); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Cluster) start(a cluster.Attempt, m cluster.Member) error {
+	f := c.home.member(a, m.Rank)
+	if by, err := f.claimant(); by != "" || err != nil {
+		return err
+	}
+	p, err := processOf(m)
+	if err != nil {
+		return f.refuse(err)
+	}
+	if err := f.write("process.json", p); err != nil {
+		return err
+	}
+	if c.runner {
+		return os.WriteFile(c.home.path("launch", a.String()+"@"+strconv.Itoa(m.Rank)), nil, fileMode)
+	}
+	return launch(f)
 }
 
 // Stop claims each member that has not started, and asks the shims of the rest.

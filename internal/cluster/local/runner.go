@@ -40,7 +40,6 @@ func Runner(ctx context.Context, data string, log *slog.Logger) error {
 	}
 }
 
-// serve drops a request even if it fails; the gang then meets its start timeout.
 func serve(request string) error {
 	defer func() { _ = os.Remove(request) }() // a repeat finds the member claimed
 	name, number, _ := strings.Cut(filepath.Base(request), "@")
@@ -49,7 +48,11 @@ func serve(request string) error {
 	if !ok || err != nil {
 		return fs.ErrInvalid
 	}
-	return launch(home(filepath.Dir(filepath.Dir(request))).member(a, rank))
+	f := home(filepath.Dir(filepath.Dir(request))).member(a, rank)
+	if err := launch(f); err != nil {
+		return f.refuse(err)
+	}
+	return nil
 }
 
 // Dir is a cluster's folder under a data folder. Each installation has its own,
