@@ -7,11 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/store"
@@ -165,4 +169,83 @@ func TestHealthAndMetrics(t *testing.T) {
 		assert.Equal(t, http.StatusServiceUnavailable, status("/readyz"))
 		assert.Equal(t, http.StatusOK, status("/healthz"))
 	})
+}
+
+func TestAPieceCountsFromWhenItWasStored(t *testing.T) {
+	p := start(t, twoRacks+"assemblyTimeout: 4s", "validate")
+	validate := p.serve("validate")
+	early, late := job{gang: "early", cardinality: 2}, job{gang: "late", cardinality: 2}
+	gangs := p.verdict(armada(early, late)).Gangs
+	validate.Close()
+	_, err := p.js.Publish(p.ctx(), "muster.submit.q", []byte(armada(early)))
+	require.NoError(t, err)
+	testkit.Until(t, "both deadlines have come", func() bool {
+		stream, err := p.js.Stream(p.ctx(), "MUSTER_WORK")
+		require.NoError(t, err)
+		info, err := stream.Info(p.ctx(), jetstream.WithSubjectFilter(work.AssemblyDeadlines.Subject("*")))
+		return err == nil && len(info.State.Subjects) == 2
+	})
+	_, err = p.js.Publish(p.ctx(), "muster.submit.q", []byte(armada(late)))
+	require.NoError(t, err)
+
+	p.serve("validate")
+	p.await(gangs[0].ID, events.Running)
+	p.await(gangs[1].ID, events.Failed)
+	testkit.Until(t, "the late piece has begun another gang", func() bool {
+		return ask(p, query.Get, query.GangRequest{Name: "late"}).ID != gangs[1].ID
+	})
+}
+
+func TestGangsOnAClusterThatLeavesTheConfigurationEnd(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	before := p.serve(app.Services()...)
+	id := p.submit(short("g", 1, 1))
+	p.await(id, events.Running)
+	before.Close()
+	var err error
+	p.config, err = config.Parse("config", []byte(twoClusters+"clusterTimeout: 2s"))
+	require.NoError(t, err)
+	p.serve("failure")
+	assert.Equal(t, events.ReasonLeaseExpired, p.await(id, events.Failed).Gang.Reason)
+}
+
+// A client that is cut off while its verdict and events are published still gets them.
+func TestAClientCatchesUpAfterAReconnection(t *testing.T) {
+	p := start(t, twoRacks, "assemble")
+	back := make(chan struct{})
+	nc, err := nats.Connect(p.server.ClientURL(), nats.CustomReconnectDelay(func(int) time.Duration { <-back; return 0 }))
+	require.NoError(t, err)
+	defer nc.Close()
+	away, err := client.New(nc)
+	require.NoError(t, err)
+
+	results := make(chan events.Event, 2)
+	go func() {
+		e, err := away.Submit(t.Context(), "q", events.Submission{File: []byte(short("g", 1, 1, crash))})
+		assert.NoError(t, err)
+		results <- e
+	}()
+	go func() {
+		var e found
+		assert.ErrorAs(t, away.Watch(t.Context(), client.Filter{Kinds: []events.Kind{events.Failed}}, func(e events.Event) error { return found{e} }), &e)
+		results <- e.Event
+	}()
+	testkit.Until(t, "the submission is stored and the watch has begun", func() bool {
+		stream, err := p.js.Stream(p.ctx(), events.Stream)
+		require.NoError(t, err)
+		watching := false
+		for info := range stream.ListConsumers(p.ctx()).Info() {
+			watching = watching || info.Config.Durable == "" && info.NumWaiting > 0
+		}
+		submissions, err := p.js.Stream(p.ctx(), "MUSTER_SUBMISSIONS")
+		return err == nil && watching && submissions.CachedInfo().State.LastSeq == 1 && submissions.CachedInfo().State.Msgs == 0
+	})
+	p.restartNATS(func() {})
+	p.serve("assemble")
+	testkit.Until(t, "the gang has failed", func() bool {
+		return len(ask(p, query.List, query.ListRequest{States: []events.State{events.StateFailed}}).Items) == 1
+	})
+	close(back)
+	assert.ElementsMatch(t, []events.Kind{events.Accepted, events.Failed}, []events.Kind{testkit.Receive(t, results).Kind, testkit.Receive(t, results).Kind})
+	assert.Len(t, ask(p, query.List, query.ListRequest{}).Items, 1)
 }

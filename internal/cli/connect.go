@@ -83,6 +83,26 @@ func (c *cli) use(nc *nats.Conn) (err error) {
 	return err
 }
 
+// follow is Watch for gangs' ends. A watch of the stream waits for NATS for as
+// long as it takes, but this gives up when it has been away for the timeout.
+func (c *cli) follow(ctx context.Context, filter client.Filter, handle func(events.Event) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		for seen := time.Now(); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if c.nc.IsConnected() {
+				seen = time.Now()
+			} else if time.Since(seen) > c.timeout {
+				stop(exit{exitUnreachable, fmt.Errorf("NATS has been unreachable for %s; the gangs may still be running", c.timeout)})
+			}
+		}
+	}()
+	if err := c.client.Watch(ctx, filter, handle); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
 // ask puts one question to the gateway.
 func ask[Request, Reply any](ctx context.Context, c *cli, q query.Question[Request, Reply], queue string, request Request) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)

@@ -218,3 +218,21 @@ func TestASecondCtrlCCutsTheGracePeriodShort(t *testing.T) {
 	require.EqualError(t, run.Wait(), "exit status 1")
 	testkit.Receive(t, h.gone)
 }
+
+func TestWaitingForAGangGivesUpOnAServerThatIsGone(t *testing.T) {
+	h := newHost(t)
+	dev := h.dev()
+	h.muster("submit", "gang.yaml")
+	watch := h.command("watch", "default/g", "--timeout", "2s")
+	output, err := watch.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, watch.Start())
+	_, err = output.Read(make([]byte, 1))
+	require.NoError(t, err)
+	h.awaitLines("starts", 3)
+	h.kill(dev)
+	require.EqualError(t, watch.Wait(), "exit status 3")
+	h.write("go", "")
+	h.dev()
+	h.ranOnce()
+}

@@ -72,7 +72,7 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	go func() { abort(r.handleSignals(ctx, signals)) }()
-	if err := r.follow(ctx); err != nil {
+	if err := r.show(ctx); err != nil {
 		abort(err)
 		return context.Cause(ctx)
 	}
@@ -132,7 +132,7 @@ func (r *localRun) handleSignals(ctx context.Context, signals <-chan os.Signal) 
 	}
 }
 
-func (r *localRun) follow(ctx context.Context) error {
+func (r *localRun) show(ctx context.Context) error {
 	var filter client.Filter
 	for _, ref := range r.gangs {
 		filter.Gangs = append(filter.Gangs, ref.ID)

@@ -69,7 +69,7 @@ func (c *cli) submitAll(ctx context.Context, names []string, wait, dryRun bool) 
 // await follows gangs, by queue, to their ends. It fails unless each ends in a wanted way.
 func (c *cli) await(ctx context.Context, gangs map[string][]string, wanted ...events.Kind) (outcome error) {
 	for queue, ids := range gangs {
-		if err := c.client.Watch(ctx, client.Filter{Queue: queue, Gangs: ids}, func(e events.Event) error {
+		if err := c.follow(ctx, client.Filter{Queue: queue, Gangs: ids}, func(e events.Event) error {
 			if e.Kind.Final() && !slices.Contains(wanted, e.Kind) {
 				outcome = errFailed
 			}

@@ -60,7 +60,11 @@ func (c *cli) watch(ctx context.Context, filter client.Filter, args []string) er
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	if err := c.client.Watch(ctx, filter, c.printEvent); ctx.Err() == nil {
+	watch := c.client.Watch
+	if len(filter.Gangs) > 0 {
+		watch = c.follow
+	}
+	if err := watch(ctx, filter, c.printEvent); ctx.Err() == nil {
 		return err
 	}
 	return nil

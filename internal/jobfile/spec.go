@@ -103,7 +103,7 @@ func (r *reader) topology(at settings, size int) gang.Topology {
 func (r *reader) claim(at *yamldoc.Value) string {
 	id := text(at, maxClientID)
 	if first := r.clientIDs[id]; first != nil && id != "" {
-		at.Errorf("the clientId %q is also at %s, so only one of the two could run; give each its own", id, first.Path())
+		at.Errorf("the clientId %q is also at %s on line %d, so only one of the two could run; give each its own", id, first.Path(), first.Line())
 	} else {
 		r.clientIDs[id] = at
 	}

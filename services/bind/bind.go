@@ -56,7 +56,8 @@ func (b binder) handle(ctx context.Context, m bus.Message) error {
 func (b binder) sweep(ctx context.Context) error {
 	var errs []error
 	err := b.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
-		if slices.Contains(r.Clusters, b.name) {
+		// One that has just been requeued may have events that nobody else will publish.
+		if slices.Contains(r.Clusters, b.name) || slices.Contains(r.PastClusters, b.name) {
 			errs = append(errs, b.reconcile(ctx, r.Ref()))
 		}
 		return nil

@@ -13,7 +13,7 @@ import (
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
 	j := judge{env}
-	loops := []service.Loop{
+	env.Keep(ctx,
 		env.Consume(bus.Consumer{
 			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: j.handle,
 			Subjects: []string{work.Reports.Subject("*"), work.Deadlines.Subject("*")},
@@ -22,11 +22,8 @@ func Run(ctx context.Context, env *service.Env) {
 			Name: env.Name, Stream: bus.Requests, Key: bus.KeyToken(-1), Handle: j.cancel,
 			Subjects: []string{events.CancelSubject("*", "*")},
 		}),
-	}
-	for _, cluster := range env.Config.Clusters {
-		loops = append(loops, func(ctx context.Context) error { return j.listen(ctx, cluster) })
-	}
-	env.Keep(ctx, loops...)
+		j.listenToAll,
+	)
 }
 
 type judge struct{ *service.Env }

@@ -12,6 +12,28 @@ import (
 	"github.com/muster-scheduler/muster/internal/store"
 )
 
+// listenToAll includes clusters that have left the configuration with gangs still on them.
+func (j judge) listenToAll(ctx context.Context) error {
+	clusters := map[string]config.Cluster{}
+	if err := j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+		for _, name := range r.Clusters {
+			clusters[name] = config.Cluster{Name: name, Pool: r.Pool}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	for _, cluster := range j.Config.Clusters {
+		clusters[cluster.Name] = cluster
+	}
+	var loops []service.Loop
+	for _, cluster := range clusters {
+		loops = append(loops, func(ctx context.Context) error { return j.listen(ctx, cluster) })
+	}
+	j.Keep(ctx, loops...)
+	return nil
+}
+
 // listen gives a cluster up once it has had neither a binder nor an observer for
 // the timeout. It counts looks, not time, and starts again after any break with
 // NATS, or an outage or a pause of this process would fail every gang.

@@ -34,7 +34,7 @@ func handle(ctx context.Context, env *service.Env, m bus.Message) error {
 	if request.Attempt == 0 {
 		// A redelivery must not stop the attempt that followed the first delivery.
 		r, err := env.Store.Settle(ctx, ref)
-		if err != nil || r.PlacedAt.After(m.Stored) {
+		if err != nil || !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
 			return err
 		}
 		request.Attempt = r.Attempt
