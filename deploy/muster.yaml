@@ -1,5 +1,7 @@
 # The configuration of docker-compose.yaml's services. It lists no queues, so any
 # name is one.
+pools:
+  - {name: default, topology: [rack]}
 clusters:
   - name: local
     local:

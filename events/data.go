@@ -59,6 +59,8 @@ type Gang struct {
 	Clusters []string `json:"clusters,omitempty"`
 	// Members are those that changed, in a members event.
 	Members []Member `json:"members,omitempty"`
+	// Outlook is in an unschedulable event.
+	Outlook
 	// PreemptedBy is the id of the gang that takes this one's place, if any.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
 
@@ -68,6 +70,23 @@ type Gang struct {
 	DurationSeconds *float64          `json:"durationSeconds,omitempty"`
 	// FirstFailure is the first needed member to fail in the attempt that ended.
 	FirstFailure *Member `json:"firstFailure,omitempty"`
+}
+
+// Outlook is where a waiting gang stands.
+type Outlook struct {
+	// Position in the pool's line counts from 1. A gang that can never start has none.
+	Position int `json:"position,omitempty"`
+	// EstimatedStart is absent where none can be given.
+	EstimatedStart time.Time `json:"estimatedStart,omitzero"`
+	// BlockedBy are some of the gangs that hold the room which it waits for.
+	BlockedBy []Blocker `json:"blockedBy,omitempty"`
+}
+
+// Blocker is a gang that another waits for.
+type Blocker struct {
+	ID    string `json:"id"`
+	Queue string `json:"queue"`
+	Name  string `json:"name"`
 }
 
 // Member is one member of a gang, in one attempt.

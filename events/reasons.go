@@ -9,8 +9,12 @@ const (
 	ReasonMembersMissing        Reason = "MembersMissing"        // not every member is submitted yet
 	ReasonBackoff               Reason = "Backoff"               // the pause before a restart
 	ReasonInsufficientResources Reason = "InsufficientResources" // it would fit, but others hold the room
+	ReasonRoomReserved          Reason = "RoomReserved"          // the free room is kept for the head of the line
+	ReasonQueueLimitReached     Reason = "QueueLimitReached"     // its queue holds too much to add it
+	ReasonAwaitingVictims       Reason = "AwaitingVictims"       // it has preempted others, who are still stopping
+	ReasonExceedsQueueLimit     Reason = "ExceedsQueueLimit"     // its minimum alone is over its queue's limit
 	ReasonNoNodes               Reason = "NoNodes"               // the pool has no ready node
-	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // no node passes a member's selector
+	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // a member may run on none of the nodes
 	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
 )
@@ -30,7 +34,8 @@ const (
 )
 
 // Lasting reports whether a gang that waits for this reason cannot start until
-// the pool's nodes change, however many other gangs end.
+// the pool's nodes or settings change, however many other gangs end.
 func (r Reason) Lasting() bool {
-	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits
+	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits ||
+		r == ReasonExceedsQueueLimit
 }

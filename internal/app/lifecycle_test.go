@@ -39,7 +39,7 @@ func TestAWaitingGangHoldsNothingAndPriorityGoesFirst(t *testing.T) {
 	why := ask(p, query.Why, query.GangRequest{ID: second})
 	assert.Equal(t, events.ReasonInsufficientResources, why.Reason)
 	assert.Equal(t, 2, why.Position)
-	assert.Equal(t, []query.Blocker{{ID: first, Queue: "q", Name: "first"}}, why.BlockedBy)
+	assert.Equal(t, []events.Blocker{{ID: first, Queue: "q", Name: "first"}}, why.BlockedBy)
 	assert.Equal(t, []query.Queue{{Name: "q", Weight: 1, Share: 0.75, Queued: 2, Running: 1, Allocated: map[string]string{"cpu": "12"}}},
 		ask(p, query.Queues, query.PageRequest{}).Items)
 	idle := slices.DeleteFunc(ask(p, query.Nodes, query.PageRequest{}).Items, func(n query.Node) bool { return len(n.Allocated) > 0 })

@@ -164,7 +164,7 @@ func (c *cli) whyCommand() *cobra.Command {
 		}
 		return c.stdout.fields([][]string{
 			{"State:", string(why.State)}, {"Reason:", string(why.Reason)}, {"Message:", why.Message}, {"Position:", position},
-			{"Estimated start:", clock(why.EstimatedStart)}, {"Room held by:", strings.Join(blockers, ", ")},
+			{"Estimated start:", clock(why.EstimatedStart)}, {"Blocked by:", strings.Join(blockers, ", ")},
 		})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -18,13 +19,16 @@ func (c *cli) nodesCommand() *cobra.Command {
 		Use:     "nodes",
 		Short:   "List nodes, and what is booked on each",
 		Example: `  muster nodes`,
-	}, query.Nodes, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS"}, func(n query.Node) []string {
+	}, query.Nodes, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS", "TAINTS"}, func(n query.Node) []string {
 		booked, labels := map[string]string{}, maps.Clone(n.Labels)
 		for name, total := range n.Allocatable {
 			booked[name] = cmp.Or(n.Allocated[name], "0") + "/" + total
 		}
 		delete(labels, corev1.LabelHostname)
-		return []string{n.Name, n.Cluster, n.Pool, strconv.FormatBool(n.Ready), pairs(booked), pairs(labels)}
+		if n.Cordoned {
+			n.Taints = append(n.Taints, "cordoned")
+		}
+		return []string{n.Name, n.Cluster, n.Pool, strconv.FormatBool(n.Ready), pairs(booked), pairs(labels), strings.Join(n.Taints, ", ")}
 	})
 }
 
@@ -33,9 +37,10 @@ func (c *cli) queuesCommand() *cobra.Command {
 		Use:     "queues",
 		Short:   "List queues, and what their gangs hold",
 		Example: `  muster queues`,
-	}, query.Queues, []string{"NAME", "WEIGHT", "SHARE", "QUEUED", "RUNNING", "BOOKED"}, func(q query.Queue) []string {
+	}, query.Queues, []string{"NAME", "WEIGHT", "SHARE", "QUEUED", "RUNNING", "BOOKED", "LIMITS"}, func(q query.Queue) []string {
 		return []string{
-			q.Name, fmt.Sprint(q.Weight), fmt.Sprintf("%.0f%%", 100*q.Share), strconv.Itoa(q.Queued), strconv.Itoa(q.Running), pairs(q.Allocated),
+			q.Name, fmt.Sprint(q.Weight), fmt.Sprintf("%.0f%%", 100*q.Share), strconv.Itoa(q.Queued), strconv.Itoa(q.Running),
+			pairs(q.Allocated), pairs(q.Limits),
 		}
 	})
 }

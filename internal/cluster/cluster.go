@@ -83,7 +83,9 @@ func VirtualNodes(groups []config.NodeGroup) (nodes []placement.Node) {
 		for _, name := range group.Names() {
 			labels := map[string]string{corev1.LabelHostname: name}
 			maps.Copy(labels, group.Labels)
-			nodes = append(nodes, placement.Node{Name: name, Ready: true, Labels: labels, Allocatable: allocatable})
+			nodes = append(nodes, placement.Node{
+				Name: name, Ready: true, Cordoned: group.Cordoned, Labels: labels, Taints: group.Taints, Allocatable: allocatable,
+			})
 		}
 	}
 	return nodes

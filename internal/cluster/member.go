@@ -74,7 +74,7 @@ func (m Member) Env() (env []corev1.EnvVar) {
 	if r.Size > 1 {
 		set("ARMADA_GANG_ID", r.Name)
 		set("ARMADA_GANG_CARDINALITY", strconv.Itoa(len(r.Members)))
-		if r.Topology.Required != "" {
+		if r.Topology.Required != "" && r.Topology.Segment == 0 {
 			set("ARMADA_GANG_NODE_UNIFORMITY_LABEL_NAME", r.Topology.Required)
 			set("ARMADA_GANG_NODE_UNIFORMITY_LABEL_VALUE", r.Domain)
 		}

@@ -7,10 +7,12 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/yamldoc"
 )
 
@@ -34,6 +36,9 @@ func (c *Config) check(at *yamldoc.Value) {
 	checkNames(at.Field("priorityClasses"), c.PriorityClasses, func(p gang.PriorityClass) string { return p.Name })
 	checkNames(at.Field("queues"), c.Queues, func(q Queue) string { return q.Name })
 	checkNames(at.Field("clusters"), c.Clusters, func(c Cluster) string { return c.Name })
+	for i, pool := range c.Pools {
+		checkPoolSettings(at.Field("pools").Index(i), pool)
+	}
 	for i, queue := range c.Queues {
 		c.checkQueue(at.Field("queues").Index(i), queue)
 	}
@@ -77,7 +82,31 @@ func CheckNamespace(at *yamldoc.Value, namespace string) {
 	}
 }
 
+func checkPoolSettings(at *yamldoc.Value, pool Pool) {
+	for i, label := range pool.Topology {
+		at := at.Field("topology").Index(i)
+		if CheckKey(at, label); slices.Index(pool.Topology, label) < i || label == placement.ClusterLabel {
+			at.Errorf("%q is already a level; remove it", label)
+		}
+	}
+	if pool.Backfill != "" && pool.Backfill != ShortestFirst && pool.Backfill != InOrder {
+		at.Field("backfill").Errorf("%q is not an order; use %s or %s", pool.Backfill, ShortestFirst, InOrder)
+	}
+}
+
+func checkTaints(at *yamldoc.Value, taints []corev1.Taint) {
+	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	for i, taint := range taints {
+		if CheckKey(at.Index(i).Field("key"), taint.Key); !slices.Contains(effects, taint.Effect) {
+			at.Index(i).Field("effect").Errorf("%q is not one of %q", taint.Effect, effects)
+		}
+	}
+}
+
 func (c *Config) checkQueue(at *yamldoc.Value, queue Queue) {
+	for name := range queue.Limits {
+		CheckKey(at.Field("limits", string(name)), string(name))
+	}
 	if queue.Weight != nil && *queue.Weight <= 0 {
 		at.Field("weight").Errorf("must be more than zero")
 	}
@@ -130,6 +159,7 @@ func checkNodes(at *yamldoc.Value, groups []NodeGroup) {
 		if group.Name == "" || len(validation.IsValidLabelValue(group.Name)) > 0 {
 			at.Field("name").Errorf("%q is not a valid node name; use up to 63 letters, digits, '-', '_' or '.'", group.Name)
 		}
+		checkTaints(at.Field("taints"), group.Taints)
 		for key := range group.Labels {
 			CheckKey(at.Field("labels", key), key)
 		}
@@ -160,11 +190,6 @@ func (c *Config) Servable() error {
 	for _, pool := range c.Pools {
 		if pool.Slurm != nil {
 			errs = append(errs, fmt.Errorf("pool %s: this version has no slurm pools; remove slurm", pool.Name))
-		}
-	}
-	for _, queue := range c.Queues {
-		if len(queue.Limits) > 0 {
-			errs = append(errs, fmt.Errorf("queue %s: this version does not enforce limits; remove them", queue.Name))
 		}
 	}
 	return errors.Join(errs...)

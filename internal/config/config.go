@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/yamldoc"
 )
 
@@ -57,9 +58,18 @@ type Queue struct {
 
 // Pool is a set of nodes under one allocator.
 type Pool struct {
-	Name  string `json:"name"`
-	Slurm *Slurm `json:"slurm"`
+	Name string `json:"name"`
+	// Topology lists node labels from the widest to the narrowest.
+	Topology []string `json:"topology"`
+	Backfill string   `json:"backfill"`
+	Slurm    *Slurm   `json:"slurm"`
 }
+
+// The orders of backfill. The first is the default.
+const (
+	ShortestFirst = "shortest-first"
+	InOrder       = "in-order"
+)
 
 // Slurm says how to reach the Slurm that allocates a pool.
 type Slurm struct {
@@ -110,6 +120,8 @@ type NodeGroup struct {
 	Count     *int                `json:"count"`
 	Labels    map[string]string   `json:"labels"`
 	Resources corev1.ResourceList `json:"resources"`
+	Taints    []corev1.Taint      `json:"taints"`
+	Cordoned  bool                `json:"cordoned"`
 }
 
 // Names are name-0, name-1 and so on, or just the name if there is no count.
@@ -172,6 +184,9 @@ func (c *Config) fillDefaults() {
 	}
 	if !c.HasPool(DefaultPool) {
 		c.Pools = append(c.Pools, Pool{Name: DefaultPool})
+		if len(c.Clusters) == 0 {
+			c.Pools[len(c.Pools)-1].Topology = []string{"rack"}
+		}
 	}
 	if len(c.Clusters) == 0 {
 		c.Clusters = []Cluster{{Name: "local", Local: &Local{Nodes: []NodeGroup{defaultRack("a"), defaultRack("b")}}}}
@@ -216,4 +231,20 @@ func (c *Config) ClustersIn(pool string) (names []string) {
 		}
 	}
 	return names
+}
+
+// Placement is what the engine of a pool needs to know.
+func (r *Rules) Placement(pool Pool) placement.Settings {
+	settings := placement.Settings{Hierarchy: pool.Topology, BackfillInOrder: pool.Backfill == InOrder, Queues: map[string]placement.QueueSettings{}}
+	for _, queue := range r.Queues {
+		q := placement.QueueSettings{Limits: gang.Resources{}}
+		if queue.Weight != nil {
+			q.Weight = *queue.Weight
+		}
+		for name, limit := range queue.Limits { // a limit of zero is one
+			q.Limits[string(name)] = gang.Amount(name, limit)
+		}
+		settings.Queues[queue.Name] = q
+	}
+	return settings
 }

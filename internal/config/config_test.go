@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, Rules{
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000,
 		PriorityClasses: []gang.PriorityClass{{Name: "armada-default", Value: 1000}, {Name: "armada-preemptible", Value: 1000, Preemptible: true}},
-		Pools:           []Pool{{Name: "default"}},
+		Pools:           []Pool{{Name: "default", Topology: []string{"rack"}}},
 	}, c.Rules)
 	assert.Equal(t, []string{"local"}, c.ClustersIn("default"))
 	assert.Equal(t, []string{"b-0", "b-1"}, c.Clusters[0].Local.Nodes[1].Names())
@@ -67,7 +67,7 @@ advise:
 	assert.EqualValues(t, 5, class.Value, "a built-in class can be redefined")
 	_, ok := c.Queue("other")
 	assert.False(t, ok)
-	for _, unsupported := range []string{"cluster east", "pool hpc", "queue ml"} {
+	for _, unsupported := range []string{"cluster east", "pool hpc"} {
 		assert.ErrorContains(t, c.Servable(), unsupported)
 	}
 }
@@ -90,6 +90,9 @@ func TestFaults(t *testing.T) {
 		"queues: [{name: a, pools: [x]}]":                `queues[0].pools[0]: there is no pool "x"`,
 		"queues: [{name: a, namespaces: [ML]}]":          `queues[0].namespaces[0]: "ML" is not a valid namespace`,
 		"queues: [{name: a, priorityClasses: [x]}]":      `queues[0].priorityClasses[0]: there is no priority class "x"`,
+		"pools: [{name: a, topology: [rack, rack]}]":     `pools[0].topology[1]: "rack" is already a level`,
+		"pools: [{name: a, backfill: easy}]":             `pools[0].backfill: "easy" is not an order`,
+		nodes("{name: a, taints: [{key: k}]}"):           `nodes[0].taints[0].effect: "" is not one of`,
 		"clusters: [{name: c}]":                          "clusters[0]: set exactly one of",
 		"clusters: [{name: c, locl: {}}]":                `clusters[0].locl: unknown field; did you mean "local"?`,
 		"clusters: [{name: c, pool: x, kubernetes: {}}]": `clusters[0].pool: there is no pool "x"`,

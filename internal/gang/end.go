@@ -3,6 +3,7 @@ package gang
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -13,6 +14,9 @@ const (
 	firstBackoff = time.Second
 	maxBackoff   = 5 * time.Minute
 )
+
+// failuresKept is how many nodes a restart tries to avoid.
+const failuresKept = 4
 
 // fail ends the attempt, and the gang too unless its policy is to restart.
 func (s *step) fail(reason events.Reason, message string) {
@@ -54,6 +58,9 @@ func (s *step) requeue() {
 	data.FirstFailure = s.firstFailure()
 	for _, cluster := range s.Clusters {
 		s.PastClusters = with(s.PastClusters, cluster)
+	}
+	if s.FirstFailure != nil && s.Reason != events.ReasonPreempted {
+		s.FailedOn = append(slices.Clone(s.FailedOn[max(0, len(s.FailedOn)+1-failuresKept):]), s.Members[*s.FirstFailure].Slot)
 	}
 	s.Run = Run{}
 	if s.Reason == events.ReasonPreempted {

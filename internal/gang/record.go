@@ -36,6 +36,8 @@ type Record struct {
 	FinishedAt  time.Time `json:"finishedAt,omitzero"`
 	// PastClusters hold the logs of earlier attempts.
 	PastClusters []string `json:"pastClusters,omitempty"`
+	// FailedOn is where the last few attempts failed, the latest last.
+	FailedOn []Slot `json:"failedOn,omitempty"`
 	// Run is the present attempt, or the last one of a gang that has ended.
 	Run `json:"run,omitzero"`
 
@@ -52,7 +54,10 @@ type Run struct {
 	// Members are in rank order. Extras that found no room are not among them.
 	Members []Member `json:"members,omitempty"`
 	// Domain is the value of the required topology label that the members share.
-	Domain   string   `json:"domain,omitempty"`
+	Domain string `json:"domain,omitempty"`
+	// Lender is the id of a waiting gang whose reserved room this attempt has
+	// borrowed, and which may take it back.
+	Lender   string   `json:"lender,omitempty"`
 	Clusters []string `json:"clusters,omitempty"`
 	// Prepared and Bound list the clusters that have come that far.
 	Prepared []string `json:"prepared,omitempty"`

@@ -16,15 +16,19 @@ type Resources map[string]int64
 func ResourcesOf(list corev1.ResourceList) Resources {
 	r := Resources{}
 	for name, q := range list {
-		switch {
-		case q.IsZero():
-		case name == corev1.ResourceCPU:
-			r[string(name)] = q.MilliValue()
-		default:
-			r[string(name)] = q.Value()
+		if !q.IsZero() {
+			r[string(name)] = Amount(name, q)
 		}
 	}
 	return r
+}
+
+// Amount converts one quantity of the named resource.
+func Amount(name corev1.ResourceName, q resource.Quantity) int64 {
+	if name == corev1.ResourceCPU {
+		return q.MilliValue()
+	}
+	return q.Value()
 }
 
 // Add adds n times other to r.

@@ -85,4 +85,5 @@ type Needs struct {
 	Requests     Resources            `json:"requests,omitempty"`
 	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
 	NodeAffinity *corev1.NodeSelector `json:"nodeAffinity,omitempty"`
+	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
 }

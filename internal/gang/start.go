@@ -11,6 +11,7 @@ type Wait struct {
 	Attempt int           `json:"attempt"`
 	Reason  events.Reason `json:"reason"`
 	Message string        `json:"message"`
+	events.Outlook
 }
 
 func (in Wait) apply(s *step) bool {
@@ -18,7 +19,7 @@ func (in Wait) apply(s *step) bool {
 		return false
 	}
 	s.enter(events.StateQueued, 0, in.Reason, in.Message)
-	s.emit(events.Unschedulable)
+	s.emit(events.Unschedulable).Outlook = in.Outlook
 	return true
 }
 
@@ -28,6 +29,7 @@ type Place struct {
 	Attempt int    `json:"attempt"`
 	Slots   []Slot `json:"slots"`
 	Domain  string `json:"domain,omitempty"`
+	Lender  string `json:"lender,omitempty"`
 }
 
 func (in Place) apply(s *step) bool {
@@ -48,7 +50,7 @@ func (in Place) apply(s *step) bool {
 	if len(rest) > 0 {
 		return false
 	}
-	s.PlacedAt, s.Domain = s.now, in.Domain
+	s.PlacedAt, s.Domain, s.Lender = s.now, in.Domain, in.Lender
 	s.enter(events.StatePlaced, s.StartTimeout, "", "")
 	s.emit(events.Placed).Deadline = s.Deadline
 	return true

@@ -45,7 +45,7 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 			at.Errorf("this member's requests for %s add up to more than the limit of 1Pi", name)
 		}
 	}
-	role.Needs = gang.Needs{Requests: gang.ResourcesOf(total), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod)}
+	role.Needs = gang.Needs{Requests: gang.ResourcesOf(total), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod), Tolerations: pod.Tolerations}
 	if pod.ActiveDeadlineSeconds != nil {
 		role.TimeLimit = time.Duration(*pod.ActiveDeadlineSeconds) * time.Second
 	}

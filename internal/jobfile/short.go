@@ -99,6 +99,7 @@ func (r *reader) short(doc *yamldoc.Value) {
 		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
 	}, size, gang.FailGang)
 	spec.Labels = file.Labels
+	checkSegments(field("topology", "segment"), spec.Topology.Segment, roles)
 	i := r.addPiece(doc, "Muster", spec)
 	r.pieces[i].Roles = roles
 	if id := r.claim(field("clientId")); id != "" {

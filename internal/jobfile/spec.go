@@ -99,6 +99,18 @@ func (r *reader) topology(at settings, size int) gang.Topology {
 	return t
 }
 
+// checkSegments refuses extras that would leave a segment part empty.
+func checkSegments(at *yamldoc.Value, size int, roles []gang.Role) {
+	if size == 0 || at.Faulty() {
+		return
+	}
+	for i, role := range roles {
+		if extras := role.Count - role.Min; extras > 0 && (i < len(roles)-1 || extras%size != 0) {
+			at.Errorf("with segments of %d, only the last role may have extras, and only a multiple of %[1]d; role %s has %d", size, role.Name, extras)
+		}
+	}
+}
+
 // claim checks a clientId, which a file may use only once.
 func (r *reader) claim(at *yamldoc.Value) string {
 	id := text(at, maxClientID)

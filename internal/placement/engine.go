@@ -4,85 +4,176 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
+// Settings are a pool's.
+type Settings struct {
+	// Hierarchy lists topology labels from the widest to the narrowest.
+	Hierarchy []string
+	// BackfillInOrder backfills in the order of the line, not the shortest first.
+	BackfillInOrder bool
+	Queues          map[string]QueueSettings
+}
+
+// QueueSettings are a queue's. The weight is 1 if it is not set.
+type QueueSettings struct {
+	Weight float64
+	Limits gang.Resources
+}
+
 // Engine is one pool's nodes, the gangs that hold them, and the line. It is not
 // safe for concurrent use.
 type Engine struct {
-	nodes  []*node // ready ones, in order of cluster and name
-	byName map[nodeName]*node
-	gangs  map[string]*entry
-	line   []*entry
-	// room counts the times that room may have appeared, and shape those that
-	// the nodes changed. A gang is tried again only if one has moved on.
-	room, shape int
+	settings Settings
+	clusters map[string]*cluster
+	gangs    map[string]*entry
+	// These count changes, to date what has been worked out: any at all, those
+	// that may have made room, and calls of Decide.
+	version, freed, rounds int
+	derived
 }
 
-type entry struct {
-	gang.Ref
-	name    string
-	attempt int
-	roles   []gang.Role
-	held    []gang.Slot
+// derived is all that is built again when the nodes change.
+type derived struct {
+	*catalogue
+	present *plane
+	empty   *plane // made when first needed
+	future  *future
 
-	// The rest matter only while it is in line.
-	class    int32
-	priority float64
-	arrival  uint64
-	topology gang.Topology
-	reason   events.Reason
-	triedAt  int // the value of room
-	lasting  gang.Wait
-	judgedAt int // the value of shape that lasting is for
-}
+	queues map[string]*queue
+	kinds  []*kind
+	kindOf map[kindKey]*kind
+	untold []*entry // they may need to be told why they wait
 
-// Decision is the input for one gang's record. Exactly one of the two is set.
-type Decision struct {
-	Gang  gang.Ref
-	Place *gang.Place
-	Wait  *gang.Wait
+	holders  []*entry // by end
+	yielding map[yieldKey]map[*entry]bool
+	claims   []*entry
+
+	// head is the first gang in line that does not fit. Room is gathered for it
+	// once some has been freed that was not enough.
+	head      *entry
+	gathering bool
+	decidedAt int // the freed of the last round
+
+	fair memo[float64]
 }
 
 // New returns an engine with no nodes and no gangs.
-func New() *Engine {
-	return &Engine{byName: map[nodeName]*node{}, gangs: map[string]*entry{}, room: 1, shape: 1}
+func New(settings Settings) *Engine {
+	e := &Engine{settings: settings, clusters: map[string]*cluster{}, gangs: map[string]*entry{}}
+	e.rebuild()
+	return e
+}
+
+func (e *Engine) rebuild() {
+	old, inv := e.derived, newInventory(e.clusters, e.settings.Hierarchy)
+	e.derived = derived{
+		catalogue: newCatalogue(inv), present: emptyPlane(inv), claims: old.claims,
+		queues: map[string]*queue{}, kindOf: map[kindKey]*kind{}, yielding: map[yieldKey]map[*entry]bool{},
+	}
+	e.version++
+	e.freed++
+	for _, g := range old.holders {
+		e.admit(g)
+		for i := range g.seats {
+			g.seats[i].shape = g.form.shapes[g.form.roles[g.seats[i].role].part]
+		}
+		e.hold(g)
+	}
+	waiting := slices.DeleteFunc(slices.Collect(maps.Values(e.gangs)), (*entry).holds)
+	slices.SortFunc(waiting, inTurn)
+	for _, g := range waiting {
+		e.admit(g)
+		e.enqueue(g)
+	}
+	// A change of nodes must not cost the head what has been gathered for it.
+	e.head, e.gathering = old.head, old.gathering
+	for name, q := range e.queues {
+		q.peak, q.trough = max(q.cost, old.queues[name].peak), min(q.cost, old.queues[name].trough)
+	}
+}
+
+func (e *Engine) admit(g *entry) {
+	g.form, g.queue = e.form(g.roles, g.topology), e.queue(g.Queue)
+	g.queue.gangs++
 }
 
 // SetGang brings the engine up to date with a gang's record, which may be in
 // any state. A record that refused a decision thereby frees its room.
 func (e *Engine) SetGang(r *gang.Record) {
-	old := e.gangs[r.ID]
-	if old != nil && old.held == nil && r.InLine() && old.attempt == r.Attempt {
+	g, running := e.gangs[r.ID], r.HoldsRoom() && slices.ContainsFunc(r.Members, func(m gang.Member) bool { return !m.State.Ended() })
+	if g != nil && g.attempt == r.Attempt {
+		if waits := !g.holds() || g.claim != nil; waits && r.InLine() {
+			return
+		} else if !waits && running {
+			e.update(g, r)
+			return
+		}
+	}
+	e.RemoveGang(r.ID)
+	if !r.InLine() && !running {
 		return
 	}
-	next := &entry{
-		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, roles: r.Roles,
-		class: r.Class.Value, priority: r.Priority, arrival: r.Arrival(), topology: r.Topology, reason: r.Reason,
+	g = &entry{
+		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, roles: r.Roles, topology: r.Topology, class: r.Class, priority: r.Priority,
+		arrival: r.Arrival(), limit: cmp.Or(r.TimeLimit(), forever), failedOn: r.FailedOn, told: r.Reason,
 	}
-	if r.HoldsRoom() {
-		for i := range r.Members {
-			if !r.Members[i].State.Ended() {
-				next.held = append(next.held, r.Members[i].Slot)
+	e.gangs[g.ID] = g
+	if e.admit(g); running {
+		e.update(g, r)
+	} else {
+		e.enqueue(g)
+	}
+}
+
+// update makes a holder's seats and end those of its record.
+func (e *Engine) update(g *entry, r *gang.Record) {
+	since := instant(r.PlacedAt.UnixNano())
+	end := since.add(g.limit)
+	if r.State == events.StateStopping || g.preempted {
+		end = soon
+	} else if !r.StartedAt.IsZero() {
+		end = instant(r.StartedAt.UnixNano()).add(g.limit)
+	}
+	same, live := true, 0
+	for rank := range r.Members {
+		m := &r.Members[rank]
+		if m.State.Ended() {
+			continue
+		} else if m.Preempted {
+			g.markLeaving(int32(rank))
+		}
+		same = same && live < len(g.seats) && g.seats[live].node.Name == m.Node && g.seats[live].node.cluster == m.Cluster
+		live++
+	}
+	if same = same && live == len(g.seats); same && end == g.end {
+		return
+	}
+
+	if g.holds() {
+		e.release(g)
+	}
+	if !same {
+		e.freed++
+		g.seats = make([]seat, 0, live)
+		for rank := range r.Members {
+			if m := &r.Members[rank]; !m.State.Ended() {
+				g.seats = append(g.seats, e.seat(g, rank, m.Slot, m.Extra))
 			}
 		}
 	}
-	if old != nil && old.held != nil && slices.Equal(old.held, next.held) {
-		return
+	g.since, g.end, g.lender = since, end, r.Lender
+	e.hold(g)
+}
+
+func (e *Engine) seat(g *entry, rank int, slot gang.Slot, extra bool) seat {
+	return seat{
+		node: e.node(slot), shape: g.form.shapes[g.form.roles[slot.Role].part],
+		rank: int32(rank), role: int32(slot.Role), extra: extra,
 	}
-	e.RemoveGang(r.ID)
-	switch {
-	case r.InLine():
-		i, _ := slices.BinarySearchFunc(e.line, next, inOrder)
-		e.line = slices.Insert(e.line, i, next)
-	case next.held == nil:
-		return
-	}
-	e.gangs[r.ID] = next
-	e.book(next, 1)
 }
 
 // RemoveGang forgets a gang and frees its room.
@@ -92,77 +183,22 @@ func (e *Engine) RemoveGang(id string) {
 		return
 	}
 	delete(e.gangs, id)
-	if g.held != nil {
-		e.book(g, -1)
-		e.room++
-	} else if i, ok := slices.BinarySearchFunc(e.line, g, inOrder); ok {
-		e.line = slices.Delete(e.line, i, i+1)
+	if g.holds() {
+		e.vacate(g)
+	} else {
+		e.dequeue(g)
+	}
+	if g.queue.gangs--; g.queue.gangs == 0 {
+		delete(e.queues, g.Queue)
 	}
 }
 
-func (e *Engine) book(g *entry, sign int) {
-	for _, slot := range g.held {
-		e.node(nodeName{slot.Cluster, slot.Node}).used.Add(g.roles[slot.Role].Needs.Requests, sign)
+// vacate takes away a gang's seats, or its claim.
+func (e *Engine) vacate(g *entry) {
+	e.release(g)
+	if g.claim != nil {
+		e.claims = slices.DeleteFunc(e.claims, func(other *entry) bool { return other == g })
 	}
-}
-
-// inOrder is the line's total order.
-func inOrder(a, b *entry) int {
-	return cmp.Or(
-		cmp.Compare(b.class, a.class),       // the higher class
-		cmp.Compare(a.priority, b.priority), // then Armada's priority, where lower goes first
-		cmp.Compare(a.arrival, b.arrival),   // then the earlier submission
-		cmp.Compare(a.ID, b.ID),             // then the order in their file
-	)
-}
-
-// Decide goes down the line and places each gang that fits. Their room is held
-// from now on. It gives a Wait only where the reason has changed.
-func (e *Engine) Decide(time.Time) (decisions []Decision) {
-	e.line = slices.DeleteFunc(e.line, func(g *entry) bool {
-		if g.triedAt == e.room {
-			return false
-		}
-		g.triedAt = e.room
-		if place := e.place(g); place != nil {
-			g.held = place.Slots
-			e.book(g, 1)
-			decisions = append(decisions, Decision{Gang: g.Ref, Place: place})
-			return true
-		}
-		if e.reason(g) != g.reason {
-			wait := e.wait(g)
-			g.reason = wait.Reason
-			decisions = append(decisions, Decision{Gang: g.Ref, Wait: &wait})
-		}
-		return false
-	})
-	return decisions
-}
-
-// SetNodes replaces a cluster's nodes. What is booked on a node that is absent
-// stays booked, in case it returns.
-func (e *Engine) SetNodes(cluster string, nodes []Node) {
-	for name, n := range e.byName {
-		if name.cluster == cluster {
-			n.Ready = false
-		}
-	}
-	for _, observed := range nodes {
-		e.node(nodeName{cluster, observed.Name}).Node = observed
-	}
-	e.nodes = slices.DeleteFunc(slices.Collect(maps.Values(e.byName)), func(n *node) bool { return !n.Ready })
-	slices.SortFunc(e.nodes, func(a, b *node) int {
-		// Comparing lengths first puts a-2 before a-10.
-		return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
-	e.room++
-	e.shape++
-}
-
-func (e *Engine) node(name nodeName) *node {
-	if e.byName[name] == nil {
-		e.byName[name] = &node{cluster: name.cluster, used: gang.Resources{}}
-	}
-	return e.byName[name]
+	g.holding = holding{}
+	e.freed++
 }

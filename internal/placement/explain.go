@@ -1,173 +1,116 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// Explanation says why a gang in line is waiting now.
-type Explanation struct {
-	Reason  events.Reason
-	Message string
-	// Position counts from 1.
-	Position int
-	// BlockedBy are some of the gangs that hold room which it could use.
-	BlockedBy []Blocker
-}
-
-// Blocker is a gang that holds room.
-type Blocker struct {
-	gang.Ref
-	Name string
-}
-
 const maxBlockers = 10
 
-// Explain returns false for a gang that is not in line.
-func (e *Engine) Explain(id string) (Explanation, bool) {
+// Explain says why a gang was left waiting by the last round. It returns false
+// for a gang that is not waiting.
+func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
 	g := e.gangs[id]
-	if g == nil || g.held != nil {
-		return Explanation{}, false
+	if g == nil || g.kind == nil && g.claim == nil {
+		return gang.Wait{}, false
 	}
-	i, _ := slices.BinarySearchFunc(e.line, g, inOrder)
-	wait := e.wait(g)
-	why := Explanation{Reason: wait.Reason, Message: wait.Message, Position: i + 1}
-	if !wait.Reason.Lasting() {
-		why.BlockedBy = e.blockers(g)
+	wait := gang.Wait{Attempt: g.attempt, Reason: e.reason(g), Outlook: events.Outlook{Position: 1}}
+	if wait.Reason.Lasting() {
+		return gang.Wait{Attempt: g.attempt, Reason: wait.Reason, Message: g.kind.lasting.Message}, true
+	} else if g.claim == nil {
+		wait.Position = e.position(g)
 	}
-	return why, true
+	var blockers []*entry
+	wait.Message, blockers = e.obstacle(g, wait.Reason)
+	for _, b := range blockers[:min(len(blockers), maxBlockers)] {
+		wait.BlockedBy = append(wait.BlockedBy, events.Blocker{ID: b.ID, Queue: b.Queue, Name: b.name})
+	}
+
+	switch guess := e.estimate(g, wait, instant(now.UnixNano())); {
+	case guess.unknown != "":
+		wait.Message += "; no start can be estimated, because " + guess.unknown
+	case guess.at <= instant(now.UnixNano()):
+		wait.EstimatedStart = now.UTC()
+		wait.Message += "; it should start as soon as stopping members are gone"
+	default:
+		wait.EstimatedStart = time.Unix(0, int64(guess.at)).UTC()
+		wait.Message += "; it should start in about " + about(wait.EstimatedStart.Sub(now))
+	}
+	return wait, true
 }
 
-func (e *Engine) blockers(g *entry) (blockers []Blocker) {
-	shapes := shapesOf(g.roles)
-	for _, id := range slices.Sorted(maps.Keys(e.gangs)) {
-		other := e.gangs[id]
-		if len(blockers) < maxBlockers && slices.ContainsFunc(other.held, func(slot gang.Slot) bool {
-			n := e.byName[nodeName{slot.Cluster, slot.Node}]
-			return slices.ContainsFunc(shapes, func(s *shape) bool { return s.allows(n) && n.holds(s.needs.Requests, nil) > 0 })
-		}) {
-			blockers = append(blockers, Blocker{Ref: other.Ref, Name: other.name})
-		}
-	}
-	return blockers
-}
-
-// reason is why a gang that does not fit now is waiting.
-func (e *Engine) reason(g *entry) events.Reason {
-	if g.judgedAt != e.shape {
-		g.judgedAt = e.shape
-		g.lasting.Reason, g.lasting.Message = e.lastingReason(g)
-	}
-	return cmp.Or(g.lasting.Reason, events.ReasonInsufficientResources)
-}
-
-func (e *Engine) wait(g *entry) gang.Wait {
-	wait := gang.Wait{Attempt: g.attempt, Reason: e.reason(g), Message: g.lasting.Message}
-	if !wait.Reason.Lasting() {
-		wait.Message = e.shortfall(g, false)
-	}
-	return wait
-}
-
-// lastingReason is why the gang would not fit even on the empty pool, if so.
-func (e *Engine) lastingReason(g *entry) (events.Reason, string) {
-	if len(e.nodes) == 0 {
-		return events.ReasonNoNodes, "the pool has no ready node"
-	}
-	domains := e.split(g.topology.Required, false)
-	if len(domains) == 0 {
-		// The first words are Armada's, which people search for.
-		return events.ReasonLabelMissing, fmt.Sprintf("uniformity label %s is not indexed: none of the pool's %s has that label",
-			g.topology.Required, plural(len(e.nodes), "node"))
-	}
-	shapes := shapesOf(g.roles)
-	for _, s := range shapes {
-		if s.min > 0 && !slices.ContainsFunc(e.nodes, s.allows) {
-			return events.ReasonNoMatchingNodes, fmt.Sprintf("none of the pool's %s matches %s", plural(len(e.nodes), "node"), s.constraint())
-		}
-	}
-	for _, d := range domains {
-		if f := newFit(shapes, d.nodes, true); f.minimum() || f.gaveUp() {
-			return "", ""
-		}
-	}
-	return events.ReasonNeverFits, "can never fit: " + e.shortfall(g, true)
-}
-
-// shortfall says what is missing in the domain that comes closest.
-func (e *Engine) shortfall(g *entry, empty bool) string {
-	shapes := slices.DeleteFunc(shapesOf(g.roles), func(s *shape) bool { return s.min == 0 })
-	var best struct {
-		domain
-		scarce        *shape
-		room, missing int
-	}
-	for i, d := range e.split(g.topology.Required, false) {
-		f, candidate := newFit(shapes, d.nodes, empty), best
-		candidate.domain, candidate.scarce, candidate.missing = d, nil, 0
-		for _, s := range shapes {
-			if room := f.capacity(s); s.min-room > candidate.missing {
-				candidate.scarce, candidate.room, candidate.missing = s, room, s.min-room
+// obstacle puts a reason into words, and lists who is in the way.
+func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers []*entry) {
+	switch q := g.queue; reason {
+	case events.ReasonAwaitingVictims:
+		for _, v := range g.claim.Victims {
+			if victim := e.remains(v); victim != nil {
+				blockers = append(blockers, victim)
 			}
 		}
-		if i == 0 || candidate.missing < best.missing {
-			best = candidate
+		return "its room is held for it, while members of " + names(blockers) + " stop", blockers
+	case events.ReasonQueueLimitReached:
+		r := q.over(q.held, g.form)
+		if r < 0 {
+			blockers = []*entry{q.quota.gang}
+			return fmt.Sprintf("what queue %s has left of its limits is reserved for %s, which is ahead of it", q.name, names(blockers)), blockers
 		}
+		for i := 0; i < len(e.holders) && len(blockers) <= maxBlockers; i++ {
+			if other := e.holders[i]; other.queue == q && slices.ContainsFunc(other.seats, func(s seat) bool { return s.shape.asks[r] > 0 }) {
+				blockers = append(blockers, other)
+			}
+		}
+		name := e.resources[r]
+		return fmt.Sprintf("needs %s, and queue %s has %s left of its limit of %s (the rest is held by %s)", e.amount(r, int64(g.form.asks[r])),
+			q.name, gang.Quantity(name, max(0, q.limits[r]-q.held[r])), gang.Quantity(name, q.limits[r]), names(blockers)), blockers
+	case events.ReasonRoomReserved:
+		if e.head == nil {
+			return "it fits, and the next round will place it", nil
+		}
+		return fmt.Sprintf("it would fit, but the room is reserved for %s, which needs %s; "+
+			"to start sooner it would need a time limit that ends before that is due, or to be preemptible",
+			names([]*entry{e.head}), plural(e.head.form.needed, "member")), []*entry{e.head}
 	}
-
-	rule, where, when := "", "the pool", "now"
-	if label := g.topology.Required; label != "" {
-		rule, where = " in one "+label, fmt.Sprintf("the best, %s=%s,", label, best.value)
+	s := e.lacks(g.form)
+	if len(s.blockers) > 0 {
+		s.text += " (the rest is held by " + names(s.blockers) + ")"
 	}
-	if empty {
-		when = "when empty"
-	}
-	if best.scarce != nil {
-		return fmt.Sprintf("needs %s%s; %s has room for %d %s", best.scarce, rule, where, best.room, when)
-	}
-	var all []string
-	for _, s := range shapes[:min(len(shapes), 3)] {
-		all = append(all, s.String())
-	}
-	if len(shapes) > len(all) {
-		all = append(all, plural(len(shapes)-len(all), "more size"))
-	}
-	return fmt.Sprintf("needs %s%s; %s has room for each size %s, but not for all together", strings.Join(all, " and "), rule, where, when)
+	return s.text, s.blockers
 }
 
-func (s *shape) String() string {
-	text := plural(s.min, "member")
-	if len(s.needs.Requests) > 0 {
-		text += " with " + s.needs.Requests.String()
+// position counts the gangs that go first, as the queues stand now.
+func (e *Engine) position(g *entry) int {
+	position := 1
+	for _, q := range e.queues {
+		ahead, _ := slices.BinarySearchFunc(q.line, g, e.inLine)
+		position += ahead
 	}
-	if constraint := s.constraint(); constraint != "" {
-		text += " on nodes that match " + constraint
-	}
-	return text
+	return position
 }
 
-func (s *shape) constraint() string {
-	var parts []string
-	if len(s.needs.NodeSelector) > 0 {
-		parts = append(parts, labels.Set(s.needs.NodeSelector).String())
+func names(gangs []*entry) string {
+	const few = 3
+	var list []string
+	for _, g := range gangs[:min(len(gangs), few)] {
+		list = append(list, g.Queue+"/"+g.name)
 	}
-	if s.needs.NodeAffinity != nil {
-		parts = append(parts, "the required node affinity")
+	if len(gangs) > few {
+		return strings.Join(list, ", ") + " and others"
 	}
-	return strings.Join(parts, " and ")
+	return strings.Join(list, ", ")
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+func about(d time.Duration) string {
+	switch {
+	case d < 90*time.Second:
+		return plural(int(max(time.Second, d.Round(time.Second))/time.Second), "second")
+	case d < 2*time.Hour:
+		return plural(int(d.Round(time.Minute)/time.Minute), "minute")
 	}
-	return fmt.Sprint(n, " ", noun)
+	return plural(int(d.Round(time.Hour)/time.Hour), "hour")
 }

@@ -1,121 +1,115 @@
 package placement
 
-import (
-	"cmp"
-	"maps"
-	"slices"
+import "slices"
 
-	"github.com/muster-scheduler/muster/internal/gang"
-)
-
-// searchBudget bounds the steps spent undoing choices for one gang in one
-// domain. Packing members of mixed sizes is NP-hard.
-const searchBudget = 20_000
-
-// fit is a trial of one gang on some nodes. It books nothing on them.
-type fit struct {
-	shapes []*shape
-	nodes  []*node
-	empty  bool // as if no other gang were there
-	used   map[*node]gang.Resources
-	chosen [][]*node // by shape, a node for each member
-	budget int
-}
-
-func newFit(shapes []*shape, nodes []*node, empty bool) *fit {
-	return &fit{
-		shapes: slices.Clone(shapes), nodes: nodes, empty: empty,
-		used: map[*node]gang.Resources{}, chosen: make([][]*node, len(shapes)), budget: searchBudget,
-	}
-}
-
-// minimum looks for room for every needed member.
-func (f *fit) minimum() bool {
-	spare := map[*shape]int{}
-	for _, s := range f.shapes {
-		if spare[s] = f.capacity(s) - s.min; spare[s] < 0 {
-			return false
+// fit puts the gang's minimum in the tightest domain that holds it, with as many
+// extras as fit, up to want members of each part.
+func (t *trial) fit(want []int) bool {
+	if t.segment == 0 && t.form.topology.Segment > 0 { // they are only preferred
+		t.segment = t.form.topology.Segment
+		found := t.fitAs(want)
+		if t.segment = 0; found {
+			return true
 		}
 	}
-	// The shapes with the least choice go first, so that little needs undoing.
-	slices.SortStableFunc(f.shapes, func(a, b *shape) int { return cmp.Compare(spare[a]+a.min, spare[b]+b.min) })
-	return f.search(0, 0)
+	return t.fitAs(want)
 }
 
-// gaveUp reports whether minimum failed without having tried everything.
-func (f *fit) gaveUp() bool { return f.budget < 0 }
-
-// capacity is how many members of one shape would fit, with no other beside them.
-func (f *fit) capacity(s *shape) (members int) {
-	for _, n := range f.nodes {
-		members += f.holds(s, n)
+func (t *trial) fitAs(want []int) bool {
+	l, least := t.layout, t.form.least
+	if slices.Equal(want, least) {
+		return t.tightest(least, domain{}, l.top, t.within)
 	}
-	return members
-}
-
-// search puts the rest of shape i on the nodes from first on, then the later
-// shapes. It fills each node first, and tries fewer only if that fails.
-func (f *fit) search(i, first int) bool {
-	if i == len(f.shapes) {
+	if t.tightest(want, domain{}, l.single, t.within) {
 		return true
 	}
-	missing := f.shapes[i].min - len(f.chosen[i])
-	if missing == 0 {
-		return f.search(i+1, 0)
-	}
-	for j := first; j < len(f.nodes); j++ {
-		for count := min(missing, f.holds(f.shapes[i], f.nodes[j])); count > 0; count-- {
-			f.put(i, f.nodes[j], count)
-			if f.search(i, j+1) {
+	// Not every extra fits in one cluster. The minimum spans clusters only if it must.
+	for level := l.single; level >= l.top; level-- {
+		for _, d := range slices.Backward(slices.Collect(t.candidates(least, domain{}, level))) {
+			if t.within(least, d) {
+				t.addExtras(want, d)
 				return true
-			}
-			f.put(i, f.nodes[j], -count)
-			// With nothing after it, a shape gains nothing by leaving room.
-			if f.budget--; f.gaveUp() || i == len(f.shapes)-1 {
-				return false
 			}
 		}
 	}
-	f.budget -= (len(f.nodes) - first) / 16
 	return false
 }
 
-// extras adds as many members above the minimum as still fit.
-func (f *fit) extras() {
-	for i, s := range f.shapes {
-		for _, n := range f.nodes {
-			if missing := s.count - len(f.chosen[i]); missing > 0 {
-				f.put(i, n, min(missing, f.holds(s, n)))
+// fits reports whether the minimum fits, and books nothing.
+func (t *trial) fits() bool {
+	if len(t.views) == 1 && t.segment == 0 {
+		return t.views[0].anyHas(t.layout.top, t.form.needed)
+	}
+	t.budget = searchBudget
+	for d := range t.candidates(t.form.least, domain{}, t.layout.top) {
+		if t.fitsIn(d) {
+			return true
+		}
+	}
+	return false
+}
+
+// fitsIn is fits, for one domain.
+func (t *trial) fitsIn(d domain) bool {
+	if !t.roomFor(t.form.least, d) {
+		return false
+	}
+	if len(t.views) == 1 {
+		return t.segment == 0 || t.segmentsIn(d)*t.segment >= t.form.needed
+	}
+	defer t.undo(len(t.picks))
+	return t.within(t.form.least, d)
+}
+
+// roomFor reports whether a domain has room for each part, taken alone.
+func (t *trial) roomFor(counts []int, d domain) bool {
+	for part, v := range t.views {
+		if counts[part] > 0 && v.in(d) < counts[part] {
+			return false
+		}
+	}
+	return true
+}
+
+// tightest calls place for the domains inside scope, the smallest level first and
+// up to the level top, until it succeeds.
+func (t *trial) tightest(counts []int, scope domain, top int, place func([]int, domain) bool) bool {
+	deepest := t.layout.deepest()
+	if t.form.needed == 1 && slices.Equal(counts, t.form.least) && t.segment == 0 {
+		deepest, top = scope.level, scope.level // a lone member shares any label; it wants the fullest node
+	}
+	for level := deepest; level >= top; level-- {
+		t.budget = searchBudget
+		for d := range t.candidates(counts, scope, level) {
+			if place(counts, d) {
+				return true
 			}
 		}
 	}
+	return false
 }
 
-func (f *fit) holds(s *shape, n *node) int {
-	if !s.allows(n) {
-		return 0
+// within puts members in a domain, keeping each segment together.
+func (t *trial) within(counts []int, d domain) bool {
+	if t.segment == 0 || t.inOneSegmentDomain(d) {
+		return t.together(counts, d)
 	}
-	used, touched := f.used[n]
-	if !touched && !f.empty {
-		used = n.used
-	}
-	return n.holds(s.needs.Requests, used)
+	return d.level < t.layout.segment && t.inSegments(counts, d)
 }
 
-// put adds members of shape i to a node, or takes back the last ones added.
-func (f *fit) put(i int, n *node, count int) {
-	if count == 0 {
-		return
-	}
-	if f.used[n] == nil {
-		if f.used[n] = (gang.Resources{}); !f.empty {
-			maps.Copy(f.used[n], n.used)
+// addExtras adds members above the minimum, in whole segments if there are any.
+func (t *trial) addExtras(want []int, d domain) {
+	extras := make([]int, len(want))
+	for part := range want {
+		count := want[part] - t.form.least[part]
+		if t.segment == 0 {
+			t.fill(part, d, min(count, t.views[part].in(d)))
+			continue
 		}
-	}
-	f.used[n].Add(f.shapes[i].needs.Requests, count)
-	if count < 0 {
-		f.chosen[i] = f.chosen[i][:len(f.chosen[i])+count]
-	} else {
-		f.chosen[i] = append(f.chosen[i], slices.Repeat([]*node{n}, count)...)
+		clear(extras)
+		extras[part] = t.segment
+		for count >= t.segment && t.roomFor(extras, d) && t.within(extras, d) {
+			count -= t.segment
+		}
 	}
 }

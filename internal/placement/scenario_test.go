@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,9 +29,13 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //
 //	config YAML   sets the configuration, and with it the nodes
 //	submit YAML   submits a job file
-//	end NAME...   ends gangs, whose members are then gone
+//	cancel NAME   asks a gang's members to stop
+//	gone NAME...  has the members that were asked to stop go
+//	end NAME...   does both
+//	crash NAME    fails rank 0, and skips the backoff
+//	after TIME    lets time pass
 //	why NAME      explains a wait
-//	restart       replaces the engine with one that loads the records
+//	restart       replaces the engine with one that loads the records and claims
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -42,6 +47,7 @@ func TestScenarios(t *testing.T) {
 			got := play(t, string(want))
 			if *update {
 				require.NoError(t, os.WriteFile(file, []byte(got), 0o644))
+				return
 			}
 			require.Equal(t, string(want), got)
 		})
@@ -49,7 +55,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func play(t *testing.T, script string) string {
-	s := &scenario{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), engine: placement.New()}
+	s := &scenario{t: t, now: epoch}
 	command := ""
 	for line := range strings.Lines(script + "\n") {
 		if more, ok := strings.CutPrefix(line, ". "); ok {
@@ -88,21 +94,36 @@ func (s *scenario) do(command string) {
 		s.setNodes()
 	case "submit":
 		s.submit(rest)
-	case "end":
+	case "cancel", "gone", "end":
 		for name := range strings.FieldsSeq(rest) {
-			s.end(s.find(name))
+			if verb != "gone" {
+				s.apply(s.find(name), gang.Cancel{})
+			}
+			if verb != "cancel" {
+				s.gone(s.find(name))
+			}
 		}
+	case "crash":
+		r := s.find(rest)
+		s.apply(r, gang.Report{Attempt: r.Attempt, Changes: []gang.Change{{Status: gang.Status{State: events.MemberFailed}}}})
+		s.gone(r)
+		s.apply(r, gang.Expire{Deadline: r.Deadline})
+	case "after":
+		d, err := time.ParseDuration(rest)
+		require.NoError(s.t, err)
+		s.now = s.now.Add(d)
 	case "why":
-		why, _ := s.engine.Explain(s.find(rest).ID)
-		s.printf("number %d in line: %s: %s", why.Position, why.Reason, why.Message)
-		for _, blocker := range why.BlockedBy {
-			s.printf("blocked by %s/%s", blocker.Queue, blocker.Name)
-		}
+		why, _ := s.engine.Explain(s.find(rest).ID, s.now)
+		s.printf("number %d in line: %s", why.Position, strings.ReplaceAll(why.Message, "; ", ";\n  "))
 	case "restart":
-		s.engine = placement.New()
+		claims := s.engine.Claims()
+		s.engine = nil
 		s.setNodes()
 		for _, r := range s.records {
 			s.engine.SetGang(r)
+		}
+		for _, claim := range claims {
+			require.True(s.t, s.engine.Restore(claim))
 		}
 	default:
 		s.t.Fatalf("unknown command %q", verb)
@@ -113,6 +134,9 @@ func (s *scenario) do(command string) {
 func (s *scenario) printf(format string, args ...any) { fmt.Fprintf(&s.out, format+"\n", args...) }
 
 func (s *scenario) setNodes() {
+	if s.engine == nil {
+		s.engine = placement.New(s.config.Placement(s.config.Pools[0]))
+	}
 	for _, c := range s.config.Clusters {
 		s.engine.SetNodes(c.Name, cluster.VirtualNodes(c.Simulated.Nodes))
 	}
@@ -147,31 +171,79 @@ func (s *scenario) apply(r *gang.Record, in gang.Input) {
 	s.engine.SetGang(r)
 }
 
-func (s *scenario) end(r *gang.Record) {
-	if s.apply(r, gang.Cancel{}); r.HoldsRoom() {
-		report := gang.Report{Attempt: r.Attempt}
-		for rank := range r.Members {
-			report.Changes = append(report.Changes, gang.Change{Rank: rank, Status: gang.Status{State: events.MemberStopped}})
-		}
-		s.apply(r, report)
+func (s *scenario) gone(r *gang.Record) {
+	if changes := stopped(r); r.HoldsRoom() && len(changes.Changes) > 0 {
+		s.apply(r, changes)
 	}
 }
 
-func (s *scenario) decide() {
-	for _, d := range s.engine.Decide(s.now) {
-		r := s.find(d.Gang.ID)
-		if d.Wait != nil {
-			s.apply(r, *d.Wait)
-			s.printf("%s waits: %s: %s", r.Name, r.Reason, r.Message)
-			continue
+// stopped reports as gone the members that have been asked to stop.
+func stopped(r *gang.Record) gang.Report {
+	report := gang.Report{Attempt: r.Attempt}
+	for rank, m := range r.Members {
+		if !m.State.Ended() && (m.Preempted || r.State == events.StateStopping) {
+			report.Changes = append(report.Changes, gang.Change{Rank: rank, Status: gang.Status{State: events.MemberStopped}})
 		}
-		s.apply(r, *d.Place)
-		var nodes []string
-		for _, m := range r.Members {
-			if nodes = append(nodes, m.Node); len(s.config.Clusters) > 1 {
-				nodes[len(nodes)-1] = m.Cluster + "/" + m.Node
+	}
+	return report
+}
+
+// starting is the inputs that take a gang from its placement to running.
+func starting(p placement.Placement) []gang.Input {
+	var prepared, bound []gang.Input
+	report, seen := gang.Report{Attempt: p.Attempt}, map[string]bool{}
+	for rank, slot := range p.Slots {
+		if !seen[slot.Cluster] {
+			prepared = append(prepared, gang.Prepared{Attempt: p.Attempt, Cluster: slot.Cluster})
+			bound, seen[slot.Cluster] = append(bound, gang.Bound{Attempt: p.Attempt, Cluster: slot.Cluster}), true
+		}
+		report.Changes = append(report.Changes, gang.Change{Rank: rank, Status: gang.Status{State: events.MemberRunning, Started: true}})
+	}
+	return slices.Concat([]gang.Input{p.Place}, prepared, bound, []gang.Input{report})
+}
+
+func (s *scenario) decide() {
+	d := s.engine.Decide(s.now)
+	for _, p := range d.Placed {
+		r := s.find(p.Gang.ID)
+		for _, in := range starting(p) {
+			s.apply(r, in)
+		}
+		loan := ""
+		if p.Lender != "" {
+			loan = ", on loan from " + s.find(p.Lender).Name
+		}
+		s.printf("%s starts on %s%s", r.Name, s.nodes(p.Slots), loan)
+	}
+	for _, p := range d.Preemptions {
+		for _, v := range p.Victims {
+			r, ranks := s.find(v.Gang.ID), ""
+			if len(v.Input.Ranks) > 0 {
+				ranks = fmt.Sprint(" ranks ", v.Input.Ranks)
+			}
+			if r.State != events.StateStopping {
+				s.apply(r, v.Input)
+				s.printf("%s%s: %s", r.Name, ranks, v.Input.Message)
 			}
 		}
-		s.printf("%s placed on %s", r.Name, strings.Join(nodes, " "))
 	}
+	for _, ref := range d.Waiting {
+		r := s.find(ref.ID)
+		wait, _ := s.engine.Explain(ref.ID, s.now)
+		s.apply(r, wait)
+		s.printf("%s waits: %s", r.Name, r.Reason)
+	}
+}
+
+func (s *scenario) nodes(slots []gang.Slot) string {
+	var names []string
+	for _, slot := range slots {
+		if names = append(names, slot.Node); len(s.config.Clusters) > 1 {
+			names[len(names)-1] = slot.Cluster + "/" + slot.Node
+		}
+	}
+	if len(names) > 12 {
+		return fmt.Sprint(len(slices.Compact(slices.Sorted(slices.Values(names)))), " nodes")
+	}
+	return strings.Join(names, " ")
 }

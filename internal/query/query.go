@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
 )
 
 // AllQueues stands in the subject of a question about every queue. No queue
@@ -39,7 +40,7 @@ var (
 
 // The owners' questions, which only the gateway asks.
 var (
-	PoolWhy     = Question[string, Reason]{"muster.owner.pool.", "why"}
+	PoolWhy     = Question[string, gang.Wait]{"muster.owner.pool.", "why"}
 	ClusterLogs = Question[ClusterLogsRequest, []LogChunk]{"muster.owner.cluster.", "logs"}
 )
 

@@ -65,16 +65,9 @@ type Reason struct {
 	Reason  events.Reason `json:"reason"`
 	Message string        `json:"message"`
 	// Position in the pool's line counts from 1, and is 0 for a gang not in it.
-	Position       int        `json:"position"`
-	EstimatedStart *time.Time `json:"estimatedStart"`
-	BlockedBy      []Blocker  `json:"blockedBy"`
-}
-
-// Blocker is a gang that holds room which another waits for.
-type Blocker struct {
-	ID    string `json:"id"`
-	Queue string `json:"queue"`
-	Name  string `json:"name"`
+	Position       int              `json:"position"`
+	EstimatedStart *time.Time       `json:"estimatedStart"`
+	BlockedBy      []events.Blocker `json:"blockedBy"`
 }
 
 // Node is a node and what is booked on it.
@@ -83,7 +76,9 @@ type Node struct {
 	Cluster     string            `json:"cluster"`
 	Pool        string            `json:"pool"`
 	Ready       bool              `json:"ready"`
+	Cordoned    bool              `json:"cordoned"`
 	Labels      map[string]string `json:"labels"`
+	Taints      []string          `json:"taints,omitempty"`
 	Allocatable map[string]string `json:"allocatable"`
 	Allocated   map[string]string `json:"allocated"`
 }
@@ -98,6 +93,7 @@ type Queue struct {
 	Queued    int               `json:"queued"`
 	Running   int               `json:"running"`
 	Allocated map[string]string `json:"allocated"`
+	Limits    map[string]string `json:"limits,omitempty"`
 }
 
 // LogCursor says whose output to read, and how much of it is already read.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/kv"
+	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
@@ -16,6 +17,9 @@ var ErrFenced = errors.New("another owner has taken the pool")
 type Plan struct {
 	Places []work.Input[gang.Place] `json:"places,omitempty"`
 	Waits  []work.Input[gang.Wait]  `json:"waits,omitempty"`
+	// Claims are all the preemptions under way, not only this round's. So nobody
+	// is preempted but in a commit that also holds the preemptor's room.
+	Claims []placement.Preemption `json:"claims,omitempty"`
 }
 
 type storedPlan struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "assemble.deadline"
 	// NodesChanged names a cluster whose inventory is new, keyed by pool.
 	NodesChanged bus.Topic[string] = "place.nodes"
+	// Victims go from place to preempt, keyed by the gang that takes their room.
+	Victims bus.Topic[[]placement.Victim] = "preempt.victims"
 	// Reports go from observe to failure, keyed by gang.
 	Reports bus.Topic[Input[gang.Report]] = "failure.report"
 	// Deadlines for a start, a time limit or a backoff come from a timer, keyed by gang.

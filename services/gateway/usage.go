@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/store"
@@ -46,8 +48,12 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest)
 			return p, err
 		}
 		for i, n := range inventory.Nodes {
+			var taints []string
+			for _, taint := range n.Taints {
+				taints = append(taints, taint.ToString())
+			}
 			nodes[fmt.Sprintf("%s/%09d", cluster.Name, i)] = query.Node{
-				Name: n.Name, Cluster: cluster.Name, Pool: cluster.Pool, Ready: n.Ready, Labels: n.Labels,
+				Name: n.Name, Cluster: cluster.Name, Pool: cluster.Pool, Ready: n.Ready, Cordoned: n.Cordoned, Labels: n.Labels, Taints: taints,
 				Allocatable: n.Allocatable.Quantities(), Allocated: allocated[[2]string{cluster.Name, n.Name}].Quantities(),
 			}
 		}
@@ -79,11 +85,10 @@ func (g gateway) queues(ctx context.Context, queue string, request query.PageReq
 	}
 
 	total, err := g.capacity(ctx)
+	settings := g.Config.Placement(config.Pool{}).Queues
 	for name, q := range queues {
-		q.Name, q.Weight, q.Allocated = name, 1, allocated[name].Quantities()
-		if settings, _ := g.Config.Queue(name); settings.Weight != nil {
-			q.Weight = *settings.Weight
-		}
+		q.Name, q.Allocated = name, allocated[name].Quantities()
+		q.Weight, q.Limits = cmp.Or(settings[name].Weight, 1), settings[name].Limits.Quantities()
 		for resource, amount := range allocated[name] {
 			if total[resource] > 0 {
 				q.Share = max(q.Share, float64(amount)/total[resource])

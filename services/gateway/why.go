@@ -27,11 +27,13 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 		defer cancel()
 		if now, err := query.PoolWhy.Ask(ctx, g.Bus.JetStream().Conn(), r.Pool, r.ID, ownerPatience); err != nil {
 			why.Message += "; no place service is answering for pool " + r.Pool
-		} else if now.Position > 0 {
-			why = now
+		} else if now.Reason != "" {
+			why = query.Reason{
+				Reason: now.Reason, Message: now.Message, Position: now.Position, EstimatedStart: orNull(now.EstimatedStart), BlockedBy: now.BlockedBy,
+			}
 		}
 	}
-	why.ID, why.State, why.BlockedBy = r.ID, r.State, append([]query.Blocker{}, why.BlockedBy...)
+	why.ID, why.State, why.BlockedBy = r.ID, r.State, append([]events.Blocker{}, why.BlockedBy...)
 	return why, nil
 }
 

@@ -2,6 +2,6 @@
 // which keeps the pool in a [placement.Engine] and decides whenever it changes.
 //
 // Consumes the gang events that change the line or free room, and word of new nodes.
-// Emits placed and unschedulable, and answers why a gang waits.
+// Emits placed, unschedulable, and victims for preempt, and answers why a gang waits.
 // Writes the pool's plan, and then the records that it names; see [store.Fence].
 package place

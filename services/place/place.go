@@ -3,10 +3,9 @@ package place
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
@@ -18,14 +17,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
-// inFlight is how many records a round reads or writes at once.
-const inFlight = 16
-
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, pool := range env.Config.Pools {
-		loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool.Name) }))
+		loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool.Name, env.Config.Placement(pool)) }))
 	}
 	env.Keep(ctx, loops...)
 }
@@ -43,14 +39,15 @@ type owner struct {
 	engine *placement.Engine
 }
 
-func own(ctx context.Context, env *service.Env, pool string) error {
+func own(ctx context.Context, env *service.Env, pool string, settings placement.Settings) error {
 	ctx, resign := context.WithCancelCause(ctx)
-	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New()}
+	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings)}
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
 		Name: env.Name + "-" + pool, Stream: events.Stream, FromNow: true, HandleAll: o.gangsChanged,
-		Subjects: bus.GangEvents(events.Queued, events.Members, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
+		Subjects: bus.GangEvents(events.Queued, events.Running, events.Members, events.Preempting, events.Stopping,
+			events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
 			if err := o.round(ctx, o.load); err != nil {
 				return err
@@ -77,12 +74,15 @@ func (o *owner) load(ctx context.Context) (err error) {
 	if err := o.apply(ctx, plan); err != nil {
 		return err
 	}
-	return errors.Join(o.loadNodes(ctx), o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+	if err := errors.Join(o.loadNodes(ctx), o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
 		if r.Pool == o.pool {
 			o.engine.SetGang(&r)
 		}
 		return nil
-	}))
+	})); err != nil {
+		return err
+	}
+	return o.preempt(ctx, slices.DeleteFunc(plan.Claims, func(p placement.Preemption) bool { return !o.engine.Restore(p) }))
 }
 
 func (o *owner) loadNodes(ctx context.Context) error {
@@ -116,85 +116,10 @@ func (o *owner) gangsChanged(ctx context.Context, messages []bus.Message) error 
 	return o.round(ctx, func(ctx context.Context) error { return o.refresh(ctx, changed, o.Store.Live) })
 }
 
-// round takes in a change, and commits and applies whatever follows from it.
-func (o *owner) round(ctx context.Context, change func(context.Context) error) error {
+// why has no reason for a gang that is not waiting in the engine.
+func (o *owner) why(_ context.Context, _, id string) (gang.Wait, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	err := errors.Join(ctx.Err(), change(ctx))
-	for err == nil {
-		plan := planOf(o.engine.Decide(time.Now()))
-		if len(plan.Places)+len(plan.Waits) == 0 {
-			// A deposed owner must not acknowledge what its successor needs to see.
-			err = o.fence.Check(ctx)
-			break
-		}
-		if err = o.fence.Commit(ctx, plan); err == nil {
-			err = o.apply(ctx, plan) // a refusal frees room, so decide again
-		}
-	}
-	if err != nil {
-		o.resign(err)
-	}
-	return err
-}
-
-func planOf(decisions []placement.Decision) (plan store.Plan) {
-	for _, d := range decisions {
-		if d.Place != nil {
-			plan.Places = append(plan.Places, work.Input[gang.Place]{Gang: d.Gang, Input: *d.Place})
-		} else {
-			plan.Waits = append(plan.Waits, work.Input[gang.Wait]{Gang: d.Gang, Input: *d.Wait})
-		}
-	}
-	return plan
-}
-
-func (o *owner) apply(ctx context.Context, plan store.Plan) error {
-	var refs []gang.Ref
-	inputs := map[gang.Ref]gang.Input{}
-	for _, place := range plan.Places {
-		refs, inputs[place.Gang] = append(refs, place.Gang), place.Input
-	}
-	for _, wait := range plan.Waits {
-		refs, inputs[wait.Gang] = append(refs, wait.Gang), wait.Input
-	}
-	return o.refresh(ctx, refs, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
-		return o.Store.Apply(ctx, ref, inputs[ref])
-	})
-}
-
-// refresh gives the engine each gang's record, as fetch returns it.
-func (o *owner) refresh(ctx context.Context, refs []gang.Ref, fetch func(context.Context, gang.Ref) (gang.Record, error)) error {
-	records := make([]gang.Record, len(refs))
-	var fetches errgroup.Group
-	fetches.SetLimit(inFlight)
-	for i, ref := range refs {
-		fetches.Go(func() (err error) {
-			records[i], err = fetch(ctx, ref)
-			return err
-		})
-	}
-	if err := fetches.Wait(); err != nil {
-		return err
-	}
-	for i := range records {
-		if records[i].State == "" {
-			o.engine.RemoveGang(refs[i].ID)
-		} else {
-			o.engine.SetGang(&records[i])
-		}
-	}
-	return nil
-}
-
-// why has no position for a gang that is not in the engine's line.
-func (o *owner) why(_ context.Context, _, id string) (query.Reason, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	why, _ := o.engine.Explain(id)
-	reason := query.Reason{Reason: why.Reason, Message: why.Message, Position: why.Position}
-	for _, blocker := range why.BlockedBy {
-		reason.BlockedBy = append(reason.BlockedBy, query.Blocker{ID: blocker.ID, Queue: blocker.Queue, Name: blocker.Name})
-	}
-	return reason, nil
+	wait, _ := o.engine.Explain(id, time.Now())
+	return wait, nil
 }

@@ -6,21 +6,50 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/work"
 )
+
+// inFlight is how many records one message writes at once.
+const inFlight = 16
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
-	env.Keep(ctx, env.Consume(bus.Consumer{
-		Name: env.Name, Stream: bus.Requests, Subjects: []string{events.PreemptSubject("*", "*")}, Key: bus.KeyToken(-1),
-		Handle: func(ctx context.Context, m bus.Message) error { return handle(ctx, env, m) },
-	}))
+	env.Keep(ctx,
+		env.Consume(bus.Consumer{
+			Name: env.Name, Stream: bus.Work, Subjects: []string{work.Victims.Subject("*")}, Key: bus.KeyToken(-1),
+			Handle: func(ctx context.Context, m bus.Message) error { return victims(ctx, env, m) },
+		}),
+		env.Consume(bus.Consumer{
+			Name: env.Name, Stream: bus.Requests, Subjects: []string{events.PreemptSubject("*", "*")}, Key: bus.KeyToken(-1),
+			Handle: func(ctx context.Context, m bus.Message) error { return request(ctx, env, m) },
+		}),
+	)
 }
 
-func handle(ctx context.Context, env *service.Env, m bus.Message) error {
+// victims tells them all at once, so that their grace periods run together.
+func victims(ctx context.Context, env *service.Env, m bus.Message) error {
+	victims, err := work.Victims.Decode(m)
+	if err != nil {
+		return err
+	}
+	var writes errgroup.Group
+	writes.SetLimit(inFlight)
+	for _, victim := range victims {
+		writes.Go(func() error {
+			_, err := env.Store.Apply(ctx, victim.Gang, victim.Input)
+			return err
+		})
+	}
+	return writes.Wait()
+}
+
+func request(ctx context.Context, env *service.Env, m bus.Message) error {
 	ref, err := service.Requested(m)
 	if err != nil {
 		return err

@@ -1,0 +1,95 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// instant is a time in Unix nanoseconds.
+type instant int64
+
+const (
+	never   instant       = math.MaxInt64
+	forever time.Duration = math.MaxInt64
+	// soon is the end of a gang that is stopping.
+	soon instant = math.MinInt64
+)
+
+func (t instant) add(d time.Duration) instant {
+	if t > never-instant(d) || d == forever {
+		return never
+	}
+	return t + instant(d)
+}
+
+// holding is the part of an entry that matters while it has seats.
+type holding struct {
+	seats      []seat
+	since, end instant
+	lender     string
+	// claim is set while the seats are only promised, and victims are still on them.
+	claim *Preemption
+	// preempted marks a whole gang that has been chosen as a victim, and leaving
+	// the ranks of extras that have. The record may not show either yet.
+	preempted bool
+	leaving   map[int32]bool
+	prospect
+}
+
+func (g *entry) holds() bool { return len(g.seats) > 0 }
+
+func (g *entry) stopping() bool { return g.end == soon }
+
+// byEnd orders holders by when they are due to end. Of those with no time limit
+// the oldest comes first, so a reservation never waits for a newcomer.
+func byEnd(a, b *entry) int {
+	switch {
+	case a.end != b.end:
+		return cmp.Compare(a.end, b.end)
+	case a.since != b.since:
+		return cmp.Compare(a.since, b.since)
+	}
+	return byArrival(a, b)
+}
+
+// yieldKey groups the holders with something to preempt by who may take it.
+type yieldKey struct {
+	queue  *queue
+	class  int32
+	lender string
+}
+
+func (g *entry) yieldKey() (yieldKey, bool) {
+	yields := g.class.Preemptible || slices.ContainsFunc(g.seats, func(s seat) bool { return s.extra })
+	return yieldKey{g.queue, g.class.Value, g.lender}, yields && g.claim == nil && !g.stopping()
+}
+
+// hold books the entry's seats. Nothing in its holding may change until release.
+func (e *Engine) hold(g *entry) {
+	e.present.bookSeats(g.seats, 1)
+	e.charge(g.queue, g.seats, 1)
+	e.holders = insert(e.holders, g, byEnd)
+	if key, ok := g.yieldKey(); ok {
+		if e.yielding[key] == nil {
+			e.yielding[key] = map[*entry]bool{}
+		}
+		e.yielding[key][g] = true
+	}
+	e.future.add(g)
+	e.version++
+}
+
+func (e *Engine) release(g *entry) {
+	e.future.remove(g)
+	e.present.bookSeats(g.seats, -1)
+	e.charge(g.queue, g.seats, -1)
+	e.holders = remove(e.holders, g, byEnd)
+	if key, ok := g.yieldKey(); ok {
+		if delete(e.yielding[key], g); len(e.yielding[key]) == 0 {
+			delete(e.yielding, key)
+		}
+	}
+	e.version++
+}

@@ -1,0 +1,198 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+)
+
+// Preemption is a gang's claim on room that others still hold. It is placed once
+// they are gone, and chooses no more victims meanwhile.
+type Preemption struct {
+	Gang    gang.Ref    `json:"gang"`
+	Attempt int         `json:"attempt"`
+	Slots   []gang.Slot `json:"slots"`
+	Victims []Victim    `json:"victims"`
+}
+
+// Victim is a gang that must go, or some of whose extras must. The input for one
+// that is stopping anyway does not apply.
+type Victim struct {
+	Gang  gang.Ref     `json:"gang"`
+	Input gang.Preempt `json:"input"`
+}
+
+// Claims are the preemptions that have not yet ended in a placement.
+func (e *Engine) Claims() (claims []Preemption) {
+	for _, g := range e.claims {
+		claims = append(claims, *g.claim)
+	}
+	return claims
+}
+
+// Restore takes up an earlier engine's claim, once the gangs are set. It reports
+// whether the preemptor is still waiting for it.
+func (e *Engine) Restore(p Preemption) bool {
+	g := e.gangs[p.Gang.ID]
+	if g == nil || g.kind == nil || g.attempt != p.Attempt {
+		return false
+	}
+	e.dequeue(g)
+	g.holding = holding{claim: &p, end: never}
+	for rank, slot := range p.Slots {
+		g.seats = append(g.seats, e.seat(g, rank, slot, false))
+	}
+	e.hold(g)
+	e.freed++ // its victims may be gone already
+	e.claim(g)
+	return true
+}
+
+// claim notes the claim of a gang that has its seats, and that its victims are going.
+func (e *Engine) claim(g *entry) {
+	e.claims, e.untold = append(e.claims, g), append(e.untold, g)
+	for _, v := range g.claim.Victims {
+		victim := e.remains(v)
+		if victim == nil {
+			continue
+		}
+		for _, rank := range v.Input.Ranks {
+			victim.markLeaving(int32(rank))
+		}
+		if len(v.Input.Ranks) == 0 {
+			e.release(victim)
+			victim.preempted, victim.end = true, soon
+			e.hold(victim)
+		}
+	}
+}
+
+func (g *entry) markLeaving(rank int32) {
+	if g.leaving == nil {
+		g.leaving = map[int32]bool{}
+	}
+	g.leaving[rank] = true
+}
+
+// remains returns the victim's entry if any of what must go is still there.
+func (e *Engine) remains(v Victim) *entry {
+	g := e.gangs[v.Gang.ID]
+	if g == nil || g.attempt != v.Input.Attempt || !g.holds() || len(v.Input.Ranks) > 0 && !slices.ContainsFunc(g.seats, func(s seat) bool {
+		_, named := slices.BinarySearch(v.Input.Ranks, int(s.rank))
+		return named
+	}) {
+		return nil
+	}
+	return g
+}
+
+// settleClaims places each preemptor that now fits, wherever that is. One whose
+// victims are gone and that still does not fit has lost a node, and goes back in line.
+func (r *round) settleClaims() {
+	for _, g := range slices.Clone(r.claims) {
+		r.release(g)
+		want := g.form.least
+		if r.head == nil {
+			want = r.allowance(g)
+		}
+		picks := r.choose(g, want)
+		r.hold(g)
+		if picks != nil {
+			r.vacate(g)
+			r.place(g, picks, "")
+		} else if !slices.ContainsFunc(g.claim.Victims, func(v Victim) bool { return r.remains(v) != nil }) {
+			r.vacate(g)
+			r.enqueue(g)
+		}
+	}
+}
+
+// maxPreemptors bounds the gangs behind the head that look for victims in a round.
+const maxPreemptors = 8
+
+// preemptBehindHead keeps a head that preemption cannot help from holding up
+// those that it can.
+func (r *round) preemptBehindHead() {
+	if r.head == nil || len(r.yielding) == 0 {
+		return
+	}
+	lowest, overShare := int32(math.MaxInt32), false
+	for key := range r.yielding {
+		lowest, overShare = min(lowest, key.class), overShare || key.queue.cost > r.fairCost()
+	}
+	var first []*entry
+	for _, k := range r.kinds {
+		if k.lasting == nil && k != r.head.kind && (k.class > lowest || k.class == lowest && overShare && r.owed(k.queue, k.form)) {
+			first = insert(first, k.inTurn[0], r.inLine)
+			first = first[:min(len(first), maxPreemptors)]
+		}
+	}
+	for _, g := range first {
+		for k := g.kind; len(k.inTurn) > 0; {
+			if g = k.inTurn[0]; r.fitsNow(g.form) || r.park(k) || !r.withinLimits(g) || !r.preempt(g, true) {
+				break
+			}
+		}
+	}
+}
+
+// victimSearch is the circumstances of a search that found none.
+type victimSearch struct {
+	gang     *entry
+	freed    int
+	fairCost float64
+}
+
+// preempt claims room for a gang that does not fit, if taking it from others
+// would let it start.
+func (r *round) preempt(g *entry, behindHead bool) bool {
+	if len(r.yielding) == 0 {
+		return false
+	}
+	search := victimSearch{g, r.freed, r.fairCost()}
+	if g.kind.noVictims == search {
+		return false
+	}
+	victims, picks := r.findVictims(g)
+	if picks == nil {
+		g.kind.noVictims = search
+		return false
+	}
+	if behindHead {
+		if f := r.reservation(); f != nil && !r.endsBy(g, f.due) && !f.spares(g.form, picks) {
+			return false
+		}
+	}
+	claim := &Preemption{Gang: g.Ref, Attempt: g.attempt, Victims: describeVictims(g, victims)}
+	r.seatGang(g, picks, holding{claim: claim})
+	claim.Slots = slotsOf(g.seats)
+	r.claim(g)
+	r.Preemptions = append(r.Preemptions, *claim)
+	return true
+}
+
+func describeVictims(by *entry, units []*unit) (victims []Victim) {
+	// A gang's own unit comes before its extras', and takes them with it.
+	slices.SortFunc(units, func(a, b *unit) int { return cmp.Or(cmp.Compare(a.gang.ID, b.gang.ID), cmp.Compare(a.rank, b.rank)) })
+	for i, u := range units {
+		if i == 0 || units[i-1].gang != u.gang {
+			why := "whose queue was owed the room"
+			if u.gang.class.Value < by.class.Value {
+				why = "which has a higher priority class"
+			} else if u.gang.lender == by.ID {
+				why = "whose reserved room it had borrowed"
+			}
+			victims = append(victims, Victim{Gang: u.gang.Ref, Input: gang.Preempt{
+				Attempt: u.gang.attempt, By: by.ID, Message: "preempted by " + by.Queue + "/" + by.name + ", " + why,
+			}})
+		} else if len(victims[len(victims)-1].Input.Ranks) == 0 {
+			continue
+		}
+		if input := &victims[len(victims)-1].Input; u.rank != wholeGang {
+			input.Ranks = append(input.Ranks, u.rank)
+		}
+	}
+	return victims
+}

@@ -1,0 +1,190 @@
+package placement
+
+import "slices"
+
+// future is the pool as it will be when the head of the line is due: without the
+// holders that end first, as few of them as lets the head fit, and without those
+// that it may preempt. The reservation is just that the head must still fit
+// there. It names no nodes, so it is never in the way for longer than it must be.
+//
+// A nil future has not been needed yet, and follows nothing.
+type future struct {
+	*plane
+	engine *Engine
+	// The first ended of the engine's holders have ended by then.
+	ended int
+	due   instant
+	// head is the gang that it is for, and marked the holders with a mark for it.
+	head   *entry
+	marked []*entry
+	// ok is false if the head would not fit even with every holder gone.
+	ok memo[bool]
+}
+
+// prospect is what becomes of a holder by the time the head is due.
+type prospect struct {
+	ends bool
+	// yields marks one that the head may preempt, and stays one that was let in
+	// because the head can do without its room.
+	yields, stays bool
+}
+
+func (p prospect) booked() bool { return p.stays || !p.ends && !p.yields }
+
+func (f *future) set(g *entry, p prospect) {
+	if was := g.booked(); was && !p.booked() {
+		f.bookSeats(g.seats, -1)
+	} else if !was && p.booked() {
+		f.bookSeats(g.seats, 1)
+	}
+	if (p.yields || p.stays) && !g.yields && !g.stays {
+		f.marked = append(f.marked, g)
+	}
+	g.prospect = p
+}
+
+// add follows a gang that has just joined the holders.
+func (f *future) add(g *entry) {
+	if f == nil {
+		g.prospect = prospect{}
+		return
+	}
+	holders := f.engine.holders
+	p := prospect{ends: f.ended > 0 && byEnd(g, holders[f.ended]) < 0, stays: g.stays && !g.stopping(), yields: f.head != nil && outranks(f.head, g)}
+	if p.ends {
+		f.ended++
+	}
+	g.prospect = prospect{ends: true}
+	f.set(g, p)
+}
+
+// remove follows a gang that is about to leave the holders.
+func (f *future) remove(g *entry) {
+	if f == nil {
+		return
+	}
+	if g.booked() {
+		f.bookSeats(g.seats, -1)
+	}
+	if g.ends {
+		f.ended--
+	}
+}
+
+// outranks reports whether p may preempt the whole of g, whatever their queues hold.
+func outranks(p, g *entry) bool {
+	return g.class.Preemptible && g.claim == nil && (g.class.Value < p.class.Value || g.lender == p.ID)
+}
+
+// reservation brings the future up to date for the head, or returns nil if there
+// is nothing to reserve.
+func (e *Engine) reservation() *future {
+	if e.head == nil {
+		return nil
+	}
+	if e.future == nil {
+		e.future = &future{plane: e.present.clone(), engine: e}
+	}
+	if !e.future.ok.at(e.version, e.future.settle) {
+		return nil
+	}
+	return e.future
+}
+
+func (f *future) settle() bool {
+	if f.head != f.engine.head {
+		f.mark()
+	}
+	holders, head := f.engine.holders, f.try(f.head.form)
+	end := func(i int, ends bool) { f.set(holders[i], prospect{ends, holders[i].yields, holders[i].stays}) }
+	if head.fits() {
+		for f.ended > 0 {
+			if end(f.ended-1, false); !head.fits() {
+				end(f.ended-1, true)
+				break
+			}
+			f.ended--
+		}
+	} else {
+		for fits := false; !fits; fits = head.fits() {
+			if f.ended == len(holders) {
+				// It may need the room after all of those that were to stay.
+				stayed := slices.ContainsFunc(f.marked, func(g *entry) bool { return g.stays })
+				f.mark()
+				return stayed && f.settle()
+			}
+			end(f.ended, true)
+			f.ended++
+		}
+	}
+	if f.due = soon; f.ended > 0 {
+		f.due = holders[f.ended-1].end
+	}
+	return true
+}
+
+// mark starts afresh on who yields to the head, and who stays.
+func (f *future) mark() {
+	for _, g := range f.marked {
+		if g.holds() {
+			f.set(g, prospect{ends: g.ends})
+		}
+	}
+	f.head, f.marked = f.engine.head, nil
+	for key, gangs := range f.engine.yielding {
+		if key.class >= f.head.class.Value && key.lender != f.head.ID {
+			continue
+		}
+		for g := range gangs {
+			f.set(g, prospect{ends: g.ends, yields: outranks(f.head, g)})
+		}
+	}
+}
+
+// includeTies also counts as ended the holders that end just as the head is due.
+func (f *future) includeTies() {
+	for holders := f.engine.holders; f.due != never && f.ended < len(holders) && holders[f.ended].end <= f.due; f.ended++ {
+		g := holders[f.ended]
+		f.set(g, prospect{true, g.yields, g.stays})
+	}
+}
+
+// spares reports whether the head would still fit with picks taken for good.
+func (f *future) spares(form *form, picks []pick) bool {
+	f.includeTies()
+	f.bookPicks(form, picks, 1)
+	defer f.bookPicks(form, picks, -1)
+	return f.try(f.head.form).fits()
+}
+
+// spareRoom finds nodes for a gang that leave the head as it is, or returns nil.
+func (f *future) spareRoom(g *entry, want []int) []pick {
+	e := f.engine
+	f.includeTies()
+	for r, amount := range g.form.asks {
+		if r != pods && amount > 0 && f.head.form.asks[r] > 0 && amount+f.head.form.asks[r] > f.sum[r] {
+			return nil
+		}
+	}
+	picks := e.choose(g, want)
+	if picks == nil || f.spares(g.form, picks) {
+		return picks
+	}
+
+	// The best nodes are ones that the head needs. Fence off a place for it, and look again.
+	head := f.try(f.head.form)
+	head.fit(f.head.form.least)
+	fences := make([][]int64, len(head.picks))
+	for i, p := range head.picks {
+		for r, free := range e.present.on(p.node) {
+			fences[i] = append(fences[i], max(0, free-f.on(p.node)[r]))
+		}
+		e.present.book(p.node, fences[i], 1)
+	}
+	picks = e.choose(g, want)
+	for i, p := range head.picks {
+		e.present.book(p.node, fences[i], -1)
+	}
+	head.undo(0)
+	return picks
+}

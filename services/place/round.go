@@ -1,0 +1,108 @@
+package place
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+const (
+	// inFlight is how many records a round reads or writes at once.
+	inFlight = 16
+	// victimsPerMessage keeps their work under the size of one message.
+	victimsPerMessage = 200
+)
+
+// round takes in a change, and commits and applies whatever follows from it.
+func (o *owner) round(ctx context.Context, change func(context.Context) error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := errors.Join(ctx.Err(), change(ctx))
+	for err == nil {
+		now := time.Now()
+		decisions := o.engine.Decide(now)
+		if len(decisions.Placed)+len(decisions.Waiting)+len(decisions.Preemptions) == 0 {
+			// A deposed owner must not acknowledge what its successor needs to see.
+			err = o.fence.Check(ctx)
+			break
+		}
+		plan := o.plan(decisions, now)
+		if err = o.fence.Commit(ctx, plan); err == nil {
+			// A refusal frees room, so decide again.
+			err = errors.Join(o.preempt(ctx, decisions.Preemptions), o.apply(ctx, plan))
+		}
+	}
+	if err != nil {
+		o.resign(err)
+	}
+	return err
+}
+
+func (o *owner) plan(decisions placement.Decisions, now time.Time) store.Plan {
+	plan := store.Plan{Claims: o.engine.Claims()}
+	for _, p := range decisions.Placed {
+		plan.Places = append(plan.Places, work.Input[gang.Place]{Gang: p.Gang, Input: p.Place})
+	}
+	for _, ref := range decisions.Waiting {
+		wait, _ := o.engine.Explain(ref.ID, now)
+		plan.Waits = append(plan.Waits, work.Input[gang.Wait]{Gang: ref, Input: wait})
+	}
+	return plan
+}
+
+func (o *owner) preempt(ctx context.Context, preemptions []placement.Preemption) error {
+	for _, p := range preemptions {
+		for victims := range slices.Chunk(p.Victims, victimsPerMessage) {
+			if err := work.Victims.Send(ctx, o.Bus, p.Gang.ID, victims); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o *owner) apply(ctx context.Context, plan store.Plan) error {
+	var refs []gang.Ref
+	inputs := map[gang.Ref]gang.Input{}
+	for _, place := range plan.Places {
+		refs, inputs[place.Gang] = append(refs, place.Gang), place.Input
+	}
+	for _, wait := range plan.Waits {
+		refs, inputs[wait.Gang] = append(refs, wait.Gang), wait.Input
+	}
+	return o.refresh(ctx, refs, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+		return o.Store.Apply(ctx, ref, inputs[ref])
+	})
+}
+
+// refresh gives the engine each gang's record, as fetch returns it.
+func (o *owner) refresh(ctx context.Context, refs []gang.Ref, fetch func(context.Context, gang.Ref) (gang.Record, error)) error {
+	records := make([]gang.Record, len(refs))
+	var fetches errgroup.Group
+	fetches.SetLimit(inFlight)
+	for i, ref := range refs {
+		fetches.Go(func() (err error) {
+			records[i], err = fetch(ctx, ref)
+			return err
+		})
+	}
+	if err := fetches.Wait(); err != nil {
+		return err
+	}
+	for i := range records {
+		if records[i].State == "" {
+			o.engine.RemoveGang(refs[i].ID)
+		} else {
+			o.engine.SetGang(&records[i])
+		}
+	}
+	return nil
+}
