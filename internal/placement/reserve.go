@@ -18,7 +18,8 @@ type future struct {
 	head   *entry
 	marked []*entry
 	// ok is false if the head would not fit even with every holder gone.
-	ok memo[bool]
+	ok     memo[bool]
+	fences memo[[]fence]
 }
 
 // prospect is what becomes of a holder by the time the head is due.
@@ -172,19 +173,39 @@ func (f *future) spareRoom(g *entry, want []int) []pick {
 	}
 
 	// The best nodes are ones that the head needs. Fence off a place for it, and look again.
-	head := f.try(f.head.form)
-	head.fit(f.head.form.least)
-	fences := make([][]int64, len(head.picks))
-	for i, p := range head.picks {
-		for r, free := range e.present.on(p.node) {
-			fences[i] = append(fences[i], max(0, free-f.on(p.node)[r]))
-		}
-		e.present.book(p.node, fences[i], 1)
+	fences := f.fences.at(e.version, f.fence)
+	for _, fence := range fences {
+		e.present.book(fence.node, fence.amounts, 1)
 	}
 	picks = e.choose(g, want)
-	for i, p := range head.picks {
-		e.present.book(p.node, fences[i], -1)
+	for _, fence := range fences {
+		e.present.book(fence.node, fence.amounts, -1)
 	}
-	head.undo(0)
+	if picks == nil || !f.spares(g.form, picks) {
+		return nil
+	}
 	return picks
+}
+
+// fence is room that is free on a node now, and that the head will need.
+type fence struct {
+	node    int
+	amounts []int64
+}
+
+// fence places the head in the future, and compares that with the present.
+func (f *future) fence() (fences []fence) {
+	head := f.try(f.head.form)
+	head.fit(f.head.form.least)
+	defer head.undo(0)
+	amounts, seen := make([]int64, len(f.resources)), map[int]bool{}
+	for _, p := range head.picks {
+		for r, free := range f.engine.present.on(p.node) {
+			amounts[r] = max(0, free-f.on(p.node)[r])
+		}
+		if !seen[p.node] && slices.Max(amounts) > 0 {
+			fences, seen[p.node] = append(fences, fence{p.node, slices.Clone(amounts)}), true
+		}
+	}
+	return fences
 }

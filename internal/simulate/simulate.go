@@ -47,6 +47,9 @@ type Result struct {
 // Replay runs every job that can run. It calls progress as they start.
 func Replay(jobs []Job, pool Pool, progress func(started, of int)) (Result, error) {
 	result := Result{Pool: pool}
+	if len(jobs) == 0 {
+		return result, errors.New("the trace has no jobs; each needs a line of its own, which ends in LF or CRLF")
+	}
 	for _, job := range jobs {
 		switch {
 		case job.Size <= 0 || job.Run <= 0 || job.Submit < 0:
