@@ -40,7 +40,7 @@ job_id and time_limit are optional. Any other file is a log in the Standard Work
 Format. The engine sees a job's time limit, never its run time.`,
 		Example: `  muster simulate KTH-SP2.swf --nodes 100 --chart kth.svg
   muster simulate jobs.csv --nodes 120 --time-unit 1m --schedule schedule.csv`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MatchAll(cobra.ExactArgs(1), checkTraceFlags),
 		RunE: c.action(func(_ context.Context, args []string) error { return c.simulate(args[0], r) }),
 	}
 	c.outputFlag(cmd)
@@ -54,6 +54,17 @@ Format. The engine sees a job's time limit, never its run time.`,
 	completeWith(cmd, "backfill", config.ShortestFirst, config.InOrder)
 	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
 	return cmd
+}
+
+func isCSV(path string) bool { return strings.EqualFold(filepath.Ext(path), ".csv") }
+
+func checkTraceFlags(cmd *cobra.Command, args []string) error {
+	for _, flag := range []string{"processors-per-node", "gpus-per-node", "time-unit"} {
+		if cmd.Flags().Changed(flag) && isCSV(args[0]) == (flag == "processors-per-node") {
+			return fmt.Errorf("--%s is for the other kind of trace", flag)
+		}
+	}
+	return nil
 }
 
 func (c *cli) simulate(path string, r replay) error {
@@ -90,7 +101,7 @@ func (r replay) read(path string) (jobs []simulate.Job, pool simulate.Pool, err 
 		return nil, pool, exit{exitUsage, err}
 	}
 	defer func() { _ = f.Close() }() // it was only read
-	if strings.EqualFold(filepath.Ext(path), ".csv") {
+	if isCSV(path) {
 		pool.PerNode = r.gpus
 		jobs, err = simulate.ReadCSV(f, r.unit)
 	} else {

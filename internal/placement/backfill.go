@@ -92,12 +92,17 @@ func (r *round) startBehindHead(g *entry) bool {
 	}
 	if picks != nil {
 		r.place(g, picks, "")
-		f.set(g, prospect{ends: g.ends, stays: !g.yields, yields: g.yields})
+		f.set(g, prospect{ends: g.ends, stays: !g.yields || !g.class.Preemptible, yields: g.yields})
 		return true
 	}
 	if picks = r.choose(g, want); picks == nil || !r.mayBorrow(g, f) {
 		return false
 	}
-	r.place(g, picks, r.head.ID)
+	// It is no loan if fair share would let the gang take the room straight back.
+	h, lender := r.head, r.head.ID
+	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
+		lender = ""
+	}
+	r.place(g, picks, lender)
 	return true
 }

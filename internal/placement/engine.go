@@ -91,8 +91,9 @@ func (e *Engine) rebuild() {
 	}
 	// A change of nodes must not cost the head what has been gathered for it.
 	e.head, e.gathering = old.head, old.gathering
-	for name, q := range e.queues {
-		q.peak, q.trough = max(q.cost, old.queues[name].peak), min(q.cost, old.queues[name].trough)
+	for name, was := range old.queues {
+		q := e.queue(name)
+		q.peak, q.trough = max(q.cost, was.peak), min(q.cost, was.trough)
 	}
 }
 
@@ -188,7 +189,7 @@ func (e *Engine) RemoveGang(id string) {
 	} else {
 		e.dequeue(g)
 	}
-	if g.queue.gangs--; g.queue.gangs == 0 {
+	if g.queue.gangs--; g.queue.gangs == 0 && e.head == nil { // otherwise its peak still counts
 		delete(e.queues, g.Queue)
 	}
 }

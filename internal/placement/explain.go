@@ -36,7 +36,7 @@ func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
 		wait.Message += "; no start can be estimated, because " + guess.unknown
 	case guess.at <= instant(now.UnixNano()):
 		wait.EstimatedStart = now.UTC()
-		wait.Message += "; it should start as soon as stopping members are gone"
+		wait.Message += "; it should start as soon as members that are stopping or overdue are gone"
 	default:
 		wait.EstimatedStart = time.Unix(0, int64(guess.at)).UTC()
 		wait.Message += "; it should start in about " + about(wait.EstimatedStart.Sub(now))

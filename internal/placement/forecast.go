@@ -36,7 +36,7 @@ func (e *Engine) estimate(g *entry, wait gang.Wait, now instant) estimate {
 		return estimate{unknown: "other gangs wait for its queue's limit too"}
 	case wait.Reason == events.ReasonQueueLimitReached:
 		if due, _ := e.dueWithinLimits(g); due != never {
-			return estimate{at: due}
+			return e.forecast(g, max(due, now))
 		}
 		return estimate{unknown: "gangs in its queue have no time limit"}
 	}
@@ -54,14 +54,13 @@ func (e *Engine) forecast(last *entry, now instant) estimate {
 	}
 
 	p, holders := e.present.clone(), slices.Clone(e.holders)
-	if e.head != nil { // those that yield to it go when it needs them to
-		holders = slices.DeleteFunc(holders, func(g *entry) bool {
-			if outranks(e.head, g) {
-				p.bookSeats(g.seats, -1)
-			}
-			return outranks(e.head, g)
-		})
-	}
+	holders = slices.DeleteFunc(holders, func(g *entry) bool { // these go when the head needs them to
+		goes := g.class.Preemptible && g.yieldsTo(e.head)
+		if goes {
+			p.bookSeats(g.seats, -1)
+		}
+		return goes
+	})
 	for _, g := range e.lineUpTo(last) {
 		t := p.try(g.form)
 		for ; !t.fits(); holders = holders[1:] {
@@ -86,7 +85,7 @@ func (e *Engine) forecast(last *entry, now instant) estimate {
 func (e *Engine) lineUpTo(last *entry) (line []*entry) {
 	for _, q := range e.queues {
 		for i := 0; i < len(q.line) && e.inLine(q.line[i], last) <= 0; i++ {
-			if q.over(q.held, q.line[i].form) < 0 {
+			if q.line[i] == last || q.over(q.held, q.line[i].form) < 0 {
 				line = insert(line, q.line[i], e.inLine)
 			}
 		}

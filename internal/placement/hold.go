@@ -29,6 +29,8 @@ type holding struct {
 	seats      []seat
 	since, end instant
 	lender     string
+	// round is the one that placed it, if this engine did.
+	round int
 	// claim is set while the seats are only promised, and victims are still on them.
 	claim *Preemption
 	// preempted marks a whole gang that has been chosen as a victim, and leaving
@@ -59,6 +61,14 @@ type yieldKey struct {
 	queue  *queue
 	class  int32
 	lender string
+}
+
+// yieldsTo reports whether p may take from these holders whatever their queues hold.
+func (k yieldKey) yieldsTo(p *entry) bool { return k.class < p.class.Value || k.lender == p.ID }
+
+func (g *entry) yieldsTo(p *entry) bool {
+	key, ok := g.yieldKey()
+	return ok && p != nil && key.yieldsTo(p)
 }
 
 func (g *entry) yieldKey() (yieldKey, bool) {

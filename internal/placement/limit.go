@@ -3,7 +3,7 @@ package placement
 import "slices"
 
 // quota is a reservation within a queue's limits, for the first gang in this
-// round that they held back. Without one, the queue's small gangs would pass its
+// round that they held back, or for the head of the line. Without one, the queue's small gangs would pass its
 // large ones for ever.
 type quota struct {
 	round int
@@ -35,6 +35,9 @@ func (r *round) withinLimits(g *entry) bool {
 	}
 	if q.quota.held == nil {
 		q.quota.due, q.quota.held = r.dueWithinLimits(q.quota.gang)
+		if f := r.reservation(); f != nil && q.quota.gang == r.head {
+			q.quota.due = f.due
+		}
 	}
 	return r.endsBy(g, q.quota.due) || q.over(q.quota.held, g.form) < 0
 }
@@ -46,7 +49,7 @@ func (e *Engine) hasQuota(q *queue) bool {
 // dueWithinLimits is when enough of its queue's gangs will have ended for g to
 // start, and what the queue will then hold, with g.
 func (e *Engine) dueWithinLimits(g *entry) (due instant, held []int64) {
-	held = slices.Clone(g.queue.held)
+	due, held = soon, slices.Clone(g.queue.held)
 	for _, other := range e.holders {
 		if g.queue.over(held, g.form) < 0 {
 			break

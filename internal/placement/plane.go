@@ -39,8 +39,9 @@ func (p *plane) on(node int) []int64 {
 func (p *plane) book(node int, asks []int64, count int) {
 	free := p.on(node)
 	for r, amount := range asks {
+		was := max(free[r], 0)
 		free[r] -= amount * int64(count)
-		p.sum[r] -= float64(amount) * float64(count)
+		p.sum[r] += float64(max(free[r], 0) - was)
 	}
 	// A view that is further behind than this is as quick to count again.
 	if keep := len(p.nodes) + shelfSize; len(p.log) >= 2*keep {
@@ -55,6 +56,17 @@ func (p *plane) bookSeats(seats []seat, count int) {
 			p.book(s.node.index, s.shape.asks, count)
 		}
 	}
+}
+
+// lacks reports whether the whole plane has too little for a gang's minimum. It
+// needs no view, which matters when thousands of different requests wait.
+func (p *plane) lacks(f *form) bool {
+	for r, amount := range f.asks {
+		if r != pods && amount > p.sum[r]+slack*p.total[r] {
+			return true
+		}
+	}
+	return false
 }
 
 // holds is how many more members of a shape a node has room for.
@@ -97,8 +109,11 @@ const maxViewNodes = 1 << 24
 func (p *plane) view(s *shape, l *tree) *view {
 	key := viewKey{s, l}
 	if p.views[key] == nil {
-		if len(p.views)*(len(p.nodes)+1024) > maxViewNodes {
-			clear(p.views)
+		for other := range p.views { // any will do; no decision depends on which are kept
+			if len(p.views)*(len(p.nodes)+1024) <= maxViewNodes {
+				break
+			}
+			delete(p.views, other)
 		}
 		v := &view{viewKey: key, plane: p, seen: -1, byNode: make([]int32, len(l.nodes)), sizes: make([]uint64, len(l.levels[l.shelves()].labelled))}
 		for _, level := range l.levels {

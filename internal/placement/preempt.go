@@ -79,13 +79,15 @@ func (g *entry) markLeaving(rank int32) {
 // remains returns the victim's entry if any of what must go is still there.
 func (e *Engine) remains(v Victim) *entry {
 	g := e.gangs[v.Gang.ID]
-	if g == nil || g.attempt != v.Input.Attempt || !g.holds() || len(v.Input.Ranks) > 0 && !slices.ContainsFunc(g.seats, func(s seat) bool {
-		_, named := slices.BinarySearch(v.Input.Ranks, int(s.rank))
-		return named
-	}) {
+	if g == nil || g.attempt != v.Input.Attempt || !g.holds() || len(v.Input.Ranks) > 0 && !slices.ContainsFunc(g.seats, v.names) {
 		return nil
 	}
 	return g
+}
+
+func (v Victim) names(s seat) bool {
+	_, named := slices.BinarySearch(v.Input.Ranks, int(s.rank))
+	return named
 }
 
 // settleClaims places each preemptor that now fits, wherever that is. One whose
@@ -120,7 +122,7 @@ func (r *round) preemptBehindHead() {
 	}
 	lowest, overShare := int32(math.MaxInt32), false
 	for key := range r.yielding {
-		lowest, overShare = min(lowest, key.class), overShare || key.queue.cost > r.fairCost()
+		lowest, overShare = min(lowest, key.class), overShare || r.overShare(key.queue)
 	}
 	var first []*entry
 	for _, k := range r.kinds {
@@ -140,9 +142,9 @@ func (r *round) preemptBehindHead() {
 
 // victimSearch is the circumstances of a search that found none.
 type victimSearch struct {
-	gang     *entry
-	freed    int
-	fairCost float64
+	gang    *entry
+	freed   int
+	fairSum float64
 }
 
 // preempt claims room for a gang that does not fit, if taking it from others
@@ -151,7 +153,7 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 	if len(r.yielding) == 0 {
 		return false
 	}
-	search := victimSearch{g, r.freed, r.fairCost()}
+	search := victimSearch{g, r.freed, r.fairSum()}
 	if g.kind.noVictims == search {
 		return false
 	}
@@ -165,11 +167,40 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 			return false
 		}
 	}
-	claim := &Preemption{Gang: g.Ref, Attempt: g.attempt, Victims: describeVictims(g, victims)}
+	claim := &Preemption{Gang: g.Ref, Attempt: g.attempt, Victims: slices.DeleteFunc(describeVictims(g, victims), r.withdraw)}
+	if len(claim.Victims) == 0 {
+		r.place(g, picks, "")
+		return true
+	}
 	r.seatGang(g, picks, holding{claim: claim})
 	claim.Slots = slotsOf(g.seats)
 	r.claim(g)
 	r.Preemptions = append(r.Preemptions, *claim)
+	return true
+}
+
+// withdraw takes back what this very round gave a victim, so that nothing is
+// started only to be stopped. It reports whether the victim was such a one.
+func (r *round) withdraw(v Victim) bool {
+	g := r.gangs[v.Gang.ID]
+	if g.round != r.rounds {
+		return false
+	}
+	i := slices.IndexFunc(r.Placed, func(p Placement) bool { return p.Gang == v.Gang })
+	if len(v.Input.Ranks) == 0 {
+		r.Placed = slices.Delete(r.Placed, i, i+1)
+		r.vacate(g)
+		r.enqueue(g)
+		return true
+	}
+	r.release(g)
+	g.seats = slices.DeleteFunc(g.seats, func(s seat) bool { return v.names(s) || s.extra && g.topology.Segment > 0 })
+	for rank := range g.seats {
+		g.seats[rank].rank = int32(rank)
+	}
+	r.hold(g)
+	r.Placed[i].Slots = slotsOf(g.seats)
+	r.freed++
 	return true
 }
 

@@ -164,6 +164,7 @@ func (w *world) decide() {
 	}
 	for _, p := range d.Preemptions {
 		for _, v := range p.Victims {
+			require.False(w, slices.ContainsFunc(d.Placed, func(p placement.Placement) bool { return p.Gang == v.Gang }), "started only to be stopped")
 			w.checkVictim(w.find(p.Gang), w.find(v.Gang), v.Input)
 			w.apply(w.find(v.Gang), v.Input)
 		}

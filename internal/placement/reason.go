@@ -78,8 +78,11 @@ func (e *Engine) neverFits(f *form) (events.Reason, string) {
 			return events.ReasonNoMatchingNodes, fmt.Sprintf("none of the pool's %s will take it: %s", plural(len(e.nodes), "node"), e.exclusions(s))
 		}
 	}
-	if t.fits() || t.gaveUp {
+	if t.fits() || t.gaveUp && t.fit(f.least) {
+		t.undo(0)
 		return "", ""
+	} else if t.gaveUp {
+		return events.ReasonNeverFits, "no way was found to fit it, though there may be one; use fewer sizes: " + e.describeShortfall(t, "when empty").text
 	}
 	return events.ReasonNeverFits, "can never fit: " + e.describeShortfall(t, "when empty").text
 }

@@ -25,23 +25,33 @@ type future struct {
 // prospect is what becomes of a holder by the time the head is due.
 type prospect struct {
 	ends bool
-	// yields marks one that the head may preempt, and stays one that was let in
+	// yields marks one that the head may preempt, or whose extras it may, and stays one that was let in
 	// because the head can do without its room.
 	yields, stays bool
 }
 
-func (p prospect) booked() bool { return p.stays || !p.ends && !p.yields }
+// kept reports whether a holder's needed members, and its extras, are still there then.
+func (g *entry) kept() (needed, extras bool) {
+	extras = g.stays || !g.ends && !g.yields
+	return extras || !g.ends && !g.class.Preemptible, extras
+}
 
 func (f *future) set(g *entry, p prospect) {
-	if was := g.booked(); was && !p.booked() {
-		f.bookSeats(g.seats, -1)
-	} else if !was && p.booked() {
-		f.bookSeats(g.seats, 1)
-	}
 	if (p.yields || p.stays) && !g.yields && !g.stays {
 		f.marked = append(f.marked, g)
 	}
+	hadNeeded, hadExtras := g.kept()
 	g.prospect = p
+	needed, extras := g.kept()
+	for i := range g.seats {
+		switch s := g.seats[i : i+1]; {
+		case s[0].extra && extras == hadExtras, !s[0].extra && needed == hadNeeded:
+		case s[0].extra && extras, !s[0].extra && needed:
+			f.bookSeats(s, 1)
+		default:
+			f.bookSeats(s, -1)
+		}
+	}
 }
 
 // add follows a gang that has just joined the holders.
@@ -51,7 +61,7 @@ func (f *future) add(g *entry) {
 		return
 	}
 	holders := f.engine.holders
-	p := prospect{ends: f.ended > 0 && byEnd(g, holders[f.ended]) < 0, stays: g.stays && !g.stopping(), yields: f.head != nil && outranks(f.head, g)}
+	p := prospect{ends: f.ended > 0 && byEnd(g, holders[f.ended]) < 0, stays: g.stays && !g.stopping(), yields: g.yieldsTo(f.head)}
 	if p.ends {
 		f.ended++
 	}
@@ -64,17 +74,11 @@ func (f *future) remove(g *entry) {
 	if f == nil {
 		return
 	}
-	if g.booked() {
-		f.bookSeats(g.seats, -1)
-	}
-	if g.ends {
+	was := g.prospect
+	f.set(g, prospect{ends: true})
+	if g.prospect = was; g.ends {
 		f.ended--
 	}
-}
-
-// outranks reports whether p may preempt the whole of g, whatever their queues hold.
-func outranks(p, g *entry) bool {
-	return g.class.Preemptible && g.claim == nil && (g.class.Value < p.class.Value || g.lender == p.ID)
 }
 
 // reservation brings the future up to date for the head, or returns nil if there
@@ -133,11 +137,11 @@ func (f *future) mark() {
 	}
 	f.head, f.marked = f.engine.head, nil
 	for key, gangs := range f.engine.yielding {
-		if key.class >= f.head.class.Value && key.lender != f.head.ID {
+		if !key.yieldsTo(f.head) {
 			continue
 		}
 		for g := range gangs {
-			f.set(g, prospect{ends: g.ends, yields: outranks(f.head, g)})
+			f.set(g, prospect{ends: g.ends, yields: true})
 		}
 	}
 }

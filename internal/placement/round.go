@@ -68,7 +68,9 @@ func (r *round) startInOrder() {
 				r.untold = append(r.untold, g)
 			}
 		case !r.preempt(g, false):
-			r.setHead(g)
+			if r.setHead(g); g.queue.limits != nil && !r.hasQuota(g.queue) {
+				g.queue.quota = quota{round: r.rounds, gang: g} // or backfill could use its limits up
+			}
 			return
 		}
 	}
@@ -80,7 +82,9 @@ func (e *Engine) setHead(g *entry) {
 	}
 	e.head, e.gathering = g, false
 	for _, q := range e.queues {
-		q.peak, q.trough = q.cost, q.cost
+		if q.peak, q.trough = q.cost, q.cost; q.gangs == 0 {
+			delete(e.queues, q.name)
+		}
 	}
 	if g != nil {
 		e.untold = append(e.untold, g)
@@ -89,14 +93,14 @@ func (e *Engine) setHead(g *entry) {
 }
 
 func (e *Engine) fitsNow(f *form) bool {
-	if f.blockedAt != e.freed && !e.present.try(f).fits() {
+	if f.blockedAt != e.freed && (e.present.lacks(f) || !e.present.try(f).fits()) {
 		f.blockedAt = e.freed
 	}
 	return f.blockedAt != e.freed
 }
 
 func (r *round) start(g *entry) bool {
-	if g.form.blockedAt == r.freed {
+	if g.form.blockedAt == r.freed || r.present.lacks(g.form) {
 		return false
 	}
 	picks := r.choose(g, r.allowance(g))
@@ -134,7 +138,7 @@ func (e *Engine) close(slots []gang.Slot, sign int) {
 }
 
 func (r *round) place(g *entry, picks []pick, lender string) {
-	r.seatGang(g, picks, holding{lender: lender})
+	r.seatGang(g, picks, holding{lender: lender, round: r.rounds})
 	place := gang.Place{Attempt: g.attempt, Slots: slotsOf(g.seats), Lender: lender}
 	if g.topology.Required != "" && g.topology.Segment == 0 {
 		place.Domain, _ = g.seats[0].node.label(g.topology.Required)

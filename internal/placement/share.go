@@ -1,129 +1,103 @@
 package placement
 
 import (
-	"cmp"
+	"maps"
 	"math"
 	"slices"
 )
 
-// queue is a tenant's part in the pool.
-type queue struct {
-	name   string
-	weight float64
-	limits []int64 // by resource; nil if it has none
-	gangs  int
-	line   []*entry  // in turn
-	held   []int64   // by resource
-	wanted []float64 // by its line, by resource
-	// cost is its dominant share over its weight, and peak and trough are the
-	// extremes of that since the head of the line was chosen.
-	cost, peak, trough float64
-	quota              quota
-}
-
-func (e *Engine) queue(name string) *queue {
-	q := e.queues[name]
-	if q == nil {
-		settings := e.settings.Queues[name]
-		q = &queue{name: name, weight: cmp.Or(settings.Weight, 1), held: make([]int64, len(e.resources)), wanted: make([]float64, len(e.resources))}
-		for r := 0; r < len(e.resources) && len(settings.Limits) > 0; r++ {
-			limit, set := settings.Limits[e.resources[r]]
-			if q.limits = append(q.limits, limit); !set {
-				q.limits[r] = math.MaxInt64
-			}
-		}
-		e.queues[name] = q
-	}
-	return q
-}
-
-func (q *queue) join(g *entry) {
-	q.line = insert(q.line, g, inTurn)
-	for r, amount := range g.form.asks {
-		q.wanted[r] += amount
-	}
-}
-
-func (q *queue) leave(g *entry) {
-	q.line = remove(q.line, g, inTurn)
-	for r, amount := range g.form.asks {
-		if q.wanted[r] -= amount; len(q.line) == 0 {
-			q.wanted[r] = 0 // rounding must not leave it wanting
-		}
-	}
-}
-
-func addSeats(amounts []int64, seats []seat, sign int64) {
-	for i := range seats {
-		for r, amount := range seats[i].shape.asks {
-			amounts[r] += sign * amount
-		}
-	}
-}
-
-func (e *Engine) charge(q *queue, seats []seat, sign int64) {
-	addSeats(q.held, seats, sign)
-	q.cost = dominant(e.inventory, q.held) / q.weight
-	q.peak, q.trough = max(q.peak, q.cost), min(q.trough, q.cost)
-}
-
-// standing is the cost by which a queue takes its turn.
-//
-// While room is being gathered for the head of the line, the other queues' costs
-// fall for that very reason. If that let them pass it, it would never start. So
-// they stand at their peak, and only a queue that was owed more anyway gets by.
-func (e *Engine) standing(q *queue) float64 {
-	switch {
-	case !e.gathering:
-		return q.cost
-	case q == e.head.queue:
-		return q.trough
-	}
-	return q.peak
-}
-
 // slack keeps rounding from putting a queue on the wrong side of its share.
 const slack = 1e-9
 
-// fairCost is the cost up to which every queue is owed room: the pool is shared by
-// weight, and what a queue does not want goes to the others.
+// fairCost is the cost up to which a queue is owed room.
 //
 // It depends on what queues want, not on who holds it, so a preemption does not
 // move it. Since only a queue that stays within it may preempt for fair share, and
-// only from queues above it, no victim can take its room back.
-func (e *Engine) fairCost() float64 {
-	return e.fair.at(e.version, func() float64 {
-		type demand struct{ cost, weight float64 }
-		var demands []demand
-		weight, amounts := 0.0, make([]float64, len(e.resources))
-		for _, q := range e.queues {
-			for r := range amounts {
-				amounts[r] = float64(q.held[r]) + q.wanted[r]
-			}
-			demands = append(demands, demand{dominant(e.inventory, amounts) / q.weight, q.weight})
-		}
-		slices.SortFunc(demands, func(a, b demand) int { return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.weight, b.weight)) })
-		for _, d := range demands {
-			weight += d.weight
-		}
-		left := 1.0
-		for _, d := range demands {
-			if d.cost*weight > left {
-				return left / weight * (1 + slack)
-			}
-			left, weight = left-d.cost*d.weight, weight-d.weight
-		}
-		return math.Inf(1)
-	})
+// only from queues above theirs, no victim can take its room back.
+func (e *Engine) fairCost(q *queue) float64 {
+	e.fairSum()
+	return q.fair * (1 + slack)
 }
+
+func (e *Engine) overShare(q *queue) bool { return q.cost > e.fairCost(q) }
 
 // owed reports whether a queue would stay within its fair share with a gang's minimum.
 func (e *Engine) owed(q *queue, f *form) bool {
-	most := e.fairCost() * q.weight
+	most := e.fairCost(q) * q.weight
 	for r, total := range e.total {
 		if total > 0 && (float64(q.held[r])+f.asks[r])/total > most {
 			return false
 		}
 	}
 	return true
+}
+
+// fairSum brings every queue's fair cost up to date. The sum shows when one has changed.
+func (e *Engine) fairSum() float64 { return e.fair.at(e.version, e.shareOut) }
+
+// demand is what a queue wants in all, as fractions of the pool.
+type demand struct {
+	queue *queue
+	cost  float64
+	// rate is how much of each resource it takes as its cost rises by 1.
+	rate []float64
+}
+
+func (e *Engine) demand(q *queue) demand {
+	d, part := demand{queue: q, rate: make([]float64, len(e.total))}, 1.0
+	for r, limit := range q.limits { // it cannot want what it may not have
+		if q.wanted[r] > 0 {
+			part = min(part, max(0, float64(limit-q.held[r]))/q.wanted[r])
+		}
+	}
+	for r, total := range e.total {
+		if total > 0 {
+			d.rate[r] = (float64(q.held[r]) + part*q.wanted[r]) / total
+		}
+	}
+	d.cost = slices.Max(d.rate) / q.weight
+	for r := range d.rate {
+		d.rate[r] /= max(d.cost, slack)
+	}
+	return d
+}
+
+// shareOut is dominant-resource fairness: all queues' costs rise together, and each
+// stops when it has what it wants, or a resource that it uses has run out.
+func (e *Engine) shareOut() (sum float64) {
+	var rising []demand
+	for _, name := range slices.Sorted(maps.Keys(e.queues)) {
+		rising = append(rising, e.demand(e.queues[name]))
+	}
+	left, rate := slices.Repeat([]float64{1}, len(e.total)), make([]float64, len(e.total))
+	for cost := 0.0; len(rising) > 0; {
+		clear(rate)
+		step := math.Inf(1)
+		for _, d := range rising {
+			step = min(step, d.cost-cost)
+			for r := range rate {
+				rate[r] += d.rate[r]
+			}
+		}
+		for r := range rate {
+			if rate[r] > 0 {
+				step = min(step, left[r]/rate[r])
+			}
+		}
+		for r := range rate {
+			left[r] -= step * rate[r]
+		}
+		cost += step
+		rising = slices.DeleteFunc(rising, func(d demand) bool {
+			stops := d.cost <= cost*(1+slack)
+			for r := range left {
+				stops = stops || d.rate[r] > 0 && left[r] <= slack
+			}
+			if stops {
+				d.queue.fair, sum = cost, sum+cost
+			}
+			return stops
+		})
+	}
+	return sum
 }

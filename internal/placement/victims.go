@@ -34,11 +34,8 @@ type unit struct {
 func (e *Engine) units(g *entry) (units []*unit) {
 	owed := e.owed(g.queue, g.form)
 	for key, gangs := range e.yielding {
-		over := key.queue.cost > e.fairCost()
-		// A loan is not called in from one that could take the room straight back.
-		lent := key.lender == g.ID && (!g.class.Preemptible || key.class != g.class.Value || key.queue == g.queue || owed || over)
-		forShare := key.class >= g.class.Value && !lent
-		if forShare && (key.class > g.class.Value || key.queue == g.queue || !owed || !over) {
+		forShare := !key.yieldsTo(g)
+		if forShare && (key.class > g.class.Value || key.queue == g.queue || !owed || !e.overShare(key.queue)) {
 			continue
 		}
 		for victim := range gangs {
@@ -201,7 +198,7 @@ func (h *hunt) least(units []*unit, d domain) (taken []*unit) {
 	for i := 0; i < len(units) && !fits; i++ {
 		u := units[i]
 		if q := u.gang.queue; u.forShare {
-			if dominant(h.inventory, h.held(tally, q))/q.weight <= h.engine.fairCost() {
+			if dominant(h.inventory, h.held(tally, q))/q.weight <= h.engine.fairCost(q) {
 				continue
 			}
 			addSeats(tally[q], u.seats, -1)

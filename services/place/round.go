@@ -36,8 +36,10 @@ func (o *owner) round(ctx context.Context, change func(context.Context) error) e
 		}
 		plan := o.plan(decisions, now)
 		if err = o.fence.Commit(ctx, plan); err == nil {
-			// A refusal frees room, so decide again.
-			err = errors.Join(o.preempt(ctx, decisions.Preemptions), o.apply(ctx, plan))
+			err = o.apply(ctx, plan) // a refusal frees room, so decide again
+		}
+		if err == nil {
+			err = o.preempt(ctx, decisions.Preemptions)
 		}
 	}
 	if err != nil {
