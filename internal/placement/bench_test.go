@@ -205,6 +205,25 @@ func BenchmarkOneEnds(b *testing.B) {
 	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
 }
 
+// BenchmarkManyRequests times a round in which no two of the gangs in line ask the same.
+func BenchmarkManyRequests(b *testing.B) {
+	e, next := newEngine(racks(10_240)), 0
+	arrive := func() {
+		each := gpus(8)
+		each["memory"] -= int64(next)
+		e.SetGang(inLine(next, 8, each))
+		next++
+	}
+	for range 10_240/8 + 2000 {
+		arrive()
+	}
+	for running := e.Decide(epoch).Placed; b.Loop(); {
+		e.RemoveGang(running[0].Gang.ID)
+		arrive()
+		running = append(running[1:], e.Decide(epoch).Placed...)
+	}
+}
+
 // BenchmarkExplain puts the wait of a gang that has just arrived into words.
 func BenchmarkExplain(b *testing.B) {
 	for _, waiting := range []int{10, 100_000} {

@@ -206,7 +206,13 @@ func (r *round) withdraw(v Victim) bool {
 
 func describeVictims(by *entry, units []*unit) (victims []Victim) {
 	// A gang's own unit comes before its extras', and takes them with it.
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Or(cmp.Compare(a.gang.ID, b.gang.ID), cmp.Compare(a.rank, b.rank)) })
+	slices.SortFunc(units, func(a, b *unit) int {
+		if a.gang != b.gang {
+			return byEnd(a.gang, b.gang)
+		}
+		return cmp.Compare(a.rank, b.rank)
+	})
+	victims = make([]Victim, 0, len(units))
 	for i, u := range units {
 		if i == 0 || units[i-1].gang != u.gang {
 			why := "whose queue was owed the room"

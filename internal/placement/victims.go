@@ -132,7 +132,12 @@ func (h *hunt) held(tally map[*queue][]int64, q *queue) []int64 {
 // harm first, and then by node, so that one is cleared before the next is begun.
 func (h *hunt) rank(units []*unit) []*unit {
 	// The sums below must not depend on the order of a map.
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Or(byEnd(b.gang, a.gang), cmp.Compare(b.rank, a.rank)) })
+	slices.SortFunc(units, func(a, b *unit) int {
+		if a.gang != b.gang {
+			return byEnd(b.gang, a.gang)
+		}
+		return cmp.Compare(b.rank, a.rank)
+	})
 	cost := map[int]float64{}
 	for _, u := range units {
 		for _, s := range u.seats {
@@ -169,8 +174,15 @@ func (h *hunt) rank(units []*unit) []*unit {
 	}
 	units = slices.DeleteFunc(units, func(u *unit) bool { return math.IsInf(u.price, 1) })
 	slices.SortStableFunc(units, func(a, b *unit) int {
-		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.price, b.price),
-			cmp.Compare(b.node, a.node), cmp.Compare(a.size, b.size))
+		switch {
+		case a.tier != b.tier:
+			return cmp.Compare(a.tier, b.tier)
+		case a.price != b.price:
+			return cmp.Compare(a.price, b.price)
+		case a.node != b.node:
+			return cmp.Compare(b.node, a.node)
+		}
+		return cmp.Compare(a.size, b.size)
 	})
 	return units
 }
