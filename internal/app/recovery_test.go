@@ -15,6 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
@@ -172,28 +173,35 @@ func TestHealthAndMetrics(t *testing.T) {
 }
 
 func TestAPieceCountsFromWhenItWasStored(t *testing.T) {
-	p := start(t, twoRacks+"assemblyTimeout: 4s", "validate")
-	validate := p.serve("validate")
-	early, late := job{gang: "early", cardinality: 2}, job{gang: "late", cardinality: 2}
-	gangs := p.verdict(armada(early, late)).Gangs
-	validate.Close()
-	_, err := p.js.Publish(p.ctx(), "muster.submit.q", []byte(armada(early)))
-	require.NoError(t, err)
-	testkit.Until(t, "both deadlines have come", func() bool {
-		stream, err := p.js.Stream(p.ctx(), "MUSTER_WORK")
+	p := start(t, twoRacks+"assemblyTimeout: 50ms", "validate", "assemble")
+	publish := func(jobs ...job) {
+		_, err := p.js.Publish(p.ctx(), "muster.submit.q", []byte(armada(jobs...)))
 		require.NoError(t, err)
-		info, err := stream.Info(p.ctx(), jetstream.WithSubjectFilter(work.AssemblyDeadlines.Subject("*")))
-		return err == nil && len(info.State.Subjects) == 2
-	})
-	_, err = p.js.Publish(p.ctx(), "muster.submit.q", []byte(armada(late)))
-	require.NoError(t, err)
+	}
+	pending := func(name, subject string) int {
+		stream, err := p.js.Stream(p.ctx(), name)
+		require.NoError(t, err)
+		info, err := stream.Info(p.ctx(), jetstream.WithSubjectFilter(subject))
+		require.NoError(t, err)
+		return len(info.State.Subjects)
+	}
+	named := func(name string) string { return ask(p, query.Get, query.GangRequest{Name: name}).ID }
+	early, late := job{gang: "early", cardinality: 2}, job{gang: "late", cardinality: 2}
+	validate := p.serve("validate")
+	publish(early, late)
+	testkit.Until(t, "it is validated", func() bool { return pending(bus.Submissions, ">") == 0 })
+	validate.Close()
+
+	publish(early)
+	p.serve("assemble")
+	testkit.Until(t, "both deadlines have come", func() bool { return pending(bus.Work, work.AssemblyDeadlines.Subject("*")) == 2 })
+	complete, incomplete := named("early"), named("late")
+	publish(late)
 
 	p.serve("validate")
-	p.await(gangs[0].ID, events.Running)
-	p.await(gangs[1].ID, events.Failed)
-	testkit.Until(t, "the late piece has begun another gang", func() bool {
-		return ask(p, query.Get, query.GangRequest{Name: "late"}).ID != gangs[1].ID
-	})
+	p.await(complete, events.Running)
+	p.await(incomplete, events.Failed)
+	testkit.Until(t, "the late piece has begun another gang", func() bool { return named("late") != incomplete })
 }
 
 func TestGangsOnAClusterThatLeavesTheConfigurationEnd(t *testing.T) {
