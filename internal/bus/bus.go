@@ -86,11 +86,8 @@ func (b *Bus) Ensure(ctx context.Context, config jetstream.StreamConfig) (jetstr
 // JetStream is the underlying connection, for the buckets.
 func (b *Bus) JetStream() jetstream.JetStream { return b.js }
 
-// Connected reports whether NATS is reachable, and how often the connection
-// has been lost and made again.
-func (b *Bus) Connected() (connected bool, reconnects uint64) {
-	return b.js.Conn().IsConnected(), b.js.Conn().Stats().Reconnects
-}
+// Reconnects is how often the connection has been lost and made again.
+func (b *Bus) Reconnects() uint64 { return b.js.Conn().Stats().Reconnects }
 
 // Oldest is the first message on a subject that a stream still has, which in a
 // work queue is the first not yet handled. It returns false if there is none.

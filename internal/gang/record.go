@@ -143,6 +143,17 @@ func (r *Record) InLine() bool { return r.State == events.StateQueued && r.Deadl
 // HoldsRoom reports whether the members that have not ended occupy their nodes.
 func (r *Record) HoldsRoom() bool { return len(r.Members) > 0 && !r.State.Final() }
 
+// Awaits reports whether the attempt is on a cluster that is not yet among done,
+// which is Prepared or Bound.
+func (r *Record) Awaits(cluster string, done []string) bool {
+	return slices.Contains(r.Clusters, cluster) && !slices.Contains(done, cluster)
+}
+
+// EverOn reports whether this attempt or an earlier one was placed on a cluster.
+func (r *Record) EverOn(cluster string) bool {
+	return slices.Contains(r.Clusters, cluster) || slices.Contains(r.PastClusters, cluster)
+}
+
 // TimeLimit is the longest that an attempt may run, or 0 if any role has no limit.
 func (r *Record) TimeLimit() (limit time.Duration) {
 	for i := range r.Roles {

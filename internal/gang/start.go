@@ -66,7 +66,7 @@ type Prepared struct {
 }
 
 func (in Prepared) apply(s *step) bool {
-	if !s.in(in.Attempt, events.StatePlaced) || !s.awaits(in.Cluster, s.Prepared) {
+	if !s.in(in.Attempt, events.StatePlaced) || !s.Awaits(in.Cluster, s.Prepared) {
 		return false
 	}
 	s.Prepared = with(s.Prepared, in.Cluster)
@@ -89,7 +89,7 @@ type Bound struct {
 }
 
 func (in Bound) apply(s *step) bool {
-	if !s.in(in.Attempt, events.StateBinding) || !s.awaits(in.Cluster, s.Bound) {
+	if !s.in(in.Attempt, events.StateBinding) || !s.Awaits(in.Cluster, s.Bound) {
 		return false
 	}
 	s.Bound = with(s.Bound, in.Cluster)
@@ -99,10 +99,6 @@ func (in Bound) apply(s *step) bool {
 		s.judge()
 	}
 	return true
-}
-
-func (s *step) awaits(cluster string, done []string) bool {
-	return slices.Contains(s.Clusters, cluster) && !slices.Contains(done, cluster)
 }
 
 // runIfStarted moves to running once every cluster is bound and the minimum has started.

@@ -134,7 +134,7 @@ func (e *Engine) SetGang(r *gang.Record) {
 func (e *Engine) update(g *entry, r *gang.Record) {
 	since := instant(r.PlacedAt.UnixNano())
 	end := since.add(g.limit)
-	if r.State == events.StateStopping || g.preempted {
+	if r.State == events.StateStopping || g.stopping() { // a victim's record may not show it yet
 		end = soon
 	} else if !r.StartedAt.IsZero() {
 		end = instant(r.StartedAt.UnixNano()).add(g.limit)

@@ -33,10 +33,9 @@ type holding struct {
 	round int
 	// claim is set while the seats are only promised, and victims are still on them.
 	claim *Preemption
-	// preempted marks a whole gang that has been chosen as a victim, and leaving
-	// the ranks of extras that have. The record may not show either yet.
-	preempted bool
-	leaving   map[int32]bool
+	// leaving has the ranks of extras that have been chosen as victims, which the
+	// record may not show yet.
+	leaving map[int32]bool
 	prospect
 }
 

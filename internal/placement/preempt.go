@@ -63,7 +63,7 @@ func (e *Engine) claim(g *entry) {
 		}
 		if len(v.Input.Ranks) == 0 {
 			e.release(victim)
-			victim.preempted, victim.end = true, soon
+			victim.end = soon
 			e.hold(victim)
 		}
 	}

@@ -57,7 +57,7 @@ func (b binder) sweep(ctx context.Context) error {
 	var errs []error
 	err := b.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
-		if slices.Contains(r.Clusters, b.name) || slices.Contains(r.PastClusters, b.name) {
+		if r.EverOn(b.name) {
 			errs = append(errs, b.reconcile(ctx, r.Ref()))
 		}
 		return nil
@@ -73,13 +73,13 @@ func (b binder) sweep(ctx context.Context) error {
 // reconcile does whatever the gang's record asks of this cluster.
 func (b binder) reconcile(ctx context.Context, ref gang.Ref) error {
 	r, err := b.Store.Settle(ctx, ref)
-	if err == nil && r.State == events.StatePlaced && b.owes(&r, r.Prepared) {
+	if err == nil && r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
 		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
 			leader, err := b.cluster.Prepare(ctx, a, members)
 			return gang.Prepared{Attempt: a.Number, Cluster: b.name, Leader: leader}, err
 		})
 	}
-	if err == nil && r.State == events.StateBinding && b.owes(&r, r.Bound) {
+	if err == nil && r.State == events.StateBinding && r.Awaits(b.name, r.Bound) {
 		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
 			return gang.Bound{Attempt: a.Number, Cluster: b.name}, b.cluster.Start(ctx, a, members)
 		})
@@ -98,10 +98,6 @@ func (b binder) reconcile(ctx context.Context, ref gang.Ref) error {
 		return nil
 	}
 	return b.cluster.Stop(ctx, cluster.AttemptOf(&r), stop)
-}
-
-func (b binder) owes(r *gang.Record, done []string) bool {
-	return slices.Contains(r.Clusters, b.name) && !slices.Contains(done, b.name)
 }
 
 // advance takes one step of a start on the cluster, and records how it went. An

@@ -46,7 +46,7 @@ func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
 		if err != nil {
 			return err
 		}
-		if _, reconnects := j.Bus.Connected(); heard || reconnects != connection {
+		if reconnects := j.Bus.Reconnects(); heard || reconnects != connection {
 			silent, connection = 0, reconnects
 			return nil
 		}
@@ -82,7 +82,7 @@ func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
 	}
 	// Applying to every gang also finishes what an interrupted sweep left unannounced.
 	return j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
-		if !slices.Contains(r.Clusters, cluster.Name) && !slices.Contains(r.PastClusters, cluster.Name) {
+		if !r.EverOn(cluster.Name) {
 			return nil
 		}
 		_, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name})
