@@ -47,12 +47,14 @@ type Gang struct {
 	Attempt int    `json:"attempt"`
 	// OtherJobSets are those of later members, where they differ from the first's.
 	OtherJobSets []string `json:"otherJobSets,omitempty"`
+	// Workload is set if the gang is made of Pods that Muster did not create.
+	Workload *Workload `json:"workload,omitempty"`
 	// Size counts the members asked for, and Min those that it cannot start without.
 	Size    int    `json:"size"`
 	Min     int    `json:"min"`
 	Reason  Reason `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	// Deadline is when the assembly, start, time limit or backoff that this
+	// Deadline is when the assembly, wait, start, time limit or backoff that this
 	// event begins runs out.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Clusters are those on which the attempt is placed.
@@ -70,6 +72,17 @@ type Gang struct {
 	DurationSeconds *float64          `json:"durationSeconds,omitempty"`
 	// FirstFailure is the first needed member to fail in the attempt that ended.
 	FirstFailure *Member `json:"firstFailure,omitempty"`
+}
+
+// Workload is the Kubernetes object whose Pods make up a gang: a Job, a PodGroup,
+// a lone Pod, or a LeaderWorkerSet's group, which goes by its leader's name and UID.
+type Workload struct {
+	Cluster    string `json:"cluster"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
 }
 
 // Outlook is where a waiting gang stands.
@@ -97,6 +110,8 @@ type Member struct {
 	State   MemberState `json:"state"`
 	Cluster string      `json:"cluster"`
 	Node    string      `json:"node"`
+	// Pod is the name of a Pod that Muster did not create.
+	Pod string `json:"pod,omitempty"`
 	// ExitCode is null until the member exits. Death by a signal is 128 plus its number.
 	ExitCode *int   `json:"exitCode" jsonschema:"nullable"`
 	Reason   Reason `json:"reason,omitempty"`

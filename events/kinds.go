@@ -21,6 +21,7 @@ const (
 	Bound         Kind = "bound"         // every member is handed to its node
 	Running       Kind = "running"       // the minimum has started
 	Members       Kind = "members"       // some members changed
+	Joining       Kind = "joining"       // the Pods that wait to join a started gang changed
 	Preempting    Kind = "preempting"    // members are stopping for a preemption
 	Stopping      Kind = "stopping"      // members are stopping for another reason
 	Requeued      Kind = "requeued"      // a new attempt follows
@@ -33,7 +34,7 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		Accepted, Rejected, Waiting, Queued, Unschedulable, Placed, Binding, Bound,
-		Running, Members, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled,
+		Running, Members, Joining, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled,
 	}
 }
 

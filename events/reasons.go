@@ -17,11 +17,14 @@ const (
 	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // a member may run on none of the nodes
 	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
+	ReasonUnsupported           Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
 )
 
 // Reasons for ending, or for a new attempt.
 const (
 	ReasonAssemblyTimeout Reason = "AssemblyTimeout"
+	ReasonScheduleTimeout Reason = "ScheduleTimeout" // its PodGroup's timeout ran out
+	ReasonLostRace        Reason = "LostRace"        // a node or a Pod changed during the start; no restart is spent
 	ReasonStartFailed     Reason = "StartFailed"
 	ReasonStartTimeout    Reason = "StartTimeout"
 	ReasonMemberFailed    Reason = "MemberFailed"
@@ -30,12 +33,15 @@ const (
 	ReasonTimeLimit       Reason = "TimeLimitExceeded"
 	ReasonPreempted       Reason = "Preempted"
 	ReasonCancelled       Reason = "Cancelled"
-	ReasonRoleEnded       Reason = "RoleEnded" // a role with endsGang finished
+	ReasonRoleEnded       Reason = "RoleEnded"   // a role with endsGang finished
+	ReasonWithdrawn       Reason = "Withdrawn"   // its workload or its Pods were deleted, or it was suspended
+	ReasonNotReplaced     Reason = "NotReplaced" // a lost Pod had no replacement in time
+	ReasonNewPods         Reason = "NewPods"     // its members ended, and its workload made more
 )
 
 // Lasting reports whether a gang that waits for this reason cannot start until
 // the pool's nodes or settings change, however many other gangs end.
 func (r Reason) Lasting() bool {
 	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits ||
-		r == ReasonExceedsQueueLimit
+		r == ReasonExceedsQueueLimit || r == ReasonUnsupported
 }

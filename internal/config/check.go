@@ -32,6 +32,15 @@ func (c *Config) check(at *yamldoc.Value) {
 		CheckKey(at.Field("defaultGangNodeUniformityLabel"), c.DefaultUniformityLabel)
 	}
 
+	if len(c.SchedulerNames) == 0 {
+		at.Field("schedulerNames").Errorf("list at least one name")
+	}
+	for i, name := range c.SchedulerNames {
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			at.Field("schedulerNames").Index(i).Errorf("%q is not a scheduler's name; use lower-case letters, digits, '-' or '.'", name)
+		}
+	}
+
 	checkNames(at.Field("pools"), c.Pools, func(p Pool) string { return p.Name })
 	checkNames(at.Field("priorityClasses"), c.PriorityClasses, func(p gang.PriorityClass) string { return p.Name })
 	checkNames(at.Field("queues"), c.Queues, func(q Queue) string { return q.Name })
@@ -142,10 +151,28 @@ func (c *Config) checkCluster(at *yamldoc.Value, cluster Cluster) {
 	}
 	if cluster.Kubernetes != nil {
 		kinds++
+		checkKubernetes(at.Field("kubernetes"), cluster.Kubernetes)
+		if i := slices.IndexFunc(c.Clusters, func(other Cluster) bool {
+			return other.Pool == cluster.Pool && (other.Local != nil || other.Simulated != nil)
+		}); i >= 0 && kinds == 1 {
+			at.Errorf("a gang could not span this cluster and %s, which is not Kubernetes; put one of them in another pool", c.Clusters[i].Name)
+		}
 	}
 	misspelt := slices.ContainsFunc([]string{"local", "simulated", "kubernetes"}, func(kind string) bool { return at.Field(kind).Faulty() })
 	if kinds > 1 || kinds == 0 && !misspelt {
 		at.Errorf("set exactly one of local, simulated and kubernetes")
+	}
+}
+
+func checkKubernetes(at *yamldoc.Value, k *Kubernetes) {
+	for i, namespace := range k.Namespaces {
+		CheckNamespace(at.Field("namespaces").Index(i), namespace)
+	}
+	if *k.NodeTimeout <= 0 {
+		at.Field("nodeTimeout").Errorf("must be longer than zero")
+	}
+	if len(validation.IsDNS1123Subdomain(k.Domain)) > 0 {
+		at.Field("domain").Errorf("%q is not a DNS name such as cluster.local", k.Domain)
 	}
 }
 
@@ -182,11 +209,6 @@ func checkNodes(at *yamldoc.Value, groups []NodeGroup) {
 // Starting without them would silently break what the file promises.
 func (c *Config) Servable() error {
 	var errs []error
-	for _, cluster := range c.Clusters {
-		if cluster.Kubernetes != nil {
-			errs = append(errs, fmt.Errorf("cluster %s: this version has no kubernetes clusters; use local or simulated", cluster.Name))
-		}
-	}
 	for _, pool := range c.Pools {
 		if pool.Slurm != nil {
 			errs = append(errs, fmt.Errorf("pool %s: this version has no slurm pools; remove slurm", pool.Name))

@@ -103,8 +103,30 @@ type Simulated struct {
 
 // Kubernetes says how to reach a Kubernetes cluster.
 type Kubernetes struct {
-	Kubeconfig string   `json:"kubeconfig"`
+	// Kubeconfig, if empty, is the one that kubectl would use, or the Pod's own account.
+	Kubeconfig string `json:"kubeconfig"`
+	Context    string `json:"context"`
+	// Namespaces are those in which Muster adopts and creates Pods. Empty means all.
 	Namespaces []string `json:"namespaces"`
+	// KeepFinishedPods is how long the Pods that Muster created stay, for their logs.
+	KeepFinishedPods *time.Duration `json:"keepFinishedPods"`
+	// NodeTimeout is how long a node may be silent before its members are given up.
+	NodeTimeout *time.Duration `json:"nodeTimeout"`
+	// Domain ends the DNS names of the cluster's Services.
+	Domain  string  `json:"domain"`
+	Ingress Ingress `json:"ingress"`
+}
+
+// Ingress completes the Ingresses that Armada jobs ask for.
+type Ingress struct {
+	ClassName      string `json:"className"`
+	HostnameSuffix string `json:"hostnameSuffix"`
+	CertNameSuffix string `json:"certNameSuffix"`
+}
+
+// Covers reports whether Muster works in a namespace.
+func (k *Kubernetes) Covers(namespace string) bool {
+	return len(k.Namespaces) == 0 || slices.Contains(k.Namespaces, namespace)
 }
 
 // Advise says where usage figures come from.
@@ -193,6 +215,12 @@ func (c *Config) fillDefaults() {
 	}
 	for i := range c.Clusters {
 		c.Clusters[i].Pool = cmp.Or(c.Clusters[i].Pool, DefaultPool)
+		if k := c.Clusters[i].Kubernetes; k != nil {
+			k.KeepFinishedPods, k.NodeTimeout = cmp.Or(k.KeepFinishedPods, new(time.Hour)), cmp.Or(k.NodeTimeout, new(5*time.Minute))
+			k.Domain = cmp.Or(k.Domain, "cluster.local")
+			k.Ingress.HostnameSuffix = cmp.Or(k.Ingress.HostnameSuffix, "svc")
+			k.Ingress.CertNameSuffix = cmp.Or(k.Ingress.CertNameSuffix, "ingress-tls-certificate")
+		}
 	}
 }
 

@@ -67,9 +67,7 @@ advise:
 	assert.EqualValues(t, 5, class.Value, "a built-in class can be redefined")
 	_, ok := c.Queue("other")
 	assert.False(t, ok)
-	for _, unsupported := range []string{"cluster east", "pool hpc"} {
-		assert.ErrorContains(t, c.Servable(), unsupported)
-	}
+	assert.ErrorContains(t, c.Servable(), "pool hpc")
 }
 
 func TestFaults(t *testing.T) {

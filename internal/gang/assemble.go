@@ -46,6 +46,11 @@ func (in Join) apply(s *step) bool {
 }
 
 func (s *step) queue() {
+	if s.Adopted() {
+		s.Adoption.Since = s.now
+		s.lineUp()
+		return
+	}
 	s.enter(events.StateQueued, 0, "", "")
 	s.emit(events.Queued)
 }

@@ -8,4 +8,7 @@
 //   - no member runs before room is held for the minimum and every cluster is prepared;
 //   - an attempt ends only after each of its members has;
 //   - events are numbered from 1 with no gap, and one final event ends them.
+//
+// An adopted gang's Pods are made by a workload's controller. It follows a [Roster]
+// where another is built by each [Join], and Pods may join it after its start.
 package gang

@@ -51,7 +51,7 @@ func (s *step) endIfGone() {
 	}
 }
 
-// requeue begins the next attempt. A preemption spends no restart and has no backoff.
+// requeue begins the next attempt. Only a failure spends a restart.
 func (s *step) requeue() {
 	s.Attempt++
 	data := s.emit(events.Requeued)
@@ -63,14 +63,20 @@ func (s *step) requeue() {
 		s.FailedOn = append(slices.Clone(s.FailedOn[max(0, len(s.FailedOn)+1-failuresKept):]), s.Members[*s.FirstFailure].Slot)
 	}
 	s.Run = Run{}
-	if s.Reason == events.ReasonPreempted {
+	if s.Adopted() {
+		s.countNeeded()
+	}
+	count, what := &s.Restarts, fmt.Sprintf("restart %d of %d", s.Restarts+1, s.MaxRestarts)
+	switch s.Reason {
+	case events.ReasonPreempted, events.ReasonNewPods:
 		s.queue()
 		return
+	case events.ReasonLostRace: // with no pause, a kubelet that always refuses would be asked without end
+		count, what = &s.Races, "a new placement"
 	}
-	backoff := min(firstBackoff<<min(s.Restarts, 16), maxBackoff)
-	s.Restarts++
-	s.enter(events.StateQueued, backoff, events.ReasonBackoff,
-		fmt.Sprintf("restart %d of %d follows a pause of %s, because %s", s.Restarts, s.MaxRestarts, backoff, s.Message))
+	backoff := min(firstBackoff<<min(*count, 16), maxBackoff)
+	*count++
+	s.enter(events.StateQueued, backoff, events.ReasonBackoff, fmt.Sprintf("%s follows a pause of %s, because %s", what, backoff, s.Message))
 	data.Deadline = s.Deadline
 }
 

@@ -77,16 +77,24 @@ func (in Expire) apply(s *step) bool {
 	if s.Deadline.IsZero() || !s.Deadline.Equal(in.Deadline) {
 		return false
 	}
-	switch s.State {
-	case events.StateWaiting:
+	switch {
+	case s.Reason == events.ReasonBackoff:
+		s.queue()
+	case s.Adopted() && !s.HoldsRoom():
+		s.timeOut()
+	case s.Adopted() && (s.State == events.StateRunning || s.allEnded()):
+		s.giveUpGaps()
+	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout,
 			fmt.Sprintf("only %d of %d members were submitted within %s", s.Present(), s.Size, s.AssemblyTimeout))
-	case events.StateQueued:
-		s.queue()
-	case events.StateRunning:
+	case s.State == events.StateRunning:
 		s.fail(events.ReasonTimeLimit, fmt.Sprintf("ran for its time limit of %s", s.TimeLimit()))
 	default:
-		s.undoStart(events.ReasonStartTimeout, fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout))
+		message := fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout)
+		if rank := s.earliest(func(m *Member) bool { return !m.Extra && !m.Started && m.Message != "" }); rank >= 0 {
+			message += ": " + s.failure(rank)
+		}
+		s.undoStart(events.ReasonStartTimeout, message)
 	}
 	return true
 }

@@ -23,13 +23,16 @@ type Record struct {
 	// OtherJobSets are those of later members, where they differ from the first's.
 	OtherJobSets []string `json:"otherJobSets,omitempty"`
 	// Pieces are the stream sequences of the submissions that brought members.
-	Pieces []uint64 `json:"pieces"`
+	Pieces   []uint64 `json:"pieces"`
+	Adoption Adoption `json:"adoption,omitzero"`
 
 	State    events.State  `json:"state"`
 	Reason   events.Reason `json:"reason,omitempty"`
 	Message  string        `json:"message,omitempty"`
 	Attempt  int           `json:"attempt"`
 	Restarts int           `json:"restarts,omitempty"`
+	// Races counts the attempts that ended in a lost race.
+	Races int `json:"races,omitempty"`
 	// Deadline is when the present state runs out, if it does.
 	Deadline    time.Time `json:"deadline,omitzero"`
 	SubmittedAt time.Time `json:"submittedAt"`
@@ -68,6 +71,12 @@ type Run struct {
 	PreemptedBy  string `json:"preemptedBy,omitempty"`
 	// Outcome is the state that follows stopping: a final one, or queued.
 	Outcome events.State `json:"outcome,omitempty"`
+
+	// The rest are an adopted gang's. Needed is how many members it cannot do
+	// without, JoinedAt when a Pod last joined, and JoinWait why one cannot.
+	Needed   int       `json:"needed,omitempty"`
+	JoinedAt time.Time `json:"joinedAt,omitzero"`
+	JoinWait Wait      `json:"joinWait,omitzero"`
 }
 
 // Leader is where the other members reach rank 0.
@@ -89,14 +98,21 @@ type Member struct {
 	Extra bool `json:"extra,omitempty"`
 	// Preempted marks an extra that must stop while the gang goes on.
 	Preempted bool `json:"preempted,omitempty"`
+	// Pod is set in an adopted gang. Released marks a gap whose room is no longer
+	// kept for a replacement.
+	Pod      Pod  `json:"pod,omitzero"`
+	Released bool `json:"released,omitempty"`
 	Status
 }
 
-// Status is what a cluster knows of a member.
+// Status is what a cluster knows of a member. One that is pending and has a reason
+// is stuck, on a bad image, say, and will not end until it is stopped.
 type Status struct {
 	State events.MemberState `json:"state"`
 	// Started is false for a member that has not run, or ended before it could.
-	Started  bool          `json:"started,omitempty"`
+	Started bool `json:"started,omitempty"`
+	// Leaving marks an adopted Pod that is being deleted.
+	Leaving  bool          `json:"leaving,omitempty"`
 	ExitCode *int          `json:"exitCode,omitempty"`
 	Reason   events.Reason `json:"reason,omitempty"`
 	Message  string        `json:"message,omitempty"`
@@ -127,6 +143,9 @@ func Count(roles []Role) (n int) {
 
 // Min counts the members that the gang cannot start without.
 func (r *Record) Min() int {
+	if r.Adopted() {
+		return r.Adoption.Min
+	}
 	n := r.Size
 	for i := range r.Roles {
 		n -= r.Roles[i].Count - r.Roles[i].Min
@@ -138,7 +157,9 @@ func (r *Record) Min() int {
 func (r *Record) Arrival() uint64 { return r.Pieces[len(r.Pieces)-1] }
 
 // InLine reports whether the gang may be placed now.
-func (r *Record) InLine() bool { return r.State == events.StateQueued && r.Deadline.IsZero() }
+func (r *Record) InLine() bool {
+	return r.State == events.StateQueued && r.Reason != events.ReasonBackoff
+}
 
 // HoldsRoom reports whether the members that have not ended occupy their nodes.
 func (r *Record) HoldsRoom() bool { return len(r.Members) > 0 && !r.State.Final() }
@@ -175,6 +196,6 @@ func (r *Record) Describe(rank int) events.Member {
 	m := &r.Members[rank]
 	return events.Member{
 		Rank: rank, Role: r.Roles[m.Role].Name, JobID: ids.Job(r.ID, rank), State: m.State,
-		Cluster: m.Cluster, Node: m.Node, ExitCode: m.ExitCode, Reason: m.Reason, Message: m.Message,
+		Cluster: m.Cluster, Node: m.Node, Pod: m.Pod.Name, ExitCode: m.ExitCode, Reason: m.Reason, Message: m.Message,
 	}
 }

@@ -17,13 +17,21 @@ type Report struct {
 // Change is the status of the member with a rank.
 type Change struct {
 	Rank int `json:"rank"`
+	// Pod is the UID of an adopted member's, since a replacement inherits the rank.
+	Pod string `json:"pod,omitempty"`
 	Status
 }
 
 // News reports whether a status takes the member forward. A member never goes
 // back, so a late report is harmless.
 func (m *Member) News(status Status) bool {
-	return !m.State.Ended() && (status.State.Ended() || status.State == events.MemberRunning && m.State == events.MemberPending)
+	switch {
+	case m.State.Ended() || status.State == "" || m.State == events.MemberRunning && status.State == events.MemberPending:
+		return false
+	case m.State == status.State:
+		return status.Leaving && !m.Leaving || status.Reason != "" && m.Reason == ""
+	}
+	return true
 }
 
 func (in Report) apply(s *step) bool {
@@ -36,8 +44,8 @@ func (in Report) apply(s *step) bool {
 			continue
 		}
 		// Before binding nothing has been started, whatever a report says.
-		if m := &s.Members[c.Rank]; m.News(c.Status) && (s.State != events.StatePlaced || !c.Started) {
-			c.Started = c.Started || m.Started
+		if m := &s.Members[c.Rank]; m.Pod.UID == c.Pod && m.News(c.Status) && (s.State != events.StatePlaced || !c.Started) {
+			c.Started, c.Leaving = c.Started || m.Started, c.Leaving || m.Leaving
 			c.Message = clip(c.Message, maxMemberMessage)
 			m.Status = c.Status
 			changed = append(changed, c.Rank)
@@ -47,28 +55,36 @@ func (in Report) apply(s *step) bool {
 		return false
 	}
 	s.runIfStarted()
-	for batch := range slices.Chunk(changed, membersPerEvent) {
+	s.tellMembers(changed)
+	s.judge()
+	return true
+}
+
+func (s *step) tellMembers(ranks []int) {
+	for batch := range slices.Chunk(ranks, membersPerEvent) {
 		data := s.emit(events.Members)
 		data.Reason, data.Message = "", ""
 		for _, rank := range batch {
 			data.Members = append(data.Members, s.Describe(rank))
 		}
 	}
-	s.judge()
-	return true
 }
 
-// ClusterLost gives up every member on a cluster that has fallen silent.
+// ClusterLost gives up every member on a cluster that has fallen silent. An adopted
+// gang could run nowhere else, so it is left alone unless it is stopping.
 type ClusterLost struct {
 	Attempt int
 	Cluster string
 }
 
 func (in ClusterLost) apply(s *step) bool {
+	if s.Adopted() && s.State != events.StateStopping {
+		return false
+	}
 	report := Report{Attempt: in.Attempt}
 	for rank := range s.Members {
 		if s.Members[rank].Cluster == in.Cluster {
-			report.Changes = append(report.Changes, Change{Rank: rank, Status: Status{
+			report.Changes = append(report.Changes, Change{Rank: rank, Pod: s.Members[rank].Pod.UID, Status: Status{
 				State: events.MemberFailed, Reason: events.ReasonLeaseExpired, EndedAt: s.now,
 				Message: "Lease expired: cluster " + in.Cluster + " stopped reporting",
 			}})
@@ -79,20 +95,24 @@ func (in ClusterLost) apply(s *step) bool {
 
 // judge decides what the members' states mean for the gang.
 func (s *step) judge() {
-	switch s.State {
-	case events.StatePlaced, events.StateBinding:
-		s.judgeStart()
-	case events.StateRunning:
+	switch {
+	case s.State == events.StateStopping:
+		s.endIfGone()
+	case s.Adopted() && s.handedOver():
+		s.judgeAdopted()
+	case s.State == events.StateRunning:
 		s.judgeRun()
 	default:
-		s.endIfGone()
+		s.judgeStart()
 	}
 }
 
 // judgeStart leaves exits for later, so that a gang which ends at once still
 // passes through running.
 func (s *step) judgeStart() {
-	rank := s.earliest(func(m *Member) bool { return !m.Extra && m.State.Ended() && (!m.Started || m.vanished()) })
+	rank := s.earliest(func(m *Member) bool {
+		return !m.Extra && (m.Stuck() || m.State.Ended() && (!m.Started || m.vanished()))
+	})
 	if rank < 0 {
 		return
 	}
@@ -132,6 +152,9 @@ func (s *step) judgeRun() {
 	}
 }
 
+// Stuck reports whether the member cannot start, and will not end by itself.
+func (s Status) Stuck() bool { return s.State == events.MemberPending && s.Reason != "" }
+
 func (m *Member) vanished() bool {
 	return m.Reason == events.ReasonMemberLost || m.Reason == events.ReasonLeaseExpired
 }
@@ -169,8 +192,8 @@ func (s *step) finisher() int {
 	return -1
 }
 
-func (s *step) allEnded() bool {
-	return !slices.ContainsFunc(s.Members, func(m Member) bool { return !m.State.Ended() })
+func (r *Record) allEnded() bool {
+	return !slices.ContainsFunc(r.Members, func(m Member) bool { return !m.State.Ended() })
 }
 
 func (s *step) failFor(rank int) {
@@ -198,5 +221,6 @@ func (s *step) failure(rank int) string {
 }
 
 func (s *step) member(rank int) string {
-	return fmt.Sprintf("rank %d (%s) on %s", rank, s.Roles[s.Members[rank].Role].Name, s.Members[rank].Node)
+	m := &s.Members[rank]
+	return fmt.Sprintf("rank %d (%s) on %s", rank, cmp.Or(m.Pod.Name, s.Roles[m.Role].Name), m.Node)
 }

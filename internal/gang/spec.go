@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/muster-scheduler/muster/events"
 )
 
 // MaxSize bounds the members of a gang, whatever the configuration says.
@@ -29,7 +29,18 @@ const (
 	Requeue PreemptionPolicy = "requeue"
 )
 
-// Spec is what a submission asks of the gang as a whole.
+// Reach says whom a gang may preempt.
+type Reach string
+
+// The reaches. As on any Kubernetes cluster, an adopted gang can be preempted by a
+// strictly higher priority even if its class is not preemptible.
+const (
+	ReachAll         Reach = ""
+	ReachPreemptible Reach = "preemptible" // it spares adopted gangs whose class is not preemptible
+	ReachNone        Reach = "none"
+)
+
+// Spec is what a submission or a workload asks of the gang as a whole.
 type Spec struct {
 	Queue  string            `json:"queue"`
 	Name   string            `json:"name"`
@@ -41,6 +52,7 @@ type Spec struct {
 	// Joinable marks an Armada gang, whose members may come in several submissions.
 	Joinable bool          `json:"joinable,omitempty"`
 	Class    PriorityClass `json:"class"`
+	Reach    Reach         `json:"reach,omitempty"`
 	// Priority is Armada's: within a queue and class, lower goes first.
 	Priority        float64          `json:"priority,omitempty"`
 	Topology        Topology         `json:"topology,omitzero"`
@@ -49,6 +61,13 @@ type Spec struct {
 	MaxRestarts     int              `json:"maxRestarts,omitempty"`
 	AssemblyTimeout time.Duration    `json:"assemblyTimeout"`
 	StartTimeout    time.Duration    `json:"startTimeout"`
+
+	// Workload is set for an adopted gang, as the rest may be.
+	Workload *events.Workload `json:"workload,omitempty"`
+	// Service marks members that are not meant to end, such as a Deployment's.
+	Service bool `json:"service,omitempty"`
+	// ScheduleTimeout, unless it is 0, is how long an attempt may wait to be placed.
+	ScheduleTimeout time.Duration `json:"scheduleTimeout,omitempty"`
 }
 
 // PriorityClass ranks gangs across queues. A higher value goes first.
@@ -76,14 +95,10 @@ type Role struct {
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
 	JobSet    string        `json:"jobSet,omitempty"`
 	Needs     Needs         `json:"needs"`
+	// Namespace and Labels are the members' Pods', which other Pods' affinities
+	// and disruption budgets select by.
+	Namespace string            `json:"namespace,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
 	// Template is a [Template] in JSON. Only a cluster needs to decode it.
 	Template json.RawMessage `json:"template,omitempty"`
-}
-
-// Needs is what one member asks of its node.
-type Needs struct {
-	Requests     Resources            `json:"requests,omitempty"`
-	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
-	NodeAffinity *corev1.NodeSelector `json:"nodeAffinity,omitempty"`
-	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
 }

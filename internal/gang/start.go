@@ -6,7 +6,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// Wait gives the reason why a gang in line cannot be placed.
+// Wait gives the reason why a gang in line cannot be placed, or its joiners.
 type Wait struct {
 	Attempt int           `json:"attempt"`
 	Reason  events.Reason `json:"reason"`
@@ -15,25 +15,35 @@ type Wait struct {
 }
 
 func (in Wait) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Reason == in.Reason {
+	in.Message = clip(in.Message, maxMessage)
+	switch {
+	case s.Attempt != in.Attempt:
+		return false
+	case s.InLine() && s.Reason != in.Reason:
+		s.Reason, s.Message = in.Reason, in.Message
+	case s.JoinWait.Reason != in.Reason && len(s.Joiners()) > 0:
+		s.JoinWait = Wait{Reason: in.Reason, Message: in.Message}
+	default:
 		return false
 	}
-	s.enter(events.StateQueued, 0, in.Reason, in.Message)
-	s.emit(events.Unschedulable).Outlook = in.Outlook
+	data := s.emit(events.Unschedulable)
+	data.Reason, data.Message, data.Outlook = in.Reason, in.Message, in.Outlook
 	return true
 }
 
 // Place gives a gang its nodes. It is refused unless the slots, which are in
 // rank order, hold the minimum of every role.
 type Place struct {
-	Attempt int    `json:"attempt"`
-	Slots   []Slot `json:"slots"`
-	Domain  string `json:"domain,omitempty"`
-	Lender  string `json:"lender,omitempty"`
+	Attempt int `json:"attempt"`
+	// Revision is that of an adopted gang's [Adoption].
+	Revision int    `json:"revision,omitempty"`
+	Slots    []Slot `json:"slots"`
+	Domain   string `json:"domain,omitempty"`
+	Lender   string `json:"lender,omitempty"`
 }
 
 func (in Place) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision {
 		return false
 	}
 	rest := in.Slots
@@ -49,6 +59,9 @@ func (in Place) apply(s *step) bool {
 	}
 	if len(rest) > 0 {
 		return false
+	}
+	if s.Adopted() {
+		s.giveSlots()
 	}
 	s.PlacedAt, s.Domain, s.Lender = s.now, in.Domain, in.Lender
 	s.enter(events.StatePlaced, s.StartTimeout, "", "")
@@ -95,6 +108,9 @@ func (in Bound) apply(s *step) bool {
 	s.Bound = with(s.Bound, in.Cluster)
 	if len(s.Bound) == len(s.Clusters) {
 		s.emit(events.Bound)
+		if len(s.Adoption.Pending) > 0 {
+			s.tellJoiners()
+		}
 		s.runIfStarted()
 		s.judge()
 	}
@@ -103,12 +119,15 @@ func (in Bound) apply(s *step) bool {
 
 // runIfStarted moves to running once every cluster is bound and the minimum has started.
 func (s *step) runIfStarted() {
-	if s.State != events.StateBinding || len(s.Bound) < len(s.Clusters) ||
-		slices.ContainsFunc(s.Members, func(m Member) bool { return !m.Extra && !m.Started }) {
+	if s.State != events.StateBinding || !s.handedOver() || slices.ContainsFunc(s.Members, func(m Member) bool { return !m.Extra && !m.Started }) {
 		return
 	}
+	limit := s.TimeLimit()
+	if s.Adopted() {
+		limit = 0 // each Pod has its own, which its kubelet enforces
+	}
 	s.StartedAt = s.now
-	s.enter(events.StateRunning, s.TimeLimit(), "", "")
+	s.enter(events.StateRunning, limit, "", "")
 	s.emit(events.Running).Deadline = s.Deadline
 }
 
@@ -118,6 +137,8 @@ type StartFailed struct {
 	// Rank is the member at fault.
 	Rank    int
 	Message string
+	// Race says that something changed under the start, and another may succeed.
+	Race bool
 }
 
 func (in StartFailed) apply(s *step) bool {
@@ -125,12 +146,20 @@ func (in StartFailed) apply(s *step) bool {
 		return false
 	}
 	s.FirstFailure = &in.Rank
-	s.undoStart(events.ReasonStartFailed, s.member(in.Rank)+" could not start: "+in.Message)
+	reason := events.ReasonStartFailed
+	if in.Race {
+		reason = events.ReasonLostRace
+	}
+	s.undoStart(reason, s.member(in.Rank)+" could not start: "+in.Message)
 	return true
 }
 
 // undoStart gives up an attempt whose minimum did not start, under every policy.
 func (s *step) undoStart(reason events.Reason, message string) {
+	if reason == events.ReasonLostRace {
+		s.stop(events.Stopping, events.StateQueued, reason, message)
+		return
+	}
 	if s.Joinable && s.OnMemberFailure != RestartGang {
 		message += ". Job has fail fast flag set - this job will no longer be retried"
 	}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/muster-scheduler/muster/internal/config"
@@ -39,32 +39,17 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 	if at.Faulty() {
 		return role
 	}
-	total := requests(pod)
-	for name, q := range total {
+	for name, q := range gang.Requests(pod) {
 		if q.Cmp(yamldoc.MaxQuantity) > 0 {
 			at.Errorf("this member's requests for %s add up to more than the limit of 1Pi", name)
 		}
 	}
-	role.Needs = gang.Needs{Requests: gang.ResourcesOf(total), NodeSelector: pod.NodeSelector, NodeAffinity: requiredAffinity(pod), Tolerations: pod.Tolerations}
+	role.Namespace, role.Labels = template.Namespace, template.Labels
+	role.Needs = gang.NeedsOf(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}, Spec: *pod})
 	if pod.ActiveDeadlineSeconds != nil {
 		role.TimeLimit = time.Duration(*pod.ActiveDeadlineSeconds) * time.Second
 	}
 	return role
-}
-
-// requests is what Kubernetes would book. As there, a limit with no request is one.
-func requests(spec *corev1.PodSpec) corev1.ResourceList {
-	pod := corev1.Pod{Spec: *spec.DeepCopy()}
-	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
-		for i := range containers {
-			containers[i].Resources.Requests = merged(containers[i].Resources.Limits, containers[i].Resources.Requests)
-		}
-	}
-	if whole := pod.Spec.Resources; whole != nil {
-		containers := resourcehelper.AggregateContainerRequests(&pod, resourcehelper.PodResourcesOptions{})
-		whole.Requests = merged(merged(whole.Limits, containers), whole.Requests)
-	}
-	return resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
 }
 
 func requiredAffinity(pod *corev1.PodSpec) *corev1.NodeSelector {

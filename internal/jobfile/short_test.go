@@ -86,7 +86,7 @@ func TestEveryShortField(t *testing.T) {
 		}
 	}`, string(worker.Template))
 	worker.Template = nil
-	assert.Equal(t, gang.Role{Name: "worker", Count: 8, Min: 5, TimeLimit: 12 * time.Hour, JobSet: "sweep", Needs: gang.Needs{
+	assert.Equal(t, gang.Role{Name: "worker", Count: 8, Min: 5, TimeLimit: 12 * time.Hour, JobSet: "sweep", Namespace: "lab", Labels: map[string]string{"team": "ml"}, Needs: gang.Needs{
 		Requests:     gang.Resources{"cpu": 91_000, "memory": 1 << 30, "nvidia.com/gpu": 8, "ephemeral-storage": 1024},
 		NodeSelector: map[string]string{"arch": "arm", "disk": "ssd"},
 	}}, worker)

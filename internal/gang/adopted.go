@@ -1,0 +1,117 @@
+package gang
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Adopted reports whether the gang's Pods are a workload's, and not made by Muster.
+func (s Spec) Adopted() bool { return s.Workload != nil }
+
+// judgeAdopted decides for a gang whose Pods are bound. Their controller owns
+// restarts, so a lost member leaves a gap, and the gang has a while to fill it.
+func (s *step) judgeAdopted() {
+	s.closeGaps()
+	alive := 0
+	for i := range s.Members {
+		if m := &s.Members[i]; !m.State.Ended() || !m.Extra {
+			alive++
+		}
+	}
+	s.Size = max(s.Adoption.Min, alive+len(s.Adoption.Pending))
+	s.runIfStarted()
+
+	failed := s.earliest(func(m *Member) bool { return !m.Extra && m.State == events.MemberFailed })
+	switch {
+	case failed >= 0 && s.OnMemberFailure != Continue:
+		s.FirstFailure = &failed
+		s.failFor(failed)
+	case s.allEnded() && s.Adoption.Phase == PhaseOpen && len(s.Adoption.Pending) > 0:
+		s.stop(events.Stopping, events.StateQueued, events.ReasonNewPods, "its members have ended, and the workload has made more Pods")
+	case s.allEnded() && s.Adoption.Phase != PhaseOpen:
+		s.conclude()
+	case s.allEnded() || slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() && !m.Released }):
+		if s.Deadline.IsZero() && len(s.Outbox) > 0 {
+			s.Deadline = s.now.Add(s.StartTimeout)
+			s.Outbox[len(s.Outbox)-1].Data.Deadline = s.Deadline
+		}
+	case s.State == events.StateRunning || s.Needed == 1: // a lone Pod wastes nobody else's room by starting slowly
+		s.Deadline = time.Time{}
+	}
+}
+
+// closeGaps lets extras stand in for needed members that are lost, and drops the
+// gaps that a lower minimum has made needless.
+func (s *step) closeGaps() {
+	needed, extra := 0, 0
+	for i := range s.Members {
+		if !s.Members[i].Extra {
+			needed++
+		}
+	}
+	for i := range s.Members {
+		m := &s.Members[i]
+		if !m.gap() {
+			continue
+		} else if needed > s.Needed {
+			m.Extra, needed = true, needed-1
+			continue
+		}
+		for ; extra < len(s.Members); extra++ {
+			if other := &s.Members[extra]; other.Extra && other.stays() {
+				m.Extra, other.Extra = true, false
+				break
+			}
+		}
+	}
+}
+
+// conclude ends an adopted gang whose members all have.
+func (s *step) conclude() {
+	a := &s.Adoption
+	failed := s.earliest(func(m *Member) bool { return m.gap() && m.State == events.MemberFailed })
+	deleted := slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() && m.State == events.MemberStopped })
+	switch {
+	case a.Phase == PhaseSucceeded:
+		s.finish(events.StateSucceeded, "", "")
+	case failed >= 0:
+		s.FirstFailure = &failed
+		s.finish(events.StateFailed, cmp.Or(s.Members[failed].Reason, events.ReasonMemberFailed), s.failure(failed))
+	case a.Phase == PhaseFailed:
+		s.finish(events.StateFailed, events.ReasonMemberFailed, a.Cause)
+	case deleted:
+		s.finish(events.StateCancelled, events.ReasonWithdrawn, cmp.Or(a.Cause, "its Pods were deleted"))
+	default:
+		s.finish(events.StateSucceeded, "", "")
+	}
+}
+
+// giveUpGaps follows a wait for replacements. A gang that has lost a member lets
+// go, or the rest would idle for ever. One whose member crashed, with no
+// replacement in sight, goes on as its policy says.
+func (s *step) giveUpGaps() {
+	if s.allEnded() {
+		s.conclude()
+		return
+	}
+	rank := s.earliest(func(m *Member) bool {
+		return m.gap() && !m.Released && (len(s.Adoption.Pending) > 0 || m.State != events.MemberFailed || m.vanished())
+	})
+	if rank >= 0 {
+		s.FirstFailure = &rank
+		s.fail(events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
+		return
+	}
+	var changed []int
+	for rank := range s.Members {
+		if m := &s.Members[rank]; m.gap() && !m.Released {
+			m.Released, changed = true, append(changed, rank)
+		}
+	}
+	s.Deadline = time.Time{}
+	s.tellMembers(changed)
+}

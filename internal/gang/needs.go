@@ -1,0 +1,144 @@
+package gang
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// Needs is what one member asks of its node.
+type Needs struct {
+	Requests     Resources            `json:"requests,omitempty"`
+	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
+	NodeAffinity *corev1.NodeSelector `json:"nodeAffinity,omitempty"`
+	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
+	// Cluster is set for a Pod that exists already, and so can run nowhere else.
+	Cluster   string     `json:"cluster,omitempty"`
+	HostPorts []HostPort `json:"hostPorts,omitempty"`
+	// Affinity and AntiAffinity are the required terms only.
+	Affinity     []PodTerm `json:"affinity,omitempty"`
+	AntiAffinity []PodTerm `json:"antiAffinity,omitempty"`
+	// Unsupported names a hard constraint that Muster cannot honour, and what to
+	// do about it. Such a member is never placed.
+	Unsupported string `json:"unsupported,omitempty"`
+}
+
+// HostPort is a port on the node itself. An empty IP stands for all of the node's.
+type HostPort struct {
+	IP       string          `json:"ip,omitempty"`
+	Protocol corev1.Protocol `json:"protocol"`
+	Port     int32           `json:"port"`
+}
+
+// PodTerm selects Pods, among whom or away from whom a member must run, in the
+// domains of a node label.
+type PodTerm struct {
+	// Namespaces is empty if the term covers them all.
+	Namespaces []string `json:"namespaces,omitempty"`
+	// Selector matches nothing if it is nil.
+	Selector    *metav1.LabelSelector `json:"selector,omitempty"`
+	TopologyKey string                `json:"topologyKey"`
+}
+
+// NeedsOf works out what a Pod asks, whether or not the API server has filled in its defaults.
+func NeedsOf(pod *corev1.Pod) Needs {
+	spec := &pod.Spec
+	needs := Needs{Requests: ResourcesOf(Requests(spec)), NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostPorts: hostPorts(spec)}
+	if a := spec.Affinity; a != nil {
+		if a.NodeAffinity != nil {
+			needs.NodeAffinity = a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		}
+		if a.PodAffinity != nil {
+			needs.Affinity = needs.terms(pod, a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		}
+		if a.PodAntiAffinity != nil {
+			needs.AntiAffinity = needs.terms(pod, a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		}
+	}
+	if slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != corev1.ScheduleAnyway }) {
+		needs.Unsupported = "Muster cannot honour a topology spread constraint with DoNotSchedule; use ScheduleAnyway, or Pod anti-affinity"
+	}
+	if len(spec.ResourceClaims) > 0 {
+		needs.Unsupported = "Muster cannot allocate resource claims; request the devices as extended resources"
+	}
+	return needs
+}
+
+// Requests is what Kubernetes would book. As there, a limit with no request is one.
+func Requests(spec *corev1.PodSpec) corev1.ResourceList {
+	over := func(lists ...corev1.ResourceList) corev1.ResourceList {
+		all := corev1.ResourceList{}
+		for _, list := range lists {
+			maps.Copy(all, list)
+		}
+		return all
+	}
+	pod := corev1.Pod{Spec: corev1.PodSpec{Containers: slices.Clone(spec.Containers), InitContainers: slices.Clone(spec.InitContainers), Overhead: spec.Overhead}}
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			containers[i].Resources.Requests = over(containers[i].Resources.Limits, containers[i].Resources.Requests)
+		}
+	}
+	if whole := spec.Resources; whole != nil {
+		containers := resourcehelper.AggregateContainerRequests(&pod, resourcehelper.PodResourcesOptions{})
+		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: over(whole.Limits, containers, whole.Requests)}
+	}
+	return resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
+}
+
+// hostPorts are those of the containers that run for the Pod's whole life.
+func hostPorts(spec *corev1.PodSpec) (ports []HostPort) {
+	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool {
+		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+	})
+	for _, c := range append(sidecars, spec.Containers...) {
+		for _, p := range c.Ports {
+			port := HostPort{IP: p.HostIP, Protocol: p.Protocol, Port: p.HostPort}
+			if spec.HostNetwork {
+				port.Port = p.ContainerPort
+			}
+			if port.IP == "0.0.0.0" {
+				port.IP = ""
+			}
+			if port.Protocol == "" {
+				port.Protocol = corev1.ProtocolTCP
+			}
+			if port.Port > 0 {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
+}
+
+// terms widens a term that it cannot honour to every namespace, which is the safe
+// reading of a running Pod's anti-affinity.
+func (n *Needs) terms(pod *corev1.Pod, terms []corev1.PodAffinityTerm) (out []PodTerm) {
+	for _, t := range terms {
+		term := PodTerm{Namespaces: t.Namespaces, Selector: t.LabelSelector.DeepCopy(), TopologyKey: t.TopologyKey}
+		if s := t.NamespaceSelector; s != nil {
+			if term.Namespaces = nil; len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+				n.Unsupported = "Muster cannot honour a namespaceSelector with labels in Pod affinity; list the namespaces"
+			}
+		} else if len(t.Namespaces) == 0 {
+			term.Namespaces = []string{pod.Namespace}
+		}
+		// The API server does this as it creates a Pod; doing it twice changes nothing.
+		for _, key := range sets.List(sets.New(t.MatchLabelKeys...).Insert(t.MismatchLabelKeys...)) {
+			if value, ok := pod.Labels[key]; ok && term.Selector != nil {
+				operator := metav1.LabelSelectorOpIn
+				if slices.Contains(t.MismatchLabelKeys, key) {
+					operator = metav1.LabelSelectorOpNotIn
+				}
+				term.Selector.MatchExpressions = append(term.Selector.MatchExpressions,
+					metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+			}
+		}
+		out = append(out, term)
+	}
+	return out
+}

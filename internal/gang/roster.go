@@ -1,0 +1,262 @@
+package gang
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Pod is a Pod that Muster did not create.
+type Pod struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+	// Index is what a replacement shares with the Pod that it replaces, if anything.
+	Index string `json:"index,omitempty"`
+}
+
+// Candidate is a Pod that could be bound, with its role, by index.
+type Candidate struct {
+	Pod
+	Role int `json:"role,omitempty"`
+}
+
+// Phase is how a workload stands, by its own account.
+type Phase string
+
+// The phases. A workload that does not say whether more Pods will come has none.
+const (
+	PhaseOpen      Phase = "open" // it goes on making Pods until it says otherwise
+	PhaseSucceeded Phase = "succeeded"
+	PhaseFailed    Phase = "failed"
+	PhaseWithdrawn Phase = "withdrawn" // deleted, suspended, or no longer valid
+)
+
+// Over reports whether the workload wants no more Pods bound.
+func (p Phase) Over() bool { return p != "" && p != PhaseOpen }
+
+// Demand is what a workload asks for now.
+type Demand struct {
+	// Min is how many Pods must start together, and Done how many of those need
+	// not, because they have already succeeded or were bound by no live gang.
+	Min  int `json:"min"`
+	Done int `json:"done,omitempty"`
+	// Obstacle says what keeps the gang from being complete, other than the count.
+	Obstacle string `json:"obstacle,omitempty"`
+	// Remark is added to the count while Pods are missing: that some are gated, say.
+	Remark string `json:"remark,omitempty"`
+	Phase  Phase  `json:"phase,omitempty"`
+	// Cause puts a phase that is over into words.
+	Cause string `json:"cause,omitempty"`
+}
+
+func (d Demand) needed() int { return max(1, d.Min-d.Done) }
+
+// Adoption is the part of a record that follows a workload, whose own controller
+// makes the Pods.
+type Adoption struct {
+	Demand
+	// Pending are the Pods that have no slot, the needed ones first.
+	Pending []Candidate `json:"pending,omitempty"`
+	// Seq is that of the last roster. Revision rises whenever a placement that was
+	// worked out earlier may no longer suit.
+	Seq      uint64 `json:"seq"`
+	Revision int    `json:"revision,omitempty"`
+	// Since is when this attempt began to wait.
+	Since time.Time `json:"since"`
+}
+
+// Roster is a workload as its cluster has it now. The first one creates the gang.
+// It is the whole picture and no change, so one that is lost or late does no harm.
+type Roster struct {
+	// ID, Arrival and Seq are for assemble to fill in. A roster with a lower Seq
+	// than the last is stale.
+	ID      string `json:"-"`
+	Arrival uint64 `json:"-"`
+	Seq     uint64 `json:"-"`
+
+	// Spec has a Workload, and no Size.
+	Spec Spec `json:"spec"`
+	// Roles have no Count, Min or Template.
+	Roles []Role `json:"roles,omitempty"`
+	// Pods are unbound, ungated and not being deleted. They are in the order of
+	// ranks, and those that the gang most needs come first.
+	Pods []Candidate `json:"pods,omitempty"`
+	Demand
+}
+
+// Forms reports whether the workload should have a gang.
+func (in Roster) Forms() bool { return len(in.Pods) > 0 && !in.Phase.Over() }
+
+func (in Roster) apply(s *step) bool {
+	switch {
+	case s.State == "" && in.Forms():
+		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Pieces = in.ID, in.Spec, 1, s.now, []uint64{in.Arrival}
+		s.Adoption.Since = s.now
+	case !s.Adopted() || in.Seq < s.Adoption.Seq:
+		return false
+	}
+	before := s.Record
+	s.Adoption.Seq, s.Adoption.Demand = in.Seq, in.Demand
+	if s.HoldsRoom() {
+		return in.applyPlaced(s, &before)
+	}
+	if in.Phase.Over() || len(in.Pods) == 0 && in.Phase != PhaseOpen {
+		s.endUnplaced()
+		return true
+	}
+
+	in.Spec.Queue, in.Spec.Name, in.Spec.Pool, in.Spec.Size = s.Queue, s.Name, s.Pool, s.Size
+	if len(in.Pods) > 0 { // the spec comes from the Pods
+		s.Spec = in.Spec
+	}
+	s.Roles, s.Adoption.Pending = in.Roles, in.Pods
+	s.countNeeded()
+	if !same(s.Spec, before.Spec) || !same(s.Roles, before.Roles) {
+		s.Adoption.Revision++
+	} else if same(s.Adoption.Pending, before.Adoption.Pending) && in.Demand == before.Adoption.Demand {
+		return false
+	}
+	s.Size = max(in.Min, in.Done+len(in.Pods))
+	stillInLine := before.InLine() && s.Adoption.Revision == before.Adoption.Revision && s.missing() == ""
+	if !stillInLine && s.Reason != events.ReasonBackoff {
+		s.lineUp()
+	}
+	return true
+}
+
+// countNeeded gives the roles the counts of the Pods that must start together.
+// The rest join afterwards.
+func (s *step) countNeeded() {
+	s.Roles = slices.Clone(s.Roles)
+	for i := range s.Roles {
+		s.Roles[i].Count, s.Roles[i].Min = 0, 0
+	}
+	for _, pod := range s.Adoption.Pending[:min(len(s.Adoption.Pending), s.Adoption.needed())] {
+		s.Roles[pod.Role].Count++
+		s.Roles[pod.Role].Min++
+	}
+}
+
+// applyPlaced leaves the members, and the indexes of their roles, as they are.
+func (in Roster) applyPlaced(s *step, before *Record) bool {
+	seated := make(map[string]bool, len(s.Members))
+	for i := range s.Members {
+		// An extra that was preempted before it was bound may try again.
+		m := &s.Members[i]
+		seated[m.Pod.UID] = seated[m.Pod.UID] || !m.Preempted || !m.State.Ended()
+	}
+	roles := map[int]int{}
+	s.Adoption.Pending = nil
+	for _, pod := range in.Pods {
+		if seated[pod.UID] {
+			continue
+		}
+		if _, known := roles[pod.Role]; !known {
+			roles[pod.Role] = s.roleLike(in.Roles[pod.Role])
+		}
+		s.Adoption.Pending = append(s.Adoption.Pending, Candidate{Pod: pod.Pod, Role: roles[pod.Role]})
+	}
+	// Of the demand, only these matter until the next attempt.
+	was := before.Adoption
+	if len(s.Adoption.Pending) == 0 && len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase ||
+		same(s.Adoption.Pending, was.Pending) && in.Demand == was.Demand {
+		return false
+	}
+	if in.Min > 0 {
+		s.Needed = min(s.Needed, in.Min)
+	}
+	switch {
+	case s.State == events.StateStopping:
+	case !s.handedOver():
+		if in.Phase.Over() {
+			s.stop(events.Stopping, events.StateCancelled, events.ReasonWithdrawn, in.Cause)
+		}
+	default:
+		// Gaps may close below, and place must hear of that too.
+		if len(s.Adoption.Pending)+len(was.Pending) > 0 && !s.allEnded() || s.Needed != before.Needed {
+			s.tellJoiners()
+		}
+		s.judge()
+	}
+	return true
+}
+
+// roleLike is the index of the role that differs from this one only in counts. It adds one if need be.
+func (s *step) roleLike(role Role) int {
+	for i, other := range s.Roles {
+		if other.Count, other.Min = role.Count, role.Min; same(other, role) {
+			return i
+		}
+	}
+	s.Roles = append(slices.Clip(s.Roles), role)
+	return len(s.Roles) - 1
+}
+
+// same takes empty for nil, since a record has been through JSON and a roster may not have.
+func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
+
+// missing says why an adopted gang is not complete, or is empty.
+func (r *Record) missing() string {
+	a := &r.Adoption
+	if len(a.Pending) >= a.needed() && a.Obstacle == "" {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d Pods are present", a.Done+len(a.Pending), max(a.Min, a.Done+1))
+	for _, more := range []string{a.Remark, a.Obstacle} {
+		if more != "" {
+			text += "; " + more
+		}
+	}
+	return text
+}
+
+// lineUp puts an adopted gang in line if it is complete, and has it wait if not.
+func (s *step) lineUp() {
+	kind, timeout := events.Queued, s.ScheduleTimeout
+	if missing := s.missing(); missing != "" {
+		kind, timeout = events.Waiting, cmp.Or(timeout, s.AssemblyTimeout)
+		s.enter(events.StateWaiting, 0, events.ReasonMembersMissing, missing)
+	} else {
+		s.enter(events.StateQueued, 0, "", "")
+	}
+	if timeout > 0 {
+		s.Deadline = s.Adoption.Since.Add(timeout)
+	}
+	s.emit(kind).Deadline = s.Deadline
+}
+
+// endUnplaced ends a gang that holds nothing, and whose workload wants nothing.
+func (s *step) endUnplaced() {
+	switch a := &s.Adoption; a.Phase {
+	case PhaseSucceeded:
+		s.finish(events.StateSucceeded, "", "")
+	case PhaseFailed:
+		s.finish(events.StateFailed, events.ReasonMemberFailed, a.Cause)
+	default:
+		s.finish(events.StateCancelled, events.ReasonWithdrawn, cmp.Or(a.Cause, "none of its Pods is left"))
+	}
+}
+
+// timeOut ends an adopted gang that has waited as long as it may.
+func (s *step) timeOut() {
+	reason, timeout := events.ReasonScheduleTimeout, s.ScheduleTimeout
+	if timeout == 0 {
+		reason, timeout = events.ReasonAssemblyTimeout, s.AssemblyTimeout
+	}
+	s.finish(events.StateFailed, reason, fmt.Sprintf("not placed within %s: %s", timeout, cmp.Or(s.Message, "it was in line")))
+}
+
+// giveSlots hands each member of a new placement the first pending Pod of its role.
+func (s *step) giveSlots() {
+	pods := slices.Clone(s.Adoption.Pending[:len(s.Members)])
+	slices.SortStableFunc(pods, func(a, b Candidate) int { return cmp.Compare(a.Role, b.Role) })
+	for rank, pod := range pods {
+		s.Members[rank].Pod = pod.Pod
+	}
+	s.Adoption.Pending, s.Needed = s.Adoption.Pending[len(pods):], len(pods)
+}
