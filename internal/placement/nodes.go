@@ -28,8 +28,9 @@ type Node struct {
 // still is if it returns.
 type node struct {
 	Node
-	cluster string
-	index   int // in inventory.nodes, or -1
+	cluster   string
+	index     int // in inventory.nodes, or -1
+	occupants []Occupant
 }
 
 func (n *node) label(key string) (string, bool) {
@@ -50,6 +51,7 @@ func (n *node) has(key string) bool {
 type cluster struct {
 	reported []*node
 	known    map[string]*node
+	budgets  []Budget
 }
 
 // SetNodes replaces a cluster's nodes. If any has changed, that costs a pass

@@ -24,3 +24,13 @@ type Budget struct {
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	Allowed  int                   `json:"allowed"`
 }
+
+// SetOccupants replaces those of one node, which need not be known yet.
+func (e *Engine) SetOccupants(cluster, node string, occupants []Occupant) {
+	e.cluster(cluster, 0).node(cluster, node).occupants = occupants
+}
+
+// SetBudgets replaces a cluster's disruption budgets.
+func (e *Engine) SetBudgets(cluster string, budgets []Budget) {
+	e.cluster(cluster, 0).budgets = budgets
+}
