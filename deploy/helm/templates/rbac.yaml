@@ -1,0 +1,71 @@
+{{- /* Each role, and who has it. A namespaced one is given only in the cluster's namespaces, if it lists any. */}}
+{{- define "muster.roles" -}}
+# Other schedulers' Pods take room, whatever their namespace.
+watch:
+  services: [bind, observe]
+  rules:
+    - {apiGroups: [""], resources: [pods, nodes, services, persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch]}
+    - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+    - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+    - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
+    - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
+priorities:
+  services: [bind]
+  rules:
+    - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
+logs:
+  services: [observe]
+  namespaced: true
+  rules:
+    - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+write:
+  services: [bind]
+  namespaced: true
+  rules:
+    - {apiGroups: [""], resources: [pods, services], verbs: [create, delete]}
+    - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, delete]}
+    - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
+{{- end }}
+
+{{- with $home := include "muster.home" . | fromYaml }}
+{{- $name := include "muster.name" $ }}
+{{- range list "bind" "observe" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}-{{ . }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "muster.labels" $ | nindent 4 }}
+{{- end }}
+
+{{- range $suffix, $role := include "muster.roles" $ | fromYaml }}
+{{- /* Releases of one name in two namespaces must not share a ClusterRole. */}}
+{{- $roleName := printf "%s:%s:%s" $.Release.Namespace $name $suffix | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $roleName }}
+  labels: {{- include "muster.labels" $ | nindent 4 }}
+rules: {{- toYaml $role.rules | nindent 2 }}
+{{- range $namespace := and $role.namespaced $home.kubernetes.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ empty $namespace | ternary "ClusterRoleBinding" "RoleBinding" }}
+metadata:
+  name: {{ $roleName }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "muster.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $roleName }}}
+subjects:
+  {{- range $role.services }}
+  - {kind: ServiceAccount, name: {{ $name }}-{{ . }}, namespace: {{ $.Release.Namespace | quote }}}
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,70 @@
+{{- $name := include "muster.name" . }}
+{{- range $service := list "validate" "assemble" "place" "bind" "observe" "preempt" "failure" "gateway" }}
+{{- $values := deepCopy $.Values.serviceDefaults }}
+{{- range $key, $value := get $.Values.services $service | default dict }}{{ $_ := set $values $key $value }}{{ end }}
+{{- $reachesClusters := has $service (list "bind" "observe") }}
+{{- $hasAccount := and $reachesClusters (not (empty (include "muster.home" $))) }}
+{{- $hasKubeconfigs := and $reachesClusters $.Values.kubeconfigSecret }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-{{ $service }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "muster.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: {{ $service }}
+spec:
+  replicas: {{ $values.replicas }}
+  selector:
+    matchLabels: {{- include "muster.labels" $ | nindent 6 }}
+      app.kubernetes.io/component: {{ $service }}
+  template:
+    metadata:
+      labels: {{- include "muster.labels" $ | nindent 8 }}
+        app.kubernetes.io/component: {{ $service }}
+      annotations:
+        {{- /* A service reads its configuration only at start. */}}
+        checksum/config: {{ toYaml $.Values.config | sha256sum | quote }}
+        {{- with $values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec: {{- include "muster.pod" $values | nindent 6 }}
+      imagePullSecrets: {{ toJson $.Values.imagePullSecrets }}
+      automountServiceAccountToken: {{ $hasAccount }}
+      {{- if $hasAccount }}
+      serviceAccountName: {{ $name }}-{{ $service }}
+      {{- end }}
+      containers:
+        - name: {{ $service }}
+          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag }}"
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [muster, serve, {{ $service }}]
+          args: [--config=/etc/muster/muster.yaml, "--metrics-addr=:9464", --log-level={{ $values.logLevel }}]
+          env:
+            - name: MUSTER_METRICS_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: metrics-token}}
+            {{- if $.Values.nats.externalSecret }}
+            - name: NATS_URL
+              valueFrom: {secretKeyRef: {name: {{ $.Values.nats.externalSecret | quote }}, key: url}}
+            {{- else }}
+            - name: NATS_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: nats-token}}
+            - name: NATS_URL
+              value: nats://$(NATS_TOKEN)@{{ $name }}-nats:4222
+            {{- end }}
+          ports: [{name: metrics, containerPort: 9464}]
+          startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 300}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 5, timeoutSeconds: 3}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{ toJson $values.resources }}
+          {{- include "muster.confined" $ | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/muster, readOnly: true}
+            {{- if $hasKubeconfigs }}
+            - {name: kubeconfigs, mountPath: /etc/kubeconfigs, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: config, configMap: {name: {{ $name }}}}
+        {{- if $hasKubeconfigs }}
+        - {name: kubeconfigs, secret: {secretName: {{ $.Values.kubeconfigSecret | quote }}}}
+        {{- end }}
+{{- end }}

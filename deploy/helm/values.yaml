@@ -1,0 +1,65 @@
+# docs/helm.md is the manual.
+
+# Built from deploy/Dockerfile.
+image:
+  repository: muster
+  tag: latest
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The configuration file, as in docs/configuration.md. A cluster with no kubeconfig is the one
+# that the chart is installed on, and its namespaces bound what Muster may write to.
+config:
+  schedulerNames: [muster]
+  clusters:
+    - name: kubernetes
+      kubernetes:
+        namespaces: []
+
+# A Secret with other clusters' kubeconfigs. bind and observe find each key under /etc/kubeconfigs.
+kubeconfigSecret: ""
+
+# A Secret with the keys metrics-token and, for the bundled NATS, nats-token. If this is empty,
+# the chart makes one. Set it wherever the chart is rendered with no cluster to look at.
+tokenSecret: ""
+
+serviceDefaults:
+  replicas: 1
+  logLevel: info
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# A key here replaces the same key of serviceDefaults, whole.
+services:
+  validate: {}
+  assemble: {}
+  place: {}
+  bind: {}
+  observe: {}
+  preempt: {}
+  failure: {}
+  gateway: {}
+
+nats:
+  # A Secret whose key "url" is that of a NATS with JetStream. If set, none is bundled.
+  externalSecret: ""
+  # It must have wget, for the probes.
+  image: nats:2.15-alpine
+  storage:
+    size: 10Gi
+    # Empty means the cluster's default.
+    className: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# Installs podgroups.scheduling.x-k8s.io. Leave it off if scheduler-plugins has installed its own.
+podGroupCRD: false
