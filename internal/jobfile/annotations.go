@@ -38,6 +38,22 @@ var gangAnnotations = []string{
 
 var knownAnnotations = append([]string{gang.AnnotationSimulatedDuration, gang.AnnotationSimulatedExitCode}, gangAnnotations...)
 
+// annotated finds the settings that annotations can hold.
+func annotated(annotations *yamldoc.Value) settings {
+	field := annotations.Field
+	s := settings{
+		name: field(gangID), size: field(gangCardinality), pool: field(poolAnnotation),
+		required: field(uniformityLabel), preferred: field(preferredTopology), segment: field(segment),
+		onFailure: field(onMemberFailure), onPreemption: field(onPreemption), restartLimit: field(maxRestarts),
+	}
+	if ours := field(requiredTopology); s.required.Text() == "" {
+		s.required = ours
+	} else if ours.Present() && ours.Text() != s.required.Text() {
+		ours.Errorf("this differs from %s, which means the same; keep one", uniformityLabel)
+	}
+	return s
+}
+
 // checkAnnotations refuses a key that looks like one of ours and is not.
 // Ignoring a misspelt gangId would run the members as separate jobs.
 func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
@@ -50,7 +66,7 @@ func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
 			continue
 		}
 		at, lower := at.Field(key), strings.ToLower(key)
-		switch meant := intended(key); {
+		switch meant := Intended(key); {
 		case meant != "":
 			at.Errorf("unknown annotation; did you mean %q?", meant)
 		case strings.HasPrefix(lower, musterPrefix) || strings.HasPrefix(lower, armadaPrefix+"gang"):
@@ -77,16 +93,16 @@ func checkStrays(at *yamldoc.Value, set map[string]string) {
 		if _, ok := set[key]; ok {
 			return false
 		}
-		meant := intended(key)
+		meant := Intended(key)
 		_, alsoSet := set[meant]
 		return meant != "" && !alsoSet
 	}, func(key string, at *yamldoc.Value) {
-		at.Errorf("this has no effect here; put %s in each job's annotations", intended(key))
+		at.Errorf("this has no effect here; put %s in each job's annotations", Intended(key))
 	})
 }
 
-// intended is the known annotation that key is a slip for, or "".
-func intended(key string) string {
+// Intended is the known annotation that key is, or is a slip for, or else "".
+func Intended(key string) string {
 	lower := strings.ToLower(key)
 	// Most keys are nothing like ours, and two slips cannot spoil all of these.
 	if !slices.ContainsFunc([]string{"gang", "arm", "ada", "project", "mus", "ter.", "dev/"}, func(part string) bool { return strings.Contains(lower, part) }) {

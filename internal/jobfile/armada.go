@@ -105,16 +105,8 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
 	annotations := at.Field("annotations")
 	field := annotations.Field
-	s := settings{
-		name: field(gangID), jobSet: jobSet, size: field(gangCardinality), pool: field(poolAnnotation),
-		class: podAt.Field("priorityClassName"), required: field(uniformityLabel), preferred: field(preferredTopology),
-		segment: field(segment), onFailure: field(onMemberFailure), onPreemption: field(onPreemption), restartLimit: field(maxRestarts),
-	}
-	if ours := field(requiredTopology); s.required.Text() == "" {
-		s.required = ours
-	} else if ours.Present() && ours.Text() != s.required.Text() {
-		ours.Errorf("this differs from %s, which means the same; keep one", uniformityLabel)
-	}
+	s := annotated(annotations)
+	s.jobSet, s.class = jobSet, podAt.Field("priorityClassName")
 	if queue := field(queueAnnotation); queue.Present() {
 		r.checkQueue(queue)
 	}

@@ -29,16 +29,23 @@ type settings struct {
 
 // spec checks the settings of a gang of that size.
 func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
-	spec := gang.Spec{
-		Queue: r.queue.Name, Name: text(at.name, maxName), JobSet: text(at.jobSet, maxJobSet), Size: size,
-		Pool: r.pool(at.pool), Class: r.class(at.class), Topology: r.topology(at, size),
-		OnMemberFailure: oneOf(at.onFailure, onFailure, gang.Continue, gang.FailGang, gang.RestartGang),
-		OnPreemption:    oneOf(at.onPreemption, gang.Fail, gang.Fail, gang.Requeue),
-		AssemblyTimeout: r.rules.AssemblyTimeout, StartTimeout: r.rules.StartTimeout,
-	}
+	spec := r.policies(at, size, onFailure)
+	spec.Name, spec.JobSet, spec.Size = text(at.name, maxName), text(at.jobSet, maxJobSet), size
+	spec.Pool, spec.Class = r.pool(at.pool), r.class(at.class)
 	if size > r.rules.MaxGangSize {
 		at.size.Errorf("gang cardinality too large: exceeds global max burst size: %d members, and maxGangSize is %d; use fewer",
 			size, r.rules.MaxGangSize)
+	}
+	return spec
+}
+
+// policies checks the settings that a job file and a Pod have in common.
+func (r *reader) policies(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
+	spec := gang.Spec{
+		Queue: r.queue.Name, Topology: r.topology(at, size),
+		OnMemberFailure: oneOf(at.onFailure, onFailure, gang.Continue, gang.FailGang, gang.RestartGang),
+		OnPreemption:    oneOf(at.onPreemption, gang.Fail, gang.Fail, gang.Requeue),
+		AssemblyTimeout: r.rules.AssemblyTimeout, StartTimeout: r.rules.StartTimeout,
 	}
 	if restarts := number(at.restartLimit, 0, defaultMaxRestarts); spec.OnMemberFailure == gang.RestartGang {
 		spec.MaxRestarts = restarts

@@ -1,0 +1,128 @@
+package jobfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/yamldoc"
+)
+
+// stamps are the annotations, less their prefix, that Muster itself puts on Pods.
+var stamps = []string{"installation", "attempt", "gang", "rank", "size", "node", "leader", "leader-addr", "booked", "pod-uid", "cluster"}
+
+// Workload is what a Pod's gang has from outside the Pod.
+type Workload struct {
+	Min int
+	// Queue, if it is set, takes the namespace's place as the default.
+	Queue string
+	// Pool is the cluster's.
+	Pool string
+}
+
+// PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
+type PodSettings struct {
+	// Spec has a queue, a pool, a topology, policies and timeouts.
+	Spec             gang.Spec
+	Errors, Warnings []events.Fault
+}
+
+// ReadPod checks a Pod that Muster did not create as it would an Armada job.
+func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
+	r := reader{rules: rules}
+	doc, annotations := r.podDocument(pod)
+	if doc == nil {
+		return PodSettings{Errors: r.report.Errors()}
+	}
+	at := doc.Field("metadata", "annotations")
+	checkAnnotations(at, annotations)
+	r.podQueue(at.Field(queueAnnotation), cmp.Or(w.Queue, pod.Namespace))
+	r.checkAllowed(doc.Field("metadata", "namespace"), "namespace", pod.Namespace, r.queue.Namespaces)
+	if class := pod.Spec.PriorityClassName; class != "" {
+		r.checkAllowed(doc.Field("spec", "priorityClassName"), "priority class", class, r.queue.PriorityClasses)
+	}
+
+	s := annotated(at)
+	if pool := s.pool.Text(); pool != "" && pool != w.Pool {
+		s.pool.Errorf("a Pod runs in its cluster's pool, which is %s and not %q; remove the annotation", w.Pool, pool)
+	}
+	r.checkAllowed(s.pool, "pool", w.Pool, r.queue.Pools)
+	if size := number(s.size, 1, w.Min); size != w.Min {
+		s.size.Errorf("this does not make Pods a gang, and theirs has a minimum of %d, not %d; use a Job or a PodGroup", w.Min, size)
+	}
+	spec := r.policies(s, w.Min, gang.Continue)
+	spec.Pool = w.Pool
+	return PodSettings{Spec: spec, Errors: unlined(r.report.Errors()), Warnings: unlined(r.report.Warnings())}
+}
+
+// podDocument has the Pod's annotations where its manifest would, so that faults have paths.
+func (r *reader) podDocument(pod *corev1.Pod) (doc *yamldoc.Value, annotations map[string]string) {
+	var manifest struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	annotations = map[string]string{}
+	for key, value := range pod.Annotations {
+		if name, ours := strings.CutPrefix(key, musterPrefix); ours && slices.Contains(stamps, name) {
+			continue
+		} else if !slices.Contains(knownAnnotations, key) {
+			value = "" // it may be long, and only the key is checked
+		}
+		annotations[key] = value
+	}
+	manifest.Metadata.Annotations = annotations
+	data, _ := json.Marshal(manifest) // strings always encode
+	if docs := yamldoc.Parse(data, &r.report); len(docs) > 0 {
+		doc = docs[0]
+	}
+	return doc, annotations
+}
+
+func (r *reader) podQueue(at *yamldoc.Value, otherwise string) {
+	r.queue, r.queueExists = r.rules.Queue(cmp.Or(at.Text(), otherwise))
+	switch {
+	case at.Text() != "":
+		r.checkQueue(at)
+	case !events.ValidName(otherwise):
+		at.Errorf("this defaults to %q, which is not a valid queue name; set it, and %s", otherwise, events.NameRule)
+	case !r.queueExists:
+		at.Errorf("this defaults to %s, and there is no such queue; set it to one that the configuration lists", otherwise)
+	}
+}
+
+func unlined(faults []events.Fault) []events.Fault {
+	for i := range faults {
+		faults[i].Line = 0
+	}
+	return faults
+}
+
+// Disagreement names an annotation that shapes the gang and differs between two Pods, or is "".
+func Disagreement(a, b *corev1.Pod) string {
+	for _, key := range gangAnnotations {
+		if a.Annotations[key] != b.Annotations[key] {
+			return key
+		}
+	}
+	return ""
+}
+
+// Alike reports whether [ReadPod] would say the same of two Pods of a workload. It is far cheaper.
+func Alike(a, b *corev1.Pod) bool {
+	if len(a.Annotations) != len(b.Annotations) || a.Spec.PriorityClassName != b.Spec.PriorityClassName {
+		return false
+	}
+	for key, value := range a.Annotations {
+		if other, ok := b.Annotations[key]; !ok || other != value && slices.Contains(knownAnnotations, key) {
+			return false
+		}
+	}
+	return true
+}
