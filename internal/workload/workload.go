@@ -1,7 +1,3 @@
-// Package workload says which Pods make up a gang, and what that gang asks for.
-// It has no I/O: the same code reads a cluster's objects and a file's.
-//
-// Each kind of workload is one file.
 package workload
 
 import (
@@ -35,16 +31,6 @@ type Objects interface {
 	Obstacle(pod *corev1.Pod) string
 }
 
-// Resources are those, besides Pods, that a cluster must watch where it has them.
-func Resources() []schema.GroupVersionResource { return nil }
-
-// Of is the key of the workload that a Pod belongs to. It reads only the Pod's
-// metadata, which is all that is kept of other schedulers' Pods, with schedulerName.
-func Of(pod *corev1.Pod) Key { return Key{} }
-
-// Concerning lists the keys of the workloads that a change to an object may affect.
-func Concerning(object *unstructured.Unstructured) []Key { return nil }
-
 // Reader reads one cluster's workloads.
 type Reader struct {
 	Config  *config.Config
@@ -54,15 +40,26 @@ type Reader struct {
 
 // Identify is the workload that has the key now. Its UID is empty if the object
 // that defines it does not exist.
-func (r Reader) Identify(key Key) events.Workload { return events.Workload{} }
+func (r Reader) Identify(key Key) events.Workload {
+	w := events.Workload{Cluster: r.Cluster.Name, APIVersion: key.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+	if k := kindOf(key.APIVersion, key.Kind); k != nil {
+		if definer := k.definer(r.Objects, key); definer != nil {
+			w.UID = string(definer.GetUID())
+		}
+	}
+	return w
+}
 
 // Reading is how a workload stands.
 type Reading struct {
 	// Roster is withdrawn, with the cause, if the workload is gone, has been
-	// replaced by another of its name, is suspended or has faults.
+	// replaced by another of its name, is suspended or has faults. One whose phase
+	// is over lists no Pods, and its Min is 0 if nothing is left to tell it by.
 	Roster gang.Roster
 	// Faults keep it from having a gang until they are mended.
 	Faults []events.Fault
+	// Findings say where the faults and the obstacles come from.
+	Findings []Finding
 	// Waiting are its Pods that ask for Muster and are unbound, ungated and not being
 	// deleted, even if the roster is withdrawn. Those of a successor are not among them.
 	Waiting []*corev1.Pod
@@ -70,17 +67,22 @@ type Reading struct {
 	Subject *corev1.ObjectReference
 }
 
-// Read works out how a workload stands. For one with no UID, the roster's cause
-// says what is missing.
-func (r Reader) Read(w events.Workload) Reading { return Reading{} }
-
-// Status is a merge patch for the status subresource of a workload's own object.
-type Status struct {
-	Resource schema.GroupVersionResource
-	Patch    []byte
+// Finding is something about a workload that its author should know.
+type Finding struct {
+	Code Code
+	// Path is in Pod if that is set, and otherwise in the reading's Subject.
+	Pod           *corev1.Pod
+	Path, Message string
 }
 
-// Status is what the workload's object should say of its gang, which may have
-// ended, or be the zero record. It is nil if the kind has no status that a
-// scheduler keeps, or if the object says so already.
-func (r Reader) Status(w events.Workload, g *gang.Record) *Status { return nil }
+// Code is a sort of finding.
+type Code string
+
+// The codes.
+const (
+	Invalid        Code = "invalid"         // a fault
+	NeverComplete  Code = "never-complete"  // the gang's minimum will never be present
+	Unsupported    Code = "unsupported"     // a hard constraint that Muster cannot honour
+	MembersMissing Code = "members-missing" // more Pods would complete the gang
+	Ignored        Code = "ignored"         // a setting that has no effect
+)

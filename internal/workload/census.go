@@ -1,0 +1,77 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// census sorts a workload's Pods by their state. The waiting ones are in the [Reading].
+type census struct {
+	all, succeeded []*corev1.Pod
+	// These have not finished and are not being deleted. Only foreign ones ask for another scheduler.
+	gated, bound, foreign []*corev1.Pod
+	// unheld counts the bound Pods that are not this installation's.
+	unheld          int
+	running, failed int
+}
+
+func (s *reading) count(pod *corev1.Pod) {
+	s.all = append(s.all, pod)
+	if pod.Status.Phase == corev1.PodRunning {
+		s.running++
+	}
+	switch {
+	case pod.Status.Phase == corev1.PodSucceeded:
+		s.succeeded = append(s.succeeded, pod)
+	case pod.Status.Phase == corev1.PodFailed:
+		s.failed++
+	case pod.DeletionTimestamp != nil:
+	case !s.ours(pod.Spec.SchedulerName):
+		s.foreign = append(s.foreign, pod)
+	case pod.Spec.NodeName != "":
+		if s.bound = append(s.bound, pod); !s.Objects.Held(pod) {
+			s.unheld++
+		}
+	case len(pod.Spec.SchedulingGates) > 0:
+		s.gated = append(s.gated, pod)
+	default:
+		s.Waiting = append(s.Waiting, pod)
+	}
+}
+
+// live counts the Pods that have not finished and are not being deleted.
+func (s *reading) live() int { return len(s.Waiting) + len(s.gated) + len(s.bound) + len(s.foreign) }
+
+// first picks the same Pod in whatever order a cache lists them.
+func first(pods []*corev1.Pod) *corev1.Pod {
+	return slices.MinFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func controller(pod *corev1.Pod) metav1.OwnerReference {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return *owner
+	}
+	return metav1.OwnerReference{}
+}
+
+// succeededPeers share a controller with a waiting Pod. The others are left from an earlier run.
+func (s *reading) succeededPeers() (peers []*corev1.Pod) {
+	if len(s.succeeded) == 0 {
+		return nil
+	}
+	controllers := map[types.UID]bool{}
+	for _, pod := range s.Waiting {
+		controllers[controller(pod).UID] = true
+	}
+	for _, pod := range s.succeeded {
+		// A Pod that is being deleted may exit with 0, and its work is not done.
+		if uid := controller(pod).UID; uid != "" && controllers[uid] && pod.DeletionTimestamp == nil {
+			peers = append(peers, pod)
+		}
+	}
+	return peers
+}

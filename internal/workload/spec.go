@@ -1,0 +1,105 @@
+package workload
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/jobfile"
+)
+
+// maxLabels bounds the labels that a gang's record and its final event carry.
+const maxLabels = 16
+
+// defaultSpec is the spec of a workload with no waiting Pod.
+func (s *reading) defaultSpec() gang.Spec {
+	w := s.workload
+	spec := gang.Spec{
+		Workload: &w, Queue: w.Namespace, Name: w.Name, JobSet: w.Name, Pool: s.Cluster.Pool,
+		OnMemberFailure: gang.Continue, OnPreemption: gang.Fail,
+		AssemblyTimeout: s.Config.AssemblyTimeout, StartTimeout: s.Config.StartTimeout,
+	}
+	if s.object != nil {
+		spec.Labels = few(s.object.GetLabels())
+	} else if s.current() {
+		spec.Labels = few(s.definer.GetLabels())
+	}
+	return spec
+}
+
+func few(labels map[string]string) map[string]string {
+	if len(labels) == 0 {
+		return nil
+	}
+	kept := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(labels))[:min(len(labels), maxLabels)] {
+		kept[key] = labels[key]
+	}
+	return kept
+}
+
+// readSpec completes the spec from the waiting Pods, and checks it.
+func (s *reading) readSpec() {
+	spec, size := &s.Roster.Spec, s.Roster.Min
+	spec.Queue = cmp.Or(s.queue, spec.Queue)
+	if k := s.Cluster.Kubernetes; k != nil && !k.Covers(s.workload.Namespace) {
+		s.fault(Finding{Path: "metadata.namespace"}, "Muster does not work in the namespace %s of cluster %s; use one that its configuration lists",
+			s.workload.Namespace, s.Cluster.Name)
+	}
+	if len(s.Waiting) > 0 {
+		size = max(size, len(s.Waiting)+len(s.bound))
+		s.readAnnotations()
+		s.readPriority()
+	}
+	if size > s.Config.MaxGangSize {
+		s.fault(Finding{Path: cmp.Or(s.minPath, "spec")}, "the gang has %d members, and maxGangSize is %d; use fewer", size, s.Config.MaxGangSize)
+	}
+}
+
+// readAnnotations stops at the first Pod with faults, since the rest of its template would repeat them.
+func (s *reading) readAnnotations() {
+	spec, leader := &s.Roster.Spec, s.Waiting[0]
+	for i, pod := range s.Waiting {
+		if i > 0 && jobfile.Alike(s.Waiting[i-1], pod) {
+			continue
+		}
+		if key := jobfile.Disagreement(leader, pod); key != "" {
+			s.fault(Finding{Pod: pod, Path: annotationPath(key)}, "this is %q here, but %q on Pod %s; give every Pod of the gang the same",
+				pod.Annotations[key], leader.Annotations[key], leader.Name)
+			return
+		}
+		read := jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool}, &s.Config.Rules)
+		for _, f := range read.Errors {
+			s.fault(Finding{Pod: pod, Path: f.Path}, "%s", f.Message)
+		}
+		if len(read.Errors) > 0 {
+			return
+		} else if i > 0 {
+			continue
+		}
+		for _, f := range read.Warnings {
+			s.Findings = append(s.Findings, Finding{Code: Ignored, Pod: pod, Path: f.Path, Message: f.Message})
+		}
+		spec.Queue, spec.Topology = read.Spec.Queue, read.Spec.Topology
+		spec.OnMemberFailure, spec.OnPreemption, spec.MaxRestarts = read.Spec.OnMemberFailure, read.Spec.OnPreemption, read.Spec.MaxRestarts
+	}
+}
+
+func (s *reading) readPriority() {
+	spec := &s.Roster.Spec
+	for i, pod := range s.Waiting {
+		if value := ptr.Deref(pod.Spec.Priority, 0); i == 0 || value > spec.Class.Value {
+			spec.Class = gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: value}
+		}
+		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
+			spec.Reach = gang.ReachNone
+		}
+		spec.Service = spec.Service || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	}
+	configured, _ := s.Config.Class(spec.Class.Name)
+	spec.Class.Preemptible = configured.Preemptible
+}

@@ -1,0 +1,122 @@
+package workload
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+)
+
+const (
+	volcanoGroup    = "scheduling.k8s.io/group-name"
+	volcanoOwnGroup = "scheduling.volcano.sh/group-name"
+	volcanoTask     = "volcano.sh/task-spec"
+)
+
+// volcanoKind is Volcano's PodGroup, which adds a queue and tasks to scheduler-plugins'.
+var volcanoKind = &kind{
+	apiVersion: "scheduling.volcano.sh/v1beta1", name: "PodGroup", resource: "podgroups",
+	claim: func(pod *corev1.Pod) string {
+		return cmp.Or(pod.Annotations[volcanoGroup], pod.Annotations[volcanoOwnGroup])
+	},
+	read: readVolcano, status: volcanoStatus,
+	advice: "; create it, or remove the annotation " + volcanoGroup + " or " + volcanoOwnGroup + " from its Pods",
+}
+
+type volcanoPodGroup struct {
+	Spec struct {
+		Queue           string         `json:"queue"`
+		MinTaskMember   map[string]int `json:"minTaskMember"`
+		SubGroupPolicy  []struct{}     `json:"subGroupPolicy"`
+		NetworkTopology *struct {
+			Mode string `json:"mode"`
+		} `json:"networkTopology"`
+	} `json:"spec"`
+}
+
+func taskOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations[volcanoTask], pod.Labels[volcanoTask])
+}
+
+func readVolcano(s *reading) {
+	var group volcanoPodGroup
+	if !s.decode(&group) {
+		return
+	}
+	readPodGroup(s)
+	if group.Spec.Queue != "default" { // which the CRD fills in
+		s.queue = group.Spec.Queue
+	}
+	if t := group.Spec.NetworkTopology; t != nil && t.Mode != "soft" {
+		s.obstruct(Finding{Code: Unsupported, Path: "spec.networkTopology"},
+			"Muster cannot honour a hard networkTopology; remove it, and annotate the Pods with muster.dev/required-topology")
+	}
+	if len(group.Spec.SubGroupPolicy) > 0 {
+		s.obstruct(Finding{Code: Unsupported, Path: "spec.subGroupPolicy"},
+			"Muster cannot honour a subGroupPolicy; remove it, and use minTaskMember or the annotation muster.dev/segment")
+	}
+	s.readTasks(group.Spec.MinTaskMember)
+}
+
+// readTasks moves the Pods that the tasks' minimums need to the front.
+func (s *reading) readTasks(minimums map[string]int) {
+	total := 0
+	for _, n := range minimums {
+		total += n
+	}
+	// Volcano does the same, and its Jobs whose tasks start in order rely on it.
+	if total > s.Roster.Min {
+		s.Findings = append(s.Findings, Finding{Code: Ignored, Path: "spec.minTaskMember", Message: "ignored, because these add up to more than minMember"})
+	}
+	if total == 0 || total > s.Roster.Min {
+		return
+	}
+	present := map[string]int{}
+	for _, pod := range slices.Concat(s.bound, s.succeededPeers()) {
+		present[taskOf(pod)]++
+	}
+	var needed, rest []*corev1.Pod
+	for _, pod := range s.Waiting {
+		task := taskOf(pod)
+		if present[task]++; present[task] <= minimums[task] {
+			needed = append(needed, pod)
+		} else {
+			rest = append(rest, pod)
+		}
+	}
+	s.Waiting = slices.Concat(needed, rest)
+	for _, task := range slices.Sorted(maps.Keys(minimums)) {
+		if present[task] < minimums[task] {
+			s.obstruct(Finding{Code: MembersMissing, Path: "spec.minTaskMember"}, "task %s has %d of the %d Pods that minTaskMember asks for",
+				task, present[task], minimums[task])
+		}
+	}
+}
+
+var volcanoPhases = map[events.State]string{
+	events.StateQueued: "Inqueue", events.StatePlaced: "Inqueue", events.StateBinding: "Inqueue",
+	events.StateRunning: "Running", events.StateStopping: "Running", events.StateSucceeded: "Completed",
+}
+
+type volcanoProgress struct {
+	progress
+	Conditions []condition `json:"conditions"`
+}
+
+func volcanoStatus(s *reading, g *gang.Record) *Status {
+	state := s.state(g)
+	status := volcanoProgress{progress: s.progress(cmp.Or(volcanoPhases[state], "Pending"))}
+	if state == events.StateFailed && s.live() == 0 { // Volcano has no phase for failure
+		status.Phase = "Completed"
+	}
+	if status.Phase == "Running" || status.Phase == "Completed" {
+		status.Conditions = []condition{{Type: "Scheduled", Status: "True", Reason: "Scheduled"}}
+	} else if reason, message := s.whyWaiting(g); reason != "" {
+		status.Conditions = []condition{{Type: "Unschedulable", Status: "True", Reason: reason, Message: message}}
+	}
+	return patch(s, status)
+}
