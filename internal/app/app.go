@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/cluster/kube"
 	"github.com/muster-scheduler/muster/internal/cluster/local"
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
 	"github.com/muster-scheduler/muster/internal/config"
@@ -120,6 +121,13 @@ func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster
 	installation, err := a.env.Store.Installation(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if settings.Kubernetes != nil {
+		c, err := kube.Open(a.env.Config, settings, installation)
+		if err == nil {
+			a.start(func(ctx context.Context) { c.Run(ctx, a.env.Log.With("cluster", settings.Name)) })
+		}
+		return c, err
 	}
 	c, err := local.Open(local.Dir(a.data, installation, settings.Name), settings.Local)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/service"
 )
@@ -66,8 +67,8 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 	if err := e.Start(ctx, service.Observe); err != nil {
 		return err
 	}
-	for _, cluster := range o.Config.Clusters {
-		if err := e.awaitNodes(ctx, cluster.Name, began); err != nil {
+	for _, settings := range o.Config.Clusters {
+		if err := e.awaitNodes(ctx, settings.Name, began); err != nil {
 			return err
 		}
 	}
@@ -80,9 +81,14 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 
 // awaitNodes is content with older nodes after a while, since an observer in
 // another process may own the cluster.
-func (e *Embedded) awaitNodes(ctx context.Context, cluster string, since time.Time) error {
+func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time) error {
+	if shared, ok := e.env.Clusters[name].(cluster.Shared); ok {
+		if err := shared.Reach(ctx); err != nil {
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+	}
 	for {
-		inventory, err := e.Store().Inventory(ctx, cluster)
+		inventory, err := e.Store().Inventory(ctx, name)
 		if err != nil || inventory.At.After(since) || len(inventory.Nodes) > 0 && time.Since(since) > 5*time.Second {
 			return err
 		}

@@ -89,6 +89,15 @@ func (b *Bus) JetStream() jetstream.JetStream { return b.js }
 // Reconnects is how often the connection has been lost and made again.
 func (b *Bus) Reconnects() uint64 { return b.js.Conn().Stats().Reconnects }
 
+// LastSeq is the sequence of the last message that a stream has stored.
+func (b *Bus) LastSeq(ctx context.Context, stream string) (uint64, error) {
+	s, err := b.js.Stream(ctx, stream)
+	if err != nil {
+		return 0, err
+	}
+	return s.CachedInfo().State.LastSeq, nil
+}
+
 // Oldest is the first message on a subject that a stream still has, which in a
 // work queue is the first not yet handled. It returns false if there is none.
 func (b *Bus) Oldest(ctx context.Context, stream, subject string) (Message, bool, error) {

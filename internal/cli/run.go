@@ -46,6 +46,7 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 	if err != nil {
 		return err
 	}
+	options.Config.SubmittedOnly = true
 	// Members are detached, so every way of being told to stop must be caught.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)

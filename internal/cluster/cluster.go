@@ -10,8 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/query"
 )
@@ -25,20 +27,26 @@ type Cluster interface {
 	// Start starts each member, unless it was ever started or stopped before.
 	Start(ctx context.Context, a Attempt, members []Member) error
 	// Stop asks members to end, without waiting. One that has not started never will.
-	Stop(ctx context.Context, a Attempt, ranks []int) error
-	// Tidy drops what is left of members that ended long ago.
-	Tidy(ctx context.Context) error
+	// It returns the ranks of any that are gone in a way that Observe could not be
+	// sure of, because only their binder knows that no start is under way.
+	Stop(ctx context.Context, a Attempt, members []Handle) (gone []int, err error)
+	// Tidy drops what is left of members that have ended. A cluster that follows
+	// them as they end does not return until ctx does.
+	Tidy(ctx context.Context, live Live) error
 
 	Nodes(ctx context.Context) ([]placement.Node, error)
-	// Active lists at least every attempt with a member that has not ended.
-	Active(ctx context.Context) ([]Attempt, error)
-	// Observe gives the members of an attempt that the cluster knows of, by rank.
-	Observe(ctx context.Context, a Attempt) (map[int]Observed, error)
+	// Alive lists the members that have not ended.
+	Alive(ctx context.Context) (map[Attempt][]Handle, error)
+	// Observe gives the status, by rank, of those of the members that the cluster knows of.
+	Observe(ctx context.Context, a Attempt, members []Handle) (map[int]gang.Status, error)
 	// Watch calls changed whenever an attempt may have changed, until ctx ends.
 	Watch(ctx context.Context, changed func(Attempt)) error
 	// Logs reads what members wrote, up to about limit bytes.
 	Logs(ctx context.Context, a Attempt, from query.LogCursor, limit int) ([]query.LogChunk, error)
 }
+
+// Live reads a gang's record, which is the zero record once the gang has ended.
+type Live func(context.Context, gang.Ref) (gang.Record, error)
 
 // Attempt is one attempt of one gang.
 type Attempt struct {
@@ -52,29 +60,29 @@ func AttemptOf(r *gang.Record) Attempt { return Attempt{Ref: r.Ref(), Number: r.
 // String is safe as a file's name and as part of a key.
 func (a Attempt) String() string { return fmt.Sprintf("%s.%s.%d", a.Queue, a.ID, a.Number) }
 
-// ParseAttempt reverses String.
+// ParseAttempt reverses String. The text may be anybody's, from a Pod's annotation.
 func ParseAttempt(text string) (Attempt, bool) {
 	parts := strings.Split(text, ".")
 	if len(parts) != 3 {
 		return Attempt{}, false
 	}
 	number, err := strconv.Atoi(parts[2])
-	return Attempt{Ref: gang.Ref{Queue: parts[0], ID: parts[1]}, Number: number}, err == nil
+	id, _, _ := ids.Parse(parts[1])
+	return Attempt{Ref: gang.Ref{Queue: parts[0], ID: id}, Number: number}, err == nil && id != "" && id == parts[1] && events.ValidName(parts[0])
 }
 
-// Observed is a member as its cluster sees it.
-type Observed struct {
-	Node string
-	gang.Status
-}
-
-// Refusal is an error from Prepare or Start that trying again cannot mend.
+// Refusal is a member's failure to be prepared or started, which trying again cannot mend.
 type Refusal struct {
 	Rank int
 	Why  string
+	// Race says that the member's Pod changed under the start.
+	Race bool
 }
 
-func (r Refusal) Error() string { return r.Why }
+// Refusals is the error that carries them. Other members may not have been tried.
+type Refusals []Refusal
+
+func (r Refusals) Error() string { return r[0].Why }
 
 // VirtualNodes are the nodes that a configuration describes.
 func VirtualNodes(groups []config.NodeGroup) (nodes []placement.Node) {

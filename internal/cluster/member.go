@@ -3,54 +3,92 @@ package cluster
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/ids"
 )
 
+// Handle is enough to find a member on its cluster.
+type Handle struct {
+	Rank      int
+	Node      string
+	Namespace string
+	// Pod is set in an adopted gang.
+	Pod gang.Pod
+	// Prepared says that the cluster has had the member, so that one it lacks is gone.
+	Prepared bool
+	// Stopping says that its gang wants it gone. Preempted is why, if for a preemption.
+	Stopping  bool
+	Preempted string
+}
+
+// Handles are those of the record's members on a cluster that have not ended.
+func Handles(r *gang.Record, cluster string) (handles []Handle) {
+	prepared := slices.Contains(r.Prepared, cluster)
+	for rank := range r.Members {
+		m := &r.Members[rank]
+		if m.Cluster != cluster || m.State.Ended() {
+			continue
+		}
+		h := Handle{
+			Rank: rank, Node: m.Node, Namespace: r.Roles[m.Role].Namespace, Pod: m.Pod, Prepared: prepared,
+			// A workload's owner may mend a stuck Pod in place.
+			Stopping: r.State == events.StateStopping || m.Preempted || m.Stuck() && m.Extra && !r.Adopted(),
+		}
+		if r.Reason == events.ReasonPreempted {
+			h.Preempted = r.Message
+		} else if m.Preempted {
+			h.Preempted = "preempted, as a member beyond its gang's minimum"
+		}
+		handles = append(handles, h)
+	}
+	return handles
+}
+
 // Member is a member for a cluster to run.
 type Member struct {
-	Rank int
-	Node string
-	// Extra says that its failure to start is its own, and no Refusal.
+	Handle
+	// Extra says that the gang can do without it.
 	Extra bool
-	// Template is shared by the members of a role.
+	// Template is shared by the members of a role. An adopted gang has none.
 	Template *gang.Template
 	// TimeLimit is set if the member's own is not the gang's, which failure enforces.
 	TimeLimit time.Duration
 
-	record             *gang.Record
+	// Record is its gang's.
+	Record *gang.Record
+
 	roleRank, roleSize int
 }
 
-// Members are the members of the record's attempt that should run on a cluster.
+// Members are the members of the record's attempt that have yet to start on a cluster.
 func Members(r *gang.Record, cluster string) (members []Member, err error) {
 	// An Armada gang has a role for each template, all with one name.
-	sizes, ranks := map[string]int{}, map[string]int{}
+	sizes := map[string]int{}
+	roleRanks := make([]int, len(r.Members))
 	for i := range r.Members {
-		sizes[r.Roles[r.Members[i].Role].Name]++
+		name := r.Roles[r.Members[i].Role].Name
+		roleRanks[i], sizes[name] = sizes[name], sizes[name]+1
 	}
 	templates, gangLimit := make([]*gang.Template, len(r.Roles)), r.TimeLimit()
-	for rank := range r.Members {
-		m := &r.Members[rank]
+	for _, h := range Handles(r, cluster) {
+		m := &r.Members[h.Rank]
 		role := &r.Roles[m.Role]
-		ranks[role.Name]++
-		if m.Cluster != cluster || m.Preempted || m.State.Ended() {
+		if h.Stopping || m.State != events.MemberPending || m.Leaving {
 			continue
 		}
-		if templates[m.Role] == nil {
+		if templates[m.Role] == nil && !r.Adopted() {
 			if err := json.Unmarshal(role.Template, &templates[m.Role]); err != nil {
-				return nil, Refusal{Rank: rank, Why: "its template cannot be read: " + err.Error()}
+				return nil, Refusals{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
 			}
 		}
-		member := Member{
-			Rank: rank, Node: m.Node, Extra: m.Extra, Template: templates[m.Role],
-			record: r, roleRank: ranks[role.Name] - 1, roleSize: sizes[role.Name],
-		}
+		member := Member{Handle: h, Extra: m.Extra, Template: templates[m.Role], Record: r, roleRank: roleRanks[h.Rank], roleSize: sizes[role.Name]}
 		if role.TimeLimit != gangLimit {
 			member.TimeLimit = role.TimeLimit
 		}
@@ -60,13 +98,15 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 }
 
 // JobID is the member's id as an Armada job.
-func (m Member) JobID() string { return ids.Job(m.record.ID, m.Rank) }
+func (m Member) JobID() string { return ids.Job(m.Record.ID, m.Rank) }
+
+// Role is the member's.
+func (m Member) Role() *gang.Role { return &m.Record.Roles[m.Record.Members[m.Rank].Role] }
 
 // Env is the variables that Muster gives the member. They go before its own,
 // which may refer to them or replace them.
-func (m Member) Env() (env []corev1.EnvVar) {
-	r := m.record
-	role := &r.Roles[r.Members[m.Rank].Role]
+func (m Member) Env(leader gang.Leader) (env []corev1.EnvVar) {
+	r, role := m.Record, m.Role()
 	set := func(name, value string) { env = append(env, corev1.EnvVar{Name: name, Value: value}) }
 	set("ARMADA_JOB_ID", m.JobID())
 	set("ARMADA_QUEUE", r.Queue)
@@ -87,7 +127,7 @@ func (m Member) Env() (env []corev1.EnvVar) {
 	set("MUSTER_ROLE_SIZE", strconv.Itoa(m.roleSize))
 	set("MUSTER_ATTEMPT", strconv.Itoa(r.Attempt))
 	set("MUSTER_NODE", m.Node)
-	set("MUSTER_LEADER_ADDR", r.Leader.Addr)
-	set("MUSTER_LEADER_PORT", strconv.Itoa(r.Leader.Port))
+	set("MUSTER_LEADER_ADDR", leader.Addr)
+	set("MUSTER_LEADER_PORT", strconv.Itoa(leader.Port))
 	return env
 }

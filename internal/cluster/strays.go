@@ -2,41 +2,49 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// Stray is a member that still lives though its gang's record has given it up,
-// as happens when a lost cluster returns.
-type Stray struct {
-	Attempt
-	Rank int
-	Node string
-}
-
-// Strays finds them all. It reads each record with live, which gives the zero
-// record for a gang that has ended.
-func Strays(ctx context.Context, c Cluster, live func(context.Context, gang.Ref) (gang.Record, error)) (strays []Stray, err error) {
-	attempts, err := c.Active(ctx)
+// Strays are the members that still live though their gangs' records have given
+// them up, as happens when a lost cluster returns.
+func Strays(ctx context.Context, c Cluster, live Live) (map[Attempt][]Handle, error) {
+	alive, err := c.Alive(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, a := range attempts {
-		// The record comes first: a member that ends in between is then no stray.
+	strays := map[Attempt][]Handle{}
+	for a, members := range alive {
 		r, err := live(ctx, a.Ref)
 		if err != nil {
 			return nil, err
 		}
-		members, err := c.Observe(ctx, a)
+		if members = slices.DeleteFunc(members, heldBy(&r, a)); len(members) == 0 {
+			continue
+		}
+		// One that ended between the two looks is no stray.
+		statuses, err := c.Observe(ctx, a, members)
 		if err != nil {
 			return nil, err
 		}
-		for rank, m := range members {
-			held := r.Attempt == a.Number && r.HoldsRoom() && rank < len(r.Members) && !r.Members[rank].State.Ended()
-			if !held && !m.State.Ended() {
-				strays = append(strays, Stray{Attempt: a, Rank: rank, Node: m.Node})
+		for _, m := range members {
+			if status, known := statuses[m.Rank]; known && !status.State.Ended() {
+				m.Stopping = true
+				strays[a] = append(strays[a], m)
 			}
 		}
 	}
 	return strays, nil
+}
+
+// heldBy goes by an adopted member's Pod, since its rank may have changed.
+func heldBy(r *gang.Record, a Attempt) func(Handle) bool {
+	ranks, pods := map[int]bool{}, map[string]bool{}
+	for rank := range r.Members {
+		if m := &r.Members[rank]; r.Attempt == a.Number && r.HoldsRoom() && !m.State.Ended() {
+			ranks[rank], pods[m.Pod.UID] = true, true
+		}
+	}
+	return func(h Handle) bool { return pods[h.Pod.UID] && (h.Pod.UID != "" || ranks[h.Rank]) }
 }

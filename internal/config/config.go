@@ -33,6 +33,9 @@ type Config struct {
 	Replicas int       `json:"replicas"`
 	Clusters []Cluster `json:"clusters"`
 	Advise   Advise    `json:"advise"`
+	// SubmittedOnly leaves alone the Pods that ask for Muster. It is for a run that
+	// will soon end, beside the installation that those Pods are meant for.
+	SubmittedOnly bool `json:"-"`
 }
 
 // Rules is the part of the configuration that a job file is checked against.

@@ -12,6 +12,18 @@ import (
 // Adopted reports whether the gang's Pods are a workload's, and not made by Muster.
 func (s Spec) Adopted() bool { return s.Workload != nil }
 
+// reformPause keeps a workload whose gang could not start from trying without a break.
+const reformPause = 15 * time.Second
+
+// ReformsAt is when the workload of a gang that has ended may have another.
+func (r *Record) ReformsAt() time.Time {
+	switch r.Reason {
+	case events.ReasonScheduleTimeout, events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout:
+		return r.FinishedAt.Add(reformPause)
+	}
+	return r.FinishedAt
+}
+
 // judgeAdopted decides for a gang whose Pods are bound. Their controller owns
 // restarts, so a lost member leaves a gap, and the gang has a while to fill it.
 func (s *step) judgeAdopted() {

@@ -16,8 +16,8 @@ type Joiner struct {
 	Replaces bool
 }
 
-// handedOver reports whether the attempt's first members are all bound, and it is not stopping.
-func (r *Record) handedOver() bool {
+// HandedOver reports whether the attempt's first members are all bound, and it is not stopping.
+func (r *Record) HandedOver() bool {
 	return r.State == events.StateRunning || r.State == events.StateBinding && len(r.Bound) == len(r.Clusters)
 }
 
@@ -29,7 +29,7 @@ func (m *Member) gap() bool { return !m.Extra && !m.stays() && m.State != events
 // Joiners are the Pods that may be placed now, one at a time. If no member stays
 // there are none: the Pods must start together, once this attempt has ended.
 func (r *Record) Joiners() (joiners []Joiner) {
-	if len(r.Adoption.Pending) == 0 || !r.handedOver() || r.Adoption.Phase.Over() || r.allEnded() ||
+	if len(r.Adoption.Pending) == 0 || !r.HandedOver() || r.Adoption.Phase.Over() || r.allEnded() ||
 		r.Needed > 1 && !slices.ContainsFunc(r.Members, func(m Member) bool { return m.stays() }) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (r *Record) Seated() (ranks []int) {
 	if !r.HoldsRoom() {
 		return nil
 	}
-	keeps, claimed := r.Adopted() && r.handedOver() && !r.Adoption.Phase.Over() && !r.allEnded(), map[int]bool{}
+	keeps, claimed := r.Adopted() && r.HandedOver() && !r.Adoption.Phase.Over() && !r.allEnded(), map[int]bool{}
 	for _, j := range r.Joiners() {
 		claimed[j.Rank] = true
 	}

@@ -98,7 +98,7 @@ func (s *step) judge() {
 	switch {
 	case s.State == events.StateStopping:
 		s.endIfGone()
-	case s.Adopted() && s.handedOver():
+	case s.Adopted() && s.HandedOver():
 		s.judgeAdopted()
 	case s.State == events.StateRunning:
 		s.judgeRun()

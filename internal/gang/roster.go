@@ -172,7 +172,7 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 	}
 	switch {
 	case s.State == events.StateStopping:
-	case !s.handedOver():
+	case !s.HandedOver():
 		if in.Phase.Over() {
 			s.stop(events.Stopping, events.StateCancelled, events.ReasonWithdrawn, in.Cause)
 		}

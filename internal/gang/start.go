@@ -119,7 +119,7 @@ func (in Bound) apply(s *step) bool {
 
 // runIfStarted moves to running once every cluster is bound and the minimum has started.
 func (s *step) runIfStarted() {
-	if s.State != events.StateBinding || !s.handedOver() || slices.ContainsFunc(s.Members, func(m Member) bool { return !m.Extra && !m.Started }) {
+	if s.State != events.StateBinding || !s.HandedOver() || slices.ContainsFunc(s.Members, func(m Member) bool { return !m.Extra && !m.Started }) {
 		return
 	}
 	limit := s.TimeLimit()

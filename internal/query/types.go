@@ -42,6 +42,7 @@ type Gang struct {
 	Pool          string            `json:"pool"`
 	PriorityClass string            `json:"priorityClass"`
 	Labels        map[string]string `json:"labels,omitempty"`
+	Workload      *events.Workload  `json:"workload,omitempty"`
 	State         events.State      `json:"state"`
 	Attempt       int               `json:"attempt"`
 	Reason        events.Reason     `json:"reason"`
@@ -80,7 +81,8 @@ type Node struct {
 	Labels      map[string]string `json:"labels"`
 	Taints      []string          `json:"taints,omitempty"`
 	Allocatable map[string]string `json:"allocatable"`
-	Allocated   map[string]string `json:"allocated"`
+	// Allocated includes what other schedulers' Pods hold.
+	Allocated map[string]string `json:"allocated"`
 }
 
 // Queue is a queue and what its gangs hold.

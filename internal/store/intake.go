@@ -52,8 +52,8 @@ func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decisi
 	})
 }
 
-// Park keeps a submission's checked pieces, when they are too large to travel
-// with it from validate to assemble.
+// Park keeps a submission's checked pieces, or a roster, when that is too large to
+// travel to assemble in a message.
 func (s *Store) Park(ctx context.Context, submission string, pieces any) error {
 	_, err := s.intake.Put(ctx, parkedPrefix(submission)+".pieces", pieces, kv.Version{}, 0)
 	if errors.Is(err, ErrConflict) {

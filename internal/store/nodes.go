@@ -2,17 +2,23 @@ package store
 
 import (
 	"context"
+	"hash/crc32"
+	"slices"
+	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/muster-scheduler/muster/internal/kv"
 	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
-// Inventory is a cluster's nodes, as last observed.
+// Inventory is what changes slowly in a cluster, as last observed.
 type Inventory struct {
-	Nodes []placement.Node `json:"nodes"`
-	At    time.Time        `json:"at"`
+	Nodes   []placement.Node   `json:"nodes"`
+	Budgets []placement.Budget `json:"budgets,omitempty"`
+	At      time.Time          `json:"at"`
 }
 
 // Inventory is empty for a cluster that has never reported.
@@ -21,14 +27,63 @@ func (s *Store) Inventory(ctx context.Context, cluster string) (Inventory, error
 	return inventory, err
 }
 
-// SetNodes replaces a cluster's inventory and tells its pool's owner.
-func (s *Store) SetNodes(ctx context.Context, pool, cluster string, nodes []placement.Node) error {
-	_, err := kv.Update(ctx, s.control, "nodes."+cluster, 0, func(inventory *Inventory) bool {
-		*inventory = Inventory{Nodes: nodes, At: time.Now().UTC()}
+// SetInventory replaces a cluster's inventory and tells its pool's owner.
+func (s *Store) SetInventory(ctx context.Context, pool, cluster string, inventory Inventory) error {
+	inventory.At = time.Now().UTC()
+	if _, err := kv.Update(ctx, s.control, "nodes."+cluster, 0, func(stored *Inventory) bool {
+		*stored = inventory
 		return true
-	})
-	if err != nil {
+	}); err != nil {
 		return err
 	}
-	return work.NodesChanged.Send(ctx, s.bus, pool, cluster)
+	return work.NodesChanged.Send(ctx, s.bus, pool, work.NodeChange{Cluster: cluster})
+}
+
+// CloseNodes marks all of a cluster's nodes as not ready.
+func (s *Store) CloseNodes(ctx context.Context, pool, cluster string) error {
+	inventory, err := s.Inventory(ctx, cluster)
+	if err != nil || !slices.ContainsFunc(inventory.Nodes, func(n placement.Node) bool { return n.Ready }) {
+		return err
+	}
+	for i := range inventory.Nodes {
+		inventory.Nodes[i].Ready = false
+	}
+	return s.SetInventory(ctx, pool, cluster, inventory)
+}
+
+// Shards is how many values a cluster's occupants are spread over. They change
+// with each Pod of another scheduler, which must not cost a write of them all.
+const Shards = 64
+
+// ShardOf is the shard that has a node's occupants.
+func ShardOf(node string) int { return int(crc32.ChecksumIEEE([]byte(node)) % Shards) }
+
+// Occupants are a shard's, by node.
+type Occupants map[string][]placement.Occupant
+
+func occupantsKey(cluster string, shard int) string {
+	return "occupants." + cluster + "." + strconv.Itoa(shard)
+}
+
+// Occupants reads one shard.
+func (s *Store) Occupants(ctx context.Context, cluster string, shard int) (Occupants, error) {
+	occupants, _, err := kv.Find[Occupants](ctx, s.control, occupantsKey(cluster, shard))
+	return occupants, err
+}
+
+// SetOccupants replaces shards, and tells the pool's owner even if they were so
+// already, since the last writer may have died before it could.
+func (s *Store) SetOccupants(ctx context.Context, pool, cluster string, shards map[int]Occupants) error {
+	change := work.NodeChange{Cluster: cluster}
+	for shard, occupants := range shards {
+		if _, err := kv.Update(ctx, s.control, occupantsKey(cluster, shard), 0, func(stored *Occupants) bool {
+			same := equality.Semantic.DeepEqual(*stored, occupants)
+			*stored = occupants
+			return !same
+		}); err != nil {
+			return err
+		}
+		change.Shards = append(change.Shards, shard)
+	}
+	return work.NodesChanged.Send(ctx, s.bus, pool, change)
 }

@@ -16,8 +16,10 @@ const (
 	Submissions bus.Topic[Submission] = "assemble.submission"
 	// AssemblyDeadlines come from a timer, keyed by gang.
 	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "assemble.deadline"
-	// NodesChanged names a cluster whose inventory is new, keyed by pool.
-	NodesChanged bus.Topic[string] = "place.nodes"
+	// Rosters go from observe to assemble, keyed by workload.
+	Rosters bus.Topic[Roster] = "assemble.roster"
+	// NodesChanged is keyed by pool.
+	NodesChanged bus.Topic[NodeChange] = "place.nodes"
 	// Victims go from place to preempt, keyed by the gang that takes their room.
 	Victims bus.Topic[[]placement.Victim] = "preempt.victims"
 	// Reports go from observe to failure, keyed by gang.
@@ -30,6 +32,22 @@ const (
 type Input[T gang.Input] struct {
 	Gang  gang.Ref `json:"gang"`
 	Input T        `json:"input"`
+}
+
+// NodeChange says what is new of a cluster: its inventory, or else some shards of its occupants.
+type NodeChange struct {
+	Cluster string `json:"cluster"`
+	Shards  []int  `json:"shards,omitempty"`
+}
+
+// Roster is news of a workload.
+type Roster struct {
+	// After is the id of the workload's last gang, as the sender knew it. A roster
+	// that was sent before that gang ended must not begin another.
+	After  string      `json:"after,omitempty"`
+	Roster gang.Roster `json:"roster,omitzero"`
+	// Parked is where the store has the roster, if it is too large to travel.
+	Parked string `json:"parked,omitempty"`
 }
 
 // Submission is a submission that has passed validation.

@@ -20,9 +20,10 @@ func Run(ctx context.Context, env *service.Env) {
 	env.Keep(ctx,
 		env.Consume(bus.Consumer{
 			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: a.handle,
-			Subjects: []string{work.Submissions.Subject("*"), work.AssemblyDeadlines.Subject("*")},
+			Subjects: []string{work.Submissions.Subject("*"), work.AssemblyDeadlines.Subject("*"), work.Rosters.Subject("*")},
 		}),
 		service.Every(6*time.Hour, env.Store.ForgetNames),
+		service.Every(6*time.Hour, env.Store.ForgetAdoptions),
 	)
 }
 
@@ -31,6 +32,8 @@ type assembler struct{ *service.Env }
 func (a assembler) handle(ctx context.Context, m bus.Message) error {
 	if work.AssemblyDeadlines.Carries(m) {
 		return a.expire(ctx, m)
+	} else if work.Rosters.Carries(m) {
+		return a.adopt(ctx, m)
 	}
 	s, err := work.Submissions.Decode(m)
 	if err != nil {

@@ -1,9 +1,11 @@
 // Package assemble makes members into complete gangs, across submissions. Any
 // replica takes any submission.
 //
-// Consumes checked submissions from validate, and assembly deadlines.
+// Consumes checked submissions from validate, workloads' rosters from observe, and
+// assembly deadlines.
 // Emits the accepted verdict; the rejected one, for members that do not fit
-// their gang; and waiting, queued, and failed when members stay missing.
+// their gang; and waiting, queued, joining, and a final event when members
+// stay missing or a workload ends.
 // Writes claims, decisions, and new gang records.
 //
 // A file is accepted whole or not at all, though it may touch many gangs and

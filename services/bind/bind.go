@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/keymutex"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
@@ -15,103 +17,98 @@ import (
 	"github.com/muster-scheduler/muster/internal/store"
 )
 
+// sweepers is how many gangs a sweep brings into line at once.
+const sweepers = 4
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for name, c := range env.Clusters {
-		loops = append(loops, env.Own(name, binder{Env: env, name: name, cluster: c}.own))
+		loops = append(loops, env.OwnCluster(name, func(ctx context.Context) error {
+			return (&binder{Env: env, name: name, cluster: c, working: keymutex.NewHashed(4096)}).own(ctx)
+		}))
 	}
 	env.Keep(ctx, loops...)
 }
 
+// binder is one term of owning a cluster.
 type binder struct {
 	*service.Env
 	name    string
 	cluster cluster.Cluster
+	// working keeps a sweep from stopping members that an event's handler is starting.
+	working keymutex.KeyMutex
+	swept   service.Hints[gang.Ref]
+	// narrator is nil unless the cluster is shared.
+	narrator *narrator
 }
 
-func (b binder) own(ctx context.Context) error {
+func (b *binder) own(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
-	var sweeps sync.WaitGroup
-	defer sweeps.Wait()
+	var others sync.WaitGroup
+	defer others.Wait()
 	defer stop()
+	b.swept = service.NewHints[gang.Ref](ctx)
+	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
+	loops := []service.Loop{
+		service.Every(time.Minute, b.sweep), b.swept.Follow(b.Env, sweepers, b.reconcile),
+		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
+	}
+	if shared, ok := b.cluster.(cluster.Shared); ok {
+		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: service.NewHints[story](ctx)}
+		kinds, loops = slices.DeleteFunc(events.Kinds(), events.Kind.Verdict), append(loops, b.narrator.loops()...)
+	}
 	return b.Bus.Consume(ctx, bus.Consumer{
 		Name: b.Name + "-" + b.name, Stream: events.Stream, FromNow: true, Key: bus.KeyToken(-2), Handle: b.handle,
-		Subjects: bus.GangEvents(events.Placed, events.Binding, events.Stopping, events.Preempting),
+		Subjects: bus.GangEvents(kinds...),
 		Started: func(ctx context.Context) error {
-			sweeps.Go(func() { b.Keep(ctx, service.Every(time.Minute, b.sweep), service.Every(time.Hour, b.cluster.Tidy)) })
+			others.Go(func() { b.Keep(ctx, loops...) })
 			return nil
 		},
 	})
 }
 
-func (b binder) handle(ctx context.Context, m bus.Message) error {
+func (b *binder) handle(ctx context.Context, m bus.Message) error {
 	ref, data, err := service.EventGang(m)
-	if err != nil || !slices.Contains(data.Clusters, b.name) {
+	if err != nil {
 		return err
+	}
+	b.narrate(data.Workload, ref)
+	switch events.Kind(m.Token(-1)) {
+	case events.Placed, events.Binding, events.Stopping, events.Preempting:
+	case events.Members: // a pending one has joined, or is stuck
+		if !slices.ContainsFunc(data.Members, func(m events.Member) bool { return m.State == events.MemberPending }) {
+			return nil
+		}
+	default:
+		return nil
+	}
+	if !slices.Contains(data.Clusters, b.name) {
+		return nil
 	}
 	return b.reconcile(ctx, ref)
 }
 
-func (b binder) sweep(ctx context.Context) error {
-	var errs []error
+func (b *binder) narrate(w *events.Workload, ref gang.Ref) {
+	if b.narrator != nil && w != nil && w.Cluster == b.name {
+		b.narrator.hint(story{*w, ref})
+	}
+}
+
+func (b *binder) sweep(ctx context.Context) error {
 	err := b.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
-		if r.EverOn(b.name) {
-			errs = append(errs, b.reconcile(ctx, r.Ref()))
+		if b.narrate(r.Workload, r.Ref()); r.EverOn(b.name) {
+			b.swept.Add(r.Ref())
 		}
 		return nil
 	})
 	strays, strayErr := cluster.Strays(ctx, b.cluster, b.Store.Live)
-	for _, stray := range strays {
-		b.Log.Warn("stopping a member that its gang has given up", "attempt", stray.Attempt, "rank", stray.Rank)
-		errs = append(errs, b.cluster.Stop(ctx, stray.Attempt, []int{stray.Rank}))
+	errs := []error{err, strayErr}
+	for attempt, members := range strays {
+		b.Log.Warn("stopping members that their gang has given up", "attempt", attempt, "members", len(members))
+		_, err := b.cluster.Stop(ctx, attempt, members)
+		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, err, strayErr)...)
-}
-
-// reconcile does whatever the gang's record asks of this cluster.
-func (b binder) reconcile(ctx context.Context, ref gang.Ref) error {
-	r, err := b.Store.Settle(ctx, ref)
-	if err == nil && r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
-		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
-			leader, err := b.cluster.Prepare(ctx, a, members)
-			return gang.Prepared{Attempt: a.Number, Cluster: b.name, Leader: leader}, err
-		})
-	}
-	if err == nil && r.State == events.StateBinding && r.Awaits(b.name, r.Bound) {
-		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
-			return gang.Bound{Attempt: a.Number, Cluster: b.name}, b.cluster.Start(ctx, a, members)
-		})
-	}
-	if err != nil {
-		return err
-	}
-
-	var stop []int
-	for rank := range r.Members {
-		if m := &r.Members[rank]; m.Cluster == b.name && !m.State.Ended() && (m.Preempted || r.State == events.StateStopping) {
-			stop = append(stop, rank)
-		}
-	}
-	if len(stop) == 0 {
-		return nil
-	}
-	return b.cluster.Stop(ctx, cluster.AttemptOf(&r), stop)
-}
-
-// advance takes one step of a start on the cluster, and records how it went. An
-// error other than a refusal is tried again, until the start times out.
-func (b binder) advance(ctx context.Context, r *gang.Record, step func(cluster.Attempt, []cluster.Member) (gang.Input, error)) (gang.Record, error) {
-	var input gang.Input
-	members, err := cluster.Members(r, b.name)
-	if err == nil {
-		input, err = step(cluster.AttemptOf(r), members)
-	}
-	if refusal, ok := errors.AsType[cluster.Refusal](err); ok {
-		input = gang.StartFailed{Attempt: r.Attempt, Rank: refusal.Rank, Message: refusal.Why}
-	} else if err != nil {
-		return gang.Record{}, err
-	}
-	return b.Store.Apply(ctx, r.Ref(), input)
+	return errors.Join(errs...)
 }

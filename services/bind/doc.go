@@ -1,9 +1,11 @@
 // Package bind is the only writer to a cluster: it starts all of a gang's
 // members there, and stops them all. Each cluster has one owner, by lease.
 //
-// Consumes placed, binding, stopping and preempting, each only as a hint to
-// bring the cluster into line with the record. It does the same for every gang
-// at start and each minute, and stops members that no record holds.
-// Emits binding and bound, or stopping if the cluster refuses a member.
+// Consumes placed, binding, members, stopping and preempting, each only as a hint
+// to bring the cluster into line with the record. It does the same for every gang
+// at start and each minute, and stops members that no record holds. On Kubernetes
+// every event of an adopted gang is also a hint to tell its workload's owner.
+// Emits binding and bound; stopping, if the cluster refuses a member; and the ends
+// of members that never started.
 // Writes gang records.
 package bind

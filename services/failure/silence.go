@@ -2,12 +2,10 @@ package failure
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 )
@@ -67,18 +65,9 @@ func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
 
 // giveUp closes the nodes before it frees them, so that nothing is placed there.
 func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
-	inventory, err := j.Store.Inventory(ctx, cluster.Name)
-	if err != nil {
+	j.Log.Error("giving up a silent cluster", "cluster", cluster.Name, "timeout", j.Config.ClusterTimeout)
+	if err := j.Store.CloseNodes(ctx, cluster.Pool, cluster.Name); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(inventory.Nodes, func(n placement.Node) bool { return n.Ready }) {
-		j.Log.Error("giving up a silent cluster", "cluster", cluster.Name, "timeout", j.Config.ClusterTimeout)
-		for i := range inventory.Nodes {
-			inventory.Nodes[i].Ready = false
-		}
-		if err := j.Store.SetNodes(ctx, cluster.Pool, cluster.Name, inventory.Nodes); err != nil {
-			return err
-		}
 	}
 	// Applying to every gang also finishes what an interrupted sweep left unannounced.
 	return j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {

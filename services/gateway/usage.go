@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/muster-scheduler/muster/internal/config"
@@ -22,14 +23,34 @@ func (g gateway) liveGangs(ctx context.Context, queue string) (map[string]gang.R
 
 // book adds what a gang holds to the totals that key picks.
 func book[K comparable](totals map[K]gang.Resources, r *gang.Record, key func(gang.Slot) K) {
-	for i := range r.Members {
-		if m := &r.Members[i]; r.HoldsRoom() && !m.State.Ended() {
-			if totals[key(m.Slot)] == nil {
-				totals[key(m.Slot)] = gang.Resources{}
+	for _, rank := range r.Seated() {
+		m := &r.Members[rank]
+		add(totals, key(m.Slot), r.Roles[m.Role].Needs.Requests)
+	}
+}
+
+func add[K comparable](totals map[K]gang.Resources, key K, amounts gang.Resources) {
+	if totals[key] == nil {
+		totals[key] = gang.Resources{}
+	}
+	totals[key].Add(amounts, 1)
+}
+
+// bookOccupants leaves out their "pods", as book does for members.
+func (g gateway) bookOccupants(ctx context.Context, totals map[[2]string]gang.Resources, cluster config.Cluster) error {
+	for shard := 0; shard < store.Shards && cluster.Kubernetes != nil; shard++ {
+		byNode, err := g.Store.Occupants(ctx, cluster.Name, shard)
+		if err != nil {
+			return err
+		}
+		for node, occupants := range byNode {
+			for _, o := range occupants {
+				delete(o.Requests, "pods")
+				add(totals, [2]string{cluster.Name, node}, o.Requests)
 			}
-			totals[key(m.Slot)].Add(r.Roles[m.Role].Needs.Requests, 1)
 		}
 	}
+	return nil
 }
 
 func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest) (p query.Page[query.Node], err error) {
@@ -44,7 +65,7 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest)
 	nodes := map[string]query.Node{}
 	for _, cluster := range g.Config.Clusters {
 		inventory, err := g.Store.Inventory(ctx, cluster.Name)
-		if err != nil {
+		if err := errors.Join(err, g.bookOccupants(ctx, allocated, cluster)); err != nil {
 			return p, err
 		}
 		for i, n := range inventory.Nodes {

@@ -21,7 +21,7 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 		return query.Reason{}, err
 	}
 	why := query.Reason{Reason: r.Reason, Message: situation(&r)}
-	if r.InLine() {
+	if r.InLine() || len(r.Joiners()) > 0 {
 		// The record changes only with the reason. The owner has today's numbers.
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
@@ -30,6 +30,9 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 		} else if now.Reason != "" {
 			why = query.Reason{
 				Reason: now.Reason, Message: now.Message, Position: now.Position, EstimatedStart: orNull(now.EstimatedStart), BlockedBy: now.BlockedBy,
+			}
+			if r.HoldsRoom() {
+				why.Message = fmt.Sprintf("it has started, and %d more of its Pods must wait; the first: %s", len(r.Adoption.Pending), now.Message)
 			}
 		}
 	}
@@ -48,7 +51,7 @@ func situation(r *gang.Record) string {
 	alive := count(func(m gang.Member) bool { return !m.State.Ended() })
 	switch {
 	case r.State == events.StateWaiting:
-		return fmt.Sprintf("%s; it fails at %s unless the rest are submitted", r.Message, r.Deadline.Format(time.RFC3339))
+		return fmt.Sprintf("%s; it fails at %s unless it is complete by then", r.Message, r.Deadline.Format(time.RFC3339))
 	case r.State == events.StateQueued && r.Message == "":
 		return "in line, and not yet tried"
 	case r.State == events.StatePlaced:
@@ -56,7 +59,14 @@ func situation(r *gang.Record) string {
 	case r.State == events.StateBinding && behind(r.Bound) != "":
 		return "waits for bind to start its members on " + behind(r.Bound)
 	case r.State == events.StateBinding:
-		return fmt.Sprintf("%d of %d members are seen to have started", count(func(m gang.Member) bool { return m.Started }), len(r.Members))
+		text := fmt.Sprintf("%d of %d members are seen to have started", count(func(m gang.Member) bool { return m.Started }), len(r.Members))
+		if rank := slices.IndexFunc(r.Members, func(m gang.Member) bool { return m.Stuck() }); rank >= 0 {
+			text += fmt.Sprintf("; rank %d is stuck: %s", rank, r.Members[rank].Message)
+		}
+		return text
+	case r.State == events.StateRunning && r.Adopted() && !r.Deadline.IsZero():
+		return fmt.Sprintf("%d of its %d needed members are running; it waits until %s for its workload to make more Pods, or to end",
+			count(func(m gang.Member) bool { return !m.Extra && !m.Leaving && !m.State.Ended() }), r.Needed, r.Deadline.Format(time.RFC3339))
 	case r.State == events.StateRunning:
 		return fmt.Sprintf("not waiting: %d of %d members are running", alive, len(r.Members))
 	case r.State == events.StateStopping:

@@ -1,9 +1,10 @@
 // Package observe tells the pipeline what a cluster really holds. Each cluster
 // has one owner, by lease.
 //
-// Consumes the cluster's own changes, and bound, stopping and preempting, each
-// only as a hint to compare the cluster with the record. It does the same for
-// every gang at start and each minute.
-// Emits the differences, as reports for failure, and answers requests for logs.
-// Writes the cluster's inventory of nodes.
+// Consumes the cluster's own changes, and gang events, each only as a hint to
+// compare the cluster with the record. It does the same for every gang at start
+// and each minute.
+// Emits the differences, as reports for failure and rosters for assemble; the
+// rejected verdict for a workload with faults; and answers to requests for logs.
+// Writes the cluster's inventory of nodes, and their occupants.
 package observe

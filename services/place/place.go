@@ -37,17 +37,19 @@ type owner struct {
 	mu     sync.Mutex
 	fence  *store.Fence
 	engine *placement.Engine
+	// occupied lists the nodes that each shard named when it was last read.
+	occupied map[shard][]string
 }
 
 func own(ctx context.Context, env *service.Env, pool string, settings placement.Settings) error {
 	ctx, resign := context.WithCancelCause(ctx)
-	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings)}
+	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings), occupied: map[shard][]string{}}
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
 		Name: env.Name + "-" + pool, Stream: events.Stream, FromNow: true, HandleAll: o.gangsChanged,
-		Subjects: bus.GangEvents(events.Queued, events.Running, events.Members, events.Preempting, events.Stopping,
-			events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
+		Subjects: bus.GangEvents(events.Waiting, events.Queued, events.Running, events.Members, events.Joining, events.Preempting,
+			events.Stopping, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
 			if err := o.round(ctx, o.load); err != nil {
 				return err
@@ -55,7 +57,7 @@ func own(ctx context.Context, env *service.Env, pool string, settings placement.
 			others.Go(func() {
 				env.Keep(ctx, service.Answer(env, query.PoolWhy, pool, o.why), env.Consume(bus.Consumer{
 					Name: env.Name + "-" + pool, Stream: bus.Work, Subjects: []string{work.NodesChanged.Subject(pool)},
-					HandleAll: func(ctx context.Context, _ []bus.Message) error { return o.round(ctx, o.loadNodes) },
+					HandleAll: o.nodesChanged,
 				}))
 			})
 			return nil
@@ -83,17 +85,6 @@ func (o *owner) load(ctx context.Context) (err error) {
 		return err
 	}
 	return o.preempt(ctx, slices.DeleteFunc(plan.Claims, func(p placement.Preemption) bool { return !o.engine.Restore(p) }))
-}
-
-func (o *owner) loadNodes(ctx context.Context) error {
-	for _, cluster := range o.Config.ClustersIn(o.pool) {
-		inventory, err := o.Store.Inventory(ctx, cluster)
-		if err != nil {
-			return err
-		}
-		o.engine.SetNodes(cluster, inventory.Nodes)
-	}
-	return nil
 }
 
 // gangsChanged takes an event only as a hint to read the record, so neither

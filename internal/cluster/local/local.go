@@ -69,7 +69,7 @@ func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluste
 			err = errors.New("the node is no longer in the configuration")
 		}
 		if err != nil && !m.Extra {
-			return gang.Leader{}, cluster.Refusal{Rank: m.Rank, Why: err.Error()}
+			return gang.Leader{}, cluster.Refusals{{Rank: m.Rank, Why: err.Error()}}
 		}
 		if err := os.MkdirAll(string(c.home.member(a, m.Rank)), dirMode); err != nil {
 			return gang.Leader{}, err
@@ -108,29 +108,29 @@ func (c *Cluster) start(a cluster.Attempt, m cluster.Member) error {
 }
 
 // Stop claims each member that has not started, and asks the shims of the rest.
-func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, ranks []int) error {
-	for _, rank := range ranks {
-		f := c.home.member(a, rank)
+func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
+	for _, m := range members {
+		f := c.home.member(a, m.Rank)
 		if err := os.MkdirAll(string(f), dirMode); err != nil {
-			return err
+			return nil, err
 		}
 		_, err := f.claim(claimedByStop)
 		if err := errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring(os.O_CREATE)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // Tidy removes the folders, logs included, of attempts that ended a week ago.
-func (c *Cluster) Tidy(ctx context.Context) error {
+func (c *Cluster) Tidy(context.Context, cluster.Live) error {
 	entries, err := os.ReadDir(c.home.path("gangs"))
 	for _, entry := range entries {
 		a, ok := cluster.ParseAttempt(entry.Name())
 		if info, err := entry.Info(); !ok || err != nil || time.Since(info.ModTime()) < retention {
 			continue
 		}
-		members, err := c.Observe(ctx, a)
+		members, err := c.members(a)
 		old := err == nil
 		for _, m := range members {
 			old = old && m.State.Ended() && time.Since(m.EndedAt) > retention

@@ -66,12 +66,17 @@ func (f *fixture) prepare() error {
 	return err
 }
 
+func (f *fixture) stop(rank int) {
+	_, err := f.Stop(f.Context(), f.attempt, []cluster.Handle{{Rank: rank}})
+	require.NoError(f, err)
+}
+
 // ended waits for a member's end, and returns its status and output.
 func (f *fixture) ended(rank int) (status gang.Status, output string) {
 	testkit.Until(f, "the member has ended", func() bool {
-		members, err := f.Observe(f.Context(), f.attempt)
+		members, err := f.Observe(f.Context(), f.attempt, nil)
 		require.NoError(f, err)
-		status = members[rank].Status
+		status = members[rank]
 		return status.State.Ended()
 	})
 	chunks, err := f.Logs(f.Context(), f.attempt, query.LogCursor{Rank: &rank}, 1<<20)
@@ -89,7 +94,7 @@ func shell(script string, env ...corev1.EnvVar) corev1.Container {
 func TestAMemberStartsOnceAndNeverAfterAStop(t *testing.T) {
 	f := newFixture(t, shell("echo ran; exit 3"), shell("echo ran"))
 	require.NoError(t, f.prepare())
-	require.NoError(t, f.Stop(t.Context(), f.attempt, []int{1}))
+	f.stop(1)
 	var binders sync.WaitGroup
 	for range 4 {
 		binders.Go(func() { assert.NoError(t, f.Start(t.Context(), f.attempt, f.members)) })
@@ -153,10 +158,10 @@ func TestTidyRemovesOnlyWhatHasEnded(t *testing.T) {
 	folder, longAgo := filepath.Join(f.dir, "gangs", f.attempt.String()), time.Now().AddDate(0, -1, 0)
 	require.NoError(t, f.prepare())
 	require.NoError(t, os.Chtimes(folder, longAgo, longAgo))
-	require.NoError(t, f.Tidy(t.Context()))
+	require.NoError(t, f.Tidy(t.Context(), nil))
 	require.DirExists(t, folder)
 
-	require.NoError(t, f.Stop(t.Context(), f.attempt, []int{0}))
-	require.NoError(t, f.Tidy(t.Context()))
+	f.stop(0)
+	require.NoError(t, f.Tidy(t.Context(), nil))
 	require.NoDirExists(t, folder)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
 )
 
@@ -23,21 +24,46 @@ const (
 )
 
 // Observe reads each member's folder.
-func (c *Cluster) Observe(_ context.Context, a cluster.Attempt) (map[int]cluster.Observed, error) {
+func (c *Cluster) Observe(_ context.Context, a cluster.Attempt, _ []cluster.Handle) (map[int]gang.Status, error) {
+	members, err := c.members(a)
+	statuses := make(map[int]gang.Status, len(members))
+	for rank, m := range members {
+		statuses[rank] = m.Status
+	}
+	return statuses, err
+}
+
+func (c *Cluster) members(a cluster.Attempt) (map[int]status, error) {
 	ranks, err := c.home.ranks(a)
-	members := make(map[int]cluster.Observed, len(ranks))
+	members := make(map[int]status, len(ranks))
 	for _, rank := range ranks {
-		s, err := c.home.member(a, rank).observe()
-		if err != nil {
+		if members[rank], err = c.home.member(a, rank).observe(); err != nil {
 			return nil, err
 		}
-		members[rank] = cluster.Observed{Node: s.Node, Status: s.Status}
 	}
 	return members, err
 }
 
-// Active lists the attempts that have a bell.
-func (c *Cluster) Active(context.Context) (active []cluster.Attempt, err error) {
+// Alive looks only at the attempts that have a bell.
+func (c *Cluster) Alive(context.Context) (map[cluster.Attempt][]cluster.Handle, error) {
+	active, err := c.active()
+	alive := map[cluster.Attempt][]cluster.Handle{}
+	for _, a := range active {
+		members, err := c.members(a)
+		if err != nil {
+			return nil, err
+		}
+		for rank, m := range members {
+			if !m.State.Ended() {
+				alive[a] = append(alive[a], cluster.Handle{Rank: rank, Node: m.Node})
+			}
+		}
+	}
+	return alive, err
+}
+
+// active lists the attempts that have a bell.
+func (c *Cluster) active() (active []cluster.Attempt, err error) {
 	entries, err := os.ReadDir(c.home.path("active"))
 	for _, entry := range entries {
 		if a, ok := cluster.ParseAttempt(entry.Name()); ok {
@@ -53,7 +79,7 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 	defer tick.Stop()
 	var rung map[cluster.Attempt]int64
 	for probed := time.Now(); ; {
-		active, err := c.Active(ctx)
+		active, err := c.active()
 		if err != nil {
 			return err
 		}
@@ -65,7 +91,7 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 			if info, err := os.Stat(c.home.path("active", a.String())); err == nil {
 				rung[a] = info.Size()
 			}
-			if rung[a] != before[a] || probe && c.probe(ctx, a) {
+			if rung[a] != before[a] || probe && c.probe(a) {
 				changed(a)
 			}
 		}
@@ -79,8 +105,8 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 
 // probe reports whether a quiet attempt is worth a look: it has lost a member,
 // or has ended and so loses its bell.
-func (c *Cluster) probe(ctx context.Context, a cluster.Attempt) bool {
-	members, err := c.Observe(ctx, a)
+func (c *Cluster) probe(a cluster.Attempt) bool {
+	members, err := c.members(a)
 	lost, ended := false, err == nil
 	for _, m := range members {
 		lost, ended = lost || m.Reason == events.ReasonMemberLost, ended && m.State.Ended()

@@ -45,7 +45,7 @@ func processOf(m cluster.Member) (process, error) {
 	}
 
 	vars := expander{values: map[string]string{}, budget: maxExpansion}
-	for _, v := range m.Env() {
+	for _, v := range m.Env(m.Record.Leader) {
 		vars.values[v.Name] = v.Value
 	}
 	for _, v := range c.Env {

@@ -88,12 +88,12 @@ func fate(m cluster.Member, start time.Time) gang.Status {
 }
 
 // Stop ends members at once.
-func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, ranks []int) error {
-	return c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
-		for _, rank := range ranks {
-			if m, started := ran[rank]; !started || m.End.EndedAt.After(now) {
+func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
+	return nil, c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
+		for _, h := range members {
+			if m, started := ran[h.Rank]; !started || m.End.EndedAt.After(now) {
 				m.End = gang.Status{State: events.MemberStopped, Started: started, EndedAt: now}
-				ran[rank], changed = m, true
+				ran[h.Rank], changed = m, true
 			}
 		}
 		return changed
@@ -111,7 +111,7 @@ func (c *Cluster) update(ctx context.Context, a cluster.Attempt, change func(att
 }
 
 // Tidy forgets attempts that ended more than a day ago.
-func (c *Cluster) Tidy(ctx context.Context) error {
+func (c *Cluster) Tidy(ctx context.Context, _ cluster.Live) error {
 	return kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
 		if time.Since(ran.lastEnd()) < retention {
 			return nil
@@ -127,15 +127,19 @@ func (c *Cluster) Tidy(ctx context.Context) error {
 // Nodes are those in the configuration.
 func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.nodes, nil }
 
-// Active lists the attempts with a member still to end.
-func (c *Cluster) Active(ctx context.Context) (active []cluster.Attempt, err error) {
-	err = kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
-		if a, ok := c.attempt(key); ok && ran.lastEnd().After(time.Now()) {
-			active = append(active, a)
+// Alive lists the members that are still to end.
+func (c *Cluster) Alive(ctx context.Context) (map[cluster.Attempt][]cluster.Handle, error) {
+	alive := map[cluster.Attempt][]cluster.Handle{}
+	return alive, kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
+		a, ok := c.attempt(key)
+		delete(alive, a) // a scan may come to a key twice
+		for rank, m := range ran {
+			if ok && m.End.EndedAt.After(time.Now()) {
+				alive[a] = append(alive[a], cluster.Handle{Rank: rank, Node: m.Node})
+			}
 		}
 		return nil
 	})
-	return active, err
 }
 
 func (c *Cluster) attempt(key string) (cluster.Attempt, bool) {
@@ -143,14 +147,14 @@ func (c *Cluster) attempt(key string) (cluster.Attempt, bool) {
 }
 
 // Observe gives each member's state at this moment.
-func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt) (map[int]cluster.Observed, error) {
+func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, _ []cluster.Handle) (map[int]gang.Status, error) {
 	ran, _, err := kv.Find[attempt](ctx, c.ran, c.prefix+a.String())
-	now, members := time.Now(), make(map[int]cluster.Observed, len(ran))
+	now, members := time.Now(), make(map[int]gang.Status, len(ran))
 	for rank, m := range ran {
 		if m.End.EndedAt.After(now) {
 			m.End = gang.Status{State: events.MemberRunning, Started: true}
 		}
-		members[rank] = cluster.Observed{Node: m.Node, Status: m.End}
+		members[rank] = m.End
 	}
 	return members, err
 }

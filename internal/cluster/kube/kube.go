@@ -1,0 +1,153 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
+
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/workload"
+)
+
+// component is Muster's name in Events and in the API server's logs.
+const component = "muster"
+
+// The indexes.
+const (
+	byNode     = "node"
+	byAttempt  = "attempt"
+	byWorkload = "workload"
+	byAsking   = "asking" // the workload, of Pods that ask for Muster
+	byPod      = "pod"    // of a Service
+)
+
+// Cluster is a Kubernetes cluster.
+type Cluster struct {
+	*client
+	name         string
+	settings     *config.Kubernetes
+	config       *config.Config
+	installation string
+	reader       workload.Reader
+
+	pods      *informer[*corev1.Pod]
+	nodes     *informer[*corev1.Node]
+	services  *informer[*corev1.Service]
+	budgets   *informer[*policyv1.PodDisruptionBudget]
+	claims    *informer[*corev1.PersistentVolumeClaim]
+	volumes   *informer[*corev1.PersistentVolume]
+	workloads map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]
+
+	// departed has members' Pods as they ended, or as they were last seen before
+	// their deletion, for a look that comes after it.
+	departed *lru.Cache
+	teller   *teller
+}
+
+var _ cluster.Shared = (*Cluster)(nil)
+
+// Open reads the kubeconfig, and calls nothing. Pods that another installation
+// marked as its own are, to this one, another scheduler's.
+func Open(settings *config.Config, own config.Cluster, installation string) (*Cluster, error) {
+	api, err := newClient(own.Kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{
+		client: api, name: own.Name, settings: own.Kubernetes, config: settings, installation: installation,
+		departed: lru.New(1 << 14), teller: newTeller(),
+		workloads: map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]{},
+	}
+	c.reader = workload.Reader{Config: settings, Cluster: own, Objects: objects{c}}
+	c.pods = builtIn(api.core, "pods", "", new(corev1.Pod), func(pod *corev1.Pod) {
+		trimPod(pod)
+		c.remember(pod) // here, because handlers run only after the cache has moved on
+	}, indexes[*corev1.Pod]{
+		byNode: func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		byAttempt: func(pod *corev1.Pod) string {
+			if a, _, ok := c.member(pod); ok {
+				return a.String()
+			}
+			return ""
+		},
+		byWorkload: func(pod *corev1.Pod) string { return workloadIndex(pod, !created(pod)) },
+		byAsking:   func(pod *corev1.Pod) string { return workloadIndex(pod, c.asks(pod)) },
+	})
+	c.nodes = builtIn(api.core, "nodes", "", new(corev1.Node), func(n *corev1.Node) { n.Status.Images = nil }, nil)
+	c.services = builtIn(api.core, "services", labelInstallation+"="+installation, new(corev1.Service), nil, indexes[*corev1.Service]{byPod: podOfService})
+	c.budgets = builtIn(api.policy, "poddisruptionbudgets", "", new(policyv1.PodDisruptionBudget), nil, nil)
+	c.claims = builtIn(api.core, "persistentvolumeclaims", "", new(corev1.PersistentVolumeClaim), nil, nil)
+	c.volumes = builtIn(api.core, "persistentvolumes", "", new(corev1.PersistentVolume), nil, nil)
+	for _, resource := range workload.Resources() {
+		c.workloads[resource] = api.custom(resource)
+	}
+	return c, nil
+}
+
+type anyInformer interface {
+	run(context.Context)
+	filled() error
+}
+
+func (c *Cluster) informers() []anyInformer {
+	all := []anyInformer{c.pods, c.nodes, c.services, c.budgets, c.claims, c.volumes}
+	for _, i := range c.workloads {
+		all = append(all, i)
+	}
+	return all
+}
+
+// Run keeps the caches current until ctx ends. A replica that stands by runs them
+// too, so that it can take over at once.
+func (c *Cluster) Run(ctx context.Context, log *slog.Logger) {
+	ctx = logr.NewContextWithSlogLogger(ctx, log)
+	// A server that is starting says that it lacks resources which it has.
+	for c.ready(ctx) != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second / 2):
+		}
+	}
+	var running sync.WaitGroup
+	for _, i := range c.informers() {
+		running.Go(func() { i.run(ctx) })
+	}
+	running.Wait()
+}
+
+// Reach waits for the caches to fill, for as long as the API server answers.
+func (c *Cluster) Reach(ctx context.Context) error {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second/4) {
+		err := c.ready(ctx)
+		for _, i := range c.informers() {
+			if err == nil {
+				err = i.filled()
+			}
+		}
+		if !errors.Is(err, errFilling) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// mustJSON is for types that always encode.
+func mustJSON(v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/muster-scheduler/muster/internal/cluster"
+)
+
+const (
+	tidiers = 4
+	// recheck is how often a Pod that is old enough to go asks whether its attempt is over.
+	recheck = 10 * time.Second
+)
+
+// Tidy follows members' Pods until ctx ends. It deletes their Services as they end,
+// gives them up if their node has long been silent, and deletes those that Muster
+// created once their logs have been kept for long enough.
+func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](50*time.Millisecond, recheck))
+	loops, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, queue.ShutDown)
+	for range tidiers {
+		loops.Go(func() error {
+			for name, closed := queue.Get(); !closed && ctx.Err() == nil; name, closed = queue.Get() {
+				if again, err := c.tidy(ctx, name, live); err != nil {
+					queue.AddRateLimited(name)
+				} else if queue.Forget(name); again > 0 {
+					queue.AddAfter(name, again)
+				}
+				queue.Done(name)
+			}
+			return nil
+		})
+	}
+	look := func(pod *corev1.Pod) {
+		if _, _, ok := c.member(pod); ok {
+			queue.Add(cache.MetaObjectToName(pod))
+		}
+	}
+	loops.Go(func() error {
+		return follow(ctx, c.pods.onEach(look),
+			c.services.onEach(func(s *corev1.Service) {
+				if name, err := cache.ParseObjectName(podOfService(s)); err == nil && name.Name != "" {
+					queue.Add(name)
+				}
+			}),
+			c.nodes.on(func(_, now *corev1.Node) {
+				if now != nil && !silentSince(now).IsZero() {
+					for _, pod := range c.pods.by(byNode, now.Name) {
+						look(pod)
+					}
+				}
+			}))
+	})
+	return loops.Wait()
+}
+
+// tidy returns when to look at the Pod again, or 0.
+func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.Live) (again time.Duration, err error) {
+	pod, services := c.pods.get(name.Namespace, name.Name), c.services.by(byPod, name.String())
+	if pod == nil && len(services) > 0 {
+		if pod, err = c.getPod(ctx, name.Namespace, name.Name); err != nil {
+			return 0, err
+		}
+	}
+	if pod != nil && !finished(pod) {
+		return c.giveUp(ctx, pod)
+	}
+	for _, s := range services {
+		err = errors.Join(err, c.deleteService(ctx, s))
+	}
+	if err != nil || pod == nil || !created(pod) || pod.DeletionTimestamp != nil {
+		return 0, err
+	}
+
+	a, _, ours := c.member(pod)
+	if left := time.Until(endOf(pod).Add(*c.settings.KeepFinishedPods)); left > 0 || !ours {
+		return max(left, 0), nil
+	}
+	// Until then, observe may not have seen how it ended.
+	if r, err := live(ctx, a.Ref); err != nil || r.Attempt == a.Number && r.HoldsRoom() {
+		return recheck, err
+	}
+	return 0, c.delete(ctx, "pods", pod, nil)
+}
+
+// giveUp deletes a member at once if its node has been silent for the timeout. An
+// ordinary deletion would wait for ever for the kubelet to confirm it.
+func (c *Cluster) giveUp(ctx context.Context, pod *corev1.Pod) (again time.Duration, err error) {
+	node := c.nodes.get("", pod.Spec.NodeName)
+	if _, _, ours := c.member(pod); !ours || node == nil || silentSince(node).IsZero() {
+		return 0, nil
+	} else if left := time.Until(silentSince(node).Add(*c.settings.NodeTimeout)); left > 0 {
+		return left, nil
+	}
+	if node, err = get[corev1.Node](ctx, c.core, "nodes", "", node.Name); err != nil || node != nil && silentSince(node).IsZero() {
+		return 0, err
+	}
+	return 0, c.delete(ctx, "pods", pod, new(int64(0)))
+}
+
+// endOf is the last time that a finished Pod's status speaks of.
+func endOf(pod *corev1.Pod) time.Time {
+	last := pod.CreationTimestamp.Time
+	for _, c := range pod.Status.Conditions {
+		if c.LastTransitionTime.After(last) {
+			last = c.LastTransitionTime.Time
+		}
+	}
+	return last
+}

@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/workload"
+)
+
+// Shared is a cluster that others use too. It has Pods that take room without
+// asking Muster, and workloads that ask Muster without a submission.
+type Shared interface {
+	Cluster
+	// Reach returns nil if the cluster answers, and all that it holds has been
+	// read. Until it first has, no other method may be called.
+	Reach(ctx context.Context) error
+
+	// Occupants are by node, for the nodes that match and have any.
+	Occupants(match func(node string) bool) map[string][]placement.Occupant
+	Budgets() []placement.Budget
+	// WatchRoom calls inventory when nodes or budgets change, and occupants when a
+	// node's do, until ctx ends.
+	WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error
+
+	Read(w events.Workload) workload.Reading
+	// WatchWorkloads calls changed for each workload, and again whenever it may
+	// have changed, until ctx ends.
+	WatchWorkloads(ctx context.Context, changed func(events.Workload)) error
+	// Tell lets a workload's owner know how its gang stands. The record is the zero
+	// one if it has none. If brief, it leaves out what Pods show for themselves. It
+	// says only so much in one call, and reports whether more is left.
+	Tell(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error)
+}

@@ -1,0 +1,84 @@
+package assemble
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+func (a assembler) adopt(ctx context.Context, m bus.Message) error {
+	news, err := work.Rosters.Decode(m)
+	if err != nil {
+		return err
+	}
+	if news.Parked == "" {
+		return a.follow(ctx, m, news)
+	}
+	if err := a.Store.Parked(ctx, news.Parked, &news.Roster); errors.Is(err, store.ErrNotFound) {
+		return nil // an earlier delivery finished, and unparked it
+	} else if err != nil {
+		return err
+	}
+	if err := a.follow(ctx, m, news); err != nil {
+		return err
+	}
+	return a.Store.Unpark(ctx, news.Parked)
+}
+
+// follow gives a roster to its workload's live gang, or begins one with it.
+func (a assembler) follow(ctx context.Context, m bus.Message, news work.Roster) error {
+	roster, w := news.Roster, *news.Roster.Spec.Workload
+	roster.Seq = m.Seq
+	adoption, last, err := a.Store.Adoption(ctx, w)
+	if err != nil {
+		return err
+	}
+	if last.State != "" {
+		// An ended gang is given it too, since its last writer may have been this
+		// message's first delivery, and died with events unpublished.
+		if _, err := a.Store.Apply(ctx, adoption.Gang, roster); err != nil || !last.State.Final() {
+			return err
+		}
+	}
+	if !roster.Forms() {
+		return nil
+	}
+	// Whoever finds an adoption with no record finishes it, so that two replicas never begin two gangs.
+	if unfinished := last.State == "" && !adoption.Expired(); !unfinished {
+		if news.After != adoption.Gang.ID {
+			return nil
+		}
+		adoption.Submission, adoption.At = ids.Submission(m.Stored, m.Seq), m.Stored
+		adoption.Gang = gang.Ref{Queue: roster.Spec.Queue, ID: ids.Gang(adoption.Submission, 0)}
+		if err := a.Store.Adopt(ctx, w, adoption); errors.Is(err, store.ErrConflict) {
+			return bus.ErrBusy
+		} else if err != nil {
+			return err
+		}
+	}
+	return a.begin(ctx, adoption, roster)
+}
+
+func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster gang.Roster) (err error) {
+	roster.ID, roster.Spec.Queue = adoption.Gang.ID, adoption.Gang.Queue
+	// Its place in line is behind every submission so far, and ahead of the next.
+	if roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions); err != nil {
+		return err
+	}
+	if err := a.Store.SettleName(ctx, adoption.Submission, gang.Join{ID: roster.ID, Piece: roster.Arrival, Spec: roster.Spec}); err != nil {
+		return err
+	}
+	if err := a.Store.AnnounceVerdict(ctx, adoption.Submission, store.Decision{At: adoption.At, Verdict: events.Verdict{
+		Queue: roster.Spec.Queue, Gangs: []events.GangRef{{ID: roster.ID, Name: roster.Spec.Name}},
+	}}); err != nil {
+		return err
+	}
+	_, err = a.Store.Apply(ctx, adoption.Gang, roster)
+	return err
+}

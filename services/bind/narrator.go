@@ -1,0 +1,65 @@
+package bind
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/store"
+)
+
+const (
+	// settle is how long news is left before it is told. Most gangs are bound by
+	// then, and their Pods need not hear that they waited.
+	settle = 500 * time.Millisecond
+	// backlog is how many stories may wait before each is kept brief.
+	backlog = 8
+)
+
+// narrator tells workloads' owners, on their cluster, how their gangs stand. It
+// works apart from binding, so that it never holds a start up.
+type narrator struct {
+	*service.Env
+	cluster cluster.Shared
+	hints   service.Hints[story]
+}
+
+// story is one of a workload's gangs, or its newest if none is named.
+type story struct {
+	workload events.Workload
+	gang     gang.Ref
+}
+
+func (n *narrator) hint(s story) { n.hints.AddAfter(s, settle) }
+
+func (n *narrator) loops() []service.Loop {
+	return []service.Loop{
+		n.hints.Follow(n.Env, 2, n.tell),
+		func(ctx context.Context) error {
+			return n.cluster.WatchWorkloads(ctx, func(w events.Workload) { n.hint(story{workload: w}) })
+		},
+	}
+}
+
+func (n *narrator) tell(ctx context.Context, s story) error {
+	adoption, r, err := n.Store.Adoption(ctx, s.workload)
+	if err == nil && s.gang.ID != "" && s.gang != adoption.Gang {
+		// Its successor must have the last word.
+		defer n.hints.Add(story{workload: s.workload})
+		if r, err = n.Store.Get(ctx, s.gang); errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	more, err := n.cluster.Tell(ctx, s.workload, &r, n.hints.Len() > backlog)
+	if more {
+		n.hints.Add(s)
+	}
+	return err
+}

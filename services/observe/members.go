@@ -1,0 +1,59 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// look reports how the cluster differs from a gang's record. It reads the record
+// first, so whatever that says was started, the cluster must know of.
+func (o *observer) look(ctx context.Context, ref gang.Ref) error {
+	r, err := o.Store.Live(ctx, ref)
+	// Until the bound event, which is a hint too, the start is bind's to report.
+	if err != nil || !r.HandedOver() && r.State != events.StateStopping {
+		return err
+	}
+	members := cluster.Handles(&r, o.settings.Name)
+	observed, err := o.cluster.Observe(ctx, cluster.AttemptOf(&r), members)
+	if err != nil {
+		return err
+	}
+	var changes []gang.Change
+	for _, h := range members {
+		m := &r.Members[h.Rank]
+		seen, known := observed[h.Rank]
+		if !known && !m.Preempted && slices.Contains(r.Bound, m.Cluster) {
+			seen = gang.Status{
+				State: events.MemberFailed, Reason: events.ReasonMemberLost, EndedAt: time.Now().UTC(),
+				Message: "it is unexpectedly missing in cluster " + m.Cluster,
+			}
+		}
+		if m.News(seen) {
+			changes = append(changes, gang.Change{Rank: h.Rank, Pod: h.Pod.UID, Status: seen})
+		}
+	}
+	// Earlier ends go first, so that a later batch never holds the first failure.
+	slices.SortStableFunc(changes, func(a, b gang.Change) int { return a.EndedAt.Compare(b.EndedAt) })
+	return o.report(ctx, ref, r.Attempt, changes)
+}
+
+// report sends as few batches as will fit, since each costs a write of the record.
+func (o *observer) report(ctx context.Context, ref gang.Ref, attempt int, changes []gang.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	err := work.Reports.Send(ctx, o.Bus, ref.ID, work.Input[gang.Report]{Gang: ref, Input: gang.Report{Attempt: attempt, Changes: changes}})
+	if half := len(changes) / 2; half > 0 && errors.Is(err, nats.ErrMaxPayload) {
+		return errors.Join(o.report(ctx, ref, attempt, changes[:half]), o.report(ctx, ref, attempt, changes[half:]))
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/workload"
+)
+
+// recheck is when a workload is looked at again after a roster is sent. Had it
+// changed back meanwhile, the look in between would have found nothing to say.
+const recheck = 2 * time.Second
+
+func (o *observer) hintWorkload(w *events.Workload) {
+	if o.shared != nil && w != nil && w.Cluster == o.settings.Name && w.UID != "" {
+		o.workloads.AddAfter(*w, gather)
+	}
+}
+
+// lookAtWorkload sends the workload's roster, if that would change its gang or begin one.
+func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error {
+	// The record comes first, so that the roster is no older than the end of the gang that it follows.
+	adoption, last, err := o.Store.Adoption(ctx, w)
+	if err != nil {
+		return err
+	}
+	reading := o.shared.Read(w)
+	if err := o.reject(ctx, w, reading); err != nil {
+		return err
+	}
+	roster := reading.Roster
+	roster.Spec.Workload, roster.Seq = &w, last.Adoption.Seq
+	news := work.Roster{After: adoption.Gang.ID, Roster: roster}
+	if last.State != "" && !last.State.Final() {
+		if _, applies := gang.Apply(last, roster, time.Now()); !applies {
+			return nil
+		}
+		news.After = ""
+	} else if !roster.Forms() {
+		return nil
+	} else if pause := time.Until(last.ReformsAt()); pause > 0 {
+		o.workloads.AddAfter(w, pause)
+		return nil
+	}
+	o.workloads.AddAfter(w, recheck)
+	if err := work.Rosters.Send(ctx, o.Bus, store.WorkloadToken(w), news); !errors.Is(err, nats.ErrMaxPayload) {
+		return err
+	}
+	news.Roster, news.Parked = gang.Roster{}, ulid.Make().String()
+	if err := o.Store.Park(ctx, news.Parked, roster); err != nil {
+		return err
+	}
+	return work.Rosters.Send(ctx, o.Bus, store.WorkloadToken(w), news)
+}
+
+// reject gives a workload one verdict for each set of faults that it comes to have.
+func (o *observer) reject(ctx context.Context, w events.Workload, reading workload.Reading) error {
+	if len(reading.Faults) == 0 || len(reading.Waiting) == 0 {
+		return nil
+	}
+	sum, since := fnv.New64a(), time.Now()
+	_, _ = fmt.Fprint(sum, w, reading.Faults) // a hash has no error to give
+	for _, pod := range reading.Waiting {
+		if pod.CreationTimestamp.Time.Before(since) {
+			since = pod.CreationTimestamp.Time
+		}
+	}
+	id := ids.Submission(since, sum.Sum64())
+	if _, err := o.Store.Decision(ctx, id); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: reading.Roster.Spec.Queue, Errors: reading.Faults}}
+	if !events.ValidName(d.Verdict.Queue) {
+		d.Verdict.Queue = events.NoQueue
+	}
+	if err := o.Store.AnnounceVerdict(ctx, id, d); err != nil {
+		return err
+	}
+	_, err := o.Store.Decide(ctx, id, d)
+	return err
+}
