@@ -117,6 +117,11 @@ func TestEveryKindOfEventFollowsTheSchemas(t *testing.T) {
 	require.NoError(t, p.client.Preempt(p.ctx(), "q", requeued, events.Preemption{}))
 	p.await(requeued, events.Running, 2)
 
+	w := p.workload()
+	w.send("", 1, "needed", "surplus")
+	w.bind()
+	p.await(w.gang().ID, events.Joining)
+
 	var kinds []events.Kind
 	for _, story := range p.check() {
 		kinds = append(kinds, story...)

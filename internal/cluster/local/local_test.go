@@ -50,7 +50,7 @@ func newFixture(t *testing.T, containers ...corev1.Container) *fixture {
 		template, err := json.Marshal(gang.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: corev1.PodSpec{Containers: []corev1.Container{c}}})
 		require.NoError(t, err)
 		r.Roles = append(r.Roles, gang.Role{Count: 1, Min: 1, Template: template})
-		r.Members = append(r.Members, gang.Member{Slot: gang.Slot{Role: i, Cluster: "c", Node: "n"}})
+		r.Members = append(r.Members, gang.Member{Slot: gang.Slot{Role: i, Cluster: "c", Node: "n"}, Status: gang.Status{State: events.MemberPending}})
 	}
 	var err error
 	f.Cluster, err = local.Open(f.dir, &config.Local{Nodes: []config.NodeGroup{{Name: "n"}}})
@@ -145,10 +145,10 @@ func TestRefusals(t *testing.T) {
 		"workingDir":       {Command: []string{"true"}, WorkingDir: "/no/such/folder"},
 	} {
 		t.Run(message, func(t *testing.T) {
-			var refusal cluster.Refusal
-			require.ErrorAs(t, newFixture(t, shell(""), c).prepare(), &refusal)
-			assert.Equal(t, 1, refusal.Rank)
-			assert.Contains(t, refusal.Why, message)
+			var refusals cluster.Refusals
+			require.ErrorAs(t, newFixture(t, shell(""), c).prepare(), &refusals)
+			assert.Equal(t, 1, refusals[0].Rank)
+			assert.Contains(t, refusals[0].Why, message)
 		})
 	}
 }

@@ -1,0 +1,92 @@
+package app_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// workload plays observe, place and bind for one workload, in a pool that has no owner.
+type workload struct {
+	*pipeline
+	events.Workload
+	bus   *bus.Bus
+	store *store.Store
+}
+
+func (p *pipeline) workload() *workload {
+	w := &workload{pipeline: p, Workload: events.Workload{Cluster: "k", APIVersion: "batch/v1", Kind: "Job", Namespace: "q", Name: "job", UID: ulid.Make().String()}}
+	var err error
+	w.bus, err = bus.Open(p.ctx(), p.nc, 1, testkit.Log(p), prometheus.NewRegistry())
+	require.NoError(p, err)
+	w.store, err = store.Open(p.ctx(), w.bus)
+	require.NoError(p, err)
+	return w
+}
+
+// send returns once assemble has handled the roster.
+func (w *workload) send(after string, least int, pods ...string) {
+	roster := gang.Roster{
+		Spec:  gang.Spec{Workload: &w.Workload, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: gang.Continue},
+		Roles: []gang.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least},
+	}
+	for _, name := range pods {
+		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name}})
+	}
+	token := store.WorkloadToken(w.Workload)
+	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.Roster{After: after, Roster: roster}))
+	testkit.Until(w, "the roster is handled", func() bool {
+		_, waiting, err := w.bus.Oldest(w.ctx(), bus.Work, work.Rosters.Subject(token))
+		return err == nil && !waiting
+	})
+}
+
+func (w *workload) gang() *gang.Record {
+	_, r, err := w.store.Adoption(w.ctx(), w.Workload)
+	require.NoError(w, err)
+	return &r
+}
+
+func (w *workload) bind() {
+	r := w.gang()
+	for _, in := range []gang.Input{
+		gang.Place{Attempt: 1, Revision: r.Adoption.Revision, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
+		gang.Prepared{Attempt: 1, Cluster: "k"}, gang.Bound{Attempt: 1, Cluster: "k"},
+	} {
+		_, err := w.store.Apply(w.ctx(), r.Ref(), in)
+		require.NoError(w, err)
+	}
+}
+
+func TestAWorkloadHasOneLiveGang(t *testing.T) {
+	p := start(t, twoRacks)
+	w := p.workload()
+	w.send("", 2, "a")
+	first := w.gang().ID
+	w.send("", 2, "a", "b")
+	assert.Equal(t, events.StateQueued, p.get(first).State)
+	assert.Equal(t, &w.Workload, ask(p, query.Get, query.GangRequest{Name: "job"}).Workload)
+
+	p.cancel(first)
+	w.send("", 2, "a", "b")
+	assert.Equal(t, first, w.gang().ID, "a roster from before the end begins nothing")
+	w.send(first, 2, "a", "b")
+	assert.NotEqual(t, first, w.gang().ID)
+	assert.Equal(t, w.gang().ID, ask(p, query.Get, query.GangRequest{Name: "job"}).ID)
+
+	stories := p.check()
+	assert.Equal(t, []events.Kind{events.Waiting, events.Queued, events.Cancelled}, stories[first])
+	assert.Len(t, stories, 4, "two verdicts and two gangs: %s", fmt.Sprint(stories))
+}
