@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"github.com/muster-scheduler/muster/internal/gang"
 )
 
 // backfill starts the gangs behind the head that cannot delay it: those that end
@@ -37,7 +39,7 @@ func (r *round) backfill() {
 }
 
 func (r *round) backfillOrder(a, b *entry) int {
-	if !r.settings.BackfillInOrder && a.class.Value == b.class.Value && a.limit != b.limit {
+	if !r.settings.BackfillInOrder && a.class.Value == b.class.Value && a.limit != b.limit && a.replaces() == b.replaces() {
 		return cmp.Compare(a.limit, b.limit)
 	}
 	return r.inLine(a, b)
@@ -77,8 +79,13 @@ func (r *round) spared(g *entry, f *future) bool {
 	return g.form.refusedIn != r.rounds
 }
 
-// mayBorrow refuses a loan that would be called in at once.
-func (r *round) mayBorrow(g *entry, f *future) bool { return g.class.Preemptible && f.due > r.now }
+// borrows leaves out a joiner, since a loan is recorded only for a whole gang.
+func (g *entry) borrows() bool { return g.class.Preemptible && g.joining == nil }
+
+// mayBorrow refuses a loan that would be called in at once, or never could be.
+func (r *round) mayBorrow(g *entry, f *future) bool {
+	return g.borrows() && f.due > r.now && f.head.reach != gang.ReachNone
+}
 
 func (r *round) startBehindHead(g *entry) bool {
 	f := r.reservation()
@@ -92,7 +99,7 @@ func (r *round) startBehindHead(g *entry) bool {
 	}
 	if picks != nil {
 		r.place(g, picks, "")
-		f.set(g, prospect{ends: g.ends, stays: !g.yields || !g.class.Preemptible, yields: g.yields})
+		f.set(g, prospect{ends: g.ends, stays: !g.yields || !g.stoppable(), yields: g.yields})
 		return true
 	}
 	if picks = r.choose(g, want); picks == nil || !r.mayBorrow(g, f) {
@@ -100,7 +107,8 @@ func (r *round) startBehindHead(g *entry) bool {
 	}
 	// It is no loan if fair share would let the gang take the room straight back.
 	h, lender := r.head, r.head.ID
-	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
+	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reach != gang.ReachNone &&
+		r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
 		lender = ""
 	}
 	r.place(g, picks, lender)

@@ -1,11 +1,8 @@
 package placement
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
-	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
@@ -33,6 +30,8 @@ type Engine struct {
 	// These count changes, to date what has been worked out: any at all, those
 	// that may have made room, and calls of Decide.
 	version, freed, rounds int
+	// These count changes to the lasting pool, and to where affinities are met.
+	lastingAt, anchored int
 	derived
 }
 
@@ -42,15 +41,24 @@ type derived struct {
 	present *plane
 	empty   *plane // made when first needed
 	future  *future
+	lasting *plane // made when first needed
+
+	// occupied is what occupants hold, by resource.
+	occupied      []int64
+	occupiedNodes int
+	// applied is how many of the rules every gang and occupant has been tried
+	// against, and liveRules how many there were after the rebuild.
+	applied, liveRules int
 
 	queues map[string]*queue
 	kinds  []*kind
 	kindOf map[kindKey]*kind
 	untold []*entry // they may need to be told why they wait
 
-	holders  []*entry // by end
-	yielding map[yieldKey]map[*entry]bool
-	claims   []*entry
+	holders   []*entry // by end
+	yielding  map[yieldKey]map[*entry]bool
+	shrinking map[*entry]bool // they have Pods that are being deleted
+	claims    []*entry
 
 	// head is the first gang in line that does not fit. Room is gathered for it
 	// once some has been freed that was not enough.
@@ -73,22 +81,26 @@ func (e *Engine) rebuild() {
 	e.derived = derived{
 		catalogue: newCatalogue(inv), present: emptyPlane(inv), claims: old.claims,
 		queues: map[string]*queue{}, kindOf: map[kindKey]*kind{}, yielding: map[yieldKey]map[*entry]bool{},
+		shrinking: map[*entry]bool{}, occupied: make([]int64, len(inv.resources)),
 	}
 	e.version++
 	e.freed++
+	for n := range e.reportedNodes {
+		if n.load = (load{}); n.occupants != nil {
+			e.occupy(n)
+		}
+	}
 	for _, g := range old.holders {
 		e.admit(g)
-		for i := range g.seats {
-			g.seats[i].shape = g.form.shapes[g.form.roles[g.seats[i].role].part]
-		}
 		e.hold(g)
 	}
-	waiting := slices.DeleteFunc(slices.Collect(maps.Values(e.gangs)), (*entry).holds)
+	waiting := slices.DeleteFunc(slices.Collect(e.entries), (*entry).holds)
 	slices.SortFunc(waiting, inTurn)
 	for _, g := range waiting {
 		e.admit(g)
 		e.enqueue(g)
 	}
+	e.liveRules = len(e.rules)
 	// A change of nodes must not cost the head what has been gathered for it.
 	e.head, e.gathering = old.head, old.gathering
 	for name, was := range old.queues {
@@ -97,93 +109,44 @@ func (e *Engine) rebuild() {
 	}
 }
 
+// entries yields every gang and joiner, in no order.
+func (e *Engine) entries(yield func(*entry) bool) {
+	for _, g := range e.gangs {
+		if !yield(g) || slices.ContainsFunc(g.joiners, func(j *entry) bool { return !yield(j) }) {
+			return
+		}
+	}
+}
+
 func (e *Engine) admit(g *entry) {
-	g.form, g.queue = e.form(g.roles, g.topology), e.queue(g.Queue)
+	e.reform(g)
+	g.queue = e.queue(g.Queue)
 	g.queue.gangs++
 }
 
-// SetGang brings the engine up to date with a gang's record, which may be in
-// any state. A record that refused a decision thereby frees its room.
-func (e *Engine) SetGang(r *gang.Record) {
-	g, running := e.gangs[r.ID], r.HoldsRoom() && slices.ContainsFunc(r.Members, func(m gang.Member) bool { return !m.State.Ended() })
-	if g != nil && g.attempt == r.Attempt {
-		if waits := !g.holds() || g.claim != nil; waits && r.InLine() {
-			return
-		} else if !waits && running {
-			e.update(g, r)
-			return
-		}
+// reform gives an entry that is neither booked nor in line its form, and its seats their shapes.
+func (e *Engine) reform(g *entry) {
+	roles, topology := g.roles, g.topology
+	if g.joining != nil {
+		roles, topology = g.confined()
 	}
-	e.RemoveGang(r.ID)
-	if !r.InLine() && !running {
-		return
-	}
-	g = &entry{
-		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, roles: r.Roles, topology: r.Topology, class: r.Class, priority: r.Priority,
-		arrival: r.Arrival(), limit: cmp.Or(r.TimeLimit(), forever), failedOn: r.FailedOn, told: r.Reason,
-	}
-	e.gangs[g.ID] = g
-	if e.admit(g); running {
-		e.update(g, r)
-	} else {
-		e.enqueue(g)
-	}
-}
-
-// update makes a holder's seats and end those of its record.
-func (e *Engine) update(g *entry, r *gang.Record) {
-	since := instant(r.PlacedAt.UnixNano())
-	end := since.add(g.limit)
-	if r.State == events.StateStopping || g.stopping() { // a victim's record may not show it yet
-		end = soon
-	} else if !r.StartedAt.IsZero() {
-		end = instant(r.StartedAt.UnixNano()).add(g.limit)
-	}
-	same, live := true, 0
-	for rank := range r.Members {
-		m := &r.Members[rank]
-		if m.State.Ended() {
-			continue
-		} else if m.Preempted {
-			g.markLeaving(int32(rank))
-		}
-		same = same && live < len(g.seats) && g.seats[live].node.Name == m.Node && g.seats[live].node.cluster == m.Cluster
-		live++
-	}
-	if same = same && live == len(g.seats); same && end == g.end {
-		return
-	}
-
-	if g.holds() {
-		e.release(g)
-	}
-	if !same {
-		e.freed++
-		g.seats = make([]seat, 0, live)
-		for rank := range r.Members {
-			if m := &r.Members[rank]; !m.State.Ended() {
-				g.seats = append(g.seats, e.seat(g, rank, m.Slot, m.Extra))
-			}
-		}
-	}
-	g.since, g.end, g.lender = since, end, r.Lender
-	e.hold(g)
-}
-
-func (e *Engine) seat(g *entry, rank int, slot gang.Slot, extra bool) seat {
-	return seat{
-		node: e.node(slot), shape: g.form.shapes[g.form.roles[slot.Role].part],
-		rank: int32(rank), role: int32(slot.Role), extra: extra,
+	g.form = e.form(roles, topology)
+	g.rules = len(e.rules)
+	for i := range g.seats {
+		g.seats[i].shape = g.form.shapes[g.form.roles[g.seats[i].role].part]
 	}
 }
 
 // RemoveGang forgets a gang and frees its room.
 func (e *Engine) RemoveGang(id string) {
-	g := e.gangs[id]
-	if g == nil {
-		return
+	if g := e.gangs[id]; g != nil {
+		delete(e.gangs, id)
+		e.dropJoiners(g, false)
+		e.forget(g)
 	}
-	delete(e.gangs, id)
+}
+
+func (e *Engine) forget(g *entry) {
 	if g.holds() {
 		e.vacate(g)
 	} else {

@@ -13,15 +13,26 @@ import (
 const maxBlockers = 10
 
 // Explain says why a gang was left waiting by the last round. It returns false
-// for a gang that is not waiting.
+// for a gang that is not waiting. For one that has started, it explains the first joiner.
 func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
+	e.applyRules()
 	g := e.gangs[id]
-	if g == nil || g.kind == nil && g.claim == nil {
+	if g == nil {
+		return gang.Wait{}, false
+	} else if g.waits() {
+		return e.explain(g, now), true
+	} else if g = g.firstJoiner(); g == nil {
 		return gang.Wait{}, false
 	}
+	wait := e.explain(g, now)
+	wait.Message = "Pod " + g.Name + " waits to join: " + wait.Message
+	return wait, true
+}
+
+func (e *Engine) explain(g *entry, now time.Time) gang.Wait {
 	wait := gang.Wait{Attempt: g.attempt, Reason: e.reason(g), Outlook: events.Outlook{Position: 1}}
 	if wait.Reason.Lasting() {
-		return gang.Wait{Attempt: g.attempt, Reason: wait.Reason, Message: g.kind.lasting.Message}, true
+		return gang.Wait{Attempt: g.attempt, Reason: wait.Reason, Message: g.kind.lasting.Message}
 	} else if g.claim == nil {
 		wait.Position = e.position(g)
 	}
@@ -41,18 +52,14 @@ func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
 		wait.EstimatedStart = time.Unix(0, int64(guess.at)).UTC()
 		wait.Message += "; it should start in about " + about(wait.EstimatedStart.Sub(now))
 	}
-	return wait, true
+	return wait
 }
 
 // obstacle puts a reason into words, and lists who is in the way.
 func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers []*entry) {
 	switch q := g.queue; reason {
 	case events.ReasonAwaitingVictims:
-		for _, v := range g.claim.Victims {
-			if victim := e.remains(v); victim != nil {
-				blockers = append(blockers, victim)
-			}
-		}
+		blockers = e.remaining(g.claim)
 		return "its room is held for it, while members of " + names(blockers) + " stop", blockers
 	case events.ReasonQueueLimitReached:
 		r := q.over(q.held, g.form)
@@ -61,8 +68,9 @@ func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers
 			return fmt.Sprintf("what queue %s has left of its limits is reserved for %s, which is ahead of it", q.name, names(blockers)), blockers
 		}
 		for i := 0; i < len(e.holders) && len(blockers) <= maxBlockers; i++ {
-			if other := e.holders[i]; other.queue == q && slices.ContainsFunc(other.seats, func(s seat) bool { return s.shape.asks[r] > 0 }) {
-				blockers = append(blockers, other)
+			if other := e.holders[i]; other.queue == q && !slices.Contains(blockers, other.whole()) &&
+				slices.ContainsFunc(other.seats, func(s seat) bool { return s.shape.asks[r] > 0 }) {
+				blockers = append(blockers, other.whole())
 			}
 		}
 		name := e.resources[r]
@@ -77,8 +85,8 @@ func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers
 			names([]*entry{e.head}), plural(e.head.form.needed, "member")), []*entry{e.head}
 	}
 	s := e.lacks(g.form)
-	if len(s.blockers) > 0 {
-		s.text += " (the rest is held by " + names(s.blockers) + ")"
+	if who := s.heldBy(); who != "" {
+		s.text += " (the rest is held by " + who + ")"
 	}
 	return s.text, s.blockers
 }

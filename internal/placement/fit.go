@@ -54,7 +54,7 @@ func (t *trial) fitsIn(d domain) bool {
 	if !t.roomFor(t.form.least, d) {
 		return false
 	}
-	if len(t.views) == 1 {
+	if len(t.views) == 1 && (t.segment == 0 || !t.views[0].spreads()) {
 		return t.segment == 0 || t.segmentsIn(d)*t.segment >= t.form.needed
 	}
 	defer t.undo(len(t.picks))

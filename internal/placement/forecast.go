@@ -30,6 +30,8 @@ func (e *Engine) estimate(g *entry, wait gang.Wait, now instant) estimate {
 	switch q := g.queue; {
 	case g.claim != nil:
 		return estimate{at: soon}
+	case wait.Reason == events.ReasonInsufficientResources && e.stranded(g):
+		return estimate{unknown: e.lacks(g.form).strandedBy(g.form) + ", so none is reserved for it"}
 	case wait.Position > maxForecast:
 		return estimate{unknown: fmt.Sprintf("more than %d gangs are ahead of it", maxForecast-1)}
 	case wait.Reason == events.ReasonQueueLimitReached && wait.Position > 1 && (!e.hasQuota(q) || q.quota.gang != g):
@@ -55,7 +57,7 @@ func (e *Engine) forecast(last *entry, now instant) estimate {
 
 	p, holders := e.present.clone(), slices.Clone(e.holders)
 	holders = slices.DeleteFunc(holders, func(g *entry) bool { // these go when the head needs them to
-		goes := g.class.Preemptible && g.yieldsTo(e.head)
+		goes := g.stoppable() && g.yieldsTo(e.head)
 		if goes {
 			p.bookSeats(g.seats, -1)
 		}
@@ -81,12 +83,12 @@ func (e *Engine) forecast(last *entry, now instant) estimate {
 	return guess
 }
 
-// lineUpTo leaves out the gangs that their queues' limits hold back.
+// lineUpTo leaves out the gangs that their queues' limits hold back, or that are stranded.
 func (e *Engine) lineUpTo(last *entry) (line []*entry) {
 	for _, q := range e.queues {
 		for i := 0; i < len(q.line) && e.inLine(q.line[i], last) <= 0; i++ {
-			if q.line[i] == last || q.over(q.held, q.line[i].form) < 0 {
-				line = insert(line, q.line[i], e.inLine)
+			if g := q.line[i]; g == last || (g.replaces() || q.over(q.held, g.form) < 0) && !e.stranded(g.kind.inTurn[0]) {
+				line = insert(line, g, e.inLine)
 			}
 		}
 	}

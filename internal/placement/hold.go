@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/muster-scheduler/muster/internal/gang"
 )
 
 // instant is a time in Unix nanoseconds.
@@ -33,9 +35,14 @@ type holding struct {
 	round int
 	// claim is set while the seats are only promised, and victims are still on them.
 	claim *Preemption
+	spent map[*budget]int // by the claim's victims
 	// leaving has the ranks of extras that have been chosen as victims, which the
 	// record may not show yet.
 	leaving map[int32]bool
+	// pods are an adopted gang's UIDs, by rank. keepsGaps says that a needed member's
+	// room will outlast its Pod.
+	pods      []string
+	keepsGaps bool
 	prospect
 }
 
@@ -44,11 +51,13 @@ func (g *entry) holds() bool { return len(g.seats) > 0 }
 func (g *entry) stopping() bool { return g.end == soon }
 
 // byEnd orders holders by when they are due to end. Of those with no time limit
-// the oldest comes first, so a reservation never waits for a newcomer.
+// the oldest comes first, so a reservation never waits for a newcomer, and services last.
 func byEnd(a, b *entry) int {
 	switch {
 	case a.end != b.end:
 		return cmp.Compare(a.end, b.end)
+	case a.service != b.service:
+		return firstIf(b.service, a.service)
 	case a.since != b.since:
 		return cmp.Compare(a.since, b.since)
 	}
@@ -60,25 +69,36 @@ type yieldKey struct {
 	queue  *queue
 	class  int32
 	lender string
+	// firm marks adopted gangs whose class is not preemptible.
+	firm, service bool
 }
 
 // yieldsTo reports whether p may take from these holders whatever their queues hold.
-func (k yieldKey) yieldsTo(p *entry) bool { return k.class < p.class.Value || k.lender == p.ID }
+func (k yieldKey) yieldsTo(p *entry) bool {
+	if k.firm {
+		return p.reach == gang.ReachAll && k.class < p.class.Value
+	}
+	return p.reach != gang.ReachNone && (k.class < p.class.Value || k.lender == p.ID)
+}
+
+// stoppable reports whether its needed members yield too, to one whom it yields to.
+func (g *entry) stoppable() bool { return g.class.Preemptible || g.adopted }
 
 func (g *entry) yieldsTo(p *entry) bool {
 	key, ok := g.yieldKey()
 	return ok && p != nil && key.yieldsTo(p)
 }
 
+// yieldKey leaves out a joiner, which has no rank to be preempted by until its record shows it.
 func (g *entry) yieldKey() (yieldKey, bool) {
-	yields := g.class.Preemptible || slices.ContainsFunc(g.seats, func(s seat) bool { return s.extra })
-	return yieldKey{g.queue, g.class.Value, g.lender}, yields && g.claim == nil && !g.stopping()
+	yields := g.stoppable() || slices.ContainsFunc(g.seats, func(s seat) bool { return s.extra })
+	return yieldKey{g.queue, g.class.Value, g.lender, g.adopted && !g.class.Preemptible, g.service},
+		yields && g.claim == nil && g.joining == nil && !g.stopping()
 }
 
 // hold books the entry's seats. Nothing in its holding may change until release.
 func (e *Engine) hold(g *entry) {
-	e.present.bookSeats(g.seats, 1)
-	e.charge(g.queue, g.seats, 1)
+	e.bookHolder(g, 1)
 	e.holders = insert(e.holders, g, byEnd)
 	if key, ok := g.yieldKey(); ok {
 		if e.yielding[key] == nil {
@@ -86,18 +106,36 @@ func (e *Engine) hold(g *entry) {
 		}
 		e.yielding[key][g] = true
 	}
+	if g.adopted && slices.ContainsFunc(g.seats, func(s seat) bool { return s.going }) {
+		e.shrinking[g] = true
+	}
 	e.future.add(g)
-	e.version++
 }
 
 func (e *Engine) release(g *entry) {
 	e.future.remove(g)
-	e.present.bookSeats(g.seats, -1)
-	e.charge(g.queue, g.seats, -1)
+	e.bookHolder(g, -1)
 	e.holders = remove(e.holders, g, byEnd)
 	if key, ok := g.yieldKey(); ok {
 		if delete(e.yielding[key], g); len(e.yielding[key]) == 0 {
 			delete(e.yielding, key)
+		}
+	}
+	delete(e.shrinking, g)
+}
+
+func (e *Engine) bookHolder(g *entry, sign int) {
+	e.present.bookSeats(g.seats, sign)
+	e.charge(g.queue, g.seats, int64(sign))
+	if g.forGood() {
+		addSeats(g.queue.forGood, g.seats, int64(sign))
+		if e.lastingAt++; e.lasting != nil {
+			e.lasting.bookSeats(g.seats, sign)
+		}
+	}
+	for i := 0; i < len(g.seats) && len(e.rules) > 0 && g.claim == nil; i++ {
+		if s := g.seats[i]; s.anchors() {
+			e.anchor(s.shape.ties.anchors, s.node, sign)
 		}
 	}
 	e.version++

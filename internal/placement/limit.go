@@ -27,7 +27,9 @@ func (q *queue) over(held []int64, f *form) int {
 // withinLimits reports whether a gang's minimum may start, as far as its queue goes.
 func (r *round) withinLimits(g *entry) bool {
 	q := g.queue
-	if q.over(q.held, g.form) >= 0 {
+	if g.replaces() {
+		return true
+	} else if q.over(q.held, g.form) >= 0 {
 		return false
 	}
 	if !r.hasQuota(q) || inTurn(g, q.quota.gang) < 0 {

@@ -9,11 +9,12 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// entry is one attempt of a gang. It is either in line, or holds seats.
+// entry is one attempt of a gang, or one of its joiners. It is either in line, or holds seats.
 type entry struct {
 	gang.Ref
 	name     string
 	attempt  int
+	revision int
 	roles    []gang.Role
 	topology gang.Topology
 	class    gang.PriorityClass
@@ -22,12 +23,28 @@ type entry struct {
 	limit    time.Duration // forever if it has none
 	failedOn []gang.Slot
 	told     events.Reason
+	traits
 
 	form  *form
+	rules int // how many there were when it was given its form
 	queue *queue
 	kind  *kind // while it is in line
 	holding
+
+	// A gang has joiners, and has had turns of them in all. A joiner has joining.
+	joiners []*entry
+	turns   int
+	*joining
 }
+
+// traits are those of a gang that its joiners share, beside its class.
+type traits struct {
+	reach            gang.Reach
+	adopted, service bool
+}
+
+// waits reports whether it is in line or has a claim.
+func (g *entry) waits() bool { return g.kind != nil || g.claim != nil }
 
 // kind is the gangs in line that differ only in their turn and time limit. If
 // one does not fit, none does.
@@ -38,21 +55,25 @@ type kind struct {
 	// lasting is set if its gangs can never start. They then stand outside their
 	// queue's line and demand.
 	lasting   *gang.Wait
-	passedAt  int // the round in which its queue's limit held it back
+	passedAt  int // the round in which it was stranded, or its queue's limit held it back
+	verdict   verdict
 	noVictims victimSearch
 }
 
 type kindKey struct {
-	queue       *queue
-	form        *form
-	class       int32
-	preemptible bool
+	queue             *queue
+	form              *form
+	class             int32
+	reach             gang.Reach
+	borrows, replaces bool
 }
 
 // inTurn orders the gangs of one queue.
 func inTurn(a, b *entry) int {
 	switch {
-	case a.class.Value != b.class.Value: // the higher class
+	case a.replaces() != b.replaces(): // the rest of its gang idles without it
+		return firstIf(a.replaces(), b.replaces())
+	case a.class.Value != b.class.Value: // then the higher class
 		return cmp.Compare(b.class.Value, a.class.Value)
 	case a.priority != b.priority: // then Armada's priority, where lower goes first
 		return cmp.Compare(a.priority, b.priority)
@@ -64,7 +85,23 @@ func byArrival(a, b *entry) int {
 	if a.arrival != b.arrival {
 		return cmp.Compare(a.arrival, b.arrival)
 	}
-	return cmp.Compare(a.ID, b.ID) // the gangs of one file have ids in its order
+	if order := cmp.Compare(a.ID, b.ID); order != 0 { // the gangs of one file have ids in its order
+		return order
+	} else if a.joining == nil || b.joining == nil {
+		return firstIf(a.joining == nil, b.joining == nil)
+	}
+	return cmp.Compare(a.turn, b.turn)
+}
+
+// firstIf orders what something is true of before what it is not.
+func firstIf(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }
 
 // inLine is the line's total order: within a class, the queue that holds the
@@ -73,7 +110,7 @@ func byArrival(a, b *entry) int {
 // The gang's own size is left out of that, unlike in Armada. With it, a large
 // gang would stay behind any stream of small ones from another queue.
 func (e *Engine) inLine(a, b *entry) int {
-	if a.class.Value == b.class.Value && a.queue != b.queue {
+	if a.class.Value == b.class.Value && a.queue != b.queue && !a.replaces() && !b.replaces() {
 		if order := cmp.Compare(e.standing(a.queue), e.standing(b.queue)); order != 0 {
 			return order
 		}
@@ -89,7 +126,7 @@ func shortestFirst(a, b *entry) int {
 }
 
 func (e *Engine) enqueue(g *entry) {
-	key := kindKey{g.queue, g.form, g.class.Value, g.class.Preemptible}
+	key := kindKey{g.queue, g.form, g.class.Value, g.reach, g.borrows(), g.replaces()}
 	k := e.kindOf[key]
 	if k == nil {
 		k = &kind{kindKey: key, index: len(e.kinds)}

@@ -85,7 +85,7 @@ func (s *packing) spread(i, first, missing, room int) bool {
 		return s.next(i + 1)
 	}
 	part, failed := s.parts[i], -1
-	for j := first; room >= missing; j++ {
+	for j := first; room >= missing && j < len(s.nodes); j++ {
 		node := s.nodes[j]
 		holds := s.holds(s.form.shapes[part], node)
 		if room -= holds; holds == 0 || failed >= 0 && s.alike(failed, node) {
@@ -110,6 +110,7 @@ func (s *packing) spread(i, first, missing, room int) bool {
 
 // alike reports whether two nodes could swap what is put on them.
 func (s *packing) alike(a, b int) bool {
-	return slices.Equal(s.on(a), s.on(b)) &&
-		!slices.ContainsFunc(s.form.shapes, func(shape *shape) bool { return shape.filter.allows(a) != shape.filter.allows(b) })
+	return slices.Equal(s.on(a), s.on(b)) && !slices.ContainsFunc(s.form.shapes, func(shape *shape) bool {
+		return shape.filter.allows(a) != shape.filter.allows(b) || !shape.ties.alike(s.plane, a, b)
+	})
 }

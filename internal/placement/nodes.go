@@ -28,9 +28,12 @@ type Node struct {
 // still is if it returns.
 type node struct {
 	Node
-	cluster   string
-	index     int // in inventory.nodes, or -1
+	cluster string
+	index   int // in inventory.nodes, or -1
+	// reported is false for one that its cluster does not list.
+	reported  bool
 	occupants []Occupant
+	load      load // as booked
 }
 
 func (n *node) label(key string) (string, bool) {
@@ -51,7 +54,7 @@ func (n *node) has(key string) bool {
 type cluster struct {
 	reported []*node
 	known    map[string]*node
-	budgets  []Budget
+	budgets  map[string][]*budget // by namespace
 }
 
 // SetNodes replaces a cluster's nodes. If any has changed, that costs a pass
@@ -62,14 +65,24 @@ func (e *Engine) SetNodes(name string, nodes []Node) {
 		return
 	}
 	for _, n := range c.reported {
-		n.index = -1
+		n.index, n.reported = -1, false
 	}
 	c.reported = make([]*node, len(nodes))
 	for i := range nodes {
 		c.reported[i] = c.node(name, nodes[i].Name)
-		c.reported[i].Node = nodes[i]
+		c.reported[i].Node, c.reported[i].reported = nodes[i], true
 	}
 	e.rebuild()
+}
+
+func (e *Engine) reportedNodes(yield func(*node) bool) {
+	for _, name := range slices.Sorted(maps.Keys(e.clusters)) {
+		for _, n := range e.clusters[name].reported {
+			if !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 func (e *Engine) cluster(name string, size int) *cluster {
@@ -108,10 +121,14 @@ type inventory struct {
 	restricted  bool      // some node is cordoned or tainted
 	hierarchy   []string
 	layouts     map[gang.Topology]*layout
+	partitions  map[string]*partition
 }
 
 func newInventory(clusters map[string]*cluster, hierarchy []string) *inventory {
-	inv := &inventory{hierarchy: hierarchy, layouts: map[gang.Topology]*layout{}, resources: []string{string(corev1.ResourcePods)}}
+	inv := &inventory{
+		hierarchy: hierarchy, resources: []string{string(corev1.ResourcePods)},
+		layouts: map[gang.Topology]*layout{}, partitions: map[string]*partition{},
+	}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		inv.nodes = slices.Grow(inv.nodes, len(clusters[name].reported))
 		for _, n := range clusters[name].reported {

@@ -1,7 +1,7 @@
 package placement
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"slices"
 
 	"github.com/muster-scheduler/muster/internal/gang"
 )
@@ -17,20 +17,109 @@ type Occupant struct {
 	AntiAffinity []gang.PodTerm  `json:"antiAffinity,omitempty"`
 }
 
-// Budget is a PodDisruptionBudget, and how many more Pods it lets go.
-type Budget struct {
-	Namespace string `json:"namespace"`
-	// Selector matches nothing if it is nil.
-	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	Allowed  int                   `json:"allowed"`
+// load is what a node's occupants come to.
+type load struct {
+	amounts        []int64 // by resource
+	marks, anchors []*rule
 }
 
 // SetOccupants replaces those of one node, which need not be known yet.
 func (e *Engine) SetOccupants(cluster, node string, occupants []Occupant) {
-	e.cluster(cluster, 0).node(cluster, node).occupants = occupants
+	n := e.cluster(cluster, 0).node(cluster, node)
+	if n.occupants = slices.Clone(occupants); n.reported {
+		e.occupy(n)
+	}
 }
 
-// SetBudgets replaces a cluster's disruption budgets.
-func (e *Engine) SetBudgets(cluster string, budgets []Budget) {
-	e.cluster(cluster, 0).budgets = budgets
+// occupy books a node's occupants in place of what was booked for them.
+func (e *Engine) occupy(n *node) {
+	was, now := n.load, e.loadOf(n.occupants)
+	sameRules := slices.Equal(was.marks, now.marks) && slices.Equal(was.anchors, now.anchors)
+	if sameRules && slices.Equal(was.amounts, now.amounts) {
+		return
+	}
+	frees := !sameRules
+	for r, amount := range was.amounts {
+		frees = frees || now.amounts == nil || now.amounts[r] < amount
+	}
+	if frees {
+		e.freed++
+	}
+	e.version++
+	e.lastingAt++
+	n.load = now
+	e.bookLoad(n, now, 1) // first, so that a domain which stays closed is never opened
+	e.bookLoad(n, was, -1)
+}
+
+func (e *Engine) loadOf(occupants []Occupant) load {
+	var amounts []int64
+	var t ties
+	if len(occupants) > 0 {
+		amounts = make([]int64, len(e.resources))
+	}
+	for _, o := range occupants {
+		for r, name := range e.resources {
+			amounts[r] += o.Requests[name]
+		}
+		t.marks = append(t.marks, e.antiAffinity(guards, o.AntiAffinity)...)
+		for _, r := range e.selectingOccupant(0, o) {
+			t.selectedBy(r)
+		}
+	}
+	return load{amounts, t.marks, t.anchors}
+}
+
+func (e *Engine) selectingOccupant(first int, o Occupant) []*rule {
+	if o.Namespace == "" && len(o.Labels)+len(o.HostPorts) == 0 {
+		return nil // it is no Pod
+	}
+	return e.selecting(first, o.Namespace, o.Labels, o.HostPorts)
+}
+
+func (e *Engine) bookLoad(n *node, l load, sign int) {
+	e.present.bookLoad(n, l, sign)
+	if e.future != nil {
+		e.future.bookLoad(n, l, sign)
+	}
+	if e.lasting != nil {
+		e.lasting.bookLoad(n, l, sign)
+	}
+	e.anchor(l.anchors, n, sign)
+	if l.amounts != nil {
+		e.occupiedNodes += sign
+	}
+	for r := 0; r < len(l.amounts) && n.index >= 0; r++ {
+		e.occupied[r] += int64(sign) * l.amounts[r]
+	}
+}
+
+func (p *plane) bookLoad(n *node, l load, sign int) {
+	if n.index >= 0 && l.amounts != nil {
+		p.book(n.index, l.amounts, sign)
+	}
+	p.mark(l.marks, n, sign)
+}
+
+// occupyAll books again the occupants that the rules from the id first on select.
+func (e *Engine) occupyAll(first int) {
+	for n := range e.reportedNodes {
+		if slices.ContainsFunc(n.occupants, func(o Occupant) bool { return e.selectingOccupant(first, o) != nil }) {
+			e.occupy(n)
+		}
+	}
+}
+
+// crowds reports whether a node's occupants cost a shape room there, now or once
+// the gangs have gone.
+func (e *Engine) crowds(s *shape, node int) bool {
+	taken := e.nodes[node].load.amounts
+	if taken == nil {
+		return false
+	}
+	without, with := slices.Clone(e.present.on(node)), slices.Clone(e.emptyPool().on(node))
+	for r, amount := range taken {
+		without[r], with[r] = without[r]+amount, with[r]-amount
+	}
+	return s.roomIn(without) > s.roomIn(e.present.on(node)) || s.roomIn(with) < s.roomIn(e.emptyPool().on(node))
 }

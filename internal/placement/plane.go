@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -10,8 +11,11 @@ import (
 // where a claim overlaps its victims.
 type plane struct {
 	*inventory
-	free []int64   // by node, then resource
-	sum  []float64 // by resource, except pods
+	free  []int64   // by node, then resource
+	sum   []float64 // by resource, except pods
+	marks marks
+	// vacant is set for the empty pool.
+	vacant bool
 	// log lists the nodes that changed, after the first dropped changes.
 	log     []int32
 	dropped int
@@ -28,7 +32,11 @@ func emptyPlane(inv *inventory) *plane {
 }
 
 func (p *plane) clone() *plane {
-	return &plane{inventory: p.inventory, free: slices.Clone(p.free), sum: slices.Clone(p.sum), views: map[viewKey]*view{}}
+	c := &plane{inventory: p.inventory, free: slices.Clone(p.free), sum: slices.Clone(p.sum), views: map[viewKey]*view{}}
+	for _, counts := range p.marks {
+		c.marks = append(c.marks, maps.Clone(counts))
+	}
+	return c
 }
 
 func (p *plane) on(node int) []int64 {
@@ -43,6 +51,10 @@ func (p *plane) book(node int, asks []int64, count int) {
 		free[r] -= amount * int64(count)
 		p.sum[r] += float64(max(free[r], 0) - was)
 	}
+	p.touch(node)
+}
+
+func (p *plane) touch(node int) {
 	// A view that is further behind than this is as quick to count again.
 	if keep := len(p.nodes) + shelfSize; len(p.log) >= 2*keep {
 		p.dropped, p.log = p.dropped+keep, slices.Delete(p.log, 0, keep)
@@ -52,9 +64,16 @@ func (p *plane) book(node int, asks []int64, count int) {
 
 func (p *plane) bookSeats(seats []seat, count int) {
 	for i := range seats {
-		if s := &seats[i]; s.node.index >= 0 {
-			p.book(s.node.index, s.shape.asks, count)
-		}
+		p.bookMembers(seats[i].node, seats[i].shape, count)
+	}
+}
+
+func (p *plane) bookMembers(n *node, s *shape, count int) {
+	if n.index >= 0 {
+		p.book(n.index, s.asks, count)
+	}
+	if s.ties != nil {
+		p.mark(s.ties.marks, n, count)
 	}
 }
 
@@ -74,8 +93,16 @@ func (p *plane) holds(s *shape, node int) int {
 	if s.lacking || !s.filter.allows(node) {
 		return 0
 	}
+	room := s.roomIn(p.on(node))
+	if room > 0 && s.ties != nil {
+		return p.admits(s.ties, node, room)
+	}
+	return room
+}
+
+func (s *shape) roomIn(amounts []int64) int {
 	most := int64(gang.MaxSize)
-	for r, free := range p.on(node) {
+	for r, free := range amounts {
 		switch amount := s.asks[r]; {
 		case amount == 0 || free>>17 >= amount: // more than MaxSize fit, and dividing is slow
 		case free < amount:
@@ -101,6 +128,9 @@ type view struct {
 	// sizes has, for each shelf, bit n set if one of its nodes has room for n; the
 	// last bit stands for any more. It is worked out when asked for, if 0.
 	sizes []uint64
+	// These are for a shape with ties.
+	anchorsAt int
+	overlaps  map[overlap]int
 }
 
 // maxViewNodes bounds the memory of a plane's views.
@@ -127,7 +157,7 @@ func (p *plane) view(s *shape, l *tree) *view {
 // sync catches up with the plane. Call it before reading any count.
 func (v *view) sync() *view {
 	p := v.plane
-	if v.seen < p.dropped {
+	if v.ties != nil && v.anchorsMoved() || v.seen < p.dropped {
 		for position := range v.nodes {
 			v.recount(position)
 		}
@@ -150,7 +180,11 @@ func (v *view) recount(position int) {
 	v.byNode[position] += int32(change)
 	for i := range v.levels {
 		room := &v.room[i][v.levels[i].of[position]]
-		*room += change
+		if v.spreads() {
+			*room += v.spreadChange(i, position, change)
+		} else {
+			*room += change
+		}
 		v.most[i] = max(v.most[i], *room)
 	}
 	v.sizes[v.levels[v.shelves()].of[position]] = 0

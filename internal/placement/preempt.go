@@ -11,10 +11,15 @@ import (
 // Preemption is a gang's claim on room that others still hold. It is placed once
 // they are gone, and chooses no more victims meanwhile.
 type Preemption struct {
-	Gang    gang.Ref    `json:"gang"`
-	Attempt int         `json:"attempt"`
+	Gang     gang.Ref `json:"gang"`
+	Attempt  int      `json:"attempt"`
+	Revision int      `json:"revision,omitempty"`
+	// Joiner is the Pod's UID, if the claim is one joiner's.
+	Joiner  string      `json:"joiner,omitempty"`
 	Slots   []gang.Slot `json:"slots"`
 	Victims []Victim    `json:"victims"`
+	// Awaited members are being deleted already. Their inputs only name them, and must not be applied.
+	Awaited []Victim `json:"awaited,omitempty"`
 }
 
 // Victim is a gang that must go, or some of whose extras must. The input for one
@@ -36,13 +41,16 @@ func (e *Engine) Claims() (claims []Preemption) {
 // whether the preemptor is still waiting for it.
 func (e *Engine) Restore(p Preemption) bool {
 	g := e.gangs[p.Gang.ID]
-	if g == nil || g.kind == nil || g.attempt != p.Attempt {
+	if g != nil && p.Joiner != "" {
+		g = g.joiner(p.Joiner)
+	}
+	if g == nil || g.kind == nil || g.attempt != p.Attempt || g.revision != p.Revision {
 		return false
 	}
 	e.dequeue(g)
 	g.holding = holding{claim: &p, end: never}
 	for rank, slot := range p.Slots {
-		g.seats = append(g.seats, e.seat(g, rank, slot, false))
+		g.seats = append(g.seats, e.seat(g, rank, slot))
 	}
 	e.hold(g)
 	e.freed++ // its victims may be gone already
@@ -54,7 +62,7 @@ func (e *Engine) Restore(p Preemption) bool {
 func (e *Engine) claim(g *entry) {
 	e.claims, e.untold = append(e.claims, g), append(e.untold, g)
 	for _, v := range g.claim.Victims {
-		victim := e.remains(v)
+		victim := e.holder(v)
 		if victim == nil {
 			continue
 		}
@@ -65,6 +73,7 @@ func (e *Engine) claim(g *entry) {
 			e.release(victim)
 			victim.end = soon
 			e.hold(victim)
+			e.dropJoiners(victim, true)
 		}
 	}
 }
@@ -76,13 +85,25 @@ func (g *entry) markLeaving(rank int32) {
 	g.leaving[rank] = true
 }
 
-// remains returns the victim's entry if any of what must go is still there.
-func (e *Engine) remains(v Victim) *entry {
-	g := e.gangs[v.Gang.ID]
-	if g == nil || g.attempt != v.Input.Attempt || !g.holds() || len(v.Input.Ranks) > 0 && !slices.ContainsFunc(g.seats, v.names) {
-		return nil
+func (e *Engine) holder(v Victim) *entry {
+	if g := e.gangs[v.Gang.ID]; g != nil && g.attempt == v.Input.Attempt && g.holds() {
+		return g
 	}
-	return g
+	return nil
+}
+
+// remaining lists the gangs that still have some of what must go.
+func (e *Engine) remaining(p *Preemption) (gangs []*entry) {
+	for i, v := range slices.Concat(p.Victims, p.Awaited) {
+		g := e.holder(v)
+		if g == nil || i >= len(p.Victims) && slices.Contains(gangs, g) {
+			continue
+		}
+		if len(v.Input.Ranks) == 0 || slices.ContainsFunc(g.seats, func(s seat) bool { return v.names(s) && (s.going || g.leaving[s.rank]) }) {
+			gangs = append(gangs, g)
+		}
+	}
+	return gangs
 }
 
 func (v Victim) names(s seat) bool {
@@ -104,15 +125,19 @@ func (r *round) settleClaims() {
 		if picks != nil {
 			r.vacate(g)
 			r.place(g, picks, "")
-		} else if !slices.ContainsFunc(g.claim.Victims, func(v Victim) bool { return r.remains(v) != nil }) {
+		} else if r.remaining(g.claim) == nil {
 			r.vacate(g)
 			r.enqueue(g)
 		}
 	}
 }
 
-// maxPreemptors bounds the gangs behind the head that look for victims in a round.
-const maxPreemptors = 8
+const (
+	// maxPreemptors bounds the gangs behind the head that look for victims in a round.
+	maxPreemptors = 8
+	// maxJoinerClaims bounds those of one round, since each costs a pass over all that could be preempted.
+	maxJoinerClaims = 16
+)
 
 // preemptBehindHead keeps a head that preemption cannot help from holding up
 // those that it can.
@@ -122,17 +147,18 @@ func (r *round) preemptBehindHead() {
 	}
 	lowest, overShare := int32(math.MaxInt32), false
 	for key := range r.yielding {
-		lowest, overShare = min(lowest, key.class), overShare || r.overShare(key.queue)
+		lowest, overShare = min(lowest, key.class), overShare || !key.firm && r.overShare(key.queue)
 	}
 	var first []*entry
 	for _, k := range r.kinds {
-		if k.lasting == nil && k != r.head.kind && (k.class > lowest || k.class == lowest && overShare && r.owed(k.queue, k.form)) {
+		if k.lasting == nil && k != r.head.kind && k.passedAt != r.rounds && k.reach != gang.ReachNone &&
+			(k.class > lowest || k.class == lowest && overShare && r.owed(k.queue, k.form)) {
 			first = insert(first, k.inTurn[0], r.inLine)
 			first = first[:min(len(first), maxPreemptors)]
 		}
 	}
 	for _, g := range first {
-		for k := g.kind; len(k.inTurn) > 0; {
+		for k := g.kind; k != nil && len(k.inTurn) > 0; {
 			if g = k.inTurn[0]; r.fitsNow(g.form) || r.park(k) || !r.withinLimits(g) || !r.preempt(g, true) {
 				break
 			}
@@ -150,7 +176,7 @@ type victimSearch struct {
 // preempt claims room for a gang that does not fit, if taking it from others
 // would let it start.
 func (r *round) preempt(g *entry, behindHead bool) bool {
-	if len(r.yielding) == 0 {
+	if len(r.yielding) == 0 || g.reach == gang.ReachNone || g.joining != nil && r.joinerClaims >= maxJoinerClaims {
 		return false
 	}
 	search := victimSearch{g, r.freed, r.fairSum()}
@@ -159,7 +185,9 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 	}
 	victims, picks := r.findVictims(g)
 	if picks == nil {
-		g.kind.noVictims = search
+		if !r.placedAnchor { // such a one is spared for this round only
+			g.kind.noVictims = search
+		}
 		return false
 	}
 	if behindHead {
@@ -167,13 +195,19 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 			return false
 		}
 	}
-	claim := &Preemption{Gang: g.Ref, Attempt: g.attempt, Victims: slices.DeleteFunc(describeVictims(g, victims), r.withdraw)}
-	if len(claim.Victims) == 0 {
+	claim, spent := &Preemption{Gang: g.Ref, Attempt: g.attempt, Revision: g.revision}, r.spending(victims)
+	claim.Awaited = describeVictims(g, slices.DeleteFunc(slices.Clone(victims), func(u *unit) bool { return !u.awaited }))
+	claim.Victims = slices.DeleteFunc(describeVictims(g, slices.DeleteFunc(victims, func(u *unit) bool { return u.awaited })), r.withdraw)
+	if g.joining != nil {
+		claim.Joiner = g.UID
+		r.joinerClaims++
+	}
+	if len(claim.Victims)+len(claim.Awaited) == 0 {
 		r.place(g, picks, "")
 		return true
 	}
-	r.seatGang(g, picks, holding{claim: claim})
-	claim.Slots = slotsOf(g.seats)
+	r.seatGang(g, picks, holding{claim: claim, spent: spent})
+	claim.Slots = g.slots()
 	r.claim(g)
 	r.Preemptions = append(r.Preemptions, *claim)
 	return true
@@ -199,7 +233,7 @@ func (r *round) withdraw(v Victim) bool {
 		g.seats[rank].rank = int32(rank)
 	}
 	r.hold(g)
-	r.Placed[i].Slots = slotsOf(g.seats)
+	r.Placed[i].Slots = g.slots()
 	r.freed++
 	return true
 }

@@ -7,13 +7,14 @@ import (
 
 // queue is a tenant's part in the pool.
 type queue struct {
-	name   string
-	weight float64
-	limits []int64 // by resource; nil if it has none
-	gangs  int
-	line   []*entry  // in turn
-	held   []int64   // by resource
-	wanted []float64 // by its line, by resource
+	name    string
+	weight  float64
+	limits  []int64 // by resource; nil if it has none
+	gangs   int
+	line    []*entry  // in turn
+	held    []int64   // by resource
+	forGood []int64   // the part of that which its services hold
+	wanted  []float64 // by its line, by resource
 	// cost is its dominant share over its weight, and peak and trough are the
 	// extremes of that since the head of the line was chosen.
 	cost, peak, trough float64
@@ -25,7 +26,8 @@ func (e *Engine) queue(name string) *queue {
 	q := e.queues[name]
 	if q == nil {
 		settings := e.settings.Queues[name]
-		q = &queue{name: name, weight: cmp.Or(settings.Weight, 1), held: make([]int64, len(e.resources)), wanted: make([]float64, len(e.resources))}
+		q = &queue{name: name, weight: cmp.Or(settings.Weight, 1), wanted: make([]float64, len(e.resources))}
+		q.held, q.forGood = make([]int64, len(e.resources)), make([]int64, len(e.resources))
 		for r := 0; r < len(e.resources) && len(settings.Limits) > 0; r++ {
 			limit, set := settings.Limits[e.resources[r]]
 			if q.limits = append(q.limits, limit); !set {

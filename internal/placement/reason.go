@@ -17,11 +17,11 @@ func (e *Engine) reason(g *entry) events.Reason {
 		return events.ReasonAwaitingVictims
 	case e.park(g.kind):
 		return g.kind.lasting.Reason
-	case q.over(q.held, g.form) >= 0:
+	case !g.replaces() && q.over(q.held, g.form) >= 0:
 		return events.ReasonQueueLimitReached
 	case !e.fitsNow(g.form):
 		return events.ReasonInsufficientResources
-	case e.hasQuota(q) && (e.head == nil || q.quota.held != nil && q.over(q.quota.held, g.form) >= 0):
+	case !g.replaces() && e.hasQuota(q) && (e.head == nil || q.quota.held != nil && q.over(q.quota.held, g.form) >= 0):
 		return events.ReasonQueueLimitReached
 	}
 	return events.ReasonRoomReserved
@@ -36,11 +36,11 @@ func (e *Engine) park(k *kind) bool {
 	f, q := k.form, k.queue
 	if !f.judged {
 		f.judged = true
-		f.lasting.Reason, f.lasting.Message = e.neverFits(f)
+		f.lasting.Reason, f.lasting.Message = e.judge(f)
 	}
 	if f.lasting.Reason != "" {
 		k.lasting = &f.lasting
-	} else if q.limits == nil {
+	} else if q.limits == nil || k.replaces {
 		return false
 	} else if r := q.over(make([]int64, len(q.held)), f); r >= 0 {
 		k.lasting = &gang.Wait{Reason: events.ReasonExceedsQueueLimit, Message: fmt.Sprintf("can never start: needs %s, and queue %s has a limit of %s",
@@ -58,8 +58,22 @@ func (e *Engine) park(k *kind) bool {
 func (e *Engine) emptyPool() *plane {
 	if e.empty == nil {
 		e.empty = emptyPlane(e.inventory)
+		e.empty.vacant = true
 	}
 	return e.empty
+}
+
+// judge is why a gang can never start, if so.
+func (e *Engine) judge(f *form) (events.Reason, string) {
+	if f.unsupported != "" {
+		return events.ReasonUnsupported, f.unsupported
+	}
+	reason, message := e.neverFits(f)
+	if f.overTied && (reason == events.ReasonNeverFits || reason == events.ReasonNoMatchingNodes) {
+		return events.ReasonUnsupported, fmt.Sprintf("Muster honours Pod affinity between a gang's roles only by putting the whole gang in one %s; %s",
+			f.topology.Required, message)
+	}
+	return reason, message
 }
 
 // neverFits is why a gang would not fit even on the empty pool, if so.
@@ -101,7 +115,10 @@ func (e *Engine) exclusions(s *shape) string {
 		}
 	}
 	var parts []string
-	for why, text := range []string{unmatched: "not matching " + s.constraint(), cordoned: "cordoned", tainted: "with a taint such as " + taint} {
+	for why, text := range []string{
+		elsewhere: "outside cluster " + s.needs.Cluster, unmatched: "not matching " + s.constraint(), unlabelled: "without a label that its Pod affinity needs",
+		cordoned: "cordoned", tainted: "with a taint such as " + taint,
+	} {
 		if n := counts[exclusion(why)]; n > 0 && text != "" {
 			parts = append(parts, fmt.Sprint(n, " ", text))
 		}

@@ -17,7 +17,7 @@ type future struct {
 	// head is the gang that it is for, and marked the holders with a mark for it.
 	head   *entry
 	marked []*entry
-	// ok is false if the head would not fit even with every holder gone.
+	// ok is false if the head would not fit even with every holder gone but the services.
 	ok     memo[bool]
 	fences memo[[]fence]
 }
@@ -33,7 +33,7 @@ type prospect struct {
 // kept reports whether a holder's needed members, and its extras, are still there then.
 func (g *entry) kept() (needed, extras bool) {
 	extras = g.stays || !g.ends && !g.yields
-	return extras || !g.ends && !g.class.Preemptible, extras
+	return extras || !g.ends && !g.stoppable(), extras
 }
 
 func (f *future) set(g *entry, p prospect) {
@@ -112,7 +112,7 @@ func (f *future) settle() bool {
 		}
 	} else {
 		for fits := false; !fits; fits = head.fits() {
-			if f.ended == len(holders) {
+			if f.ended == len(holders) || holders[f.ended].forGood() {
 				// It may need the room after all of those that were to stay.
 				stayed := slices.ContainsFunc(f.marked, func(g *entry) bool { return g.stays })
 				f.mark()
@@ -179,11 +179,11 @@ func (f *future) spareRoom(g *entry, want []int) []pick {
 	// The best nodes are ones that the head needs. Fence off a place for it, and look again.
 	fences := f.fences.at(e.version, f.fence)
 	for _, fence := range fences {
-		e.present.book(fence.node, fence.amounts, 1)
+		e.present.bookLoad(fence.node, fence.load, 1)
 	}
 	picks = e.choose(g, want)
 	for _, fence := range fences {
-		e.present.book(fence.node, fence.amounts, -1)
+		e.present.bookLoad(fence.node, fence.load, -1)
 	}
 	if picks == nil || !f.spares(g.form, picks) {
 		return nil
@@ -191,10 +191,10 @@ func (f *future) spareRoom(g *entry, want []int) []pick {
 	return picks
 }
 
-// fence is room that is free on a node now, and that the head will need.
+// fence is room that is free on a node now, and that the head will need, or the marks that it will leave.
 type fence struct {
-	node    int
-	amounts []int64
+	node *node
+	load
 }
 
 // fence places the head in the future, and compares that with the present.
@@ -208,7 +208,10 @@ func (f *future) fence() (fences []fence) {
 			amounts[r] = max(0, free-f.on(p.node)[r])
 		}
 		if !seen[p.node] && slices.Max(amounts) > 0 {
-			fences, seen[p.node] = append(fences, fence{p.node, slices.Clone(amounts)}), true
+			fences, seen[p.node] = append(fences, fence{f.nodes[p.node], load{amounts: slices.Clone(amounts)}}), true
+		}
+		if marks := f.head.form.shapes[p.part].marks(); marks != nil {
+			fences = append(fences, fence{f.nodes[p.node], load{marks: marks}})
 		}
 	}
 	return fences

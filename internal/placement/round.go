@@ -11,10 +11,18 @@ import (
 type Decisions struct {
 	// Placed gangs hold their room from now on.
 	Placed []Placement
+	// Seated gangs have joiners that hold their room from now on. A gang has at most
+	// one of a placement, a seating and a new reason.
+	Seated []Seating
 	// Preemptions are new. Each preemptor's room is held from now on.
 	Preemptions []Preemption
 	// Waiting gangs have a new reason, which [Engine.Explain] puts into words.
 	Waiting []gang.Ref
+}
+
+// Empty reports whether nothing was decided.
+func (d Decisions) Empty() bool {
+	return len(d.Placed)+len(d.Seated)+len(d.Preemptions)+len(d.Waiting) == 0
 }
 
 // Placement is the input for a placed gang's record.
@@ -28,52 +36,100 @@ type round struct {
 	*Engine
 	now instant
 	Decisions
+	// slots are those of Seated, and joinerClaims counts the claims that joiners have made.
+	slots        map[*entry]map[string]gang.Slot
+	joinerClaims int
+	// placedAnchor says that it has placed a Pod that some affinity selects.
+	placedAnchor bool
+	// fronts is the first gang of each kind, in order, as of the version frontsAt.
+	fronts   []*entry
+	frontsAt int
 }
 
 // Decide works out what follows from the changes since it was last called.
 func (e *Engine) Decide(now time.Time) Decisions {
 	r := &round{Engine: e, now: instant(now.UnixNano())}
+	if len(e.rules) > 2*e.liveRules+spareRules {
+		e.rebuild()
+	}
+	e.applyRules()
 	e.rounds++
+	r.returnHome()
 	if e.decidedAt != e.freed {
 		r.settleClaims()
 		e.gathering = e.head != nil && (e.gathering || !e.fitsNow(e.head.form))
 	}
-	r.startInOrder()
-	r.backfill()
-	r.preemptBehindHead()
+	// A gang that starts may be the one that another's affinity waits for.
+	for anchored := -1; anchored != e.anchored; {
+		if anchored >= 0 {
+			r.reopen()
+		}
+		anchored = e.anchored
+		r.startInOrder()
+		r.backfill()
+		r.preemptBehindHead()
+	}
 	r.tell()
 	e.decidedAt = e.freed
 	return r.Decisions
 }
 
+// reopen forgets whom this round has passed over or refused.
+func (r *round) reopen() {
+	for _, k := range r.kinds {
+		k.passedAt, k.form.refusedIn = 0, 0
+	}
+	r.frontsAt = 0
+}
+
 // startInOrder starts gangs from the front of the line until one neither fits
-// nor can preempt. That one is the head.
+// nor can preempt, and could fit in time. That one is the head.
 func (r *round) startInOrder() {
 	for {
-		var g *entry
-		for _, k := range r.kinds {
-			if k.lasting == nil && k.passedAt != r.rounds && (g == nil || r.inLine(k.inTurn[0], g) < 0) {
-				g = k.inTurn[0]
-			}
-		}
+		g := r.next()
 		if g == nil {
 			r.setHead(nil)
 			return
 		}
-		switch allowed := r.withinLimits(g); {
-		case allowed && r.start(g), r.park(g.kind):
+		switch q, allowed := g.queue, r.withinLimits(g); {
+		case allowed && r.start(g), r.park(g.kind), allowed && r.preempt(g, false):
+		case r.stranded(g), !allowed && q.over(q.forGood, g.form) >= 0:
+			g.kind.passedAt, r.untold = r.rounds, append(r.untold, g)
 		case !allowed:
-			if g.kind.passedAt = r.rounds; !r.hasQuota(g.queue) {
-				g.queue.quota = quota{round: r.rounds, gang: g}
+			if g.kind.passedAt = r.rounds; !r.hasQuota(q) {
+				q.quota = quota{round: r.rounds, gang: g}
 				r.untold = append(r.untold, g)
 			}
-		case !r.preempt(g, false):
-			if r.setHead(g); g.queue.limits != nil && !r.hasQuota(g.queue) {
-				g.queue.quota = quota{round: r.rounds, gang: g} // or backfill could use its limits up
+		default:
+			if r.setHead(g); q.limits != nil && !r.hasQuota(q) {
+				q.quota = quota{round: r.rounds, gang: g} // or backfill could use its limits up
 			}
 			return
 		}
 	}
+}
+
+// next is the first gang in line that has not been passed over. One look at each
+// kind finds it, but a run of gangs that are passed over is worth a sort.
+func (r *round) next() (g *entry) {
+	sorts := r.frontsAt == r.version
+	if !sorts || len(r.fronts) == 0 {
+		r.fronts, r.frontsAt = r.fronts[:0], r.version
+		for _, k := range r.kinds {
+			switch {
+			case k.lasting != nil || k.passedAt == r.rounds:
+			case sorts:
+				r.fronts = append(r.fronts, k.inTurn[0])
+			case g == nil || r.inLine(k.inTurn[0], g) < 0:
+				g = k.inTurn[0]
+			}
+		}
+		slices.SortFunc(r.fronts, r.inLine)
+	}
+	if len(r.fronts) > 0 {
+		g, r.fronts = r.fronts[0], r.fronts[1:]
+	}
+	return g
 }
 
 func (e *Engine) setHead(g *entry) {
@@ -115,6 +171,9 @@ func (r *round) start(g *entry) bool {
 // choose finds nodes for a gang, away from those on which it failed if it can.
 // It books nothing.
 func (e *Engine) choose(g *entry, want []int) []pick {
+	if g.form.unsupported != "" {
+		return nil
+	}
 	for avoid := g.failedOn; ; avoid = avoid[1:] {
 		e.close(avoid, 1)
 		t := e.present.try(g.form)
@@ -139,7 +198,12 @@ func (e *Engine) close(slots []gang.Slot, sign int) {
 
 func (r *round) place(g *entry, picks []pick, lender string) {
 	r.seatGang(g, picks, holding{lender: lender, round: r.rounds})
-	place := gang.Place{Attempt: g.attempt, Slots: slotsOf(g.seats), Lender: lender}
+	r.placedAnchor = r.placedAnchor || len(r.rules) > 0 && slices.ContainsFunc(g.seats, seat.anchors)
+	if g.joining != nil {
+		r.seatJoiner(g)
+		return
+	}
+	place := gang.Place{Attempt: g.attempt, Revision: g.revision, Slots: g.slots(), Lender: lender}
 	if g.topology.Required != "" && g.topology.Segment == 0 {
 		place.Domain, _ = g.seats[0].node.label(g.topology.Required)
 	}
@@ -165,11 +229,20 @@ func (r *round) endsBy(g *entry, due instant) bool { return due != never && r.no
 // tell lists the gangs whose reason has changed. It looks only at newcomers and at
 // those who lead, or each change of room would send an event to the whole line.
 func (r *round) tell() {
+	seen := map[*entry]bool{}
 	for _, g := range r.untold {
-		if g.kind == nil && g.claim == nil {
+		waiter := g
+		if g = g.whole(); len(g.joiners) > 0 {
+			// A seating wipes the record's reason, so the next round tells the rest.
+			if seen[g] || r.slots[g] != nil {
+				continue
+			}
+			seen[g], waiter = true, g.firstJoiner()
+		}
+		if waiter == nil || !waiter.waits() {
 			continue
 		}
-		if reason := r.reason(g); reason != g.told {
+		if reason := r.reason(waiter); reason != g.told {
 			g.told, r.Waiting = reason, append(r.Waiting, g.Ref)
 		}
 	}

@@ -1,9 +1,11 @@
 package placement
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +20,7 @@ import (
 type shape struct {
 	needs  gang.Needs
 	filter filter
+	ties   *ties
 	// asks is by resource, and lacking says that it also asks for one that no node has.
 	asks    []int64
 	lacking bool
@@ -29,7 +32,9 @@ type exclusion uint8
 
 const (
 	allowed exclusion = iota
+	elsewhere
 	unmatched
+	unlabelled
 	cordoned
 	tainted
 )
@@ -39,7 +44,7 @@ type filter []exclusion
 
 func (f filter) allows(node int) bool { return f == nil || f[node] == allowed }
 
-func newFilter(needs gang.Needs, nodes []*node) (f filter) {
+func newFilter(needs gang.Needs, labels []string, nodes []*node) (f filter) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: needs.NodeSelector}}
 	if needs.NodeAffinity != nil {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: needs.NodeAffinity}}
@@ -51,8 +56,12 @@ func newFilter(needs gang.Needs, nodes []*node) (f filter) {
 		var why exclusion
 		// A selector that does not parse matches nothing; validation refuses those.
 		switch match, _ := affinity.Match(candidate); {
+		case needs.Cluster != "" && needs.Cluster != n.cluster:
+			why = elsewhere
 		case !match:
 			why = unmatched
+		case slices.ContainsFunc(labels, func(label string) bool { return !n.has(label) }):
+			why = unlabelled
 		case n.Cordoned && repels(cordon, needs.Tolerations):
 			why = cordoned
 		case repels(n.Taints, needs.Tolerations):
@@ -88,6 +97,10 @@ type form struct {
 	least, all []int    // members, by part
 	needed     int
 	asks       []float64 // the minimum's, by resource
+	// unsupported names a constraint that keeps it from ever being placed. overTied
+	// says that its topology rule, which stands for its affinity, asks more than that does.
+	unsupported string
+	overTied    bool
 
 	judged    bool
 	lasting   gang.Wait // why it can never fit, once judged
@@ -115,6 +128,7 @@ func (m *memo[T]) at(version int, work func() T) T {
 // catalogue shares shapes, filters and forms out, for one inventory.
 type catalogue struct {
 	*inventory
+	rulebook
 	filters map[string]*filter
 	shapes  map[string]*shape
 	forms   map[string]*form
@@ -125,7 +139,7 @@ type catalogue struct {
 const maxCatalogue = 1 << 14
 
 func newCatalogue(inv *inventory) *catalogue {
-	return &catalogue{inventory: inv, filters: map[string]*filter{}, shapes: map[string]*shape{}, forms: map[string]*form{}}
+	return &catalogue{inventory: inv, rulebook: newRulebook(), filters: map[string]*filter{}, shapes: map[string]*shape{}, forms: map[string]*form{}}
 }
 
 func intern[T any](table map[string]*T, key []byte, limit int, create func() *T) *T {
@@ -141,17 +155,27 @@ func intern[T any](table map[string]*T, key []byte, limit int, create func() *T)
 }
 
 func (c *catalogue) form(roles []gang.Role, topology gang.Topology) *form {
+	byRole := c.tiesOf(roles, topology.Required)
+	tiesOf := func(role int) *ties {
+		if byRole == nil {
+			return nil
+		}
+		return byRole[role]
+	}
 	c.key = append(append(append(append(c.key[:0], topology.Required...), ' '), topology.Preferred...), ' ')
 	c.key = strconv.AppendInt(c.key, int64(topology.Segment), 10)
 	for i := range roles {
 		c.key = strconv.AppendInt(append(c.key, '\n'), int64(roles[i].Min), 10)
 		c.key = strconv.AppendInt(append(c.key, ' '), int64(roles[i].Count), 10)
-		c.key = appendNeeds(c.key, roles[i].Needs)
+		c.key = tiesOf(i).appendKey(appendNeeds(c.key, &roles[i].Needs))
 	}
 	return intern(c.forms, c.key, maxCatalogue, func() *form {
 		f, parts := &form{topology: topology, layout: c.layout(topology), asks: make([]float64, len(c.resources))}, map[*shape]int{}
 		for i := range roles {
-			s, role := c.shape(roles[i].Needs), &roles[i]
+			s, role := c.shape(roles[i].Needs, tiesOf(i)), &roles[i]
+			if role.Count > 0 {
+				f.unsupported = cmp.Or(f.unsupported, role.Needs.Unsupported)
+			}
 			part, known := parts[s]
 			if !known {
 				part, parts[s] = len(f.shapes), len(f.shapes)
@@ -163,13 +187,14 @@ func (c *catalogue) form(roles []gang.Role, topology gang.Topology) *form {
 				f.asks[r] += float64(amount) * float64(role.Min)
 			}
 		}
+		c.tie(f)
 		return f
 	})
 }
 
-func (c *catalogue) shape(needs gang.Needs) *shape {
-	return intern(c.shapes, appendNeeds(nil, needs), maxCatalogue, func() *shape {
-		s := &shape{needs: needs, asks: make([]int64, len(c.resources))}
+func (c *catalogue) shape(needs gang.Needs, t *ties) *shape {
+	return intern(c.shapes, t.appendKey(appendNeeds(nil, &needs)), maxCatalogue, func() *shape {
+		s := &shape{needs: needs, ties: t, asks: make([]int64, len(c.resources))}
 		for name, amount := range needs.Requests {
 			if r := slices.Index(c.resources, name); r >= 0 {
 				s.asks[r] = amount
@@ -179,14 +204,19 @@ func (c *catalogue) shape(needs gang.Needs) *shape {
 		}
 		s.asks[pods]++
 		s.size = dominant(c.inventory, s.asks)
-		if key := appendConstraints(nil, needs); key != nil || c.restricted {
-			s.filter = *intern(c.filters, key, maxCatalogue/16, func() *filter { return new(newFilter(needs, c.nodes)) })
+		var labels []string
+		if t != nil {
+			t.keepApart()
+			labels = t.labels
+		}
+		if key := append(appendConstraints(nil, &needs), strings.Join(labels, ",")...); key != nil || c.restricted {
+			s.filter = *intern(c.filters, key, maxCatalogue/16, func() *filter { return new(newFilter(needs, labels, c.nodes)) })
 		}
 		return s
 	})
 }
 
-func appendNeeds(key []byte, needs gang.Needs) []byte {
+func appendNeeds(key []byte, needs *gang.Needs) []byte {
 	names := make([]string, 0, 8)
 	for name := range needs.Requests {
 		names = append(names, name)
@@ -198,11 +228,14 @@ func appendNeeds(key []byte, needs gang.Needs) []byte {
 	return appendConstraints(key, needs)
 }
 
-func appendConstraints(key []byte, needs gang.Needs) []byte {
-	if len(needs.NodeSelector)+len(needs.Tolerations) == 0 && needs.NodeAffinity == nil {
+// appendConstraints leaves out those between Pods, which count as ties.
+func appendConstraints(key []byte, needs *gang.Needs) []byte {
+	if len(needs.NodeSelector)+len(needs.Tolerations)+len(needs.Cluster)+len(needs.Unsupported) == 0 && needs.NodeAffinity == nil {
 		return key
 	}
-	needs.Requests = nil
-	encoded, _ := json.Marshal(needs) // it was decoded from JSON
+	encoded, _ := json.Marshal(gang.Needs{ // it was decoded from JSON
+		NodeSelector: needs.NodeSelector, NodeAffinity: needs.NodeAffinity, Tolerations: needs.Tolerations,
+		Cluster: needs.Cluster, Unsupported: needs.Unsupported,
+	})
 	return append(key, encoded...)
 }

@@ -70,6 +70,11 @@ func (e *Engine) shareOut() (sum float64) {
 		rising = append(rising, e.demand(e.queues[name]))
 	}
 	left, rate := slices.Repeat([]float64{1}, len(e.total)), make([]float64, len(e.total))
+	for r, total := range e.total { // what occupants hold is not there to be shared
+		if total > 0 {
+			left[r] = max(0, 1-float64(e.occupied[r])/total)
+		}
+	}
 	for cost := 0.0; len(rising) > 0; {
 		clear(rate)
 		step := math.Inf(1)

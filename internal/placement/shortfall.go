@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ type shortfall struct {
 	text     string
 	closest  domain
 	blockers []*entry
+	// These say whether occupants and services are among those in the way.
+	occupants, services bool
 }
 
 // describeShortfall says what is missing on a trial's plane, in numbers.
@@ -23,26 +26,60 @@ func (e *Engine) describeShortfall(t *trial, when string) shortfall {
 	if label := f.topology.Required; t.segment > 0 {
 		rule = fmt.Sprintf(" in segments of %d, each in one %s", t.segment, label)
 	} else if label != "" {
-		rule, where = " in one "+label, fmt.Sprintf("the best, %s=%s,", label, e.value(t.layout, closest))
+		first, _ := t.layout.span(closest)
+		value, _ := e.nodes[t.layout.nodes[first]].label(label)
+		rule, where = " in one "+label, fmt.Sprintf("the best, %s=%s,", label, value)
 	}
 	if part >= 0 {
 		text := fmt.Sprintf("needs %s%s; %s has room for %d %s", f.shapes[part].describe(f.least[part]), rule, where, room, when)
-		if s := f.shapes[part]; s.filter != nil {
-			text += ", leaving out nodes (" + e.exclusions(s) + ")"
-		}
-		return shortfall{text: text, closest: closest}
+		return shortfall{text: text + e.leftOut(t.plane, f.shapes[part]), closest: closest}
 	}
 	var sizes []string
+	ties := ""
 	for part, s := range f.shapes {
 		if f.least[part] > 0 {
+			if f.avoided(s.marks()) != nil {
+				ties = ", given their Pod anti-affinity or host ports"
+			}
 			sizes = append(sizes, s.describe(f.least[part]))
 		}
 	}
 	if len(sizes) > 3 {
 		sizes = append(sizes[:3], plural(len(sizes)-3, "more size"))
 	}
-	return shortfall{closest: closest, text: fmt.Sprintf("needs %s%s; %s has room for each size %s, but not for all together",
-		strings.Join(sizes, " and "), rule, where, when)}
+	return shortfall{closest: closest, text: fmt.Sprintf("needs %s%s; %s has room for each size %s, but not for all together%s",
+		strings.Join(sizes, " and "), rule, where, when, ties)}
+}
+
+// leftOut counts the nodes that a shape may not use on a plane, by cause.
+func (e *Engine) leftOut(p *plane, s *shape) string {
+	var causes []string
+	if s.filter != nil {
+		causes = append(causes, e.exclusions(s))
+	}
+	counts := map[string]int{}
+	for node := 0; node < len(e.nodes) && s.ties != nil; node++ {
+		if r := p.barring(s.ties, node); r != nil && s.filter.allows(node) {
+			counts[r.cause()]++
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(counts)) {
+		causes = append(causes, fmt.Sprint(counts[cause], " ", cause))
+	}
+	if causes == nil {
+		return ""
+	}
+	return ", leaving out nodes (" + strings.Join(causes, ", ") + ")"
+}
+
+func (r *rule) cause() string {
+	switch r.Sense {
+	case binds:
+		return fmt.Sprintf("with host port %d in use", r.Port.Port)
+	case seeks:
+		return "with no Pod that its affinity asks for in their " + r.Key
+	}
+	return "for Pod anti-affinity on " + r.Key
 }
 
 // closest is the domain in which the fewest members lack room, with the part that
@@ -73,25 +110,68 @@ func (e *Engine) lacks(f *form) shortfall {
 	return f.shortfall.at(e.version, func() shortfall {
 		s, empty := e.describeShortfall(e.present.try(f), "now"), e.emptyPool().try(f)
 		from, to := empty.layout.span(s.closest)
-		usable := func(seat seat) bool {
-			if seat.node.index < 0 {
-				return false
-			}
-			position := empty.layout.position[seat.node.index]
-			return from <= position && position < to && slices.ContainsFunc(empty.views, func(v *view) bool { return v.sync().byNode[position] > 0 })
+		suits := func(v *view, node int) bool {
+			position := empty.layout.position[node]
+			return from <= position && position < to && v.sync().byNode[position] > 0 && e.present.unmet(v.ties, node) == nil
+		}
+		inTheWay := func(g *entry) bool {
+			return slices.ContainsFunc(g.seats, func(seat seat) bool {
+				return f.avoided(seat.shape.marks()) != nil ||
+					seat.node.index >= 0 && slices.ContainsFunc(empty.views, func(v *view) bool { return suits(v, seat.node.index) })
+			})
 		}
 		// Holders are in order of their ends, so these are the ones that it waits for first.
 		for i := 0; i < len(e.holders) && len(s.blockers) <= maxBlockers; i++ {
-			if slices.ContainsFunc(e.holders[i].seats, usable) {
-				s.blockers = append(s.blockers, e.holders[i])
+			if g := e.holders[i]; inTheWay(g) && !slices.Contains(s.blockers, g.whole()) {
+				s.blockers = append(s.blockers, g.whole())
 			}
+		}
+		s.services = slices.ContainsFunc(e.services(), inTheWay)
+		for node := 0; node < len(e.nodes) && e.occupiedNodes > 0 && !s.occupants; node++ {
+			s.occupants = f.avoided(e.nodes[node].load.marks) != nil ||
+				slices.ContainsFunc(empty.views, func(v *view) bool { return suits(v, node) && e.crowds(v.shape, node) })
 		}
 		return s
 	})
 }
 
+const otherPods = "other schedulers' Pods"
+
+// heldBy names those who are in the way, if any are.
+func (s shortfall) heldBy() string {
+	switch {
+	case s.occupants && len(s.blockers) > 0:
+		return otherPods + " and by " + names(s.blockers)
+	case s.occupants:
+		return otherPods
+	}
+	return names(s.blockers)
+}
+
+// strandedBy says why waiting will not help.
+func (s shortfall) strandedBy(f *form) string {
+	switch {
+	case s.occupants && s.services:
+		return "the room is held by " + otherPods + " and by services"
+	case s.occupants:
+		return "the room is held by " + otherPods
+	case s.services:
+		return "the room is held by services"
+	case slices.ContainsFunc(f.shapes, func(s *shape) bool { return s.ties != nil && s.ties.seeks != nil }):
+		return "too few nodes meet its Pod affinity"
+	}
+	return "the room is held by " + otherPods + " or by services"
+}
+
 func (s *shape) describe(members int) string {
-	return plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
+	text := plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
+	if s.ties == nil || len(s.ties.apart) == 0 || members == 1 {
+		return text
+	}
+	if label := cmp.Or(s.ties.spread, s.ties.apart[0]).label; label != "" {
+		return text + " (one per " + label + ", for Pod anti-affinity)"
+	}
+	return text + fmt.Sprintf(" (one per node, for host port %d)", s.needs.HostPorts[0].Port)
 }
 
 func (s *shape) constraint() string {

@@ -37,7 +37,7 @@ func (p *plane) try(f *form) *trial {
 }
 
 func (t *trial) put(part, node, count int) {
-	t.book(node, t.form.shapes[part].asks, count)
+	t.bookMembers(t.nodes[node], t.form.shapes[part], count)
 	t.picks = append(t.picks, pick{part, node, count})
 }
 
@@ -49,7 +49,7 @@ func (t *trial) undo(keep int) {
 
 func (p *plane) bookPicks(f *form, picks []pick, sign int) {
 	for _, pick := range picks {
-		p.book(pick.node, f.shapes[pick.part].asks, sign*pick.count)
+		p.bookMembers(p.nodes[pick.node], f.shapes[pick.part], sign*pick.count)
 	}
 }
 
@@ -100,7 +100,9 @@ func (t *trial) fillNodes(part int, d domain, members int) {
 			if v.byNode[position] == tightest {
 				count := min(members, int(tightest))
 				t.put(part, t.layout.nodes[position], count)
-				members -= count
+				if members -= count; v.spreads() {
+					break // the counts of the nodes around it are out of date
+				}
 			}
 		}
 	}
@@ -112,6 +114,8 @@ type seat struct {
 	shape      *shape
 	rank, role int32
 	extra      bool
+	// gap marks one with no Pod, kept for a replacement, and going one whose Pod is being deleted.
+	gap, going bool
 }
 
 // seats deals each part's nodes to its roles, needed members first, and returns
@@ -147,10 +151,13 @@ func (inv *inventory) seats(f *form, picks []pick) []seat {
 	return seats
 }
 
-func slotsOf(seats []seat) []gang.Slot {
-	slots := make([]gang.Slot, len(seats))
-	for i, s := range seats {
+func (g *entry) slots() []gang.Slot {
+	slots := make([]gang.Slot, len(g.seats))
+	for i, s := range g.seats {
 		slots[i] = gang.Slot{Role: int(s.role), Cluster: s.node.cluster, Node: s.node.Name}
+	}
+	if g.joining != nil {
+		slots[0].Role = g.Role
 	}
 	return slots
 }

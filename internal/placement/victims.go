@@ -7,73 +7,6 @@ import (
 	"slices"
 )
 
-const wholeGang = -1
-
-// The tiers of harm, below those of whole gangs, which are their classes' values.
-const (
-	leavingAnyway = math.MinInt64 + iota
-	anExtra
-)
-
-// unit is what can be preempted in one piece: an extra, or a gang's needed members.
-type unit struct {
-	gang  *entry
-	rank  int // of the extra, or wholeGang
-	seats []seat
-	tier  int64
-	size  float64 // of what would stop
-	// forShare marks one that may be taken only while its queue is over its share.
-	forShare bool
-	// price is the least that it costs to make room for one member on any of its
-	// nodes, and node is that node.
-	price float64
-	node  int
-}
-
-// units lists what g may take, and what is leaving anyway and that nobody has claimed.
-func (e *Engine) units(g *entry) (units []*unit) {
-	owed := e.owed(g.queue, g.form)
-	for key, gangs := range e.yielding {
-		forShare := !key.yieldsTo(g)
-		if forShare && (key.class > g.class.Value || key.queue == g.queue || !owed || !e.overShare(key.queue)) {
-			continue
-		}
-		for victim := range gangs {
-			units = appendUnits(units, victim, forShare)
-		}
-	}
-	if len(units) == 0 {
-		return nil
-	}
-	for _, other := range e.holders {
-		if !other.stopping() {
-			break
-		}
-		// Where a claim overlaps it, the node stays full without it.
-		units = append(units, &unit{gang: other, rank: wholeGang, seats: other.seats, tier: leavingAnyway})
-	}
-	return units
-}
-
-func appendUnits(units []*unit, g *entry, forShare bool) []*unit {
-	whole := &unit{gang: g, rank: wholeGang, tier: int64(g.class.Value), forShare: forShare}
-	for i, s := range g.seats {
-		whole.size += s.shape.size
-		switch {
-		case g.leaving[s.rank]:
-			units = append(units, &unit{gang: g, rank: int(s.rank), seats: g.seats[i : i+1], tier: leavingAnyway})
-		case s.extra:
-			units = append(units, &unit{gang: g, rank: int(s.rank), seats: g.seats[i : i+1], tier: anExtra, size: s.shape.size, forShare: forShare})
-		default:
-			whole.seats = append(whole.seats, s)
-		}
-	}
-	if g.class.Preemptible && len(whole.seats) > 0 {
-		units = append(units, whole)
-	}
-	return units
-}
-
 // hunt is a search for one gang's victims. It frees units on the present plane to
 // see what that gives, and always books them again.
 type hunt struct {
@@ -81,6 +14,7 @@ type hunt struct {
 	engine *Engine
 	// staying is what each queue holds, less what is leaving anyway.
 	staying map[*queue][]int64
+	ledger  *ledger
 }
 
 // findVictims returns the least that must go for g to start, and its nodes then.
@@ -90,7 +24,7 @@ func (e *Engine) findVictims(g *entry) (victims []*unit, picks []pick) {
 	if len(units) == 0 {
 		return nil, nil
 	}
-	h := hunt{trial: e.present.try(g.form), engine: e, staying: map[*queue][]int64{}}
+	h := hunt{trial: e.present.try(g.form), engine: e, staying: map[*queue][]int64{}, ledger: e.newLedger()}
 	for _, u := range units {
 		if u.tier == leavingAnyway {
 			addSeats(h.held(h.staying, u.gang.queue), u.seats, -1)
@@ -99,7 +33,7 @@ func (e *Engine) findVictims(g *entry) (victims []*unit, picks []pick) {
 	units = h.rank(units)
 	for level := h.layout.single; level >= h.layout.top && victims == nil; level-- {
 		for d, here := range h.byDomain(units, level) {
-			if found := h.least(here, domain{level, d}); found != nil && (victims == nil || lessHarm(found, victims)) {
+			if found := h.gentlest(here, domain{level, d}); found != nil && (victims == nil || h.lessHarm(found, victims)) {
 				victims = found
 			}
 		}
@@ -165,7 +99,8 @@ func (h *hunt) rank(units []*unit) []*unit {
 		u.price = math.Inf(1)
 		for _, s := range u.seats {
 			// Parts that each fit a node alone may still need it cleared to fit together.
-			if node := s.node.index; gain[node] > 0 || node >= 0 && len(h.form.shapes) > 1 {
+			// And a Pod's marks may close other nodes than its own.
+			if node := s.node.index; gain[node] > 0 || node >= 0 && len(h.form.shapes) > 1 || h.form.avoided(s.shape.marks()) != nil {
 				if price := cost[node] / (float64(gain[node]) + slack); price < u.price {
 					u.price, u.node = price, node
 				}
@@ -187,44 +122,87 @@ func (h *hunt) rank(units []*unit) []*unit {
 	return units
 }
 
-// byDomain lists, for each of a level's domains, the units with a seat in it.
+// byDomain lists, for each of a level's domains, the units that have a seat in it
+// or keep the gang off one of its nodes.
 func (h *hunt) byDomain(units []*unit, level int) [][]*unit {
 	lists := make([][]*unit, len(h.layout.levels[level].labelled))
+	add := func(u *unit, node int) {
+		if d := h.layout.around(node, level); d >= 0 && (len(lists[d]) == 0 || lists[d][len(lists[d])-1] != u) {
+			lists[d] = append(lists[d], u)
+		}
+	}
 	for _, u := range units {
 		for _, s := range u.seats {
-			if d := h.layout.around(s.node.index, level); d >= 0 && (len(lists[d]) == 0 || lists[d][len(lists[d])-1] != u) {
-				lists[d] = append(lists[d], u)
+			add(u, s.node.index)
+			for _, r := range h.form.avoided(s.shape.marks()) {
+				if d := r.domain(s.node); d >= 0 {
+					for _, node := range r.nodes[d] {
+						add(u, node)
+					}
+				}
 			}
 		}
 	}
 	return lists
 }
 
-// least takes units in order until the gang fits in the domain, and then spares
-// each that it can do without, the most harmful first.
-func (h *hunt) least(units []*unit, d domain) (taken []*unit) {
-	if len(units) == 0 {
-		return nil
+// maxRetries bounds the other starts that are tried for victims that break a budget.
+const maxRetries = 8
+
+// gentlest is least, but tries again if that breaks a budget: the first units may
+// have used it up, where one that was put off would have done without them.
+func (h *hunt) gentlest(units []*unit, d domain) []*unit {
+	best, putOff := h.least(units, d)
+	for _, first := range putOff[:min(len(putOff), maxRetries)] {
+		if h.ledger.count(best) == 0 {
+			break
+		}
+		others := slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u == first })
+		if found, _ := h.least(slices.Insert(others, 0, first), d); found != nil && h.lessHarm(found, best) {
+			best = found
+		}
 	}
+	return best
+}
+
+// least takes units in order until the gang fits in the domain, putting off those
+// that would break a budget until no other is left.
+func (h *hunt) least(units []*unit, d domain) (needed, putOff []*unit) {
+	if len(units) == 0 {
+		return nil, nil
+	}
+	var taken []*unit
 	tally, fits := map[*queue][]int64{}, false
-	for i := 0; i < len(units) && !fits; i++ {
-		u := units[i]
-		if q := u.gang.queue; u.forShare {
-			if dominant(h.inventory, h.held(tally, q))/q.weight <= h.engine.fairCost(q) {
-				continue
-			}
+	take := func(u *unit, force bool) {
+		switch q := u.gang.queue; {
+		case u.forShare && dominant(h.inventory, h.held(tally, q))/q.weight <= h.engine.fairCost(q):
+			return
+		case !force && !h.ledger.spend(u, false):
+			putOff = append(putOff, u)
+			return
+		case u.forShare:
 			addSeats(tally[q], u.seats, -1)
 		}
 		h.bookSeats(u.seats, -1)
 		taken, fits = append(taken, u), h.fitsWithin(d)
 	}
+	h.ledger.reset()
+	for i := 0; i < len(units) && !fits; i++ {
+		take(units[i], false)
+	}
+	for i := 0; i < len(putOff) && !fits; i++ {
+		take(putOff[i], true)
+	}
 	if !fits {
 		h.free(taken, -1)
-		return nil
+		return nil, nil
 	}
+	return h.spare(taken, d), putOff
+}
 
+// spare books freed units again, the most harmful first, and returns those that the gang cannot do without.
+func (h *hunt) spare(taken []*unit, d domain) (needed []*unit) {
 	// Extras come before whole gangs, so by their turn it is known which gangs go.
-	var needed []*unit
 	going := map[*entry]bool{}
 	for _, u := range slices.Backward(taken) {
 		if h.bookSeats(u.seats, 1); going[u.gang] || !h.fitsWithin(d) {
@@ -241,8 +219,12 @@ func (h *hunt) fitsWithin(d domain) bool {
 	return h.fitsIn(d)
 }
 
-// lessHarm compares sets of victims by the worst tier that they reach, then by size.
-func lessHarm(a, b []*unit) bool {
+// lessHarm compares sets of victims by how far they break budgets, then by the
+// worst tier that they reach, then by size.
+func (h *hunt) lessHarm(a, b []*unit) bool {
+	if overA, overB := h.ledger.count(a), h.ledger.count(b); overA != overB {
+		return overA < overB
+	}
 	harm := func(units []*unit) (tier int64, size float64) {
 		tier = leavingAnyway
 		for _, u := range units {

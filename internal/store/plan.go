@@ -16,6 +16,7 @@ var ErrFenced = errors.New("another owner has taken the pool")
 // Plan is one round's decisions for a pool.
 type Plan struct {
 	Places []work.Input[gang.Place] `json:"places,omitempty"`
+	Seats  []work.Input[gang.Seat]  `json:"seats,omitempty"`
 	Waits  []work.Input[gang.Wait]  `json:"waits,omitempty"`
 	// Claims are all the preemptions under way, not only this round's. So nobody
 	// is preempted but in a commit that also holds the preemptor's room.

@@ -2,6 +2,7 @@
 // which keeps the pool in a [placement.Engine] and decides whenever it changes.
 //
 // Consumes the gang events that change the line or free room, and word of new nodes.
-// Emits placed, unschedulable, and victims for preempt, and answers why a gang waits.
+// Emits placed, unschedulable, members for the Pods that join a started gang, and
+// victims for preempt, and answers why a gang or its joiners wait.
 // Writes the pool's plan, and then the records that it names; see [store.Fence].
 package place

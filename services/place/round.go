@@ -29,7 +29,7 @@ func (o *owner) round(ctx context.Context, change func(context.Context) error) e
 	for err == nil {
 		now := time.Now()
 		decisions := o.engine.Decide(now)
-		if len(decisions.Placed)+len(decisions.Waiting)+len(decisions.Preemptions) == 0 {
+		if decisions.Empty() {
 			// A deposed owner must not acknowledge what its successor needs to see.
 			err = o.fence.Check(ctx)
 			break
@@ -52,6 +52,9 @@ func (o *owner) plan(decisions placement.Decisions, now time.Time) store.Plan {
 	plan := store.Plan{Claims: o.engine.Claims()}
 	for _, p := range decisions.Placed {
 		plan.Places = append(plan.Places, work.Input[gang.Place]{Gang: p.Gang, Input: p.Place})
+	}
+	for _, s := range decisions.Seated {
+		plan.Seats = append(plan.Seats, work.Input[gang.Seat]{Gang: s.Gang, Input: s.Seat})
 	}
 	for _, ref := range decisions.Waiting {
 		wait, _ := o.engine.Explain(ref.ID, now)
@@ -76,6 +79,9 @@ func (o *owner) apply(ctx context.Context, plan store.Plan) error {
 	inputs := map[gang.Ref]gang.Input{}
 	for _, place := range plan.Places {
 		refs, inputs[place.Gang] = append(refs, place.Gang), place.Input
+	}
+	for _, seat := range plan.Seats {
+		refs, inputs[seat.Gang] = append(refs, seat.Gang), seat.Input
 	}
 	for _, wait := range plan.Waits {
 		refs, inputs[wait.Gang] = append(refs, wait.Gang), wait.Input
