@@ -110,8 +110,9 @@ type Member struct {
 	State   MemberState `json:"state"`
 	Cluster string      `json:"cluster"`
 	Node    string      `json:"node"`
-	// Pod is the name of a Pod that Muster did not create.
-	Pod string `json:"pod,omitempty"`
+	// Pod is the name of a Pod that Muster did not create, and Leaving says that it is being deleted.
+	Pod     string `json:"pod,omitempty"`
+	Leaving bool   `json:"leaving,omitempty"`
 	// ExitCode is null until the member exits. Death by a signal is 128 plus its number.
 	ExitCode *int   `json:"exitCode" jsonschema:"nullable"`
 	Reason   Reason `json:"reason,omitempty"`

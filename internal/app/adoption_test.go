@@ -21,13 +21,13 @@ import (
 // workload plays observe, place and bind for one workload, in a pool that has no owner.
 type workload struct {
 	*pipeline
-	events.Workload
-	bus   *bus.Bus
-	store *store.Store
+	object events.Workload
+	bus    *bus.Bus
+	store  *store.Store
 }
 
 func (p *pipeline) workload() *workload {
-	w := &workload{pipeline: p, Workload: events.Workload{Cluster: "k", APIVersion: "batch/v1", Kind: "Job", Namespace: "q", Name: "job", UID: ulid.Make().String()}}
+	w := &workload{pipeline: p, object: events.Workload{Cluster: "k", APIVersion: "batch/v1", Kind: "Job", Namespace: "q", Name: "job", UID: ulid.Make().String()}}
 	var err error
 	w.bus, err = bus.Open(p.ctx(), p.nc, 1, testkit.Log(p), prometheus.NewRegistry())
 	require.NoError(p, err)
@@ -39,13 +39,13 @@ func (p *pipeline) workload() *workload {
 // send returns once assemble has handled the roster.
 func (w *workload) send(after string, least int, pods ...string) {
 	roster := gang.Roster{
-		Spec:  gang.Spec{Workload: &w.Workload, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: gang.Continue},
+		Spec:  gang.Spec{Workload: &w.object, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: gang.Continue},
 		Roles: []gang.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least},
 	}
 	for _, name := range pods {
 		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name}})
 	}
-	token := store.WorkloadToken(w.Workload)
+	token := store.WorkloadToken(w.object)
 	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.Roster{After: after, Roster: roster}))
 	testkit.Until(w, "the roster is handled", func() bool {
 		_, waiting, err := w.bus.Oldest(w.ctx(), bus.Work, work.Rosters.Subject(token))
@@ -54,7 +54,7 @@ func (w *workload) send(after string, least int, pods ...string) {
 }
 
 func (w *workload) gang() *gang.Record {
-	_, r, err := w.store.Adoption(w.ctx(), w.Workload)
+	_, r, err := w.store.Adoption(w.ctx(), w.object)
 	require.NoError(w, err)
 	return &r
 }
@@ -77,7 +77,7 @@ func TestAWorkloadHasOneLiveGang(t *testing.T) {
 	first := w.gang().ID
 	w.send("", 2, "a", "b")
 	assert.Equal(t, events.StateQueued, p.get(first).State)
-	assert.Equal(t, &w.Workload, ask(p, query.Get, query.GangRequest{Name: "job"}).Workload)
+	assert.Equal(t, &w.object, ask(p, query.Get, query.GangRequest{Name: "job"}).Workload)
 
 	p.cancel(first)
 	w.send("", 2, "a", "b")

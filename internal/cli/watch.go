@@ -108,6 +108,8 @@ func gangDetail(kind events.Kind, g *events.Gang) string {
 		return membersDetail(g.Members)
 	case g.Reason != "":
 		return fmt.Sprintf("%s: %s", g.Reason, g.Message)
+	case g.Message != "":
+		return g.Message
 	case kind == events.Queued && g.Attempt > 1:
 		return fmt.Sprintf("attempt %d", g.Attempt)
 	case kind == events.Queued:
@@ -124,9 +126,14 @@ func membersDetail(members []events.Member) string {
 	var parts []string
 	for _, m := range members {
 		part := fmt.Sprintf("rank %d %s", m.Rank, m.State)
-		if m.State == events.MemberRunning {
+		switch {
+		case m.Leaving:
+			part = fmt.Sprintf("rank %d leaving %s", m.Rank, m.Node)
+		case m.State == events.MemberPending && m.Reason != "":
+			part = fmt.Sprintf("rank %d stuck on %s", m.Rank, m.Node)
+		case !m.State.Ended():
 			part += " on " + m.Node
-		} else if m.State == events.MemberFailed && m.ExitCode != nil {
+		case m.State == events.MemberFailed && m.ExitCode != nil:
 			part += fmt.Sprintf(" with code %d", *m.ExitCode)
 		}
 		parts = append(parts, part)

@@ -176,9 +176,10 @@ func (c *controlled) bind() {
 			p.node, p.status = m.Node, gang.Status{State: events.MemberRunning, Started: true}
 		}
 	}
-	if r.State == events.StatePlaced {
+	switch r.State {
+	case events.StatePlaced:
 		c.send(gang.Prepared{Attempt: r.Attempt, Cluster: "c"})
-	} else if r.State == events.StateBinding {
+	case events.StateBinding:
 		c.deliver(gang.Bound{Attempt: r.Attempt, Cluster: "c"})
 	}
 }

@@ -196,6 +196,7 @@ func (r *Record) Describe(rank int) events.Member {
 	m := &r.Members[rank]
 	return events.Member{
 		Rank: rank, Role: r.Roles[m.Role].Name, JobID: ids.Job(r.ID, rank), State: m.State,
-		Cluster: m.Cluster, Node: m.Node, Pod: m.Pod.Name, ExitCode: m.ExitCode, Reason: m.Reason, Message: m.Message,
+		Cluster: m.Cluster, Node: m.Node, Pod: m.Pod.Name, Leaving: m.Leaving && !m.State.Ended(),
+		ExitCode: m.ExitCode, Reason: m.Reason, Message: m.Message,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -206,13 +207,8 @@ func (r *Record) missing() string {
 	if len(a.Pending) >= a.needed() && a.Obstacle == "" {
 		return ""
 	}
-	text := fmt.Sprintf("%d of %d Pods are present", a.Done+len(a.Pending), max(a.Min, a.Done+1))
-	for _, more := range []string{a.Remark, a.Obstacle} {
-		if more != "" {
-			text += "; " + more
-		}
-	}
-	return text
+	count := fmt.Sprintf("%d of %d Pods are present", a.Done+len(a.Pending), max(a.Min, a.Done+1))
+	return strings.Join(slices.DeleteFunc([]string{count, a.Remark, a.Obstacle}, func(part string) bool { return part == "" }), "; ")
 }
 
 // lineUp puts an adopted gang in line if it is complete, and has it wait if not.

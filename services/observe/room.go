@@ -37,6 +37,12 @@ func (s *stale) mark(inventory bool, shards ...int) {
 	}
 }
 
+func (s *stale) markAll() {
+	for shard := range store.Shards {
+		s.mark(true, shard)
+	}
+}
+
 func (s *stale) take() (inventory bool, shards []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,14 +55,10 @@ func (o *observer) reportRoom(ctx context.Context) error {
 	changes := &stale{wake: make(chan struct{}, 1)}
 	loops, ctx := errgroup.WithContext(ctx)
 	if o.shared != nil {
-		everything := func(context.Context) error {
-			for shard := range store.Shards {
-				changes.mark(true, shard)
-			}
-			return nil
-		}
-		_ = everything(ctx) // before the first write
-		loops.Go(func() error { return service.Every(time.Minute, everything)(ctx) })
+		changes.markAll() // before the first write
+		loops.Go(func() error {
+			return service.Every(time.Minute, func(context.Context) error { changes.markAll(); return nil })(ctx)
+		})
 		loops.Go(func() error {
 			return o.shared.WatchRoom(ctx, func() { changes.mark(true) }, func(node string) { changes.mark(false, store.ShardOf(node)) })
 		})

@@ -37,7 +37,8 @@ func (o *owner) nodesChanged(ctx context.Context, messages []bus.Message) error 
 		change, err := work.NodesChanged.Decode(m)
 		if err != nil {
 			return err
-		} else if !slices.Contains(clusters, change.Cluster) {
+		}
+		if !slices.Contains(clusters, change.Cluster) {
 			continue
 		} else if len(change.Shards) == 0 {
 			change.Shards = []int{inventory}

@@ -116,7 +116,7 @@ func (c *Cluster) bindable(a cluster.Attempt, m cluster.Member, pod *corev1.Pod)
 	case pod != nil && pod.Spec.NodeName == m.Node && c.memberOf(a, pod):
 		return nil
 	case pod == nil || pod.DeletionTimestamp != nil:
-		return refusal{errors.New(missing), adopted}
+		return refusal{errors.New("its " + missing), adopted}
 	case pod.Spec.NodeName != "":
 		return refusal{fmt.Errorf("something else has bound its Pod to %s", pod.Spec.NodeName), adopted}
 	case len(pod.Spec.SchedulingGates) > 0:
