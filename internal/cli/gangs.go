@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -106,8 +107,12 @@ func (c *cli) get(ctx context.Context, arg string) (g query.Gang, err error) {
 }
 
 func (c *cli) printGang(g query.Gang) error {
+	workload, last := "", "JOB ID"
+	if w := g.Workload; w != nil {
+		workload, last = fmt.Sprintf("%s %s/%s on %s", w.Kind, w.Namespace, w.Name, w.Cluster), "POD"
+	}
 	if err := c.stdout.fields([][]string{
-		{"Gang:", g.Queue + "/" + g.Name}, {"ID:", g.ID}, {"State:", string(g.State)}, {"Reason:", string(g.Reason)},
+		{"Gang:", g.Queue + "/" + g.Name}, {"ID:", g.ID}, {"Workload:", workload}, {"State:", string(g.State)}, {"Reason:", string(g.Reason)},
 		{"Message:", g.Message}, {"Size:", size(g.Size, g.Min)}, {"Attempt:", strconv.Itoa(g.Attempt)}, {"Job set:", g.JobSet},
 		{"Pool:", g.Pool}, {"Priority class:", g.PriorityClass}, {"Labels:", pairs(g.Labels)}, {"Preempted by:", g.PreemptedBy},
 		{"Submitted:", clock(&g.SubmittedAt)}, {"Started:", clock(g.StartedAt)}, {"Finished:", clock(g.FinishedAt)},
@@ -115,13 +120,13 @@ func (c *cli) printGang(g query.Gang) error {
 		return err
 	}
 	c.stdout.line("")
-	rows := [][]string{{"RANK", "ROLE", "STATE", "CLUSTER", "NODE", "EXIT", "JOB ID"}}
+	rows := [][]string{{"RANK", "ROLE", "STATE", "CLUSTER", "NODE", "EXIT", last}}
 	for _, m := range g.Members {
 		code := ""
 		if m.ExitCode != nil {
 			code = strconv.Itoa(*m.ExitCode)
 		}
-		rows = append(rows, []string{strconv.Itoa(m.Rank), m.Role, string(m.State), m.Cluster, m.Node, code, m.JobID})
+		rows = append(rows, []string{strconv.Itoa(m.Rank), m.Role, string(m.State), m.Cluster, m.Node, code, cmp.Or(m.Pod, m.JobID)})
 	}
 	return c.stdout.table(rows)
 }

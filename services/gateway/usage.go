@@ -12,6 +12,9 @@ import (
 	"github.com/muster-scheduler/muster/internal/store"
 )
 
+// pods is shown only where something limits it.
+const pods = "pods"
+
 // liveGangs has each gang once, which a scan alone does not promise.
 func (g gateway) liveGangs(ctx context.Context, queue string) (map[string]gang.Record, error) {
 	gangs := map[string]gang.Record{}
@@ -26,6 +29,7 @@ func book[K comparable](totals map[K]gang.Resources, r *gang.Record, key func(ga
 	for _, rank := range r.Seated() {
 		m := &r.Members[rank]
 		add(totals, key(m.Slot), r.Roles[m.Role].Needs.Requests)
+		totals[key(m.Slot)][pods]++
 	}
 }
 
@@ -36,7 +40,6 @@ func add[K comparable](totals map[K]gang.Resources, key K, amounts gang.Resource
 	totals[key].Add(amounts, 1)
 }
 
-// bookOccupants leaves out their "pods", as book does for members.
 func (g gateway) bookOccupants(ctx context.Context, totals map[[2]string]gang.Resources, cluster config.Cluster) error {
 	for shard := 0; shard < store.Shards && cluster.Kubernetes != nil; shard++ {
 		byNode, err := g.Store.Occupants(ctx, cluster.Name, shard)
@@ -45,7 +48,6 @@ func (g gateway) bookOccupants(ctx context.Context, totals map[[2]string]gang.Re
 		}
 		for node, occupants := range byNode {
 			for _, o := range occupants {
-				delete(o.Requests, "pods")
 				add(totals, [2]string{cluster.Name, node}, o.Requests)
 			}
 		}
@@ -69,6 +71,9 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest)
 			return p, err
 		}
 		for i, n := range inventory.Nodes {
+			if _, limited := n.Allocatable[pods]; !limited {
+				delete(allocated[[2]string{cluster.Name, n.Name}], pods)
+			}
 			var taints []string
 			for _, taint := range n.Taints {
 				taints = append(taints, taint.ToString())
@@ -108,10 +113,13 @@ func (g gateway) queues(ctx context.Context, queue string, request query.PageReq
 	total, err := g.capacity(ctx)
 	settings := g.Config.Placement(config.Pool{}).Queues
 	for name, q := range queues {
+		if _, limited := settings[name].Limits[pods]; !limited {
+			delete(allocated[name], pods)
+		}
 		q.Name, q.Allocated = name, allocated[name].Quantities()
 		q.Weight, q.Limits = cmp.Or(settings[name].Weight, 1), settings[name].Limits.Quantities()
 		for resource, amount := range allocated[name] {
-			if total[resource] > 0 {
+			if total[resource] > 0 && resource != pods {
 				q.Share = max(q.Share, float64(amount)/total[resource])
 			}
 		}
