@@ -20,6 +20,9 @@ const (
 	Lenient
 )
 
+// Any takes any value, and keeps none of it.
+type Any struct{}
+
 // maxIgnored bounds the time spent looking for near misses.
 const maxIgnored = 100_000
 
@@ -29,7 +32,7 @@ func (v *Value) Decode(into any, mode Mode) { v.decode(reflect.ValueOf(into).Ele
 
 func (v *Value) decode(into reflect.Value, mode Mode) {
 	switch {
-	case v.node == nil || v.file.report.Full():
+	case v.node == nil || v.file.report.Full() || into.Type() == reflect.TypeFor[Any]():
 	case v.node.Tag == nullTag:
 		if v.index > 0 {
 			v.Errorf("this item is empty; remove it, or quote it if it is text")
@@ -150,6 +153,11 @@ type structInfo struct {
 
 var structCache sync.Map // reflect.Type -> structInfo
 
+func jsonName(f reflect.StructField) string {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return name
+}
+
 func structFields(t reflect.Type) structInfo {
 	cached, _ := structCache.Load(t)
 	info, ok := cached.(structInfo)
@@ -158,7 +166,9 @@ func structFields(t reflect.Type) structInfo {
 	}
 	info.byLower = map[string]structField{}
 	for _, f := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
+		// An embedded struct that has a name, as a Pod's metadata does, keeps its fields under it.
+		nested := len(f.Index) > 1 && jsonName(t.Field(f.Index[0])) != ""
+		if name := jsonName(f); name != "" && name != "-" && !nested {
 			info.byLower[strings.ToLower(name)], info.names = structField{name, f.Index}, append(info.names, name)
 		}
 	}

@@ -3,6 +3,8 @@ package yamldoc
 import (
 	"fmt"
 	"iter"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +56,11 @@ func (v *Value) Text() string {
 		return ""
 	}
 	return v.node.Value
+}
+
+// IsNumberOrBool reports whether a stricter reader would refuse the value as text.
+func (v *Value) IsNumberOrBool() bool {
+	return v.node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, v.node.ShortTag())
 }
 
 // Line counts from 1.
@@ -138,6 +145,22 @@ func (v *Value) Path() string {
 		return v.key
 	}
 	return v.parent.Path() + "." + v.key
+}
+
+var pathStep = regexp.MustCompile(`\[("(?:[^"\\]|\\.)*")\]|\[(\d+)\]|[^.\[]+`)
+
+// At is the value at a path below this one, which is written as [Value.Path] would.
+func (v *Value) At(path string) *Value {
+	for _, step := range pathStep.FindAllStringSubmatch(path, -1) {
+		if key, err := strconv.Unquote(step[1]); err == nil {
+			v = v.Field(key)
+		} else if i, err := strconv.Atoi(step[2]); err == nil {
+			v = v.Index(i)
+		} else {
+			v = v.Field(step[0])
+		}
+	}
+	return v
 }
 
 // Errorf reports a fault at this place, unless it only follows from an earlier

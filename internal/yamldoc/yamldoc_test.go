@@ -43,6 +43,13 @@ func describe(faults []events.Fault) (lines []string) {
 	return lines
 }
 
+func TestAtFollowsPath(t *testing.T) {
+	doc := Parse([]byte(`{a: [{"b.c/d[0]\"": {e: here}}]}`), new(Report))[0]
+	want := doc.Field("a").Index(0).Field(`b.c/d[0]"`, "e")
+	assert.Equal(t, "here", doc.At(want.Path()).Text())
+	assert.Equal(t, "a[1].absent", doc.At("a[1].absent").Path())
+}
+
 func TestValuesAreReadAsWritten(t *testing.T) {
 	for text, want := range map[string]sample{
 		"words: [1.10, 007, 1e3, no, 2026-01-02, 0x1f]":                 {Words: []string{"1.10", "007", "1e3", "no", "2026-01-02", "0x1f"}},
