@@ -96,10 +96,10 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 	if at.Field("annotations").Faulty() || !podAt.IsMap() || podAt.Field("priorityClassName").Faulty() {
 		return
 	}
-	spec.Priority, spec.Labels = job.Priority, job.Labels
+	spec.Priority, spec.Labels, spec.Reach = job.Priority, job.Labels, reach(spec.Class, &template.Spec)
 	role := newRole(at, template)
 	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
-	r.addMember(at, spec, role, clientID)
+	r.addMember(at, podAt, spec, role, clientID)
 }
 
 func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
@@ -133,7 +133,7 @@ func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
 }
 
 // addMember adds a job to its gang's piece, or begins one.
-func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role, clientID string) {
+func (r *reader) addMember(at, podAt *yamldoc.Value, spec gang.Spec, role gang.Role, clientID string) {
 	i, joins := r.joinable[spec.Name]
 	if !joins || !spec.Joinable && r.pieces[i].Spec.Size == 1 {
 		i = r.addPiece(at, "Armada", spec)
@@ -149,7 +149,13 @@ func (r *reader) addMember(at *yamldoc.Value, spec gang.Spec, role gang.Role, cl
 		at.Errorf("%v", spec.Hold(r.present[i]))
 	}
 	piece.Spec.Priority = min(piece.Spec.Priority, spec.Priority)
-	piece.Roles = gang.AppendRole(piece.Roles, role)
+	if spec.Reach == gang.ReachNone {
+		piece.Spec.Reach = gang.ReachNone
+	}
+	before := len(piece.Roles)
+	if piece.Roles = gang.AppendRole(piece.Roles, role); len(piece.Roles) > before {
+		r.keep(podAt, role)
+	}
 	if clientID != "" || piece.ClientIDs != nil {
 		without := make([]string, r.present[i]-1-len(piece.ClientIDs))
 		piece.ClientIDs = append(append(piece.ClientIDs, without...), clientID)

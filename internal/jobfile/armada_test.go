@@ -164,7 +164,7 @@ func TestArmadaFields(t *testing.T) {
 	))[0]
 	assert.Equal(t, gang.Spec{
 		Queue: "ml", Name: "g", JobSet: "s", Pool: "gpu", Labels: map[string]string{"id": "{JobId}"}, Size: 4, Joinable: true,
-		Class: gang.PriorityClass{Name: "armada-default", Value: 1000}, Priority: 2,
+		Class: gang.PriorityClass{Name: "armada-default", Value: 1000}, Reach: gang.ReachPreemptible, Priority: 2,
 		Topology:        gang.Topology{Required: "zone", Preferred: "rack", Segment: 2},
 		OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 5,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
@@ -183,14 +183,15 @@ func TestArmadaFields(t *testing.T) {
 
 func TestWhatIsIgnoredIsSaid(t *testing.T) {
 	file := Read([]byte(jobs("flavour: x", "annotations: {"+maxRestarts+": 2}",
-		"podSpec: {containers: [{}], affinity: {podAffinity: {}}, topologySpreadConstraints: [{}]}")), "", rules(t, ""))
+		"podSpec: {containers: [{}], affinity: {podAffinity: {"+preferredTerms+": [{}]}}, topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]}")), "", rules(t, ""))
 	require.Empty(t, file.Errors)
 	var paths []string
 	for _, warning := range file.Warnings {
 		paths = append(paths, warning.Path)
 	}
 	assert.Equal(t, []string{
-		"jobs[0].flavour", `jobs[1].annotations["muster.dev/max-restarts"]`, "jobs[2].podSpec.affinity", "jobs[2].podSpec.topologySpreadConstraints",
+		"jobs[0].flavour", `jobs[1].annotations["muster.dev/max-restarts"]`,
+		"jobs[2].podSpec.affinity.podAffinity." + preferredTerms, "jobs[2].podSpec.topologySpreadConstraints[0]",
 	}, paths)
 }
 

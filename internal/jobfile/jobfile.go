@@ -31,6 +31,8 @@ type File struct {
 	Pieces   []gang.Piece
 	Errors   []events.Fault
 	Warnings []events.Fault
+	// Unsupported are the warnings of a constraint that will keep a gang waiting.
+	Unsupported []events.Fault
 }
 
 // Queue is the valid queue that a file names, or "".
@@ -58,7 +60,7 @@ func Read(data []byte, queue string, rules *config.Rules) File {
 	}
 	r.checkWhole()
 
-	file := File{Queue: r.queue.Name, Errors: r.report.Errors(), Warnings: r.report.Warnings()}
+	file := File{Queue: r.queue.Name, Errors: r.report.Errors(), Warnings: r.report.Warnings(), Unsupported: r.unsupported}
 	if len(file.Errors) == 0 {
 		file.Pieces = r.pieces
 	}
@@ -74,6 +76,7 @@ type reader struct {
 	present     []int          // members, by piece
 	joinable    map[string]int // gangId -> index in pieces
 	clientIDs   map[string]*yamldoc.Value
+	unsupported []events.Fault
 	copied      int // bytes, against maxCopiedBytes
 }
 
@@ -95,7 +98,7 @@ func (r *reader) document(doc *yamldoc.Value) {
 	case has("expectedEvents"):
 		doc.Warnf("this document is for Armada's test suite, and is ignored")
 	case has("apiVersion"):
-		doc.Errorf("not a job file: this is a Kubernetes manifest; a job file has roles, or Armada's jobs")
+		doc.Errorf("not a job file: this is a Kubernetes manifest; give its Pods the schedulerName muster, and create it with kubectl")
 	case has("roles") || has("name") || has("queue"):
 		r.checkQueue(doc.Field("queue"))
 		r.short(doc)

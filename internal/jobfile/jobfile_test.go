@@ -188,17 +188,20 @@ func TestSeveralDocuments(t *testing.T) {
 func TestLimits(t *testing.T) {
 	long := func(n int) string { return strings.Repeat("x", n) }
 	checkRefusals(t, "", map[string]refusal{
-		"gangs":       refused("jobs:\n- &j {podSpec: {containers: [{}]}}\n"+strings.Repeat("- *j\n", maxGangs), "1: the file has more than the limit of 10000 gangs"),
-		"names":       refused(numbered(1300, "---\n{roles: [{}], name: #"+long(240)+"}\n"), "1: the names of the file's gangs pass the limit"),
-		"name":        refused("roles: [{}]\nname: "+long(254), "2: name: this is 254 bytes long"),
-		"job set":     refused("jobSetId: "+long(1024)+"\n"+jobs("", ""), "1: jobSetId: this is 1024 bytes long"),
-		"clientId":    refused(jobs("clientId: "+long(101)), "2: jobs[0].clientId: this is 101 bytes long"),
-		"labels":      refused("roles: [{}]\nlabels: {"+numbered(101, "a#: b,")+"}", "2: labels: there are 101 labels"),
-		"annotations": refused("roles: [{}]\nannotations: {"+numbered(1001, "a#: b,")+"}", "2: annotations: there are 1001 annotations"),
-		"roles":       refused("roles: ["+strings.Repeat("{},", gang.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
-		"template":    refused("roles: [{image: "+long(maxTemplate)+"}]", "1: roles[0]: this member's description is larger"),
-		"containers":  refused("roles: [{podSpec: {initContainers: ["+numbered(101, "{},")+"]}}]", "1: roles[0].podSpec.initContainers: there are 101 containers"),
-		"copies":      refused("annotations: {a: "+long(1<<19)+"}\nroles: ["+numbered(50_000, "{name: r#},")+"]", "2: roles: the labels and annotations, copied"),
+		"gangs":         refused("jobs:\n- &j {podSpec: {containers: [{}]}}\n"+strings.Repeat("- *j\n", maxGangs), "1: the file has more than the limit of 10000 gangs"),
+		"names":         refused(numbered(1300, "---\n{roles: [{}], name: #"+long(240)+"}\n"), "1: the names of the file's gangs pass the limit"),
+		"name":          refused("roles: [{}]\nname: "+long(254), "2: name: this is 254 bytes long"),
+		"job set":       refused("jobSetId: "+long(1024)+"\n"+jobs("", ""), "1: jobSetId: this is 1024 bytes long"),
+		"clientId":      refused(jobs("clientId: "+long(101)), "2: jobs[0].clientId: this is 101 bytes long"),
+		"labels":        refused("roles: [{}]\nlabels: {"+numbered(101, "a#: b,")+"}", "2: labels: there are 101 labels"),
+		"annotations":   refused("roles: [{}]\nannotations: {"+numbered(1001, "a#: b,")+"}", "2: annotations: there are 1001 annotations"),
+		"roles":         refused("roles: ["+strings.Repeat("{},", gang.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
+		"template":      refused("roles: [{image: "+long(maxTemplate)+"}]", "1: roles[0]: this member's description is larger"),
+		"containers":    refused("roles: [{podSpec: {initContainers: ["+numbered(101, "{},")+"]}}]", "1: roles[0].podSpec.initContainers: there are 101 containers"),
+		"copies":        refused("annotations: {a: "+long(1<<19)+"}\nroles: ["+numbered(50_000, "{name: r#},")+"]", "2: roles: the labels and annotations, copied"),
+		"labels, twice": refused("labels: {"+numbered(100, "a#: "+long(63)+",")+"}\nroles: ["+numbered(2000, "{name: r#},")+"]", "2: roles["),
+		"terms": refused("labels: {a: "+long(63)+"}\nroles:\n- &r {podSpec: {affinity: {podAffinity: {"+requiredTerms+": [&t {topologyKey: a, labelSelector: {}, matchLabelKeys: [a]}"+
+			strings.Repeat(", *t", 999)+"]}}}}\n"+numbered(120, "- {<<: *r, name: r#}\n"), "3: roles["),
 		"requests": refused("roles: [{podSpec: {containers: ["+numbered(9, "{resources: {requests: {cpu: 1Pi}}},")+"]}}]",
 			"1: roles[0]: this member's requests for cpu add up"),
 	})

@@ -3,16 +3,14 @@ package jobfile
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/yamldoc"
@@ -52,11 +50,36 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 	return role
 }
 
-func requiredAffinity(pod *corev1.PodSpec) *corev1.NodeSelector {
-	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
-		return nil
+// keep accounts for a role that the file adds to a gang.
+func (r *reader) keep(podAt *yamldoc.Value, role gang.Role) {
+	if why := role.Needs.Unsupported; why != "" {
+		wait := events.Fault{Path: podAt.Path(), Line: podAt.Line(), Message: "the gang will wait, since " + why}
+		podAt.Warnf("%s", wait.Message)
+		r.unsupported = append(r.unsupported, wait)
 	}
-	return pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	// The role repeats its template's labels, and so may each term, through matchLabelKeys.
+	if len(role.Labels)+len(role.Needs.Affinity)+len(role.Needs.AntiAffinity) > 0 {
+		copies, _ := json.Marshal([]any{role.Labels, role.Needs.Affinity, role.Needs.AntiAffinity}) // strings always encode
+		r.countCopies(podAt, len(copies))
+	}
+}
+
+func (r *reader) countCopies(at *yamldoc.Value, bytes int) {
+	if r.copied += bytes; r.copied > maxCopiedBytes {
+		at.Errorf("the labels and annotations, copied to each role, and Pod affinity terms pass the limit of %d MiB in all; use fewer", maxCopiedBytes>>20)
+	}
+}
+
+// reach says whom a gang of the class may preempt, as far as one of its Pods goes.
+func reach(class gang.PriorityClass, pod *corev1.PodSpec) gang.Reach {
+	switch {
+	case pod.PreemptionPolicy != nil && *pod.PreemptionPolicy == corev1.PreemptNever:
+		return gang.ReachNone
+	case class.Name == config.DefaultClass || class.Name == "armada-preemptible":
+		// Their value of 1000 is above that of a Pod with no class, which nobody chose to rank below them.
+		return gang.ReachPreemptible
+	}
+	return gang.ReachAll
 }
 
 func (r *reader) namespace(at *yamldoc.Value) string {
@@ -68,6 +91,12 @@ func (r *reader) namespace(at *yamldoc.Value) string {
 	config.CheckNamespace(at, namespace)
 	r.checkAllowed(at, "namespace", namespace, r.queue.Namespaces)
 	return namespace
+}
+
+// CheckTemplate checks what Muster reads of a Pod, or of a template, in a Kubernetes manifest.
+func CheckTemplate(at *yamldoc.Value, template *corev1.PodTemplateSpec) {
+	checkLabels(at.Field("metadata", "labels"), template.Labels)
+	checkPod(at.Field("spec"), &template.Spec)
 }
 
 func checkPod(at *yamldoc.Value, pod *corev1.PodSpec) {
@@ -90,21 +119,9 @@ func checkPodFields(at *yamldoc.Value, pod *corev1.PodSpec) {
 	if pod.NodeName != "" {
 		at.Field("nodeName").Errorf("Muster chooses the node; use a nodeSelector on kubernetes.io/hostname")
 	}
-	if affinity := requiredAffinity(pod); affinity != nil {
-		if _, err := nodeaffinity.NewNodeSelector(affinity); err != nil {
-			// The text of a whole aggregate takes quadratic time to build.
-			if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
-				err = all.Errors()[0]
-			}
-			at.Field("affinity", "nodeAffinity").Errorf("%v", err)
-		}
-	}
-	if pod.Affinity != nil && (pod.Affinity.PodAffinity != nil || pod.Affinity.PodAntiAffinity != nil) {
-		at.Field("affinity").Warnf("Pod affinity and anti-affinity are ignored")
-	}
-	if len(pod.TopologySpreadConstraints) > 0 {
-		at.Field("topologySpreadConstraints").Warnf("topology spread constraints are ignored")
-	}
+	oneOf(at.Field("preemptionPolicy"), corev1.PreemptLowerPriority, corev1.PreemptLowerPriority, corev1.PreemptNever)
+	checkAffinity(at.Field("affinity"), pod.Affinity)
+	checkSpread(at.Field("topologySpreadConstraints"), pod.TopologySpreadConstraints)
 }
 
 func checkSeconds(at *yamldoc.Value, seconds *int64, least int64) {

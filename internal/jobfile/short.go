@@ -63,9 +63,7 @@ func (r *reader) short(doc *yamldoc.Value) {
 	}
 
 	shared, _ := json.Marshal([]map[string]string{file.Labels, file.Annotations}) // strings always encode
-	if r.copied += len(shared) * len(file.Roles); r.copied > maxCopiedBytes {
-		doc.Field("roles").Errorf("the labels and annotations, copied to each role, pass the limit of %d MiB in all; use fewer", maxCopiedBytes>>20)
-	}
+	r.countCopies(doc.Field("roles"), len(shared)*len(file.Roles))
 
 	var roles []gang.Role
 	counted := true
@@ -79,6 +77,7 @@ func (r *reader) short(doc *yamldoc.Value) {
 			continue
 		}
 		role := file.role(at, &file.Roles[i], namespace)
+		r.keep(at.Field("podSpec"), role)
 		counted = counted && !at.Field("count").Faulty() && !at.Field("min").Faulty()
 		if names[role.Name] {
 			at.Field("name").Errorf("there is already a role %q; give each its own name", role.Name)
@@ -99,6 +98,9 @@ func (r *reader) short(doc *yamldoc.Value) {
 		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
 	}, size, gang.FailGang)
 	spec.Labels = file.Labels
+	for i := 0; i < len(file.Roles) && spec.Reach != gang.ReachNone; i++ {
+		spec.Reach = reach(spec.Class, &file.Roles[i].PodSpec)
+	}
 	checkSegments(field("topology", "segment"), spec.Topology.Segment, roles)
 	i := r.addPiece(doc, "Muster", spec)
 	r.pieces[i].Roles = roles

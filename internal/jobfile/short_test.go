@@ -55,7 +55,7 @@ func TestEveryShortField(t *testing.T) {
 	piece := accept(t, "", everyShortField)[0]
 	assert.Equal(t, gang.Spec{
 		Queue: "ml", Name: "llama", JobSet: "sweep", Pool: "default", Labels: map[string]string{"team": "ml"}, Size: 9,
-		Class:           gang.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true},
+		Class: gang.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true}, Reach: gang.ReachPreemptible,
 		Topology:        gang.Topology{Required: "zone", Preferred: "rack", Segment: 3},
 		OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 5,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
