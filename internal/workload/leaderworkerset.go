@@ -90,7 +90,7 @@ func readGroup(s *reading) {
 		if label != "" {
 			at.Pod = leader
 		} else if known {
-			label = s.object.GetAnnotations()[key]
+			label = s.annotation(key)
 		}
 		if label != "" {
 			s.obstruct(at, "Muster cannot honour %s yet; remove it, and to keep a group together, annotate its templates with muster.dev/required-topology: %s",

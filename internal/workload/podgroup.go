@@ -41,9 +41,12 @@ func readPodGroup(s *reading) {
 		return
 	}
 	s.Roster.Min, s.Roster.Done, s.minPath = max(group.Spec.MinMember, 1), len(s.succeededPeers()), "spec.minMember"
+	if len(s.all) == 1 && s.Roster.Min > 1 && controller(s.all[0]).Kind == "StatefulSet" {
+		s.Roster.Remark = "a StatefulSet makes one Pod at a time unless its podManagementPolicy is Parallel"
+	}
 	s.Roster.Spec.ScheduleTimeout = group.timeout()
 	// The API server prunes a field that the CRD lacks, but kubectl keeps a copy of what it sent.
-	if group.timeout() == 0 && json.Unmarshal([]byte(s.object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) == nil {
+	if group.timeout() == 0 && json.Unmarshal([]byte(s.annotation(corev1.LastAppliedConfigAnnotation)), &applied) == nil {
 		s.Roster.Spec.ScheduleTimeout = applied.timeout()
 	}
 }

@@ -145,6 +145,12 @@ func (s *reading) decode(into any) bool {
 	return err == nil
 }
 
+// annotation is one of the object's. GetAnnotations would copy them all.
+func (s *reading) annotation(key string) string {
+	value, _, _ := unstructured.NestedString(s.object.Object, "metadata", "annotations", key)
+	return value
+}
+
 func (s *reading) withdraw(format string, args ...any) {
 	s.Roster.Phase, s.Roster.Cause = gang.PhaseWithdrawn, fmt.Sprintf(format, args...)
 }

@@ -300,6 +300,8 @@ func TestPodGroup(t *testing.T) {
 		{name: "bare Pods are no peers", object: two, pods: pods(pod("a", grouped, succeeded), pod("b", grouped)), want: "min 2 b"},
 		{name: "it needs another scheduler's Pod", object: two, pods: pods(pod("a", grouped, foreign), pod("b", grouped)), want: "min 2 b | Pod a asks for the scheduler..."},
 		{name: "it can do without one", object: two, pods: pods(pod("a", grouped, foreign), pod("b", grouped), pod("c", grouped)), want: "min 2 b c"},
+		{name: "a StatefulSet's first Pod", object: two, pods: pods(pod("a", grouped, ofJob, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "StatefulSet" })),
+			want: "min 2 a | a StatefulSet makes one Pod at a time..."},
 		{name: "the wrong type", object: "spec: {minMember: two}", want: "min 0 | withdrawn | PodGroup ml/train: spec: a field has the wrong type..."},
 	})
 }
