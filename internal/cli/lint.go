@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,36 +11,18 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/jobfile"
+	"github.com/muster-scheduler/muster/internal/manifest"
+	"github.com/muster-scheduler/muster/internal/workload"
 )
-
-type lintResult struct {
-	Gangs    []lintGang `json:"gangs"`
-	Findings []finding  `json:"findings"`
-}
-
-type lintGang struct {
-	File string `json:"file"`
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	// Size counts the members in the file, which for a split gang is less than Min.
-	Size int `json:"size"`
-	Min  int `json:"min"`
-}
-
-type finding struct {
-	File string `json:"file"`
-	events.Fault
-	Severity string `json:"severity"`
-	Code     string `json:"code"`
-}
 
 func (c *cli) lintCommand() *cobra.Command {
 	var configPath string
 	cmd := &cobra.Command{
 		Use:   "lint FILE...",
-		Short: "Check job files, with no server",
+		Short: "Check job files and Kubernetes manifests, with no server",
 		Example: `  muster lint gang.yaml
-  muster lint --config muster.yaml jobs/*.yaml`,
+  muster lint --config muster.yaml jobs/*.yaml
+  muster lint podgroup.yaml deployment.yaml`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: c.action(func(_ context.Context, args []string) error { return c.lint(args, configPath) }),
 	}
@@ -57,12 +40,19 @@ func (c *cli) lint(names []string, configPath string) (outcome error) {
 	if err != nil {
 		return err
 	}
-	result := lintResult{Gangs: []lintGang{}, Findings: []finding{}}
+	result := manifest.Report{Gangs: []manifest.Gang{}, Findings: []manifest.Finding{}}
+	var manifests []manifest.File
 	for _, f := range files {
-		read := jobfile.Read(f.data, "", &settings.Rules)
-		if result.add(f.name, read); len(read.Errors) > 0 {
-			outcome = errFailed
+		if manifest.Is(f.data) {
+			manifests = append(manifests, manifest.File{Name: f.name, Data: f.data})
+		} else {
+			lintJobFile(&result, f.name, jobfile.Read(f.data, "", &settings.Rules))
 		}
+	}
+	read := manifest.Read(manifests, settings)
+	result.Gangs, result.Findings = append(result.Gangs, read.Gangs...), append(result.Findings, read.Findings...)
+	if slices.ContainsFunc(result.Findings, func(f manifest.Finding) bool { return f.Severity == manifest.Error }) {
+		outcome = errFailed
 	}
 	if c.json() {
 		err = c.stdout.json(result)
@@ -75,27 +65,33 @@ func (c *cli) lint(names []string, configPath string) (outcome error) {
 	return outcome
 }
 
-func (r *lintResult) add(file string, read jobfile.File) {
-	found := func(severity, code string, faults ...events.Fault) {
+func lintJobFile(r *manifest.Report, file string, read jobfile.File) {
+	found := func(severity manifest.Severity, code workload.Code, faults ...events.Fault) {
 		for _, fault := range faults {
-			r.Findings = append(r.Findings, finding{File: file, Fault: fault, Severity: severity, Code: code})
+			r.Findings = append(r.Findings, manifest.Finding{File: file, Fault: fault, Severity: severity, Code: code})
 		}
 	}
-	found("error", "invalid", read.Errors...)
-	found("warning", "ignored", read.Warnings...)
+	found(manifest.Error, workload.Invalid, read.Errors...)
+	for _, warning := range read.Warnings {
+		code := workload.Ignored
+		if slices.Contains(read.Unsupported, warning) {
+			code = workload.Unsupported
+		}
+		found(manifest.Warning, code, warning)
+	}
 	for _, piece := range read.Pieces {
 		record := gang.Record{Spec: piece.Spec, Roles: piece.Roles}
-		r.Gangs = append(r.Gangs, lintGang{File: file, Kind: piece.Form, Name: record.Name, Size: record.Present(), Min: record.Min()})
+		r.Gangs = append(r.Gangs, manifest.Gang{File: file, Kind: piece.Form, Name: record.Name, Size: record.Present(), Min: record.Min()})
 		if record.Present() < record.Size {
-			found("warning", "members-missing", events.Fault{Path: piece.Path, Line: piece.Line, Message: fmt.Sprintf(
+			found(manifest.Warning, workload.MembersMissing, events.Fault{Path: piece.Path, Line: piece.Line, Message: fmt.Sprintf(
 				"the file has %d of %d members of gang %s, which will wait for the rest", record.Present(), record.Size, record.Name)})
 		}
 	}
 }
 
-func (c *cli) printLint(result lintResult) error {
+func (c *cli) printLint(result manifest.Report) error {
 	for _, f := range result.Findings {
-		if f.Severity == "error" {
+		if f.Severity == manifest.Error {
 			c.stdout.faults(f.File, []events.Fault{f.Fault}, nil)
 		} else {
 			c.stdout.faults(f.File, nil, []events.Fault{f.Fault})
@@ -106,7 +102,11 @@ func (c *cli) printLint(result lintResult) error {
 	}
 	rows := [][]string{{"FILE", "KIND", "NAME", "SIZE", "MIN"}}
 	for _, g := range result.Gangs {
-		rows = append(rows, []string{g.File, g.Kind, g.Name, strconv.Itoa(g.Size), strconv.Itoa(g.Min)})
+		least := "unknown"
+		if g.Min > 0 {
+			least = strconv.Itoa(g.Min)
+		}
+		rows = append(rows, []string{g.File, g.Kind, g.Name, strconv.Itoa(g.Size), least})
 	}
 	return c.stdout.table(rows)
 }

@@ -1,0 +1,74 @@
+package manifest
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/workload"
+)
+
+// judge reports a workload's gang, and what would keep it from starting.
+func (r *reader) judge(g *group) {
+	read := r.read(g)
+	home, size, least := g.home(), len(g.pods), read.Roster.Min
+	r.Gangs = append(r.Gangs, Gang{File: home.file, Kind: g.key.Kind, Name: g.key.Name, Size: size, Min: least})
+	if g.delay != nil && least > 1 && size >= least && size-g.late < least {
+		r.find(g.delay.at, workload.NeverComplete, "%s, so the gang can never be complete; %s", g.delay.why, g.delay.cure)
+	}
+	for _, f := range read.Findings {
+		at := home
+		if f.Pod != nil && f.Path != "metadata.namespace" {
+			at = g.batches[f.Pod].place
+		}
+		if f.Code != workload.MembersMissing || !r.unreadPods {
+			r.find(at.at(f.Path), f.Code, "%s", f.Message)
+		}
+	}
+	switch {
+	case g.source == nil && least == 0 && !r.unreadGroups:
+		r.find(home.at("metadata"), MissingPodGroup, "%s %s/%s is not in these files; its Pods will wait until it exists", g.key.Kind, g.key.Namespace, g.key.Name)
+	case size < least && len(read.Faults) == 0 && !r.unreadPods:
+		r.find(home.at("spec.minMember"), workload.MembersMissing, "the files have %d of the %d Pods that %s %s/%s needs; it will wait for the rest",
+			size, least, g.key.Kind, g.key.Namespace, g.key.Name)
+	}
+}
+
+// home is the workload's object, or failing that its first Pod's template.
+func (g *group) home() place {
+	if g.source != nil {
+		return g.source.body
+	}
+	return g.batches[g.pods[0]].place
+}
+
+// read tries each cluster, since a file does not say which it is for, and takes the one that suits best.
+func (r *reader) read(g *group) (best workload.Reading) {
+	settings := *r.settings
+	asksForMuster := func(pod *corev1.Pod) bool { return slices.Contains(settings.SchedulerNames, schedulerOf(&pod.Spec)) }
+	if len(g.pods) > 0 && !slices.ContainsFunc(g.pods, asksForMuster) {
+		settings.SchedulerNames = append(slices.Clip(settings.SchedulerNames), schedulerOf(&g.pods[0].Spec))
+	}
+	for i, cluster := range r.clusters() {
+		reader := workload.Reader{Config: &settings, Cluster: cluster, Objects: g}
+		if read := reader.Read(reader.Identify(g.key)); i == 0 || len(read.Faults) < len(best.Faults) {
+			best = read
+		}
+		if len(best.Faults) == 0 {
+			break
+		}
+	}
+	return best
+}
+
+// clusters imagines one in each pool if the configuration has none of Kubernetes.
+func (r *reader) clusters() []config.Cluster {
+	clusters := slices.DeleteFunc(slices.Clone(r.settings.Clusters), func(c config.Cluster) bool { return c.Kubernetes == nil })
+	if len(clusters) == 0 {
+		for _, pool := range r.settings.Pools {
+			clusters = append(clusters, config.Cluster{Pool: pool.Name})
+		}
+	}
+	return clusters
+}
