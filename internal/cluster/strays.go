@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,11 +41,14 @@ func Strays(ctx context.Context, c Cluster, live Live) (map[Attempt][]Handle, er
 
 // heldBy goes by an adopted member's Pod, since its rank may have changed.
 func heldBy(r *gang.Record, a Attempt) func(Handle) bool {
-	ranks, pods := map[int]bool{}, map[string]bool{}
+	namespaces, pods := map[int]string{}, map[string]bool{}
 	for rank := range r.Members {
 		if m := &r.Members[rank]; r.Attempt == a.Number && r.HoldsRoom() && !m.State.Ended() {
-			ranks[rank], pods[m.Pod.UID] = true, true
+			namespaces[rank], pods[m.Pod.UID] = r.Roles[m.Role].Namespace, true
 		}
 	}
-	return func(h Handle) bool { return pods[h.Pod.UID] && (h.Pod.UID != "" || ranks[h.Rank]) }
+	return func(h Handle) bool {
+		namespace, held := namespaces[h.Rank]
+		return pods[h.Pod.UID] && (h.Pod.UID != "" || held && cmp.Or(h.Namespace, namespace) == namespace)
+	}
 }

@@ -29,6 +29,9 @@ func (in Join) apply(s *step) bool {
 	}
 	s.Pieces = append(slices.Clip(s.Pieces), in.Piece)
 	s.Priority = min(s.Priority, in.Spec.Priority)
+	if in.Spec.Reach == ReachNone {
+		s.Reach = ReachNone
+	}
 	s.Roles = slices.Clone(s.Roles)
 	for _, role := range in.Roles {
 		s.Roles = AppendRole(s.Roles, role)

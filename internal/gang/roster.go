@@ -102,6 +102,7 @@ func (in Roster) apply(s *step) bool {
 		return false
 	}
 	before := s.Record
+	in.Min = cmp.Or(in.Min, s.Adoption.Min) // a workload that is gone has none
 	s.Adoption.Seq, s.Adoption.Demand = in.Seq, in.Demand
 	if s.HoldsRoom() {
 		return in.applyPlaced(s, &before)
@@ -168,9 +169,7 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 		same(s.Adoption.Pending, was.Pending) && in.Demand == was.Demand {
 		return false
 	}
-	if in.Min > 0 {
-		s.Needed = min(s.Needed, in.Min)
-	}
+	s.Needed = min(s.Needed, in.Min)
 	switch {
 	case s.State == events.StateStopping:
 	case !s.HandedOver():

@@ -11,7 +11,9 @@ import (
 )
 
 // identity stays the same for a member's Pod, and is no other's.
-func identity(a cluster.Attempt, h cluster.Handle) string { return cmp.Or(h.Pod.UID, nameOf(a, h)) }
+func identity(a cluster.Attempt, h cluster.Handle) string {
+	return cmp.Or(h.Pod.UID, h.Namespace+"/"+nameOf(a, h))
+}
 
 // remember keeps a member's Pod once it has ended or is being deleted. How it ended
 // by itself is never replaced, since a Pod that is deleted may end in any way.

@@ -25,10 +25,8 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 	}
 	r := members[0].Record
 	if r.Adopted() {
-		if changed, err := c.changedSince(ctx, r); err != nil {
+		if err := c.confirm(ctx, members); err != nil {
 			return gang.Leader{}, err
-		} else if changed != "" {
-			return gang.Leader{}, cluster.Refusals{{Rank: members[0].Rank, Why: changed, Race: true}}
 		}
 		return gang.Leader{}, c.eachMember(ctx, members, func(m cluster.Member) error {
 			pod, err := c.find(ctx, a, m.Handle)
@@ -80,6 +78,14 @@ func (c *Cluster) create(ctx context.Context, a cluster.Attempt, m cluster.Membe
 
 // Start binds each Pod, by its UID.
 func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
+	// Pods that join a gang have had no Prepare.
+	joining := slices.DeleteFunc(slices.Clone(members), func(m cluster.Member) bool {
+		pod := c.cached(a, m.Handle)
+		return !m.Record.HandedOver() || pod != nil && pod.Spec.NodeName != ""
+	})
+	if err := c.confirm(ctx, joining); err != nil {
+		return err
+	}
 	return c.eachMember(ctx, members, func(m cluster.Member) error { return c.withdrawIfRefused(ctx, a, m, c.bind(ctx, a, m)) })
 }
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
@@ -60,25 +60,31 @@ func (a *afresh) Object(resource schema.GroupVersionResource, namespace, name st
 	return object
 }
 
-// changedSince says how a workload has changed so that its gang must not start.
+// confirm refuses members whose workload has changed so that they must not be bound.
 //
 // A PodGroup and its Pods come by different watches, so the Pods of a group that was
 // made again may have been taken for the old one's. Only the API server can tell.
-func (c *Cluster) changedSince(ctx context.Context, r *gang.Record) (string, error) {
-	if r.Workload.Kind != "PodGroup" {
-		return "", nil // its Pods name it by UID, or are it
+// The Pods of other kinds name their workload by UID, or are it.
+func (c *Cluster) confirm(ctx context.Context, members []cluster.Member) error {
+	if len(members) == 0 || members[0].Record.Workload.Kind != "PodGroup" {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	fresh, reader := &afresh{objects: objects{c}, ctx: ctx}, c.reader
+	r, fresh, reader := members[0].Record, &afresh{objects: objects{c}, ctx: ctx}, c.reader
 	reader.Objects = fresh
-	switch now := reader.Read(*r.Workload).Roster; {
-	case now.Phase.Over():
-		return now.Cause, fresh.err
-	case now.Min > r.Adoption.Min || now.Min-now.Done > r.Needed:
-		return fmt.Sprintf("its minimum has risen to %d", now.Min), fresh.err
+	now := reader.Read(*r.Workload).Roster
+	if !now.Phase.Over() && !r.HandedOver() && now.Min > r.Adoption.Min {
+		now.Cause = fmt.Sprintf("its minimum has risen to %d", now.Min)
 	}
-	return "", fresh.err
+	if fresh.err != nil || now.Cause == "" {
+		return fresh.err
+	}
+	var refusals cluster.Refusals
+	for _, m := range members {
+		refusals = append(refusals, cluster.Refusal{Rank: m.Rank, Why: now.Cause, Race: true})
+	}
+	return refusals
 }
 
 // WatchWorkloads tells of a workload that has gone or been replaced, as well as of its successor.
