@@ -15,7 +15,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The configured cluster that the chart is installed on, as YAML, or nothing. */}}
 {{- define "muster.home" -}}
 {{- range .Values.config.clusters }}
-{{- if and (hasKey . "kubernetes") (not .kubernetes.kubeconfig) }}{{ toYaml . }}{{ end }}
+{{- if and (hasKey . "kubernetes") (not .kubernetes.kubeconfig) }}{{ toYaml . }}{{ break }}{{ end }}
 {{- end }}
 {{- end }}
 

@@ -27,6 +27,8 @@ write:
     - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, delete]}
     - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
+    # Volcano's CRD may have no status subresource, and then its status is patched on the object.
+    - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
 {{- end }}
 
 {{- with $home := include "muster.home" . | fromYaml }}
