@@ -22,6 +22,14 @@ install() (
 	touch ready
 )
 
+await() {
+	local deadline=$((SECONDS + 90))
+	until "${@:2}" 2>>"$dir/log/lws.log"; do
+		((SECONDS < deadline)) || { echo "lws: timed out waiting for $1; see $dir/log/lws.log" >&2; return 1; }
+		sleep 0.2
+	done
+}
+
 # webhook KIND VERB POD-OPERATIONS. By URL, since no kube-proxy serves a Service's address.
 webhook() {
 	local common="admissionReviewVersions: [v1], sideEffects: None" url=https://127.0.0.1:$port/$2 ca
@@ -40,7 +48,7 @@ webhook() {
 
 # A set that names no rolloutStrategy gets one only from the webhook.
 answers() {
-	[[ $(kubectl create --dry-run=server -o 'jsonpath={.spec.rolloutStrategy.type}' -f - 2>>"$dir/log/lws.log" <<-YAML
+	[[ $(kubectl create --dry-run=server -o 'jsonpath={.spec.rolloutStrategy.type}' -f - <<-YAML
 		{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {name: probe},
 		spec: {leaderWorkerTemplate: {workerTemplate: {spec: {containers: [{name: main, image: busybox}]}}}}}
 	YAML
@@ -64,15 +72,11 @@ run() {
 		health: {healthProbeBindAddress: "0"}
 	YAML
 	kubectl apply --server-side -f "$home/crd.yaml"
-	kubectl wait --for=condition=Established crd/leaderworkersets.leaderworkerset.x-k8s.io
+	await 'the CRD' kubectl get --raw /apis/leaderworkerset.x-k8s.io/v1/leaderworkersets
 	"$here/kube-up.sh" start "$dir" lws
 	webhook MutatingWebhookConfiguration mutate CREATE
 	webhook ValidatingWebhookConfiguration validate 'CREATE, UPDATE'
-	local deadline=$((SECONDS + 90))
-	until answers; do
-		((SECONDS < deadline)) || { echo "lws: the webhooks do not answer; see $dir/log/lws.log" >&2; exit 1; }
-		sleep 0.2
-	done
+	await 'the webhooks' answers
 }
 
 (($# == 1)) || { echo "usage: lws.sh install | DIR" >&2; exit 2; }
