@@ -1,0 +1,149 @@
+//go:build e2e
+
+package kubernetes
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/deploy/testbed"
+)
+
+func testChartValues(t *testing.T, b bed) {
+	for value, want := range map[string]string{
+		`services.bind.replicas=-1`:                 "replicas",
+		`services.binder={}`:                        "binder",
+		`nats.storage.size="large"`:                 "size",
+		`config.replicas=3`:                         "the bundled NATS is one server",
+		`config.clusters=[]`:                        "clusters",
+		`config.clusters=[{"name":"a"}]`:            "a has no kind",
+		`config.clusters=[{"name":"a","local":{}}]`: "a is local",
+		`config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`: "kubeconfigSecret",
+		`config.clusters=[{"name":"a","kubernetes":{}},{"name":"b","kubernetes":{}}]`:     "a and b would both book",
+	} {
+		_, err := b.cluster.Command("helm", "template", testbed.Chart, "--set-json", value).Try()
+		require.Error(t, err, value)
+		_, complaint, _ := strings.Cut(err.Error(), "\n")
+		assert.Contains(t, complaint, want)
+	}
+
+	remote := b.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
+		"--set-json", `config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`).Run(t)
+	assert.Equal(t, 2, strings.Count(remote, `secretName: "remote"`), "only bind and observe have the kubeconfigs")
+	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet"} {
+		assert.NotContains(t, remote, needless)
+	}
+}
+
+// release is the chart in a namespace of its own, which schedules in another.
+type release struct {
+	*scene
+	work *scene
+}
+
+func testChart(t *testing.T, b bed) {
+	r := release{b.in(t, "muster-system"), b.in(t, "")}
+	b.cluster.Image(t, "muster:latest", b.program)
+	b.cluster.Image(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
+	b.cluster.Start(t, "scheduler") // for the chart's own Pods
+	r.Kubectl("label", "namespace", r.Name, "pod-security.kubernetes.io/enforce=restricted")
+	volume := t.TempDir()
+	require.NoError(t, os.Chmod(volume, 0o777))
+	r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: nats},
+		spec: {storageClassName: host, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %q}}}`, volume))
+	t.Cleanup(func() {
+		if t.Failed() {
+			out, err := r.Command("logs", "--prefix", "--tail=30", "--max-log-requests=30", "-l", "app.kubernetes.io/name=muster").Try()
+			t.Log(out, err)
+		}
+		b.cluster.Command("helm", "uninstall", "--namespace", r.Name, "--ignore-not-found", "muster", "second").Run(t)
+		r.Kubectl("wait", "--for=delete", "pods", "--all", "--timeout=90s")
+	})
+
+	r.install("muster", "--set=services.gateway.replicas=2")
+	assert.Len(t, r.Pods("app.kubernetes.io/component=gateway").Names(), 2)
+	r.runJob("first")
+	assert.Equal(t, 2, strings.Count(r.client("muster", "logs", r.work.gang("first")), "hello"))
+	r.checkRoles()
+	r.checkMetrics()
+
+	tokens, before := r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"), r.Pods("").Names()
+	r.install("muster", "--set=config.startTimeout=9m")
+	assert.Equal(t, tokens, r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"))
+	r.eventually(func(c assert.TestingT) {
+		kept := slices.DeleteFunc(r.Pods("").Names(), func(name string) bool { return !slices.Contains(before, name) })
+		assert.Equal(c, []string{"muster-nats-0"}, kept, "a new configuration rolls every service")
+	})
+	r.Kubectl("delete", "pod", "muster-nats-0")
+	r.runJob("second")
+	assert.Regexp(t, `first.*succeeded`, r.client("muster", "list"), "gangs outlive NATS's Pod")
+
+	// To a second release, which is only a gateway, the first one's NATS is external.
+	r.Kubectl("create", "secret", "generic", "external", "--from-literal=url=nats://"+r.token("nats-token")+"@muster-nats:4222")
+	r.install("second", "--set=nats.externalSecret=external,serviceDefaults.replicas=0,services.gateway.replicas=1")
+	assert.Regexp(t, `first.*succeeded`, r.client("second-muster", "list"))
+}
+
+func (r release) install(name string, flags ...string) {
+	r.t.Helper()
+	r.Cluster.Command(append([]string{"helm", "upgrade", "--install", name, testbed.Chart, "--namespace", r.Name, "--wait", "--timeout=3m", "-f", "-"}, flags...)...).
+		With(fmt.Sprintf(`
+config: {clusters: [{name: home, kubernetes: {namespaces: [%s]}}]}
+serviceDefaults: {resources: {requests: {cpu: 10m}}}
+nats: {image: "nats:test", storage: {className: host}}`, r.work.Name)).Run(r.t)
+}
+
+func (r release) client(name string, args ...string) string {
+	r.t.Helper()
+	return r.Kubectl(append([]string{"exec", "deploy/" + name + "-gateway", "--", "muster"}, args...)...)
+}
+
+func (r release) token(key string) string {
+	return string(testbed.Decode[corev1.Secret](r.t, r.Kubectl("get", "secret", "muster-tokens", "-o", "json")).Data[key])
+}
+
+func (r release) runJob(name string) {
+	r.t.Helper()
+	r.work.Apply(job(name, 2, cpu("10m"), command("echo", "hello")))
+	r.work.Kubectl("wait", "--for=condition=Complete", "job/"+name, "--timeout=90s")
+	r.work.awaitEvent("Job/"+name, "Scheduled", "")
+	r.eventually(func(c assert.TestingT) { assert.Regexp(c, name+`.*succeeded`, r.client("muster", "list")) })
+}
+
+func (r release) checkRoles() {
+	in, out := " --namespace="+r.work.Name, " --namespace=default"
+	for question, want := range map[string]string{
+		"muster-bind create pods --subresource=binding" + in:    "yes",
+		"muster-bind create pods --subresource=binding" + out:   "no",
+		"muster-bind delete pods" + out:                         "no",
+		"muster-bind get pods --subresource=log" + in:           "no",
+		"muster-bind get secrets" + in:                          "no",
+		"muster-observe get pods --subresource=log" + out:       "no",
+		"muster-observe create pods --subresource=binding" + in: "no",
+		"muster-observe create pods" + in:                       "no",
+		"default list pods" + in:                                "no",
+	} {
+		account, action, _ := strings.Cut(question, " ")
+		answer, _ := r.Cluster.Command(append([]string{"kubectl", "auth", "can-i", "--as=system:serviceaccount:" + r.Name + ":" + account},
+			strings.Fields(action)...)...).Try() // it exits with 1 for no
+		assert.Equal(r.t, want+"\n", answer, question)
+	}
+}
+
+func (r release) checkMetrics() {
+	scrape := func(token string) (string, error) {
+		return r.Command("exec", "deploy/muster-bind", "--", "wget", "-qO-", "--header=Authorization: Bearer "+token, "http://127.0.0.1:9464/metrics").Try()
+	}
+	_, err := scrape("wrong")
+	require.ErrorContains(r.t, err, "401 Unauthorized")
+	metrics, err := scrape(r.token("metrics-token"))
+	require.NoError(r.t, err)
+	assert.Contains(r.t, metrics, "muster_messages_total")
+}

@@ -1,0 +1,110 @@
+//go:build e2e
+
+// Package kubernetes tests the muster binary and the Helm chart on a real Kubernetes.
+// docs/helm.md says how to run it.
+package kubernetes
+
+import (
+	"flag"
+	"log"
+	"testing"
+
+	"github.com/muster-scheduler/muster/deploy/testbed"
+)
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more can run at once than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
+// TestFakeNodes has a real control plane, and nodes that only pretend.
+func TestFakeNodes(t *testing.T) {
+	b := newBed(t)
+	b.cluster.StartLeaderWorkerSets(t)
+	b.cluster.Apply(t, priorityClasses)
+
+	b.alone(t, "an API server restart in mid-gang ends in a whole gang or none", testAPIServerRestart)
+	b.together(t, map[string]test{
+		"the chart refuses bad values": testChartValues,
+
+		"a quota refusal undoes the start":              testQuota,
+		"a missing namespace undoes the start":          testMissingNamespace,
+		"a refused Binding undoes the start":            testRefusedBinding,
+		"Armada's names, services and ingress":          testArmadaObjects,
+		"finished Pods go after keepFinishedPods":       testKeepFinishedPods,
+		"a gang spans two clusters, and stops on both":  testTwoClusters,
+		"a vanished Pod fails its gang":                 testVanishedPod,
+		"a vanished Pod restarts its gang, by policy":   testVanishedPodRestart,
+		"a silent cluster fails or restarts its gangs":  testSilentCluster,
+		"kill -9 of bind in the middle of a Job":        testBindKilled(startJob),
+		"kill -9 of bind in the middle of a submission": testBindKilled(startSubmitted),
+
+		"SUNK's Job":                    testSunkJob,
+		"SUNK's LeaderWorkerSet":        testSunkLeaderWorkerSet,
+		"the PodGroup page's manifests": testPodGroupPage,
+
+		"a gang of 10 with room for 8 binds none": testTooLarge,
+		"competing gangs take turns":              testCompetingGangs,
+
+		"a Job has the usual story":          testJobStory,
+		"a lone Pod is a gang of one":        testLonePod,
+		"later Pods of a Job join singly":    testLaterPods,
+		"a succeeded member still counts":    testSucceededMember,
+		"a suspended Job lets go":            testSuspendedJob,
+		"a deleted Job lets go":              testDeletedJob,
+		"kubectl describe tells the story":   testDescribe,
+		"a PodGroup wins over the owner":     testPodGroupOverJobs,
+		"surplus Pods join as they fit":      testSurplusPods,
+		"gated Pods are not present":         testGatedPods,
+		"a recreated PodGroup is a new gang": testRecreatedPodGroup,
+		"a PodGroup with no Pods lets go":    testGhost,
+		"scheduleTimeoutSeconds":             testTimeout("scheduleTimeoutSeconds"),
+		"schedulingTimeoutSeconds":           testTimeout("schedulingTimeoutSeconds"),
+		"Volcano's PodGroup, installed late": testVolcano,
+		"a recreated group is a new gang":    testRecreatedGroup,
+		"LeaderReady is told so":             testLeaderReady,
+		"another scheduler's member is told": testForeignMember,
+
+		"a replacement takes over the slot":      testReplacement,
+		"a replacement goes before a newcomer":   testReplacementGoesFirst,
+		"a gang with no replacement lets go":     testNotReplaced,
+		"two lost nodes are replaced in a rack":  testTwoNodesLost,
+		"priority preempts a whole gang":         testPriority,
+		"preemptionPolicy Never waits":           testPreemptNever,
+		"victims that break no budget go first":  testDisruptionBudget,
+		"other schedulers' Pods take room":       testOtherSchedulers,
+		"taints need a toleration":               testTaints,
+		"a cordon closes a node":                 testCordon,
+		"node affinity":                          testNodeAffinity,
+		"host ports":                             testHostPorts,
+		"Pod anti-affinity":                      testAntiAffinity,
+		"Pod affinity":                           testPodAffinity,
+		"an unsupported constraint is a reason":  testUnsupportedConstraint,
+		"a queue keeps to its listed namespaces": testQueueNamespaces,
+	})
+}
+
+// TestRealNodes has two kubelets, which run real containers. It needs root.
+func TestRealNodes(t *testing.T) {
+	b := newBed(t, "KUBELETS=2", "NODE_GRACE=25s")
+	t.Run("powered", func(t *testing.T) {
+		b.together(t, map[string]test{
+			"Armada's gang":                          testArmadaGang,
+			"the leader example":                     testLeaderExample,
+			"the leader resolves before it is Ready": testLeaderBeforeReady,
+			"logs outlast a failure":                 testLogsAfterFailure,
+			"a bad image undoes the start":           testBadImage,
+			"the chart":                              testChart,
+		})
+	})
+	b.alone(t, "a power cut ends in a whole gang or none", testPowerCut)
+}
+
+func newBed(t *testing.T, knobs ...string) bed {
+	b := bed{program: testbed.BuildMuster(t), cluster: testbed.Up(t, knobs...)}
+	b.cluster.InstallAccounts(t)
+	return b
+}

@@ -1,0 +1,35 @@
+//go:build e2e
+
+package testbed
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const poll = 200 * time.Millisecond
+
+var patience = flag.Duration("patience", 90*time.Second, "how long to wait for any one condition")
+
+type failures []string
+
+func (f *failures) Errorf(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+
+// Eventually waits until all of check's assertions hold at once. Unlike testify's,
+// it runs them on the test's goroutine, where they may also end the test.
+func Eventually(t testing.TB, check func(c assert.TestingT)) {
+	t.Helper()
+	for giveUp := time.Now().Add(*patience); ; time.Sleep(poll) {
+		var failed failures
+		if check(&failed); len(failed) == 0 {
+			return
+		} else if time.Now().After(giveUp) {
+			t.Fatalf("still, after %s:%s", *patience, strings.Join(failed, ""))
+		}
+	}
+}
