@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -260,6 +261,52 @@ func BenchmarkVictims(b *testing.B) {
 
 				e.SetGang(urgent)
 				require.Len(b, e.Decide(epoch).Preemptions[0].Victims, 4000/each)
+			}
+		})
+	}
+}
+
+// BenchmarkApart places 250 gangs of 20 on 1,000 nodes. Each keeps its own Pods one to a node.
+func BenchmarkApart(b *testing.B) {
+	nodes := racks(1000)
+	for b.Loop() {
+		e := newEngine(nodes)
+		for i := range 250 {
+			r := inLine(i, 20, gpus(1))
+			role := &r.Roles[0]
+			role.Labels = map[string]string{"job": r.ID}
+			role.Needs.AntiAffinity = []gang.PodTerm{{Selector: &metav1.LabelSelector{MatchLabels: role.Labels}, TopologyKey: "kubernetes.io/hostname"}}
+			e.SetGang(r)
+		}
+		require.Len(b, e.Decide(epoch).Placed, 250)
+	}
+}
+
+// BenchmarkOccupants times a change to one node's occupants and its round, with 1,000 gangs waiting.
+func BenchmarkOccupants(b *testing.B) {
+	c := newChurn(10_240, 1000)
+	for b.Loop() {
+		occupants := []placement.Occupant{{Namespace: "n", Requests: gang.Resources{"pods": 1 + c.random.Int64N(9)}}}
+		c.SetOccupants("c", fmt.Sprint("n", c.random.IntN(10_240)), occupants)
+		c.Decide(c.now)
+	}
+}
+
+// BenchmarkJoiners takes in a Deployment's Pods and seats the half that fit.
+func BenchmarkJoiners(b *testing.B) {
+	for _, size := range []int{2000, 20_000} {
+		b.Run(fmt.Sprint(size, " Pods"), func(b *testing.B) {
+			nodes, r := racks(size/16), inLine(0, 1, gpus(1))
+			r.Workload, r.Service, r.State, r.Needed = &events.Workload{}, true, events.StateRunning, 1
+			r.Members = []gang.Member{{Slot: gang.Slot{Cluster: "c", Node: "n0"}, Status: gang.Status{State: events.MemberRunning}}}
+			for i := range size {
+				r.Adoption.Pending = append(r.Adoption.Pending, gang.Candidate{Pod: gang.Pod{UID: strconv.Itoa(i)}})
+			}
+			for b.Loop() {
+				e := newEngine(nodes)
+				e.SetGang(r)
+				require.Len(b, e.Decide(epoch).Seated[0].Slots, size/2-1)
+				e.SetGang(r)
 			}
 		})
 	}

@@ -31,7 +31,7 @@ func (e *Engine) estimate(g *entry, wait gang.Wait, now instant) estimate {
 	case g.claim != nil:
 		return estimate{at: soon}
 	case wait.Reason == events.ReasonInsufficientResources && e.stranded(g):
-		return estimate{unknown: e.lacks(g.form).strandedBy(g.form) + ", so none is reserved for it"}
+		return estimate{unknown: e.lacks(g.form).strandedBy(g) + "; nothing is reserved for it"}
 	case wait.Position > maxForecast:
 		return estimate{unknown: fmt.Sprintf("more than %d gangs are ahead of it", maxForecast-1)}
 	case wait.Reason == events.ReasonQueueLimitReached && wait.Position > 1 && (!e.hasQuota(q) || q.quota.gang != g):

@@ -50,6 +50,7 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 	if len(wanted)+len(g.joiners) == 0 {
 		return
 	}
+	e.lastingAt++ // whether a replacement is stranded depends on its gang's seats
 	byUID, kept := make(map[string]gang.Joiner, len(wanted)), map[string]*entry{}
 	for _, j := range wanted {
 		byUID[j.UID] = j

@@ -33,10 +33,10 @@ type verdict struct {
 }
 
 // stranded reports whether a gang in line would not fit however long it waited,
-// because of occupants, services that it may not preempt, or a Pod that its affinity
-// lacks. A reservation for it would keep room idle for good.
+// because of occupants, services that it may not preempt, a Pod that its affinity
+// lacks, or the gang that it completes. A reservation for it would keep room idle for good.
 func (e *Engine) stranded(g *entry) bool {
-	if e.occupiedNodes+len(e.rules)+len(e.services()) == 0 {
+	if e.occupiedNodes+len(e.rules)+len(e.services()) == 0 && !g.replaces() {
 		return false
 	}
 	if v := &g.kind.verdict; v.gang != g || v.lastingAt != e.lastingAt {
@@ -47,6 +47,10 @@ func (e *Engine) stranded(g *entry) bool {
 
 func (e *Engine) fitsInTheEnd(g *entry) bool {
 	p := e.lastingPool()
+	if g.replaces() && !g.parent.forGood() {
+		p.bookSeats(g.parent.seats, 1)
+		defer p.bookSeats(g.parent.seats, -1)
+	}
 	fits := func() bool { return !p.lacks(g.form) && p.try(g.form).fits() }
 	if fits() {
 		return true

@@ -31,6 +31,9 @@ type world struct {
 	seen     map[string]int
 	// story is every decision, to compare runs by.
 	story []string
+
+	kubernetes bool
+	occupants  map[gang.Slot][]placement.Occupant
 }
 
 var (
@@ -40,13 +43,14 @@ var (
 
 func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 2)), now: epoch, nodes: map[string][]placement.Node{}, seen: seen}
+	w.occupants = map[gang.Slot][]placement.Occupant{}
 	w.settings = placement.Settings{
 		Hierarchy: []string{"zone", "rack"}[w.random.IntN(3):], BackfillInOrder: w.oneIn(4),
 		Queues: map[string]placement.QueueSettings{"q0": {Weight: 2}, "q1": {Limits: gang.Resources{"gpu": 12}}},
 	}
 	for _, cluster := range clusters {
 		for i := range 2 + w.random.IntN(5) {
-			labels := map[string]string{"zone": fmt.Sprint(i % 2), "rack": fmt.Sprint(cluster, i%4)}
+			labels := map[string]string{"zone": fmt.Sprint(i % 2), "rack": fmt.Sprint(cluster, i%4), "row": fmt.Sprint(i / 3), "host": fmt.Sprint(i)}
 			if w.oneIn(8) {
 				labels = nil
 			}
@@ -63,6 +67,9 @@ func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
 func (w *world) load(claims []placement.Preemption) {
 	w.engine = placement.New(w.settings)
+	for slot, occupants := range w.occupants {
+		w.engine.SetOccupants(slot.Cluster, slot.Node, occupants)
+	}
 	for _, cluster := range clusters {
 		w.engine.SetNodes(cluster, w.nodes[cluster])
 	}
@@ -87,6 +94,10 @@ func (w *world) randomGang() (spec gang.Spec, roles []gang.Role) {
 		}
 		if w.oneIn(2) {
 			role.Needs.Requests["gpu"] = 1 << w.random.IntN(3)
+		}
+		if w.kubernetes {
+			w.addTies(&role)
+			spec.Reach = oneOf(w, gang.ReachAll, gang.ReachAll, gang.ReachPreemptible, gang.ReachNone)
 		}
 		roles, spec.Size = append(roles, role), spec.Size+role.Count
 	}
@@ -125,6 +136,8 @@ func (w *world) end(r *gang.Record) {
 func (w *world) disturb() {
 	w.now = w.now.Add(time.Duration(w.random.IntN(600)) * time.Second)
 	switch n := w.random.IntN(20); {
+	case w.kubernetes && w.oneIn(2):
+		w.disturbKubernetes()
 	case n < 9 || len(w.live) == 0:
 		w.submit(w.randomGang())
 	case n < 12:
@@ -154,15 +167,26 @@ func (w *world) letGo(n int) (some bool) {
 func (w *world) decide() {
 	d := w.engine.Decide(w.now)
 	w.story = append(w.story, fmt.Sprint(d))
+	fresh := map[string]bool{}
 	for _, p := range d.Placed {
+		fresh[p.Gang.ID] = true
 		r := w.find(p.Gang)
-		for _, in := range starting(p) {
+		for _, in := range starting(r, p) {
 			require.True(w, w.apply(r, in), "the record refused %#v", in)
 		}
 		w.checkPlacement(r)
 		w.seen[fmt.Sprint("loan ", p.Lender != "")]++
 	}
+	for _, s := range d.Seated {
+		w.seat(w.find(s.Gang), s.Seat, fresh)
+	}
+	if w.kubernetes {
+		w.checkPods(fresh)
+	}
 	for _, p := range d.Preemptions {
+		if p.Joiner != "" {
+			w.seen["joiner's claim"]++
+		}
 		for _, v := range p.Victims {
 			require.False(w, slices.ContainsFunc(d.Placed, func(p placement.Placement) bool { return p.Gang == v.Gang }), "started only to be stopped")
 			w.checkVictim(w.find(p.Gang), w.find(v.Gang), v.Input)
@@ -176,7 +200,9 @@ func (w *world) decide() {
 		w.apply(w.find(ref), wait)
 		w.seen[string(wait.Reason)]++
 	}
-	w.checkBookings()
+	if w.checkBookings(); w.kubernetes && !d.Empty() {
+		w.decide()
+	}
 }
 
 func (w *world) node(slot gang.Slot) placement.Node {
@@ -185,14 +211,20 @@ func (w *world) node(slot gang.Slot) placement.Node {
 
 func (w *world) checkPlacement(r *gang.Record) {
 	for rank, m := range r.Members {
-		require.True(w, w.node(m.Slot).Ready)
-		if label, first := r.Topology.Required, 0; label != "" {
-			if r.Topology.Segment > 0 {
-				first = rank - rank%r.Topology.Segment
-			}
-			require.NotEmpty(w, w.node(m.Slot).Labels[label])
-			require.Equal(w, w.node(r.Members[first].Slot).Labels[label], w.node(m.Slot).Labels[label])
+		first := 0
+		if r.Topology.Segment > 0 {
+			first = rank - rank%r.Topology.Segment
 		}
+		w.checkBeside(r, m.Slot, r.Members[first].Slot)
+	}
+}
+
+// checkBeside checks a member's node, and that it shares the gang's required label with another.
+func (w *world) checkBeside(r *gang.Record, slot, other gang.Slot) {
+	require.True(w, w.node(slot).Ready)
+	if label := r.Topology.Required; label != "" {
+		require.NotEmpty(w, w.node(slot).Labels[label])
+		require.Equal(w, w.node(other).Labels[label], w.node(slot).Labels[label])
 	}
 }
 
@@ -200,7 +232,13 @@ func (w *world) checkVictim(by, victim *gang.Record, in gang.Preempt) {
 	if victim.State == events.StateStopping || len(in.Ranks) > 0 && victim.Members[in.Ranks[0]].Preempted {
 		return // it is going anyway
 	}
-	require.True(w, victim.Class.Preemptible || len(in.Ranks) > 0)
+	require.NotEqual(w, gang.ReachNone, by.Reach)
+	if victim.Adopted() && !victim.Class.Preemptible {
+		require.True(w, by.Reach == gang.ReachAll && victim.Class.Value < by.Class.Value)
+		w.seen["adopted victim"]++
+	} else {
+		require.True(w, victim.Class.Preemptible || len(in.Ranks) > 0)
+	}
 	for _, rank := range in.Ranks {
 		require.True(w, victim.Members[rank].Extra)
 	}
@@ -221,7 +259,7 @@ func (w *world) checkBookings() {
 			if used[node] == nil {
 				used[node] = gang.Resources{}
 			}
-			if used[node].Add(requests, 1); r.Queue == "q1" {
+			if used[node].Add(requests, 1); r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
 				limited.Add(requests, 1)
 			}
 		}
@@ -248,7 +286,14 @@ func (w *world) play() {
 		require.Less(w, rounds, 30, "gangs preempt one another in a loop")
 		w.decide()
 	}
-	require.Empty(w, w.engine.Claims())
+	for _, claim := range w.engine.Claims() {
+		require.NotEmpty(w, claim.Awaited)
+	}
+	for slot := range w.occupants {
+		w.engine.SetOccupants(slot.Cluster, slot.Node, nil)
+	}
+	clear(w.occupants)
+	w.decide()
 	// And as gangs end, every one starts that ever could.
 	for i := 0; i >= 0; {
 		if i = slices.IndexFunc(w.live, (*gang.Record).HoldsRoom); i >= 0 {
@@ -257,7 +302,8 @@ func (w *world) play() {
 		}
 	}
 	for _, r := range w.live {
-		require.True(w, r.Reason.Lasting(), "%s waits on the empty pool: %s", r.Name, r.Reason)
+		seeks := slices.ContainsFunc(r.Roles, func(role gang.Role) bool { return role.Needs.Affinity != nil })
+		require.True(w, r.Reason.Lasting() || seeks, "%s waits on the empty pool: %s", r.Name, r.Reason)
 	}
 }
 

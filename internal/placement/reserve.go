@@ -114,7 +114,7 @@ func (f *future) settle() bool {
 		for fits := false; !fits; fits = head.fits() {
 			if f.ended == len(holders) || holders[f.ended].forGood() {
 				// It may need the room after all of those that were to stay.
-				stayed := slices.ContainsFunc(f.marked, func(g *entry) bool { return g.stays })
+				stayed := slices.ContainsFunc(f.marked, func(g *entry) bool { return g.stays && g != f.head.whole() })
 				f.mark()
 				return stayed && f.settle()
 			}
@@ -136,6 +136,9 @@ func (f *future) mark() {
 		}
 	}
 	f.head, f.marked = f.engine.head, nil
+	if f.head.replaces() { // it is no use once its own gang has ended
+		f.set(f.head.parent, prospect{ends: f.head.parent.ends, stays: true})
+	}
 	for key, gangs := range f.engine.yielding {
 		if !key.yieldsTo(f.head) {
 			continue

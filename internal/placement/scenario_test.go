@@ -36,6 +36,17 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	after TIME    lets time pass
 //	why NAME      explains a wait
 //	restart       replaces the engine with one that loads the records and claims
+//
+// These stand for a Kubernetes cluster, and all but the first three name a workload:
+//
+//	occupy NODE YAML       sets a node's occupants, as a list of [pods]
+//	budgets YAML           sets the disruption budgets
+//	cordon NODE...         sets which nodes are cordoned
+//	workload YAML          creates or changes a [workload]
+//	pods NAME YAML         gives it more [pods]
+//	phase NAME PHASE       sets its phase
+//	leaving NAME POD...    begins to delete members
+//	stopped NAME POD...    ends members; so do failed and succeeded
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -55,7 +66,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func play(t *testing.T, script string) string {
-	s := &scenario{t: t, now: epoch}
+	s := &scenario{t: t, now: epoch, rosters: map[string]*gang.Roster{}, occupants: map[string][]placement.Occupant{}}
 	command := ""
 	for line := range strings.Lines(script + "\n") {
 		if more, ok := strings.CutPrefix(line, ". "); ok {
@@ -81,6 +92,10 @@ type scenario struct {
 	engine  *placement.Engine
 	records []*gang.Record
 	out     strings.Builder
+
+	rosters   map[string]*gang.Roster
+	occupants map[string][]placement.Occupant
+	cordoned  []string
 }
 
 func (s *scenario) do(command string) {
@@ -126,7 +141,7 @@ func (s *scenario) do(command string) {
 			require.True(s.t, s.engine.Restore(claim))
 		}
 	default:
-		s.t.Fatalf("unknown command %q", verb)
+		s.onKubernetes(verb, rest)
 	}
 	s.decide()
 }
@@ -136,9 +151,16 @@ func (s *scenario) printf(format string, args ...any) { fmt.Fprintf(&s.out, form
 func (s *scenario) setNodes() {
 	if s.engine == nil {
 		s.engine = placement.New(s.config.Placement(s.config.Pools[0]))
+		for node, occupants := range s.occupants {
+			s.engine.SetOccupants(s.config.Clusters[0].Name, node, occupants)
+		}
 	}
 	for _, c := range s.config.Clusters {
-		s.engine.SetNodes(c.Name, cluster.VirtualNodes(c.Simulated.Nodes))
+		nodes := cluster.VirtualNodes(c.Simulated.Nodes)
+		for i := range nodes {
+			nodes[i].Cordoned = nodes[i].Cordoned || slices.Contains(s.cordoned, nodes[i].Name)
+		}
+		s.engine.SetNodes(c.Name, nodes)
 	}
 }
 
@@ -182,22 +204,23 @@ func stopped(r *gang.Record) gang.Report {
 	report := gang.Report{Attempt: r.Attempt}
 	for rank, m := range r.Members {
 		if !m.State.Ended() && (m.Preempted || r.State == events.StateStopping) {
-			report.Changes = append(report.Changes, gang.Change{Rank: rank, Status: gang.Status{State: events.MemberStopped}})
+			report.Changes = append(report.Changes, gang.Change{Rank: rank, Pod: m.Pod.UID, Status: gang.Status{State: events.MemberStopped}})
 		}
 	}
 	return report
 }
 
 // starting is the inputs that take a gang from its placement to running.
-func starting(p placement.Placement) []gang.Input {
+func starting(r *gang.Record, p placement.Placement) []gang.Input {
 	var prepared, bound []gang.Input
 	report, seen := gang.Report{Attempt: p.Attempt}, map[string]bool{}
-	for rank, slot := range p.Slots {
+	placed, _ := gang.Apply(*r, p.Place, epoch)
+	for rank, slot := range placed.Members {
 		if !seen[slot.Cluster] {
 			prepared = append(prepared, gang.Prepared{Attempt: p.Attempt, Cluster: slot.Cluster})
 			bound, seen[slot.Cluster] = append(bound, gang.Bound{Attempt: p.Attempt, Cluster: slot.Cluster}), true
 		}
-		report.Changes = append(report.Changes, gang.Change{Rank: rank, Status: gang.Status{State: events.MemberRunning, Started: true}})
+		report.Changes = append(report.Changes, gang.Change{Rank: rank, Pod: slot.Pod.UID, Status: gang.Status{State: events.MemberRunning, Started: true}})
 	}
 	return slices.Concat([]gang.Input{p.Place}, prepared, bound, []gang.Input{report})
 }
@@ -206,14 +229,18 @@ func (s *scenario) decide() {
 	d := s.engine.Decide(s.now)
 	for _, p := range d.Placed {
 		r := s.find(p.Gang.ID)
-		for _, in := range starting(p) {
+		for _, in := range starting(r, p) {
 			s.apply(r, in)
 		}
+		s.bound(r)
 		loan := ""
 		if p.Lender != "" {
 			loan = ", on loan from " + s.find(p.Lender).Name
 		}
 		s.printf("%s starts on %s%s", r.Name, s.nodes(p.Slots), loan)
+	}
+	for _, seating := range d.Seated {
+		s.seat(seating)
 	}
 	for _, p := range d.Preemptions {
 		for _, v := range p.Victims {
@@ -231,7 +258,10 @@ func (s *scenario) decide() {
 		r := s.find(ref.ID)
 		wait, _ := s.engine.Explain(ref.ID, s.now)
 		s.apply(r, wait)
-		s.printf("%s waits: %s", r.Name, r.Reason)
+		s.printf("%s waits: %s", r.Name, wait.Reason)
+	}
+	if len(s.rosters) > 0 && !d.Empty() { // a workload's Pods may join once it has started
+		s.decide()
 	}
 }
 

@@ -114,10 +114,14 @@ func (e *Engine) lacks(f *form) shortfall {
 			position := empty.layout.position[node]
 			return from <= position && position < to && v.sync().byNode[position] > 0 && e.present.unmet(v.ties, node) == nil
 		}
+		// A member with ties may lack a node that has room enough, and its holders are then not to blame.
+		short := func(v *view, node int) bool {
+			return suits(v, node) && (v.ties == nil || v.roomIn(e.present.on(node)) < min(int(v.byNode[v.position[node]]), f.needed))
+		}
 		inTheWay := func(g *entry) bool {
 			return slices.ContainsFunc(g.seats, func(seat seat) bool {
 				return f.avoided(seat.shape.marks()) != nil ||
-					seat.node.index >= 0 && slices.ContainsFunc(empty.views, func(v *view) bool { return suits(v, seat.node.index) })
+					seat.node.index >= 0 && slices.ContainsFunc(empty.views, func(v *view) bool { return short(v, seat.node.index) })
 			})
 		}
 		// Holders are in order of their ends, so these are the ones that it waits for first.
@@ -129,7 +133,7 @@ func (e *Engine) lacks(f *form) shortfall {
 		s.services = slices.ContainsFunc(e.services(), inTheWay)
 		for node := 0; node < len(e.nodes) && e.occupiedNodes > 0 && !s.occupants; node++ {
 			s.occupants = f.avoided(e.nodes[node].load.marks) != nil ||
-				slices.ContainsFunc(empty.views, func(v *view) bool { return suits(v, node) && e.crowds(v.shape, node) })
+				slices.ContainsFunc(empty.views, func(v *view) bool { return short(v, node) && e.crowds(v.shape, node) })
 		}
 		return s
 	})
@@ -149,15 +153,19 @@ func (s shortfall) heldBy() string {
 }
 
 // strandedBy says why waiting will not help.
-func (s shortfall) strandedBy(f *form) string {
+func (s shortfall) strandedBy(g *entry) string {
 	switch {
+	case g.replaces() && slices.ContainsFunc(g.parent.seats, func(s seat) bool { return s.going && int(s.rank) == g.Rank }):
+		return "the Pod that it replaces has yet to go, and there is no other room"
 	case s.occupants && s.services:
 		return "the room is held by " + otherPods + " and by services"
 	case s.occupants:
 		return "the room is held by " + otherPods
 	case s.services:
 		return "the room is held by services"
-	case slices.ContainsFunc(f.shapes, func(s *shape) bool { return s.ties != nil && s.ties.seeks != nil }):
+	case g.replaces() && slices.Contains(s.blockers, g.parent):
+		return "the room is held by the rest of its gang"
+	case slices.ContainsFunc(g.form.shapes, func(s *shape) bool { return s.ties != nil && s.ties.seeks != nil }):
 		return "too few nodes meet its Pod affinity"
 	}
 	return "the room is held by " + otherPods + " or by services"
