@@ -24,9 +24,10 @@ type QueueSettings struct {
 // Engine is one pool's nodes, the gangs that hold them, and the line. It is not
 // safe for concurrent use.
 type Engine struct {
-	settings Settings
-	clusters map[string]*cluster
-	gangs    map[string]*entry
+	settings    Settings
+	clusters    map[string]*cluster
+	gangs       map[string]*entry
+	occupancies []*occupancy
 	// These count changes, to date what has been worked out: any at all, those
 	// that may have made room, and calls of Decide.
 	version, freed, rounds int
@@ -85,10 +86,9 @@ func (e *Engine) rebuild() {
 	}
 	e.version++
 	e.freed++
-	for n := range e.reportedNodes {
-		if n.load = (load{}); n.occupants != nil {
-			e.occupy(n)
-		}
+	for _, o := range e.occupancies {
+		o.load = load{}
+		e.occupy(o)
 	}
 	for _, g := range old.holders {
 		e.admit(g)

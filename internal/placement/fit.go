@@ -5,6 +5,9 @@ import "slices"
 // fit puts the gang's minimum in the tightest domain that holds it, with as many
 // extras as fit, up to want members of each part.
 func (t *trial) fit(want []int) bool {
+	if t.form.unsupported != "" {
+		return false
+	}
 	if t.segment == 0 && t.form.topology.Segment > 0 { // they are only preferred
 		t.segment = t.form.topology.Segment
 		found := t.fitAs(want)
@@ -37,6 +40,9 @@ func (t *trial) fitAs(want []int) bool {
 
 // fits reports whether the minimum fits, and books nothing.
 func (t *trial) fits() bool {
+	if t.form.unsupported != "" { // its views may count room that is not there
+		return false
+	}
 	if len(t.views) == 1 && t.segment == 0 {
 		return t.views[0].anyHas(t.layout.top, t.form.needed)
 	}

@@ -121,7 +121,9 @@ func (e *Engine) release(g *entry) {
 			delete(e.yielding, key)
 		}
 	}
-	delete(e.shrinking, g)
+	if g.adopted {
+		delete(e.shrinking, g)
+	}
 }
 
 func (e *Engine) bookHolder(g *entry, sign int) {

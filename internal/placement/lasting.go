@@ -9,8 +9,8 @@ func (g *entry) forGood() bool { return g.service && g.end == never }
 func (e *Engine) lastingPool() *plane {
 	if e.lasting == nil {
 		e.lasting = emptyPlane(e.inventory)
-		for n := range e.reportedNodes {
-			e.lasting.bookLoad(n, n.load, 1)
+		for _, o := range e.occupancies {
+			e.lasting.bookLoad(o.node, o.load, 1)
 		}
 		for _, g := range e.services() {
 			e.lasting.bookSeats(g.seats, 1)

@@ -149,7 +149,7 @@ func (s *shape) marks() []*rule {
 // leansOn reports whether a form's affinity may need a seat's Pod to stay.
 func (f *form) leansOn(seat seat) bool {
 	return seat.anchors() && slices.ContainsFunc(f.shapes, func(s *shape) bool {
-		return s.ties != nil && s.ties.seeks != nil && !s.ties.founder && slices.Contains(seat.shape.ties.anchors, s.ties.seeks[0])
+		return s.ties != nil && s.ties.seeks != nil && slices.Contains(seat.shape.ties.anchors, s.ties.seeks[0])
 	})
 }
 

@@ -32,8 +32,7 @@ type node struct {
 	index   int // in inventory.nodes, or -1
 	// reported is false for one that its cluster does not list.
 	reported  bool
-	occupants []Occupant
-	load      load // as booked
+	occupancy *occupancy // nil if it has never had occupants
 }
 
 func (n *node) label(key string) (string, bool) {
@@ -73,16 +72,6 @@ func (e *Engine) SetNodes(name string, nodes []Node) {
 		c.reported[i].Node, c.reported[i].reported = nodes[i], true
 	}
 	e.rebuild()
-}
-
-func (e *Engine) reportedNodes(yield func(*node) bool) {
-	for _, name := range slices.Sorted(maps.Keys(e.clusters)) {
-		for _, n := range e.clusters[name].reported {
-			if !yield(n) {
-				return
-			}
-		}
-	}
 }
 
 func (e *Engine) cluster(name string, size int) *cluster {

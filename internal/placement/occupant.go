@@ -17,6 +17,20 @@ type Occupant struct {
 	AntiAffinity []gang.PodTerm  `json:"antiAffinity,omitempty"`
 }
 
+// occupancy is one node's occupants, and what is booked for them.
+type occupancy struct {
+	node      *node
+	occupants []Occupant
+	load      load
+}
+
+func (n *node) load() load {
+	if n.occupancy == nil {
+		return load{}
+	}
+	return n.occupancy.load
+}
+
 // load is what a node's occupants come to.
 type load struct {
 	amounts        []int64 // by resource
@@ -26,14 +40,20 @@ type load struct {
 // SetOccupants replaces those of one node, which need not be known yet.
 func (e *Engine) SetOccupants(cluster, node string, occupants []Occupant) {
 	n := e.cluster(cluster, 0).node(cluster, node)
-	if n.occupants = slices.Clone(occupants); n.reported {
-		e.occupy(n)
+	if n.occupancy == nil {
+		n.occupancy = &occupancy{node: n}
+		e.occupancies = append(e.occupancies, n.occupancy)
 	}
+	n.occupancy.occupants = slices.Clone(occupants)
+	e.occupy(n.occupancy)
 }
 
 // occupy books a node's occupants in place of what was booked for them.
-func (e *Engine) occupy(n *node) {
-	was, now := n.load, e.loadOf(n.occupants)
+func (e *Engine) occupy(o *occupancy) {
+	if !o.node.reported {
+		return
+	}
+	was, now := o.load, e.loadOf(o.occupants)
 	sameRules := slices.Equal(was.marks, now.marks) && slices.Equal(was.anchors, now.anchors)
 	if sameRules && slices.Equal(was.amounts, now.amounts) {
 		return
@@ -47,9 +67,9 @@ func (e *Engine) occupy(n *node) {
 	}
 	e.version++
 	e.lastingAt++
-	n.load = now
-	e.bookLoad(n, now, 1) // first, so that a domain which stays closed is never opened
-	e.bookLoad(n, was, -1)
+	o.load = now
+	e.bookLoad(o.node, now, 1) // first, so that a domain which stays closed is never opened
+	e.bookLoad(o.node, was, -1)
 }
 
 func (e *Engine) loadOf(occupants []Occupant) load {
@@ -103,9 +123,9 @@ func (p *plane) bookLoad(n *node, l load, sign int) {
 
 // occupyAll books again the occupants that the rules from the id first on select.
 func (e *Engine) occupyAll(first int) {
-	for n := range e.reportedNodes {
-		if slices.ContainsFunc(n.occupants, func(o Occupant) bool { return e.selectingOccupant(first, o) != nil }) {
-			e.occupy(n)
+	for _, on := range e.occupancies {
+		if slices.ContainsFunc(on.occupants, func(o Occupant) bool { return e.selectingOccupant(first, o) != nil }) {
+			e.occupy(on)
 		}
 	}
 }
@@ -113,7 +133,7 @@ func (e *Engine) occupyAll(first int) {
 // crowds reports whether a node's occupants cost a shape room there, now or once
 // the gangs have gone.
 func (e *Engine) crowds(s *shape, node int) bool {
-	taken := e.nodes[node].load.amounts
+	taken := e.nodes[node].load().amounts
 	if taken == nil {
 		return false
 	}

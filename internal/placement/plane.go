@@ -64,16 +64,13 @@ func (p *plane) touch(node int) {
 
 func (p *plane) bookSeats(seats []seat, count int) {
 	for i := range seats {
-		p.bookMembers(seats[i].node, seats[i].shape, count)
-	}
-}
-
-func (p *plane) bookMembers(n *node, s *shape, count int) {
-	if n.index >= 0 {
-		p.book(n.index, s.asks, count)
-	}
-	if s.ties != nil {
-		p.mark(s.ties.marks, n, count)
+		s := &seats[i]
+		if s.node.index >= 0 {
+			p.book(s.node.index, s.shape.asks, count)
+		}
+		if s.shape.ties != nil {
+			p.mark(s.shape.ties.marks, s.node, count)
+		}
 	}
 }
 
@@ -178,9 +175,10 @@ func (v *view) recount(position int) {
 		return
 	}
 	v.byNode[position] += int32(change)
+	spreads := v.spreads()
 	for i := range v.levels {
 		room := &v.room[i][v.levels[i].of[position]]
-		if v.spreads() {
+		if spreads {
 			*room += v.spreadChange(i, position, change)
 		} else {
 			*room += change

@@ -195,6 +195,9 @@ func (w *world) decide() {
 	}
 	for _, ref := range d.Waiting {
 		wait, waits := w.engine.Explain(ref.ID, w.now)
+		if w.find(ref).State == events.StateStopping {
+			continue // the wait was a joiner's, and its gang has just been preempted
+		}
 		require.True(w, waits)
 		require.NotContains(w, wait.Message, "next round")
 		w.apply(w.find(ref), wait)

@@ -83,7 +83,8 @@ func going(m *gang.Member) bool { return m.Leaving && !m.State.Ended() }
 func (g *entry) noteLeaving(r *gang.Record) {
 	if g.adopted {
 		maps.DeleteFunc(g.leaving, func(rank int32, _ bool) bool {
-			return int(rank) >= min(len(g.pods), len(r.Members)) || r.Members[rank].Pod.UID != g.pods[rank] || r.Members[rank].State.Ended()
+			m := &r.Members[rank]
+			return m.Pod.UID != g.pods[rank] || m.State.Ended() || !m.Extra
 		})
 		g.pods, g.keepsGaps = g.pods[:0], false
 		for i := range r.Members {

@@ -59,19 +59,23 @@ func (e *Engine) Decide(now time.Time) Decisions {
 		r.settleClaims()
 		e.gathering = e.head != nil && (e.gathering || !e.fitsNow(e.head.form))
 	}
-	// A gang that starts may be the one that another's affinity waits for.
-	for anchored := -1; anchored != e.anchored; {
-		if anchored >= 0 {
-			r.reopen()
-		}
-		anchored = e.anchored
-		r.startInOrder()
-		r.backfill()
-		r.preemptBehindHead()
+	for r.pass() {
+		r.reopen()
 	}
 	r.tell()
 	e.decidedAt = e.freed
 	return r.Decisions
+}
+
+// pass goes down the line, and reports whether it must be done again: a gang that
+// started may meet another's affinity, or the head was a victim's joiner.
+func (r *round) pass() bool {
+	anchored := r.anchored
+	r.startInOrder()
+	r.backfill()
+	head := r.head
+	r.preemptBehindHead()
+	return r.anchored != anchored || r.head != head
 }
 
 // reopen forgets whom this round has passed over or refused.
@@ -171,9 +175,6 @@ func (r *round) start(g *entry) bool {
 // choose finds nodes for a gang, away from those on which it failed if it can.
 // It books nothing.
 func (e *Engine) choose(g *entry, want []int) []pick {
-	if g.form.unsupported != "" {
-		return nil
-	}
 	for avoid := g.failedOn; ; avoid = avoid[1:] {
 		e.close(avoid, 1)
 		t := e.present.try(g.form)

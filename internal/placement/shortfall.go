@@ -132,7 +132,7 @@ func (e *Engine) lacks(f *form) shortfall {
 		}
 		s.services = slices.ContainsFunc(e.services(), inTheWay)
 		for node := 0; node < len(e.nodes) && e.occupiedNodes > 0 && !s.occupants; node++ {
-			s.occupants = f.avoided(e.nodes[node].load.marks) != nil ||
+			s.occupants = f.avoided(e.nodes[node].load().marks) != nil ||
 				slices.ContainsFunc(empty.views, func(v *view) bool { return short(v, node) && e.crowds(v.shape, node) })
 		}
 		return s

@@ -37,7 +37,7 @@ func (p *plane) try(f *form) *trial {
 }
 
 func (t *trial) put(part, node, count int) {
-	t.bookMembers(t.nodes[node], t.form.shapes[part], count)
+	t.bookMembers(node, t.form.shapes[part], count)
 	t.picks = append(t.picks, pick{part, node, count})
 }
 
@@ -49,7 +49,13 @@ func (t *trial) undo(keep int) {
 
 func (p *plane) bookPicks(f *form, picks []pick, sign int) {
 	for _, pick := range picks {
-		p.bookMembers(p.nodes[pick.node], f.shapes[pick.part], sign*pick.count)
+		p.bookMembers(pick.node, f.shapes[pick.part], sign*pick.count)
+	}
+}
+
+func (p *plane) bookMembers(node int, s *shape, count int) {
+	if p.book(node, s.asks, count); s.ties != nil {
+		p.mark(s.ties.marks, p.nodes[node], count)
 	}
 }
 

@@ -82,7 +82,7 @@ func appendUnits(units []*unit, g, by *entry, forShare bool) []*unit {
 		switch {
 		case g.givesUp(s, by): // it is listed whoever may preempt it
 		case g.leaving[s.rank]:
-			units = append(units, &unit{gang: g, rank: int(s.rank), seats: g.seats[i : i+1], tier: leavingAnyway, awaited: !s.extra})
+			units = append(units, &unit{gang: g, rank: int(s.rank), seats: g.seats[i : i+1], tier: leavingAnyway})
 		case s.extra:
 			units = append(units, &unit{gang: g, rank: int(s.rank), seats: g.seats[i : i+1], tier: anExtra, size: s.shape.size, forShare: forShare})
 		default:
