@@ -123,9 +123,9 @@ func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster
 		return nil, err
 	}
 	if settings.Kubernetes != nil {
-		c, err := kube.Open(a.env.Config, settings, installation)
+		c, err := kube.Open(a.env.Config, settings, installation, a.env.Log.With("cluster", settings.Name))
 		if err == nil {
-			a.start(func(ctx context.Context) { c.Run(ctx, a.env.Log.With("cluster", settings.Name)) })
+			a.start(c.Run)
 		}
 		return c, err
 	}

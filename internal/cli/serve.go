@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
@@ -53,9 +54,14 @@ func (d daemon) serveHealth(a *app.App) (string, error) {
 	return "http://" + addr.String(), nil
 }
 
+type serveFlags struct {
+	allowLocal bool
+	wait       time.Duration
+}
+
 func (c *cli) serveCommand() *cobra.Command {
 	var d daemon
-	var allowLocal bool
+	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve SERVICE...",
 		Short: "Run services against a NATS server",
@@ -63,16 +69,17 @@ func (c *cli) serveCommand() *cobra.Command {
 		Example: `  muster serve all --config muster.yaml --server nats://TOKEN@nats:4222 --allow-local-processes
   muster serve validate assemble --config muster.yaml`,
 		ValidArgs: append(app.Services(), "all"), Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs),
-		RunE: c.action(func(ctx context.Context, names []string) error { return c.serve(ctx, d, names, allowLocal) }),
+		RunE: c.action(func(ctx context.Context, names []string) error { return c.serve(ctx, d, names, flags) }),
 	}
 	d.flags(cmd, "serve", "info")
 	c.serverFlag(cmd)
-	cmd.Flags().BoolVar(&allowLocal, "allow-local-processes", false, "let whoever can submit run commands on a local cluster's host")
+	cmd.Flags().BoolVar(&flags.allowLocal, "allow-local-processes", false, "let whoever can submit run commands on a local cluster's host")
+	cmd.Flags().DurationVar(&flags.wait, "wait", 0, "how long to wait at start for NATS to be up")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	return cmd
 }
 
-func (c *cli) serve(ctx context.Context, d daemon, names []string, allowLocal bool) error {
+func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFlags) error {
 	options, err := c.options(d)
 	if err != nil {
 		return err
@@ -81,19 +88,23 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, allowLocal bo
 		names = app.Services()
 	}
 	isLocal := func(c config.Cluster) bool { return c.Local != nil }
-	if i := slices.IndexFunc(options.Config.Clusters, isLocal); i >= 0 && slices.Contains(names, service.Bind) && !allowLocal {
+	if i := slices.IndexFunc(options.Config.Clusters, isLocal); i >= 0 && slices.Contains(names, service.Bind) && !flags.allowLocal {
 		return usage("cluster %s is local, so whoever can submit could run any command as this user; pass --allow-local-processes to accept that",
 			options.Config.Clusters[i].Name)
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	log := options.Log
-	if err := c.connect(
-		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; trying to reconnect", "error", err) }),
-		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
-	); err != nil {
-		return err
+	for began := time.Now(); ; time.Sleep(time.Second / 4) {
+		if err = c.connect(
+			nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
+			nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; trying to reconnect", "error", err) }),
+			nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+		); err == nil {
+			break
+		} else if time.Since(began) >= flags.wait || ctx.Err() != nil {
+			return err
+		}
 	}
 	options.Holder = ulid.Make().String()
 	services, err := app.Open(ctx, c.nc, options)

@@ -73,7 +73,8 @@ func (s *step) closeGaps() {
 			m.Extra, needed = true, needed-1
 			continue
 		}
-		for ; extra < len(s.Members); extra++ {
+		// An extra may be anywhere, and a segment needs its member in one place.
+		for ; extra < len(s.Members) && s.Topology.Segment == 0; extra++ {
 			if other := &s.Members[extra]; other.Extra && other.stays() {
 				m.Extra, other.Extra = true, false
 				break

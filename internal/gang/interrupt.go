@@ -31,6 +31,9 @@ func (Cancel) apply(s *step) bool {
 type Preempt struct {
 	Attempt int   `json:"attempt"`
 	Ranks   []int `json:"ranks,omitempty"`
+	// Pods, if set, are the UIDs that go with the ranks. A rank that has passed to
+	// another Pod since is spared.
+	Pods []string `json:"pods,omitempty"`
 	// By is the id of the gang that takes the room, if any.
 	By      string `json:"by,omitempty"`
 	Message string `json:"message"`
@@ -41,7 +44,13 @@ func (in Preempt) apply(s *step) bool {
 		slices.ContainsFunc(in.Ranks, func(rank int) bool { return rank < 0 || rank >= len(s.Members) }) {
 		return false
 	}
-	if len(in.Ranks) == 0 || slices.ContainsFunc(in.Ranks, func(rank int) bool { return !s.Members[rank].Extra }) {
+	var ranks []int
+	for i, rank := range in.Ranks {
+		if i >= len(in.Pods) || in.Pods[i] == s.Members[rank].Pod.UID {
+			ranks = append(ranks, rank)
+		}
+	}
+	if len(in.Ranks) == 0 || slices.ContainsFunc(ranks, func(rank int) bool { return !s.Members[rank].Extra }) {
 		outcome := events.StateFailed
 		if s.OnPreemption == Requeue {
 			outcome = events.StateQueued
@@ -52,7 +61,7 @@ func (in Preempt) apply(s *step) bool {
 	}
 
 	n := 0
-	for _, rank := range in.Ranks {
+	for _, rank := range ranks {
 		if m := &s.Members[rank]; !m.Preempted && !m.State.Ended() {
 			m.Preempted = true
 			n++

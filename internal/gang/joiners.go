@@ -93,6 +93,7 @@ func (in Seat) apply(s *step) bool {
 		return false
 	}
 	var changed []int
+	var extras []Member
 	joiners := s.Joiners()
 	if len(joiners) > 0 {
 		s.Adoption.Pending = nil
@@ -105,16 +106,16 @@ func (in Seat) apply(s *step) bool {
 		}
 		m := Member{Slot: slot, Extra: j.Rank < 0, Pod: j.Pod, Status: Status{State: events.MemberPending}}
 		if m.Extra {
-			changed = append(changed, s.addExtra(m))
+			extras = append(extras, m)
 			continue
 		}
 		old := s.Members[j.Rank]
 		s.Members[j.Rank], changed = m, append(changed, j.Rank)
 		if old.Extra = true; !old.State.Ended() { // it holds its room until it is gone
-			changed = append(changed, s.addExtra(old))
+			extras = append(extras, old)
 		}
 	}
-	if len(changed) == 0 {
+	if changed = append(changed, s.addExtras(extras)...); len(changed) == 0 {
 		return false
 	}
 	s.JoinedAt, s.JoinWait = s.now, Wait{}
@@ -123,14 +124,16 @@ func (in Seat) apply(s *step) bool {
 	return true
 }
 
-// addExtra reuses the rank of one that has ended, so that a workload which
+// addExtras reuses the ranks of those that have ended, so that a workload which
 // replaces Pods for years does not grow its record.
-func (s *step) addExtra(m Member) (rank int) {
-	rank = slices.IndexFunc(s.Members, func(m Member) bool { return m.Extra && m.State.Ended() })
-	if rank < 0 {
-		s.Members = append(s.Members, m)
-		return len(s.Members) - 1
+func (s *step) addExtras(extras []Member) (ranks []int) {
+	for rank := 0; len(ranks) < len(extras); rank++ {
+		if rank == len(s.Members) {
+			s.Members = append(s.Members, Member{})
+		} else if m := &s.Members[rank]; !m.Extra || !m.State.Ended() {
+			continue
+		}
+		s.Members[rank], ranks = extras[len(ranks)], append(ranks, rank)
 	}
-	s.Members[rank] = m
-	return rank
+	return ranks
 }

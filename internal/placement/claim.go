@@ -25,8 +25,6 @@ type Preemption struct {
 type Victim struct {
 	Gang  gang.Ref     `json:"gang"`
 	Input gang.Preempt `json:"input"`
-	// Pods are the UIDs that go with the ranks, in an adopted gang.
-	Pods []string `json:"pods,omitempty"`
 }
 
 // Claims are the preemptions that have not yet ended in a placement.
@@ -48,7 +46,7 @@ func (e *Engine) Restore(p Preemption) bool {
 		return false
 	}
 	e.dequeue(g)
-	p.Victims = e.Current(p.Victims)
+	p.Victims = e.current(p.Victims)
 	g.holding = holding{claim: &p, end: never}
 	for rank, slot := range p.Slots {
 		g.seats = append(g.seats, e.seat(g, rank, slot))
@@ -59,19 +57,19 @@ func (e *Engine) Restore(p Preemption) bool {
 	return true
 }
 
-// Current drops from victims the ranks that have passed to other Pods, or become
+// current drops from victims the ranks that have passed to other Pods, or become
 // needed, since they were chosen. Preempting such a one could stop its whole gang.
-func (e *Engine) Current(victims []Victim) (current []Victim) {
+func (e *Engine) current(victims []Victim) (current []Victim) {
 	for _, v := range victims {
-		if g := e.holder(v); g != nil && v.Pods != nil {
+		if g := e.holder(v); g != nil && v.Input.Pods != nil {
 			was := v
-			v.Input.Ranks, v.Pods = nil, nil
+			v.Input.Ranks, v.Input.Pods = nil, nil
 			for _, s := range g.seats {
-				if i, named := slices.BinarySearch(was.Input.Ranks, int(s.rank)); named && s.extra && was.Pods[i] == g.pods[s.rank] {
-					v.Input.Ranks, v.Pods = append(v.Input.Ranks, int(s.rank)), append(v.Pods, was.Pods[i])
+				if i, named := slices.BinarySearch(was.Input.Ranks, int(s.rank)); named && s.extra && was.Input.Pods[i] == g.pods[s.rank] {
+					v.Input.Ranks, v.Input.Pods = append(v.Input.Ranks, int(s.rank)), append(v.Input.Pods, was.Input.Pods[i])
 				}
 			}
-			if v.Pods == nil {
+			if v.Input.Pods == nil {
 				continue
 			}
 		}

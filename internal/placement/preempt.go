@@ -139,7 +139,7 @@ func describeVictims(by *entry, units []*unit) (victims []Victim) {
 		}
 		if v := &victims[len(victims)-1]; u.rank != wholeGang {
 			if v.Input.Ranks = append(v.Input.Ranks, u.rank); u.gang.pods != nil {
-				v.Pods = append(v.Pods, u.gang.pods[u.rank])
+				v.Input.Pods = append(v.Input.Pods, u.gang.pods[u.rank])
 			}
 		}
 	}

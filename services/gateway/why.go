@@ -32,7 +32,7 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 				Reason: now.Reason, Message: now.Message, Position: now.Position, EstimatedStart: orNull(now.EstimatedStart), BlockedBy: now.BlockedBy,
 			}
 			if r.HoldsRoom() {
-				why.Message = fmt.Sprintf("it has started, and %d more of its Pods must wait; the first: %s", len(r.Adoption.Pending), now.Message)
+				why.Message = fmt.Sprintf("it has started, and %d of its %d Pods have yet to join. %s", len(r.Adoption.Pending), r.Size, now.Message)
 			}
 		}
 	}

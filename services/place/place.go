@@ -3,7 +3,6 @@ package place
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +83,10 @@ func (o *owner) load(ctx context.Context) (err error) {
 	})); err != nil {
 		return err
 	}
-	return o.preempt(ctx, slices.DeleteFunc(plan.Claims, func(p placement.Preemption) bool { return !o.engine.Restore(p) }))
+	for _, claim := range plan.Claims {
+		o.engine.Restore(claim)
+	}
+	return o.preempt(ctx, o.engine.Claims())
 }
 
 // gangsChanged takes an event only as a hint to read the record, so neither

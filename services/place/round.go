@@ -65,7 +65,7 @@ func (o *owner) plan(decisions placement.Decisions, now time.Time) store.Plan {
 
 func (o *owner) preempt(ctx context.Context, preemptions []placement.Preemption) error {
 	for _, p := range preemptions {
-		for victims := range slices.Chunk(o.engine.Current(p.Victims), victimsPerMessage) {
+		for victims := range slices.Chunk(p.Victims, victimsPerMessage) {
 			if err := work.Victims.Send(ctx, o.Bus, p.Gang.ID, victims); err != nil {
 				return err
 			}

@@ -81,7 +81,7 @@ func get[T any, P interface {
 	runtime.Object
 }](ctx context.Context, group rest.Interface, resource, namespace, name string) (P, error) {
 	object := P(new(T))
-	if err := do(ctx, group.Get().Namespace(namespace).Resource(resource).Name(name)).Into(object); err != nil {
+	if err := do(ctx, group.Get().NamespaceIfScoped(namespace, namespace != "").Resource(resource).Name(name)).Into(object); err != nil {
 		return nil, ignore(err, apierrors.IsNotFound)
 	}
 	return object, nil

@@ -40,6 +40,7 @@ type Cluster struct {
 	config       *config.Config
 	installation string
 	reader       workload.Reader
+	log          *slog.Logger
 
 	pods      *informer[*corev1.Pod]
 	nodes     *informer[*corev1.Node]
@@ -59,13 +60,13 @@ var _ cluster.Shared = (*Cluster)(nil)
 
 // Open reads the kubeconfig, and calls nothing. Pods that another installation
 // marked as its own are, to this one, another scheduler's.
-func Open(settings *config.Config, own config.Cluster, installation string) (*Cluster, error) {
+func Open(settings *config.Config, own config.Cluster, installation string, log *slog.Logger) (*Cluster, error) {
 	api, err := newClient(own.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{
-		client: api, name: own.Name, settings: own.Kubernetes, config: settings, installation: installation,
+		client: api, name: own.Name, settings: own.Kubernetes, config: settings, installation: installation, log: log,
 		departed: lru.New(1 << 14), teller: newTeller(),
 		workloads: map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]{},
 	}
@@ -110,8 +111,8 @@ func (c *Cluster) informers() []anyInformer {
 
 // Run keeps the caches current until ctx ends. A replica that stands by runs them
 // too, so that it can take over at once.
-func (c *Cluster) Run(ctx context.Context, log *slog.Logger) {
-	ctx = logr.NewContextWithSlogLogger(ctx, log)
+func (c *Cluster) Run(ctx context.Context) {
+	ctx = logr.NewContextWithSlogLogger(ctx, c.log)
 	// A server that is starting says that it lacks resources which it has.
 	for c.ready(ctx) != nil {
 		select {

@@ -96,11 +96,16 @@ func (t *turn) tellWaiting(ctx context.Context, pods []*corev1.Pod, r *gang.Reco
 			continue
 		}
 		was := cmp.Or(condition(pod, corev1.PodScheduled), new(corev1.PodCondition))
-		if was.Reason != corev1.PodReasonUnschedulable || was.Message != why.message && (gist == "" || !t.hasSaid(pod.UID, occasion, gist, why)) {
+		// Autoscalers add nodes for an unschedulable Pod, which is no help to a gang that is not complete.
+		reason := why.reason
+		if reason == reasonUnschedulable || reason == reasonFailed && was.Reason == corev1.PodReasonUnschedulable {
+			reason = corev1.PodReasonUnschedulable
+		}
+		if was.Reason != reason || was.Message != why.message && (gist == "" || !t.hasSaid(pod.UID, occasion, gist, why)) {
 			t.call(ctx, func() error {
 				// The version keeps a Pod that has just been bound from being called unschedulable.
 				return t.setCondition(ctx, pod, metav1.ObjectMeta{ResourceVersion: pod.ResourceVersion}, corev1.PodCondition{
-					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: why.message,
+					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, Message: why.message,
 				})
 			})
 		}

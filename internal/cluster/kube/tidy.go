@@ -30,7 +30,9 @@ func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
 		loops.Go(func() error {
 			for name, closed := queue.Get(); !closed && ctx.Err() == nil; name, closed = queue.Get() {
 				if again, err := c.tidy(ctx, name, live); err != nil {
-					queue.AddRateLimited(name)
+					if queue.AddRateLimited(name); queue.NumRequeues(name) == 3 && ctx.Err() == nil {
+						c.log.Warn("cannot tidy after a Pod, and will try again", "pod", name, "error", err)
+					}
 				} else if queue.Forget(name); again > 0 {
 					queue.AddAfter(name, again)
 				}
