@@ -108,6 +108,7 @@ func testAPIServerRestart(t *testing.T, b bed) {
 	for _, start := range []starter{startJob, startSubmitted} {
 		proxy := b.cluster.Proxy(t, "")
 		s := b.fake(t, interruptedSize).startWith(settings{via: proxy})
+		s.muster.MayBeRefused = true // an API server answers before it has read its roles
 		gang, selector := s.startHalf(proxy, start)
 		proxies, checks = append(proxies, proxy), append(checks, func() {
 			s.awaitWholeOrNone(gang, selector)

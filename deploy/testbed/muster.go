@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,6 +21,9 @@ import (
 
 // Muster is an installation of one test's own: a configuration and a NATS server.
 type Muster struct {
+	// MayBeRefused allows calls that RBAC refuses, which otherwise fail the test.
+	MayBeRefused bool
+
 	t                    testing.TB
 	program, config, url string
 }
@@ -59,7 +63,9 @@ func (m *Muster) Serve(services ...string) (kill func()) {
 	t.Cleanup(func() {
 		kill()
 		// A call that the roles refuse may be one whose failure no test would notice.
-		assert.NotRegexp(t, `forbidden: User \S+ cannot`, logged())
+		if !m.MayBeRefused {
+			assert.Empty(t, regexp.MustCompile(`forbidden: User \S+ cannot .*`).FindAllString(logged(), 3))
+		}
 		if t.Failed() {
 			t.Logf("muster serve %s:\n%s", services, logged())
 		}
