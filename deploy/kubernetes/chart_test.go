@@ -69,6 +69,9 @@ func testChart(t *testing.T, b bed) {
 
 	r.install("muster", "--set=services.gateway.replicas=2")
 	assert.Len(t, r.Pods("app.kubernetes.io/component=gateway").Names(), 2)
+	for _, pod := range r.Pods("") {
+		assert.Zero(t, pod.Status.ContainerStatuses[0].RestartCount, "%s waits for NATS", pod.Name)
+	}
 	r.runJob("first")
 	assert.Equal(t, 2, strings.Count(r.client("muster", "logs", r.work.gang("first")), "hello"))
 	r.checkRoles()

@@ -37,7 +37,7 @@ spec:
           image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag }}"
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [muster, serve, {{ $service }}]
-          args: [--config=/etc/muster/muster.yaml, "--metrics-addr=:9464", --log-level={{ $values.logLevel }}]
+          args: [--config=/etc/muster/muster.yaml, "--metrics-addr=:9464", --wait=4m, --log-level={{ $values.logLevel }}]
           env:
             - name: MUSTER_METRICS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: metrics-token}}
