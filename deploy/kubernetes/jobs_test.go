@@ -4,6 +4,7 @@ package kubernetes
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -120,7 +121,7 @@ func testDescribe(t *testing.T, b bed) {
 	s.awaitEvent("Job/train", "GangWaiting", "2 of 4 Pods are present")
 	for _, pod := range s.pods("train") {
 		s.awaitEvent("Pod/"+pod.Name, "GangWaiting", "2 of 4 Pods are present")
-		assert.Empty(t, testbed.Condition(s.Pod(pod.Name), corev1.PodScheduled), "more nodes would not help yet")
+		s.awaitScheduled(pod.Name, "False/GangWaiting") // an autoscaler could not help yet
 	}
 
 	s.Kubectl("delete", "quota", "two")
@@ -128,14 +129,20 @@ func testDescribe(t *testing.T, b bed) {
 	s.awaitEvent("Job/train", "FailedScheduling", why)
 	for _, pod := range s.pods("train") {
 		s.awaitEvent("Pod/"+pod.Name, "FailedScheduling", why)
-		s.eventually(func(c assert.TestingT) {
-			assert.Equal(c, "False/Unschedulable", testbed.Condition(s.Pod(pod.Name), corev1.PodScheduled))
-		})
+		s.awaitScheduled(pod.Name, "False/Unschedulable")
 	}
 
 	s.nodes.Add(1)
 	_, pods := s.awaitRunning("train", 4)
-	assert.Equal(t, "True/", testbed.Condition(pods[0], corev1.PodScheduled))
+	s.awaitScheduled(pods[0].Name, "True/")
 	s.awaitEvent("Job/train", "Scheduled", "")
-	assert.Regexp(t, `(?s)GangWaiting.*FailedScheduling.*Scheduled`, s.Kubectl("describe", "job", "train"))
+	// Events of the same second come in any order.
+	assert.Subset(t, strings.Fields(s.Kubectl("describe", "job", "train")), []string{"GangWaiting", "FailedScheduling", "Scheduled"})
+}
+
+func (s *scene) awaitScheduled(pod, condition string) {
+	s.t.Helper()
+	s.eventually(func(c assert.TestingT) {
+		assert.Equal(c, condition, testbed.Condition(s.Pod(pod), corev1.PodScheduled))
+	})
 }
