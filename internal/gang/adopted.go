@@ -28,13 +28,7 @@ func (r *Record) ReformsAt() time.Time {
 // restarts, so a lost member leaves a gap, and the gang has a while to fill it.
 func (s *step) judgeAdopted() {
 	s.closeGaps()
-	alive := 0
-	for i := range s.Members {
-		if m := &s.Members[i]; !m.State.Ended() || !m.Extra {
-			alive++
-		}
-	}
-	s.Size = max(s.Adoption.Min, alive+len(s.Adoption.Pending))
+	s.recount()
 	s.runIfStarted()
 
 	failed := s.earliest(func(m *Member) bool { return !m.Extra && m.State == events.MemberFailed })
@@ -46,7 +40,7 @@ func (s *step) judgeAdopted() {
 		s.stop(events.Stopping, events.StateQueued, events.ReasonNewPods, "its members have ended, and the workload has made more Pods")
 	case s.allEnded() && s.Adoption.Phase != PhaseOpen:
 		s.conclude()
-	case s.allEnded() || slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() && !m.Released }):
+	case s.allEnded() || !s.Adoption.Phase.Over() && slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() && !m.Released }):
 		if s.Deadline.IsZero() && len(s.Outbox) > 0 {
 			s.Deadline = s.now.Add(s.StartTimeout)
 			s.Outbox[len(s.Outbox)-1].Data.Deadline = s.Deadline
@@ -56,15 +50,30 @@ func (s *step) judgeAdopted() {
 	}
 }
 
+// recount brings the size and the class into line with the Pods, which a rollout may all replace.
+func (s *step) recount() {
+	var roles []int
+	gone := 0
+	for i := range s.Members {
+		if m := &s.Members[i]; !m.State.Ended() {
+			roles = append(roles, m.Role)
+		} else if !m.Extra {
+			gone++
+		}
+	}
+	s.Size = max(s.Adoption.Min, len(roles)+gone, len(roles)+len(s.Adoption.Pending))
+	for _, pod := range s.Adoption.Pending {
+		roles = append(roles, pod.Role)
+	}
+	if len(roles) > 0 {
+		s.Class = s.Roles[slices.MaxFunc(roles, func(a, b int) int { return cmp.Compare(s.Roles[a].Class.Value, s.Roles[b].Class.Value) })].Class
+	}
+}
+
 // closeGaps lets extras stand in for needed members that are lost, and drops the
 // gaps that a lower minimum has made needless.
 func (s *step) closeGaps() {
-	needed, extra := 0, 0
-	for i := range s.Members {
-		if !s.Members[i].Extra {
-			needed++
-		}
-	}
+	needed, extra := s.count(func(m *Member) bool { return !m.Extra }), 0
 	for i := range s.Members {
 		m := &s.Members[i]
 		if !m.gap() {
@@ -81,6 +90,15 @@ func (s *step) closeGaps() {
 			}
 		}
 	}
+}
+
+func (r *Record) count(match func(*Member) bool) (n int) {
+	for i := range r.Members {
+		if match(&r.Members[i]) {
+			n++
+		}
+	}
+	return n
 }
 
 // conclude ends an adopted gang whose members all have.
@@ -103,18 +121,28 @@ func (s *step) conclude() {
 	}
 }
 
+// overdue is later than any timer is while the services are up.
+const overdue = 5 * time.Second
+
 // giveUpGaps follows a wait for replacements. A gang that has lost a member lets
-// go, or the rest would idle for ever. One whose member crashed, with no
-// replacement in sight, goes on as its policy says.
+// go, or the rest would idle for ever. It goes on if its workload wants no more Pods
+// than it has, or if the member only crashed and no replacement is in sight.
 func (s *step) giveUpGaps() {
 	if s.allEnded() {
 		s.conclude()
 		return
 	}
+	// Muster was down, and has had no chance to place a replacement.
+	if s.now.Sub(s.Deadline) > overdue {
+		s.tellJoiners()
+		s.Deadline = s.now.Add(min(s.StartTimeout, time.Minute))
+		s.Outbox[0].Data.Deadline = s.Deadline
+		return
+	}
 	rank := s.earliest(func(m *Member) bool {
 		return m.gap() && !m.Released && (len(s.Adoption.Pending) > 0 || m.State != events.MemberFailed || m.vanished())
 	})
-	if rank >= 0 {
+	if rank >= 0 && s.count((*Member).stays) < s.Adoption.needed() {
 		s.FirstFailure = &rank
 		s.fail(events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
 		return

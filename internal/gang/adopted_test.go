@@ -164,6 +164,49 @@ func TestACrashWithNoReplacementLeavesTheRestRunning(t *testing.T) {
 	assert.Equal(t, "b", s.last().FirstFailure.Pod)
 }
 
+func TestAGapThatTheWorkloadWillNotFillStopsNobody(t *testing.T) {
+	s := runningJob(t, gang.PhaseOpen, "a", "b")
+	s.give(s.pods(deleted, "b"), "members")
+	in := roster(2, gang.PhaseOpen)
+	in.Done = 1
+	s.give(in, "joining")
+	s.give(gang.Expire{Deadline: s.Deadline}, "members")
+
+	s = runningJob(t, "", "a", "b")
+	s.give(roster(2, gang.PhaseWithdrawn), "")
+	s.give(s.pods(deleted, "b"), "members")
+	assert.True(t, s.Deadline.IsZero())
+}
+
+func TestAnOutageDoesNotUseUpTheTimeForAReplacement(t *testing.T) {
+	s := runningJob(t, "", "a", "b")
+	s.give(s.pods(deleted, "b"), "members")
+	s.now = s.now.Add(time.Hour)
+	s.give(gang.Expire{Deadline: s.Deadline}, "joining")
+	assert.True(t, s.last().Deadline.After(s.now))
+}
+
+func TestAGangHasTheClassOfItsHighestPod(t *testing.T) {
+	s := runningJob(t, "", "a")
+	in := roster(1, "", "b")
+	in.Roles[0].Class = gang.PriorityClass{Name: "high", Value: 100}
+	s.give(in, "joining")
+	assert.Equal(t, "high", s.Class.Name)
+	s.give(roster(1, ""), "joining")
+	assert.Zero(t, s.Class)
+}
+
+func TestAJoinerThatIsRefusedTriesAgain(t *testing.T) {
+	s := runningJob(t, "", "a")
+	s.give(roster(1, "", "b"), "joining")
+	s.give(s.seat("b"), "members")
+	s.give(s.pods(gang.Status{State: events.MemberFailed, Reason: events.ReasonStartFailed, Message: "denied", EndedAt: s.now}, "b"), "members")
+	assert.Contains(t, s.JoinWait.Message, "denied")
+	s.now = s.now.Add(gang.RejoinPause)
+	s.give(roster(1, "", "b"), "joining")
+	assert.Len(t, s.Joiners(), 1)
+}
+
 func TestASurplusPodStandsInForALostOne(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(roster(2, "", "c"), "joining")

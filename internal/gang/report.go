@@ -49,6 +49,9 @@ func (in Report) apply(s *step) bool {
 			c.Message = clip(c.Message, maxMemberMessage)
 			m.Status = c.Status
 			changed = append(changed, c.Rank)
+			if s.Adopted() && c.State == events.MemberFailed && c.Reason == events.ReasonStartFailed {
+				s.JoinWait = Wait{Reason: c.Reason, Message: s.failure(c.Rank)}
+			}
 		}
 	}
 	if len(changed) == 0 {

@@ -42,8 +42,8 @@ func (p Phase) Over() bool { return p != "" && p != PhaseOpen }
 
 // Demand is what a workload asks for now.
 type Demand struct {
-	// Min is how many Pods must start together, and Done how many of those need
-	// not, because they have already succeeded or were bound by no live gang.
+	// Min is how many Pods must start together. Done is how many of those the gang
+	// is not to expect: their work is over, or they run outside it.
 	Min  int `json:"min"`
 	Done int `json:"done,omitempty"`
 	// Obstacle says what keeps the gang from being complete, other than the count.
@@ -144,13 +144,15 @@ func (s *step) countNeeded() {
 	}
 }
 
+// RejoinPause is how long a Pod whose Binding was refused waits before it is a joiner again.
+const RejoinPause = 2 * time.Second
+
 // applyPlaced leaves the members, and the indexes of their roles, as they are.
 func (in Roster) applyPlaced(s *step, before *Record) bool {
 	seated := make(map[string]bool, len(s.Members))
 	for i := range s.Members {
-		// An extra that was preempted before it was bound may try again.
 		m := &s.Members[i]
-		seated[m.Pod.UID] = seated[m.Pod.UID] || !m.Preempted || !m.State.Ended()
+		seated[m.Pod.UID] = seated[m.Pod.UID] || !m.State.Ended() || s.now.Sub(m.EndedAt) < RejoinPause
 	}
 	roles := map[int]int{}
 	s.Adoption.Pending = nil
@@ -163,9 +165,9 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 		}
 		s.Adoption.Pending = append(s.Adoption.Pending, Candidate{Pod: pod.Pod, Role: roles[pod.Role]})
 	}
-	// Of the demand, only these matter until the next attempt.
-	was := before.Adoption
-	if len(s.Adoption.Pending) == 0 && len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase ||
+	// With no Pod pending, little of the demand matters until the next attempt.
+	was, gaps := before.Adoption, slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() })
+	if len(s.Adoption.Pending)+len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase && (!gaps || in.Done == was.Done) ||
 		same(s.Adoption.Pending, was.Pending) && in.Demand == was.Demand {
 		return false
 	}
@@ -177,8 +179,11 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 			s.stop(events.Stopping, events.StateCancelled, events.ReasonWithdrawn, in.Cause)
 		}
 	default:
+		if len(in.Pods) > 0 {
+			s.Reach = in.Spec.Reach
+		}
 		// Gaps may close below, and place must hear of that too.
-		if len(s.Adoption.Pending)+len(was.Pending) > 0 && !s.allEnded() || s.Needed != before.Needed {
+		if (gaps || len(s.Adoption.Pending)+len(was.Pending) > 0) && !s.allEnded() {
 			s.tellJoiners()
 		}
 		s.judge()

@@ -99,6 +99,8 @@ type Role struct {
 	// and disruption budgets select by.
 	Namespace string            `json:"namespace,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
+	// Class is set in an adopted gang, whose own is that of its highest Pod.
+	Class PriorityClass `json:"class,omitzero"`
 	// Template is a [Template] in JSON. Only a cluster needs to decode it.
 	Template json.RawMessage `json:"template,omitempty"`
 }

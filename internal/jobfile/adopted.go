@@ -15,7 +15,7 @@ import (
 )
 
 // stamps are the annotations, less their prefix, that Muster itself puts on Pods.
-var stamps = []string{"installation", "attempt", "gang", "rank", "size", "node", "leader", "leader-addr", "booked", "pod-uid", "cluster"}
+var stamps = []string{"installation", "attempt", "gang", "rank", "size", "leader", "booked", "pod-uid", "workload-uid"}
 
 // Workload is what a Pod's gang has from outside the Pod.
 type Workload struct {

@@ -29,7 +29,7 @@ func (g *group) Object(schema.GroupVersionResource, string, string) *unstructure
 }
 
 func (g *group) Pods(workload.Key) []*corev1.Pod { return g.pods }
-func (*group) Held(*corev1.Pod) bool             { return false }
+func (*group) HeldFor(*corev1.Pod) string        { return "" }
 func (*group) Obstacle(*corev1.Pod) string       { return "" }
 
 // grouping finds the group of each Pod.

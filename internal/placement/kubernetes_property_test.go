@@ -100,7 +100,7 @@ func (w *world) adopt() {
 		for range roles[i].Count {
 			roster.Pods = append(roster.Pods, w.newPod(i))
 		}
-		roster.Min, roles[i].Needs.Cluster = roster.Min+roles[i].Min, cluster
+		roster.Min, roles[i].Needs.Cluster, roles[i].Class = roster.Min+roles[i].Min, cluster, spec.Class
 	}
 	roster.ID, roster.Arrival = ids.Gang(ids.Submission(w.now, w.arrived), 0), w.arrived
 	s := &roster.Spec

@@ -63,9 +63,13 @@ func (e *Engine) update(g *entry, r *gang.Record, seated []int) {
 		return s.node.Name == m.Node && s.node.cluster == m.Cluster && int(s.rank) == rank && int(s.role) == m.Role &&
 			s.extra == m.Extra && s.gap == m.State.Ended() && s.going == going(m)
 	})
-	if !same || end != g.end {
+	if !same || end != g.end || g.class != r.Class || g.reach != r.Reach {
 		if g.holds() {
 			e.release(g)
+		}
+		if g.class != r.Class || g.reach != r.Reach { // a rollout has changed them
+			g.class, g.reach = r.Class, r.Reach
+			e.freed++
 		}
 		if !same {
 			e.reseat(g, r, seated)

@@ -136,6 +136,7 @@ func (s *scenario) workload(text string) {
 
 func (s *scenario) addPods(roster *gang.Roster, p pods) {
 	role := s.role(p)
+	role.Class = roster.Spec.Class
 	if len(roster.Roles) > 0 {
 		role.TimeLimit = roster.Roles[0].TimeLimit
 	}

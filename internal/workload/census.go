@@ -13,7 +13,7 @@ import (
 type census struct {
 	all, succeeded []*corev1.Pod
 	// These have not finished and are not being deleted. Only foreign ones ask for another scheduler.
-	gated, bound, foreign []*corev1.Pod
+	gated, bound, foreign, excluded []*corev1.Pod
 	// unheld counts the bound Pods that are not this installation's.
 	unheld          int
 	running, failed int
@@ -33,7 +33,7 @@ func (s *reading) count(pod *corev1.Pod) {
 	case !s.ours(pod.Spec.SchedulerName):
 		s.foreign = append(s.foreign, pod)
 	case pod.Spec.NodeName != "":
-		if s.bound = append(s.bound, pod); !s.Objects.Held(pod) {
+		if s.bound = append(s.bound, pod); s.Objects.HeldFor(pod) == "" {
 			s.unheld++
 		}
 	case len(pod.Spec.SchedulingGates) > 0:
@@ -58,20 +58,25 @@ func controller(pod *corev1.Pod) metav1.OwnerReference {
 	return metav1.OwnerReference{}
 }
 
-// succeededPeers share a controller with a waiting Pod. The others are left from an earlier run.
-func (s *reading) succeededPeers() (peers []*corev1.Pod) {
-	if len(s.succeeded) == 0 {
-		return nil
-	}
+// peers are those of the Pods that share a controller with a waiting one. The others
+// are left from an earlier run.
+func (s *reading) peers(pods []*corev1.Pod, counts func(*corev1.Pod) bool) (peers []*corev1.Pod) {
 	controllers := map[types.UID]bool{}
-	for _, pod := range s.Waiting {
-		controllers[controller(pod).UID] = true
+	for i := 0; i < len(s.Waiting) && len(pods) > 0; i++ {
+		controllers[controller(s.Waiting[i]).UID] = true
 	}
-	for _, pod := range s.succeeded {
-		// A Pod that is being deleted may exit with 0, and its work is not done.
-		if uid := controller(pod).UID; uid != "" && controllers[uid] && pod.DeletionTimestamp == nil {
+	for _, pod := range pods {
+		if uid := controller(pod).UID; uid != "" && controllers[uid] && counts(pod) {
 			peers = append(peers, pod)
 		}
 	}
 	return peers
+}
+
+// succeededPeers leaves out Pods that may have exited with 0 only because they were
+// told to stop: those that are being deleted, and those that were never meant to end.
+func (s *reading) succeededPeers() []*corev1.Pod {
+	return s.peers(s.succeeded, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
+	})
 }

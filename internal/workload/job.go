@@ -56,17 +56,8 @@ func readJob(s *reading) {
 		return
 	}
 	d := &s.Roster.Demand
-	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
-	d.Min, d.Phase, s.minPath = min(parallelism, ptr.Deref(j.Spec.Completions, parallelism)), gang.PhaseOpen, "spec.parallelism"
-
-	// The status lags behind the Pods, and outlives them.
-	left, succeeded := parallelism, max(j.Status.Succeeded, countCompletions(s.succeeded))
-	if j.Spec.Completions != nil {
-		left = *j.Spec.Completions - succeeded - countIndexes(j.Status.FailedIndexes)
-	} else if succeeded > 0 { // a work queue makes no more Pods
-		left = s.live()
-	}
-	d.Done = d.Min - min(d.Min, max(left, 0))
+	atOnce, now := j.wants(s.succeeded, s.live())
+	d.Min, d.Done, d.Phase, s.minPath = atOnce, atOnce-now, gang.PhaseOpen, "spec.parallelism"
 
 	for _, c := range j.Status.Conditions {
 		if phase := jobEndings[c.Type]; phase != "" && c.Status == string(corev1.ConditionTrue) {
@@ -81,9 +72,23 @@ func readJob(s *reading) {
 	}
 	if j.Spec.Suspend {
 		s.withdraw("%s is suspended", s.title())
-	} else if parallelism == 0 {
+	} else if ptr.Deref(j.Spec.Parallelism, 1) == 0 {
 		s.withdraw("%s has a parallelism of 0", s.title())
 	}
+}
+
+// wants is how many Pods the Job runs at once at the most, and how many now.
+func (j *job) wants(succeeded []*corev1.Pod, live int) (atOnce, now int) {
+	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
+	// The status lags behind the Pods, and outlives them.
+	left, completed := parallelism, max(j.Status.Succeeded, countCompletions(succeeded))
+	if j.Spec.Completions != nil {
+		left = *j.Spec.Completions - completed - countIndexes(j.Status.FailedIndexes)
+	} else if completed > 0 { // a work queue makes no more Pods
+		left = live
+	}
+	atOnce = min(parallelism, ptr.Deref(j.Spec.Completions, parallelism))
+	return atOnce, min(atOnce, max(left, 0))
 }
 
 // countCompletions counts an index once, though it may have had several Pods. It

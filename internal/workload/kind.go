@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
@@ -89,6 +90,13 @@ func Of(pod *corev1.Pod) Key {
 		}
 	}
 	return Key{}
+}
+
+// KnownByName reports whether a workload's Pods give only its name, so that those of
+// a successor can be mistaken for its own.
+func KnownByName(w events.Workload) bool {
+	k := kindOf(w.APIVersion, w.Kind)
+	return k != nil && k.owns == nil && !k.byPod
 }
 
 // Concerning lists the keys of the workloads that a change to an object may affect.

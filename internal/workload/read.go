@@ -48,6 +48,7 @@ func (s *reading) read() Reading {
 	if !s.Roster.Phase.Over() {
 		s.listPods()
 	}
+	s.Waiting = append(s.Waiting, s.excluded...)
 	return s.Reading
 }
 

@@ -33,7 +33,7 @@ func (s *reading) listPods() {
 	roster, known, last := &s.Roster, map[string]int{}, 0
 	for i, pod := range s.Waiting {
 		// Neighbours are nearly always alike, and comparing is cheaper than encoding.
-		if role := roleOf(pod, needs[i], dropped); i == 0 || !reflect.DeepEqual(&role, &roster.Roles[last]) {
+		if role := s.roleOf(pod, needs[i], dropped); i == 0 || !reflect.DeepEqual(&role, &roster.Roles[last]) {
 			encoded, _ := json.Marshal(role) // a role with no template always encodes
 			var ok bool
 			if last, ok = known[string(encoded)]; !ok {
@@ -67,8 +67,8 @@ func keepSelected(dropped sets.Set[string], terms []gang.PodTerm) {
 	}
 }
 
-func roleOf(pod *corev1.Pod, needs gang.Needs, dropped sets.Set[string]) gang.Role {
-	role := gang.Role{Name: roleName(pod), Needs: needs, Namespace: pod.Namespace, Labels: make(map[string]string, len(pod.Labels))}
+func (s *reading) roleOf(pod *corev1.Pod, needs gang.Needs, dropped sets.Set[string]) gang.Role {
+	role := gang.Role{Name: roleName(pod), Class: s.classOf(pod), Needs: needs, Namespace: pod.Namespace, Labels: make(map[string]string, len(pod.Labels))}
 	for key, value := range pod.Labels {
 		if !dropped.Has(key) {
 			role.Labels[key] = value

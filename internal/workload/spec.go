@@ -72,7 +72,7 @@ func (s *reading) readAnnotations() {
 				pod.Annotations[key], leader.Annotations[key], leader.Name)
 			return
 		}
-		read := jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool}, &s.Config.Rules)
+		read := s.readPod(pod)
 		for _, f := range read.Errors {
 			s.fault(Finding{Pod: pod, Path: f.Path}, "%s", f.Message)
 		}
@@ -92,14 +92,21 @@ func (s *reading) readAnnotations() {
 func (s *reading) readPriority() {
 	spec := &s.Roster.Spec
 	for i, pod := range s.Waiting {
-		if value := ptr.Deref(pod.Spec.Priority, 0); i == 0 || value > spec.Class.Value {
-			spec.Class = gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: value}
+		if class := s.classOf(pod); i == 0 || class.Value > spec.Class.Value {
+			spec.Class = class
 		}
 		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
 			spec.Reach = gang.ReachNone
 		}
 		spec.Service = spec.Service || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
-	configured, _ := s.Config.Class(spec.Class.Name)
-	spec.Class.Preemptible = configured.Preemptible
+}
+
+func (s *reading) classOf(pod *corev1.Pod) gang.PriorityClass {
+	configured, _ := s.Config.Class(pod.Spec.PriorityClassName)
+	return gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0), Preemptible: configured.Preemptible}
+}
+
+func (s *reading) readPod(pod *corev1.Pod) jobfile.PodSettings {
+	return jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool}, &s.Config.Rules)
 }

@@ -47,10 +47,10 @@ func readVolcano(s *reading) {
 	if !s.decode(&group) {
 		return
 	}
-	readPodGroup(s)
 	if group.Spec.Queue != "default" { // which the CRD fills in
 		s.queue = group.Spec.Queue
 	}
+	readPodGroup(s)
 	if t := group.Spec.NetworkTopology; t != nil && t.Mode != "soft" {
 		s.obstruct(Finding{Code: Unsupported, Path: "spec.networkTopology"},
 			"Muster cannot honour a hard networkTopology; remove it, and annotate the Pods with muster.dev/required-topology")

@@ -24,8 +24,8 @@ type Objects interface {
 	Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured
 	// Pods are those for which [Of] gives the key, whatever their scheduler or state.
 	Pods(key Key) []*corev1.Pod
-	// Held reports whether this installation bound the Pod, or created it.
-	Held(pod *corev1.Pod) bool
+	// HeldFor is the UID of the workload for which this installation bound the Pod, or "".
+	HeldFor(pod *corev1.Pod) string
 	// Obstacle names a hard constraint that is not in the Pod itself, and that
 	// Muster cannot honour, such as a volume's. It is empty if there is none.
 	Obstacle(pod *corev1.Pod) string
@@ -63,6 +63,8 @@ type Reading struct {
 	// Waiting are its Pods that ask for Muster and are unbound, ungated and not being
 	// deleted, even if the roster is withdrawn. Those of a successor are not among them.
 	Waiting []*corev1.Pod
+	// Excluded has, by name, the fault of each waiting Pod that a PodGroup goes on without.
+	Excluded map[string]string
 	// Subject is the object on which the gang's Events belong, if it exists.
 	Subject *corev1.ObjectReference
 }

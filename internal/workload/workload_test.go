@@ -1,6 +1,7 @@
 package workload_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -49,7 +50,13 @@ func (c cluster) Pods(key workload.Key) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(c.pods), func(p *corev1.Pod) bool { return workload.Of(p) != key })
 }
 
-func (cluster) Held(p *corev1.Pod) bool       { return p.Annotations["muster.dev/installation"] == "here" }
+func (cluster) HeldFor(p *corev1.Pod) string {
+	if p.Annotations["muster.dev/installation"] != "here" {
+		return ""
+	}
+	return cmp.Or(p.Annotations["muster.dev/workload-uid"], "uid")
+}
+
 func (cluster) Obstacle(p *corev1.Pod) string { return p.Annotations["obstacle"] }
 
 // object takes the fields of a YAML flow map. With none, there is no object.
@@ -379,7 +386,7 @@ func TestSpec(t *testing.T) {
 	annotated := func(p *corev1.Pod) {
 		require.NoError(t, json.Unmarshal([]byte(`{"muster.dev/queue": "vision", "muster.dev/pool": "default", "muster.dev/required-topology": "rack",
 			"muster.dev/segment": "2", "muster.dev/on-member-failure": "restart-gang", "muster.dev/on-preemption": "requeue",
-			"muster.dev/rank": "0", "muster.dev/gang": "x", "muster.dev/leader-addr": "y"}`), &p.Annotations))
+			"muster.dev/rank": "0", "muster.dev/gang": "x", "muster.dev/leader": "y"}`), &p.Annotations))
 		p.Spec.PreemptionPolicy, p.Spec.RestartPolicy = new(corev1.PreemptNever), corev1.RestartPolicyAlways
 	}
 	read := readJob(t, "priorityClasses: [{name: low, value: 1, preemptible: true}]", pod("a", annotated, class("lowest", -9)), pod("b", annotated, class("low", -5)))

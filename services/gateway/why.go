@@ -48,7 +48,10 @@ func situation(r *gang.Record) string {
 	behind := func(done []string) string {
 		return strings.Join(slices.DeleteFunc(slices.Clone(r.Clusters), func(c string) bool { return slices.Contains(done, c) }), ", ")
 	}
-	alive := count(func(m gang.Member) bool { return !m.State.Ended() })
+	alive, stuck := count(func(m gang.Member) bool { return !m.State.Ended() }), ""
+	if rank := slices.IndexFunc(r.Members, func(m gang.Member) bool { return m.Stuck() }); rank >= 0 {
+		stuck = fmt.Sprintf("; rank %d is stuck: %s", rank, r.Members[rank].Message)
+	}
 	switch {
 	case r.State == events.StateWaiting:
 		return fmt.Sprintf("%s; it fails at %s unless it is complete by then", r.Message, r.Deadline.Format(time.RFC3339))
@@ -59,16 +62,14 @@ func situation(r *gang.Record) string {
 	case r.State == events.StateBinding && behind(r.Bound) != "":
 		return "waits for bind to start its members on " + behind(r.Bound)
 	case r.State == events.StateBinding:
-		text := fmt.Sprintf("%d of %d members are seen to have started", count(func(m gang.Member) bool { return m.Started }), len(r.Members))
-		if rank := slices.IndexFunc(r.Members, func(m gang.Member) bool { return m.Stuck() }); rank >= 0 {
-			text += fmt.Sprintf("; rank %d is stuck: %s", rank, r.Members[rank].Message)
-		}
-		return text
+		return fmt.Sprintf("%d of %d members are seen to have started%s", count(func(m gang.Member) bool { return m.Started }), len(r.Members), stuck)
+	case r.HandedOver() && r.JoinWait.Reason == events.ReasonStartFailed:
+		return "it has started, but " + r.JoinWait.Message + "; that is tried again while the Pod exists"
 	case r.State == events.StateRunning && r.Adopted() && !r.Deadline.IsZero():
 		return fmt.Sprintf("%d of its %d needed members are running; it waits until %s for its workload to make more Pods, or to end",
 			count(func(m gang.Member) bool { return !m.Extra && !m.Leaving && !m.State.Ended() }), r.Needed, r.Deadline.Format(time.RFC3339))
 	case r.State == events.StateRunning:
-		return fmt.Sprintf("not waiting: %d of %d members are running", alive, len(r.Members))
+		return fmt.Sprintf("not waiting: %d of %d members are running%s", count(func(m gang.Member) bool { return m.State == events.MemberRunning }), len(r.Members), stuck)
 	case r.State == events.StateStopping:
 		return fmt.Sprintf("%s; %d of %d members are not yet seen to be gone", r.Message, alive, len(r.Members))
 	case r.Message == "":

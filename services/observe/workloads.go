@@ -44,6 +44,9 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 	news := work.Roster{After: adoption.Gang.ID, Roster: roster}
 	if last.State != "" && !last.State.Final() {
 		if _, applies := gang.Apply(last, roster, time.Now()); !applies {
+			if last.HandedOver() && len(roster.Pods) > len(last.Adoption.Pending) { // one may have been refused
+				o.workloads.AddAfter(w, gang.RejoinPause)
+			}
 			return nil
 		}
 		news.After = ""

@@ -27,7 +27,8 @@ const (
 	// annotationBooked is what the member's slot holds, in JSON.
 	annotationBooked = "muster.dev/booked"
 	// annotationPodUID is on an adopted Pod, so that a copy of it is no member.
-	annotationPodUID = "muster.dev/pod-uid"
+	annotationPodUID      = "muster.dev/pod-uid"
+	annotationWorkloadUID = "muster.dev/workload-uid"
 )
 
 // podName is Armada's for a first attempt. Later ones count on, since the Pods of
@@ -52,7 +53,7 @@ func (c *Cluster) marks(a cluster.Attempt, m cluster.Member) map[string]string {
 		annotationLeader: nameOf(a, cluster.Handle{Pod: r.Members[0].Pod}), annotationBooked: string(mustJSON(m.Role().Needs.Requests)),
 	}
 	if r.Adopted() {
-		marks[annotationPodUID], marks[annotationSize] = m.Pod.UID, strconv.Itoa(r.Needed)
+		marks[annotationPodUID], marks[annotationWorkloadUID], marks[annotationSize] = m.Pod.UID, r.Workload.UID, strconv.Itoa(r.Needed)
 	}
 	return marks
 }

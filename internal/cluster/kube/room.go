@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -46,14 +45,6 @@ func readiness(n *corev1.Node) *corev1.NodeCondition {
 	return nil
 }
 
-// silentSince is zero while the node's kubelet reports, even that it is not ready.
-func silentSince(n *corev1.Node) time.Time {
-	if ready := readiness(n); ready != nil && ready.Status == corev1.ConditionUnknown {
-		return ready.LastTransitionTime.Time
-	}
-	return time.Time{}
-}
-
 // Occupants counts Pods that are being deleted, until they are gone.
 func (c *Cluster) Occupants(match func(node string) bool) map[string][]placement.Occupant {
 	occupants := map[string][]placement.Occupant{}
@@ -76,7 +67,7 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 	if pod == nil || pod.Spec.NodeName == "" || finished(pod) {
 		return nil
 	}
-	requests := gang.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	requests := usage(pod)
 	if _, _, ok := c.member(pod); !ok {
 		requests[string(corev1.ResourcePods)]++
 		needs := gang.NeedsOf(pod)
@@ -91,6 +82,10 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 		return nil
 	}
 	return &placement.Occupant{Requests: requests}
+}
+
+func usage(pod *corev1.Pod) gang.Resources {
+	return gang.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 }
 
 // Budgets are in the order of their names.

@@ -24,10 +24,9 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 		return gang.Leader{}, nil
 	}
 	r := members[0].Record
-	if r.Adopted() {
-		if err := c.confirm(ctx, members); err != nil {
-			return gang.Leader{}, err
-		}
+	if err := c.confirm(ctx, a, members); err != nil {
+		return gang.Leader{}, err
+	} else if r.Adopted() {
 		return gang.Leader{}, c.eachMember(ctx, members, func(m cluster.Member) error {
 			pod, err := c.find(ctx, a, m.Handle)
 			return cmp.Or(err, c.bindable(a, m, pod))
@@ -83,7 +82,7 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 		pod := c.cached(a, m.Handle)
 		return !m.Record.HandedOver() || pod != nil && pod.Spec.NodeName != ""
 	})
-	if err := c.confirm(ctx, joining); err != nil {
+	if err := c.confirm(ctx, a, joining); err != nil {
 		return err
 	}
 	return c.eachMember(ctx, members, func(m cluster.Member) error { return c.withdrawIfRefused(ctx, a, m, c.bind(ctx, a, m)) })

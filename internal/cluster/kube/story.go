@@ -54,7 +54,9 @@ func whyWaiting(reading *workload.Reading, r *gang.Record) statement {
 	case r.State == events.StateWaiting:
 		return normal(reasonWaiting, "gang %s: %s", name, r.Message)
 	case r.State == events.StateQueued && r.Reason != "":
-		return warning(reasonUnschedulable, "gang %s has %d of %d Pods, and waits (%s): %s", name, r.Size, r.Min(), r.Reason, r.Message)
+		return warning(reasonUnschedulable, "gang %s has %d of %d Pods, and waits (%s): %s", name, min(r.Size, r.Min()), r.Min(), r.Reason, r.Message)
+	case r.JoinWait.Reason == events.ReasonStartFailed && r.HandedOver():
+		return warning(reasonFailed, "gang %s: %s", name, r.JoinWait.Message)
 	case r.JoinWait.Reason != "" && len(r.Joiners()) > 0:
 		return warning(reasonUnschedulable, "gang %s has started, and a Pod waits to join it (%s): %s", name, r.JoinWait.Reason, r.JoinWait.Message)
 	case r.HoldsRoom() && len(r.Joiners()) == 0 && slices.ContainsFunc(r.Members, func(m gang.Member) bool { return m.Leaving }):

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/workload"
 )
 
 const (
@@ -70,9 +71,7 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 			return err
 		})
 	}
-	if why.reason != "" {
-		t.tellWaiting(ctx, reading.Waiting, r, hourly, why)
-	}
+	t.tellWaiting(ctx, &reading, r, hourly, why)
 	for rank := 0; rank < len(r.Members) && r.HandedOver() && !brief; rank++ {
 		if m := &r.Members[rank]; !m.State.Ended() && !m.Leaving {
 			pod := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: w.Namespace, Name: m.Pod.Name, UID: types.UID(m.Pod.UID)}
@@ -82,17 +81,21 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 	return t.calls > perTurn, t.err
 }
 
-func (t *turn) tellWaiting(ctx context.Context, pods []*corev1.Pod, r *gang.Record, occasion string, why statement) {
+func (t *turn) tellWaiting(ctx context.Context, reading *workload.Reading, r *gang.Record, occasion string, common statement) {
 	// In a large gang, telling each Pod of each other's arrival would be quadratic.
 	gist, seated := "", map[string]bool{}
-	if len(pods) > chattyUpTo {
+	if len(reading.Waiting) > chattyUpTo {
 		gist = fmt.Sprint(r.Reason, r.JoinWait.Reason, r.Adoption.Obstacle, ".")
 	}
-	for i := 0; i < len(r.Members) && r.HoldsRoom(); i++ {
-		seated[r.Members[i].Pod.UID] = true
+	for _, h := range cluster.Handles(r, t.name) {
+		seated[h.Pod.UID] = true
 	}
-	for _, pod := range pods {
-		if seated[string(pod.UID)] {
+	for _, pod := range reading.Waiting {
+		why := common
+		if fault := reading.Excluded[pod.Name]; fault != "" {
+			why = warning(reasonInvalid, "%s", fault)
+		}
+		if seated[string(pod.UID)] || why.reason == "" {
 			continue
 		}
 		was := cmp.Or(condition(pod, corev1.PodScheduled), new(corev1.PodCondition))

@@ -93,21 +93,6 @@ func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.
 	return 0, c.delete(ctx, "pods", pod, nil)
 }
 
-// giveUp deletes a member at once if its node has been silent for the timeout. An
-// ordinary deletion would wait for ever for the kubelet to confirm it.
-func (c *Cluster) giveUp(ctx context.Context, pod *corev1.Pod) (again time.Duration, err error) {
-	node := c.nodes.get("", pod.Spec.NodeName)
-	if _, _, ours := c.member(pod); !ours || node == nil || silentSince(node).IsZero() {
-		return 0, nil
-	} else if left := time.Until(silentSince(node).Add(*c.settings.NodeTimeout)); left > 0 {
-		return left, nil
-	}
-	if node, err = get[corev1.Node](ctx, c.core, "nodes", "", node.Name); err != nil || node != nil && silentSince(node).IsZero() {
-		return 0, err
-	}
-	return 0, c.delete(ctx, "pods", pod, new(int64(0)))
-}
-
 // endOf is the last time that a finished Pod's status speaks of.
 func endOf(pod *corev1.Pod) time.Time {
 	last := pod.CreationTimestamp.Time

@@ -3,18 +3,14 @@ package kube
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
@@ -27,9 +23,11 @@ func (o objects) Object(resource schema.GroupVersionResource, namespace, name st
 
 func (o objects) Pods(key workload.Key) []*corev1.Pod { return o.c.pods.by(byWorkload, key.String()) }
 
-func (o objects) Held(pod *corev1.Pod) bool {
-	_, _, ok := o.c.member(pod)
-	return ok
+func (o objects) HeldFor(pod *corev1.Pod) string {
+	if _, _, ok := o.c.member(pod); !ok {
+		return ""
+	}
+	return pod.Annotations[annotationWorkloadUID]
 }
 
 func (o objects) Obstacle(pod *corev1.Pod) string { return o.c.volumeObstacle(pod) }
@@ -43,49 +41,6 @@ func workloadIndex(pod *corev1.Pod, listed bool) string {
 
 // Read works from the caches.
 func (c *Cluster) Read(w events.Workload) workload.Reading { return c.reader.Read(w) }
-
-// afresh reads a workload's own object from the API server.
-type afresh struct {
-	objects
-	ctx context.Context
-	err error
-}
-
-func (a *afresh) Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
-	if a.objects.Object(resource, namespace, name) == nil {
-		return nil
-	}
-	object, err := a.c.dynamic.Resource(resource).Namespace(namespace).Get(a.ctx, name, metav1.GetOptions{})
-	a.err = cmp.Or(a.err, ignore(err, apierrors.IsNotFound))
-	return object
-}
-
-// confirm refuses members whose workload has changed so that they must not be bound.
-//
-// A PodGroup and its Pods come by different watches, so the Pods of a group that was
-// made again may have been taken for the old one's. Only the API server can tell.
-// The Pods of other kinds name their workload by UID, or are it.
-func (c *Cluster) confirm(ctx context.Context, members []cluster.Member) error {
-	if len(members) == 0 || members[0].Record.Workload.Kind != "PodGroup" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	r, fresh, reader := members[0].Record, &afresh{objects: objects{c}, ctx: ctx}, c.reader
-	reader.Objects = fresh
-	now := reader.Read(*r.Workload).Roster
-	if !now.Phase.Over() && !r.HandedOver() && now.Min > r.Adoption.Min {
-		now.Cause = fmt.Sprintf("its minimum has risen to %d", now.Min)
-	}
-	if fresh.err != nil || now.Cause == "" {
-		return fresh.err
-	}
-	var refusals cluster.Refusals
-	for _, m := range members {
-		refusals = append(refusals, cluster.Refusal{Rank: m.Rank, Why: now.Cause, Race: true})
-	}
-	return refusals
-}
 
 // WatchWorkloads tells of a workload that has gone or been replaced, as well as of its successor.
 func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Workload)) error {
@@ -152,7 +107,7 @@ func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Worklo
 
 // concerned are the workloads that a change to a Pod bears on.
 func (c *Cluster) concerned(old, now *corev1.Pod) (keys []workload.Key) {
-	if old != nil && now != nil && old.UID == now.UID && now.DeletionTimestamp == nil && !finished(now) && (objects{c}).Held(now) {
+	if old != nil && now != nil && old.UID == now.UID && now.DeletionTimestamp == nil && !finished(now) && (objects{c}).HeldFor(now) != "" {
 		return nil // its gang has it already
 	}
 	for _, pod := range []*corev1.Pod{old, now} {

@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/workload"
+)
+
+// confirm checks a placement before any of its Pods is bound. It was made from news
+// that came by several ways, and a Binding cannot be taken back.
+func (c *Cluster) confirm(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
+	if err := c.confirmWorkload(ctx, members); err != nil {
+		return err
+	}
+	byNode := map[string][]cluster.Member{}
+	for _, m := range members {
+		byNode[m.Node] = append(byNode[m.Node], m)
+	}
+	var refusals cluster.Refusals
+	for _, name := range slices.Sorted(maps.Keys(byNode)) {
+		why, err := c.confirmRoom(ctx, a, name, byNode[name])
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(byNode[name]) && why != ""; i++ {
+			refusals = append(refusals, cluster.Refusal{Rank: byNode[name][i].Rank, Why: why, Race: true})
+		}
+	}
+	if len(refusals) > 0 {
+		return refusals
+	}
+	return nil
+}
+
+// confirmRoom says why a node cannot take its members. The cache may be behind the
+// one that the placement came from, so only the API server can say no.
+func (c *Cluster) confirmRoom(ctx context.Context, a cluster.Attempt, name string, members []cluster.Member) (string, error) {
+	if lack(a, c.nodes.get("", name), c.pods.by(byNode, name), members) == "" {
+		return "", nil
+	}
+	node, err := get[corev1.Node](ctx, c.core, "nodes", "", name)
+	var list corev1.PodList
+	if err == nil {
+		err = do(ctx, c.core.Get().Resource("pods").Param("fieldSelector", "spec.nodeName="+name)).Into(&list)
+	}
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range pods {
+		pods[i] = &list.Items[i]
+	}
+	return lack(a, node, pods, members), err
+}
+
+func lack(a cluster.Attempt, node *corev1.Node, pods []*corev1.Pod, members []cluster.Member) string {
+	if node == nil || !nodeOf(node).Ready {
+		return "its node is gone, or not ready"
+	}
+	wanted, left := gang.Resources{}, gang.ResourcesOf(node.Status.Allocatable)
+	for _, m := range members {
+		wanted.Add(m.Role().Needs.Requests, 1)
+	}
+	for _, pod := range pods {
+		if !finished(pod) && !slices.ContainsFunc(members, func(m cluster.Member) bool { return m.Namespace == pod.Namespace && nameOf(a, m.Handle) == pod.Name }) {
+			left.Add(usage(pod), -1)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if wanted[name] > left[name] {
+			return fmt.Sprintf("its node has %s %s left, and %s is needed", gang.Quantity(name, max(left[name], 0)), name, gang.Quantity(name, wanted[name]))
+		}
+	}
+	return ""
+}
+
+// afresh reads a workload's own object from the API server.
+type afresh struct {
+	objects
+	ctx context.Context
+	err error
+}
+
+func (a *afresh) Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
+	if a.objects.Object(resource, namespace, name) == nil {
+		return nil
+	}
+	object, err := a.c.dynamic.Resource(resource).Namespace(namespace).Get(a.ctx, name, metav1.GetOptions{})
+	a.err = cmp.Or(a.err, ignore(err, apierrors.IsNotFound))
+	return object
+}
+
+// confirmWorkload refuses members whose workload has changed so that they must not be bound.
+//
+// A PodGroup and its Pods come by different watches, so the Pods of a group that was
+// made again may have been taken for the old one's. Only the API server can tell.
+func (c *Cluster) confirmWorkload(ctx context.Context, members []cluster.Member) error {
+	if len(members) == 0 || !members[0].Record.Adopted() || !workload.KnownByName(*members[0].Record.Workload) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	r, fresh, reader := members[0].Record, &afresh{objects: objects{c}, ctx: ctx}, c.reader
+	reader.Objects = fresh
+	now := reader.Read(*r.Workload).Roster
+	if !now.Phase.Over() && !r.HandedOver() && now.Min > r.Adoption.Min {
+		now.Cause = fmt.Sprintf("its minimum has risen to %d", now.Min)
+	}
+	if fresh.err != nil || now.Cause == "" {
+		return fresh.err
+	}
+	var refusals cluster.Refusals
+	for _, m := range members {
+		refusals = append(refusals, cluster.Refusal{Rank: m.Rank, Why: now.Cause, Race: true})
+	}
+	return refusals
+}
