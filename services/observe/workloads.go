@@ -35,6 +35,10 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 	if err != nil {
 		return err
 	}
+	// Its roster shrinks with each Binding. The end of the start is a hint, whichever way it goes.
+	if last.State == events.StateBinding && !last.HandedOver() {
+		return nil
+	}
 	reading := o.shared.Read(w)
 	if err := o.reject(ctx, w, reading); err != nil {
 		return err

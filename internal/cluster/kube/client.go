@@ -61,7 +61,7 @@ func newClient(settings *config.Kubernetes) (*client, error) {
 	}
 	c := &client{
 		core: group("/api", corev1.SchemeGroupVersion), policy: group("/apis", policyv1.SchemeGroupVersion),
-		networking: group("/apis", networkingv1.SchemeGroupVersion), writers: make(slots, inFlight), readers: make(slots, inFlight),
+		networking: group("/apis", networkingv1.SchemeGroupVersion), writers: newSlots(), readers: newSlots(),
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(base, transport)
 	return c, errors.Join(append(errs, err)...)

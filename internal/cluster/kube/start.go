@@ -27,8 +27,10 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 	if err := c.confirm(ctx, a, members); err != nil {
 		return gang.Leader{}, err
 	} else if r.Adopted() {
-		return gang.Leader{}, c.eachMember(ctx, members, func(m cluster.Member) error {
-			pod, err := c.find(ctx, a, m.Handle)
+		// Those that the cache has in order need no call, and so no turn.
+		doubtful := slices.DeleteFunc(slices.Clone(members), func(m cluster.Member) bool { return c.bindable(a, m, c.cached(a, m.Handle)) == nil })
+		return gang.Leader{}, c.eachMember(ctx, doubtful, func(m cluster.Member) error {
+			pod, err := c.read(ctx, a, m.Handle)
 			return cmp.Or(err, c.bindable(a, m, pod))
 		})
 	}

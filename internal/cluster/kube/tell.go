@@ -54,6 +54,7 @@ type turn struct {
 // Tell writes Events on the workload and its Pods, the Pods' PodScheduled condition,
 // and a PodGroup's status.
 func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error) {
+	c.writers.giveWay()
 	reading, t := c.reader.Read(w), &turn{Cluster: c, attempt: cluster.AttemptOf(r).String()}
 	why := whyWaiting(&reading, r)
 	// Events expire after an hour, and a wait may be longer.
