@@ -23,7 +23,7 @@ const gangSize = 20
 
 var gangs = flag.Int("gangs", 250, "how many gangs of 20 BenchmarkBind binds, on 4 nodes for each")
 
-// BenchmarkBind gives kube-scheduler and then Muster the same waiting Pods, each on
+// BenchmarkBind gives kube-scheduler, bare calls and then Muster the same waiting Pods, each on
 // a new cluster. A rate is by the time from the scheduler's start to its last
 // Binding, and a steady rate by the time from its first.
 func BenchmarkBind(b *testing.B) {
@@ -31,6 +31,9 @@ func BenchmarkBind(b *testing.B) {
 	var baseline rates
 	b.Run("kube-scheduler", func(b *testing.B) {
 		baseline = measure(b, corev1.DefaultSchedulerName, func(c *testbed.Cluster) { c.Start(b, "scheduler") })
+	})
+	b.Run("bare", func(b *testing.B) {
+		measure(b, "nobody", func(c *testbed.Cluster) { bindBare(b, c) })
 	})
 	b.Run("muster", func(b *testing.B) {
 		ours := measure(b, "muster", func(c *testbed.Cluster) {
@@ -42,6 +45,20 @@ func BenchmarkBind(b *testing.B) {
 			b.ReportMetric(ours.steady/baseline.steady, "steady-ratio")
 		}
 	})
+}
+
+// bindBare only makes the calls, which is the most that any scheduler could reach.
+func bindBare(b *testing.B, c *testbed.Cluster) {
+	var calls errgroup.Group
+	calls.SetLimit(16)
+	for n := range *gangs * gangSize {
+		binding := &corev1.Binding{Target: corev1.ObjectReference{Kind: "Node", Name: fmt.Sprint("node", n%(4**gangs))}}
+		binding.Name = fmt.Sprint("gang", n/gangSize, "-", n%gangSize)
+		calls.Go(func() error {
+			return c.Core.Post().Namespace("default").Resource("pods").Name(binding.Name).SubResource("binding").Body(binding).Do(b.Context()).Error()
+		})
+	}
+	require.NoError(b, calls.Wait())
 }
 
 type rates struct{ overall, steady float64 }
