@@ -59,6 +59,8 @@ type Gang struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Clusters are those on which the attempt is placed.
 	Clusters []string `json:"clusters,omitempty"`
+	// SlurmJobID is that of the attempt's job, on a Slurm pool.
+	SlurmJobID string `json:"slurmJobId,omitempty"`
 	// Members are those that changed, in a members event.
 	Members []Member `json:"members,omitempty"`
 	// Outlook is in an unschedulable event.

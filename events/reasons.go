@@ -18,25 +18,31 @@ const (
 	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
 	ReasonUnsupported           Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
+	ReasonSlurmUnavailable      Reason = "SlurmUnavailable"      // Slurm does not answer, or refuses Muster's token
+	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for it
+	// ReasonSlurmPrefix begins the reasons that are Slurm's own, such as SlurmResources and SlurmPriority.
+	ReasonSlurmPrefix Reason = "Slurm"
 )
 
 // Reasons for ending, or for a new attempt.
 const (
-	ReasonAssemblyTimeout Reason = "AssemblyTimeout"
-	ReasonScheduleTimeout Reason = "ScheduleTimeout" // its PodGroup's timeout ran out
-	ReasonLostRace        Reason = "LostRace"        // a node or a Pod changed during the start; no restart is spent
-	ReasonStartFailed     Reason = "StartFailed"
-	ReasonStartTimeout    Reason = "StartTimeout"
-	ReasonMemberFailed    Reason = "MemberFailed"
-	ReasonMemberLost      Reason = "MemberLost"   // a member vanished with no exit status
-	ReasonLeaseExpired    Reason = "LeaseExpired" // its cluster fell silent
-	ReasonTimeLimit       Reason = "TimeLimitExceeded"
-	ReasonPreempted       Reason = "Preempted"
-	ReasonCancelled       Reason = "Cancelled"
-	ReasonRoleEnded       Reason = "RoleEnded"   // a role with endsGang finished
-	ReasonWithdrawn       Reason = "Withdrawn"   // its workload or its Pods were deleted, or it was suspended
-	ReasonNotReplaced     Reason = "NotReplaced" // a lost Pod had no replacement in time
-	ReasonNewPods         Reason = "NewPods"     // its members ended, and its workload made more
+	ReasonAssemblyTimeout   Reason = "AssemblyTimeout"
+	ReasonScheduleTimeout   Reason = "ScheduleTimeout" // its PodGroup's timeout ran out
+	ReasonLostRace          Reason = "LostRace"        // a node or a Pod changed during the start; no restart is spent
+	ReasonStartFailed       Reason = "StartFailed"
+	ReasonStartTimeout      Reason = "StartTimeout"
+	ReasonMemberFailed      Reason = "MemberFailed"
+	ReasonMemberLost        Reason = "MemberLost"   // a member vanished with no exit status
+	ReasonLeaseExpired      Reason = "LeaseExpired" // its cluster fell silent
+	ReasonTimeLimit         Reason = "TimeLimitExceeded"
+	ReasonPreempted         Reason = "Preempted"
+	ReasonCancelled         Reason = "Cancelled"
+	ReasonRoleEnded         Reason = "RoleEnded"         // a role with endsGang finished
+	ReasonWithdrawn         Reason = "Withdrawn"         // its workload or its Pods were deleted, or it was suspended
+	ReasonNotReplaced       Reason = "NotReplaced"       // a lost Pod had no replacement in time
+	ReasonNewPods           Reason = "NewPods"           // its members ended, and its workload made more
+	ReasonAllocationRefused Reason = "AllocationRefused" // Slurm will never run its job
+	ReasonAllocationEnded   Reason = "AllocationEnded"   // its Slurm job was cancelled, or failed
 )
 
 // Lasting reports whether a gang that waits for this reason cannot start until

@@ -57,6 +57,7 @@ type Queue struct {
 	Namespaces      []string            `json:"namespaces"`
 	Pools           []string            `json:"pools"`
 	PriorityClasses []string            `json:"priorityClasses"`
+	Slurm           SlurmAccess         `json:"slurm"`
 }
 
 // Pool is a set of nodes under one allocator.
@@ -76,10 +77,26 @@ const (
 
 // Slurm says how to reach the Slurm that allocates a pool.
 type Slurm struct {
-	URL       string        `json:"url"`
-	User      string        `json:"user"`
-	TokenFile string        `json:"tokenFile"`
-	KillWait  time.Duration `json:"killWait"`
+	URL       string `json:"url"`
+	User      string `json:"user"`
+	TokenFile string `json:"tokenFile"`
+	// KillWait is that of slurm.conf.
+	KillWait     time.Duration `json:"killWait"`
+	PollInterval time.Duration `json:"pollInterval"`
+	// NodeLabel, if set, is the label whose value is a node's name in Slurm.
+	NodeLabel string `json:"nodeLabel"`
+	// KeepAllocation is how long a LeaderWorkerSet group's job waits for the group to be made again.
+	KeepAllocation time.Duration `json:"keepAllocation"`
+}
+
+// SlurmAccess is who a queue's gangs may be in Slurm. An empty list allows no choice,
+// and the first entry of any other is the default.
+type SlurmAccess struct {
+	Users    []uint32 `json:"users"`
+	Groups   []uint32 `json:"groups"`
+	Accounts []string `json:"accounts"`
+	// Priority lets gangs set their jobs' priority, which only an operator may in Slurm.
+	Priority bool `json:"priority"`
 }
 
 // Cluster runs members. Exactly one of its kinds is set.
@@ -211,6 +228,12 @@ func (c *Config) fillDefaults() {
 		c.Pools = append(c.Pools, Pool{Name: DefaultPool})
 		if len(c.Clusters) == 0 {
 			c.Pools[len(c.Pools)-1].Topology = []string{"rack"}
+		}
+	}
+	for _, pool := range c.Pools {
+		if s := pool.Slurm; s != nil {
+			s.KillWait, s.PollInterval = cmp.Or(s.KillWait, 30*time.Second), cmp.Or(s.PollInterval, time.Second)
+			s.KeepAllocation = cmp.Or(s.KeepAllocation, time.Minute)
 		}
 	}
 	if len(c.Clusters) == 0 {

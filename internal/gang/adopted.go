@@ -17,8 +17,12 @@ const reformPause = 15 * time.Second
 
 // ReformsAt is when the workload of a gang that has ended may have another.
 func (r *Record) ReformsAt() time.Time {
+	if r.Doomed() { // its deletion comes first
+		return r.FinishedAt.Add(reformPause)
+	}
 	switch r.Reason {
-	case events.ReasonScheduleTimeout, events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout:
+	case events.ReasonScheduleTimeout, events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout,
+		events.ReasonAllocationRefused:
 		return r.FinishedAt.Add(reformPause)
 	}
 	return r.FinishedAt

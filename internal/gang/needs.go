@@ -142,3 +142,24 @@ func (n *Needs) terms(pod *corev1.Pod, terms []corev1.PodAffinityTerm) (out []Po
 	}
 	return out
 }
+
+// PinnedCPUs is how many cores the kubelet's static policy would set aside for a Pod:
+// none, unless it has Guaranteed QoS, and then those of each container that asks for a
+// whole number. A limit with no request counts as both.
+func PinnedCPUs(spec *corev1.PodSpec) (cores int64) {
+	if spec.Resources != nil { // with Pod-level resources, the kubelet pins nothing
+		return 0
+	}
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			limit := c.Resources.Limits[name]
+			if request, set := c.Resources.Requests[name]; limit.IsZero() || set && request.Cmp(limit) != 0 {
+				return 0
+			}
+		}
+		if milli := c.Resources.Limits.Cpu().MilliValue(); milli%1000 == 0 {
+			cores += milli / 1000
+		}
+	}
+	return cores
+}

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -71,6 +72,10 @@ type Run struct {
 	PreemptedBy  string `json:"preemptedBy,omitempty"`
 	// Outcome is the state that follows stopping: a final one, or queued.
 	Outcome events.State `json:"outcome,omitempty"`
+	// Allocation is set on a Slurm pool, from before the attempt is placed.
+	Allocation Allocation `json:"allocation,omitzero"`
+	// Estimated says that the reason for waiting has been given with an expected start.
+	Estimated bool `json:"estimated,omitempty"`
 
 	// The rest are an adopted gang's. Needed is how many members it cannot do
 	// without, JoinedAt when a Pod last joined, and JoinWait why one cannot.
@@ -189,6 +194,14 @@ func (r *Record) TimeLimit() (limit time.Duration) {
 // InJobSet reports whether any member was submitted in the job set.
 func (r *Record) InJobSet(jobSet string) bool {
 	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.JobSet == jobSet })
+}
+
+// SlurmJobID is empty if the attempt has no Slurm job.
+func (r *Record) SlurmJobID() string {
+	if r.Allocation.Job == 0 {
+		return ""
+	}
+	return strconv.FormatInt(r.Allocation.Job, 10)
 }
 
 // Describe is the public view of the member with the given rank.

@@ -53,6 +53,9 @@ type Demand struct {
 	Phase  Phase  `json:"phase,omitempty"`
 	// Cause puts a phase that is over into words.
 	Cause string `json:"cause,omitempty"`
+	// Recurs says that if this workload goes, another of its name will follow, as for a
+	// group that its LeaderWorkerSet still wants.
+	Recurs bool `json:"recurs,omitempty"`
 }
 
 func (d Demand) needed() int { return max(1, d.Min-d.Done) }
@@ -167,7 +170,7 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 	}
 	// With no Pod pending, little of the demand matters until the next attempt.
 	was, gaps := before.Adoption, slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() })
-	if len(s.Adoption.Pending)+len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase && (!gaps || in.Done == was.Done) ||
+	if len(s.Adoption.Pending)+len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase && in.Recurs == was.Recurs && (!gaps || in.Done == was.Done) ||
 		same(s.Adoption.Pending, was.Pending) && in.Demand == was.Demand {
 		return false
 	}

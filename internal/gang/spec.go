@@ -61,6 +61,8 @@ type Spec struct {
 	MaxRestarts     int              `json:"maxRestarts,omitempty"`
 	AssemblyTimeout time.Duration    `json:"assemblyTimeout"`
 	StartTimeout    time.Duration    `json:"startTimeout"`
+	// Placeholder is set on a Slurm pool.
+	Placeholder *Placeholder `json:"placeholder,omitempty"`
 
 	// Workload is set for an adopted gang, as the rest may be.
 	Workload *events.Workload `json:"workload,omitempty"`

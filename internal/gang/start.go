@@ -19,8 +19,9 @@ func (in Wait) apply(s *step) bool {
 	switch {
 	case s.Attempt != in.Attempt:
 		return false
-	case s.InLine() && s.Reason != in.Reason:
-		s.Reason, s.Message = in.Reason, in.Message
+	// Slurm gives a reason at once, and an expected start only when backfill has run.
+	case s.InLine() && (s.Reason != in.Reason || s.Placeholder != nil && !s.Estimated && !in.EstimatedStart.IsZero()):
+		s.Reason, s.Message, s.Estimated = in.Reason, in.Message, s.Placeholder != nil && !in.EstimatedStart.IsZero()
 	case s.JoinWait.Reason != in.Reason && len(s.Joiners()) > 0:
 		s.JoinWait = Wait{Reason: in.Reason, Message: in.Message}
 	default:

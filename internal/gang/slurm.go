@@ -1,0 +1,92 @@
+package gang
+
+import (
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Placeholder is what a gang on a Slurm pool asks of Slurm: one job, with a node for
+// each member. What is empty is left to Slurm.
+type Placeholder struct {
+	// These are for each node.
+	CPUs      int64  `json:"cpus"`
+	MemoryMiB int64  `json:"memoryMiB"`
+	GPUs      int64  `json:"gpus,omitempty"`
+	GPUType   string `json:"gpuType,omitempty"`
+
+	// Minutes is the job's time limit.
+	Minutes  int64  `json:"minutes,omitempty"`
+	Segment  int64  `json:"segment,omitempty"`
+	Priority *int64 `json:"priority,omitempty"`
+	// User and Group are numeric ids.
+	User        string `json:"user,omitempty"`
+	Group       string `json:"group,omitempty"`
+	Account     string `json:"account,omitempty"`
+	Partition   string `json:"partition,omitempty"`
+	QoS         string `json:"qos,omitempty"`
+	Reservation string `json:"reservation,omitempty"`
+	Comment     string `json:"comment,omitempty"`
+	Constraints string `json:"constraints,omitempty"`
+	Prefer      string `json:"prefer,omitempty"`
+	WCKey       string `json:"wckey,omitempty"`
+	WorkingDir  string `json:"workingDir,omitempty"`
+	// Exclusive is none, ok, user, mcs or topo, as in SUNK.
+	Exclusive string `json:"exclusive,omitempty"`
+	// ExcludedNodes and RequiredNodes are Slurm's host lists.
+	ExcludedNodes string `json:"excludedNodes,omitempty"`
+	RequiredNodes string `json:"requiredNodes,omitempty"`
+}
+
+// Allocation is the Slurm job that holds an attempt's nodes, or will.
+type Allocation struct {
+	Job int64 `json:"job"`
+	// Request is a digest of what was asked, by which another gang can tell that the job would suit it.
+	Request string `json:"request"`
+	// Revoked says that Slurm ended it while the gang still needed it.
+	Revoked bool `json:"revoked,omitempty"`
+}
+
+// Allocate names the Slurm job of a gang in line.
+type Allocate struct {
+	Attempt int
+	Allocation
+}
+
+func (in Allocate) apply(s *step) bool {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Allocation == in.Allocation {
+		return false
+	}
+	s.Allocation = in.Allocation
+	return true
+}
+
+// Revoke says that Slurm has ended a gang's job, or has refused to take one.
+type Revoke struct {
+	Attempt int
+	Job     int64
+	Reason  events.Reason
+	Message string
+}
+
+func (in Revoke) apply(s *step) bool {
+	if s.Attempt != in.Attempt || s.Allocation.Job != in.Job || s.State == events.StateStopping || !s.InLine() && s.allEnded() {
+		return false
+	}
+	s.Allocation.Revoked = in.Job != 0
+	switch {
+	case !s.HoldsRoom():
+		s.finish(events.StateFailed, in.Reason, in.Message)
+	case in.Reason == events.ReasonPreempted:
+		return Preempt{Attempt: in.Attempt, Message: in.Message}.apply(s)
+	case in.Reason == events.ReasonMemberLost:
+		s.fail(in.Reason, in.Message)
+	default: // somebody, or a limit, meant it to end
+		s.stop(events.Stopping, events.StateFailed, in.Reason, in.Message)
+	}
+	return true
+}
+
+// Doomed reports whether the gang's Job must be deleted. As under SUNK, a Job does not
+// outlive its allocation, unless its gang's policy is to try again.
+func (r *Record) Doomed() bool {
+	return r.Allocation.Revoked && r.Adopted() && r.Workload.Kind == "Job" && (r.State.Final() || r.Outcome.Final())
+}
