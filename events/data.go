@@ -121,6 +121,17 @@ type Member struct {
 	Message  string `json:"message,omitempty"`
 }
 
+// Node is the data of a node event.
+type Node struct {
+	Name    string `json:"name"`
+	Cluster string `json:"cluster"`
+	Pool    string `json:"pool"`
+	// Pods are the likely cause, each as namespace/name.
+	Pods []string `json:"pods,omitempty"`
+	// Message says what is wrong, and how to recover.
+	Message string `json:"message"`
+}
+
 // Preemption is the optional body of a request to preempt a gang.
 type Preemption struct {
 	// Attempt keeps a late request from stopping a later attempt. 0 means the

@@ -15,22 +15,23 @@ import (
 // ContentType is the Content-Type header of a structured CloudEvent.
 const ContentType = event.ApplicationCloudEventsJSON
 
-// ErrUnknownType is returned for a CloudEvent that is neither a verdict nor
-// about a gang. Subscribers should pass over it.
-var ErrUnknownType = errors.New("not a verdict or a gang event")
+// ErrUnknownType is returned for a CloudEvent that is not about a submission, a
+// gang or a node. Subscribers should pass over it.
+var ErrUnknownType = errors.New("not a verdict, a gang event or a node event")
 
-// Event is a verdict or a gang event. In JSON it is a structured CloudEvent.
+// Event is a verdict, a gang event or a node event. In JSON it is a structured CloudEvent.
 type Event struct {
 	ID   string
 	Kind Kind
 	Time time.Time
-	// Subject is the id of the gang or the submission.
+	// Subject is the id of the gang, the submission or the node.
 	Subject string
-	// Sequence numbers a gang's events from 1. It is 0 in a verdict.
+	// Sequence numbers a gang's events from 1. It is 0 in any other.
 	Sequence int
-	// Exactly one of Gang and Verdict is set.
+	// Exactly one of these is set.
 	Gang    *Gang
 	Verdict *Verdict
+	Node    *Node
 }
 
 // Queue is the queue that the event belongs to.
@@ -40,6 +41,8 @@ func (e Event) Queue() string {
 		return e.Verdict.Queue
 	case e.Gang != nil:
 		return e.Gang.Queue
+	case e.Node != nil:
+		return NodesQueue
 	}
 	return ""
 }
@@ -52,12 +55,16 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	ce.SetSubject(e.Subject)
 	ce.SetTime(e.Time)
 	var data any = e.Verdict
-	if e.Gang != nil {
+	switch {
+	case e.Gang != nil:
 		data = e.Gang
 		// The sequence extension is compared as text, and only within one source.
 		ce.SetSource("/muster/gangs/" + e.Subject)
 		ce.SetExtension("sequence", fmt.Sprintf("%010d", e.Sequence))
-	} else {
+	case e.Node != nil:
+		data = e.Node
+		ce.SetSource("/muster/nodes/" + e.Subject)
+	default:
 		ce.SetSource("/muster/submissions/" + e.Subject)
 	}
 	if err := ce.SetData(event.ApplicationJSON, data); err != nil {
@@ -79,6 +86,10 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 	if kind, ok := strings.CutPrefix(ce.Type(), verdictPrefix); ok {
 		e.Kind, e.Verdict = Kind(kind), new(Verdict)
 		return json.Unmarshal(ce.Data(), e.Verdict)
+	}
+	if kind, ok := strings.CutPrefix(ce.Type(), nodePrefix); ok {
+		e.Kind, e.Node = Kind(kind), new(Node)
+		return json.Unmarshal(ce.Data(), e.Node)
 	}
 	kind, ok := strings.CutPrefix(ce.Type(), gangPrefix)
 	if !ok {

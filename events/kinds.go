@@ -30,7 +30,16 @@ const (
 	Cancelled     Kind = "cancelled"
 )
 
-// Kinds lists every kind, in the order of a story.
+// The kinds of node event, which a Slurm pool has.
+const (
+	Pinned  Kind = "pinned"  // another scheduler's Pod has pinned CPUs that Slurm still counts
+	Drained Kind = "drained" // Slurm has drained the node, for a reason that pinned CPUs give
+)
+
+// NodeKinds lists them.
+func NodeKinds() []Kind { return []Kind{Pinned, Drained} }
+
+// Kinds lists every kind of verdict and gang event, in the order of a story.
 func Kinds() []Kind {
 	return []Kind{
 		Accepted, Rejected, Waiting, Queued, Unschedulable, Placed, Binding, Bound,
@@ -45,17 +54,20 @@ func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
 func (k Kind) Final() bool { return k == Succeeded || k == Failed || k == Cancelled }
 
 // Known reports whether this version of the package defines the kind.
-func (k Kind) Known() bool { return slices.Contains(Kinds(), k) }
+func (k Kind) Known() bool { return slices.Contains(Kinds(), k) || slices.Contains(NodeKinds(), k) }
 
 const (
 	verdictPrefix = SubmissionType + "."
 	gangPrefix    = "dev.muster.gang."
+	nodePrefix    = "dev.muster.node."
 )
 
 // Type is the CloudEvents type of this kind.
 func (k Kind) Type() string {
 	if k.Verdict() {
 		return verdictPrefix + string(k)
+	} else if slices.Contains(NodeKinds(), k) {
+		return nodePrefix + string(k)
 	}
 	return gangPrefix + string(k)
 }

@@ -2,12 +2,15 @@ package events
 
 import "regexp"
 
-// Stream keeps every verdict and gang event.
+// Stream keeps every event.
 const Stream = "MUSTER_EVENTS"
 
 // NoQueue stands in the subject of a verdict whose submission came on a
 // subject that names no valid queue. No queue can have this name.
 const NoQueue = "_invalid"
+
+// NodesQueue stands in the subject of a node event, which is no tenant's.
+const NodesQueue = "_nodes"
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 

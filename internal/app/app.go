@@ -27,6 +27,7 @@ import (
 	"github.com/muster-scheduler/muster/services/observe"
 	"github.com/muster-scheduler/muster/services/place"
 	"github.com/muster-scheduler/muster/services/preempt"
+	"github.com/muster-scheduler/muster/services/slurm"
 	"github.com/muster-scheduler/muster/services/validate"
 )
 
@@ -37,6 +38,7 @@ var services = []struct {
 	{"validate", validate.Run},
 	{"assemble", assemble.Run},
 	{"place", place.Run},
+	{"slurm", slurm.Run},
 	{service.Bind, bind.Run},
 	{service.Observe, observe.Run},
 	{"preempt", preempt.Run},
@@ -77,11 +79,8 @@ type App struct {
 func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	err := o.Config.Servable()
-	if err == nil {
-		a.env.Bus, err = bus.Open(ctx, nc, o.Config.Replicas, o.Log, a.registry)
-	}
-	if err == nil {
+	var err error
+	if a.env.Bus, err = bus.Open(ctx, nc, o.Config.Replicas, o.Log, a.registry); err == nil {
 		a.env.Store, err = store.Open(ctx, a.env.Bus)
 	}
 	if err != nil {

@@ -114,7 +114,7 @@ func (c *cli) printGang(g query.Gang) error {
 	if err := c.stdout.fields([][]string{
 		{"Gang:", g.Queue + "/" + g.Name}, {"ID:", g.ID}, {"Workload:", workload}, {"State:", string(g.State)}, {"Reason:", string(g.Reason)},
 		{"Message:", g.Message}, {"Size:", size(g.Size, g.Min)}, {"Attempt:", strconv.Itoa(g.Attempt)}, {"Job set:", g.JobSet},
-		{"Pool:", g.Pool}, {"Priority class:", g.PriorityClass}, {"Labels:", pairs(g.Labels)}, {"Preempted by:", g.PreemptedBy},
+		{"Pool:", g.Pool}, {"Slurm job:", g.SlurmJobID}, {"Priority class:", g.PriorityClass}, {"Labels:", pairs(g.Labels)}, {"Preempted by:", g.PreemptedBy},
 		{"Submitted:", clock(&g.SubmittedAt)}, {"Started:", clock(g.StartedAt)}, {"Finished:", clock(g.FinishedAt)},
 	}); err != nil {
 		return err

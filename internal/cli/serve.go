@@ -40,9 +40,6 @@ func (c *cli) options(d daemon) (app.Options, error) {
 	if err != nil {
 		return app.Options{}, err
 	}
-	if err := settings.Servable(); err != nil {
-		return app.Options{}, exit{exitUsage, err}
-	}
 	return app.Options{Config: settings, Data: d.data, Log: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))}, nil
 }
 

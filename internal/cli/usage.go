@@ -19,7 +19,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 		Use:     "nodes",
 		Short:   "List nodes, and what is booked on each",
 		Example: `  muster nodes`,
-	}, query.Nodes, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS", "TAINTS"}, func(n query.Node) []string {
+	}, query.Nodes, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS", "TAINTS", "SLURM"}, func(n query.Node) []string {
 		booked, labels := map[string]string{}, maps.Clone(n.Labels)
 		for name, total := range n.Allocatable {
 			booked[name] = cmp.Or(n.Allocated[name], "0") + "/" + total
@@ -28,7 +28,8 @@ func (c *cli) nodesCommand() *cobra.Command {
 		if n.Cordoned {
 			n.Taints = append(n.Taints, "cordoned")
 		}
-		return []string{n.Name, n.Cluster, n.Pool, strconv.FormatBool(n.Ready), pairs(booked), pairs(labels), strings.Join(n.Taints, ", ")}
+		return []string{n.Name, n.Cluster, n.Pool, strconv.FormatBool(n.Ready), pairs(booked), pairs(labels), strings.Join(n.Taints, ", "),
+			strings.TrimSuffix(n.SlurmState+": "+n.Note, ": ")}
 	})
 }
 

@@ -80,9 +80,12 @@ func (c *cli) printEvent(e events.Event) error {
 
 func eventLine(e events.Event) string {
 	about, detail := "submission "+e.Subject, ""
-	if e.Gang != nil {
+	switch {
+	case e.Gang != nil:
 		about, detail = e.Gang.Queue+"/"+e.Gang.Name, gangDetail(e.Kind, e.Gang)
-	} else {
+	case e.Node != nil:
+		about, detail = "node "+e.Node.Name, e.Node.Message
+	default:
 		detail = verdictDetail(e.Verdict)
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s  %s  %-13s  %s", e.Time.Local().Format(time.TimeOnly), about, e.Kind, detail))

@@ -28,6 +28,8 @@ type Shared interface {
 	// WatchWorkloads calls changed for each workload, and again whenever it may
 	// have changed, until ctx ends.
 	WatchWorkloads(ctx context.Context, changed func(events.Workload)) error
+	// DeleteJob deletes the workload of a gang that is [gang.Record.Doomed].
+	DeleteJob(ctx context.Context, r *gang.Record) error
 	// Tell lets a workload's owner know how its gang stands. The record is the zero
 	// one if it has none. If brief, it leaves out what Pods show for themselves. It
 	// says only so much in one call, and reports whether more is left.

@@ -220,6 +220,7 @@ func (r *Record) missing() string {
 
 // lineUp puts an adopted gang in line if it is complete, and has it wait if not.
 func (s *step) lineUp() {
+	s.Run = Run{} // a Slurm job that was asked for may no longer suit
 	kind, timeout := events.Queued, s.ScheduleTimeout
 	if missing := s.missing(); missing != "" {
 		kind, timeout = events.Waiting, cmp.Or(timeout, s.AssemblyTimeout)

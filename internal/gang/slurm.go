@@ -39,23 +39,21 @@ type Placeholder struct {
 // Allocation is the Slurm job that holds an attempt's nodes, or will.
 type Allocation struct {
 	Job int64 `json:"job"`
-	// Request is a digest of what was asked, by which another gang can tell that the job would suit it.
-	Request string `json:"request"`
 	// Revoked says that Slurm ended it while the gang still needed it.
 	Revoked bool `json:"revoked,omitempty"`
 }
 
-// Allocate names the Slurm job of a gang in line.
+// Allocate names the Slurm job of a gang in line, or with 0, takes it away.
 type Allocate struct {
-	Attempt int
-	Allocation
+	Attempt, Revision int
+	Job               int64
 }
 
 func (in Allocate) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Allocation == in.Allocation {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision || s.Allocation.Job == in.Job {
 		return false
 	}
-	s.Allocation = in.Allocation
+	s.Allocation.Job = in.Job
 	return true
 }
 

@@ -40,11 +40,13 @@ type Place struct {
 	Revision int    `json:"revision,omitempty"`
 	Slots    []Slot `json:"slots"`
 	Domain   string `json:"domain,omitempty"`
-	Lender   string `json:"lender,omitempty"`
+	// Job is the Slurm job whose nodes these are, if any.
+	Job    int64  `json:"job,omitempty"`
+	Lender string `json:"lender,omitempty"`
 }
 
 func (in Place) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision || s.Allocation.Job != in.Job {
 		return false
 	}
 	rest := in.Slots

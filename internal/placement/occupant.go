@@ -15,6 +15,8 @@ type Occupant struct {
 	Requests     gang.Resources  `json:"requests,omitempty"`
 	HostPorts    []gang.HostPort `json:"hostPorts,omitempty"`
 	AntiAffinity []gang.PodTerm  `json:"antiAffinity,omitempty"`
+	// Pinning is the Pod's name, if the kubelet may have pinned CPUs for it.
+	Pinning string `json:"pinning,omitempty"`
 }
 
 // occupancy is one node's occupants, and what is booked for them.

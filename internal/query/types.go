@@ -83,6 +83,9 @@ type Node struct {
 	Allocatable map[string]string `json:"allocatable"`
 	// Allocated includes what other schedulers' Pods hold.
 	Allocated map[string]string `json:"allocated"`
+	// These are set on a Slurm pool. The note says what is wrong, and how to recover.
+	SlurmState string `json:"slurmState,omitempty"`
+	Note       string `json:"note,omitempty"`
 }
 
 // Queue is a queue and what its gangs hold.

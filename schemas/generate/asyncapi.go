@@ -48,12 +48,12 @@ type operation struct {
 var (
 	placeholder = regexp.MustCompile(`\{(\w+)\}`)
 	meanings    = map[string]string{
-		"queue": "The queue's name.", "gang": "The gang's id.", "submission": "The submission's id.",
+		"queue": "The queue's name.", "gang": "The gang's id.", "submission": "The submission's id.", "node": "An id that stands for the node.",
 		"kind": "The last part of the event's type.", "upload": "A name that the publisher chooses.", "part": "The part's number, from 0.",
 	}
 )
 
-func describeSubjects(verdict, gang, preemption *jsonschema.Schema) asyncAPI {
+func describeSubjects(verdict, gang, node, preemption *jsonschema.Schema) asyncAPI {
 	api := asyncAPI{
 		Version: "3.0.0", Info: info{Title: "Muster", Version: "1", Description: "The NATS subjects of the Muster gang scheduler."},
 		Channels: map[string]channel{}, Operations: map[string]operation{},
@@ -83,5 +83,7 @@ func describeSubjects(verdict, gang, preemption *jsonschema.Schema) asyncAPI {
 		message{ContentType: events.ContentType, Payload: verdict}, kinds(true)...)
 	add("gang", "send", events.Subject("{queue}", "{gang}", "{kind}"), "A gang's events, numbered from 1 and ending with one final event.",
 		message{ContentType: events.ContentType, Payload: gang}, kinds(false)...)
+	add("node", "send", events.Subject(events.NodesQueue, "{node}", "{kind}"), "Pinned CPUs on a Slurm pool, and the drains that they cause.",
+		message{ContentType: events.ContentType, Payload: node}, events.NodeKinds()...)
 	return api
 }

@@ -74,19 +74,40 @@ func (b *binder) handle(ctx context.Context, m bus.Message) error {
 		return err
 	}
 	b.narrate(data.Workload, ref)
-	switch events.Kind(m.Token(-1)) {
+	kind := events.Kind(m.Token(-1))
+	if b.calledFor(kind, data) {
+		err = b.reconcile(ctx, ref)
+	}
+	if data.SlurmJobID != "" && (kind == events.Stopping || kind == events.Preempting || kind == events.Failed) {
+		err = errors.Join(err, b.deleteIfDoomed(ctx, data.Workload, ref))
+	}
+	return err
+}
+
+// calledFor reports whether an event may ask something of this cluster's members.
+func (b *binder) calledFor(kind events.Kind, data *events.Gang) bool {
+	switch kind {
 	case events.Placed, events.Binding, events.Stopping, events.Preempting:
+		return slices.Contains(data.Clusters, b.name)
 	case events.Members: // a pending one has joined, or is stuck
-		if !slices.ContainsFunc(data.Members, func(m events.Member) bool { return m.State == events.MemberPending }) {
-			return nil
-		}
-	default:
+		return slices.Contains(data.Clusters, b.name) && slices.ContainsFunc(data.Members, func(m events.Member) bool { return m.State == events.MemberPending })
+	}
+	return false
+}
+
+// deleteIfDoomed reads a gang that has ended too, as one does that had no member yet.
+func (b *binder) deleteIfDoomed(ctx context.Context, w *events.Workload, ref gang.Ref) error {
+	shared, ok := b.cluster.(cluster.Shared)
+	if !ok || w == nil || w.Cluster != b.name {
 		return nil
 	}
-	if !slices.Contains(data.Clusters, b.name) {
+	r, err := b.Store.Get(ctx, ref)
+	if r.Doomed() {
+		return shared.DeleteJob(ctx, &r)
+	} else if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
-	return b.reconcile(ctx, ref)
+	return err
 }
 
 func (b *binder) narrate(w *events.Workload, ref gang.Ref) {

@@ -4,7 +4,8 @@
 // Consumes placed, binding, members, stopping and preempting, each only as a hint
 // to bring the cluster into line with the record. It does the same for every gang
 // at start and each minute, and stops members that no record holds. On Kubernetes
-// every event of an adopted gang is also a hint to tell its workload's owner.
+// every event of an adopted gang is also a hint to tell its workload's owner, and a Job
+// whose Slurm job was revoked is deleted.
 // Emits binding and bound; stopping, if the cluster refuses a member; and the ends
 // of members that never started.
 // Writes gang records.

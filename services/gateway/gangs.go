@@ -71,6 +71,7 @@ func describe(r *gang.Record) query.Gang {
 		ID: r.ID, Name: r.Name, Queue: r.Queue, JobSet: r.JobSet, Pool: r.Pool, PriorityClass: r.Class.Name, Labels: r.Labels, Workload: r.Workload,
 		State: r.State, Attempt: r.Attempt, Reason: r.Reason, Message: r.Message, Size: r.Size, Min: r.Min(),
 		SubmittedAt: r.SubmittedAt, StartedAt: orNull(r.StartedAt), FinishedAt: orNull(r.FinishedAt), PreemptedBy: r.PreemptedBy,
+		SlurmJobID: r.SlurmJobID(),
 	}
 }
 

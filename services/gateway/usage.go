@@ -67,7 +67,8 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest)
 	nodes := map[string]query.Node{}
 	for _, cluster := range g.Config.Clusters {
 		inventory, err := g.Store.Inventory(ctx, cluster.Name)
-		if err := errors.Join(err, g.bookOccupants(ctx, allocated, cluster)); err != nil {
+		notes, notesErr := g.Store.NodeNotes(ctx, cluster.Pool)
+		if err := errors.Join(err, notesErr, g.bookOccupants(ctx, allocated, cluster)); err != nil {
 			return p, err
 		}
 		for i, n := range inventory.Nodes {
@@ -78,9 +79,11 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.PageRequest)
 			for _, taint := range n.Taints {
 				taints = append(taints, taint.ToString())
 			}
+			note := notes[store.NoteKey(cluster.Name, n.Name)]
 			nodes[fmt.Sprintf("%s/%09d", cluster.Name, i)] = query.Node{
 				Name: n.Name, Cluster: cluster.Name, Pool: cluster.Pool, Ready: n.Ready, Cordoned: n.Cordoned, Labels: n.Labels, Taints: taints,
 				Allocatable: n.Allocatable.Quantities(), Allocated: allocated[[2]string{cluster.Name, n.Name}].Quantities(),
+				SlurmState: note.SlurmState, Note: note.Message,
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		if now, err := query.PoolWhy.Ask(ctx, g.Bus.JetStream().Conn(), r.Pool, r.ID, ownerPatience); err != nil {
-			why.Message += "; no place service is answering for pool " + r.Pool
+			why.Message += "; no place or slurm service is answering for pool " + r.Pool
 		} else if now.Reason != "" {
 			why = query.Reason{
 				Reason: now.Reason, Message: now.Message, Position: now.Position, EstimatedStart: orNull(now.EstimatedStart), BlockedBy: now.BlockedBy,

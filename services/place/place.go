@@ -20,7 +20,9 @@ import (
 func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, pool := range env.Config.Pools {
-		loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool.Name, env.Config.Placement(pool)) }))
+		if pool.Slurm == nil {
+			loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool.Name, env.Config.Placement(pool)) }))
+		}
 	}
 	env.Keep(ctx, loops...)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,8 +40,10 @@ type Cluster struct {
 	settings     *config.Kubernetes
 	config       *config.Config
 	installation string
-	reader       workload.Reader
-	log          *slog.Logger
+	// slurm says that the cluster is in a Slurm pool.
+	slurm  bool
+	reader workload.Reader
+	log    *slog.Logger
 
 	pods      *informer[*corev1.Pod]
 	nodes     *informer[*corev1.Node]
@@ -70,6 +73,7 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 		departed: lru.New(1 << 14), teller: newTeller(),
 		workloads: map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]{},
 	}
+	c.slurm = slices.ContainsFunc(settings.Pools, func(p config.Pool) bool { return p.Name == own.Pool && p.Slurm != nil })
 	c.reader = workload.Reader{Config: settings, Cluster: own, Objects: objects{c}}
 	c.pods = builtIn(api.core, "pods", "", new(corev1.Pod), func(pod *corev1.Pod) {
 		trimPod(pod)

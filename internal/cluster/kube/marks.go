@@ -20,10 +20,11 @@ const (
 
 // The annotations of a member's Pod.
 const (
-	annotationAttempt = "muster.dev/attempt"
-	annotationRank    = "muster.dev/rank"
-	annotationSize    = "muster.dev/size"
-	annotationLeader  = "muster.dev/leader"
+	annotationAttempt  = "muster.dev/attempt"
+	annotationRank     = "muster.dev/rank"
+	annotationSize     = "muster.dev/size"
+	annotationLeader   = "muster.dev/leader"
+	annotationSlurmJob = "sunk.coreweave.com/slurm-job-id"
 	// annotationBooked is what the member's slot holds, in JSON.
 	annotationBooked = "muster.dev/booked"
 	// annotationPodUID is on an adopted Pod, so that a copy of it is no member.
@@ -54,6 +55,9 @@ func (c *Cluster) marks(a cluster.Attempt, m cluster.Member) map[string]string {
 	}
 	if r.Adopted() {
 		marks[annotationPodUID], marks[annotationWorkloadUID], marks[annotationSize] = m.Pod.UID, r.Workload.UID, strconv.Itoa(r.Needed)
+	}
+	if id := r.SlurmJobID(); id != "" {
+		marks[annotationSlurmJob] = id
 	}
 	return marks
 }

@@ -71,9 +71,11 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 	if _, _, ok := c.member(pod); !ok {
 		requests[string(corev1.ResourcePods)]++
 		needs := gang.NeedsOf(pod)
-		return &placement.Occupant{
-			Namespace: pod.Namespace, Labels: pod.Labels, Requests: requests, HostPorts: needs.HostPorts, AntiAffinity: needs.AntiAffinity,
+		o := &placement.Occupant{Namespace: pod.Namespace, Labels: pod.Labels, Requests: requests, HostPorts: needs.HostPorts, AntiAffinity: needs.AntiAffinity}
+		if c.slurm && gang.PinnedCPUs(&pod.Spec) > 0 {
+			o.Pinning = pod.Name
 		}
+		return o
 	}
 	var booked gang.Resources
 	_ = json.Unmarshal([]byte(pod.Annotations[annotationBooked]), &booked) // if it was spoilt, the Pod counts twice, which is safe

@@ -6,8 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
 )
 
 // Stop deletes the members' Pods. It leaves those that have ended, for their logs,
@@ -72,4 +75,17 @@ func (c *Cluster) deleteUnbound(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	return c.delete(ctx, "pods", pod, nil)
+}
+
+// DeleteJob leaves an Event that says why, since the Job's own status goes with it.
+func (c *Cluster) DeleteJob(ctx context.Context, r *gang.Record) error {
+	w := r.Workload
+	job := corev1.ObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, UID: types.UID(w.UID)}
+	_ = c.event(ctx, job, r.ID, warning(reasonFailed, "deleted, because its allocation has ended: %s", r.Message)) // it goes even if this fails
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// By default a Job's Pods would outlive it.
+	err := c.dynamic.Resource(schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}).Namespace(w.Namespace).Delete(ctx, w.Name,
+		metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &job.UID}, PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	return ignore(err, apierrors.IsNotFound, apierrors.IsConflict)
 }

@@ -23,6 +23,9 @@ const (
 	reasonPreempted     = "Preempted"
 )
 
+// sunkReasons replace two of those on a Slurm pool, for people and tools that know SUNK.
+var sunkReasons = map[string]string{reasonWaiting: "SunkGangWaiting", reasonInvalid: "SunkGangValidationFailed"}
+
 // statement is the content of an Event. The zero one says nothing.
 type statement struct{ kind, reason, message string }
 

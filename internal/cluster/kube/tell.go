@@ -148,7 +148,10 @@ func (t *turn) say(ctx context.Context, to corev1.ObjectReference, occasion, gis
 }
 
 // event names the Event after what it says, so that a successor does not repeat it.
-func (c *client) event(ctx context.Context, to corev1.ObjectReference, occasion string, s statement) error {
+func (c *Cluster) event(ctx context.Context, to corev1.ObjectReference, occasion string, s statement) error {
+	if c.slurm {
+		s.reason = cmp.Or(sunkReasons[s.reason], s.reason)
+	}
 	now, sum := metav1.Now(), saying(to.UID, occasion, "", s)
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: to.Namespace, Name: fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", to.Name), ".-"), sum[:8])},

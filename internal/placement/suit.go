@@ -1,0 +1,22 @@
+package placement
+
+import "github.com/muster-scheduler/muster/internal/gang"
+
+// Suit reports, for each of a cluster's nodes, whether a member with any one of the
+// needs could run on it when it is empty. It is for a pool that another allocator fills.
+func Suit(needs []gang.Needs, cluster string, nodes []Node) []bool {
+	suits, indexed := make([]bool, len(nodes)), make([]*node, len(nodes))
+	for i := range nodes {
+		suits[i], indexed[i] = nodes[i].Ready, &node{Node: nodes[i], cluster: cluster}
+	}
+	for _, need := range needs {
+		filter := newFilter(need, nil, indexed)
+		for i := range nodes {
+			suits[i] = suits[i] && filter.allows(i)
+			for name, amount := range need.Requests {
+				suits[i] = suits[i] && amount <= nodes[i].Allocatable[name]
+			}
+		}
+	}
+	return suits
+}

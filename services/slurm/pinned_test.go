@@ -1,0 +1,33 @@
+package slurm
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/slurmrest"
+)
+
+func TestNotesOnANode(t *testing.T) {
+	idle := slurmrest.Node{Name: "n1", State: slurmrest.State{"IDLE"}}
+	drained := slurmrest.Node{Name: "n1", State: slurmrest.State{"IDLE", "DRAIN"}, Reason: pinnedDrain}
+	pod := []string{"db/main"}
+	for name, test := range map[string]struct {
+		node             slurmrest.Node
+		pinned, suspects []string
+		kind             events.Kind
+		message          string
+	}{
+		"well":                      {idle, nil, pod, "", "^$"},
+		"pinned":                    {idle, pod, nil, events.Pinned, "db/main .* Burstable"},
+		"drained":                   {drained, pod, nil, events.Drained, "most likely .* db/main .* NodeName=n1 State=RESUME"},
+		"the Pod has gone":          {drained, nil, pod, events.Drained, "perhaps .* db/main"},
+		"nobody is suspected":       {drained, nil, nil, events.Drained, "no Pod was seen"},
+		"drained for another cause": {slurmrest.Node{State: drained.State, Reason: "upgrade"}, nil, pod, "", "upgrade"},
+	} {
+		note, kind := noteOn(test.node, test.pinned, test.suspects)
+		assert.Equal(t, test.kind, kind, name)
+		assert.Regexp(t, test.message, note.Message, name)
+	}
+}

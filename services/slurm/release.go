@@ -1,0 +1,111 @@
+package slurm
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/gang"
+)
+
+// signalPatience is how long a job has to obey the release signal, before it is cancelled.
+const signalPatience = 5 * time.Second
+
+// keep holds a job for the next gang of a workload's name. It is not stored: after
+// a change of owner, that gang only has to ask for a job of its own.
+type keep struct {
+	name, request string
+	until         time.Time
+}
+
+func lineage(r *gang.Record) string {
+	if w := r.Workload; w != nil {
+		return w.Cluster + "/" + w.Kind + "/" + w.Namespace + "/" + w.Name
+	}
+	return ""
+}
+
+// keepForSuccessor follows the end of a gang whose workload is being made again.
+func (o *owner) keepForSuccessor(r *gang.Record) {
+	remade := []events.Reason{"", events.ReasonWithdrawn, events.ReasonMemberFailed, events.ReasonNotReplaced}
+	if j := o.jobs[r.Allocation.Job]; j != nil && j.released.IsZero() && j.running() && len(r.Bound) > 0 && r.Adoption.Recurs && slices.Contains(remade, r.Reason) {
+		j.kept = keep{name: lineage(r), request: request(r), until: time.Now().Add(o.settings.KeepAllocation)}
+	}
+}
+
+// predecessor is a gang of the same lineage whose members are not yet gone.
+func (p *pass) predecessor(g *entry) *entry {
+	if !g.Adoption.Recurs {
+		return nil
+	}
+	for _, other := range p.gangs {
+		if other != g && other.HoldsRoom() && other.Adoption.Recurs && lineage(&other.Record) == lineage(&g.Record) {
+			return other
+		}
+	}
+	return nil
+}
+
+// inherit returns the job that is kept for the gang, if it suits. If not, it is kept no longer.
+func (p *pass) inherit(g *entry) *job {
+	if !g.Adoption.Recurs {
+		return nil
+	}
+	for _, j := range p.jobs {
+		if kept := j.kept; kept.name == lineage(&g.Record) {
+			if j.kept = (keep{}); kept.request == request(&g.Record) && j.running() && j.released.IsZero() {
+				return j
+			}
+		}
+	}
+	return nil
+}
+
+// releaseUnneeded ends each job that no gang needs, and forgets those that are over.
+func (p *pass) releaseUnneeded(ctx context.Context) error {
+	needed, named := map[int64]bool{}, map[int64]bool{}
+	for _, g := range p.gangs {
+		needed[g.Allocation.Job], named[g.Allocation.Job] = needsJob(&g.Record), true
+		// It may have been submitted for this gang just before a crash.
+		if g.InLine() && g.Allocation.Job == 0 && g.Placeholder != nil {
+			if j := p.named[p.jobName(&g.Record)]; j != nil {
+				needed[j.ID] = true
+			}
+		}
+	}
+	for id, j := range p.jobs {
+		switch {
+		case j.over():
+			if !named[id] {
+				delete(p.jobs, id)
+			}
+		case needed[id] || j.running() && time.Now().Before(j.kept.until) || time.Since(j.released) < signalPatience:
+		default:
+			if err := p.release(ctx, j); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// release reads the job first, since the token could end anybody's that had its id.
+// A verdict is no matter: if the job is still there later, it is asked again.
+func (p *pass) release(ctx context.Context, j *job) error {
+	answered, _, err := p.write(ctx, func() error {
+		switch {
+		case !p.readJob(ctx, j):
+			return p.trouble
+		case j.over():
+			return nil
+		case j.State.Has("PENDING") || !j.released.IsZero():
+			return p.slurm.Cancel(ctx, j.ID)
+		}
+		return p.slurm.Signal(ctx, j.ID, releaseSignal)
+	})
+	if answered {
+		j.released = time.Now()
+	}
+	return err
+}
