@@ -53,16 +53,16 @@ func (j *job) over() bool {
 
 // ask makes a call, unless one has failed since the last poll. It returns false if
 // Slurm gave no verdict, and otherwise any error that was the verdict.
-func (o *owner) ask(call func() error) (answered bool, err error) {
-	if o.trouble != nil {
-		return false, nil
+func (o *owner) ask(call func() error) (answered bool, verdict error) {
+	if o.trouble == nil {
+		if verdict = call(); !slurmrest.Answered(verdict) {
+			o.trouble, verdict = verdict, nil
+		}
 	}
-	if err = call(); err != nil && !slurmrest.Answered(err) {
-		o.trouble = err
-		return false, nil
-	}
-	return true, err
+	return o.trouble == nil, verdict
 }
+
+func (o *owner) troubled() bool { return o.trouble != nil }
 
 // read makes a call that has no verdict to give, and reports whether it worked.
 func (o *owner) read(call func() error) bool {

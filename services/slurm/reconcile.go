@@ -55,7 +55,7 @@ func (o *owner) reconcile(ctx context.Context) error {
 // write makes a call that changes something in Slurm, if this is still the pool's owner.
 // It returns false if the call was not made, or had no verdict.
 func (p *pass) write(ctx context.Context, call func() error) (answered bool, verdict, err error) {
-	if p.trouble != nil {
+	if p.troubled() {
 		return false, nil, nil
 	} else if p.writes++; p.writes > writesPerPass {
 		p.inbox.put(func() {})
@@ -72,7 +72,7 @@ func (p *pass) follow(ctx context.Context, g *entry) error {
 	j := p.jobs[g.Allocation.Job]
 	switch {
 	case j == nil || len(j.State) == 0 && !j.gone || !needsJob(&g.Record) || g.State == events.StateStopping:
-	case !j.running() && !(j.pending() && g.InLine()):
+	case !j.running() && (!j.pending() || !g.InLine()):
 		reason, message := ending(j)
 		return p.apply(ctx, g.Ref(), gang.Revoke{Attempt: g.Attempt, Job: j.ID, Reason: reason, Message: message})
 	case g.InLine() && j.running() && !j.State.Has("CONFIGURING"):
@@ -134,7 +134,7 @@ func (p *pass) advance(ctx context.Context, g *entry) (err error) {
 	case j != nil && j.pending():
 		wait, err = p.await(ctx, g, j)
 	}
-	if g.InLine() && p.trouble != nil {
+	if g.InLine() && p.troubled() {
 		wait = gang.Wait{Reason: events.ReasonSlurmUnavailable, Message: p.trouble.Error() + "; Muster goes on asking"}
 	}
 	if err != nil || wait.Reason == "" || p.gangs[g.ID] == nil {
