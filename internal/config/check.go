@@ -92,6 +92,10 @@ func CheckNamespace(at *yamldoc.Value, namespace string) {
 }
 
 func checkPoolSettings(at *yamldoc.Value, pool Pool) {
+	if pool.Slurm != nil {
+		checkSlurmPool(at, pool.Slurm)
+		return
+	}
 	for i, label := range pool.Topology {
 		at := at.Field("topology").Index(i)
 		if CheckKey(at, label); slices.Index(pool.Topology, label) < i || label == placement.ClusterLabel {
@@ -113,6 +117,7 @@ func checkTaints(at *yamldoc.Value, taints []corev1.Taint) {
 }
 
 func (c *Config) checkQueue(at *yamldoc.Value, queue Queue) {
+	checkSlurmAccess(at.Field("slurm"), queue.Slurm)
 	for name := range queue.Limits {
 		CheckKey(at.Field("limits", string(name)), string(name))
 	}

@@ -272,6 +272,14 @@ func (r *Rules) Class(name string) (gang.PriorityClass, bool) {
 	return gang.PriorityClass{Name: name}, false
 }
 
+// Pool finds a pool. One that does not exist has only its name.
+func (r *Rules) Pool(name string) Pool {
+	if i := slices.IndexFunc(r.Pools, func(p Pool) bool { return p.Name == name }); i >= 0 {
+		return r.Pools[i]
+	}
+	return Pool{Name: name}
+}
+
 // HasPool reports whether the pool exists.
 func (r *Rules) HasPool(name string) bool {
 	return slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Name == name })

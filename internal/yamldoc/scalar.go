@@ -75,6 +75,13 @@ func (v *Value) decodeBasic(into reflect.Value, text string) {
 			return
 		}
 		into.SetInt(number)
+	case into.CanUint():
+		number, err := strconv.ParseUint(text, 10, into.Type().Bits())
+		if err != nil {
+			v.Errorf("expected a whole number, 0 or more, that fits in %d bits, but found %q", into.Type().Bits(), text)
+			return
+		}
+		into.SetUint(number)
 	default:
 		v.Errorf("this field cannot be set in a file")
 	}

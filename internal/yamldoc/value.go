@@ -44,6 +44,13 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// Muted is the same place, but what is found at or under it goes unreported.
+func (v *Value) Muted() *Value {
+	muted := *v
+	muted.file = &file{report: new(Report), indexes: v.file.indexes}
+	return &muted
+}
+
 // Present reports whether the file has anything at this place.
 func (v *Value) Present() bool { return v.node != nil }
 
