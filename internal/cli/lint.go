@@ -71,7 +71,18 @@ func lintJobFile(r *manifest.Report, file string, read jobfile.File) {
 			r.Findings = append(r.Findings, manifest.Finding{File: file, Fault: fault, Severity: severity, Code: code})
 		}
 	}
-	found(manifest.Error, workload.Invalid, read.Errors...)
+	for _, fault := range read.Errors {
+		code := workload.Invalid
+		if slices.Contains(read.Pinned, fault) {
+			code = workload.PinnedCPU
+		}
+		found(manifest.Error, code, fault)
+	}
+	for _, fault := range read.Pinned {
+		if !slices.Contains(read.Errors, fault) {
+			found(manifest.Warning, workload.PinnedCPU, fault)
+		}
+	}
 	for _, warning := range read.Warnings {
 		code := workload.Ignored
 		if slices.Contains(read.Unsupported, warning) {

@@ -109,5 +109,52 @@ func (s Spec) Agree(other Spec) error {
 				field[0], s.Name, cmp.Or(field[1], "none"), cmp.Or(field[2], "none"))
 		}
 	}
+	if what, expected, got := s.Placeholder.Differ(other.Placeholder); what != "" {
+		return fmt.Errorf("inconsistent %s in gang %s: expected %s but got %s; %s", what, s.Name, expected, got, OneShape)
+	}
 	return nil
+}
+
+// OneShape says what to do about members whose placeholders differ.
+const OneShape = "a gang is one Slurm job, so give every member the same"
+
+// Differ names the first thing on which two placeholders differ, as a member would ask
+// for it, and gives both values. It is all empty if they are the same.
+func (p *Placeholder) Differ(other *Placeholder) (what, ours, theirs string) {
+	if p == nil || other == nil {
+		if p != other { // the pool has changed hands between two pieces
+			return "use of Slurm", strconv.FormatBool(p != nil), strconv.FormatBool(other != nil)
+		}
+		return "", "", ""
+	}
+	others := other.terms()
+	for i, term := range p.terms() {
+		if term != others[i] {
+			return term[0], cmp.Or(term[1], "unset"), cmp.Or(others[i][1], "unset")
+		}
+	}
+	return "", "", ""
+}
+
+func (p *Placeholder) terms() [][2]string {
+	number := func(n int64, unit string) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.FormatInt(n, 10) + unit
+	}
+	priority := ""
+	if p.Priority != nil {
+		priority = strconv.FormatInt(*p.Priority, 10)
+	}
+	const sunk = SunkPrefix
+	return [][2]string{
+		{"cpu", number(p.CPUs, "")}, {"memory", number(p.MemoryMiB, "Mi")}, {GPU, strconv.FormatInt(p.GPUs, 10)}, {GPUClass, p.GPUType},
+		{"time limit (or " + sunk + "timeout)", number(p.Minutes, "m")}, {sunk + "segment", number(p.Segment, "")}, {sunk + "priority", priority},
+		{sunk + "user-id", p.User}, {sunk + "group-id", p.Group}, {sunk + "account", p.Account},
+		{sunk + "partition", p.Partition}, {sunk + "qos", p.QoS}, {sunk + "reservation", p.Reservation},
+		{sunk + "comment", p.Comment}, {sunk + "constraints", p.Constraints}, {sunk + "prefer", p.Prefer},
+		{sunk + "wckey", p.WCKey}, {sunk + "current-working-dir", p.WorkingDir}, {sunk + "exclusive", p.Exclusive},
+		{sunk + "excluded-nodes", p.ExcludedNodes}, {sunk + "required-nodes", p.RequiredNodes},
+	}
 }

@@ -3,6 +3,7 @@ package jobfile
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -28,9 +29,11 @@ type Workload struct {
 
 // PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
 type PodSettings struct {
-	// Spec has a queue, a pool, a topology, policies and timeouts.
+	// Spec has a queue, a pool, a topology, policies, timeouts and, on a Slurm pool, a placeholder.
 	Spec             gang.Spec
 	Errors, Warnings []events.Fault
+	// Pinned is as in [File].
+	Pinned []events.Fault
 }
 
 // ReadPod checks a Pod that Muster did not create as it would an Armada job.
@@ -56,9 +59,11 @@ func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
 	if size := number(s.size, 1, w.Min); size != w.Min {
 		s.size.Errorf("this does not make Pods a gang, and theirs has a minimum of %d, not %d; use a Job or a PodGroup", w.Min, size)
 	}
-	spec := r.policies(s, w.Min, gang.Continue)
-	spec.Pool = w.Pool
-	return PodSettings{Spec: spec, Errors: unlined(r.report.Errors()), Warnings: unlined(r.report.Warnings())}
+	pool := rules.Pool(w.Pool)
+	spec := r.policies(s, pool, w.Min, gang.Continue)
+	checkSunkKeys(at, annotations, pool)
+	spec.Placeholder = r.placeholder(newMember(doc.Field("spec"), at, pool, w.Min), &pod.Spec)
+	return PodSettings{Spec: spec, Errors: unlined(r.report.Errors()), Warnings: unlined(r.report.Warnings()), Pinned: unlined(r.pinned)}
 }
 
 // podDocument has the Pod's annotations where its manifest would, so that faults have paths.
@@ -72,7 +77,7 @@ func (r *reader) podDocument(pod *corev1.Pod) (doc *yamldoc.Value, annotations m
 	for key, value := range pod.Annotations {
 		if name, ours := strings.CutPrefix(key, musterPrefix); ours && slices.Contains(stamps, name) {
 			continue
-		} else if !slices.Contains(knownAnnotations, key) {
+		} else if !valueCounts(key) {
 			value = "" // it may be long, and only the key is checked
 		}
 		annotations[key] = value
@@ -84,6 +89,8 @@ func (r *reader) podDocument(pod *corev1.Pod) (doc *yamldoc.Value, annotations m
 	}
 	return doc, annotations
 }
+
+func valueCounts(key string) bool { return slices.Contains(knownAnnotations, key) || isSunk(key) }
 
 func (r *reader) podQueue(at *yamldoc.Value, otherwise string) {
 	r.queue, r.queueExists = r.rules.Queue(cmp.Or(at.Text(), otherwise))
@@ -114,15 +121,19 @@ func Disagreement(a, b *corev1.Pod) string {
 	return ""
 }
 
-// Alike reports whether [ReadPod] would say the same of two Pods of a workload. It is far cheaper.
-func Alike(a, b *corev1.Pod) bool {
+// Alike reports whether [ReadPod] would find the same faults and spec in two Pods of a workload. It is far cheaper.
+func Alike(a, b *corev1.Pod, pool config.Pool) bool {
 	if len(a.Annotations) != len(b.Annotations) || a.Spec.PriorityClassName != b.Spec.PriorityClassName {
 		return false
 	}
 	for key, value := range a.Annotations {
-		if other, ok := b.Annotations[key]; !ok || other != value && slices.Contains(knownAnnotations, key) {
+		if other, ok := b.Annotations[key]; !ok || other != value && valueCounts(key) {
 			return false
 		}
 	}
-	return true
+	return pool.Slurm == nil || reflect.DeepEqual(readBySlurm(&a.Spec), readBySlurm(&b.Spec))
+}
+
+func readBySlurm(pod *corev1.PodSpec) []any {
+	return []any{pod.Containers, pod.InitContainers, pod.Resources, pod.Overhead, pod.NodeSelector, pod.Affinity, pod.TerminationGracePeriodSeconds}
 }

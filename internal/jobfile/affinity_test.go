@@ -45,7 +45,7 @@ func TestReach(t *testing.T) {
 		"{priorityClass: urgent, roles: [{}]}":                             gang.ReachAll,
 		"{priorityClass: urgent, roles: [{" + never + "}, {name: other}]}": gang.ReachNone,
 		jobs(""): gang.ReachPreemptible,
-		jobs(member("g", 2, ""), member("g", 2, "")+", "+never): gang.ReachNone,
+		jobs(inGang("g", 2, ""), inGang("g", 2, "")+", "+never): gang.ReachNone,
 	} {
 		assert.Equal(t, want, accept(t, "priorityClasses: [{name: urgent, value: 9}]", text)[0].Spec.Reach, text)
 	}

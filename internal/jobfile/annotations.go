@@ -88,16 +88,16 @@ func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
 // checkStrays refuses one of our annotations anywhere under at, unless it is
 // also set where it counts. A slip in indenting would split a gang as surely as
 // one in spelling.
-func checkStrays(at *yamldoc.Value, set map[string]string) {
+func checkStrays(at *yamldoc.Value, set map[string]string, intended func(key string) string) {
 	at.Find(func(key string) bool {
 		if _, ok := set[key]; ok {
 			return false
 		}
-		meant := Intended(key)
+		meant := intended(key)
 		_, alsoSet := set[meant]
 		return meant != "" && !alsoSet
 	}, func(key string, at *yamldoc.Value) {
-		at.Errorf("this has no effect here; put %s in each job's annotations", Intended(key))
+		at.Errorf("this has no effect here; put %s in each job's annotations", intended(key))
 	})
 }
 

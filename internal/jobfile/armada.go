@@ -67,7 +67,7 @@ func (r *reader) armada(doc *yamldoc.Value) {
 	}
 	// An anchor beside jobs may hold annotations, as long as some job uses them.
 	if !jobs.Faulty() {
-		checkStrays(doc, annotations)
+		checkStrays(doc, annotations, Intended)
 	}
 }
 
@@ -89,15 +89,23 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 	}
 	checkLabels(at.Field("labels"), job.Labels)
 	checkAnnotations(at.Field("annotations"), job.Annotations)
-	checkStrays(at, job.Annotations)
+	checkStrays(at, job.Annotations, Intended)
 
 	spec, clientID := r.armadaSpec(at, podAt, jobSet), r.claim(at.Field("clientId"))
+	m := newMember(podAt, at.Field("annotations"), r.rules.Pool(spec.Pool), spec.Size)
+	if checkSunkKeys(m.annotations, job.Annotations, m.pool); m.pool.Slurm != nil {
+		checkStrays(at, job.Annotations, IntendedForSlurm)
+	}
+	if !podAt.IsMap() {
+		return
+	}
+	role, placeholder := r.submit(at, m, template)
 	// With its settings in doubt, comparing a member to the others would mislead.
-	if at.Field("annotations").Faulty() || !podAt.IsMap() || podAt.Field("priorityClassName").Faulty() {
+	if m.annotations.Faulty() || podAt.Field("priorityClassName").Faulty() || m.pool.Slurm != nil && podAt.Faulty() {
 		return
 	}
 	spec.Priority, spec.Labels, spec.Reach = job.Priority, job.Labels, reach(spec.Class, &template.Spec)
-	role := newRole(at, template)
+	spec.Placeholder = placeholder
 	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
 	r.addMember(at, podAt, spec, role, clientID)
 }

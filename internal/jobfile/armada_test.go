@@ -24,7 +24,7 @@ func jobs(fields ...string) string {
 	return text
 }
 
-func member(id string, size int, more string) string {
+func inGang(id string, size int, more string) string {
 	return fmt.Sprintf("annotations: {%s: %s, %s: %d, %s}", gangID, id, gangCardinality, size, more)
 }
 
@@ -39,11 +39,11 @@ func TestArmadaGangs(t *testing.T) {
 		want []shape
 	}{
 		"plain jobs":   {jobs("", ""), []shape{{"", 1, 1, 1, false}, {"", 1, 1, 1, false}}},
-		"a gang":       {jobs(member("g", 2, ""), member("g", 2, "")), []shape{{"g", 2, 2, 1, true}}},
-		"part of one":  {jobs(member("g", 3, "")), []shape{{"g", 3, 1, 1, true}}},
-		"unlike":       {jobs(member("g", 2, "a: b"), member("g", 2, failFast+": 'true'")), []shape{{"g", 2, 2, 2, true}}},
-		"interleaved":  {jobs(member("g", 2, ""), member("h", 2, ""), member("g", 2, "")), []shape{{"g", 2, 2, 1, true}, {"h", 2, 1, 1, true}}},
-		"gangs of one": {jobs(member("g", 1, ""), member("g", 1, failFast+": 'false'")), []shape{{"g", 1, 1, 1, false}, {"g", 1, 1, 1, false}}},
+		"a gang":       {jobs(inGang("g", 2, ""), inGang("g", 2, "")), []shape{{"g", 2, 2, 1, true}}},
+		"part of one":  {jobs(inGang("g", 3, "")), []shape{{"g", 3, 1, 1, true}}},
+		"unlike":       {jobs(inGang("g", 2, "a: b"), inGang("g", 2, failFast+": 'true'")), []shape{{"g", 2, 2, 2, true}}},
+		"interleaved":  {jobs(inGang("g", 2, ""), inGang("h", 2, ""), inGang("g", 2, "")), []shape{{"g", 2, 2, 1, true}, {"h", 2, 1, 1, true}}},
+		"gangs of one": {jobs(inGang("g", 1, ""), inGang("g", 1, failFast+": 'false'")), []shape{{"g", 1, 1, 1, false}, {"g", 1, 1, 1, false}}},
 	} {
 		var got []shape
 		for _, piece := range accept(t, "", test.text) {
@@ -54,27 +54,27 @@ func TestArmadaGangs(t *testing.T) {
 }
 
 func TestArmadaRules(t *testing.T) {
-	pair := member("g", 2, "")
+	pair := inGang("g", 2, "")
 	at := func(key string) string { return fmt.Sprintf("2: jobs[0].annotations[%q]: ", key) }
 	checkRefusals(t, "maxGangSize: 5", map[string]refusal{
-		"cardinality":   refused(jobs(member("g", 3, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 3 but got 2"),
-		"one, then two": refused(jobs(member("g", 1, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 1 but got 2"),
-		"two, then one": refused(jobs(pair, member("g", 1, "")), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 2 but got 1"),
+		"cardinality":   refused(jobs(inGang("g", 3, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 3 but got 2"),
+		"one, then two": refused(jobs(inGang("g", 1, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 1 but got 2"),
+		"two, then one": refused(jobs(pair, inGang("g", 1, "")), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 2 but got 1"),
 		"class": refused(jobs(pair, pair+", podSpec: {priorityClassName: armada-preemptible, containers: [{}]}"),
 			"3: jobs[1]: inconsistent PriorityClassName in gang g"),
-		"uniformity":   refused(jobs(pair, member("g", 2, uniformityLabel+": rack")), "3: jobs[1]: inconsistent nodeUniformityLabel in gang g"),
-		"policy":       refused(jobs(pair, member("g", 2, onPreemption+": requeue")), "3: jobs[1]: inconsistent on-preemption in gang g"),
+		"uniformity":   refused(jobs(pair, inGang("g", 2, uniformityLabel+": rack")), "3: jobs[1]: inconsistent nodeUniformityLabel in gang g"),
+		"policy":       refused(jobs(pair, inGang("g", 2, onPreemption+": requeue")), "3: jobs[1]: inconsistent on-preemption in gang g"),
 		"surplus":      refused(jobs(pair, pair, pair, pair), "4: jobs[2]: cannot submit more jobs to gang than specified in gang cardinality"),
-		"fail fast":    refused(jobs(member("g", 2, failFast+": false")), at(failFast)+"gang jobs may not set fail fast flag (annotation - "+failFast+") to anything but true"),
-		"too large":    refused(jobs(member("g", 6, "")), at(gangCardinality)+"gang cardinality too large: exceeds global max burst size"),
-		"zero":         refused(jobs(member("g", 0, ""), pair), at(gangCardinality)+"expected a whole number, 1 or more"),
-		"empty id":     refused(jobs(member("''", 2, "")), at(gangID)+"the gangId is empty"),
+		"fail fast":    refused(jobs(inGang("g", 2, failFast+": false")), at(failFast)+"gang jobs may not set fail fast flag (annotation - "+failFast+") to anything but true"),
+		"too large":    refused(jobs(inGang("g", 6, "")), at(gangCardinality)+"gang cardinality too large: exceeds global max burst size"),
+		"zero":         refused(jobs(inGang("g", 0, ""), pair), at(gangCardinality)+"expected a whole number, 1 or more"),
+		"empty id":     refused(jobs(inGang("''", 2, "")), at(gangID)+"the gangId is empty"),
 		"no size":      refused(jobs("annotations: {"+gangID+": g}"), "2: jobs[0].annotations: a gangId needs"),
 		"no id":        refused(jobs("annotations: {"+gangCardinality+": 2}"), "2: jobs[0].annotations: a gangCardinality needs"),
-		"two labels":   refused(jobs(member("g", 2, uniformityLabel+": a, "+requiredTopology+": b")), at(requiredTopology)+"this differs"),
-		"other queue":  refused(jobs(member("g", 2, queueAnnotation+": x")), at(queueAnnotation)+"the file names the queue x"),
-		"duration":     refused(jobs(member("g", 2, gang.AnnotationSimulatedDuration+": 5")), at(gang.AnnotationSimulatedDuration)+`"5" is not a duration`),
-		"exit code":    refused(jobs(member("g", 2, gang.AnnotationSimulatedExitCode+": 1.0")), at(gang.AnnotationSimulatedExitCode)+"expected an exit code"),
+		"two labels":   refused(jobs(inGang("g", 2, uniformityLabel+": a, "+requiredTopology+": b")), at(requiredTopology)+"this differs"),
+		"other queue":  refused(jobs(inGang("g", 2, queueAnnotation+": x")), at(queueAnnotation)+"the file names the queue x"),
+		"duration":     refused(jobs(inGang("g", 2, gang.AnnotationSimulatedDuration+": 5")), at(gang.AnnotationSimulatedDuration)+`"5" is not a duration`),
+		"exit code":    refused(jobs(inGang("g", 2, gang.AnnotationSimulatedExitCode+": 1.0")), at(gang.AnnotationSimulatedExitCode)+"expected an exit code"),
 		"clientId":     refused(jobs("clientId: a", "clientId: a"), `3: jobs[1].clientId: the clientId "a" is also at jobs[0].clientId`),
 		"no Pod":       refused("jobs: [{labels: {a: b c}}]", `1: jobs[0].labels.a: "b c" is not a valid label value`, "1: jobs[0].podSpec: a job has one podSpec"),
 		"two Pods":     refused(jobs("podSpecs: [{}, {}]"), "2: jobs[0].podSpec: a job has one podSpec"),
@@ -121,11 +121,11 @@ func TestMisspeltAnnotations(t *testing.T) {
 			want = fmt.Sprintf("unknown annotation; did you mean %q?", meant)
 		}
 		// The slip is the only fault, whatever it takes the place of.
-		slip := strings.Replace(member("g", 2, "x: '2'"), meant+":", key+":", min(len(meant), 1))
+		slip := strings.Replace(inGang("g", 2, "x: '2'"), meant+":", key+":", min(len(meant), 1))
 		if !strings.Contains(slip, key+":") {
-			slip = member("g", 2, key+": x")
+			slip = inGang("g", 2, key+": x")
 		}
-		file := Read([]byte(jobs(member("g", 2, ""), slip)), "", rules(t, ""))
+		file := Read([]byte(jobs(inGang("g", 2, ""), slip)), "", rules(t, ""))
 		if assert.Len(t, file.Errors, 1, key) {
 			assert.Contains(t, file.Errors[0].Message, want, key)
 			assert.Equal(t, 3, file.Errors[0].Line, key)
@@ -146,21 +146,21 @@ func TestMisplacedAnnotations(t *testing.T) {
 		"in the Pod":      {jobs("podSpec: {containers: [{annotations: {" + both + "}}]}"), under("2: jobs[0].podSpec.containers[0].annotations")},
 		"beside jobs":     {"annotations: {" + both + "}\n" + jobs("", ""), under("1: annotations")},
 		"as a field":      refused(jobs("gangId: g"), "2: jobs[0].gangId"+stray),
-		"one of ours":     refused(jobs(member("g", 2, "")+", "+onPreemption+": requeue"), `2: jobs[0]["muster.dev/on-preemption"]`+stray),
+		"one of ours":     refused(jobs(inGang("g", 2, "")+", "+onPreemption+": requeue"), `2: jobs[0]["muster.dev/on-preemption"]`+stray),
 		"annotation":      refused(jobs("annotation: {"+both+"}"), `2: jobs[0].annotation: unknown field; did you mean "annotations"?`),
 		"as a list":       refused(jobs("annotations: [{"+both+"}]"), "2: jobs[0].annotations: expected a map"),
 		"merge with no *": refused("x: &gang {"+both+"}\n"+jobs("annotations: {<<: gang}"), "3: << can merge only maps"),
 	})
-	assert.Len(t, accept(t, "", jobs(member("g", 2, "")+", labels: {"+gangID+": g}")), 1, "a copy does no harm")
+	assert.Len(t, accept(t, "", jobs(inGang("g", 2, "")+", labels: {"+gangID+": g}")), 1, "a copy does no harm")
 }
 
 func TestArmadaFields(t *testing.T) {
 	ours := "muster.dev/on-member-failure: restart-gang, muster.dev/max-restarts: 5, muster.dev/on-preemption: requeue, " +
 		"muster.dev/required-topology: zone, muster.dev/preferred-topology: rack, muster.dev/segment: 2, muster.dev/pool: gpu"
 	piece := accept(t, "pools: [{name: gpu}]", "queue: ml\njobSetId: s\n"+jobs(
-		member("g", 4, ours)+", priority: 7, labels: {id: '{JobId}'}, services: [{type: Headless, name: s, ports: [80]}], ingress: [{ports: [80], tlsEnabled: true}]",
-		member("g", 4, ours)+", priority: 2, clientId: 12, podSpecs: [{activeDeadlineSeconds: 60, nodeSelector: {a: b}, containers: [{}]}]",
-		member("g", 4, ours)+", priority: 9",
+		inGang("g", 4, ours)+", priority: 7, labels: {id: '{JobId}'}, services: [{type: Headless, name: s, ports: [80]}], ingress: [{ports: [80], tlsEnabled: true}]",
+		inGang("g", 4, ours)+", priority: 2, clientId: 12, podSpecs: [{activeDeadlineSeconds: 60, nodeSelector: {a: b}, containers: [{}]}]",
+		inGang("g", 4, ours)+", priority: 9",
 	))[0]
 	assert.Equal(t, gang.Spec{
 		Queue: "ml", Name: "g", JobSet: "s", Pool: "gpu", Labels: map[string]string{"id": "{JobId}"}, Size: 4, Joinable: true,
@@ -197,9 +197,9 @@ func TestWhatIsIgnoredIsSaid(t *testing.T) {
 
 func TestDefaultUniformityLabel(t *testing.T) {
 	for text, want := range map[string]string{
-		jobs(member("g", 2, ""), member("g", 2, uniformityLabel+": zone")): "zone",
-		jobs(member("g", 2, uniformityLabel+": rack")):                     "rack",
-		jobs(member("g", 1, "")):                                           "",
+		jobs(inGang("g", 2, ""), inGang("g", 2, uniformityLabel+": zone")): "zone",
+		jobs(inGang("g", 2, uniformityLabel+": rack")):                     "rack",
+		jobs(inGang("g", 1, "")):                                           "",
 		"roles: [{count: 2}]":                                              "zone",
 	} {
 		assert.Equal(t, want, accept(t, "defaultGangNodeUniformityLabel: zone", text)[0].Spec.Topology.Required, text)

@@ -33,6 +33,8 @@ type File struct {
 	Warnings []events.Fault
 	// Unsupported are the warnings of a constraint that will keep a gang waiting.
 	Unsupported []events.Fault
+	// Pinned are the Pods for which the kubelet would pin CPUs. Those on a Slurm pool are among the errors.
+	Pinned []events.Fault
 }
 
 // Queue is the valid queue that a file names, or "".
@@ -60,7 +62,7 @@ func Read(data []byte, queue string, rules *config.Rules) File {
 	}
 	r.checkWhole()
 
-	file := File{Queue: r.queue.Name, Errors: r.report.Errors(), Warnings: r.report.Warnings(), Unsupported: r.unsupported}
+	file := File{Queue: r.queue.Name, Errors: r.report.Errors(), Warnings: r.report.Warnings(), Unsupported: r.unsupported, Pinned: r.pinned}
 	if len(file.Errors) == 0 {
 		file.Pieces = r.pieces
 	}
@@ -77,6 +79,7 @@ type reader struct {
 	joinable    map[string]int // gangId -> index in pieces
 	clientIDs   map[string]*yamldoc.Value
 	unsupported []events.Fault
+	pinned      []events.Fault
 	copied      int // bytes, against maxCopiedBytes
 }
 

@@ -177,7 +177,7 @@ jobs:
 }
 
 func TestSeveralDocuments(t *testing.T) {
-	half := jobs(member("g", 2, ""))
+	half := jobs(inGang("g", 2, ""))
 	pieces := accept(t, "", half+"---\nqueue: ml\nroles: [{}]\n---\n"+half)
 	require.Len(t, pieces, 2)
 	assert.Equal(t, 2, gang.Count(pieces[0].Roles))
@@ -236,7 +236,7 @@ func TestArmadasOwnFiles(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(everyShortField)
-	f.Add(jobs(member("g", 2, "muster.dev/segment: 2, muster.dev/preferred-topology: a"), "clientId: a, "+member("g", 2, "")))
+	f.Add(jobs(inGang("g", 2, "muster.dev/segment: 2, muster.dev/preferred-topology: a"), "clientId: a, "+inGang("g", 2, "")))
 	f.Add(`{"jobs": [{"services": [{"ports": [1]}], "podSpecs": [{"containers": [{"livenessProbe": {"httpGet": {"port": 1}}}]}]}]}`)
 	f.Add("a: &a {podSpec: {containers: [{}]}}\njobs: [*a, {<<: [*a], clientId: b}]")
 	settings := rules(f, "")

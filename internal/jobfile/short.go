@@ -65,26 +65,38 @@ func (r *reader) short(doc *yamldoc.Value) {
 	shared, _ := json.Marshal([]map[string]string{file.Labels, file.Annotations}) // strings always encode
 	r.countCopies(doc.Field("roles"), len(shared)*len(file.Roles))
 
+	pool := r.pool(doc.Field("pool"))
+	checkSunkKeys(doc.Field("annotations"), file.Annotations, pool)
+	common := member{pool: pool, size: file.size(doc.Field("roles")), timeLimit: file.TimeLimit, grace: doc.Field("gracePeriod"), shared: doc.Field("annotations")}
+
 	var roles []gang.Role
-	counted := true
+	var placeholder *gang.Placeholder
+	var first string // the role that it is from
+	counted := common.size > 0
 	needed, names, namespace := 0, map[string]bool{}, r.namespace(doc.Field("namespace"))
 	for i := range file.Roles {
 		at := doc.Field("roles").Index(i)
 		if r.hopeless() {
 			return
 		} else if !at.IsMap() {
-			counted = false
 			continue
 		}
-		role := file.role(at, &file.Roles[i], namespace)
+		role, asked := r.shortRole(at, &file, &file.Roles[i], namespace, common)
+		if placeholder == nil && !at.Faulty() {
+			placeholder, first = asked, "role "+role.Name
+		} else if asked != nil && !at.Faulty() {
+			if why := Mismatch(asked, placeholder, first); why != "" {
+				at.Errorf("%s", why)
+			}
+		}
 		r.keep(at.Field("podSpec"), role)
-		counted = counted && !at.Field("count").Faulty() && !at.Field("min").Faulty()
+		counted = counted && !at.Field("min").Faulty()
 		if names[role.Name] {
 			at.Field("name").Errorf("there is already a role %q; give each its own name", role.Name)
 		}
 		roles, needed, names[role.Name] = append(roles, role), needed+role.Min, true
 	}
-	size := gang.Count(roles)
+	size := common.size
 	if !counted {
 		size = 0 // which no check of the size objects to
 	} else if needed == 0 && len(roles) > 0 {
@@ -97,7 +109,7 @@ func (r *reader) short(doc *yamldoc.Value) {
 		required: field("topology", "required"), preferred: field("topology", "preferred"), segment: field("topology", "segment"),
 		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
 	}, size, gang.FailGang)
-	spec.Labels = file.Labels
+	spec.Labels, spec.Placeholder = file.Labels, placeholder
 	for i := 0; i < len(file.Roles) && spec.Reach != gang.ReachNone; i++ {
 		spec.Reach = reach(spec.Class, &file.Roles[i].PodSpec)
 	}
@@ -109,7 +121,24 @@ func (r *reader) short(doc *yamldoc.Value) {
 	}
 }
 
-func (f *shortFile) role(at *yamldoc.Value, short *shortRole, namespace string) gang.Role {
+// size is 0 if a count is in doubt.
+func (f *shortFile) size(roles *yamldoc.Value) (size int) {
+	for i := range f.Roles {
+		at := roles.Index(i).Field("count")
+		if size += number(at, 1, 1); at.Faulty() || !roles.Index(i).IsMap() {
+			return 0
+		}
+	}
+	return size
+}
+
+// shortRole completes m, which has what the roles share.
+func (r *reader) shortRole(at *yamldoc.Value, f *shortFile, short *shortRole, namespace string, m member) (gang.Role, *gang.Placeholder) {
+	m.pod, m.requests, m.annotations = at.Field("podSpec"), at.Field("resources"), at.Field("annotations")
+	if f.GracePeriod == nil {
+		m.grace = m.pod.Field("terminationGracePeriodSeconds")
+	}
+	checkSunkKeys(m.annotations, short.Annotations, m.pool)
 	checkShortAnnotations(at.Field("annotations"), short.Annotations)
 	checkResources(at.Field("resources"), short.Resources)
 	checkLabels(at.Field("nodeSelector"), short.NodeSelector)
@@ -122,11 +151,10 @@ func (f *shortFile) role(at *yamldoc.Value, short *shortRole, namespace string) 
 		class.Errorf("the whole gang has one priority class; set priorityClass at the top instead")
 	}
 
-	role := newRole(at, gang.Template{
+	role, placeholder := r.submit(at, m, gang.Template{
 		Namespace: namespace, Labels: f.Labels, Annotations: merged(f.Annotations, short.Annotations), Spec: f.pod(short),
 	})
 	role.Name, role.EndsGang, role.JobSet = cmp.Or(short.Name, "worker"), short.EndsGang, f.JobSet
-	role.TimeLimit = cmp.Or(f.TimeLimit, role.TimeLimit)
 	role.Count = number(at.Field("count"), 1, 1)
 	role.Min = number(at.Field("min"), 0, role.Count)
 	if !events.ValidName(role.Name) {
@@ -138,8 +166,10 @@ func (f *shortFile) role(at *yamldoc.Value, short *shortRole, namespace string) 
 		at.Field("min").Errorf("min is %d, but count is only %d; lower min or raise count", role.Min, role.Count)
 	case role.Min == 0 && role.EndsGang:
 		at.Field("min").Errorf("a role that ends the gang needs a min of 1 or more")
+	case role.Min < role.Count && m.pool.Slurm != nil:
+		at.Field("min").Errorf("min is %d and count is %d, but a Slurm job has a fixed number of nodes; remove min, or lower count", role.Min, role.Count)
 	}
-	return role
+	return role, placeholder
 }
 
 // pod lays the role's fields over its podSpec. They go to the first container.

@@ -29,9 +29,9 @@ type settings struct {
 
 // spec checks the settings of a gang of that size.
 func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
-	spec := r.policies(at, size, onFailure)
+	spec := r.policies(at, r.pool(at.pool), size, onFailure)
 	spec.Name, spec.JobSet, spec.Size = text(at.name, maxName), text(at.jobSet, maxJobSet), size
-	spec.Pool, spec.Class = r.pool(at.pool), r.class(at.class)
+	spec.Class = r.class(at.class)
 	if size > r.rules.MaxGangSize {
 		at.size.Errorf("gang cardinality too large: exceeds global max burst size: %d members, and maxGangSize is %d; use fewer",
 			size, r.rules.MaxGangSize)
@@ -40,9 +40,9 @@ func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.
 }
 
 // policies checks the settings that a job file and a Pod have in common.
-func (r *reader) policies(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
+func (r *reader) policies(at settings, pool config.Pool, size int, onFailure gang.FailurePolicy) gang.Spec {
 	spec := gang.Spec{
-		Queue: r.queue.Name, Topology: r.topology(at, size),
+		Queue: r.queue.Name, Pool: pool.Name, Topology: r.topology(at, pool, size),
 		OnMemberFailure: oneOf(at.onFailure, onFailure, gang.Continue, gang.FailGang, gang.RestartGang),
 		OnPreemption:    oneOf(at.onPreemption, gang.Fail, gang.Fail, gang.Requeue),
 		AssemblyTimeout: r.rules.AssemblyTimeout, StartTimeout: r.rules.StartTimeout,
@@ -55,16 +55,16 @@ func (r *reader) policies(at settings, size int, onFailure gang.FailurePolicy) g
 	return spec
 }
 
-func (r *reader) pool(at *yamldoc.Value) string {
+func (r *reader) pool(at *yamldoc.Value) config.Pool {
 	pool := at.Text()
 	if pool == "" && len(r.queue.Pools) > 0 {
-		return r.queue.Pools[0]
+		return r.rules.Pool(r.queue.Pools[0])
 	}
 	if pool = cmp.Or(pool, config.DefaultPool); !r.rules.HasPool(pool) {
 		at.Errorf("there is no pool %q; use one that the configuration lists", pool)
 	}
 	r.checkAllowed(at, "pool", pool, r.queue.Pools)
-	return pool
+	return r.rules.Pool(pool)
 }
 
 func (r *reader) class(at *yamldoc.Value) gang.PriorityClass {
@@ -86,7 +86,11 @@ func (r *reader) checkAllowed(at *yamldoc.Value, what, name string, allowed []st
 	}
 }
 
-func (r *reader) topology(at settings, size int) gang.Topology {
+func (r *reader) topology(at settings, pool config.Pool, size int) gang.Topology {
+	if pool.Slurm != nil {
+		refuseTopology(at, pool.Name)
+		return gang.Topology{}
+	}
 	t := gang.Topology{Required: at.required.Text(), Preferred: at.preferred.Text(), Segment: number(at.segment, 1, 0)}
 	for _, label := range []*yamldoc.Value{at.required, at.preferred} {
 		if label.Text() != "" {
@@ -100,10 +104,16 @@ func (r *reader) topology(at settings, size int) gang.Topology {
 	case t.Segment == 0 || at.segment.Faulty() || at.required.Faulty() || at.preferred.Faulty():
 	case t.Required == "" && t.Preferred == "":
 		at.segment.Errorf("a segment needs a required or preferred topology label")
-	case size%t.Segment != 0:
-		at.segment.Errorf("%d members cannot be split into segments of %d; use a divisor of %[1]d", size, t.Segment)
+	default:
+		checkDivides(at.segment, size, t.Segment)
 	}
 	return t
+}
+
+func checkDivides(at *yamldoc.Value, size, segment int) {
+	if size%segment != 0 {
+		at.Errorf("%d members cannot be split into segments of %d; use a divisor of %[1]d", size, segment)
+	}
 }
 
 // checkSegments refuses extras that would leave a segment part empty.

@@ -41,6 +41,9 @@ func (r *reader) checkBatch(b *batch) {
 		return
 	}
 	jobfile.CheckTemplate(b.Value, b.template)
+	if !b.Field("spec").Faulty() {
+		r.pods = append(r.pods, b.podSpec())
+	}
 	checkText(b.Field("metadata"), &b.template.ObjectMeta)
 	if b.template.Spec.SchedulingGroup != nil {
 		b.At("spec.schedulingGroup").Warnf("Muster does not read this; group the Pods with the label scheduling.x-k8s.io/pod-group")
@@ -51,12 +54,12 @@ func (r *reader) checkBatch(b *batch) {
 	}
 
 	switch size := b.template.Size(); {
-	case b.count > maxPods-r.pods:
+	case b.count > maxPods-r.made:
 		b.Errorf("this makes %d Pods, and lint reads no more than %d in all; check it with fewer replicas", b.count, maxPods)
 	case b.count*size > maxPodBytes-r.bytes:
 		b.Errorf("this makes %d Pods, and lint reads no more than %d MiB of Pods in all; check it with fewer replicas", b.count, maxPodBytes>>20)
 	default:
-		r.pods, r.bytes = r.pods+b.count, r.bytes+b.count*size
+		r.made, r.bytes = r.made+b.count, r.bytes+b.count*size
 	}
 }
 

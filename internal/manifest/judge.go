@@ -11,7 +11,10 @@ import (
 
 // judge reports a workload's gang, and what would keep it from starting.
 func (r *reader) judge(g *group) {
-	read := r.read(g)
+	read, pool := r.read(g)
+	if pool.Slurm != nil {
+		r.refusePinning(g)
+	}
 	home, size, least := g.home(), len(g.pods), read.Roster.Min
 	r.Gangs = append(r.Gangs, Gang{File: home.file, Kind: g.key.Kind, Name: g.key.Name, Size: size, Min: least})
 	if g.delay != nil && least > 1 && size >= least && size-g.late < least {
@@ -43,23 +46,33 @@ func (g *group) home() place {
 	return g.batches[g.pods[0]].place
 }
 
-// read tries each cluster, since a file does not say which it is for, and takes the one that suits best.
-func (r *reader) read(g *group) (best workload.Reading) {
+// read tries each cluster, since a file does not say which it is for, and takes the first that
+// suits best. Slurm's rules have no say in that, or a native pool would hide what breaks them.
+func (r *reader) read(g *group) (best workload.Reading, pool config.Pool) {
 	settings := *r.settings
 	asksForMuster := func(pod *corev1.Pod) bool { return slices.Contains(settings.SchedulerNames, schedulerOf(&pod.Spec)) }
 	if len(g.pods) > 0 && !slices.ContainsFunc(g.pods, asksForMuster) {
 		settings.SchedulerNames = append(slices.Clip(settings.SchedulerNames), schedulerOf(&g.pods[0].Spec))
 	}
-	for i, cluster := range r.clusters() {
+	readIn := func(cluster config.Cluster) workload.Reading {
 		reader := workload.Reader{Config: &settings, Cluster: cluster, Objects: g}
-		if read := reader.Read(reader.Identify(g.key)); i == 0 || len(read.Faults) < len(best.Faults) {
-			best = read
+		return reader.Read(reader.Identify(g.key))
+	}
+	settings.Pools = nil // so that every one is native
+	var chosen config.Cluster
+	for i, cluster := range r.clusters() {
+		if read := readIn(cluster); i == 0 || len(read.Faults) < len(best.Faults) {
+			best, chosen = read, cluster
 		}
 		if len(best.Faults) == 0 {
 			break
 		}
 	}
-	return best
+	settings.Pools = r.settings.Pools
+	if pool = settings.Pool(chosen.Pool); pool.Slurm != nil {
+		best = readIn(chosen)
+	}
+	return best, pool
 }
 
 // clusters imagines one in each pool if the configuration has none of Kubernetes.

@@ -84,6 +84,9 @@ func Read(files []File, settings *config.Config) Report {
 	for _, g := range r.group() {
 		r.judge(g)
 	}
+	for _, pod := range r.pods {
+		r.findPinning(pod, Warning)
+	}
 
 	order := map[string]int{}
 	for i, f := range files {
@@ -106,9 +109,11 @@ type reader struct {
 	// unreadPods and unreadGroups are set by an object that could not be read, and
 	// that may hold what would otherwise be called missing.
 	unreadPods, unreadGroups bool
-	// pods and bytes count what has been made, against the limits.
-	pods, bytes int
-	// told has the findings so far, less their messages.
+	// made and bytes count the Pods that have been made, against the limits.
+	made, bytes int
+	// pods has every Pod spec in the files, even those that make no gang.
+	pods []podSpec
+	// told has the findings so far, less their messages and severities.
 	told map[Finding]bool
 }
 
@@ -122,13 +127,18 @@ func (p place) at(path string) place { return place{p.file, p.At(path)} }
 
 // find reports a code once for each place, though many Pods may come from there.
 func (r *reader) find(at place, code workload.Code, format string, args ...any) {
-	f := Finding{File: at.file, Fault: events.Fault{Path: at.Path(), Line: at.Line()}, Severity: Warning, Code: code}
+	severity := Warning
 	if code == workload.Invalid || code == workload.NeverComplete {
-		f.Severity = Error
+		severity = Error
 	}
+	r.tell(at, code, severity, fmt.Sprintf(format, args...))
+}
+
+func (r *reader) tell(at place, code workload.Code, severity Severity, message string) {
+	f := Finding{File: at.file, Fault: events.Fault{Path: at.Path(), Line: at.Line()}, Code: code}
 	if !r.told[f] {
 		r.told[f] = true
-		f.Message = fmt.Sprintf(format, args...)
+		f.Severity, f.Message = severity, message
 		r.Findings = append(r.Findings, f)
 	}
 }

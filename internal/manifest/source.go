@@ -78,6 +78,7 @@ func (r *reader) decode(s *source) bool {
 		if s.bearsOnPods() {
 			r.find(s.at("kind"), UnknownKind, "Muster does not know the kind %s of %s, so its Pods and gangs are not checked", s.kind, s.apiVersion)
 			r.unreadPods = true
+			r.findPodSpecs(s.place)
 		}
 		return false
 	}
@@ -143,7 +144,7 @@ func checkText(at *yamldoc.Value, meta *metav1.ObjectMeta) {
 // checkStrays warns of one of Muster's annotations in a place that no Pod's annotations come from.
 func (s *source) checkStrays(at *yamldoc.Value, values map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		meant := jobfile.Intended(key)
+		meant := cmp.Or(jobfile.Intended(key), jobfile.IntendedForSlurm(key))
 		if meant != "" && !slices.ContainsFunc(s.batches, func(b batch) bool {
 			return cmp.Or(b.template.Annotations[key], b.template.Annotations[meant]) != ""
 		}) {

@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/jobfile"
 )
 
 // The labels and annotations that a LeaderWorkerSet gives its Pods, besides [WorkerIndex].
@@ -29,6 +31,7 @@ var leaderWorkerSetKind = &kind{
 
 type leaderWorkerSet struct {
 	Spec struct {
+		Replicas      *int   `json:"replicas"`
 		StartupPolicy string `json:"startupPolicy"`
 		Group         struct {
 			Size   int `json:"size"`
@@ -75,6 +78,8 @@ func readGroup(s *reading) {
 	known := s.decode(&set)
 	s.Roster.Spec.JobSet, s.minPath = setName(s.workload.Name), "spec.leaderWorkerTemplate.size"
 	s.Roster.Min = max(set.Spec.Group.Size, 1)
+	index, err := strconv.Atoi(strings.TrimPrefix(s.workload.Name, s.Roster.Spec.JobSet+"-"))
+	s.Roster.Recurs = known && err == nil && s.object.GetDeletionTimestamp() == nil && index < ptr.Deref(set.Spec.Replicas, 1)
 	if len(s.all) == 0 {
 		return
 	}
@@ -93,16 +98,44 @@ func readGroup(s *reading) {
 			label = s.annotation(key)
 		}
 		if label != "" {
-			s.obstruct(at, "Muster cannot honour %s yet; remove it, and to keep a group together, annotate its templates with muster.dev/required-topology: %s",
-				strings.TrimPrefix(key, leaderWorkerPrefix), label)
+			s.obstruct(at, "Muster cannot honour %s yet; remove it, and to keep a group together, annotate its templates with %s",
+				strings.TrimPrefix(key, leaderWorkerPrefix), s.together("muster.dev/required-topology: "+label))
 		}
 	}
 	if set.Spec.StartupPolicy == "LeaderReady" && s.Roster.Min > 1 && leader.Spec.NodeName == "" {
 		s.obstruct(Finding{Code: NeverComplete, Path: "spec.startupPolicy"},
 			"startupPolicy: LeaderReady makes no worker until the leader runs, so the gang can never be complete; use LeaderCreated")
 	}
-	// Once there are workers they speak for themselves, since a webhook may change their scheduler.
-	if name := set.Spec.Group.Worker.Spec.SchedulerName; known && len(s.all) == 1 && s.short() && !s.ours(name) {
-		s.obstruct(Finding{Code: NeverComplete, Path: "spec.leaderWorkerTemplate.workerTemplate.spec.schedulerName"}, "%s", s.otherScheduler("the workerTemplate", name))
+	// Once there are workers they speak for themselves, since a webhook may change them.
+	if !known || len(s.all) > 1 || !s.short() {
+		return
+	}
+	if name := set.Spec.Group.Worker.Spec.SchedulerName; !s.ours(name) {
+		s.otherScheduler(Finding{Path: workerTemplate + ".spec.schedulerName"}, "the workerTemplate", name)
+	} else if s.pool.Slurm != nil && len(s.Waiting) > 0 {
+		s.compareTemplates()
+	}
+}
+
+const workerTemplate = "spec.leaderWorkerTemplate.workerTemplate"
+
+// compareTemplates leaves a template's own faults to its Pods, in which a LimitRange may have mended them.
+func (s *reading) compareTemplates() {
+	var set struct {
+		Spec struct {
+			Group struct {
+				Leader *corev1.Pod `json:"leaderTemplate"`
+				Worker corev1.Pod  `json:"workerTemplate"`
+			} `json:"leaderWorkerTemplate"`
+		} `json:"spec"`
+	}
+	group := &set.Spec.Group
+	if !s.decode(&set) || group.Leader == nil {
+		return
+	}
+	group.Leader.Namespace, group.Worker.Namespace = s.workload.Namespace, s.workload.Namespace
+	leader, worker := s.readPod(group.Leader), s.readPod(&group.Worker)
+	if why := jobfile.Mismatch(worker.Spec.Placeholder, leader.Spec.Placeholder, "the leaderTemplate"); why != "" && len(leader.Errors)+len(worker.Errors) == 0 {
+		s.fault(Finding{Path: workerTemplate}, "%s", why)
 	}
 }

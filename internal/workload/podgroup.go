@@ -89,11 +89,12 @@ func (s *reading) expected() (n int) {
 // none is sound, the faults are the whole workload's.
 func (s *reading) excludeFaulty() {
 	var sound []*corev1.Pod
-	var faults []events.Fault
+	var faults, all []Finding
 	excluded := map[string]string{}
 	for i, pod := range s.Waiting {
-		if i == 0 || !jobfile.Alike(s.Waiting[i-1], pod) {
-			faults = s.readPod(pod).Errors
+		if i == 0 || !jobfile.Alike(s.Waiting[i-1], pod, s.pool) {
+			faults = findings(pod, s.readPod(pod))
+			all = append(all, faults...)
 		}
 		if len(faults) == 0 {
 			sound = append(sound, pod)
@@ -103,7 +104,7 @@ func (s *reading) excludeFaulty() {
 	}
 	if len(excluded) > 0 && len(sound)+len(s.bound) > 0 {
 		s.excluded = slices.DeleteFunc(s.Waiting, func(pod *corev1.Pod) bool { return excluded[pod.Name] == "" })
-		s.Waiting, s.Excluded = sound, excluded
+		s.Waiting, s.Excluded, s.Findings = sound, excluded, append(s.Findings, all...)
 		s.Roster.Remark = fmt.Sprintf("%d left out for faults, such as Pod %s: %s", len(excluded), s.excluded[0].Name, excluded[s.excluded[0].Name])
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
@@ -21,6 +22,7 @@ type reading struct {
 	census
 	workload events.Workload
 	kind     *kind
+	pool     config.Pool
 	// object is nil if it is gone. definer is that of whichever workload has the key now.
 	object  *unstructured.Unstructured
 	definer metav1.Object
@@ -54,7 +56,7 @@ func (s *reading) read() Reading {
 
 // begin gathers the workload's object and its Pods.
 func (r Reader) begin(w events.Workload) *reading {
-	s := &reading{Reader: r, workload: w, kind: kindOf(w.APIVersion, w.Kind)}
+	s := &reading{Reader: r, workload: w, kind: kindOf(w.APIVersion, w.Kind), pool: r.Config.Pool(r.Cluster.Pool)}
 	if s.kind == nil {
 		return s
 	}
@@ -115,7 +117,7 @@ func (s *reading) checkPresence() {
 	}
 	if len(s.foreign) > 0 && s.short() {
 		pod := first(s.foreign)
-		s.obstruct(Finding{Code: NeverComplete, Pod: pod, Path: "spec.schedulerName"}, "%s", s.otherScheduler("Pod "+pod.Name, pod.Spec.SchedulerName))
+		s.otherScheduler(Finding{Pod: pod, Path: "spec.schedulerName"}, "Pod "+pod.Name, pod.Spec.SchedulerName)
 	}
 }
 
@@ -129,9 +131,22 @@ func (s *reading) ours(schedulerName string) bool {
 	return slices.Contains(s.Config.SchedulerNames, cmp.Or(schedulerName, corev1.DefaultSchedulerName))
 }
 
-func (s *reading) otherScheduler(what, schedulerName string) string {
-	return fmt.Sprintf("%s asks for the scheduler %s, so the gang can never be complete; give every member the schedulerName %s",
+func (s *reading) otherScheduler(at Finding, what, schedulerName string) {
+	report := s.obstruct
+	if s.pool.Slurm != nil && s.workload.Kind == "LeaderWorkerSet" { // as under SUNK
+		report = s.fault
+	}
+	at.Code = NeverComplete
+	report(at, "%s asks for the scheduler %s, so the gang can never be complete; give every member the schedulerName %s",
 		what, cmp.Or(schedulerName, corev1.DefaultSchedulerName), s.Config.SchedulerNames[0])
+}
+
+// together is the annotation that keeps a gang's Pods close in this pool.
+func (s *reading) together(native string) string {
+	if s.pool.Slurm != nil {
+		return gang.SunkPrefix + "segment"
+	}
+	return native
 }
 
 // decode reads the object into a struct of the fields that matter. It reports whether there is one to go by.
@@ -164,7 +179,7 @@ func (s *reading) obstruct(at Finding, format string, args ...any) {
 
 // fault withdraws the workload. The first fault is the cause.
 func (s *reading) fault(at Finding, format string, args ...any) {
-	at.Code, at.Message = Invalid, fmt.Sprintf(format, args...)
+	at.Code, at.Message = cmp.Or(at.Code, Invalid), fmt.Sprintf(format, args...)
 	s.Findings, s.Faults = append(s.Findings, at), append(s.Faults, events.Fault{Path: at.Path, Message: at.Message})
 	if len(s.Faults) > 1 {
 		return

@@ -27,6 +27,10 @@ func (s *reading) listPods() {
 	for i, pod := range s.Waiting {
 		needs[i] = gang.NeedsOf(pod)
 		needs[i].Cluster, needs[i].Unsupported = s.Cluster.Name, cmp.Or(s.Objects.Obstacle(pod), needs[i].Unsupported)
+		if p := s.Roster.Spec.Placeholder; p != nil && needs[i].Unsupported == "" {
+			// The first and the last stand for a leader and its workers.
+			needs[i].Unsupported = needs[i].BeyondSlurm(p, pod, s.Waiting[0], s.Waiting[len(s.Waiting)-1])
+		}
 		keepSelected(dropped, slices.Concat(needs[i].Affinity, needs[i].AntiAffinity))
 	}
 

@@ -64,7 +64,7 @@ func (s *reading) readSpec() {
 func (s *reading) readAnnotations() {
 	spec, leader := &s.Roster.Spec, s.Waiting[0]
 	for i, pod := range s.Waiting {
-		if i > 0 && jobfile.Alike(s.Waiting[i-1], pod) {
+		if i > 0 && jobfile.Alike(s.Waiting[i-1], pod, s.pool) {
 			continue
 		}
 		if key := jobfile.Disagreement(leader, pod); key != "" {
@@ -73,20 +73,36 @@ func (s *reading) readAnnotations() {
 			return
 		}
 		read := s.readPod(pod)
-		for _, f := range read.Errors {
-			s.fault(Finding{Pod: pod, Path: f.Path}, "%s", f.Message)
+		for _, f := range findings(pod, read) {
+			s.fault(f, "%s", f.Message)
 		}
 		if len(read.Errors) > 0 {
 			return
 		} else if i > 0 {
+			if why := jobfile.Mismatch(read.Spec.Placeholder, spec.Placeholder, "Pod "+leader.Name); why != "" {
+				s.fault(Finding{Pod: pod, Path: "spec"}, "%s", why)
+				return
+			}
 			continue
 		}
 		for _, f := range read.Warnings {
 			s.Findings = append(s.Findings, Finding{Code: Ignored, Pod: pod, Path: f.Path, Message: f.Message})
 		}
-		spec.Queue, spec.Topology = read.Spec.Queue, read.Spec.Topology
+		spec.Queue, spec.Topology, spec.Placeholder = read.Spec.Queue, read.Spec.Topology, read.Spec.Placeholder
 		spec.OnMemberFailure, spec.OnPreemption, spec.MaxRestarts = read.Spec.OnMemberFailure, read.Spec.OnPreemption, read.Spec.MaxRestarts
 	}
+}
+
+// findings are a Pod's faults.
+func findings(pod *corev1.Pod, read jobfile.PodSettings) (list []Finding) {
+	for _, f := range read.Errors {
+		code := Invalid
+		if slices.Contains(read.Pinned, f) {
+			code = PinnedCPU
+		}
+		list = append(list, Finding{Code: code, Pod: pod, Path: f.Path, Message: f.Message})
+	}
+	return list
 }
 
 func (s *reading) readPriority() {

@@ -53,7 +53,7 @@ func readVolcano(s *reading) {
 	readPodGroup(s)
 	if t := group.Spec.NetworkTopology; t != nil && t.Mode != "soft" {
 		s.obstruct(Finding{Code: Unsupported, Path: "spec.networkTopology"},
-			"Muster cannot honour a hard networkTopology; remove it, and annotate the Pods with muster.dev/required-topology")
+			"Muster cannot honour a hard networkTopology; remove it, and annotate the Pods with %s", s.together("muster.dev/required-topology"))
 	}
 	if len(group.Spec.SubGroupPolicy) > 0 {
 		s.obstruct(Finding{Code: Unsupported, Path: "spec.subGroupPolicy"},

@@ -86,5 +86,6 @@ const (
 	NeverComplete  Code = "never-complete"  // the gang's minimum will never be present
 	Unsupported    Code = "unsupported"     // a hard constraint that Muster cannot honour
 	MembersMissing Code = "members-missing" // more Pods would complete the gang
+	PinnedCPU      Code = "pinned-cpu"      // the kubelet would pin cores, which is a fault on a Slurm pool
 	Ignored        Code = "ignored"         // a setting that has no effect
 )
