@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -208,16 +206,4 @@ func checkNodes(at *yamldoc.Value, groups []NodeGroup) {
 			seen[name] = true
 		}
 	}
-}
-
-// Servable names the settings that can be checked against but not yet run.
-// Starting without them would silently break what the file promises.
-func (c *Config) Servable() error {
-	var errs []error
-	for _, pool := range c.Pools {
-		if pool.Slurm != nil {
-			errs = append(errs, fmt.Errorf("pool %s: this version has no slurm pools; remove slurm", pool.Name))
-		}
-	}
-	return errors.Join(errs...)
 }

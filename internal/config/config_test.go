@@ -16,7 +16,6 @@ import (
 func TestDefaults(t *testing.T) {
 	c, err := Load("")
 	require.NoError(t, err)
-	require.NoError(t, c.Servable())
 	assert.Equal(t, Rules{
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000,
 		PriorityClasses: []gang.PriorityClass{{Name: "armada-default", Value: 1000}, {Name: "armada-preemptible", Value: 1000, Preemptible: true}},
@@ -67,7 +66,6 @@ advise:
 	assert.EqualValues(t, 5, class.Value, "a built-in class can be redefined")
 	_, ok := c.Queue("other")
 	assert.False(t, ok)
-	assert.ErrorContains(t, c.Servable(), "pool hpc")
 }
 
 func TestFaults(t *testing.T) {

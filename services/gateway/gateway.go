@@ -44,6 +44,12 @@ func answer[Request, Reply any](g gateway, q query.Question[Request, Reply], han
 // nothing of other queues.
 func (g gateway) rules(_ context.Context, queue string, _ struct{}) (config.Rules, error) {
 	rules := g.Config.Rules
+	rules.Pools = slices.Clone(rules.Pools)
+	for i, pool := range rules.Pools { // how Slurm is reached is no tenant's business
+		if pool.Slurm != nil {
+			rules.Pools[i].Slurm = &config.Slurm{KillWait: pool.Slurm.KillWait, PollInterval: pool.Slurm.PollInterval}
+		}
+	}
 	if settings, ok := rules.Queue(queue); ok {
 		rules.Queues = []config.Queue{settings}
 	} else {

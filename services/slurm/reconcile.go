@@ -28,14 +28,19 @@ type pass struct {
 	writes int
 }
 
-// reconcile gives grants and ends to the gangs before it asks anything new of Slurm.
-func (o *owner) reconcile(ctx context.Context) error {
+func (o *owner) newPass() *pass {
 	p := &pass{owner: o, named: map[string]*job{}}
 	for _, j := range o.jobs {
 		if j.released.IsZero() && (j.pending() || j.running()) {
 			p.named[j.Name] = j
 		}
 	}
+	return p
+}
+
+// reconcile gives grants and ends to the gangs before it asks anything new of Slurm.
+func (o *owner) reconcile(ctx context.Context) error {
+	p := o.newPass()
 	gangs := slices.SortedFunc(maps.Values(o.gangs), func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(a.Arrival(), b.Arrival()), cmp.Compare(a.ID, b.ID))
 	})
@@ -226,11 +231,10 @@ func (p *pass) await(ctx context.Context, g *entry, j *job) (gang.Wait, error) {
 	if j.read.IsZero() {
 		return gang.Wait{}, nil
 	}
-	reason := j.Reason
-	if reason == "" || reason == "None" {
-		reason = "Pending"
+	wait := gang.Wait{Reason: events.ReasonSlurmPrefix + events.Reason(j.Reason), Message: fmt.Sprintf("Slurm job %d is pending (%s)", j.ID, cmp.Or(j.Description, j.Reason))}
+	if j.Reason == "" || j.Reason == "None" {
+		wait = gang.Wait{Reason: events.ReasonSlurmPrefix + "Pending", Message: fmt.Sprintf("Slurm job %d is pending, and has not yet been considered", j.ID)}
 	}
-	wait := gang.Wait{Reason: events.ReasonSlurmPrefix + events.Reason(reason), Message: fmt.Sprintf("Slurm job %d is pending (%s)", j.ID, cmp.Or(j.Description, j.Reason))}
 	if wait.EstimatedStart = j.Start.Time(); wait.EstimatedStart.IsZero() {
 		wait.Message += "; Slurm gives no expected start"
 	} else {

@@ -109,3 +109,25 @@ func (p *pass) release(ctx context.Context, j *job) error {
 	}
 	return err
 }
+
+// leave releases what it can as a term ends, since there may be no next owner, as after
+// muster run. If there is one already, the fence keeps it from doing anything.
+func (o *owner) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if o.listed.IsZero() {
+		return
+	}
+	o.trouble = nil // it may be only that the term's end cut a call short
+	for _, g := range o.gangs {
+		if g.Allocation.Job != 0 && o.apply(ctx, g.Ref(), gang.Nothing{}) != nil {
+			return
+		}
+	}
+	for _, j := range o.jobs {
+		j.kept = keep{}
+	}
+	p := o.newPass()
+	p.writes = -len(o.jobs)
+	_ = p.releaseUnneeded(ctx) // whatever is left is the next owner's
+}

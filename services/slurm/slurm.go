@@ -99,7 +99,10 @@ func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 		Subjects: bus.GangEvents(events.Waiting, events.Queued, events.Bound, events.Members, events.Joining, events.Preempting,
 			events.Stopping, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
-			others.Go(func() { resign(o.run(ctx)) })
+			others.Go(func() {
+				resign(o.run(ctx))
+				o.leave(ctx)
+			})
 			others.Go(func() {
 				// The consumer is named as place's would be, since a work queue allows one for a subject.
 				env.Keep(ctx, service.Answer(env, query.PoolWhy, o.pool, o.why), env.Consume(bus.Consumer{
