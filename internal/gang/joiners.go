@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -78,7 +79,7 @@ func (r *Record) Seated() (ranks []int) {
 }
 
 func (s *step) tellJoiners() {
-	s.emit(events.Joining).Message = fmt.Sprintf("Pods that wait to join: %d", len(s.Adoption.Pending))
+	s.emit(events.Joining).Message = cmp.Or(s.Adoption.Cause, fmt.Sprintf("Pods that wait to join: %d", len(s.Adoption.Pending)))
 }
 
 // Seat gives joiners their slots. It passes over any that no longer waits.

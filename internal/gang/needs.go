@@ -6,18 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
-)
-
-// The names by which a Pod asks things of Slurm, as under SUNK.
-const (
-	SunkPrefix = "sunk.coreweave.com/"
-	GPU        = "nvidia.com/gpu"
-	GPUClass   = "gpu.nvidia.com/class"
-	// Unshared is the value of the annotation exclusive that keeps every other job off a node.
-	Unshared = "none"
 )
 
 // Needs is what one member asks of its node.
@@ -152,63 +142,3 @@ func (n *Needs) terms(pod *corev1.Pod, terms []corev1.PodAffinityTerm) (out []Po
 	}
 	return out
 }
-
-// BeyondSlurm names a hard constraint that the nodes of a placeholder may break, and what to
-// do about it, or is "". Slurm knows nothing of Pods, but gives each of own a node to itself.
-func (n *Needs) BeyondSlurm(p *Placeholder, own ...*corev1.Pod) string {
-	const cure = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + Unshared
-	if len(n.Affinity) > 0 {
-		return "Slurm cannot honour required Pod affinity; remove it, and use the annotation " + SunkPrefix + "segment or constraints"
-	}
-	for _, term := range n.AntiAffinity {
-		if term.TopologyKey != corev1.LabelHostname {
-			return "Slurm cannot honour required Pod anti-affinity on " + term.TopologyKey + "; remove it, or use " + corev1.LabelHostname
-		} else if p.Exclusive != Unshared && !slices.ContainsFunc(own, term.selects) {
-			return "Slurm cannot honour required anti-affinity to Pods outside the gang" + cure
-		}
-	}
-	if len(n.HostPorts) > 0 && p.Exclusive != Unshared {
-		return "Slurm cannot tell where a host port is free" + cure
-	}
-	return ""
-}
-
-func (t PodTerm) selects(pod *corev1.Pod) bool {
-	selector, err := metav1.LabelSelectorAsSelector(t.Selector)
-	return err == nil && selector.Matches(labels.Set(pod.Labels)) && (len(t.Namespaces) == 0 || slices.Contains(t.Namespaces, pod.Namespace))
-}
-
-// PinnedCPUs is the most cores that the kubelet's static policy would set aside for a Pod
-// at once: none, unless it has Guaranteed QoS, and then those of each container that asks
-// for a whole number. A limit with no request counts as both.
-func PinnedCPUs(spec *corev1.PodSpec) int64 {
-	if spec.Resources != nil && resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *spec}) { // the policy skips such a Pod
-		return 0
-	}
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			if !guaranteed(&containers[i].Resources) {
-				return 0
-			}
-		}
-	}
-	// An init container's cores are used again, so they add up as requests do.
-	pinned := func(containers []corev1.Container) []corev1.Container {
-		return slices.DeleteFunc(slices.Clone(containers), func(c corev1.Container) bool { return !WholeCPUs(c) })
-	}
-	requests := Requests(&corev1.PodSpec{InitContainers: pinned(spec.InitContainers), Containers: pinned(spec.Containers)})
-	return requests.Cpu().Value()
-}
-
-func guaranteed(resources *corev1.ResourceRequirements) bool {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		limit := resources.Limits[name]
-		if request, set := resources.Requests[name]; limit.Sign() <= 0 || set && request.Cmp(limit) != 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// WholeCPUs reports whether a container of a Guaranteed Pod gets cores of its own.
-func WholeCPUs(c corev1.Container) bool { return c.Resources.Limits.Cpu().MilliValue()%1000 == 0 }

@@ -4,38 +4,6 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// Placeholder is what a gang on a Slurm pool asks of Slurm: one job, with a node for
-// each member. What is empty is left to Slurm.
-type Placeholder struct {
-	// These are for each node.
-	CPUs      int64  `json:"cpus"`
-	MemoryMiB int64  `json:"memoryMiB"`
-	GPUs      int64  `json:"gpus,omitempty"`
-	GPUType   string `json:"gpuType,omitempty"`
-
-	// Minutes is the job's time limit.
-	Minutes  int64  `json:"minutes,omitempty"`
-	Segment  int64  `json:"segment,omitempty"`
-	Priority *int64 `json:"priority,omitempty"`
-	// User and Group are numeric ids.
-	User        string `json:"user,omitempty"`
-	Group       string `json:"group,omitempty"`
-	Account     string `json:"account,omitempty"`
-	Partition   string `json:"partition,omitempty"`
-	QoS         string `json:"qos,omitempty"`
-	Reservation string `json:"reservation,omitempty"`
-	Comment     string `json:"comment,omitempty"`
-	Constraints string `json:"constraints,omitempty"`
-	Prefer      string `json:"prefer,omitempty"`
-	WCKey       string `json:"wckey,omitempty"`
-	WorkingDir  string `json:"workingDir,omitempty"`
-	// Exclusive is none, ok, user, mcs or topo, as in SUNK.
-	Exclusive string `json:"exclusive,omitempty"`
-	// ExcludedNodes and RequiredNodes are Slurm's host lists.
-	ExcludedNodes string `json:"excludedNodes,omitempty"`
-	RequiredNodes string `json:"requiredNodes,omitempty"`
-}
-
 // Allocation is the Slurm job that holds an attempt's nodes, or will.
 type Allocation struct {
 	Job int64 `json:"job"`

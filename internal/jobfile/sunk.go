@@ -19,9 +19,6 @@ var sunkNames = []string{
 	"prefer", "priority", "qos", "required-nodes", "reservation", "segment", "timeout", "user-id", "wckey",
 }
 
-// slurmJobID is the one that Muster writes.
-const slurmJobID = gang.SunkPrefix + "slurm-job-id"
-
 const (
 	maxSlurmText = 1024
 	// Slurm keeps numbers in 16 or 32 bits, and gives the two highest values meanings of their own.
@@ -77,7 +74,7 @@ func isSunk(key string) bool {
 func checkSunkKeys(at *yamldoc.Value, annotations map[string]string, pool config.Pool) {
 	for key := range annotations {
 		switch prefixed := strings.HasPrefix(key, gang.SunkPrefix); {
-		case key == slurmJobID:
+		case key == gang.SlurmJobAnnotation:
 		case pool.Slurm == nil:
 			if prefixed {
 				at.Field(key).Warnf("ignored, because Slurm does not allocate the pool %s", pool.Name)

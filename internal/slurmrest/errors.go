@@ -13,6 +13,7 @@ import (
 // The numbers in slurm_errno.h that Muster acts on.
 const (
 	invalidJob  = 2017
+	invalidNode = 2018 // also for a node that is both required and excluded
 	noSuchNodes = 2014
 )
 
@@ -81,5 +82,5 @@ func Answered(err error) bool {
 // Refused reports whether the same call would always fail.
 func Refused(err error) bool { return Answered(err) && !slices.Contains(passing, number(err)) }
 
-// LacksNodes reports whether a job was refused because the nodes that it may use could never hold it.
-func LacksNodes(err error) bool { return number(err) == noSuchNodes }
+// AboutNodes reports whether a job was refused in a way that its excluded nodes may account for.
+func AboutNodes(err error) bool { return number(err) == noSuchNodes || number(err) == invalidNode }

@@ -38,6 +38,7 @@ type Request struct {
 	WorkingDir    string   `json:"current_working_directory"`
 	Output        string   `json:"standard_output"`
 	Requeue       bool     `json:"requeue"`
+	Hold          bool     `json:"hold,omitempty"`
 	MinNodes      int      `json:"minimum_nodes"`
 	MaxNodes      int      `json:"maximum_nodes"`
 	TasksPerNode  int      `json:"tasks_per_node"`

@@ -1,9 +1,12 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -23,9 +26,34 @@ type nodes struct {
 	// usable is by the digest of some roles' needs, for as long as no node changes.
 	usable map[string]*usable
 
-	// pinned has, by cluster and shard, the Pods that pin CPUs on each node.
-	pinned map[string]*[store.Shards]map[string][]string
+	// others is by cluster, shard and node.
+	others map[string]*[store.Shards]map[string]others
 	notes  store.NodeNotes
+}
+
+// others is what other schedulers' Pods do to a node, of which Slurm knows nothing.
+type others struct {
+	Requests gang.Resources
+	// Pinning are the Pods for which the kubelet would pin CPUs.
+	Pinning []string
+}
+
+func summarise(occupants store.Occupants) map[string]others {
+	byNode := map[string]others{}
+	for node, list := range occupants {
+		sum := others{Requests: gang.Resources{}}
+		for _, o := range list {
+			if sum.Requests.Add(o.Requests, 1); o.Pinning != "" {
+				sum.Pinning = append(sum.Pinning, o.Namespace+"/"+o.Pinning)
+			}
+		}
+		byNode[node] = sum
+	}
+	return byNode
+}
+
+func (n *nodes) othersOn(cluster, node string) others {
+	return n.others[cluster][store.ShardOf(node)][node]
 }
 
 // usable is which of Slurm's nodes every one of some roles could run on.
@@ -33,8 +61,8 @@ type usable struct {
 	// slots are by Slurm's name.
 	slots    map[string]gang.Slot
 	unusable []string
-	// closed counts those of unusable that are cordoned or not ready, which may pass.
-	closed      int
+	// causes counts those of unusable by why they are.
+	causes      map[string]int
 	digest      string
 	unsupported string
 }
@@ -62,7 +90,7 @@ func (n *nodes) usableBy(roles []gang.Role) *usable {
 }
 
 func (n *nodes) judge(needs []gang.Needs) *usable {
-	u, slots, closed := &usable{slots: map[string]gang.Slot{}}, map[string]gang.Slot{}, map[string]bool{}
+	u, slots, causes := &usable{slots: map[string]gang.Slot{}, causes: map[string]int{}}, map[string]gang.Slot{}, map[string]string{}
 	for _, need := range needs {
 		if need.Unsupported != "" {
 			u.unsupported = need.Unsupported
@@ -70,22 +98,47 @@ func (n *nodes) judge(needs []gang.Needs) *usable {
 	}
 	for _, cluster := range slices.Backward(n.clusters) { // of two with one name, the first wins
 		for i, suits := range placement.Suit(needs, cluster, n.inventory[cluster]) {
-			if node := &n.inventory[cluster][i]; suits {
+			switch node := &n.inventory[cluster][i]; {
+			case suits && hasRoom(needs, node.Allocatable, n.othersOn(cluster, node.Name).Requests):
 				slots[n.slurmName(node)] = gang.Slot{Cluster: cluster, Node: node.Name}
-			} else if !node.Ready || node.Cordoned {
-				closed[n.slurmName(node)] = true
+			case suits:
+				causes[n.slurmName(node)] = "with too little room beside other schedulers' Pods"
+			case !node.Ready || node.Cordoned:
+				causes[n.slurmName(node)] = "cordoned or not ready"
+			default:
+				causes[n.slurmName(node)] = "too small, tainted or not matching"
 			}
 		}
 	}
 	for _, node := range n.slurm {
 		if slot, ok := slots[node.Name]; ok {
 			u.slots[node.Name] = slot
-		} else if u.unusable = append(u.unusable, node.Name); closed[node.Name] {
-			u.closed++
+		} else {
+			u.unusable = append(u.unusable, node.Name)
+			u.causes[cmp.Or(causes[node.Name], "unknown to the cluster")]++
 		}
 	}
 	u.digest = digest(u.unusable)
 	return u
+}
+
+func hasRoom(needs []gang.Needs, allocatable, taken gang.Resources) bool {
+	for _, need := range needs {
+		for name, amount := range need.Requests {
+			if amount > allocatable[name]-taken[name] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (u *usable) describe() string {
+	parts := []string{fmt.Sprintf("it can run on %d of Slurm's %d nodes", len(u.slots), len(u.slots)+len(u.unusable))}
+	for _, cause := range slices.Sorted(maps.Keys(u.causes)) {
+		parts = append(parts, fmt.Sprint(u.causes[cause], " ", cause))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (u *usable) has(slot gang.Slot) bool {
@@ -104,9 +157,7 @@ func (u *usable) lack(members int) gang.Wait {
 	} else if len(u.slots) >= members {
 		return gang.Wait{}
 	}
-	return gang.Wait{Reason: events.ReasonNoMatchingNodes, Message: fmt.Sprintf(
-		"needs %d nodes, and can run on %d of Slurm's %d; %d are cordoned or not ready, and the rest are unknown to its cluster, too small, "+
-			"or ruled out by taints or affinity", members, len(u.slots), len(u.slots)+len(u.unusable), u.closed)}
+	return gang.Wait{Reason: events.ReasonNoMatchingNodes, Message: fmt.Sprintf("needs a node for each of %d members, and %s", members, u.describe())}
 }
 
 func (o *owner) readSlurmNodes(ctx context.Context) {
@@ -115,31 +166,22 @@ func (o *owner) readSlurmNodes(ctx context.Context) {
 		return
 	}
 	if !slices.EqualFunc(list, o.nodes.slurm, func(a, b slurmrest.Node) bool { return a.Name == b.Name }) {
-		o.nodesAreNew()
+		clear(o.nodes.usable)
 	}
 	o.nodes.slurm = append([]slurmrest.Node{}, list...)
-}
-
-func (o *owner) nodesAreNew() {
-	clear(o.nodes.usable)
-	for _, g := range o.gangs {
-		if g.heldBack.Reason == events.ReasonNoMatchingNodes {
-			g.retryAt = g.SubmittedAt
-		}
-	}
 }
 
 func (o *owner) loadNodes(ctx context.Context) (err error) {
 	o.nodes = nodes{
 		label: o.settings.NodeLabel, clusters: o.Config.ClustersIn(o.pool), usable: map[string]*usable{},
-		inventory: map[string][]placement.Node{}, pinned: map[string]*[store.Shards]map[string][]string{},
+		inventory: map[string][]placement.Node{}, others: map[string]*[store.Shards]map[string]others{},
 	}
 	if o.nodes.notes, err = o.Store.NodeNotes(ctx, o.pool); err != nil {
 		return err
 	}
 	var everything []work.NodeChange
 	for _, cluster := range o.nodes.clusters {
-		o.nodes.pinned[cluster] = new([store.Shards]map[string][]string)
+		o.nodes.others[cluster] = new([store.Shards]map[string]others)
 		everything = append(everything, work.NodeChange{Cluster: cluster})
 		for shard := range store.Shards {
 			everything = append(everything, work.NodeChange{Cluster: cluster, Shards: []int{shard}})
@@ -159,14 +201,15 @@ func (o *owner) readNodes(ctx context.Context, changes []work.NodeChange) error 
 				return err
 			}
 			o.nodes.inventory[change.Cluster] = inventory.Nodes
-			o.nodesAreNew()
+			clear(o.nodes.usable)
 		}
 		for _, shard := range change.Shards {
 			occupants, err := o.Store.Occupants(ctx, change.Cluster, shard)
 			if err != nil {
 				return err
 			}
-			o.nodes.pinned[change.Cluster][shard] = pinning(occupants)
+			o.nodes.others[change.Cluster][shard] = summarise(occupants)
+			clear(o.nodes.usable)
 		}
 	}
 	return nil

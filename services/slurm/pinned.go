@@ -21,19 +21,6 @@ const pinnedDrain = "batch job complete failure"
 
 const burstable = "remove its CPU limit, or lower its CPU request below that, so that it is Burstable"
 
-// pinning lists, by node, the Pods for which the kubelet would pin CPUs.
-func pinning(occupants store.Occupants) map[string][]string {
-	pods := map[string][]string{}
-	for node, list := range occupants {
-		for _, o := range list {
-			if o.Pinning != "" {
-				pods[node] = append(pods[node], o.Namespace+"/"+o.Pinning)
-			}
-		}
-	}
-	return pods
-}
-
 // noteNodes stores how Slurm has each node, and announces those that are newly pinned or drained.
 func (o *owner) noteNodes(ctx context.Context) error {
 	if o.nodes.slurm == nil {
@@ -53,7 +40,7 @@ func (o *owner) noteNodes(ctx context.Context) error {
 			}
 			key := store.NoteKey(cluster, name)
 			was := o.nodes.notes[key]
-			note, kind := noteOn(node, o.nodes.pinned[cluster][store.ShardOf(name)][name], was.Suspects)
+			note, kind := noteOn(node, o.nodes.othersOn(cluster, name).Pinning, was.Suspects)
 			if notes[key] = note; kind != "" && note.Message != was.Message {
 				if err := o.announce(ctx, kind, events.Node{Name: name, Cluster: cluster, Pool: o.pool, Pods: note.Suspects, Message: note.Message}); err != nil {
 					return err
@@ -86,7 +73,7 @@ func noteOn(node slurmrest.Node, pinned, suspects []string) (note store.NodeNote
 		note.Message = fmt.Sprintf("Pod %s has pinned CPUs that Slurm still counts; %s", pods, burstable)
 		return note, events.Pinned
 	default:
-		if node.Reason != "" {
+		if node.Reason != "" && node.State.Has("DRAIN", "DOWN", "FAIL") { // it outlasts a resume
 			note.Message = "Slurm's reason: " + node.Reason
 		}
 		return note, ""

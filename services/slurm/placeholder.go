@@ -27,12 +27,12 @@ const releaseSignal = "SIGUSR1"
 
 func digest(v any) string {
 	data, _ := json.Marshal(v) // text and numbers always encode
-	return fmt.Sprintf("%.4x", sha256.Sum256(data))
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
 // namePrefix covers the pool too, since two pools may share a Slurm.
 func namePrefix(installation, pool string) string {
-	return "muster-" + digest([]string{installation, pool}) + "-"
+	return "muster-" + digest([]string{installation, pool})[:8] + "-"
 }
 
 // request is the same for two gangs if one's job would do for the other.
@@ -81,5 +81,5 @@ func excluded(r *gang.Record, unusable []string) []string {
 // holds reports whether a node of the job has room for a member of the role.
 func holds(p *gang.Placeholder, role *gang.Role) bool {
 	asks := role.Needs.Requests
-	return asks["cpu"] <= p.CPUs*1000 && asks["memory"] <= p.MemoryMiB<<20 && asks["nvidia.com/gpu"] <= p.GPUs
+	return asks["cpu"] <= p.CPUs*1000 && asks["memory"] <= p.MemoryMiB<<20 && asks[gang.GPU] <= p.GPUs
 }

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -64,6 +65,14 @@ func (o *owner) ask(call func() error) (answered bool, verdict error) {
 
 func (o *owner) troubled() bool { return o.trouble != nil }
 
+// troubleForTenants leaves out Slurm's address and the token's path.
+func (o *owner) troubleForTenants() string {
+	if e, ok := errors.AsType[*slurmrest.Error](o.trouble); ok {
+		return e.Error()
+	}
+	return "Slurm cannot be reached; the log of Muster's slurm service says why"
+}
+
 // read makes a call that has no verdict to give, and reports whether it worked.
 func (o *owner) read(call func() error) bool {
 	answered, err := o.ask(call)
@@ -74,12 +83,12 @@ func (o *owner) read(call func() error) bool {
 // poll brings up to date the jobs whose state has changed.
 func (o *owner) poll(ctx context.Context) {
 	before := o.trouble
-	o.trouble = nil
-	defer func() {
-		if o.trouble != nil && before == nil && ctx.Err() == nil {
-			o.Log.Warn("Slurm does not answer; gangs wait or run on", "pool", o.pool, "error", o.trouble)
-		}
-	}()
+	if before != nil && !o.warned {
+		o.Log.Warn("Slurm does not answer; gangs wait or run on", "pool", o.pool, "error", before)
+	} else if before == nil && o.warned {
+		o.Log.Info("Slurm answers again", "pool", o.pool)
+	}
+	o.trouble, o.warned, o.updates = nil, before != nil, 0
 	for _, g := range o.gangs {
 		if id := g.Allocation.Job; id != 0 && o.jobs[id] == nil {
 			o.jobs[id] = &job{Job: slurmrest.Job{ID: id}}
@@ -118,7 +127,7 @@ func (o *owner) browse(ctx context.Context) error {
 	for _, j := range jobs[:min(len(jobs), browsed)] {
 		o.readJob(ctx, j)
 	}
-	o.inbox.put(func() {})
+	o.inbox.nudge()
 	if o.polls++; o.polls%nodesEvery != 1 {
 		return nil
 	}

@@ -12,8 +12,8 @@ import (
 // signalPatience is how long a job has to obey the release signal, before it is cancelled.
 const signalPatience = 5 * time.Second
 
-// keep holds a job for the next gang of a workload's name. It is not stored: after
-// a change of owner, that gang only has to ask for a job of its own.
+// keep holds a job for the next Pods of a workload's name. It is not stored: after
+// a change of owner, they only have to ask for a job of their own.
 type keep struct {
 	name, request string
 	until         time.Time
@@ -29,7 +29,28 @@ func lineage(r *gang.Record) string {
 // keepForSuccessor follows the end of a gang whose workload is being made again.
 func (o *owner) keepForSuccessor(r *gang.Record) {
 	remade := []events.Reason{"", events.ReasonWithdrawn, events.ReasonMemberFailed, events.ReasonNotReplaced}
-	if j := o.jobs[r.Allocation.Job]; j != nil && j.released.IsZero() && j.running() && len(r.Bound) > 0 && r.Adoption.Recurs && slices.Contains(remade, r.Reason) {
+	if r.Adoption.Recurs && slices.Contains(remade, r.Reason) {
+		o.keep(r)
+		return
+	}
+	for _, j := range o.jobs {
+		if j.kept.name == lineage(r) {
+			j.kept = keep{}
+		}
+	}
+}
+
+// keepForNextPods follows a change to a gang. A Job whose Pods have all ended may make more.
+func (o *owner) keepForNextPods(before, now *gang.Record) {
+	ended := now.Attempt == before.Attempt && now.HandedOver() && !needsJob(now) ||
+		now.Attempt > before.Attempt && now.Restarts+now.Races == before.Restarts+before.Races
+	if ended && before.HandedOver() && needsJob(before) && now.Adoption.Phase == gang.PhaseOpen {
+		o.keep(before)
+	}
+}
+
+func (o *owner) keep(r *gang.Record) {
+	if j := o.jobs[r.Allocation.Job]; j != nil && j.released.IsZero() && j.running() && len(r.Bound) > 0 {
 		j.kept = keep{name: lineage(r), request: request(r), until: time.Now().Add(o.settings.KeepAllocation)}
 	}
 }
@@ -49,7 +70,7 @@ func (p *pass) predecessor(g *entry) *entry {
 
 // inherit returns the job that is kept for the gang, if it suits. If not, it is kept no longer.
 func (p *pass) inherit(g *entry) *job {
-	if !g.Adoption.Recurs {
+	if !g.Adopted() {
 		return nil
 	}
 	for _, j := range p.jobs {
@@ -62,11 +83,11 @@ func (p *pass) inherit(g *entry) *job {
 	return nil
 }
 
-// releaseUnneeded ends each job that no gang needs, and forgets those that are over.
-func (p *pass) releaseUnneeded(ctx context.Context) error {
-	needed, named := map[int64]bool{}, map[int64]bool{}
+// needed has each job that a live gang names, and whether the gang still needs it.
+func (p *pass) needed() map[int64]bool {
+	needed := map[int64]bool{}
 	for _, g := range p.gangs {
-		needed[g.Allocation.Job], named[g.Allocation.Job] = needsJob(&g.Record), true
+		needed[g.Allocation.Job] = needsJob(&g.Record)
 		// It may have been submitted for this gang just before a crash.
 		if g.InLine() && g.Allocation.Job == 0 && g.Placeholder != nil {
 			if j := p.named[p.jobName(&g.Record)]; j != nil {
@@ -74,10 +95,16 @@ func (p *pass) releaseUnneeded(ctx context.Context) error {
 			}
 		}
 	}
+	return needed
+}
+
+// releaseUnneeded ends each job that no gang needs, and forgets those that are over.
+func (p *pass) releaseUnneeded(ctx context.Context) error {
+	needed := p.needed()
 	for id, j := range p.jobs {
 		switch {
 		case j.over():
-			if !named[id] {
+			if _, named := needed[id]; !named {
 				delete(p.jobs, id)
 			}
 		case needed[id] || j.running() && time.Now().Before(j.kept.until) || time.Since(j.released) < signalPatience:
@@ -128,6 +155,13 @@ func (o *owner) leave(ctx context.Context) {
 		j.kept = keep{}
 	}
 	p := o.newPass()
-	p.writes = -len(o.jobs)
-	_ = p.releaseUnneeded(ctx) // whatever is left is the next owner's
+	if p.writes = len(o.jobs); p.releaseUnneeded(ctx) != nil {
+		return
+	}
+	needed := p.needed()
+	for id, j := range o.jobs {
+		if !needed[id] && !j.over() && j.released.IsZero() {
+			o.Log.Error("a Slurm job is left that no gang needs; unless this installation goes on, run scancel on it", "job", id, "error", o.trouble)
+		}
+	}
 }

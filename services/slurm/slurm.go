@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,10 +23,19 @@ func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, pool := range env.Config.Pools {
 		if pool.Slurm != nil {
+			warnOfRights(env, pool)
 			loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool) }))
 		}
 	}
 	env.Keep(ctx, loops...)
+}
+
+func warnOfRights(env *service.Env, pool config.Pool) {
+	if queues := env.Config.Queues; len(queues) == 0 || slices.ContainsFunc(queues, func(q config.Queue) bool {
+		return len(q.Slurm.Users) == 0 && (len(q.Pools) == 0 || slices.Contains(q.Pools, pool.Name))
+	}) {
+		env.Log.Warn("some queues' jobs may use every partition, QoS and reservation that the token's user may; give each queue slurm.users", "pool", pool.Name)
+	}
 }
 
 // owner is one term of owning a pool. One goroutine has all of it but the inbox and the
@@ -45,19 +55,23 @@ type owner struct {
 	jobs   map[int64]*job
 	nodes  nodes
 
-	polls int
+	// updates counts the jobs whose excluded nodes have been replaced in this poll.
+	polls, updates int
 	// listed is when every job was last listed. It is zero if one may exist that is not in jobs.
 	listed time.Time
 	// trouble is why Slurm did not answer the last call. None is made until the next poll.
 	trouble error
+	warned  bool
 }
 
 // entry is a live gang.
 type entry struct {
 	gang.Record
-	// heldBack is why Slurm would not take its job just now, until retryAt or a change of nodes.
-	heldBack gang.Wait
-	retryAt  time.Time
+	// heldBack is why Slurm would not take its job just now, until retryAt, or until its
+	// excluded nodes no longer have the digest retryWith.
+	heldBack  gang.Wait
+	retryAt   time.Time
+	retryWith string
 }
 
 // inbox is what has changed since the owner last looked.
@@ -72,6 +86,11 @@ func (i *inbox) put(add func()) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	add()
+	i.nudge()
+}
+
+// nudge asks for another pass.
+func (i *inbox) nudge() {
 	select {
 	case i.wake <- struct{}{}:
 	default:
@@ -220,6 +239,7 @@ func (o *owner) apply(ctx context.Context, ref gang.Ref, in gang.Input) error {
 	case g == nil:
 		o.gangs[ref.ID] = &entry{Record: r}
 	default:
+		o.keepForNextPods(&g.Record, &r)
 		g.Record = r
 	}
 	if !r.InLine() && len(r.Joiners()) == 0 {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/ids"
 )
 
@@ -20,11 +21,10 @@ const (
 
 // The annotations of a member's Pod.
 const (
-	annotationAttempt  = "muster.dev/attempt"
-	annotationRank     = "muster.dev/rank"
-	annotationSize     = "muster.dev/size"
-	annotationLeader   = "muster.dev/leader"
-	annotationSlurmJob = "sunk.coreweave.com/slurm-job-id"
+	annotationAttempt = "muster.dev/attempt"
+	annotationRank    = "muster.dev/rank"
+	annotationSize    = "muster.dev/size"
+	annotationLeader  = "muster.dev/leader"
 	// annotationBooked is what the member's slot holds, in JSON.
 	annotationBooked = "muster.dev/booked"
 	// annotationPodUID is on an adopted Pod, so that a copy of it is no member.
@@ -57,7 +57,7 @@ func (c *Cluster) marks(a cluster.Attempt, m cluster.Member) map[string]string {
 		marks[annotationPodUID], marks[annotationWorkloadUID], marks[annotationSize] = m.Pod.UID, r.Workload.UID, strconv.Itoa(r.Needed)
 	}
 	if id := r.SlurmJobID(); id != "" {
-		marks[annotationSlurmJob] = id
+		marks[gang.SlurmJobAnnotation] = id
 	}
 	return marks
 }
