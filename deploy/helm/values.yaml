@@ -19,6 +19,9 @@ config:
 # A Secret with other clusters' kubeconfigs. bind and observe find each key under /etc/kubeconfigs.
 kubeconfigSecret: ""
 
+# A Secret with the tokens of the pools that have slurm. That service finds each key under /etc/slurm-tokens.
+slurmSecret: ""
+
 # A Secret with the keys metrics-token and, for the bundled NATS, nats-token. If this is empty,
 # the chart makes one. Set it wherever the chart is rendered with no cluster to look at.
 tokenSecret: ""
@@ -39,6 +42,8 @@ services:
   validate: {}
   assemble: {}
   place: {}
+  # Deployed only if a pool has slurm.
+  slurm: {}
   bind: {}
   observe: {}
   preempt: {}

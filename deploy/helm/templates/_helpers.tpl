@@ -19,6 +19,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 {{- end }}
 
+{{/* Not empty if some pool has slurm. */}}
+{{- define "muster.slurm" -}}
+{{- range .Values.config.pools }}{{ if .slurm }}true{{ break }}{{ end }}{{ end }}
+{{- end }}
+
 {{/* What a service's Pods and NATS's have in common. It takes their values. */}}
 {{- define "muster.pod" -}}
 enableServiceLinks: false

@@ -17,6 +17,11 @@
     {{- $home = .name }}
   {{- end }}
 {{- end }}
+{{- range .Values.config.pools }}
+  {{- if and .slurm (not (and $.Values.slurmSecret (hasPrefix "/etc/slurm-tokens/" .slurm.tokenFile))) }}
+    {{- fail (printf "config.pools: %s has slurm; put its token in the Secret that slurmSecret names, and give tokenFile as /etc/slurm-tokens/KEY" .name) }}
+  {{- end }}
+{{- end }}
 {{- if and (gt (int .Values.config.replicas) 1) (not .Values.nats.externalSecret) }}
   {{- fail "config.replicas: the bundled NATS is one server; for more replicas, set nats.externalSecret" }}
 {{- end }}

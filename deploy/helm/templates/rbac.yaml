@@ -29,6 +29,10 @@ write:
     - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
     # Volcano's CRD may have no status subresource, and then its status is patched on the object.
     - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+    {{- if include "muster.slurm" . }}
+    # A Job does not outlive its allocation.
+    - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
+    {{- end }}
 {{- end }}
 
 {{- with $home := include "muster.home" . | fromYaml }}

@@ -1,5 +1,7 @@
 {{- $name := include "muster.name" . }}
-{{- range $service := list "validate" "assemble" "place" "bind" "observe" "preempt" "failure" "gateway" }}
+{{- $services := list "validate" "assemble" "place" "bind" "observe" "preempt" "failure" "gateway" }}
+{{- if include "muster.slurm" . }}{{ $services = append $services "slurm" }}{{ end }}
+{{- range $service := $services }}
 {{- $values := deepCopy $.Values.serviceDefaults }}
 {{- range $key, $value := get $.Values.services $service | default dict }}{{ $_ := set $values $key $value }}{{ end }}
 {{- $reachesClusters := has $service (list "bind" "observe") }}
@@ -62,9 +64,16 @@ spec:
             {{- if $hasKubeconfigs }}
             - {name: kubeconfigs, mountPath: /etc/kubeconfigs, readOnly: true}
             {{- end }}
+            {{- if eq $service "slurm" }}
+            {{- /* With a subPath, the kubelet would never update the token. */}}
+            - {name: slurm-tokens, mountPath: /etc/slurm-tokens, readOnly: true}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- if $hasKubeconfigs }}
         - {name: kubeconfigs, secret: {secretName: {{ $.Values.kubeconfigSecret | quote }}}}
+        {{- end }}
+        {{- if eq $service "slurm" }}
+        - {name: slurm-tokens, secret: {secretName: {{ $.Values.slurmSecret | quote }}}}
         {{- end }}
 {{- end }}
