@@ -17,10 +17,11 @@ import (
 var Chart = testkit.Path("deploy/helm")
 
 // InstallAccounts applies the chart's accounts, roles and PodGroup CRD, and none of its Pods.
-func (c *Cluster) InstallAccounts(t testing.TB) {
+// The flags are Helm's.
+func (c *Cluster) InstallAccounts(t testing.TB, flags ...string) {
 	t.Helper()
-	c.Apply(t, c.Command("helm", "template", "muster", Chart, "--namespace=kube-public", "--set=podGroupCRD=true",
-		"--show-only=templates/rbac.yaml", "--show-only=templates/podgroup-crd.yaml").Run(t))
+	c.Apply(t, c.Command(append([]string{"helm", "template", "muster", Chart, "--namespace=kube-public", "--set=podGroupCRD=true",
+		"--show-only=templates/rbac.yaml", "--show-only=templates/podgroup-crd.yaml"}, flags...)...).Run(t))
 	c.AwaitResource(t, "podgroups.scheduling.x-k8s.io")
 	// The tests run bind and observe in one process, which has one account.
 	c.Command("kubectl", "create", "clusterrolebinding", "bind-observes",

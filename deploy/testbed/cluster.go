@@ -5,6 +5,7 @@ package testbed
 import (
 	"fmt"
 	"net"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -33,8 +34,8 @@ type Cluster struct {
 func Up(t testing.TB, knobs ...string) *Cluster {
 	t.Helper()
 	c := &Cluster{dir: t.TempDir()}
-	downAtEnd(t, c.dir)
-	up := script("kube-up.sh", c.dir, strconv.Itoa(freePorts(t)))
+	atEnd(t, script("kube-up.sh", "down", c.dir))
+	up := script("kube-up.sh", c.dir, strconv.Itoa(freePorts(t, 17000, 4)))
 	up.Env = append([]string{
 		"APISERVER_FLAGS=--enable-admission-plugins=PodNodeSelector", // see Namespace.UseFakeNodes
 		"CONTROLLER_FLAGS=--kube-api-qps=1000 --kube-api-burst=1000",
@@ -54,10 +55,10 @@ func Up(t testing.TB, knobs ...string) *Cluster {
 	return c
 }
 
-// downAtEnd leaves the job to a process that waits for its input to close, which
+// atEnd leaves a command to a process that waits for its input to close, which
 // also happens if the test times out or is interrupted, and so runs no cleanup.
-func downAtEnd(t testing.TB, dir string) {
-	cmd := exec.Command("sh", append([]string{"-c", `read -r _; exec "$@"`, "sh"}, script("kube-up.sh", "down", dir).Args...)...)
+func atEnd(t testing.TB, down Command) {
+	cmd := exec.Command("sh", append([]string{"-c", `read -r _; exec "$@"`, "sh"}, down.Args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	input, err := cmd.StdinPipe()
 	require.NoError(t, err)
@@ -68,14 +69,14 @@ func downAtEnd(t testing.TB, dir string) {
 	})
 }
 
-// freePorts finds the first of four in a row, below those that the kernel hands out.
-func freePorts(t testing.TB) int {
-	for port, free := 17000, 0; port < 18000; port++ {
+// freePorts finds the first of some in a row, below those that the kernel hands out.
+func freePorts(t testing.TB, from, count int) int {
+	for port, free := from, 0; port < from+1000; port++ {
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		if free++; err != nil || listener.Close() != nil {
 			free = 0
-		} else if free == 4 {
-			return port - 3
+		} else if free == count {
+			return port - count + 1
 		}
 	}
 	require.FailNow(t, "no free ports")
@@ -126,6 +127,15 @@ func (c *Cluster) Kill(t testing.TB, daemon string) {
 func (c *Cluster) StartLeaderWorkerSets(t testing.TB) {
 	t.Helper()
 	script("lws.sh", c.dir).Run(t)
+}
+
+// Admit lets Pods reach one server on the host's loopback, and returns its URL for them.
+func (c *Cluster) Admit(t testing.TB, server string) string {
+	t.Helper()
+	address, err := url.Parse(server)
+	require.NoError(t, err)
+	script("kube-up.sh", "admit", c.dir, address.Port()).Run(t)
+	return "http://10.96.0.1:" + address.Port()
 }
 
 // Image makes one that the nodes can pull, of BusyBox and a static program.

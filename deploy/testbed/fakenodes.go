@@ -41,19 +41,24 @@ type FakeNodes struct {
 	count     int
 }
 
-// UseFakeNodes has admission give the namespace's Pods a selector for its own nodes,
-// so that tests can share a cluster, and manifests need no change.
-func (n *Namespace) UseFakeNodes() *FakeNodes {
+// Confine has admission give the namespace's Pods a selector for the nodes that have
+// a label, so that tests can share a cluster, and manifests need no change.
+func (n *Namespace) Confine(label, value string) {
 	n.t.Helper()
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"scheduler.alpha.kubernetes.io/node-selector": "%s=%s"}}}`, OwnerLabel, n.Name)
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"scheduler.alpha.kubernetes.io/node-selector": "%s=%s"}}}`, label, value)
 	require.NoError(n.t, n.Cluster.Core.Patch("application/merge-patch+json").Resource("namespaces").Name(n.Name).Body(patch).Do(n.t.Context()).Error())
 	// Admission reads namespaces from a cache.
 	Eventually(n.t, func(c assert.TestingT) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "busybox"}}}}
 		err := n.Cluster.Core.Post().Namespace(n.Name).Resource("pods").Param("dryRun", metav1.DryRunAll).Body(pod).Do(n.t.Context()).Into(pod)
-		assert.Contains(c, pod.Spec.NodeSelector, OwnerLabel, err)
+		assert.Contains(c, pod.Spec.NodeSelector, label, err)
 	})
+}
 
+// UseFakeNodes confines the namespace to nodes of its own.
+func (n *Namespace) UseFakeNodes() *FakeNodes {
+	n.t.Helper()
+	n.Confine(OwnerLabel, n.Name)
 	f := &FakeNodes{namespace: n}
 	var running sync.WaitGroup
 	running.Go(func() {

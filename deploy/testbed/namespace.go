@@ -61,7 +61,8 @@ func (n *Namespace) Kubectl(args ...string) string {
 // Apply takes manifests as text, or objects, and applies them in order.
 func (n *Namespace) Apply(manifests ...any) {
 	n.t.Helper()
-	n.Command("apply", "--server-side", "-f", "-").With(Manifest(n.t, manifests...)).Run(n.t)
+	// The server refuses unknown fields anyway, and kubectl would fetch every schema to learn that.
+	n.Command("apply", "--server-side", "--validate=false", "-f", "-").With(Manifest(n.t, manifests...)).Run(n.t)
 }
 
 // Pods lists those that match a label selector.

@@ -23,6 +23,8 @@ type Stories struct {
 	t   testing.TB
 	mu  sync.Mutex
 	all []events.Event
+	// nodes are the events about nodes, which belong to no story.
+	nodes []events.Event
 }
 
 // Follow reads every event, from the first. A service must have started.
@@ -48,12 +50,15 @@ func (m *Muster) Follow() *Stories {
 }
 
 func (s *Stories) add(e events.Event) error {
-	if e.Gang == nil {
-		return nil
-	}
 	before := s.Of(e.Subject)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if e.Node != nil {
+		s.nodes = append(s.nodes, e)
+	}
+	if e.Gang == nil {
+		return nil
+	}
 	s.all = append(s.all, e)
 	if e.Sequence != len(before)+1 || len(before) > 0 && before[len(before)-1].Kind.Final() {
 		return fmt.Errorf("gang %s has event %d, %s, out of turn", e.Subject, e.Sequence, e.Kind)
@@ -94,6 +99,20 @@ func (s *Stories) Await(gang string, kind events.Kind) events.Event {
 func (s *Stories) AwaitAttempt(gang string, attempt int) events.Event {
 	s.t.Helper()
 	return s.await(gang, fmt.Sprint("running attempt ", attempt), func(e events.Event) bool { return e.Kind == events.Running && e.Gang.Attempt == attempt })
+}
+
+// AwaitNode waits for a node's first event of a kind.
+func (s *Stories) AwaitNode(name string, kind events.Kind) (found *events.Node) {
+	s.t.Helper()
+	Eventually(s.t, func(c assert.TestingT) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		i := slices.IndexFunc(s.nodes, func(e events.Event) bool { return e.Node.Name == name && e.Kind == kind })
+		if assert.NotEqual(c, -1, i, "node %s has no %s event", name, kind) {
+			found = s.nodes[i].Node
+		}
+	})
+	return found
 }
 
 func (s *Stories) await(gang, what string, match func(events.Event) bool) (found events.Event) {

@@ -24,11 +24,12 @@ func (f *failures) Errorf(format string, args ...any) { *f = append(*f, fmt.Spri
 // it runs them on the test's goroutine, where they may also end the test.
 func Eventually(t testing.TB, check func(c assert.TestingT)) {
 	t.Helper()
-	for giveUp := time.Now().Add(*patience); ; time.Sleep(poll) {
+	// A long wait looks less often, since many checks start a process.
+	for began := time.Now(); ; time.Sleep(min(poll+time.Since(began)/10, time.Second)) {
 		var failed failures
 		if check(&failed); len(failed) == 0 {
 			return
-		} else if time.Now().After(giveUp) {
+		} else if time.Since(began) > *patience {
 			t.Fatalf("still, after %s:%s", *patience, strings.Join(failed, ""))
 		}
 	}
