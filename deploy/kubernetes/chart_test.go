@@ -27,6 +27,9 @@ func testChartValues(t *testing.T, b bed) {
 		`config.clusters=[{"name":"a","local":{}}]`: "a is local",
 		`config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`: "kubeconfigSecret",
 		`config.clusters=[{"name":"a","kubernetes":{}},{"name":"b","kubernetes":{}}]`:     "a and b would both book",
+
+		`config.pools=[{"name":"a","slurm":{"url":"http://127.0.0.1","tokenFile":"/etc/slurm-tokens/a"}}]`: "slurmSecret",
+		`config.pools=[{"name":"a","slurm":{}}]`:                                                           "tokenFile",
 	} {
 		_, err := b.cluster.Command("helm", "template", testbed.Chart, "--set-json", value).Try()
 		require.Error(t, err, value)
@@ -37,10 +40,12 @@ func testChartValues(t *testing.T, b bed) {
 	remote := b.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
 		"--set-json", `config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`).Run(t)
 	assert.Equal(t, 2, strings.Count(remote, `secretName: "remote"`), "only bind and observe have the kubeconfigs")
-	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet"} {
+	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet", "slurm"} {
 		assert.NotContains(t, remote, needless)
 	}
 }
+
+const releaseNamespace = "muster-system"
 
 // release is the chart in a namespace of its own, which schedules in another.
 type release struct {
@@ -48,8 +53,10 @@ type release struct {
 	work *scene
 }
 
-func testChart(t *testing.T, b bed) {
-	r := release{b.in(t, "muster-system"), b.in(t, "")}
+// newRelease makes what the chart needs, and does not install it.
+func newRelease(b bed, work *scene) release {
+	t := work.t
+	r := release{b.in(t, releaseNamespace), work}
 	b.cluster.Image(t, "muster:latest", b.program)
 	b.cluster.Image(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
 	b.cluster.Start(t, "scheduler") // for the chart's own Pods
@@ -66,7 +73,11 @@ func testChart(t *testing.T, b bed) {
 		b.cluster.Command("helm", "uninstall", "--namespace", r.Name, "--ignore-not-found", "muster", "second").Run(t)
 		r.Kubectl("wait", "--for=delete", "pods", "--all", "--timeout=90s")
 	})
+	return r
+}
 
+func testChart(t *testing.T, b bed) {
+	r := newRelease(b, b.in(t, ""))
 	r.install("muster", "--set=services.gateway.replicas=2")
 	assert.Len(t, r.Pods("app.kubernetes.io/component=gateway").Names(), 2)
 	for _, pod := range r.Pods("") {
@@ -122,7 +133,8 @@ func (r release) runJob(name string) {
 
 func (r release) checkRoles() {
 	in, out := " --namespace="+r.work.Name, " --namespace=default"
-	for question, want := range map[string]string{
+	r.checkAccess(map[string]string{
+		"muster-bind delete jobs" + in:                          "no",
 		"muster-bind create pods --subresource=binding" + in:    "yes",
 		"muster-bind create pods --subresource=binding" + out:   "no",
 		"muster-bind delete pods" + out:                         "no",
@@ -132,7 +144,12 @@ func (r release) checkRoles() {
 		"muster-observe create pods --subresource=binding" + in: "no",
 		"muster-observe create pods" + in:                       "no",
 		"default list pods" + in:                                "no",
-	} {
+	})
+}
+
+// checkAccess takes the answer to each "ACCOUNT VERB RESOURCE FLAGS".
+func (r release) checkAccess(answers map[string]string) {
+	for question, want := range answers {
 		account, action, _ := strings.Cut(question, " ")
 		answer, _ := r.Cluster.Command(append([]string{"kubectl", "auth", "can-i", "--as=system:serviceaccount:" + r.Name + ":" + account},
 			strings.Fields(action)...)...).Try() // it exits with 1 for no

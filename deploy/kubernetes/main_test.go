@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package kubernetes tests the muster binary and the Helm chart on a real Kubernetes.
-// docs/helm.md says how to run it.
+// Package kubernetes tests the muster binary and the Helm chart on a real Kubernetes,
+// alone and under a real Slurm. docs/helm.md says how to run it.
 package kubernetes
 
 import (

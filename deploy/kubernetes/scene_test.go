@@ -74,6 +74,8 @@ func (s *scene) node(i int) string { return fmt.Sprint(s.Name, "-", i) }
 type settings struct {
 	// top has lines for the top level, and kubernetes has fields for the cluster's.
 	top, kubernetes string
+	// pool is the cluster's.
+	pool string
 	// clusters replaces the list.
 	clusters string
 	// namespaces replaces the scene's own.
@@ -96,7 +98,8 @@ func (s *scene) startWith(o settings) *scene {
 	if o.services == nil {
 		o.services = []string{"all"}
 	}
-	cluster := fmt.Sprintf("[{name: test, kubernetes: {kubeconfig: %q, namespaces: [%s], %s}}]", kubeconfig, strings.Join(o.namespaces, ", "), o.kubernetes)
+	cluster := fmt.Sprintf("[{name: test, pool: %q, kubernetes: {kubeconfig: %q, namespaces: [%s], %s}}]",
+		cmp.Or(o.pool, "default"), kubeconfig, strings.Join(o.namespaces, ", "), o.kubernetes)
 	s.muster = testbed.Install(s.t, s.program, fmt.Sprintf(`
 priorityClasses: [{name: low, value: 100, preemptible: true}, {name: high, value: 10000}]
 clusters: %s

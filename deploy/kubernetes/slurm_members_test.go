@@ -1,0 +1,63 @@
+//go:build e2e
+
+package kubernetes
+
+import (
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/deploy/testbed"
+	"github.com/muster-scheduler/muster/events"
+)
+
+// awaitSuccessor waits for a new Pod in the place of a gang's first, and in the same job.
+func (s *slurmScene) awaitSuccessor(workload string, gang allocated) {
+	s.t.Helper()
+	var pods testbed.Pods
+	s.eventually(func(c assert.TestingT) {
+		pods = s.pods(workload).Running()
+		assert.Len(c, pods.Names(), len(gang.pods))
+		assert.NotContains(c, pods.Names(), gang.pods[0].Name)
+	})
+	assert.Equal(s.t, gang.job, s.inItsJob(gang.id, pods).job)
+	assert.Subset(s.t, pods.Names(), gang.pods[1:].Names(), "the rest stay")
+	s.awaitJobs(gang.job)
+}
+
+func testLaterPodsInJob(s *slurmScene) {
+	s.fake(3).start()
+	train := s.job("train", 2)
+	train.Spec.Completions = new(int32(3))
+	s.Apply(train)
+	gang := s.awaitAllocated("train", 2)
+	s.nodes.Exit(0, gang.pods[0].Name)
+	s.awaitSuccessor("train", gang)
+
+	s.nodes.Exit(0, s.pods("train").Running().Names()...)
+	s.stories.Await(gang.id, events.Succeeded)
+	s.awaitReleased(gang.job)
+	s.Kubectl("wait", "--for=condition=Complete", "job/train")
+}
+
+func testReplacementInJob(s *slurmScene) {
+	s.fake(3).start()
+	s.Apply(s.job("train", 2))
+	gang := s.awaitAllocated("train", 2)
+	s.Kubectl("delete", "pod", gang.pods[0].Name)
+	s.awaitSuccessor("train", gang)
+}
+
+func testFixedSize(s *slurmScene) {
+	s.fake(3).start()
+	member := func(name string) *corev1.Pod { return pod(name, s.member(inGroup("pair"))...) }
+	s.Apply(podGroup("pair", "minMember: 2"), member("a"), member("b"))
+	gang := s.awaitAllocated("pair", 2)
+
+	s.Apply(member("surplus"))
+	s.eventually(func(c assert.TestingT) {
+		assert.Contains(c, s.muster.Command("why", "-o", "json", gang.id).Run(s.t), events.ReasonFixedSize)
+	})
+	s.awaitEvent("Pod/surplus", "FailedScheduling", "")
+	assert.Equal(s.t, []string{"surplus"}, s.pods("pair").Unbound().Names())
+	s.awaitJobs(gang.job)
+}
