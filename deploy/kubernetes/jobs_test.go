@@ -125,7 +125,8 @@ func testDescribe(t *testing.T, b bed) {
 	}
 
 	s.Kubectl("delete", "quota", "two")
-	why := s.awaitUnbound("train", events.ReasonNeverFits)
+	// The rest counts other tests' nodes, of which there are ever more.
+	why, _, _ := strings.Cut(s.awaitUnbound("train", events.ReasonNeverFits), ", leaving out")
 	s.awaitEvent("Job/train", "FailedScheduling", why)
 	for _, pod := range s.pods("train") {
 		s.awaitEvent("Pod/"+pod.Name, "FailedScheduling", why)
