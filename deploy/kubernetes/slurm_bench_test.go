@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
+	"github.com/muster-scheduler/muster/events"
 )
 
 var (
@@ -25,7 +26,8 @@ var (
 	grants  = flag.Int("grants", 20, "how many grants BenchmarkGrant times")
 )
 
-const pollInterval = time.Second
+// Slurm grants on a tick of one second. With the same interval, every grant would come at the same point between polls.
+const pollInterval = 930 * time.Millisecond
 
 // BenchmarkGrant times gangs of four, from slurmctld's log of the grant to the
 // last Binding, as a watch sees it. Others are pending all the while.
@@ -41,8 +43,9 @@ func BenchmarkGrant(b *testing.B) {
 	}
 	token := filepath.Join(b.TempDir(), "token")
 	require.NoError(b, os.WriteFile(token, []byte(bed.slurm.Token(b, time.Hour)), 0o600))
-	testbed.Install(b, bed.program, fmt.Sprintf("clusters: [{name: test, pool: hpc, kubernetes: {kubeconfig: %q}}]\n%s", bed.cluster.Account(b),
-		slurmPool(bed.slurm.URL, token, fmt.Sprintf("nodeLabel: %s, pollInterval: %s", hostLabel, pollInterval)))).Serve("all")
+	muster := testbed.Install(b, bed.program, fmt.Sprintf("clusters: [{name: test, pool: hpc, kubernetes: {kubeconfig: %q}}]\n%s", bed.cluster.Account(b),
+		slurmPool(bed.slurm.URL, token, fmt.Sprintf("nodeLabel: %s, pollInterval: %s", hostLabel, pollInterval))))
+	muster.Serve("all")
 	awaitJobs := func(in block, count int) {
 		testbed.Eventually(b, func(c assert.TestingT) {
 			assert.Len(c, bed.slurm.Queue(b, "muster-", "--partition="+in.partition()), count)
@@ -63,9 +66,7 @@ func BenchmarkGrant(b *testing.B) {
 		name := fmt.Sprint("timed", i)
 		run("scontrol", "update", "partition="+timed.partition(), "state=down")
 		ns.Apply(job(name, blockSize, forSlurm, inPartition(timed.partition())))
-		awaitJobs(timed, 1)
-		// This spreads the grants evenly over the time between two polls.
-		time.Sleep(pollInterval + pollInterval*time.Duration(i)/time.Duration(*grants))
+		muster.AwaitReason(ns.Name+"/"+name, events.ReasonSlurmPrefix+"PartitionDown")
 		run("scontrol", "update", "partition="+timed.partition(), "state=up")
 
 		var last binding

@@ -3,7 +3,10 @@
 package kubernetes
 
 import (
+	"slices"
+
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
@@ -37,6 +40,22 @@ func testLaterPodsInJob(s *slurmScene) {
 	s.stories.Await(gang.id, events.Succeeded)
 	s.awaitReleased(gang.job)
 	s.Kubectl("wait", "--for=condition=Complete", "job/train")
+}
+
+func testPodsInTurn(s *slurmScene) {
+	s.fake(2).start()
+	train := s.job("train", 1)
+	train.Spec.Completions = new(int32(3))
+	s.Apply(train)
+	var jobs []string
+	for range 3 {
+		pod := s.awaitPods("train", 1, 0)[0]
+		jobs = append(jobs, pod.Annotations[sunk+"slurm-job-id"])
+		s.nodes.Exit(0, pod.Name)
+	}
+	require.Len(s.t, slices.Compact(slices.Clone(jobs)), 1, "the Pods' jobs are %s", jobs)
+	s.Kubectl("wait", "--for=condition=Complete", "job/train")
+	s.awaitReleased(jobs[0])
 }
 
 func testReplacementInJob(s *slurmScene) {

@@ -91,14 +91,18 @@ func testIncompleteGang(s *slurmScene) {
 	s.awaitAllocated("train", 3)
 }
 
+func (s *scene) why(workload string) query.Reason {
+	s.t.Helper()
+	return testbed.Decode[query.Reason](s.t, s.muster.Command("why", "-o", "json", s.gang(workload)).Run(s.t))
+}
+
 func testPendingReason(s *slurmScene) {
 	s.fake(2).start()
 	other := s.occupy("--time=60")
 	s.Apply(s.job("train", 2, annotated(sunk+"timeout", "10")))
 	job := s.awaitPending("train", "Resources")
 	s.eventually(func(c assert.TestingT) {
-		why := testbed.Decode[query.Reason](s.t, s.muster.Command("why", "-o", "json", s.gang("train")).Run(s.t))
-		if assert.NotNil(c, why.EstimatedStart, "the expected start") {
+		if why := s.why("train"); assert.NotNil(c, why.EstimatedStart, "the expected start") {
 			assert.WithinDuration(c, s.slurm.Granted(s.t, other).Add(time.Hour), *why.EstimatedStart, 2*time.Minute)
 		}
 	})
@@ -116,6 +120,8 @@ func testSlurmPriority(s *slurmScene) {
 	s.awaitPending("first", "Resources")
 	s.Apply(s.job("second", 2))
 	second := s.awaitPending("second", "Priority")
+	s.awaitPolls(3)
+	assert.Nil(s.t, s.why("first").EstimatedStart, "behind a job with no time limit")
 
 	s.run("scontrol", "update", "job="+second, "priority=1000")
 	s.run("scancel", other)
@@ -155,6 +161,22 @@ func testExcludedNodes(s *slurmScene) {
 	assert.Equal(s.t, []string{s.node(1), s.node(2)}, s.awaitAllocated("train", 2).pods.Nodes())
 }
 
+func testFullNode(s *slurmScene) {
+	s.fake(3).Apply(pod("lodger", lodging(s.node(0))))
+	s.start().Apply(s.job("train", 2))
+	gang := s.awaitAllocated("train", 2)
+	assert.Equal(s.t, []string{s.node(1), s.node(2)}, gang.pods.Nodes())
+	assert.Equal(s.t, []string{gang.job}, s.jobs("--states=all"))
+}
+
+func testRequiredNodeCordoned(s *slurmScene) {
+	s.fake(2).Kubectl("cordon", s.node(1))
+	s.start().Apply(s.job("train", 1, annotated(sunk+"required-nodes", s.hosts[s.node(1)])))
+	s.awaitUnbound("train", events.ReasonNoMatchingNodes)
+	s.Kubectl("uncordon", s.node(1))
+	assert.Equal(s.t, []string{s.node(1)}, s.awaitAllocated("train", 1).pods.Nodes())
+}
+
 func testRefusal(s *slurmScene) {
 	s.fake(2).start()
 	id := s.muster.Submit(s.jobFile(2, "annotations: {"+sunk+"partition: absent}"))
@@ -163,7 +185,7 @@ func testRefusal(s *slurmScene) {
 	s.Apply(s.job("train", 2, annotated(sunk+"constraints", "absent")))
 	assert.Regexp(s.t, "(?i)invalid feature", s.awaitEnd(s.gang("train"), events.Failed, events.ReasonAllocationRefused).Message)
 	assert.Empty(s.t, s.pods("train").Bound().Names())
-	assert.Empty(s.t, s.jobs())
+	s.awaitJobs()
 }
 
 func testSlurmIdentity(s *slurmScene) {
