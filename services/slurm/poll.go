@@ -16,9 +16,9 @@ import (
 const (
 	// maxChanged is the most jobs that are read one by one. For more, all are listed at once.
 	maxChanged = 16
-	// browsed is how many unchanged jobs are read in turn, for a new reason for
-	// waiting or the start of a preemption's grace, which their states do not show.
-	browsed = 4
+	// browsed is how many unchanged pending jobs are read in turn, and how many running
+	// ones. Their states show neither a new reason nor the start of a preemption's grace.
+	browsed = 2
 	// nodesEvery is in polls.
 	nodesEvery = 5
 	// listEvery finds the jobs of an owner that was deposed in the middle of a call.
@@ -35,8 +35,8 @@ type job struct {
 	// excluded is the digest of the nodes that it was last told to keep off.
 	excluded string
 	kept     keep
-	// released is when it was told to end.
-	released time.Time
+	// released and reminded are when it was first and last told to end.
+	released, reminded time.Time
 }
 
 func (j *job) pending() bool { return !j.gone && j.State.Has("PENDING") && j.Restarts == 0 }
@@ -124,8 +124,12 @@ func (o *owner) browse(ctx context.Context) error {
 		o.list(ctx)
 		jobs = nil
 	}
-	for _, j := range jobs[:min(len(jobs), browsed)] {
-		o.readJob(ctx, j)
+	// The two sorts take turns apart, so that a long queue does not hide a preemption.
+	turns := map[bool]int{}
+	for _, j := range jobs {
+		if turns[j.pending()]++; turns[j.pending()] <= browsed {
+			o.readJob(ctx, j)
+		}
 	}
 	o.inbox.nudge()
 	if o.polls++; o.polls%nodesEvery != 1 {

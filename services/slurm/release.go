@@ -9,7 +9,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// signalPatience is how long a job has to obey the release signal, before it is cancelled.
+// signalPatience is how long a job is sent the release signal, which one that has only
+// just been granted may miss. Then it is cancelled, and holds its nodes for KillWait.
 const signalPatience = 5 * time.Second
 
 // keep holds a job for the next Pods of a workload's name. It is not stored: after
@@ -107,7 +108,7 @@ func (p *pass) releaseUnneeded(ctx context.Context) error {
 			if _, named := needed[id]; !named {
 				delete(p.jobs, id)
 			}
-		case needed[id] || j.running() && time.Now().Before(j.kept.until) || time.Since(j.released) < signalPatience:
+		case needed[id] || j.running() && time.Now().Before(j.kept.until) || time.Since(j.reminded) < remindAfter(j):
 		default:
 			if err := p.release(ctx, j); err != nil {
 				return err
@@ -115,6 +116,15 @@ func (p *pass) releaseUnneeded(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (j *job) stubborn() bool { return !j.released.IsZero() && time.Since(j.released) > signalPatience }
+
+func remindAfter(j *job) time.Duration {
+	if j.stubborn() || !j.running() {
+		return signalPatience
+	}
+	return signalPatience / 5
 }
 
 // release reads the job first, since the token could end anybody's that had its id.
@@ -126,13 +136,15 @@ func (p *pass) release(ctx context.Context, j *job) error {
 			return p.trouble
 		case j.over():
 			return nil
-		case j.State.Has("PENDING") || !j.released.IsZero():
+		case j.State.Has("PENDING") || j.stubborn():
 			return p.slurm.Cancel(ctx, j.ID)
 		}
 		return p.slurm.Signal(ctx, j.ID, releaseSignal)
 	})
 	if answered {
-		j.released = time.Now()
+		if j.reminded = time.Now(); j.released.IsZero() {
+			j.released = j.reminded
+		}
 	}
 	return err
 }
