@@ -2,8 +2,8 @@ package placement
 
 import "github.com/muster-scheduler/muster/internal/gang"
 
-// Suit reports, for each of a cluster's nodes, whether a member with any one of the
-// needs could run on it when it is empty. It is for a pool that another allocator fills.
+// Suit reports, for each of a cluster's nodes, whether it is ready and all of the needs
+// allow it, whatever its room. It is for a pool that another allocator fills.
 func Suit(needs []gang.Needs, cluster string, nodes []Node) []bool {
 	suits, indexed := make([]bool, len(nodes)), make([]*node, len(nodes))
 	for i := range nodes {
@@ -13,9 +13,6 @@ func Suit(needs []gang.Needs, cluster string, nodes []Node) []bool {
 		filter := newFilter(need, nil, indexed)
 		for i := range nodes {
 			suits[i] = suits[i] && filter.allows(i)
-			for name, amount := range need.Requests {
-				suits[i] = suits[i] && amount <= nodes[i].Allocatable[name]
-			}
 		}
 	}
 	return suits

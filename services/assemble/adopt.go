@@ -20,15 +20,7 @@ func (a assembler) adopt(ctx context.Context, m bus.Message) error {
 	if news.Parked == "" {
 		return a.follow(ctx, m, news)
 	}
-	if err := a.Store.Parked(ctx, news.Parked, &news.Roster); errors.Is(err, store.ErrNotFound) {
-		return nil // an earlier delivery finished, and unparked it
-	} else if err != nil {
-		return err
-	}
-	if err := a.follow(ctx, m, news); err != nil {
-		return err
-	}
-	return a.Store.Unpark(ctx, news.Parked)
+	return a.withParked(ctx, news.Parked, &news.Roster, func() error { return a.follow(ctx, m, news) })
 }
 
 // follow gives a roster to its workload's live gang, or begins one with it.

@@ -42,15 +42,20 @@ func (a assembler) handle(ctx context.Context, m bus.Message) error {
 	if len(s.Pieces) > 0 {
 		return a.assemble(ctx, s)
 	}
-	if err := a.Store.Parked(ctx, s.ID, &s.Pieces); errors.Is(err, store.ErrNotFound) {
-		return nil // an earlier delivery finished, and unparked them
+	return a.withParked(ctx, s.ID, &s.Pieces, func() error { return a.assemble(ctx, s) })
+}
+
+// withParked fetches what was too large for its message, and drops it once it is handled.
+func (a assembler) withParked(ctx context.Context, id string, into any, handle func() error) error {
+	if err := a.Store.Parked(ctx, id, into); errors.Is(err, store.ErrNotFound) {
+		return nil // an earlier delivery finished, and unparked it
 	} else if err != nil {
 		return err
 	}
-	if err := a.assemble(ctx, s); err != nil {
+	if err := handle(); err != nil {
 		return err
 	}
-	return a.Store.Unpark(ctx, s.ID)
+	return a.Store.Unpark(ctx, id)
 }
 
 func (a assembler) assemble(ctx context.Context, s work.Submission) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/hints"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 )
@@ -38,7 +39,7 @@ type binder struct {
 	cluster cluster.Cluster
 	// working keeps a sweep from stopping members that an event's handler is starting.
 	working keymutex.KeyMutex
-	swept   service.Hints[gang.Ref]
+	swept   hints.Queue[gang.Ref]
 	// narrator is nil unless the cluster is shared.
 	narrator *narrator
 }
@@ -48,14 +49,14 @@ func (b *binder) own(ctx context.Context) error {
 	var others sync.WaitGroup
 	defer others.Wait()
 	defer stop()
-	b.swept = service.NewHints[gang.Ref](ctx)
+	b.swept = hints.New[gang.Ref](ctx)
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
-		service.Every(time.Minute, b.sweep), b.swept.Follow(b.Env, sweepers, b.reconcile),
+		service.Every(time.Minute, b.sweep), b.swept.Follow(b.Log, sweepers, b.reconcile),
 		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
-		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: service.NewHints[story](ctx)}
+		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: hints.New[story](ctx)}
 		kinds, loops = slices.DeleteFunc(events.Kinds(), events.Kind.Verdict), append(loops, b.narrator.loops()...)
 	}
 	return b.Bus.Consume(ctx, bus.Consumer{

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/hints"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 )
@@ -25,7 +26,7 @@ const (
 type narrator struct {
 	*service.Env
 	cluster cluster.Shared
-	hints   service.Hints[story]
+	hints   hints.Queue[story]
 }
 
 // story is one of a workload's gangs, or its newest if none is named.
@@ -38,7 +39,7 @@ func (n *narrator) hint(s story) { n.hints.AddAfter(s, settle) }
 
 func (n *narrator) loops() []service.Loop {
 	return []service.Loop{
-		n.hints.Follow(n.Env, 2, n.tell),
+		n.hints.Follow(n.Log, 2, n.tell),
 		func(ctx context.Context) error {
 			return n.cluster.WatchWorkloads(ctx, func(w events.Workload) { n.hint(story{workload: w}) })
 		},

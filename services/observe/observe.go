@@ -11,6 +11,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/hints"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
@@ -29,7 +30,7 @@ func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, settings := range env.Config.Clusters {
 		loops = append(loops, env.OwnCluster(settings.Name, func(term context.Context) error {
-			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: service.NewHints[gang.Ref](term)}
+			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: hints.New[gang.Ref](term)}
 			if o.own(term); errors.Is(context.Cause(term), service.ErrUnreachable) {
 				// Nothing could start there, and gangs may fit elsewhere.
 				return env.Store.CloseNodes(ctx, settings.Pool, settings.Name)
@@ -45,10 +46,10 @@ type observer struct {
 	*service.Env
 	settings config.Cluster
 	cluster  cluster.Cluster
-	gangs    service.Hints[gang.Ref]
+	gangs    hints.Queue[gang.Ref]
 	// These are set only for a shared cluster.
 	shared    cluster.Shared
-	workloads service.Hints[events.Workload]
+	workloads hints.Queue[events.Workload]
 }
 
 func (o *observer) own(ctx context.Context) {
@@ -60,13 +61,13 @@ func (o *observer) own(ctx context.Context) {
 			return o.cluster.Watch(ctx, func(a cluster.Attempt) { o.gangs.AddAfter(a.Ref, delay) })
 		},
 		service.Every(time.Minute, o.sweep),
-		o.gangs.Follow(o.Env, lookers, o.look),
+		o.gangs.Follow(o.Log, lookers, o.look),
 		service.Answer(o.Env, query.ClusterLogs, name, o.logs),
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {
-		o.shared, o.workloads, delay = shared, service.NewHints[events.Workload](ctx), gather
+		o.shared, o.workloads, delay = shared, hints.New[events.Workload](ctx), gather
 		kinds = append(kinds, events.Members, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
-		loops = append(loops, o.workloads.Follow(o.Env, lookers, o.lookAtWorkload), func(ctx context.Context) error {
+		loops = append(loops, o.workloads.Follow(o.Log, lookers, o.lookAtWorkload), func(ctx context.Context) error {
 			return shared.WatchWorkloads(ctx, func(w events.Workload) { o.hintWorkload(&w) })
 		})
 	}

@@ -101,7 +101,7 @@ func (n *nodes) judge(needs []gang.Needs) *usable {
 			switch node := &n.inventory[cluster][i]; {
 			case suits && hasRoom(needs, node.Allocatable, n.othersOn(cluster, node.Name).Requests):
 				slots[n.slurmName(node)] = gang.Slot{Cluster: cluster, Node: node.Name}
-			case suits:
+			case suits && hasRoom(needs, node.Allocatable, nil):
 				causes[n.slurmName(node)] = "with too little room beside other schedulers' Pods"
 			case !node.Ready || node.Cordoned:
 				causes[n.slurmName(node)] = "cordoned or not ready"

@@ -104,10 +104,8 @@ func (o *owner) poll(ctx context.Context) {
 	if len(o.jobs) == 0 && before == nil || !o.read(func() (err error) { states, err = o.slurm.States(ctx); return err }) {
 		return
 	}
-	changed := func() []*job {
-		return slices.DeleteFunc(o.byAge(), func(j *job) bool { return j.over() || len(j.State) > 0 && slices.Equal(states[j.ID], j.State) })
-	}
-	jobs, listed := changed(), time.Now()
+	jobs := slices.DeleteFunc(o.byAge(), func(j *job) bool { return j.over() || len(j.State) > 0 && slices.Equal(states[j.ID], j.State) })
+	listed := time.Now()
 	if len(jobs) > maxChanged {
 		o.list(ctx)
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.read.After(listed) })

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -73,7 +72,7 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 		departed: lru.New(1 << 14), teller: newTeller(),
 		workloads: map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]{},
 	}
-	c.slurm = slices.ContainsFunc(settings.Pools, func(p config.Pool) bool { return p.Name == own.Pool && p.Slurm != nil })
+	c.slurm = settings.Pool(own.Pool).Slurm != nil
 	c.reader = workload.Reader{Config: settings, Cluster: own, Objects: objects{c}}
 	c.pods = builtIn(api.core, "pods", "", new(corev1.Pod), func(pod *corev1.Pod) {
 		trimPod(pod)

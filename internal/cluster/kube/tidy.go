@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/hints"
 )
 
 const (
@@ -23,24 +23,16 @@ const (
 // gives them up if their node has long been silent, and deletes those that Muster
 // created once their logs have been kept for long enough.
 func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](50*time.Millisecond, recheck))
 	loops, ctx := errgroup.WithContext(ctx)
-	context.AfterFunc(ctx, queue.ShutDown)
-	for range tidiers {
-		loops.Go(func() error {
-			for name, closed := queue.Get(); !closed && ctx.Err() == nil; name, closed = queue.Get() {
-				if again, err := c.tidy(ctx, name, live); err != nil {
-					if queue.AddRateLimited(name); queue.NumRequeues(name) == 3 && ctx.Err() == nil {
-						c.log.Warn("cannot tidy after a Pod, and will try again", "pod", name, "error", err)
-					}
-				} else if queue.Forget(name); again > 0 {
-					queue.AddAfter(name, again)
-				}
-				queue.Done(name)
-			}
-			return nil
-		})
-	}
+	queue := hints.New[cache.ObjectName](ctx)
+	tidying := queue.Follow(c.log, tidiers, func(ctx context.Context, name cache.ObjectName) error {
+		again, err := c.tidy(ctx, name, live)
+		if err == nil && again > 0 {
+			queue.AddAfter(name, again)
+		}
+		return err
+	})
+	loops.Go(func() error { return tidying(ctx) })
 	look := func(pod *corev1.Pod) {
 		if _, _, ok := c.member(pod); ok {
 			queue.Add(cache.MetaObjectToName(pod))
