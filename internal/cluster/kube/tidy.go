@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -85,12 +86,18 @@ func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.
 	return 0, c.delete(ctx, "pods", pod, nil)
 }
 
-// endOf is the last time that a finished Pod's status speaks of.
+// endOf is the last time that a finished Pod's status speaks of. No condition
+// changes at the end of a Pod that was never Ready, so its containers count too.
 func endOf(pod *corev1.Pod) time.Time {
 	last := pod.CreationTimestamp.Time
 	for _, c := range pod.Status.Conditions {
 		if c.LastTransitionTime.After(last) {
 			last = c.LastTransitionTime.Time
+		}
+	}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if end := c.State.Terminated; end != nil && end.FinishedAt.After(last) {
+			last = end.FinishedAt.Time
 		}
 	}
 	return last
