@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
@@ -93,11 +92,7 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 	defer stop()
 	log := options.Log
 	for began := time.Now(); ; time.Sleep(time.Second / 4) {
-		if err = c.connect(
-			nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
-			nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; trying to reconnect", "error", err) }),
-			nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
-		); err == nil {
+		if err = c.connect(app.ConnectOptions(log)...); err == nil {
 			break
 		} else if time.Since(began) >= flags.wait || ctx.Err() != nil {
 			return err
