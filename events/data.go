@@ -11,8 +11,10 @@ type Verdict struct {
 	// Gangs then names the gangs of the first time.
 	Duplicate bool      `json:"duplicate"`
 	Gangs     []GangRef `json:"gangs,omitempty"`
-	Errors    []Fault   `json:"errors,omitempty"`
-	Warnings  []Fault   `json:"warnings,omitempty"`
+	// Reason is set for a rejection that is no fault of the file's.
+	Reason   Reason  `json:"reason,omitempty"`
+	Errors   []Fault `json:"errors,omitempty"`
+	Warnings []Fault `json:"warnings,omitempty"`
 }
 
 // Kind is Accepted or Rejected.

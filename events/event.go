@@ -28,6 +28,9 @@ type Event struct {
 	Subject string
 	// Sequence numbers a gang's events from 1. It is 0 in any other.
 	Sequence int
+	// Traceparent is the W3C trace context of the submission, if it had one. A gang's
+	// is that of its first submission.
+	Traceparent string
 	// Exactly one of these is set.
 	Gang    *Gang
 	Verdict *Verdict
@@ -54,6 +57,9 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	ce.SetType(e.Kind.Type())
 	ce.SetSubject(e.Subject)
 	ce.SetTime(e.Time)
+	if e.Traceparent != "" {
+		ce.SetExtension(traceparent, e.Traceparent)
+	}
 	var data any = e.Verdict
 	switch {
 	case e.Gang != nil:
@@ -83,6 +89,7 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 		return err
 	}
 	*e = Event{ID: ce.ID(), Time: ce.Time(), Subject: ce.Subject()}
+	e.Traceparent, _ = ce.Extensions()[traceparent].(string)
 	if kind, ok := strings.CutPrefix(ce.Type(), verdictPrefix); ok {
 		e.Kind, e.Verdict = Kind(kind), new(Verdict)
 		return json.Unmarshal(ce.Data(), e.Verdict)

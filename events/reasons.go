@@ -4,6 +4,10 @@ package events
 // the reason; the message beside it is for people and may change.
 type Reason string
 
+// ReasonStoreFull rejects a submission because Muster has no room to store another
+// gang. The same submission, with the same ids, may be sent again later.
+const ReasonStoreFull Reason = "StoreFull"
+
 // Reasons for waiting.
 const (
 	ReasonMembersMissing        Reason = "MembersMissing"        // not every member is submitted yet

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,6 +32,27 @@ type Submission struct {
 	// parts numbered from 0, to [UploadSubject].
 	Upload      string
 	UploadParts int
+	// Traceparent is a W3C trace context, which the verdict and the gangs' events carry on.
+	Traceparent string
+}
+
+const traceparent = "traceparent"
+
+var validTraceparent = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+// traceparentOf prefers the event's attribute to the message's header. One that is
+// not valid is passed over, as W3C asks.
+func traceparentOf(attributes map[string]string, header map[string][]string) string {
+	candidates := []string{attributes[traceparent]}
+	for name, values := range header {
+		if strings.EqualFold(name, traceparent) {
+			candidates = append(candidates, values...)
+		}
+	}
+	if i := slices.IndexFunc(candidates, validTraceparent.MatchString); i >= 0 {
+		return candidates[i]
+	}
+	return ""
 }
 
 // Encode writes the submission as a structured CloudEvent.
@@ -39,6 +61,9 @@ func (s Submission) Encode() ([]byte, error) {
 	ce.SetType(SubmissionType)
 	ce.SetSource(s.Source)
 	ce.SetID(s.ID)
+	if s.Traceparent != "" {
+		ce.SetExtension(traceparent, s.Traceparent)
+	}
 	if s.Upload != "" {
 		ce.SetExtension("upload", s.Upload)
 		ce.SetExtension("uploadparts", s.UploadParts)
@@ -63,10 +88,10 @@ func DecodeSubmission(header map[string][]string, body []byte) (Submission, erro
 			return Submission{}, fmt.Errorf("not a valid CloudEvent in JSON: %s", strings.Join(strings.Fields(err.Error()), " "))
 		}
 	case len(attributes) == 0:
-		return Submission{File: body}, nil
+		return Submission{File: body, Traceparent: traceparentOf(nil, header)}, nil
 	}
 
-	s := Submission{Source: attributes["source"], ID: attributes["id"], File: body, Upload: attributes["upload"]}
+	s := Submission{Source: attributes["source"], ID: attributes["id"], File: body, Upload: attributes["upload"], Traceparent: traceparentOf(attributes, header)}
 	switch {
 	case attributes["specversion"] != event.CloudEventsVersionV1:
 		return s, fmt.Errorf("the CloudEvent's specversion is %q; set it to \"1.0\"", attributes["specversion"])

@@ -20,6 +20,8 @@ import (
 var (
 	// ErrNoMuster means that the NATS server has none of Muster's streams.
 	ErrNoMuster = errors.New("no Muster service has run against this NATS server")
+	// ErrFull means that a message was not stored, because too many wait before it.
+	ErrFull = errors.New("too much is already waiting for Muster; nothing was stored, so try again later")
 	// ErrTooLarge means that a job file is larger than [events.MaxFileSize].
 	ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", events.MaxFileSize>>20)
 )
@@ -68,10 +70,11 @@ func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submissio
 		seq, err := c.publish(ctx, submission)
 		if errors.Is(err, ErrNoMuster) && len(seqs) > 0 { // the streams are not back yet
 			continue
-		} else if err != nil {
+		} else if err == nil {
+			seqs = append(seqs, seq)
+		} else if len(seqs) == 0 || !errors.Is(err, ErrFull) { // otherwise the first is stored, and its verdict may yet come
 			return events.Event{}, err
 		}
-		seqs = append(seqs, seq)
 		for waiting := true; waiting; {
 			select {
 			case <-ctx.Done():
@@ -130,10 +133,15 @@ func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preem
 	return err
 }
 
+// The server gives this code for any limit of a stream.
+const errCodeStoreFailed jetstream.ErrorCode = 10077
+
 func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	ack, err := c.js.PublishMsg(ctx, msg)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return 0, ErrNoMuster
+	} else if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeStoreFailed {
+		return 0, fmt.Errorf("%w (%s: %s)", ErrFull, msg.Subject, refusal.Description)
 	} else if err != nil {
 		return 0, fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}

@@ -29,7 +29,7 @@ type workload struct {
 func (p *pipeline) workload() *workload {
 	w := &workload{pipeline: p, object: events.Workload{Cluster: "k", APIVersion: "batch/v1", Kind: "Job", Namespace: "q", Name: "job", UID: ulid.Make().String()}}
 	var err error
-	w.bus, err = bus.Open(p.ctx(), p.nc, 1, testkit.Log(p), prometheus.NewRegistry())
+	w.bus, err = bus.Open(p.ctx(), p.nc, testkit.Sizing, testkit.Log(p), prometheus.NewRegistry())
 	require.NoError(p, err)
 	w.store, err = store.Open(p.ctx(), w.bus)
 	require.NoError(p, err)

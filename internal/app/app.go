@@ -20,6 +20,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/telemetry"
 	"github.com/muster-scheduler/muster/services/assemble"
 	"github.com/muster-scheduler/muster/services/bind"
 	"github.com/muster-scheduler/muster/services/failure"
@@ -80,12 +81,16 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	var err error
-	if a.env.Bus, err = bus.Open(ctx, nc, o.Config.Replicas, o.Log, a.registry); err == nil {
+	if a.env.Bus, err = bus.Open(ctx, nc, bus.Sizing{Replicas: o.Config.Replicas, Bytes: o.Config.Storage.Value()}, o.Log, a.registry); err == nil {
 		a.env.Store, err = store.Open(ctx, a.env.Bus)
+	}
+	if err == nil {
+		a.env.Telemetry, err = telemetry.New(ctx, a.registry)
 	}
 	if err != nil {
 		return nil, err
 	}
+	a.env.Store.Witness = a.env.Telemetry
 	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	a.start = func(run func(context.Context)) { a.running.Go(func() { run(ctx) }) }
 	return a, nil
@@ -102,6 +107,11 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 			}
 		}
 		a.env.Clusters = clusters
+	}
+	if slices.Contains(names, "gateway") { // every process could ask NATS the same, and one kind is enough
+		if err := a.registry.Register(a.env.Bus.Collector()); err != nil {
+			return err
+		}
 	}
 	for _, s := range services {
 		if slices.Contains(names, s.name) {
@@ -148,4 +158,5 @@ func (a *App) Store() *store.Store { return a.env.Store }
 func (a *App) Close() {
 	a.stop()
 	a.running.Wait()
+	a.env.Telemetry.Close()
 }

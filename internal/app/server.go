@@ -17,7 +17,8 @@ const NoPort = -1
 func StartServer(dir string, port int, token string, log *slog.Logger) (*server.Server, error) {
 	options := &server.Options{
 		ServerName: "muster", Host: "127.0.0.1", Port: port, DontListen: port == NoPort, Authorization: token,
-		JetStream: true, StoreDir: dir, NoSigs: true,
+		// The streams have their own limits, and need not fit in the disk's free space to start.
+		JetStream: true, JetStreamMaxStore: 1 << 60, StoreDir: dir, NoSigs: true,
 	}
 	if port == 0 {
 		options.Port = server.RANDOM_PORT

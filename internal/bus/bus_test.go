@@ -16,7 +16,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-const topic bus.Topic[int] = "test.numbers"
+const topic bus.Topic[int] = "work.test.numbers"
 
 // consume passes on each number that handle accepts.
 func consume(t *testing.T, b *bus.Bus, handle func(int) error) <-chan int {
@@ -112,7 +112,7 @@ func TestOpenLeavesAnOperatorsSettings(t *testing.T) {
 	js := testkit.Bus(t).JetStream()
 	_, err := js.UpdateStream(t.Context(), jetstream.StreamConfig{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxAge: time.Hour})
 	require.NoError(t, err)
-	_, err = bus.Open(t.Context(), js.Conn(), 1, testkit.Log(t), prometheus.NewRegistry())
+	_, err = bus.Open(t.Context(), js.Conn(), testkit.Sizing, testkit.Log(t), prometheus.NewRegistry())
 	require.NoError(t, err)
 	stream, err := js.Stream(t.Context(), events.Stream)
 	require.NoError(t, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,11 +16,19 @@ const (
 	// live one extends it for as long as it holds them.
 	ackWait = 3 * time.Second
 	// maxHeld bounds the messages that all replicas of a consumer hold at once.
-	maxHeld = 2000
+	// Each costs a write a second to keep, so a consumer that can be overtaken holds fewer.
+	maxHeld, maxHeldFairly = 2000, 128
+	// heartbeat is half of how long it takes to notice that the server has lost a pull.
+	heartbeat = time.Second
+	// abandoned is when the consumer of a pool or cluster that nobody owns is dropped.
+	abandoned = 24 * time.Hour
 	// A failed message comes back after a pause that doubles between these.
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 5 * time.Second
 )
+
+// serviceConsumer describes a service's consumer, as against a client's.
+const serviceConsumer = "a service of Muster"
 
 // ErrBusy says that another handler must finish first. The message comes back,
 // and nothing is logged.
@@ -35,6 +44,8 @@ type Consumer struct {
 	FromNow bool
 	// Key picks the messages that must not be handled at once. Nil means all.
 	Key func(Message) string
+	// Behind, if set, is signalled while messages wait in a backlog; see [Bus.Overtake].
+	Behind chan<- struct{}
 	// Started, if set, runs once the consumer exists and before any message is handled.
 	Started func(context.Context) error
 	// Handle takes one message. HandleAll, if set instead, takes all that have
@@ -58,7 +69,7 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 			return err
 		}
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(5*time.Second))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(heartbeat))
 	if err != nil {
 		return err
 	}
@@ -68,6 +79,12 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 	defer held.close()
 	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if errors.Is(err, jetstream.ErrNoHeartbeat) {
+			// It has a new leader, or soon will, and Next pulls again.
+			if _, err = consumer.Info(ctx); !errors.Is(err, jetstream.ErrConsumerNotFound) && !errors.Is(err, jetstream.ErrStreamNotFound) {
+				continue
+			}
+		}
 		if err != nil {
 			return fmt.Errorf("consume %s: %w", c.Name, err)
 		}
@@ -78,6 +95,12 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		d := delivery{msg: msg, tries: meta.NumDelivered, Message: Message{
 			Subject: msg.Subject(), Header: msg.Headers(), Body: msg.Data(), Seq: meta.Sequence.Stream, Stored: meta.Timestamp,
 		}}
+		if meta.NumPending > 0 && time.Since(d.Stored) > overtakeEvery {
+			select {
+			case c.Behind <- struct{}{}:
+			default:
+			}
+		}
 		key := ""
 		if c.Key != nil {
 			key = c.Key(d.Message)
@@ -88,11 +111,14 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 
 func (b *Bus) consumer(ctx context.Context, c Consumer) (jetstream.Consumer, error) {
 	config := jetstream.ConsumerConfig{
-		Durable: c.Name, FilterSubjects: c.Subjects, AckWait: ackWait, MaxAckPending: maxHeld,
+		Durable: c.Name, Description: serviceConsumer, FilterSubjects: c.Subjects, AckWait: ackWait, MaxAckPending: maxHeld,
 		MaxDeliver: -1, // the unacknowledged input is what drives recovery
 	}
 	if c.FromNow {
-		config.DeliverPolicy = jetstream.DeliverNewPolicy
+		config.DeliverPolicy, config.InactiveThreshold = jetstream.DeliverNewPolicy, abandoned
+	}
+	if c.Behind != nil {
+		config.MaxAckPending = maxHeldFairly
 	}
 	return b.js.CreateOrUpdateConsumer(ctx, c.Stream, config)
 }
@@ -106,20 +132,35 @@ type delivery struct {
 // handle runs the handler and settles its messages. An acknowledgement that is
 // lost only causes a redelivery, so errors in settling are dropped.
 func (b *Bus) handle(ctx context.Context, c Consumer, batch []delivery) {
+	messages := make([]Message, len(batch))
+	for i, d := range batch {
+		messages[i] = d.Message
+	}
+	for i, settled := range b.settled(ctx, c, messages) {
+		if d := batch[i]; settled {
+			_ = d.msg.Ack()
+		} else {
+			_ = d.msg.NakWithDelay(min(firstRetry<<min(d.tries-1, 16), lastRetry))
+		}
+	}
+}
+
+// settled runs the handler, and reports of each message whether it is done with.
+func (b *Bus) settled(ctx context.Context, c Consumer, batch []Message) (settled []bool) {
 	began := time.Now()
 	err := call(ctx, c, batch)
 	permanent := errors.As(err, new(permanentError))
 	if permanent && len(batch) > 1 {
 		for i := range batch { // find the one at fault, and spare the rest
-			b.handle(ctx, c, batch[i:i+1])
+			settled = append(settled, b.settled(ctx, c, batch[i:i+1])...)
 		}
-		return
+		return settled
 	}
 
 	result := "done"
 	switch {
 	case err == nil:
-	case permanent && b.deadLetter(ctx, c.Name, batch[0].Message, err) == nil:
+	case permanent && b.deadLetter(ctx, c.Name, batch[0], err) == nil:
 		result = "dead_letter"
 		b.log.Error("message set aside as a dead letter", "consumer", c.Name, "subject", batch[0].Subject, "error", err)
 	default:
@@ -129,29 +170,19 @@ func (b *Bus) handle(ctx context.Context, c Consumer, batch []delivery) {
 		}
 	}
 	b.metrics.observe(c.Name, result, len(batch), time.Since(began))
-	for _, d := range batch {
-		if result == "retried" {
-			_ = d.msg.NakWithDelay(min(firstRetry<<min(d.tries-1, 16), lastRetry))
-		} else {
-			_ = d.msg.Ack()
-		}
-	}
+	return slices.Repeat([]bool{result != "retried"}, len(batch))
 }
 
 // call turns a panic into a dead letter. Otherwise one message would crash
 // every replica in turn, for ever.
-func call(ctx context.Context, c Consumer, batch []delivery) (err error) {
+func call(ctx context.Context, c Consumer, batch []Message) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = Permanent(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
 		}
 	}()
 	if c.HandleAll == nil {
-		return c.Handle(ctx, batch[0].Message)
+		return c.Handle(ctx, batch[0])
 	}
-	messages := make([]Message, len(batch))
-	for i, d := range batch {
-		messages[i] = d.Message
-	}
-	return c.HandleAll(ctx, messages)
+	return c.HandleAll(ctx, batch)
 }

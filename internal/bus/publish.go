@@ -37,12 +37,12 @@ func (b *Bus) Announce(ctx context.Context, e events.Event) error {
 	if err != nil {
 		return err
 	}
-	return b.publish(ctx, events.Subject(e.Queue(), e.Subject, e.Kind), body, jetstream.WithMsgID(e.ID))
+	return b.publish(ctx, newMsg(events.Subject(e.Queue(), e.Subject, e.Kind), body), jetstream.WithMsgID(e.ID))
 }
 
 // LastEvent is the number of the gang's last stored event, or 0.
 func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {
-	msg, err := b.streams[events.Stream].GetLastMsgForSubject(ctx, events.Subject(queue, gang, ""))
+	msg, err := b.open[events.Stream].GetLastMsgForSubject(ctx, events.Subject(queue, gang, ""))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	} else if err != nil {
@@ -53,11 +53,11 @@ func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {
 }
 
 // Topic is one kind of work that a service takes from others, with its data.
-// The name starts with the service's.
+// Its name is its subjects' without "muster." and the key.
 type Topic[T any] string
 
 // Subject carries the topic's work about a key, such as a queue or a gang.
-func (t Topic[T]) Subject(key string) string { return workPrefix + string(t) + "." + key }
+func (t Topic[T]) Subject(key string) string { return "muster." + string(t) + "." + key }
 
 // Send stores work for the topic's service.
 func (t Topic[T]) Send(ctx context.Context, b *Bus, key string, data T) error {
@@ -65,7 +65,7 @@ func (t Topic[T]) Send(ctx context.Context, b *Bus, key string, data T) error {
 	if err != nil {
 		return err
 	}
-	return b.publish(ctx, t.Subject(key), body)
+	return b.send(ctx, newMsg(t.Subject(key), body))
 }
 
 // SendAt has the server send the work at a time, whichever services are up
@@ -78,8 +78,7 @@ func (t Topic[T]) SendAt(ctx context.Context, b *Bus, at time.Time, key string, 
 	msg := newMsg(timerPrefix+key+"."+strconv.FormatInt(at.UnixNano(), 10), body)
 	// WithScheduleAt would drop the fraction of a second, and fire early.
 	msg.Header.Set("Nats-Schedule", "@at "+at.UTC().Format(time.RFC3339Nano))
-	_, err = b.js.PublishMsg(ctx, msg, jetstream.WithScheduleTarget(t.Subject(key)))
-	return err
+	return b.send(ctx, msg, jetstream.WithScheduleTarget(t.Subject(key)))
 }
 
 // Carries reports whether the message is on this topic.
@@ -101,7 +100,7 @@ func (t Topic[T]) encode(data T) ([]byte, error) {
 	ce := event.New()
 	ce.SetID(ulid.Make().String())
 	ce.SetSource("/muster")
-	ce.SetType("dev.muster.work." + string(t))
+	ce.SetType("dev.muster." + string(t))
 	ce.SetExtension("format", Format)
 	if err := ce.SetData(event.ApplicationJSON, data); err != nil {
 		return nil, err
@@ -109,9 +108,25 @@ func (t Topic[T]) encode(data T) ([]byte, error) {
 	return ce.MarshalJSON()
 }
 
-func (b *Bus) publish(ctx context.Context, subject string, body []byte, opts ...jetstream.PublishOpt) error {
-	if _, err := b.js.PublishMsg(ctx, newMsg(subject, body), opts...); err != nil {
-		return fmt.Errorf("publish to %s: %w", subject, err)
+// send refuses before the work stream would drop its oldest. Timers are refused
+// first, so that they never take the room of the reports that end gangs.
+func (b *Bus) send(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) error {
+	for prefix, limit := range map[string]float64{timerPrefix: 0.9, workPrefix: 0.95} {
+		if !strings.HasPrefix(msg.Subject, prefix) {
+			continue
+		}
+		if fill, err := b.Fill(ctx, Work); err != nil {
+			return err
+		} else if fill >= limit {
+			return fmt.Errorf("publish to %s: %w", Work, ErrFull)
+		}
+	}
+	return b.publish(ctx, msg, opts...)
+}
+
+func (b *Bus) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) error {
+	if _, err := b.js.PublishMsg(ctx, msg, opts...); err != nil {
+		return fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}
 	return nil
 }

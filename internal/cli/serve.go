@@ -91,22 +91,20 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	log := options.Log
-	for began := time.Now(); ; time.Sleep(time.Second / 4) {
-		if err = c.connect(app.ConnectOptions(log)...); err == nil {
+	options.Holder = ulid.Make().String()
+	// A cluster of NATS servers takes connections well before it has leaders.
+	var services *app.App
+	for began, last := time.Now(), ""; ; time.Sleep(time.Second / 4) {
+		if services, err = c.start(ctx, options, names); err == nil {
 			break
 		} else if time.Since(began) >= flags.wait || ctx.Err() != nil {
 			return err
+		} else if err.Error() != last {
+			last = err.Error()
+			log.Info("cannot start yet", "error", err)
 		}
 	}
-	options.Holder = ulid.Make().String()
-	services, err := app.Open(ctx, c.nc, options)
-	if err != nil {
-		return err
-	}
 	defer services.Close()
-	if err := services.Start(ctx, names...); err != nil {
-		return err
-	}
 	health, err := d.serveHealth(services)
 	if err != nil {
 		return err
@@ -114,6 +112,22 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 	log.Info("serving", "services", names, "metrics", health+"/metrics")
 	<-ctx.Done()
 	return nil
+}
+
+func (c *cli) start(ctx context.Context, options app.Options, names []string) (*app.App, error) {
+	if c.nc == nil {
+		if err := c.connect(app.ConnectOptions(options.Log)...); err != nil {
+			return nil, err
+		}
+	}
+	services, err := app.Open(ctx, c.nc, options)
+	if err != nil {
+		return nil, err
+	}
+	if err = services.Start(ctx, names...); err != nil {
+		services.Close()
+	}
+	return services, err
 }
 
 func (c *cli) runnerCommand() *cobra.Command {

@@ -9,10 +9,18 @@ import (
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
+// Changing is a cluster whose room changes while Muster runs.
+type Changing interface {
+	// WatchRoom calls inventory when nodes or budgets change, and occupants when a
+	// node's do, until ctx ends.
+	WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error
+}
+
 // Shared is a cluster that others use too. It has Pods that take room without
 // asking Muster, and workloads that ask Muster without a submission.
 type Shared interface {
 	Cluster
+	Changing
 	// Reach returns nil if the cluster answers, and all that it holds has been
 	// read. Until it first has, no other method may be called.
 	Reach(ctx context.Context) error
@@ -20,9 +28,6 @@ type Shared interface {
 	// Occupants are by node, for the nodes that match and have any.
 	Occupants(match func(node string) bool) map[string][]placement.Occupant
 	Budgets() []placement.Budget
-	// WatchRoom calls inventory when nodes or budgets change, and occupants when a
-	// node's do, until ctx ends.
-	WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error
 
 	Read(w events.Workload) workload.Reading
 	// WatchWorkloads calls changed for each workload, and again whenever it may

@@ -29,10 +29,11 @@ type Config struct {
 	SchedulerNames []string `json:"schedulerNames"`
 	// ClusterTimeout is how long a cluster may be silent before its members are given up.
 	ClusterTimeout time.Duration `json:"clusterTimeout"`
-	// Replicas is for the streams and buckets that do not exist yet.
-	Replicas int       `json:"replicas"`
-	Clusters []Cluster `json:"clusters"`
-	Advise   Advise    `json:"advise"`
+	// Replicas and Storage are for the streams and buckets that do not exist yet.
+	Replicas int               `json:"replicas"`
+	Storage  resource.Quantity `json:"storage"`
+	Clusters []Cluster         `json:"clusters"`
+	Advise   Advise            `json:"advise"`
 	// SubmittedOnly leaves alone the Pods that ask for Muster. It is for a run that
 	// will soon end, beside the installation that those Pods are meant for.
 	SubmittedOnly bool `json:"-"`
@@ -119,6 +120,8 @@ type Local struct {
 // Simulated has members that only pretend to run.
 type Simulated struct {
 	Nodes []NodeGroup `json:"nodes"`
+	// KeepFinished is how long an attempt is remembered after its last member ends.
+	KeepFinished time.Duration `json:"keepFinished"`
 }
 
 // Kubernetes says how to reach a Kubernetes cluster.
@@ -194,7 +197,7 @@ func Load(path string) (*Config, error) {
 func Parse(name string, data []byte) (*Config, error) {
 	c := &Config{
 		Rules:          Rules{AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000},
-		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute, Replicas: 1,
+		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute, Replicas: 1, Storage: resource.MustParse("4Gi"),
 	}
 	var report yamldoc.Report
 	docs := yamldoc.Parse(data, &report)
@@ -241,6 +244,9 @@ func (c *Config) fillDefaults() {
 	}
 	for i := range c.Clusters {
 		c.Clusters[i].Pool = cmp.Or(c.Clusters[i].Pool, DefaultPool)
+		if s := c.Clusters[i].Simulated; s != nil {
+			s.KeepFinished = cmp.Or(s.KeepFinished, 24*time.Hour)
+		}
 		if k := c.Clusters[i].Kubernetes; k != nil {
 			k.KeepFinishedPods, k.NodeTimeout = cmp.Or(k.KeepFinishedPods, new(time.Hour)), cmp.Or(k.NodeTimeout, new(5*time.Minute))
 			k.Domain = cmp.Or(k.Domain, "cluster.local")

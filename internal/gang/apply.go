@@ -26,6 +26,9 @@ func Apply(r Record, in Input, now time.Time) (Record, bool) {
 	if !in.apply(&s) {
 		return r, false
 	}
+	if s.State != r.State || s.Attempt != r.Attempt {
+		s.Since = s.now
+	}
 	return s.Record, true
 }
 

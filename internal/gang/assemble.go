@@ -13,16 +13,17 @@ import (
 
 // Join brings one submission's members to a gang, creating it if they are the first.
 type Join struct {
-	ID    string
-	Piece uint64
-	Spec  Spec
-	Roles []Role
+	ID          string
+	Piece       uint64
+	Spec        Spec
+	Roles       []Role
+	Traceparent string
 }
 
 func (in Join) apply(s *step) bool {
 	switch {
 	case s.State == "":
-		s.ID, s.Spec, s.Attempt, s.SubmittedAt = in.ID, in.Spec, 1, s.now
+		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Traceparent = in.ID, in.Spec, 1, s.now, in.Traceparent
 		s.enter(events.StateWaiting, s.AssemblyTimeout, "", "")
 	case slices.Contains(s.Pieces, in.Piece) || s.Admit(in.Spec, Count(in.Roles)) != nil:
 		return false

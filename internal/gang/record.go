@@ -35,7 +35,11 @@ type Record struct {
 	// Races counts the attempts that ended in a lost race.
 	Races int `json:"races,omitempty"`
 	// Deadline is when the present state runs out, if it does.
-	Deadline    time.Time `json:"deadline,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Since is when the present state began.
+	Since time.Time `json:"since"`
+	// Traceparent is that of the submission that began the gang.
+	Traceparent string    `json:"traceparent,omitempty"`
 	SubmittedAt time.Time `json:"submittedAt"`
 	FinishedAt  time.Time `json:"finishedAt,omitzero"`
 	// PastClusters hold the logs of earlier attempts.

@@ -10,6 +10,7 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,9 +41,9 @@ const (
 
 // Bucket is a set of keys. Keys that begin with "chunk." are its own.
 type Bucket struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	prefix string
+	js           jetstream.JetStream
+	stream       jetstream.Stream
+	name, prefix string
 }
 
 // Version is what a write must match. The zero Version is that of a key that
@@ -50,17 +51,32 @@ type Bucket struct {
 type Version struct {
 	revision uint64
 	chunks   string
+	// unless is set by [Unless].
+	unless string
 }
 
+// Unless is the version of a key that may be written only if no key matches the
+// filter, which must match that key too.
+func Unless(filter string) Version { return Version{unless: filter} }
+
 // Open creates the bucket if it is missing. Values expire after maxAge, unless it is 0.
-func Open(ctx context.Context, b *bus.Bus, name string, maxAge time.Duration) (*Bucket, error) {
+func Open(ctx context.Context, b *bus.Bus, name string, share bus.Share, maxAge time.Duration) (*Bucket, error) {
 	prefix := "$KV." + name + "."
 	stream, err := b.Ensure(ctx, jetstream.StreamConfig{
-		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: 1, MaxAge: maxAge,
+		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: 1, MaxAge: maxAge, MaxBytes: b.Bytes(share),
 		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowMsgTTL: true,
 	})
-	return &Bucket{js: b.JetStream(), stream: stream, prefix: prefix}, err
+	return &Bucket{js: b.JetStream(), stream: stream, name: "KV_" + name, prefix: prefix}, err
 }
+
+// Attach opens a bucket that exists.
+func Attach(ctx context.Context, js jetstream.JetStream, name string) (*Bucket, error) {
+	stream, err := js.Stream(ctx, "KV_"+name)
+	return &Bucket{js: js, stream: stream, name: "KV_" + name, prefix: "$KV." + name + "."}, err
+}
+
+// Stream is the name of the bucket's stream.
+func (b *Bucket) Stream() string { return b.name }
 
 // Get decodes the key's value into v. A key with wildcards gives the value last
 // written. With ErrNotFound, the version is still good for a Put.
@@ -150,6 +166,13 @@ func (b *Bucket) Delete(ctx context.Context, key string, old Version) error {
 	return err
 }
 
+// Drop is Delete for a key that is created only with [Unless]. Its marker goes at
+// once, so that scans do not have to pass over it.
+func (b *Bucket) Drop(ctx context.Context, key string, old Version) error {
+	_, err := b.swap(ctx, key, nats.Header{operationHeader: {"DEL"}}, nil, old, time.Second)
+	return err
+}
+
 // Purge removes the keys that begin with prefix and a dot, and their chunks,
 // leaving no marker.
 func (b *Bucket) Purge(ctx context.Context, prefix string) error {
@@ -165,7 +188,7 @@ const errCodeWriteInFlight jetstream.ErrorCode = 10164
 
 func (b *Bucket) swap(ctx context.Context, key string, header nats.Header, body []byte, old Version, ttl time.Duration) (uint64, error) {
 	ack, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: b.prefix + key, Header: header, Data: body},
-		jetstream.WithExpectLastSequencePerSubject(old.revision), jetstream.WithMsgTTL(ttl))
+		jetstream.WithExpectLastSequenceForSubject(old.revision, b.prefix+cmp.Or(old.unless, key)), jetstream.WithMsgTTL(ttl))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
 		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWriteInFlight) {
 		return 0, ErrConflict

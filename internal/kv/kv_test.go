@@ -17,7 +17,7 @@ import (
 
 func open(t *testing.T) (*bus.Bus, *kv.Bucket) {
 	b := testkit.Bus(t)
-	bucket, err := kv.Open(t.Context(), b, "TEST", 0)
+	bucket, err := kv.Open(t.Context(), b, "TEST", 10, 0)
 	require.NoError(t, err)
 	return b, bucket
 }

@@ -14,6 +14,10 @@ import (
 // that exists throughout; one that is written meanwhile may come twice, the
 // newer value last. It is for start-up and for questions, never for a hot path.
 func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
+	leader, err := b.js.Stream(ctx, b.name)
+	if err != nil {
+		return fmt.Errorf("scan %s: %w", filter, err)
+	}
 	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
@@ -25,7 +29,12 @@ func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key s
 	defer func(name string) { _ = b.stream.DeleteConsumer(ctx, name) }(info.Name) // or it expires
 
 	var received uint64
-	for info.NumPending > 0 {
+	for {
+		if info.NumPending == 0 {
+			if behind, err := b.behind(ctx, filter, info.Delivered.Stream, leader.CachedInfo().State.LastSeq); err != nil || !behind {
+				return err
+			}
+		}
 		batch, err := consumer.FetchNoWait(500)
 		if err != nil {
 			return err
@@ -43,7 +52,19 @@ func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key s
 			return fmt.Errorf("scan %s: interrupted after %d values", filter, received)
 		}
 	}
-	return nil
+}
+
+// behind reports whether a consumer that has nothing pending has yet to be given what
+// the leader had at the start. It may be reading from a replica that lags.
+func (b *Bucket) behind(ctx context.Context, filter string, delivered, start uint64) (bool, error) {
+	if delivered >= start {
+		return false, nil
+	}
+	_, err := b.stream.GetMsg(ctx, delivered+1, jetstream.WithGetMsgSubject(b.prefix+filter))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	return true, err
 }
 
 // Watch visits what Scan would, and then every later write, until ctx ends.

@@ -25,6 +25,7 @@ func (e *Env) OwnCluster(name string, own Loop) Loop {
 	if !ok {
 		return e.Own(name, own)
 	}
+	e.Telemetry.Lease(e.Name, name) // it shows as unowned from the start
 	reach := func(ctx context.Context) error {
 		if err := shared.Reach(ctx); err != nil {
 			return fmt.Errorf("%w %s: %w", ErrUnreachable, name, err)

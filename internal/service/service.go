@@ -13,6 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/telemetry"
 )
 
 // The services that own clusters. A cluster with neither is silent.
@@ -24,11 +25,12 @@ const (
 // Env is a service's surroundings.
 type Env struct {
 	// Name is the service's.
-	Name   string
-	Bus    *bus.Bus
-	Store  *store.Store
-	Config *config.Config
-	Log    *slog.Logger
+	Name      string
+	Bus       *bus.Bus
+	Store     *store.Store
+	Config    *config.Config
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
 	// Holder names this process in leases.
 	Holder string
 	// Clusters are open only in a process that runs bind or observe.
@@ -69,9 +71,12 @@ func (e *Env) Consume(c bus.Consumer) Loop {
 // Own is the loop that runs own while this process has the service's lease on
 // a pool or cluster, and stands by while another does.
 func (e *Env) Own(subject string, own Loop) Loop {
+	held := e.Telemetry.Lease(e.Name, subject)
 	return func(ctx context.Context) error {
 		return e.Store.Own(ctx, e.Name, subject, e.Holder, func(ctx context.Context) error {
 			e.Log.Info("took the lease", "on", subject)
+			held.Set(1)
+			defer held.Set(0)
 			return own(ctx)
 		})
 	}

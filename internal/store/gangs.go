@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/kv"
 )
@@ -28,6 +30,13 @@ type entry struct {
 }
 
 func gangKey(ref gang.Ref) string { return "gang." + ref.Queue + "." + ref.ID }
+
+// A gang that has ended leaves a tombstone for an hour, so that a writer who stalled
+// just before creating it cannot do so again. anyKey matches that and the record.
+const tombstoneTTL = time.Hour
+
+func tombstoneKey(ref gang.Ref) string { return "ended." + ref.Queue + "." + ref.ID }
+func anyKey(ref gang.Ref) string       { return "*." + ref.Queue + "." + ref.ID }
 
 // Get returns a gang, live or finished.
 func (s *Store) Get(ctx context.Context, ref gang.Ref) (gang.Record, error) {
@@ -132,7 +141,8 @@ func large(roles []gang.Role) bool {
 	return size > inlineRoles
 }
 
-// putAway moves a gang whose story is told to the finished bucket.
+// putAway moves a gang whose story is told to the finished bucket. If that is full,
+// the gang stays where it is for [Store.PutAwayEnded], and holds nothing up.
 func (s *Store) putAway(ctx context.Context, e entry) error {
 	r := e.Record
 	r.Outbox, r.Roles = nil, slices.Clone(r.Roles)
@@ -140,13 +150,28 @@ func (s *Store) putAway(ctx context.Context, e entry) error {
 		r.Roles[i].Template = nil // templates are large, and may hold secrets
 	}
 	// A conflict means that another writer got there first.
-	if _, err := s.finished.Put(ctx, gangKey(r.Ref()), r, kv.Version{}, 0); err != nil && !errors.Is(err, ErrConflict) {
+	if _, err := s.finished.Put(ctx, gangKey(r.Ref()), r, kv.Version{}, 0); bus.Refused(err) {
+		return nil
+	} else if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}
-	if err := s.live.Delete(ctx, gangKey(r.Ref()), e.version); errors.Is(err, ErrConflict) {
+	if _, err := s.live.Put(ctx, tombstoneKey(r.Ref()), struct{}{}, kv.Version{}, tombstoneTTL); err != nil && !errors.Is(err, ErrConflict) {
+		return err
+	}
+	if err := s.live.Drop(ctx, gangKey(r.Ref()), e.version); errors.Is(err, ErrConflict) {
 		return nil
 	} else if err != nil || e.RolesAt == "" {
 		return err
 	}
 	return s.live.Purge(ctx, rolesPrefix(r.ID))
+}
+
+// PutAwayEnded moves the gangs that ended while the finished bucket was full.
+func (s *Store) PutAwayEnded(ctx context.Context) error {
+	return s.ScanLive(ctx, AnyQueue, func(r gang.Record) (err error) {
+		if r.State.Final() {
+			_, err = s.Settle(ctx, r.Ref())
+		}
+		return err
+	})
 }

@@ -13,8 +13,9 @@ import (
 // Decision is what was decided for a submission. The first one stored stands,
 // so that a redelivery cannot give a second verdict.
 type Decision struct {
-	Verdict events.Verdict `json:"verdict"`
-	At      time.Time      `json:"at"`
+	Verdict     events.Verdict `json:"verdict"`
+	At          time.Time      `json:"at"`
+	Traceparent string         `json:"traceparent,omitempty"`
 	// Pieces has an entry for each piece of an accepted submission.
 	Pieces []PieceDecision `json:"pieces,omitempty"`
 }
@@ -41,6 +42,8 @@ func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Deci
 	_, err := s.intake.Put(ctx, "decision."+submission, d, kv.Version{}, Retention+time.Hour)
 	if errors.Is(err, ErrConflict) {
 		return s.Decision(ctx, submission)
+	} else if err == nil {
+		s.Witness.Decided(submission, d)
 	}
 	return d, err
 }
@@ -48,7 +51,7 @@ func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Deci
 // AnnounceVerdict publishes a stored decision's verdict.
 func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decision) error {
 	return s.bus.Announce(ctx, events.Event{
-		ID: ids.Event(submission, 0), Kind: d.Verdict.Kind(), Time: d.At, Subject: submission, Verdict: &d.Verdict,
+		ID: ids.Event(submission, 0), Kind: d.Verdict.Kind(), Time: d.At, Subject: submission, Traceparent: d.Traceparent, Verdict: &d.Verdict,
 	})
 }
 

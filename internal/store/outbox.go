@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/kv"
@@ -58,7 +59,7 @@ type committed struct {
 }
 
 func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (committed, error) {
-	for {
+	for first := true; ; first = false {
 		old, err := s.read(ctx, ref)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return committed{}, err
@@ -68,25 +69,23 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 			return committed{entry: old}, nil
 		}
 		if old.State == "" {
-			if ended, err := s.hasEnded(ctx, ref, old.version); ended || err != nil {
+			// A late Join must not bring a finished gang back to life.
+			if r, _, err := kv.Find[gang.Record](ctx, s.finished, gangKey(ref)); err != nil || r.State != "" {
 				return committed{}, err
+			} else if !first {
+				return committed{}, bus.ErrBusy // its creation is in flight, or only a tombstone is left
 			}
+			old.version = kv.Unless(anyKey(ref))
 		} else if err := s.announce(ctx, committed{entry: old}); err != nil {
 			return committed{}, err
 		}
 		if e, err := s.write(ctx, old, next); !errors.Is(err, ErrConflict) {
+			if err == nil {
+				s.Witness.Changed(&old.Record, &e.Record)
+			}
 			return committed{entry: e, mine: true}, err
 		}
 	}
-}
-
-// hasEnded keeps a late Join from bringing a finished gang back to life.
-func (s *Store) hasEnded(ctx context.Context, ref gang.Ref, marker kv.Version) (bool, error) {
-	if marker != (kv.Version{}) {
-		return true, nil
-	}
-	r, _, err := kv.Find[gang.Record](ctx, s.finished, gangKey(ref))
-	return r.State != "", err
 }
 
 // announce publishes whatever of the outbox is not yet in the stream.
@@ -105,7 +104,7 @@ func (s *Store) announce(ctx context.Context, e committed) error {
 		}
 		if err := s.bus.Announce(ctx, events.Event{
 			ID: ids.Event(e.ID, event.Number), Kind: event.Kind, Time: event.Time,
-			Subject: e.ID, Sequence: event.Number, Gang: &event.Data,
+			Subject: e.ID, Sequence: event.Number, Traceparent: e.Traceparent, Gang: &event.Data,
 		}); err != nil {
 			return err
 		}

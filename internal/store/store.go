@@ -7,6 +7,7 @@ package store
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/kv"
 )
 
@@ -34,6 +36,9 @@ type Store struct {
 	finished *kv.Bucket
 	intake   *kv.Bucket // checked submissions, verdicts, claims and names
 	control  *kv.Bucket // leases, plans and nodes
+	replicas sync.Map   // service -> *replica
+	// Witness is told what this process changes. Set it before the store is used.
+	Witness Witness
 
 	// These three only save work: the compare-and-set is what keeps gangs right.
 	writing   keymutex.KeyMutex
@@ -41,20 +46,32 @@ type Store struct {
 	roles     *lru.Cache // key -> []gang.Role
 }
 
+// Witness hears of a change from the one process that stored it, unless that dies first.
+type Witness interface {
+	Changed(old, now *gang.Record)
+	Decided(submission string, d Decision)
+}
+
+type nobody struct{}
+
+func (nobody) Changed(_, _ *gang.Record) {}
+func (nobody) Decided(string, Decision)  {}
+
 // Open creates whichever buckets are missing.
 func Open(ctx context.Context, b *bus.Bus) (s *Store, err error) {
-	s = &Store{bus: b, writing: keymutex.NewHashed(1024), announced: lru.New(1 << 16), roles: lru.New(64)}
+	s = &Store{bus: b, Witness: nobody{}, writing: keymutex.NewHashed(1024), announced: lru.New(1 << 16), roles: lru.New(64)}
 	for _, bucket := range []struct {
 		into   **kv.Bucket
 		name   string
+		share  bus.Share
 		maxAge time.Duration
 	}{
-		{&s.live, "MUSTER_GANGS", 0},
-		{&s.finished, "MUSTER_FINISHED", Retention},
-		{&s.intake, "MUSTER_INTAKE", 0},
-		{&s.control, "MUSTER_CONTROL", 0},
+		{&s.live, "MUSTER_GANGS", 13, 0},
+		{&s.finished, "MUSTER_FINISHED", 20, Retention},
+		{&s.intake, "MUSTER_INTAKE", 13, 0},
+		{&s.control, "MUSTER_CONTROL", 2, 0},
 	} {
-		if *bucket.into, err = kv.Open(ctx, b, bucket.name, bucket.maxAge); err != nil {
+		if *bucket.into, err = kv.Open(ctx, b, bucket.name, bucket.share, bucket.maxAge); err != nil {
 			return nil, err
 		}
 	}

@@ -100,7 +100,7 @@ func TestRacingWritersTellOneStory(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, r.Roles, size)
 	assert.Len(t, story(t, b), size+1)
-	assert.EqualValues(t, 1, stream(t, b, "KV_MUSTER_GANGS").CachedInfo().State.Msgs, "only a marker is left, and no roles")
+	testkit.Until(t, "only a tombstone is left, and no roles", func() bool { return stream(t, b, "KV_MUSTER_GANGS").CachedInfo().State.Msgs == 1 })
 }
 
 func TestAFinishedGangStaysFinished(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAFinishedGangStaysFinished(t *testing.T) {
 		_, err := s.Apply(t.Context(), ref, in)
 		require.NoError(t, err)
 	}
-	require.NoError(t, stream(t, b, "KV_MUSTER_GANGS").Purge(t.Context())) // as when the marker expires
+	require.NoError(t, stream(t, b, "KV_MUSTER_GANGS").Purge(t.Context())) // as when the tombstone expires
 	_, err := open(t, b).Apply(t.Context(), ref, piece(1, 1))
 	require.NoError(t, err)
 
@@ -162,7 +162,7 @@ func TestALeasePassesOnWhenItsHolderIsCutOff(t *testing.T) {
 	url := testkit.Server(t, t.TempDir(), -1).ClientURL()
 	owners, ended := make(chan string, 2), make(chan error, 2)
 	own := func(holder string) *bus.Bus {
-		b, err := bus.Open(t.Context(), testkit.Connect(t, url), 1, testkit.Log(t), nil)
+		b, err := bus.Open(t.Context(), testkit.Connect(t, url), testkit.Sizing, testkit.Log(t), nil)
 		require.NoError(t, err)
 		s := open(t, b)
 		go func() {

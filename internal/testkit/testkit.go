@@ -49,7 +49,7 @@ func Log(t testing.TB) *slog.Logger { return slog.New(slog.NewTextHandler(t.Outp
 // Port -1 picks a free one.
 func Server(t testing.TB, dir string, port int) *server.Server {
 	t.Helper()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: dir, NoSigs: true})
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, JetStreamMaxStore: 1 << 40, StoreDir: dir, NoSigs: true})
 	require.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
@@ -66,10 +66,13 @@ func Connect(t testing.TB, url string) *nats.Conn {
 	return nc
 }
 
+// Sizing is enough for any test.
+var Sizing = bus.Sizing{Replicas: 1, Bytes: 1 << 30}
+
 // Bus opens Muster's streams on a server of the test's own.
 func Bus(t testing.TB) *bus.Bus {
 	t.Helper()
-	b, err := bus.Open(t.Context(), Connect(t, Server(t, t.TempDir(), -1).ClientURL()), 1, Log(t), prometheus.NewRegistry())
+	b, err := bus.Open(t.Context(), Connect(t, Server(t, t.TempDir(), -1).ClientURL()), Sizing, Log(t), prometheus.NewRegistry())
 	require.NoError(t, err)
 	return b
 }

@@ -1,4 +1,4 @@
-// Package work lists what services hand to one another on the work stream.
+// Package work lists what services hand to one another.
 // Everything else that they learn comes from public events and the store.
 package work
 
@@ -12,20 +12,20 @@ import (
 )
 
 const (
-	// Submissions go from validate to assemble, keyed by queue.
-	Submissions bus.Topic[Submission] = "assemble.submission"
+	// Submissions go from validate to assemble, keyed by queue, on a stream of their own.
+	Submissions bus.Topic[Submission] = "checked"
 	// AssemblyDeadlines come from a timer, keyed by gang.
-	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "assemble.deadline"
+	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "work.assemble.deadline"
 	// Rosters go from observe to assemble, keyed by workload.
-	Rosters bus.Topic[Roster] = "assemble.roster"
+	Rosters bus.Topic[Roster] = "work.assemble.roster"
 	// NodesChanged is keyed by pool.
-	NodesChanged bus.Topic[NodeChange] = "place.nodes"
+	NodesChanged bus.Topic[NodeChange] = "work.place.nodes"
 	// Victims go from place to preempt, keyed by the gang that takes their room.
-	Victims bus.Topic[[]placement.Victim] = "preempt.victims"
+	Victims bus.Topic[[]placement.Victim] = "work.preempt.victims"
 	// Reports go from observe to failure, keyed by gang.
-	Reports bus.Topic[Input[gang.Report]] = "failure.report"
+	Reports bus.Topic[Input[gang.Report]] = "work.failure.report"
 	// Deadlines for a start, a time limit or a backoff come from a timer, keyed by gang.
-	Deadlines bus.Topic[Input[gang.Expire]] = "failure.deadline"
+	Deadlines bus.Topic[Input[gang.Expire]] = "work.failure.deadline"
 )
 
 // Input is an input for one gang.
@@ -58,9 +58,10 @@ type Submission struct {
 	Seq    uint64    `json:"seq"`
 	Stored time.Time `json:"stored"`
 	// Source and EventID are its CloudEvent's, if it was one.
-	Source   string         `json:"source,omitempty"`
-	EventID  string         `json:"eventId,omitempty"`
-	Warnings []events.Fault `json:"warnings,omitempty"`
+	Source      string         `json:"source,omitempty"`
+	EventID     string         `json:"eventId,omitempty"`
+	Traceparent string         `json:"traceparent,omitempty"`
+	Warnings    []events.Fault `json:"warnings,omitempty"`
 	// Pieces is empty if they are parked in the store.
 	Pieces []gang.Piece `json:"pieces,omitempty"`
 }

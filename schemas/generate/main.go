@@ -34,6 +34,7 @@ type cloudEvent[T any] struct {
 	Subject         string `json:"subject" jsonschema:"pattern=^[0-9A-HJKMNP-TV-Z]{26}$"`
 	Time            string `json:"time" jsonschema:"format=date-time"`
 	DataContentType string `json:"datacontenttype" jsonschema:"enum=application/json"`
+	Traceparent     string `json:"traceparent,omitempty" jsonschema:"pattern=^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"`
 	Data            T      `json:"data"`
 }
 

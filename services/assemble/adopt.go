@@ -46,6 +46,9 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.Roster) 
 		if news.After != adoption.Gang.ID {
 			return nil
 		}
+		if crowded, err := a.Store.Crowded(ctx); err != nil || crowded != "" {
+			return err // observe sends the roster again
+		}
 		adoption.Submission, adoption.At = ids.Submission(m.Stored, m.Seq), m.Stored
 		adoption.Gang = gang.Ref{Queue: roster.Spec.Queue, ID: ids.Gang(adoption.Submission, 0)}
 		if err := a.Store.Adopt(ctx, w, adoption); errors.Is(err, store.ErrConflict) {

@@ -18,9 +18,13 @@ import (
 func Run(ctx context.Context, env *service.Env) {
 	a := assembler{env}
 	env.Keep(ctx,
+		env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Checked, Key: bus.KeyToken(-1), Handle: a.handle}),
+		// Deadlines wait for submissions, so they must not fill the hands that those need.
 		env.Consume(bus.Consumer{
-			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: a.handle,
-			Subjects: []string{work.Submissions.Subject("*"), work.AssemblyDeadlines.Subject("*"), work.Rosters.Subject("*")},
+			Name: env.Name + "-deadlines", Stream: bus.Work, Subjects: []string{work.AssemblyDeadlines.Subject("*")}, Key: bus.KeyToken(-1), Handle: a.expire,
+		}),
+		env.Consume(bus.Consumer{
+			Name: env.Name + "-rosters", Stream: bus.Work, Subjects: []string{work.Rosters.Subject("*")}, Key: bus.KeyToken(-1), Handle: a.adopt,
 		}),
 		service.Every(6*time.Hour, env.Store.ForgetNames),
 		service.Every(6*time.Hour, env.Store.ForgetAdoptions),
@@ -30,11 +34,6 @@ func Run(ctx context.Context, env *service.Env) {
 type assembler struct{ *service.Env }
 
 func (a assembler) handle(ctx context.Context, m bus.Message) error {
-	if work.AssemblyDeadlines.Carries(m) {
-		return a.expire(ctx, m)
-	} else if work.Rosters.Carries(m) {
-		return a.adopt(ctx, m)
-	}
 	s, err := work.Submissions.Decode(m)
 	if err != nil {
 		return err
@@ -71,7 +70,7 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 			continue
 		}
 		piece := s.Pieces[i]
-		join := gang.Join{ID: d.Gang, Piece: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates)}
+		join := gang.Join{ID: d.Gang, Piece: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
 		join.Spec.Name = nameOf(piece, d.Gang)
 		announce, err := a.Store.Stage(ctx, join)
 		if err == nil && piece.Spec.Name != "" {

@@ -25,7 +25,7 @@ func (a assembler) expire(ctx context.Context, m bus.Message) error {
 	} else if found && !oldest.Stored.After(in.Input.Deadline) {
 		return bus.ErrBusy
 	}
-	if oldest, found, err := a.Bus.Oldest(ctx, bus.Work, work.Submissions.Subject(in.Gang.Queue)); err != nil {
+	if oldest, found, err := a.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject(in.Gang.Queue)); err != nil {
 		return err
 	} else if found {
 		if s, err := work.Submissions.Decode(oldest); err != nil || !s.Stored.After(in.Input.Deadline) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,7 +23,11 @@ const maxErrors = 100
 func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decision, error) {
 	d := draft{store: a.Store, submission: s, others: map[string]store.Decision{}}
 	d.Verdict = events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Warnings: s.Warnings}
+	d.Traceparent = s.Traceparent
 	drafted := d.write(ctx)
+	if drafted == nil && d.begins && len(d.Verdict.Errors) == 0 {
+		drafted = d.admit(ctx)
+	}
 	// This read follows those of the claims. So if another delivery finishes
 	// after it, the claims have changed and taking them fails.
 	if decision, err := a.Store.Decision(ctx, s.ID); !errors.Is(err, store.ErrNotFound) {
@@ -51,6 +56,8 @@ func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decisio
 type draft struct {
 	store.Decision
 	claims []store.Claim
+	// begins says that some piece begins a gang.
+	begins bool
 
 	store      *store.Store
 	submission work.Submission
@@ -76,6 +83,17 @@ func (d *draft) write(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// admit rejects the submission if the store has no room for another gang. A duplicate,
+// or the rest of a gang that was accepted, is never asked.
+func (d *draft) admit(ctx context.Context) error {
+	crowded, err := d.store.Crowded(ctx)
+	if err == nil && crowded != "" {
+		d.Verdict.Reason, d.Verdict.Errors = events.ReasonStoreFull, []events.Fault{{Message: fmt.Sprintf(
+			"Muster's store is too full for a new gang; submit it again later, or have an operator raise the limit of the stream %s", crowded)}}
+	}
+	return err
 }
 
 // claim reads a claim, and the decision of another submission that has it and
@@ -138,7 +156,7 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 		claim.Gang = decision.Gang
 		d.claims = append(d.claims, claim)
 	}
-	d.Pieces, d.Verdict.Duplicate = append(d.Pieces, decision), false
+	d.Pieces, d.Verdict.Duplicate, d.begins = append(d.Pieces, decision), false, d.begins || decision.Gang == fresh
 	d.Verdict.Gangs = append(d.Verdict.Gangs, events.GangRef{ID: decision.Gang, Name: nameOf(piece, decision.Gang)})
 	return nil
 }

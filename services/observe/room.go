@@ -59,8 +59,10 @@ func (o *observer) reportRoom(ctx context.Context) error {
 		loops.Go(func() error {
 			return service.Every(time.Minute, func(context.Context) error { changes.markAll(); return nil })(ctx)
 		})
+	}
+	if changing, ok := o.cluster.(cluster.Changing); ok {
 		loops.Go(func() error {
-			return o.shared.WatchRoom(ctx, func() { changes.mark(true) }, func(node string) { changes.mark(false, store.ShardOf(node)) })
+			return changing.WatchRoom(ctx, func() { changes.mark(true) }, func(node string) { changes.mark(false, store.ShardOf(node)) })
 		})
 	}
 	loops.Go(func() error { return o.writeRoom(ctx, changes) })

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/telemetry"
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
@@ -38,13 +39,14 @@ type owner struct {
 	mu     sync.Mutex
 	fence  *store.Fence
 	engine *placement.Engine
+	census *telemetry.Census
 	// occupied lists the nodes that each shard named when it was last read.
 	occupied map[shard][]string
 }
 
 func own(ctx context.Context, env *service.Env, pool string, settings placement.Settings) error {
 	ctx, resign := context.WithCancelCause(ctx)
-	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings), occupied: map[shard][]string{}}
+	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings), census: env.Telemetry.Census(ctx, pool), occupied: map[shard][]string{}}
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
@@ -79,7 +81,7 @@ func (o *owner) load(ctx context.Context) (err error) {
 	}
 	if err := errors.Join(o.loadNodes(ctx), o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
 		if r.Pool == o.pool {
-			o.engine.SetGang(&r)
+			o.take(r.ID, &r)
 		}
 		return nil
 	})); err != nil {

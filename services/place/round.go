@@ -106,11 +106,16 @@ func (o *owner) refresh(ctx context.Context, refs []gang.Ref, fetch func(context
 		return err
 	}
 	for i := range records {
-		if records[i].State == "" {
-			o.engine.RemoveGang(refs[i].ID)
-		} else {
-			o.engine.SetGang(&records[i])
-		}
+		o.take(refs[i].ID, &records[i])
 	}
 	return nil
+}
+
+// take is given the zero record for a gang that is no longer live.
+func (o *owner) take(id string, r *gang.Record) {
+	if o.census.Set(id, r); r.State == "" {
+		o.engine.RemoveGang(id)
+	} else {
+		o.engine.SetGang(r)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/slurmrest"
 	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/telemetry"
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
@@ -47,6 +48,7 @@ type owner struct {
 	slurm    *slurmrest.Client
 	fence    *store.Fence
 	inbox    inbox
+	census   *telemetry.Census
 	waits    sync.Map // gang id -> gang.Wait
 
 	// prefix begins the name of each job of this installation and pool.
@@ -110,6 +112,7 @@ func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 	o := &owner{
 		Env: env, pool: pool.Name, settings: pool.Slurm, slurm: slurmrest.New(pool.Slurm.URL, pool.Slurm.User, pool.Slurm.TokenFile),
 		inbox: inbox{gangs: map[gang.Ref]bool{}, wake: make(chan struct{}, 1)}, gangs: map[string]*entry{}, jobs: map[int64]*job{},
+		census: env.Telemetry.Census(ctx, pool.Name),
 	}
 	var others sync.WaitGroup
 	defer others.Wait()
@@ -242,7 +245,7 @@ func (o *owner) apply(ctx context.Context, ref gang.Ref, in gang.Input) error {
 		o.keepForNextPods(&g.Record, &r)
 		g.Record = r
 	}
-	if !r.InLine() && len(r.Joiners()) == 0 {
+	if o.census.Set(ref.ID, &r); !r.InLine() && len(r.Joiners()) == 0 {
 		o.waits.Delete(ref.ID)
 	}
 	return nil

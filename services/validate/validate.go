@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -25,7 +26,7 @@ const maxIdentity = 4096
 func Run(ctx context.Context, env *service.Env) {
 	v := validator{env}
 	// Keying by queue keeps one publisher's submissions in their order.
-	env.Keep(ctx, env.Consume(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle}))
+	env.Keep(ctx, env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle}))
 }
 
 type validator struct{ *service.Env }
@@ -38,7 +39,7 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Stored: m.Stored, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
 	}
 	submission, err := v.open(ctx, m, checked.Queue)
-	if errors.As(err, new(invalid)) {
+	if checked.Traceparent = submission.Traceparent; errors.As(err, new(invalid)) {
 		return v.reject(ctx, checked, []events.Fault{{Message: fmt.Sprintf("%.500s", err)}})
 	} else if err != nil {
 		return err
@@ -49,14 +50,26 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	if len(file.Errors) > 0 {
 		return v.reject(ctx, checked, file.Errors)
 	}
-	if err = work.Submissions.Send(ctx, v.Bus, checked.Queue, checked); !errors.Is(err, nats.ErrMaxPayload) {
+	if err = v.pass(ctx, checked); !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
 	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); err != nil {
 		return err
 	}
 	checked.Pieces = nil
-	return work.Submissions.Send(ctx, v.Bus, checked.Queue, checked)
+	return v.pass(ctx, checked)
+}
+
+// pass waits a while for assemble to make room for the queue, since a message that
+// is handed back loses its turn, and its file is read again.
+func (v validator) pass(ctx context.Context, s work.Submission) error {
+	for pause := 10 * time.Millisecond; pause < time.Second; pause += pause / 2 {
+		if err := work.Submissions.Send(ctx, v.Bus, s.Queue, s); !bus.Refused(err) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return bus.ErrBusy
 }
 
 // open returns the submission with its file, gathering the parts of an upload.
@@ -92,7 +105,7 @@ func (v validator) reject(ctx context.Context, s work.Submission, faults []event
 	// An earlier delivery may have passed, under another configuration. Then
 	// the first decision stands, and assemble announces it.
 	d, err := v.Store.Decide(ctx, s.ID, store.Decision{
-		Verdict: events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Errors: faults, Warnings: s.Warnings},
+		Verdict: events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Errors: faults, Warnings: s.Warnings}, Traceparent: s.Traceparent,
 	})
 	if err != nil || d.Verdict.Kind() != events.Rejected {
 		return err

@@ -8,6 +8,7 @@ package simulated
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -22,20 +23,22 @@ import (
 	"github.com/muster-scheduler/muster/internal/query"
 )
 
-// retention is how long an attempt is remembered after its last member ends.
-const retention = 24 * time.Hour
+const bucket = "MUSTER_SIMULATED"
+
+func prefix(cluster string) string { return "ran." + cluster + "." }
 
 // Cluster is a simulated cluster.
 type Cluster struct {
-	prefix string
-	nodes  []placement.Node
-	ran    *kv.Bucket
+	name, prefix string
+	keep         time.Duration
+	nodes        []placement.Node
+	ran          *kv.Bucket
 }
 
 // Open returns the named cluster.
 func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulated) (*Cluster, error) {
-	ran, err := kv.Open(ctx, b, "MUSTER_SIMULATED", 0)
-	return &Cluster{prefix: "ran." + name + ".", nodes: cluster.VirtualNodes(settings.Nodes), ran: ran}, err
+	ran, err := kv.Open(ctx, b, bucket, 4, 0)
+	return &Cluster{name: name, prefix: prefix(name), keep: settings.KeepFinished, nodes: cluster.VirtualNodes(settings.Nodes), ran: ran}, err
 }
 
 // attempt holds members by rank.
@@ -64,7 +67,7 @@ func (*Cluster) Prepare(context.Context, cluster.Attempt, []cluster.Member) (gan
 
 // Start notes when each member will end.
 func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
-	return c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
+	return update(ctx, c.ran, c.prefix+a.String(), c.keep, func(ran attempt, now time.Time) (changed bool) {
 		for _, m := range members {
 			if _, known := ran[m.Rank]; !known {
 				ran[m.Rank], changed = member{Node: m.Node, StartedAt: now, End: fate(m, now)}, true
@@ -89,7 +92,7 @@ func fate(m cluster.Member, start time.Time) gang.Status {
 
 // Stop ends members at once.
 func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
-	return nil, c.update(ctx, a, func(ran attempt, now time.Time) (changed bool) {
+	return nil, update(ctx, c.ran, c.prefix+a.String(), c.keep, func(ran attempt, now time.Time) (changed bool) {
 		for _, h := range members {
 			if m, started := ran[h.Rank]; !started || m.End.EndedAt.After(now) {
 				m.End = gang.Status{State: events.MemberStopped, Started: started, EndedAt: now}
@@ -100,32 +103,25 @@ func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster
 	})
 }
 
-func (c *Cluster) update(ctx context.Context, a cluster.Attempt, change func(attempt, time.Time) bool) error {
-	_, err := kv.Update(ctx, c.ran, c.prefix+a.String(), 0, func(ran *attempt) bool {
-		if *ran == nil {
-			*ran = attempt{}
+// update has the value expire once its last member has been ended for keep.
+func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Duration, change func(attempt, time.Time) bool) error {
+	for {
+		ran, version, err := kv.Find[attempt](ctx, bucket, key)
+		if ran == nil {
+			ran = attempt{}
 		}
-		return change(*ran, time.Now().UTC())
-	})
-	return err
-}
-
-// Tidy forgets attempts that ended more than a day ago.
-func (c *Cluster) Tidy(ctx context.Context, _ cluster.Live) error {
-	return kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
-		if time.Since(ran.lastEnd()) < retention {
-			return nil
-		}
-		_, version, err := kv.Find[attempt](ctx, c.ran, key)
-		if err != nil {
+		if err != nil || !change(ran, time.Now().UTC()) {
 			return err
 		}
-		return c.ran.Delete(ctx, key, version)
-	})
+		ttl := min(max(time.Until(ran.lastEnd()), 0), 10*365*24*time.Hour) + keep
+		if _, err = bucket.Put(ctx, key, ran, version, ttl.Truncate(time.Second)+time.Second); !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+	}
 }
 
-// Nodes are those in the configuration.
-func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.nodes, nil }
+// Tidy has nothing to do, since attempts expire.
+func (*Cluster) Tidy(context.Context, cluster.Live) error { return nil }
 
 // Alive lists the members that are still to end.
 func (c *Cluster) Alive(ctx context.Context) (map[cluster.Attempt][]cluster.Handle, error) {
