@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/cluster/simulated"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
@@ -171,4 +172,17 @@ func TestAWatchFindsAGangByAnyOfItsJobSetsAndLeavesNoConsumer(t *testing.T) {
 	for info := range stream.ListConsumers(p.ctx()).Info() {
 		assert.NotEmpty(t, info.Config.Durable)
 	}
+}
+
+func TestALostNodeEndsItsMembersAndIsClosedUntilItReturns(t *testing.T) {
+	p := start(t, twoRacks)
+	id := p.submit(short("g", 4, 4))
+	p.await(id, events.Running)
+	require.NoError(t, simulated.Lose(p.ctx(), p.js, "sim", "a-1"))
+	assert.Equal(t, "a-1", p.await(id, events.Failed).Gang.FirstFailure.Node)
+	testkit.Until(t, "the node is closed", func() bool { return !ask(p, query.Nodes, query.PageRequest{}).Items[1].Ready })
+
+	require.NoError(t, simulated.Regain(p.ctx(), p.js, "sim", "a-1"))
+	p.await(p.submit(short("next", 4, 4, quick)), events.Succeeded)
+	p.check()
 }

@@ -1,0 +1,132 @@
+package app_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/testkit"
+)
+
+func (p *pipeline) stream(name string) jetstream.Stream {
+	stream, err := p.js.Stream(p.ctx(), name)
+	require.NoError(p, err)
+	return stream
+}
+
+// limit is an operator's change to a stream.
+func (p *pipeline) limit(name string, bytes int64) {
+	config := p.stream(name).CachedInfo().Config
+	config.MaxBytes = bytes
+	_, err := p.js.UpdateStream(p.ctx(), config)
+	require.NoError(p, err)
+}
+
+func TestEveryStreamHasItsShareOfTheStorage(t *testing.T) {
+	p := start(t, "storage: 100M\n"+twoRacks)
+	var total int64
+	for info := range p.js.ListStreams(p.ctx()).Info() {
+		assert.Positive(t, info.Config.MaxBytes, info.Config.Name)
+		total += info.Config.MaxBytes
+	}
+	assert.EqualValues(t, 100e6, total)
+}
+
+func TestAFullStoreRefusesNewGangsAndKeepsTheRest(t *testing.T) {
+	for _, stream := range []string{"KV_MUSTER_GANGS", "KV_MUSTER_FINISHED", "KV_MUSTER_INTAKE", bus.Work} {
+		t.Run(stream, func(t *testing.T) {
+			p := start(t, "storage: 16Mi\n"+twoRacks)
+			running := p.submit(short("running", 4, 4, "clientId: once"))
+			p.await(running, events.Running)
+			waiting, split := p.submit(short("waiting", 4, 4, quick)), p.submit(armada(job{gang: "split", cardinality: 2}))
+
+			ballast := "muster.work.ballast."
+			if bucket, ok := strings.CutPrefix(stream, "KV_"); ok {
+				ballast = "$KV." + bucket + ".ballast."
+			}
+			for i := range 16 {
+				_, err := p.js.Publish(p.ctx(), fmt.Sprint(ballast, i), make([]byte, p.stream(stream).CachedInfo().Config.MaxBytes/20))
+				require.NoError(t, err)
+			}
+			var refusal events.Verdict
+			var late string
+			testkit.Until(t, "a new gang is refused", func() bool {
+				late = short("late", 1, 100, fmt.Sprint("clientId: late-", refusal.StreamSeq))
+				refusal = p.verdict(late)
+				return refusal.Reason == events.ReasonStoreFull
+			})
+			assert.Contains(t, refusal.Errors[0].Message, stream)
+
+			assert.True(t, p.verdict(short("running", 4, 4, "clientId: once")).Duplicate)
+			assert.Equal(t, split, p.submit(armada(job{gang: "split", cardinality: 2})), "the rest of an accepted gang is taken")
+			p.cancel(running)
+			p.await(waiting, events.Succeeded)
+			p.await(split, events.Running)
+
+			p.limit(stream, 1<<30)
+			testkit.Until(t, "the refused one is taken", func() bool {
+				v := p.verdict(late)
+				require.False(t, v.Duplicate)
+				return len(v.Gangs) == 1
+			})
+			p.check()
+		})
+	}
+}
+
+func TestGangsEndThoughTheFinishedBucketIsFull(t *testing.T) {
+	p := start(t, twoRacks)
+	id, next := p.submit(short("first", 4, 4)), p.submit(short("next", 4, 4, quick))
+	p.limit("KV_MUSTER_FINISHED", 1)
+	p.cancel(id)
+	p.await(next, events.Succeeded)
+	assert.Equal(t, events.StateCancelled, p.get(id).State)
+
+	p.limit("KV_MUSTER_FINISHED", 1<<20)
+	p.serve("failure")
+	testkit.Until(t, "both are put away", func() bool { return p.stream("KV_MUSTER_FINISHED").CachedInfo().State.Msgs == 2 })
+	p.check()
+}
+
+func TestAFullIntakeRefusesThePublish(t *testing.T) {
+	p := start(t, twoRacks, "validate")
+	p.limit(bus.Submissions, 1000)
+	ack, err := p.js.Publish(p.ctx(), events.SubmitSubject("q"), []byte(short("first", 1, 1, "#"+strings.Repeat("x", 700))))
+	require.NoError(t, err)
+	_, err = p.client.Submit(p.ctx(), "q", events.Submission{File: []byte(short("second", 1, 1))})
+	require.ErrorIs(t, err, client.ErrFull)
+
+	p.serve("validate")
+	testkit.Until(t, "the first has its verdict", func() bool { return len(p.stored()) > 0 })
+	e, err := events.Decode(p.stored()[0].Data)
+	require.NoError(t, err)
+	assert.Equal(t, ack.Sequence, e.Verdict.StreamSeq)
+}
+
+// With assemble away, the flood can never be cleared, so the other queue's can only have overtaken it.
+func TestAQueuesFloodHoldsUpNoOther(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	p.serve()
+	for range 800 {
+		_, err := p.js.PublishAsync(events.SubmitSubject("flood"), []byte(short("flood", 1, 1)))
+		require.NoError(t, err)
+	}
+	testkit.Receive(t, p.js.PublishAsyncComplete())
+	_, err := p.js.Publish(p.ctx(), events.SubmitSubject("q"), []byte(short("other", 1, 1)))
+	require.NoError(t, err)
+
+	p.serve("validate")
+	testkit.Until(t, "it is checked, and has left the first stream", func() bool {
+		_, waits := p.stream(bus.Submissions).GetLastMsgForSubject(p.ctx(), events.SubmitSubject("q"))
+		_, passed := p.stream(bus.Checked).GetLastMsgForSubject(p.ctx(), "muster.checked.q")
+		return passed == nil && waits != nil
+	})
+	assert.GreaterOrEqual(t, p.stream(bus.Submissions).CachedInfo().State.Msgs, uint64(300), "the flood is held back")
+}
