@@ -60,6 +60,7 @@ func KeyToken(i int) func(Message) string { return func(m Message) string { retu
 // Consume handles messages until ctx ends or the consumer is lost, and returns
 // once its handlers have.
 func (b *Bus) Consume(ctx context.Context, c Consumer) error {
+	b.metrics.expect(c.Name)
 	consumer, err := b.consumer(ctx, c)
 	if err != nil {
 		return fmt.Errorf("open consumer %s: %w", c.Name, err)

@@ -76,6 +76,13 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
+// expect shows a consumer's counts from 0, since one that first appears at 1 shows no increase.
+func (m metrics) expect(consumer string) {
+	for _, result := range []string{"done", "retried", "dead_letter"} {
+		m.messages.WithLabelValues(consumer, result)
+	}
+}
+
 func (m metrics) observe(consumer, result string, messages int, took time.Duration) {
 	m.messages.WithLabelValues(consumer, result).Add(float64(messages))
 	m.seconds.WithLabelValues(consumer).Observe(took.Seconds())
