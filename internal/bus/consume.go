@@ -75,6 +75,7 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		return err
 	}
 	defer messages.Stop()
+	defer b.takeReplays(ctx, c)()
 
 	held := newLanes(ctx, c.HandleAll != nil, func(batch []delivery) { b.handle(ctx, c, batch) })
 	defer held.close()

@@ -2,21 +2,224 @@ package bus
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
-// deadLetter copies none of the message's headers, which may be a client's.
+// A letter's headers say what a list shows. Its body is the whole message in
+// JSON, so none of a client's headers ever becomes one that the server obeys.
+// What does not fit goes before it, in parts on subjects below its own.
+const (
+	letterFormat  = "Muster-Format"
+	letterStream  = "Muster-Stream"
+	letterSubject = "Muster-Subject"
+	letterError   = "Muster-Error"
+	letterSize    = "Muster-Size"
+	letterParts   = "Muster-Parts"
+)
+
+var (
+	// ErrNoLetter means that no dead letter has the number.
+	ErrNoLetter = errors.New("there is no such dead letter")
+	// ErrNoConsumer means that no service is there to take a replay.
+	ErrNoConsumer = errors.New("its service is not running")
+)
+
+// Letter is a dead letter, without its message's header and body.
+type Letter struct {
+	Number uint64    `json:"number"`
+	DiedAt time.Time `json:"diedAt"`
+	// Stream, Consumer, Subject and Size, in bytes, are the message's.
+	Stream   string `json:"stream"`
+	Consumer string `json:"consumer"`
+	Subject  string `json:"subject"`
+	Size     int    `json:"size"`
+	Error    string `json:"error"`
+
+	stored *jetstream.RawStreamMsg
+}
+
+// enclosed is a [Message] as a letter stores it.
+type enclosed struct {
+	Subject string              `json:"subject"`
+	Header  map[string][]string `json:"header,omitempty"`
+	Body    []byte              `json:"body,omitempty"`
+	Seq     uint64              `json:"seq"`
+	Stored  time.Time           `json:"stored"`
+}
+
+// deadLetter stores one letter however often the message is delivered.
 func (b *Bus) deadLetter(ctx context.Context, consumer string, m Message, cause error) error {
-	const headroom = 4096
-	_, err := b.js.PublishMsg(ctx, &nats.Msg{
-		Subject: deadPrefix + consumer,
-		Data:    m.Body[:min(len(m.Body), int(b.js.Conn().MaxPayload())-headroom)],
-		Header: nats.Header{
-			"Muster-Subject": {fmt.Sprintf("%.256q", m.Subject)},
-			"Muster-Error":   {fmt.Sprintf("%.256q", cause)},
-		},
-	})
-	return err
+	stream, err := b.js.StreamNameBySubject(ctx, m.Subject)
+	if err != nil {
+		return err
+	}
+	whole, err := json.Marshal(enclosed(m))
+	if err != nil {
+		return err
+	}
+	parts := slices.Collect(slices.Chunk(whole, int(b.js.Conn().MaxPayload()/2)))
+	subject := fmt.Sprintf("%s%s.%d-%d", deadPrefix, consumer, m.Seq, m.Stored.UnixNano())
+	for i, part := range slices.Backward(parts) {
+		msg := &nats.Msg{Subject: partSubject(subject, i), Data: part}
+		if i == 0 {
+			msg.Subject, msg.Header = subject, nats.Header{
+				letterFormat: {strconv.Itoa(Format)}, letterStream: {stream}, letterSize: {strconv.Itoa(len(m.Body))}, letterParts: {strconv.Itoa(len(parts))},
+				letterSubject: {fmt.Sprintf("%.1000q", m.Subject)}, letterError: {fmt.Sprintf("%.4000q", cause)},
+			}
+		}
+		_, err := b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(0))
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); err != nil && (!ok || refusal.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence) {
+			return err
+		}
+	}
+	return nil
+}
+
+func partSubject(letter string, i int) string { return letter + "." + strconv.Itoa(i) }
+
+// Letters are the dead letters.
+type Letters struct {
+	nc     *nats.Conn
+	stream jetstream.Stream
+}
+
+// OpenLetters creates nothing.
+func OpenLetters(ctx context.Context, js jetstream.JetStream) (Letters, error) {
+	stream, err := js.Stream(ctx, DeadLetters)
+	return Letters{js.Conn(), stream}, err
+}
+
+// Next is the first letter with that number or a higher one, or else ErrNoLetter.
+func (l Letters) Next(ctx context.Context, from uint64) (Letter, error) {
+	msg, err := l.stream.GetMsg(ctx, max(from, 1), jetstream.WithGetMsgSubject(deadPrefix+"*.*"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Letter{}, ErrNoLetter
+	} else if err != nil {
+		return Letter{}, err
+	}
+	letter := Letter{Number: msg.Sequence, DiedAt: msg.Time, Stream: msg.Header.Get(letterStream), stored: msg}
+	letter.Consumer, _, _ = strings.Cut(strings.TrimPrefix(msg.Subject, deadPrefix), ".")
+	// A letter that lacks any of these can still be listed, and dropped.
+	letter.Subject, _ = strconv.Unquote(msg.Header.Get(letterSubject))
+	letter.Error, _ = strconv.Unquote(msg.Header.Get(letterError))
+	letter.Size, _ = strconv.Atoi(msg.Header.Get(letterSize))
+	return letter, nil
+}
+
+// Get is the letter with that number, or else ErrNoLetter.
+func (l Letters) Get(ctx context.Context, number uint64) (Letter, error) {
+	letter, err := l.Next(ctx, number)
+	if err == nil && letter.Number != number {
+		return Letter{}, ErrNoLetter
+	}
+	return letter, err
+}
+
+// Message is the letter's message, as its handler saw it.
+func (l Letters) Message(ctx context.Context, letter Letter) (Message, error) {
+	if format, _ := strconv.Atoi(letter.stored.Header.Get(letterFormat)); format > Format {
+		return Message{}, ErrNewerFormat
+	}
+	whole := slices.Clip(letter.stored.Data)
+	parts, _ := strconv.Atoi(letter.stored.Header.Get(letterParts))
+	for i := 1; i < parts; i++ {
+		part, err := l.stream.GetLastMsgForSubject(ctx, partSubject(letter.stored.Subject, i))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return Message{}, fmt.Errorf("part of its message has passed the age or size limit of %s; drop the letter", DeadLetters)
+		} else if err != nil {
+			return Message{}, err
+		}
+		whole = append(whole, part.Data...)
+	}
+	var m enclosed
+	err := json.Unmarshal(whole, &m)
+	return Message(m), err
+}
+
+// Drop removes a letter. Parts that an interruption leaves behind expire.
+func (l Letters) Drop(ctx context.Context, letter Letter) error {
+	if err := l.stream.Purge(ctx, jetstream.WithPurgeSubject(letter.stored.Subject)); err != nil {
+		return err
+	}
+	return l.stream.Purge(ctx, jetstream.WithPurgeSubject(letter.stored.Subject+".*"))
+}
+
+func replaySubject(stream, consumer string) string { return "muster.replay." + stream + "." + consumer }
+
+type replayed struct {
+	Error string `json:"error,omitempty"`
+}
+
+// Replay has the letter's consumer handle its message again. The letter is gone
+// if that succeeds, and otherwise stays as it was.
+//
+// Publishing the message again would give it a new sequence and time. Then a
+// verdict would not match its publisher's acknowledgement, an old roster or
+// preemption would pass for a new one, and an event would be told twice. So a
+// replay is one more delivery of the old message, which every handler must bear.
+func (l Letters) Replay(ctx context.Context, letter Letter) error {
+	msg, err := l.nc.RequestWithContext(ctx, replaySubject(letter.Stream, letter.Consumer), strconv.AppendUint(nil, letter.Number, 10))
+	if errors.Is(err, nats.ErrNoResponders) {
+		return fmt.Errorf("nobody consumes as %s: %w", letter.Consumer, ErrNoConsumer)
+	} else if err != nil {
+		return err
+	}
+	var reply replayed
+	if err := json.Unmarshal(msg.Data, &reply); err != nil || reply.Error == "" {
+		return err
+	}
+	return errors.New(reply.Error)
+}
+
+// takeReplays answers [Letters.Replay] for a consumer, until stop.
+func (b *Bus) takeReplays(ctx context.Context, c Consumer) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err := b.Answer(ctx, replaySubject(c.Stream, c.Name), func(ctx context.Context, request Message) []byte {
+			var reply replayed
+			if err := b.replay(ctx, c, string(request.Body)); err != nil {
+				reply.Error = fmt.Sprintf("%.4000s", err)
+			}
+			body, _ := json.Marshal(reply) // it has only a string
+			return body
+		})
+		if ctx.Err() == nil {
+			b.log.Warn("no longer taking replays", "consumer", c.Name, "error", err)
+		}
+	}()
+	return func() { cancel(); <-done }
+}
+
+func (b *Bus) replay(ctx context.Context, c Consumer, request string) error {
+	number, _ := strconv.ParseUint(request, 10, 64) // no letter has 0
+	letters, err := OpenLetters(ctx, b.js)
+	if err != nil {
+		return err
+	}
+	letter, err := letters.Get(ctx, number)
+	if err != nil {
+		return err
+	} else if letter.Stream != c.Stream || letter.Consumer != c.Name {
+		return ErrNoLetter
+	}
+	m, err := letters.Message(ctx, letter)
+	if err != nil {
+		return err
+	}
+	if err := call(ctx, c, []Message{m}); err != nil {
+		return err
+	}
+	b.log.Info("dead letter replayed", "consumer", c.Name, "number", number)
+	return letters.Drop(ctx, letter)
 }
