@@ -103,6 +103,7 @@ Exit codes: 0 success, 1 rejected or failed, 2 usage, 3 unreachable or timed out
 		{"Ask:", []*cobra.Command{
 			c.listCommand(), c.getCommand(), c.whyCommand(), c.logsCommand(), c.watchCommand(), c.nodesCommand(), c.queuesCommand(),
 		}},
+		{"Operate:", []*cobra.Command{c.deadLettersCommand(), c.backupCommand(), c.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
