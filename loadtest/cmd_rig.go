@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/trial"
+)
+
+// onRig gives a command the flags, the folder, the binary and the output that all which run a rig have.
+func onRig(cmd *cobra.Command, t trial.Trial) *cobra.Command {
+	var muster, parent, output string
+	var keep bool
+	cmd.Flags().StringVar(&muster, "muster", "", "the muster binary (default: build it from this checkout)")
+	cmd.Flags().StringVar(&parent, "dir", os.TempDir(), "where to make the run's folder")
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the run's folder even if all is well")
+	cmd.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if output != "text" && output != "json" {
+			return fmt.Errorf("--output is text or json, not %q", output)
+		}
+		ctx, progress := cmd.Context(), cmd.ErrOrStderr()
+		o := rig.Options{Muster: muster}
+		if parent, err = filepath.Abs(parent); err != nil {
+			return err
+		}
+		if o.Dir, err = os.MkdirTemp(parent, "muster-"+cmd.Name()+"-"); err != nil {
+			return fmt.Errorf("%w; choose another --dir", err)
+		}
+		_, _ = fmt.Fprintln(progress, "the run's folder is", o.Dir)
+		defer func() {
+			if err == nil && !keep {
+				err = os.RemoveAll(o.Dir)
+			} else {
+				_, _ = fmt.Fprintln(progress, "kept", o.Dir)
+			}
+		}()
+		if o.Muster == "" {
+			o.Muster = filepath.Join(o.Dir, "muster")
+			if err := rig.Build(ctx, o.Muster); err != nil {
+				return err
+			}
+		}
+		found, err := t.Run(ctx, o, progress)
+		if found == nil {
+			return err
+		}
+		if output == "json" {
+			err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(found))
+		} else {
+			found.Print(cmd.OutOrStdout())
+		}
+		return cmp.Or(err, found.Err())
+	}
+	return cmd
+}
+
+func serverCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: rig.ServerCommand + " CONFIG ADDR", Hidden: true, Args: cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error { return rig.Serve(args[0], args[1]) },
+	}
+}
