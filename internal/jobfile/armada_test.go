@@ -101,7 +101,7 @@ func TestArmadaRules(t *testing.T) {
 			"3: jobs[0].podSpec.nodeName: Muster chooses the node",
 			"4: jobs[0].podSpec.activeDeadlineSeconds: must be from 1",
 			"5: jobs[0].podSpec.affinity.nodeAffinity: nodeSelectorTerms[0].matchExpressions[0].operator",
-			`7: jobs[0].podSpec.containers[0].env[0].name: "a=b" is not`,
+			`7: jobs[0].podSpec.containers[0].env[0].name: this is not`,
 			"10: jobs[0].podSpec.containers[0].resources.requests.cpu: the request is above the limit",
 			`12: jobs[0].podSpec.containers[0].resources.requests["nvidia.com/gpu"]: nvidia.com/gpu comes only in whole units`,
 			"13: jobs[0].podSpec.containers[0].resources.limits.memory: the quantity -1Gi is negative"),

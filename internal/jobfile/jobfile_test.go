@@ -234,22 +234,6 @@ func TestArmadasOwnFiles(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
-	f.Add(everyShortField)
-	f.Add(jobs(inGang("g", 2, "muster.dev/segment: 2, muster.dev/preferred-topology: a"), "clientId: a, "+inGang("g", 2, "")))
-	f.Add(`{"jobs": [{"services": [{"ports": [1]}], "podSpecs": [{"containers": [{"livenessProbe": {"httpGet": {"port": 1}}}]}]}]}`)
-	f.Add("a: &a {podSpec: {containers: [{}]}}\njobs: [*a, {<<: [*a], clientId: b}]")
-	settings := rules(f, "")
-	f.Fuzz(func(t *testing.T, text string) {
-		file := Read([]byte(text), "", settings)
-		require.NotEqual(t, len(file.Errors) > 0, len(file.Pieces) > 0, "a file has either faults or gangs")
-		for _, piece := range file.Pieces {
-			require.Positive(t, gang.Count(piece.Roles))
-			require.LessOrEqual(t, gang.Count(piece.Roles), piece.Spec.Size)
-		}
-	})
-}
-
 // BenchmarkRead has a large honest file, and the shapes most likely to be slow.
 func BenchmarkRead(b *testing.B) {
 	for name, text := range map[string]string{

@@ -166,7 +166,7 @@ func checkResources(at *yamldoc.Value, resources corev1.ResourceList) {
 
 func checkVariable(at *yamldoc.Value, name string) {
 	if len(validation.IsRelaxedEnvVarName(name)) > 0 {
-		at.Errorf("%q is not a variable's name; use printable ASCII with no '='", name)
+		at.Errorf("this is not a variable's name; use printable ASCII with no '='") // what follows a '=' may be a secret
 	}
 }
 

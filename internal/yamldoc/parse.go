@@ -106,6 +106,9 @@ func syntaxError(text []byte, err error) error {
 	// The library names no line, or one near the start of the enclosing block.
 	// The fault is where the file, cut short, first fails in the same way.
 	message := match[2]
+	if strings.HasPrefix(message, "unknown anchor") { // it quotes the text, which may be a password
+		message = "an alias has no anchor; quote a value that begins with *"
+	}
 	if len(text) <= maxSearch {
 		lines := bytes.SplitAfter(text, []byte("\n"))
 		line = 1 + sort.Search(len(lines)-1, func(i int) bool {

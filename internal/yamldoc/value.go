@@ -211,7 +211,24 @@ func (v *Value) blame() {
 }
 
 func (v *Value) fault(format string, args []any) events.Fault {
-	return events.Fault{Path: v.Path(), Line: v.line, Message: fmt.Sprintf(format, args...)}
+	at := v
+	if v.strayInEnv() {
+		at = v.parent
+	}
+	return events.Fault{Path: at.Path(), Line: v.line, Message: fmt.Sprintf(format, args...)}
+}
+
+// strayInEnv reports whether the key may be a part of a variable's value, and so
+// a secret, as in {A=b} or {A: b,c}.
+func (v *Value) strayInEnv() bool {
+	if !strings.Contains(v.key, "=") && (v.node == nil || v.node.Tag != nullTag) {
+		return false
+	}
+	holder := v.parent
+	if holder != nil && holder.index > 0 {
+		holder = holder.parent
+	}
+	return holder != nil && strings.EqualFold(holder.key, "env")
 }
 
 // pairs yields a map's own keys and values, then those that it merges with <<.

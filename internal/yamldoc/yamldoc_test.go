@@ -100,7 +100,7 @@ func TestFaults(t *testing.T) {
 		"name: a\ncount: 1\nwords: [a, b\nready: true\n":                  `f:3: not valid YAML or JSON: did not find expected ','`,
 		"count: 1\nname: 'a\nready: true\n":                               `f:2: not valid YAML or JSON: found unexpected end of stream`,
 		"name: a\ninner:\n\tname: b\n":                                    `f:3: not valid YAML or JSON: found character that cannot start any token; indent with spaces`,
-		"name: a\ncount: 1\ninner: *base\nready: true":                    `f:3: not valid YAML or JSON: unknown anchor 'base'`,
+		"name: a\ncount: 1\ninner: *base\nready: true":                    `f:3: not valid YAML or JSON: an alias has no anchor`,
 		"```yaml\nname: a\n```":                                           "f:1: not valid YAML or JSON: found character that cannot start any token; remove the ``` lines",
 		"name:\u00a0a\ncount: 1":                                          `; replace the no-break space`,
 		"// why\n{\n  \"count\": 1\n}":                                    `; a comment begins with #`,
