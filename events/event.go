@@ -89,6 +89,10 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 		return err
 	}
 	*e = Event{ID: ce.ID(), Time: ce.Time(), Subject: ce.Subject()}
+	// Subscribers pick the data by the kind, so it must not come under another's prefix.
+	if kind := Kind(ce.Type()[strings.LastIndex(ce.Type(), ".")+1:]); kind.Known() && kind.Type() != ce.Type() {
+		return fmt.Errorf("%w: %q", ErrUnknownType, ce.Type())
+	}
 	e.Traceparent, _ = ce.Extensions()[traceparent].(string)
 	if kind, ok := strings.CutPrefix(ce.Type(), verdictPrefix); ok {
 		e.Kind, e.Verdict = Kind(kind), new(Verdict)
@@ -106,8 +110,8 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 	if err == nil {
 		e.Sequence, err = strconv.Atoi(sequence)
 	}
-	if err != nil {
-		return fmt.Errorf("event %s has no valid sequence: %w", e.ID, err)
+	if err != nil || e.Sequence < 1 {
+		return fmt.Errorf("event %s has the sequence %q, not a number from 1", e.ID, sequence)
 	}
 	e.Kind, e.Gang = Kind(kind), new(Gang)
 	return json.Unmarshal(ce.Data(), e.Gang)

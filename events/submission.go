@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/cloudevents/sdk-go/v2/types"
@@ -44,9 +46,9 @@ var validTraceparent = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f
 // not valid is passed over, as W3C asks.
 func traceparentOf(attributes map[string]string, header map[string][]string) string {
 	candidates := []string{attributes[traceparent]}
-	for name, values := range header {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
 		if strings.EqualFold(name, traceparent) {
-			candidates = append(candidates, values...)
+			candidates = append(candidates, header[name]...)
 		}
 	}
 	if i := slices.IndexFunc(candidates, validTraceparent.MatchString); i >= 0 {
@@ -61,7 +63,7 @@ func (s Submission) Encode() ([]byte, error) {
 	ce.SetType(SubmissionType)
 	ce.SetSource(s.Source)
 	ce.SetID(s.ID)
-	if s.Traceparent != "" {
+	if validTraceparent.MatchString(s.Traceparent) {
 		ce.SetExtension(traceparent, s.Traceparent)
 	}
 	if s.Upload != "" {
@@ -99,6 +101,8 @@ func DecodeSubmission(header map[string][]string, body []byte) (Submission, erro
 		return s, fmt.Errorf("the CloudEvent's type is %q; set it to %q", attributes["type"], SubmissionType)
 	case s.Source == "" || s.ID == "":
 		return s, errors.New("the CloudEvent needs both a source and an id")
+	case !utf8.ValidString(s.Source) || !utf8.ValidString(s.ID): // in JSON, different ones would become the same
+		return s, errors.New("the CloudEvent's source and id must be UTF-8")
 	case s.Upload != "":
 		s.UploadParts, _ = strconv.Atoi(attributes["uploadparts"])
 		if !ValidName(s.Upload) || s.UploadParts < 1 {
@@ -112,8 +116,9 @@ func DecodeSubmission(header map[string][]string, body []byte) (Submission, erro
 // structured mode. The binding's header names ignore case; NATS's do not.
 func readHeader(header map[string][]string) (attributes map[string]string, structured bool) {
 	attributes = map[string]string{}
-	for name, values := range header {
-		name, value := strings.ToLower(name), strings.Join(values, ",")
+	// In order, so that of two names that differ in case, each delivery takes the same.
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		name, value := strings.ToLower(name), strings.Join(header[name], ",")
 		if name == "content-type" {
 			structured = strings.HasPrefix(strings.ToLower(value), "application/cloudevents")
 		} else if attribute, ok := strings.CutPrefix(name, "ce-"); ok {

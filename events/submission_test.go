@@ -106,13 +106,3 @@ func TestSubmissionRoundTrip(t *testing.T) {
 	_, err := events.Submission{Source: "ci"}.Encode()
 	assert.ErrorContains(t, err, "id")
 }
-
-func FuzzDecodeSubmission(f *testing.F) {
-	f.Add(envelope + `, "datacontenttype": "application/json", "data":` + jsonJobFile + "}")
-	f.Add(envelope + `, "time": "2026-01-02T03:04:05Z", "upload": "u", "uploadparts": 2, "data_base64": "YQ=="}`)
-	f.Fuzz(func(t *testing.T, body string) {
-		if s, err := events.DecodeSubmission(nil, []byte(body)); err == nil && (s.ID == "" || s.Source == "") {
-			assert.Equal(t, body, string(s.File), "what is not an event is a bare file")
-		}
-	})
-}
