@@ -15,6 +15,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/wire"
 )
 
 var (
@@ -137,7 +138,7 @@ func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preem
 const errCodeStoreFailed jetstream.ErrorCode = 10077
 
 func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	ack, err := c.js.PublishMsg(ctx, msg)
+	ack, err := wire.Guard(ctx, c.js.Conn(), msg.Subject, func(ctx context.Context) (*jetstream.PubAck, error) { return c.js.PublishMsg(ctx, msg) })
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return 0, ErrNoMuster
 	} else if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeStoreFailed {

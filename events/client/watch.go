@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/wire"
 )
 
 // Filter chooses events. A field that is empty matches all.
@@ -32,7 +33,7 @@ type Filter struct {
 
 const (
 	// Past this many gangs, one subject for the whole queue is cheaper than one each.
-	maxSubjects = 100
+	maxSubjects = wire.MaxSubjects
 	// ackWait is how long an event stays with a durable watcher that has died.
 	ackWait = 3 * time.Second
 	// A stream allows only so many consumers, so those that nobody reads expire.
@@ -43,14 +44,62 @@ const (
 // Watch calls handle with each event in order, and drops repeats. It returns when
 // ctx ends or handle fails. A durable watch gives an event again if handle failed
 // on it, or the process died before saying that it had not.
+//
+// A tenant, whose NATS account has no JetStream, must set the filter's Queue. Its
+// events come through the gateway service.
 func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) error) error {
-	consumer, err := c.consumer(ctx, f)
+	subjects, err := f.subjects()
+	if err != nil {
+		return err
+	}
+	w := &watch{Filter: f, subjects: subjects, handle: handle, seen: lru.New(1 << 16), unfinished: map[string]bool{}}
+	for _, id := range f.Gangs {
+		w.unfinished[id] = true
+	}
+	if c.isTenant(ctx) {
+		return c.watchGateway(ctx, w)
+	}
+	return c.watchStream(ctx, w)
+}
+
+// watch is one call of Watch.
+type watch struct {
+	Filter
+	subjects   []string
+	handle     func(events.Event) error
+	seen       *lru.Cache
+	unfinished map[string]bool
+}
+
+func (w *watch) fromStart() bool { return w.Replay || len(w.Gangs) > 0 }
+func (w *watch) done() bool      { return len(w.Gangs) > 0 && len(w.unfinished) == 0 }
+
+func (w *watch) describe() string {
+	return fmt.Sprintf("%s, job set %q", strings.Join(w.subjects, " "), w.JobSet)
+}
+
+func (w *watch) take(body []byte) error {
+	e, err := events.Decode(body)
+	// What this version cannot read is not for it.
+	if _, again := w.seen.Get(e.ID); err == nil && !again && (len(w.Gangs) == 0 || w.unfinished[e.Subject]) {
+		if w.seen.Add(e.ID, nil); e.Kind.Final() {
+			delete(w.unfinished, e.Subject)
+		}
+		if w.matches(e) {
+			return w.handle(e)
+		}
+	}
+	return nil
+}
+
+func (c *Client) watchStream(ctx context.Context, w *watch) error {
+	consumer, err := c.consumer(ctx, w)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return ErrNoMuster
 	} else if err != nil {
 		return err
 	}
-	if f.Durable == "" {
+	if w.Durable == "" {
 		defer c.drop(ctx, consumer)
 	}
 	messages, err := consumer.Messages()
@@ -58,33 +107,15 @@ func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) 
 		return err
 	}
 	defer messages.Stop()
-
-	unfinished := map[string]bool{}
-	for _, id := range f.Gangs {
-		unfinished[id] = true
-	}
-	for seen := lru.New(1 << 16); len(f.Gangs) == 0 || len(unfinished) > 0; {
+	for !w.done() {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return err
 		}
-		take := func() error {
-			e, err := events.Decode(msg.Data())
-			// What this version cannot read is not for it.
-			if _, again := seen.Get(e.ID); err == nil && !again && (len(f.Gangs) == 0 || unfinished[e.Subject]) {
-				if seen.Add(e.ID, nil); e.Kind.Final() {
-					delete(unfinished, e.Subject)
-				}
-				if f.matches(e) {
-					return handle(e)
-				}
-			}
-			return nil
-		}
-		if f.Durable == "" {
-			err = take()
+		if w.Durable == "" {
+			err = w.take(msg.Data())
 		} else {
-			err = acknowledge(ctx, msg, take)
+			err = acknowledge(ctx, msg, func() error { return w.take(msg.Data()) })
 		}
 		if err != nil {
 			return err
@@ -122,35 +153,28 @@ func acknowledge(ctx context.Context, msg jetstream.Msg, take func() error) erro
 	return nil
 }
 
-func (c *Client) consumer(ctx context.Context, f Filter) (jetstream.Consumer, error) {
-	subjects, err := f.subjects()
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) consumer(ctx context.Context, w *watch) (jetstream.Consumer, error) {
 	from := jetstream.DeliverNewPolicy
-	if f.Replay || len(f.Gangs) > 0 {
+	if w.fromStart() {
 		from = jetstream.DeliverAllPolicy
 	}
-	if f.Durable == "" {
-		return c.ordered(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: subjects, DeliverPolicy: from, InactiveThreshold: abandoned})
+	if w.Durable == "" {
+		return c.ordered(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: w.subjects, DeliverPolicy: from, InactiveThreshold: abandoned})
 	}
 
-	if err := checkTokens(f.Durable); err != nil {
-		return nil, err
-	}
 	// The prefix keeps a watcher from taking a service's events.
-	name, filter := "watch-"+f.Durable, fmt.Sprintf("%s, job set %q", strings.Join(subjects, " "), f.JobSet)
+	name, filter := "watch-"+w.Durable, w.describe()
 	consumer, err := c.js.Consumer(ctx, events.Stream, name)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return c.js.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
-			Durable: name, Description: filter, FilterSubjects: subjects, DeliverPolicy: from, AckWait: ackWait,
+			Durable: name, Description: filter, FilterSubjects: w.subjects, DeliverPolicy: from, AckWait: ackWait,
 			InactiveThreshold: durableAbandoned,
 			MaxAckPending:     1, // so that an event which comes again is not overtaken
 		})
 	}
 	if err == nil && consumer.CachedInfo().Config.Description != filter {
 		err = fmt.Errorf("the durable watch %s has another filter (%s); use that filter, or another name",
-			f.Durable, consumer.CachedInfo().Config.Description)
+			w.Durable, consumer.CachedInfo().Config.Description)
 	}
 	return consumer, err
 }
@@ -177,8 +201,10 @@ func (c *Client) drop(ctx context.Context, consumer jetstream.Consumer) {
 
 func (f Filter) subjects() (subjects []string, err error) {
 	tokens := slices.Clone(f.Gangs)
-	if f.Queue != "" {
-		tokens = append(tokens, f.Queue)
+	for _, name := range []string{f.Queue, f.Durable} {
+		if name != "" {
+			tokens = append(tokens, name)
+		}
 	}
 	switch {
 	case len(f.Gangs) > maxSubjects, len(f.Gangs)+len(f.Kinds) == 0:

@@ -45,6 +45,7 @@ type cli struct {
 
 	output  string
 	server  string
+	access  access
 	queue   string
 	timeout time.Duration
 
@@ -125,8 +126,10 @@ func (c *cli) action(run func(ctx context.Context, args []string) error) func(*c
 		case err == nil || errors.As(err, new(exit)):
 			return err
 		case errors.Is(err, query.ErrUnavailable), errors.Is(err, client.ErrNoMuster), errors.Is(err, context.DeadlineExceeded),
-			errors.Is(err, nats.ErrConnectionClosed):
+			errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, client.ErrFull):
 			return exit{exitUnreachable, err}
+		case errors.Is(err, nats.ErrPermissionViolation):
+			return exit{exitFailed, fmt.Errorf("%w\nname your own queue with --queue, or ask whoever runs Muster for access", err)}
 		default:
 			return exit{exitFailed, err}
 		}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,7 @@ func stateDir(name string) string {
 
 func (c *cli) serverFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&c.server, "server", "s", "", "NATS URL (default: $NATS_URL, or that of muster dev)")
+	c.access.flags(cmd)
 }
 
 // clientCommand makes cmd one that connects and then runs.
@@ -46,7 +48,8 @@ func (c *cli) clientCommand(cmd *cobra.Command, run func(ctx context.Context, ar
 		if c.queue != "" && !events.ValidName(c.queue) {
 			return usage("%q is not a valid queue name; %s", c.queue, events.NameRule)
 		}
-		if err := c.connect(); err != nil {
+		// A refusal is the error of the request that met it, so the library need not print it too.
+		if err := c.connect(nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})); err != nil {
 			return err
 		}
 		return run(ctx, args)
@@ -67,12 +70,21 @@ func (c *cli) connect(options ...nats.Option) error {
 	if server == "" {
 		return exit{exitUnreachable, errors.New("no server is known; start one with 'muster dev', or set --server or NATS_URL")}
 	}
-	nc, err := nats.Connect(server, append(options, nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond))...)
+	where, err := hosts(server)
+	if err != nil {
+		return exit{exitUsage, err}
+	}
+	access, err := c.access.options()
+	if err != nil {
+		return exit{exitUsage, err}
+	}
+	nc, err := nats.Connect(server, slices.Concat(options, access, []nats.Option{
+		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+	})...)
 	if errors.As(err, new(*url.Error)) { // its text has the whole URL, credential included
-		return usage("the server's URL is not valid; write it like nats://TOKEN@HOST:PORT")
+		return exit{exitUsage, errBadURL}
 	} else if err != nil {
-		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; check that it is running, and the token",
-			server[strings.LastIndex(server, "@")+1:], err)}
+		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; %s", where, err, advice(err))}
 	}
 	return c.use(nc)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -96,7 +97,7 @@ func (c *cli) submit(ctx context.Context, f file) (events.Event, error) {
 	queue := c.queueFor(f)
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	verdict, err := c.client.Submit(ctx, queue, events.Submission{File: f.data})
+	verdict, err := c.client.Submit(ctx, queue, events.Submission{File: f.data, Traceparent: os.Getenv("TRACEPARENT")})
 	if errors.Is(err, client.ErrTooLarge) {
 		return localVerdict(events.Verdict{Queue: queue, Errors: []events.Fault{{Message: err.Error()}}}), nil
 	} else if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
@@ -25,7 +26,7 @@ const AllQueues = "_all"
 // * for the queue, pool or cluster that it is about.
 type Question[Request, Reply any] struct{ prefix, name string }
 
-const gateway = "muster.query."
+const gateway = wire.Prefix
 
 // The gateway's questions, by queue.
 var (
@@ -36,6 +37,9 @@ var (
 	Nodes  = Question[PageRequest, Page[Node]]{gateway, "nodes"}
 	Queues = Question[PageRequest, Page[Queue]]{gateway, "queues"}
 	Rules  = Question[struct{}, config.Rules]{gateway, "rules"}
+
+	Events   = Question[wire.Request, wire.Page]{gateway, wire.Events}
+	Position = Question[wire.PositionRequest, uint64]{gateway, wire.Position}
 )
 
 // The owners' questions, which only the gateway asks.
@@ -47,12 +51,6 @@ var (
 // ErrUnavailable means that the service which could answer is not running.
 var ErrUnavailable = errors.New("no answer")
 
-type reply[T any] struct {
-	Error       string `json:"error,omitempty"`
-	Unavailable bool   `json:"unavailable,omitempty"`
-	Data        T      `json:"data,omitzero"`
-}
-
 // Subject is where the question about a queue, pool or cluster goes.
 func (q Question[Request, Reply]) Subject(about string) string {
 	return q.prefix + cmp.Or(about, AllQueues) + "." + q.name
@@ -61,17 +59,19 @@ func (q Question[Request, Reply]) Subject(about string) string {
 // Ask puts the question. If nobody is there to answer it keeps asking for as
 // long as patience, since a service may be restarting.
 func (q Question[Request, Reply]) Ask(ctx context.Context, nc *nats.Conn, about string, request Request, patience time.Duration) (Reply, error) {
-	var r reply[Reply]
+	var r wire.Reply[Reply]
 	body, err := json.Marshal(request)
 	if err != nil {
 		return r.Data, err
 	}
-	msg, err := nc.RequestWithContext(ctx, q.Subject(about), body)
+	msg, err := wire.Ask(ctx, nc, q.Subject(about), body)
 	for giveUp := time.Now().Add(patience); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(giveUp); {
 		time.Sleep(20 * time.Millisecond)
-		msg, err = nc.RequestWithContext(ctx, q.Subject(about), body)
+		msg, err = wire.Ask(ctx, nc, q.Subject(about), body)
 	}
-	if err != nil {
+	if errors.Is(err, nats.ErrPermissionViolation) {
+		return r.Data, err
+	} else if err != nil {
 		return r.Data, fmt.Errorf("%w on %s: %w", ErrUnavailable, q.Subject(about), err)
 	}
 	switch err := json.Unmarshal(msg.Data, &r); {
@@ -93,7 +93,7 @@ func (unavailable) Is(target error) bool { return target == ErrUnavailable }
 // Answer decodes a request, calls answer, and encodes what it returns.
 func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply, error)) []byte {
 	var request Request
-	var r reply[Reply]
+	var r wire.Reply[Reply]
 	var err error
 	if len(body) > 0 {
 		err = json.Unmarshal(body, &request)
@@ -106,6 +106,6 @@ func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply,
 			return body
 		}
 	}
-	body, _ = json.Marshal(reply[struct{}]{Error: err.Error(), Unavailable: errors.Is(err, ErrUnavailable)}) // text always encodes
+	body, _ = json.Marshal(wire.Reply[struct{}]{Error: err.Error(), Unavailable: errors.Is(err, ErrUnavailable)}) // text always encodes
 	return body
 }

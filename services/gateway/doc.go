@@ -5,5 +5,6 @@
 // plain request, not a stored one, because its asker is waiting.
 // Emits replies, in pages, about the subject's queue only. It asks a pool's owner
 // why a gang waits, and a cluster's for logs.
-// Writes nothing.
+// It also reads a tenant's events for it; see package wire.
+// Writes the positions of tenants' durable watches.
 package gateway

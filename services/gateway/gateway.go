@@ -23,6 +23,7 @@ func Run(ctx context.Context, env *service.Env) {
 	env.Keep(ctx,
 		answer(g, query.Get, g.get), answer(g, query.Why, g.why), answer(g, query.Logs, g.logs), answer(g, query.List, g.list),
 		answer(g, query.Nodes, g.nodes), answer(g, query.Queues, g.queues), answer(g, query.Rules, g.rules),
+		answer(g, query.Events, g.events), answer(g, query.Position, g.position),
 	)
 }
 
