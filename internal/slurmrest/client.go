@@ -74,7 +74,8 @@ func (c *Client) send(ctx context.Context, method, path string, request, respons
 		return err
 	}
 	// The prefix is there if the file is what scontrol token printed.
-	r.Header.Set("X-SLURM-USER-TOKEN", strings.TrimPrefix(strings.TrimSpace(string(token)), "SLURM_JWT="))
+	token = bytes.TrimPrefix(bytes.TrimSpace(token), []byte("SLURM_JWT="))
+	r.Header.Set("X-SLURM-USER-TOKEN", string(token))
 	if c.user != "" {
 		r.Header.Set("X-SLURM-USER-NAME", c.user)
 	}
@@ -89,6 +90,9 @@ func (c *Client) send(ctx context.Context, method, path string, request, respons
 	data, err := io.ReadAll(answer.Body)
 	if err := errors.Join(err, answer.Body.Close()); err != nil {
 		return err
+	}
+	if answer.StatusCode != http.StatusOK && len(token) > 0 { // a proxy's error page may repeat the request's headers
+		data = bytes.ReplaceAll(data, token, []byte("TOKEN"))
 	}
 	// An error's body has an empty list of jobs too, so a caller must heed the error first.
 	return cmp.Or(failure(answer.StatusCode, data), json.Unmarshal(data, response))

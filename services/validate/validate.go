@@ -91,7 +91,8 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 		if err != nil {
 			return s, err
 		} else if !found {
-			return s, invalid{fmt.Errorf("part %d of the upload was not published, or is older than %s; submit the file again", i, bus.UploadRetention)}
+			return s, invalid{fmt.Errorf("part %d of the upload was not published, is older than %s, or was pushed out of %s by later parts; "+
+				"submit the file again, or have an operator raise that stream's limit", i, bus.UploadRetention, bus.Uploads)}
 		}
 		s.File = append(s.File, part.Body...)
 	}
