@@ -1,11 +1,34 @@
 // Package check finds where a history breaks Muster's seven invariants.
+//
+// It shares no logic with the services. What a gang needs comes from what was submitted,
+// and what ran from the clusters and the members; Muster's events are only claims, to be
+// held against those. It takes the history to be of an installation with no other load,
+// and to end after a drain, so whatever is still on its way then counts as stuck.
 package check
 
 import (
+	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
+
+var invariants = []struct {
+	name  string
+	check func(*world, *Finding)
+}{
+	{"All or nothing", allOrNothing},
+	{"No double booking", noDoubleBooking},
+	{"Whole preemption", wholePreemption},
+	{"Nothing accepted is lost", nothingLost},
+	{"One story per gang", oneStory},
+	{"Nothing leaks", nothingLeaks},
+	{"The control plane can die", controlPlaneCanDie},
+}
 
 // Result has a finding for each invariant, in order.
 type Result struct {
@@ -23,15 +46,74 @@ type Finding struct {
 
 // Violation is one breach.
 type Violation struct {
+	// Gang is an id, or the name in a submission that has none.
 	Gang     string `json:"gang,omitempty"`
 	Evidence string `json:"evidence"`
 }
 
 // Check is a pure function.
-func Check(*history.History) Result { panic("not written yet") }
+func Check(h *history.History) (r Result) {
+	w := index(h)
+	for i, invariant := range invariants {
+		f := Finding{Number: i + 1, Name: invariant.name, Saw: map[string]int{}, Violations: []Violation{}}
+		invariant.check(w, &f)
+		r.Invariants = append(r.Invariants, f)
+	}
+	return r
+}
+
+func (f *Finding) breach(gang, format string, args ...any) {
+	for i, arg := range args {
+		if t, ok := arg.(time.Time); ok {
+			args[i] = t.UTC().Format("15:04:05.000000")
+		}
+	}
+	f.Violations = append(f.Violations, Violation{gang, fmt.Sprintf(format, args...)})
+}
+
+// saw counts a thing if it holds, and lists it even if it never does.
+func (f *Finding) saw(what string, holds bool) bool {
+	if f.Saw[what] += 0; holds {
+		f.Saw[what]++
+	}
+	return holds
+}
 
 // Err is nil if no invariant is broken.
-func (Result) Err() error { panic("not written yet") }
+func (r Result) Err() error {
+	var broken []string
+	for _, f := range r.Invariants {
+		if len(f.Violations) > 0 {
+			broken = append(broken, fmt.Sprintf("%d (%s)", f.Number, f.Name))
+		}
+	}
+	if broken == nil {
+		return nil
+	}
+	return fmt.Errorf("invariants broken: %s", strings.Join(broken, ", "))
+}
 
-// Print writes the result for people.
-func (Result) Print(io.Writer) { panic("not written yet") }
+// Print writes the result for people, with the first few violations of each invariant.
+func (r Result) Print(w io.Writer) {
+	const shown = 10
+	line := func(format string, args ...any) { _, _ = fmt.Fprintf(w, format+"\n", args...) }
+	for _, f := range r.Invariants {
+		verdict, saw := "holds", []string{}
+		if n := len(f.Violations); n > 0 {
+			verdict = fmt.Sprintf("BROKEN (%d)", n)
+		}
+		for _, what := range slices.Sorted(maps.Keys(f.Saw)) {
+			saw = append(saw, fmt.Sprintf("%d %s", f.Saw[what], what))
+		}
+		if len(saw) == 0 {
+			saw = []string{"nothing"}
+		}
+		line("%d. %s: %s\n   saw %s", f.Number, f.Name, verdict, strings.Join(saw, ", "))
+		for _, v := range f.Violations[:min(shown, len(f.Violations))] {
+			line("   ! %s", strings.TrimPrefix(v.Gang+": "+v.Evidence, ": "))
+		}
+		if n := len(f.Violations) - shown; n > 0 {
+			line("   ! and %d more, which -o json lists", n)
+		}
+	}
+}

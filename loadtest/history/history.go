@@ -20,6 +20,8 @@ type History struct {
 	// Faults and Losses are added by whoever caused them.
 	Faults []Fault `json:"faults"`
 	Losses []Loss  `json:"losses"`
+	// Refused counts the publishes that a full stream turned away.
+	Refused int `json:"refused"`
 
 	Submissions []Submission `json:"-"`
 	Cancels     []Cancel     `json:"-"`
@@ -79,11 +81,12 @@ type Submission struct {
 	Key string `json:"key"`
 	// Gang is what the file asks for, or nil if the file is invalid.
 	Gang *Gang `json:"gang,omitempty"`
-	// Brings counts the members in this file, if it is one piece of a split gang.
+	// Brings counts the members in this file, which are fewer than the gang's if that is split.
 	Brings int       `json:"brings,omitempty"`
 	SentAt time.Time `json:"sentAt"`
 	// Seq is from the acknowledgement. It is 0 if none came, and the file may or may not be stored.
-	Seq uint64 `json:"seq,omitempty"`
+	Seq     uint64    `json:"seq,omitempty"`
+	AckedAt time.Time `json:"ackedAt,omitzero"`
 }
 
 // Gang is what a job file asks for. Its name is unique in the history.
@@ -97,6 +100,32 @@ type Gang struct {
 	TimeLimit       time.Duration `json:"timeLimit,omitempty"`
 	// Roles are in the order of ranks. Only the last has extras, so a rank always has the same role.
 	Roles []Role `json:"roles"`
+}
+
+// Size counts the members asked for.
+func (g *Gang) Size() (n int) {
+	for _, role := range g.Roles {
+		n += role.Count
+	}
+	return n
+}
+
+// Min counts the needed members, which have the first ranks.
+func (g *Gang) Min() (n int) {
+	for _, role := range g.Roles {
+		n += role.Min
+	}
+	return n
+}
+
+// Role is that of a rank, or nil if there is no such rank.
+func (g *Gang) Role(rank int) *Role {
+	for i := 0; i < len(g.Roles) && rank >= 0; i++ {
+		if rank -= g.Roles[i].Count; rank < 0 {
+			return &g.Roles[i]
+		}
+	}
+	return nil
 }
 
 // Role is some members that are alike.
@@ -144,6 +173,6 @@ type Ending string
 const (
 	Exited   Ending = "exited"   // by itself
 	Stopped  Ending = "stopped"  // it was told to
-	Lost     Ending = "lost"     // with its node, or with no word
+	Lost     Ending = "lost"     // with its node
 	TimedOut Ending = "timedOut" // at its own time limit
 )

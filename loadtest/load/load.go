@@ -2,94 +2,194 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// Config is an installation that suits the mix. It sets neither replicas nor storage, so a caller may append them.
-const Config = `assemblyTimeout: 5s
-queues:
-  - {name: research, weight: 2}
-  - {name: product}
-  - {name: batch}
-  - {name: students}
-priorityClasses:
-  - {name: low, value: 100, preemptible: true}
-  - {name: urgent, value: 10000}
-pools:
-  - {name: default, topology: [rack]}
-  - {name: wide}
-  - {name: small}
-  - {name: host}
-clusters:
-  - name: main
-    simulated:
-      nodes:
-        - {name: a, count: 4, labels: {rack: a}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
-        - {name: b, count: 4, labels: {rack: b}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
-  - name: east
-    pool: wide
-    simulated:
-      nodes:
-        - {name: e, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
-  - name: west
-    pool: wide
-    simulated:
-      nodes:
-        - {name: w, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
-  - name: annex
-    pool: small
-    simulated:
-      nodes:
-        - {name: s, count: 6, resources: {cpu: 8, memory: 32Gi}}
-  - name: host
-    pool: host
-    local:
-      nodes:
-        - {name: h, count: 2, resources: {cpu: 2, memory: 4Gi}}
-`
+// The defaults of [Options].
+const (
+	DefaultOutstanding = 200
+	DefaultDrain       = time.Minute
+	DefaultLongest     = 3 * time.Second
+)
 
 // Options say what load to make. At least one of Gangs, Duration and Stop must end it.
 type Options struct {
 	// Config is the text of the installation's configuration.
 	Config []byte
-	Seed   uint64
+	// Seed fixes the gangs, their order, and what is done to each.
+	Seed uint64
 	// Rate is in gangs a second. 0 is flat out.
 	Rate float64
-	// Outstanding bounds the gangs that are submitted and have not ended. The default is 200.
+	// Outstanding bounds the gangs that are submitted and have not ended, at any rate.
 	Outstanding int
 	Gangs       int
 	Duration    time.Duration
 	// Stop ends the submitting when it is closed.
 	Stop <-chan struct{}
-	// Drain bounds the wait for the last gangs to end. The default is a minute.
+	// Drain bounds the wait for the last gangs to end, and for any to end when Outstanding is reached.
 	Drain time.Duration
+	// Longest is the most that a member runs. Most run for under a tenth of it.
+	Longest time.Duration
 	// Ledger is the file to which local members append. Without it, no gang goes to a local cluster.
 	Ledger string
 	// Progress gets a line every few seconds, if it is set.
 	Progress io.Writer
 }
 
-// Run makes the load, waits for it to drain, and returns what happened. The connection
-// should reconnect without limit. If ctx ends, Run returns what it has, with an error.
-func Run(context.Context, *nats.Conn, Options) (*history.History, error) { panic("not written yet") }
-
-// ReadSetup reads a configuration's nodes, classes and timeouts.
-func ReadSetup([]byte) (history.Setup, error) { panic("not written yet") }
-
-// Report is a run's throughput and latencies.
-type Report struct {
-	Gangs          int     `json:"gangs"`
-	GangsPerSecond float64 `json:"gangsPerSecond"`
+func (o *Options) complete() error {
+	o.Outstanding, o.Drain, o.Longest = cmp.Or(o.Outstanding, DefaultOutstanding), cmp.Or(o.Drain, DefaultDrain), cmp.Or(o.Longest, DefaultLongest)
+	switch {
+	case !(o.Rate >= 0) || o.Outstanding < 0 || o.Gangs < 0 || o.Duration < 0 || o.Drain < 0:
+		return errors.New("the rate, counts and durations cannot be negative")
+	case o.Longest < 100*time.Millisecond:
+		return errors.New("the longest member must run for 100ms or more")
+	case o.Gangs == 0 && o.Duration == 0 && o.Stop == nil:
+		return errors.New("the load would never stop; give a number of gangs or a duration")
+	case o.Ledger == "":
+		return nil
+	}
+	var err error
+	if o.Ledger, err = filepath.Abs(o.Ledger); err != nil { // members start in another folder
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(o.Ledger), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(o.Ledger, nil, 0o644)
 }
 
-// Measure makes the report of a history.
-func Measure(*history.History) Report { panic("not written yet") }
+// run is one call of [Run].
+type run struct {
+	Options
+	js       jetstream.JetStream
+	recorder *history.Recorder
+	tracker  tracker
 
-// Print writes the report for people.
-func (Report) Print(io.Writer) { panic("not written yet") }
+	begun, ended, retries atomic.Int64
+}
+
+// Run makes the load, waits for it to drain, and returns what happened. Gangs that outlast
+// the drain are no error here: the history shows them. The connection should reconnect
+// without limit. If ctx ends, Run returns what it has, with an error.
+func Run(ctx context.Context, nc *nats.Conn, o Options) (*history.History, error) {
+	if err := o.complete(); err != nil {
+		return nil, err
+	}
+	c, err := config.Parse("config", o.Config)
+	if err != nil {
+		return nil, err
+	}
+	setup, err := setupOf(c)
+	if err != nil {
+		return nil, err
+	}
+	mix, err := newMix(c, setup, o)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Options: o, tracker: newTracker()}
+	if r.js, err = jetstream.New(nc); err != nil {
+		return nil, err
+	}
+	if r.recorder, err = history.Record(ctx, r.js, setup, o.Ledger, r.tracker.see); err != nil {
+		return nil, err
+	}
+
+	live, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var users, progress sync.WaitGroup
+	progress.Go(func() { r.showProgress(live) })
+	r.pace(live, mix, &users)
+	drain := time.AfterFunc(o.Drain, giveUp)
+	users.Wait()
+	drain.Stop()
+	giveUp()
+	progress.Wait()
+
+	h, err := r.recorder.Finish(ctx)
+	if ctx.Err() != nil {
+		err = fmt.Errorf("the load was interrupted, so its history is not whole: %w", context.Cause(ctx))
+	}
+	return h, err
+}
+
+// pace starts a user for each gang, until it is time to stop.
+func (r *run) pace(ctx context.Context, mix *mix, users *sync.WaitGroup) {
+	submitting, stop := context.WithCancel(ctx)
+	defer stop()
+	if r.Duration > 0 {
+		defer time.AfterFunc(r.Duration, stop).Stop()
+	}
+	go func() {
+		select {
+		case <-r.Stop:
+			stop()
+		case <-submitting.Done():
+		}
+	}()
+
+	slots, due := make(chan struct{}, r.Outstanding), time.Now()
+	for n := 0; (r.Gangs == 0 || n < r.Gangs) && sleep(submitting, time.Until(due)); n++ {
+		select {
+		case slots <- struct{}{}:
+		case <-submitting.Done():
+			return
+		case <-time.After(r.Drain):
+			r.say("no gang has ended for %s; submitting no more", r.Drain)
+			return
+		}
+		p := mix.next()
+		r.begun.Add(1)
+		users.Go(func() {
+			r.play(ctx, p)
+			r.ended.Add(1)
+			<-slots
+		})
+		if r.Rate > 0 {
+			// After a hold-up, make up for a second at most.
+			due = time.Now().Add(max(time.Until(due), -time.Second) + time.Duration(float64(time.Second)/r.Rate))
+		}
+	}
+}
+
+func (r *run) showProgress(ctx context.Context) {
+	const every = 5 * time.Second
+	for began, before := time.Now(), int64(0); sleep(ctx, every); {
+		ended := r.ended.Load()
+		r.say("%s: %d done (%.0f a second), %d outstanding, %d publishes retried",
+			time.Since(began).Round(time.Second), ended, float64(ended-before)/every.Seconds(), r.begun.Load()-ended, r.retries.Load())
+		before = ended
+	}
+}
+
+func (r *run) say(format string, args ...any) {
+	if r.Progress != nil {
+		_, _ = fmt.Fprintf(r.Progress, format+"\n", args...)
+	}
+}
+
+// sleep reports whether ctx is still live afterwards.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err() == nil
+}

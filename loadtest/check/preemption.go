@@ -1,0 +1,115 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/loadtest/history"
+)
+
+// lag is the most that one part of a control plane under no fault may be behind another.
+const lag = 10 * time.Second
+
+// wholePreemption: preempting a needed member stops the gang, and is done only for a preemptor that gets the room.
+func wholePreemption(w *world, f *Finding) {
+	for g, a := range w.attempts {
+		var first *history.Event
+		for _, e := range a.events {
+			// A gang whose members had all ended is closed with no preempting event.
+			if e.Event.Kind == events.Preempting || first == nil && e == a.closed && e.Event.Gang.Reason == events.ReasonPreempted {
+				checkPreemptor(w, f, g, e)
+				if first == nil {
+					first = e
+				}
+			}
+		}
+		if first != nil {
+			checkVictim(w, f, g, a)
+		}
+		checkClaims(w, f, g, a)
+	}
+}
+
+func checkVictim(w *world, f *Finding, g *gang, a *attempt) {
+	// hit is the first needed member to be stopped with nothing but a preemption to account for it.
+	var hit *history.Run
+	for _, r := range a.runs {
+		if g.needs(r) && r.How == history.Stopped && by(a.first(events.Preempting), r.End) && !by(a.first(events.Stopping), r.End) && (hit == nil || r.End.Before(hit.End)) {
+			hit = r
+		}
+	}
+	var kind events.Kind
+	var reason events.Reason
+	if a.closed != nil {
+		kind, reason = a.closed.Event.Kind, a.closed.Event.Gang.Reason
+	}
+	whole, preemptible := hit != nil || reason == events.ReasonPreempted, w.Setup.Classes[g.asked.Class].Preemptible
+	f.saw("victims requeued", whole && kind == events.Requeued)
+	f.saw("victims failed", whole && kind == events.Failed)
+	f.saw("victims that lost only extras", !whole && g.asked.Size() > g.asked.Min())
+	switch {
+	case !preemptible && (whole || g.asked.Size() == g.asked.Min()):
+		f.breach(g.id, "attempt %d had needed members preempted, but the class %s is not preemptible", a.number, g.asked.Class)
+	case !whole || a.closed == nil || kind == events.Cancelled:
+	case reason != events.ReasonPreempted:
+		f.breach(g.id, "the needed rank %d was preempted at %s, but attempt %d went on, to end as %s %s", hit.Rank, hit.End, a.number, kind, reason)
+	case (kind == events.Requeued) != (g.asked.OnPreemption == "requeue"):
+		f.breach(g.id, "attempt %d was preempted and %s, but its policy is %s", a.number, kind, g.asked.OnPreemption)
+	}
+	for _, r := range a.runs {
+		if hit == nil || !w.end(r).After(hit.End) {
+			continue
+		}
+		// A simulated cluster stops its members in one step. Another cluster's owner may be slower, or dead.
+		if r.Cluster == hit.Cluster && !w.local(r) || w.end(r).Sub(hit.End) > lag && !w.faultBetween(hit.End.Add(-lag), w.end(r)) {
+			f.breach(g.id, "the needed rank %d of attempt %d was preempted at %s, but rank %d ran on until %s", hit.Rank, a.number, hit.End, r.Rank, w.end(r))
+		}
+	}
+}
+
+// checkPreemptor allows that the preemptor is placed, or gone, before its victim hears: other room may have come free.
+func checkPreemptor(w *world, f *Finding, victim *gang, e *history.Event) {
+	f.saw("preemptions", true)
+	id, at := e.Event.Gang.PreemptedBy, e.Event.Time
+	g := w.byID[id]
+	switch {
+	case g == nil || g.asked == nil || g == victim:
+		f.breach(victim.id, "it was preempted at %s for %q, which is no other gang", at, id)
+	case g.asked.Pool != victim.asked.Pool:
+		f.breach(victim.id, "it was preempted in the pool %s for %s, of the pool %s", victim.asked.Pool, id, g.asked.Pool)
+	case !slices.ContainsFunc(g.attempts, func(a *attempt) bool { return inLineDuring(a, victim, e) }):
+		f.breach(victim.id, "it was preempted at %s for %s, which was not in line at any time since the victim was", at, id)
+	case f.saw("preemptions whose preemptor was placed", slices.ContainsFunc(g.attempts, func(a *attempt) bool { return a.placed != nil })):
+	case g.final == nil && !w.lossBetween(g.asked.Pool, at.Add(-lag), w.Ended):
+		f.breach(victim.id, "it was preempted at %s for %s, which was never placed, and has not ended", at, id)
+	}
+}
+
+// inLineDuring reports whether an attempt was in line at some time between the victim's joining the line and the event.
+func inLineDuring(a *attempt, victim *gang, e *history.Event) bool {
+	left := a.first(events.Placed, events.Cancelled, events.Failed)
+	if left != nil && left.Event.Kind != events.Placed {
+		left = nil // the scheduler hears of an end later, and may preempt for the gang until it does
+	}
+	return by(a.first(events.Queued), e.Event.Time) && !by(left, victim.story[0].Event.Time)
+}
+
+// checkClaims follows a preemptor. Once its room is held it waits for nothing else, unless a node is
+// lost, or it is itself preemptible, and so may lose its room in the very round that places it.
+func checkClaims(w *world, f *Finding, g *gang, a *attempt) {
+	var claim *history.Event
+	for _, e := range a.events {
+		switch {
+		case e.Event.Kind != events.Unschedulable:
+		case f.saw("claims", e.Event.Gang.Reason == events.ReasonAwaitingVictims):
+			claim = e
+		case claim != nil:
+			from, to := claim.Event.Time.Add(-lag), e.Event.Time
+			if !f.saw("claims lost for a cause", w.lossBetween(g.asked.Pool, from, to) || w.Setup.Classes[g.asked.Class].Preemptible) {
+				f.breach(g.id, "it had preempted others by %s, but at %s waited for %s, though no node was lost", claim.Event.Time, to, e.Event.Gang.Reason)
+			}
+			claim = nil
+		}
+	}
+}
