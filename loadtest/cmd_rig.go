@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,17 +14,15 @@ import (
 
 // onRig gives a command the flags, the folder, the binary and the output that all which run a rig have.
 func onRig(cmd *cobra.Command, t trial.Trial) *cobra.Command {
-	var muster, parent, output string
+	var muster, parent string
 	var keep bool
+	as := format("text")
 	cmd.Flags().StringVar(&muster, "muster", "", "the muster binary (default: build it from this checkout)")
 	cmd.Flags().StringVar(&parent, "dir", os.TempDir(), "where to make the run's folder")
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the run's folder even if all is well")
-	cmd.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	as.addTo(cmd)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if output != "text" && output != "json" {
-			return fmt.Errorf("--output is text or json, not %q", output)
-		}
 		ctx, progress := cmd.Context(), cmd.ErrOrStderr()
 		o := rig.Options{Muster: muster}
 		if parent, err = filepath.Abs(parent); err != nil {
@@ -53,12 +49,7 @@ func onRig(cmd *cobra.Command, t trial.Trial) *cobra.Command {
 		if found == nil {
 			return err
 		}
-		if output == "json" {
-			err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(found))
-		} else {
-			found.Print(cmd.OutOrStdout())
-		}
-		return cmp.Or(err, found.Err())
+		return errors.Join(err, as.print(cmd.OutOrStdout(), found), found.Err())
 	}
 	return cmd
 }

@@ -50,7 +50,7 @@ func (in *Injector) Run(ctx context.Context, plan []Step, due func(ctx context.C
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, step := range plan {
-		err := ctx.Err()
+		err := context.Cause(ctx)
 		if err == nil && !step.Joins {
 			err = due(ctx, i)
 		}

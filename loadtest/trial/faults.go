@@ -3,6 +3,7 @@ package trial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -47,8 +48,8 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 			return err
 		}
 		injector := &faults.Injector{Rig: r, Nodes: setup.Nodes, Log: progress}
-		injecting, giveUp := context.WithCancel(ctx)
-		defer giveUp()
+		injecting, giveUp := context.WithCancelCause(ctx)
+		defer giveUp(nil)
 		var injected error
 		healed := make(chan struct{})
 		go func() {
@@ -58,7 +59,7 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 		h, loaded := runLoad(ctx, r, load.Options{
 			Seed: f.Seed, Rate: f.Rate, Outstanding: f.Outstanding, Stop: healed, Ledger: r.Ledger(), Progress: progress,
 		})
-		giveUp()
+		giveUp(errors.New("the load stopped before the faults were over"))
 		if <-healed; h == nil {
 			return loaded
 		}
@@ -118,7 +119,7 @@ func (e *endings) count() int {
 func (e *endings) await(ctx context.Context, n int) error {
 	for count, since := e.count(), time.Now(); count < n; {
 		if !rig.Sleep(ctx, 50*time.Millisecond) {
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 		if now := e.count(); now > count {
 			count, since = now, time.Now()

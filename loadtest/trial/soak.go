@@ -56,15 +56,15 @@ func (s Soak) Run(ctx context.Context, o rig.Options, progress io.Writer) (found
 		outcome := new(soakOutcome)
 		// The load stops after the last sample, so that none sees it drain.
 		sampled := make(chan struct{})
-		sampling, giveUp := context.WithCancel(ctx)
-		defer giveUp()
+		sampling, giveUp := context.WithCancelCause(ctx)
+		defer giveUp(nil)
 		var sampler errgroup.Group
 		sampler.Go(func() error {
 			defer close(sampled)
 			return s.watch(sampling, r, outcome)
 		})
 		h, err := runLoad(ctx, r, load.Options{Seed: s.Seed, Rate: s.Rate, Stop: sampled, Ledger: r.Ledger(), Progress: progress})
-		giveUp()
+		giveUp(errors.New("the load stopped before the last sample"))
 		if err := cmp.Or(err, sampler.Wait()); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (s Soak) watch(ctx context.Context, r *rig.Rig, o *soakOutcome) error {
 	began := time.Now()
 	for i := range time.Duration(samples) {
 		if !rig.Sleep(ctx, time.Until(began.Add((i+1)*s.Duration/samples))) {
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 		points, err := s.sample(ctx, r)
 		if err != nil {
