@@ -1,0 +1,173 @@
+package app_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/cluster/simulated"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/work"
+)
+
+// The fixture is opened at this age: after the deadline of the gang "late", and before any other.
+const (
+	fixtureAge    = 30 * time.Minute
+	fixtureConfig = twoRacks + "assemblyTimeout: 1h\nstartTimeout: 1h\n"
+)
+
+// makeScene leaves one of everything in the store, and calls capture. It stops the
+// services in stages, so that work is left at each. The cluster k and its pool are
+// in no configuration, and it plays their owners itself.
+func makeScene(p *pipeline, capture func()) {
+	ctx := p.ctx()
+	services := p.serve(app.Services()...)
+	traced, err := p.client.Submit(ctx, "q", events.Submission{
+		File:        []byte(short("finished", 1, 1, quick, "clientId: once", "labels: {team: a}")),
+		Traceparent: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
+	})
+	require.NoError(p, err)
+	p.await(traced.Verdict.Gangs[0].ID, events.Succeeded)
+	p.await(p.submit(short("crashed", 1, 1, crash)), events.Failed)
+	p.reject("roles: [{comand: x}]", "unknown field")
+	running, victim := p.submit(short("running", 1, 1, "timeLimit: 2h")), p.submit(short("victim", 1, 1))
+	p.await(running, events.Running)
+	p.await(victim, events.Running)
+	// Its roles are kept apart, in chunks, which pack to almost nothing.
+	filler := strings.Repeat("x", 100<<10)
+	queued := p.submit(short("queued", 4, 4, quick, fmt.Sprintf("    env: {A: %s, B: %[1]s, C: %[1]s}", filler)))
+	p.await(queued, events.Unschedulable)
+	half := armada(job{gang: "halves", cardinality: 2, annotations: "muster.dev/simulated-duration: 0s"})
+	p.await(p.submit(half), events.Waiting)
+	withdrawn := p.submit(armada(job{gang: "withdrawn", cardinality: 2}))
+	p.await(withdrawn, events.Waiting)
+	p.enqueue(events.PreemptSubject("q", running), "{")
+	testkit.Until(p, "there is a dead letter", func() bool {
+		_, waiting, err := p.bus().Oldest(ctx, bus.Requests, events.PreemptSubject("q", running))
+		return err == nil && !waiting
+	})
+	services.Close()
+
+	p.config.AssemblyTimeout = fixtureAge / 2
+	services = p.serve("validate", "assemble")
+	p.await(p.submit(armada(job{gang: "late", cardinality: 2})), events.Waiting)
+	w := p.workload()
+	ref := func(id string) gang.Ref { return gang.Ref{Queue: "q", ID: id} }
+	apply := func(id string, inputs ...gang.Input) {
+		for _, in := range inputs {
+			_, err := w.store.Apply(ctx, ref(id), in)
+			require.NoError(p, err)
+		}
+	}
+	start := func(cluster, node string, job int64) []gang.Input {
+		return []gang.Input{
+			gang.Place{Attempt: 1, Job: job, Slots: []gang.Slot{{Cluster: cluster, Node: node}}},
+			gang.Prepared{Attempt: 1, Cluster: cluster, Leader: gang.Leader{Addr: node, Port: 29500}}, gang.Bound{Attempt: 1, Cluster: cluster},
+		}
+	}
+	for i, name := range []string{"placed", "binding", "stopping"} {
+		id := p.submit(short(name, 1, 1, quick))
+		p.await(id, events.Queued)
+		if apply(id, start("sim", "b-1", 0)[:i+1]...); name == "stopping" {
+			apply(id, gang.Cancel{})
+		}
+	}
+	w.send("", 1, "pod")
+	w.bind()
+	services.Close()
+
+	report := func(pod string, state events.MemberState) gang.Report {
+		return gang.Report{Attempt: 1, Changes: []gang.Change{{Pod: pod, Status: gang.Status{State: state, Started: true}}}}
+	}
+	adopted, slurm := w.gang(), ids.Gang(ids.Submission(time.Now(), 1), 0)
+	apply(adopted.ID, report("pod", events.MemberRunning))
+	join := gang.Join{ID: slurm, Piece: 1, Roles: []gang.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: gang.Spec{
+		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: gang.FailGang, OnPreemption: gang.Fail, StartTimeout: time.Hour,
+		Placeholder: &gang.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
+	}}
+	require.NoError(p, w.store.SettleName(ctx, "", join))
+	apply(slurm, join, gang.Allocate{Attempt: 1, Job: 42})
+	apply(slurm, append(start("k", "m", 42), report("", events.MemberRunning))...)
+
+	services = p.serve("validate")
+	for _, name := range []string{"parked", "checked"} {
+		p.enqueue(events.SubmitSubject("q"), short(name, 1, 1, quick))
+	}
+	testkit.Until(p, "both are checked", func() bool {
+		_, waiting, err := w.bus.Oldest(ctx, bus.Submissions, events.SubmitSubject("q"))
+		return err == nil && !waiting
+	})
+	services.Close()
+	park(p, w)
+
+	uploaded, err := events.Submission{Source: "/fixture", ID: "uploaded", Upload: "u", UploadParts: 1}.Encode()
+	require.NoError(p, err)
+	p.enqueue(events.UploadSubject("q", "u", "0"), short("uploaded", 1, 1, quick))
+	p.enqueue(events.SubmitSubject("q"), string(uploaded))
+	_, err = p.js.PublishMsg(ctx, &nats.Msg{Subject: events.SubmitSubject("q"), Data: []byte(half), Header: nats.Header{
+		"ce-specversion": {"1.0"}, "ce-type": {events.SubmissionType}, "ce-source": {"/fixture"}, "ce-id": {"binary"},
+	}})
+	require.NoError(p, err)
+
+	victims := []placement.Victim{{Gang: ref(victim), Input: gang.Preempt{Attempt: 1, By: queued, Message: "preempted"}}}
+	stale := work.Input[gang.Expire]{Gang: ref(running), Input: gang.Expire{Deadline: time.Now().UTC()}}
+	slots := []gang.Slot{{Cluster: "k", Node: "n"}}
+	fence, _, fenceErr := w.store.Fence(ctx, "unowned")
+	require.NoError(p, fenceErr)
+	_, installationErr := w.store.Installation(ctx)
+	_, homeErr := w.store.ClusterHome(ctx, "local", "folder")
+	for i, err := range []error{
+		installationErr, homeErr,
+		p.client.Cancel(ctx, "q", withdrawn),
+		p.client.Preempt(ctx, "q", running, events.Preemption{Attempt: 2, Ranks: []int{0}, Message: "of another attempt"}),
+		work.Victims.Send(ctx, w.bus, queued, victims),
+		work.Deadlines.Send(ctx, w.bus, running, stale),
+		work.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
+		work.Reports.Send(ctx, w.bus, slurm, work.Input[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
+		work.Reports.Send(ctx, w.bus, adopted.ID, work.Input[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
+		work.Rosters.Send(ctx, w.bus, store.WorkloadToken(w.object), work.Roster{Roster: gang.Roster{
+			Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1},
+		}}),
+		fence.Commit(ctx, store.Plan{
+			Places: []work.Input[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, Job: 42}}},
+			Seats:  []work.Input[gang.Seat]{{Gang: adopted.Ref(), Input: gang.Seat{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
+			Claims: []placement.Preemption{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
+		}),
+		w.store.SetInventory(ctx, "unowned", "k", store.Inventory{
+			Nodes: []placement.Node{{Name: "n", Ready: true}}, Budgets: []placement.Budget{{Namespace: "q", Allowed: 1}},
+		}),
+		w.store.SetOccupants(ctx, "unowned", "k", map[int]store.Occupants{
+			store.ShardOf("n"): {"n": {{Namespace: "other", Requests: gang.Resources{"cpu": 1000}}}},
+		}),
+		w.store.SetNodeNotes(ctx, "unowned", store.NodeNotes{store.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
+		simulated.Lose(ctx, p.js, "elsewhere", "n"),
+	} {
+		require.NoError(p, err, "step %d", i)
+	}
+	require.NoError(p, w.store.Own(ctx, "place", "unowned", "fixture", func(context.Context) error { capture(); return nil }))
+}
+
+// park does to the oldest checked submission what validate does to one that is too large.
+func park(p *pipeline, w *workload) {
+	m, _, err := w.bus.Oldest(p.ctx(), bus.Checked, work.Submissions.Subject("q"))
+	require.NoError(p, err)
+	s, err := work.Submissions.Decode(m)
+	require.NoError(p, err)
+	require.NoError(p, w.store.Park(p.ctx(), s.ID, s.Pieces))
+	s.Pieces = nil
+	require.NoError(p, work.Submissions.Send(p.ctx(), w.bus, "q", s))
+	stream, err := p.js.Stream(p.ctx(), bus.Checked)
+	require.NoError(p, err)
+	require.NoError(p, stream.DeleteMsg(p.ctx(), m.Seq))
+}
