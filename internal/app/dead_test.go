@@ -107,3 +107,16 @@ func TestAReplayedEventIsNotToldAgain(t *testing.T) {
 	assert.Len(t, p.stored(), told)
 	p.check()
 }
+
+func TestAMessageTooLargeForALetterIsNotLost(t *testing.T) {
+	p := newPipeline(t, twoRacks+"storage: 16Mi\n")
+	p.serve("preempt")
+	subject := events.PreemptSubject("q", "nonsense")
+	p.enqueue(subject, strings.Repeat("x", 150<<10))
+	testkit.Until(t, "it is tried again", func() bool {
+		consumer, err := p.js.Consumer(p.ctx(), bus.Requests, "preempt")
+		return err == nil && consumer.CachedInfo().NumRedelivered > 0
+	})
+	_, err := p.letters().Next(p.ctx(), 1)
+	require.ErrorIs(t, err, bus.ErrNoLetter)
+}

@@ -66,6 +66,14 @@ func (b *Bus) deadLetter(ctx context.Context, consumer string, m Message, cause 
 	if err != nil {
 		return err
 	}
+	// The stream would take a letter that is larger than itself, and drop it at once.
+	const headers = 64 << 10
+	if dead, err := b.js.Stream(ctx, DeadLetters); err != nil {
+		return err
+	} else if limit := dead.CachedInfo().Config.MaxBytes; limit > 0 && int64(len(whole)+headers) > limit {
+		b.log.Error("a message is too large to be a dead letter; raise the stream's max_bytes", "stream", DeadLetters, "bytes", len(whole)+headers)
+		return ErrFull
+	}
 	parts := slices.Collect(slices.Chunk(whole, int(b.js.Conn().MaxPayload()/2)))
 	subject := fmt.Sprintf("%s%s.%d-%d", deadPrefix, consumer, m.Seq, m.Stored.UnixNano())
 	for i, part := range slices.Backward(parts) {
