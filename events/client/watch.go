@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/utils/lru"
 
@@ -102,6 +103,7 @@ func (c *Client) watchStream(ctx context.Context, w *watch) error {
 	if w.Durable == "" {
 		defer c.drop(ctx, consumer)
 	}
+	c.reach(ctx, consumer)
 	messages, err := consumer.Messages()
 	if err != nil {
 		return err
@@ -189,6 +191,21 @@ func (c *Client) ordered(ctx context.Context, config jetstream.OrderedConsumerCo
 	c.drop(ctx, consumer)
 	config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, consumer.CachedInfo().Delivered.Stream+1
 	return c.js.OrderedConsumer(ctx, events.Stream, config)
+}
+
+// reach waits until this connection's server has a route to a new consumer on
+// another. A pull sent before that is lost, and is missed only after 10 seconds.
+func (c *Client) reach(ctx context.Context, consumer jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	next := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + events.Stream + "." + consumer.CachedInfo().Name
+	for {
+		// The consumer answers that the request is bad, and delivers nothing.
+		if _, err := c.js.Conn().RequestWithContext(ctx, next, []byte("{")); !errors.Is(err, nats.ErrNoResponders) {
+			return
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
 }
 
 func (c *Client) drop(ctx context.Context, consumer jetstream.Consumer) {
