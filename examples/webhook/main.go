@@ -2,6 +2,8 @@
 //
 //	NATS_URL=nats://TOKEN@127.0.0.1:4222 WEBHOOK_URL=https://... go run ./examples/webhook
 //
+// A tenant sets WEBHOOK_QUEUE to its queue, and NATS_NKEY or NATS_CREDS to its file.
+//
 // NATS keeps its position, so it also posts what failed while it was stopped.
 // A failure is posted until the webhook answers 2xx, and later ones wait behind
 // it. One may arrive twice, with the same event id.
@@ -58,7 +60,11 @@ func (w webhook) run(ctx context.Context, server string) error {
 	if u, err := url.Parse(w.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("set WEBHOOK_URL to an http or https URL")
 	}
-	nc, err := nats.Connect(server, nats.MaxReconnects(-1))
+	identity, err := credential()
+	if err != nil {
+		return err
+	}
+	nc, err := nats.Connect(server, nats.MaxReconnects(-1), identity)
 	if err != nil {
 		return fmt.Errorf("connect to NATS_URL: %w", withoutURL(err))
 	}
@@ -67,12 +73,27 @@ func (w webhook) run(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
-	failures := client.Filter{Kinds: []events.Kind{events.Failed}, Durable: "webhook"}
+	failures := client.Filter{Queue: os.Getenv("WEBHOOK_QUEUE"), Kinds: []events.Kind{events.Failed}, Durable: "webhook"}
 	err = muster.Watch(ctx, failures, func(e events.Event) error { return w.deliver(ctx, e) })
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
+}
+
+// credential is nil if the URL has it.
+func credential() (option nats.Option, err error) {
+	creds, nkey := os.Getenv("NATS_CREDS"), os.Getenv("NATS_NKEY")
+	if creds != "" {
+		_, err = os.Stat(creds)
+		option = nats.UserCredentials(creds)
+	} else if nkey != "" {
+		option, err = nats.NkeyOptionFromSeed(nkey)
+	}
+	if err != nil { // it quotes the path, which may be the secret itself
+		return nil, errors.New("set NATS_CREDS to the path of a credentials file, or NATS_NKEY to that of a user's seed")
+	}
+	return option, nil
 }
 
 // deliver returns nil only once the webhook has the event, since that is when

@@ -65,7 +65,7 @@ func (h *host) says(code int, env []string, args ...string) string {
 }
 
 // serve runs every service, with its log in serve.log.
-func (h *host) serve(settings string, env ...string) {
+func (h *host) serve(settings string, env ...string) *exec.Cmd {
 	h.write("muster.yaml", "storage: 128Mi\n"+settings)
 	cmd := h.with(env, "serve", "all", "--config", "muster.yaml", "--data", "data", "--allow-local-processes", "--log-level", "debug")
 	log := must(os.Create(h.path("serve.log")))
@@ -76,6 +76,7 @@ func (h *host) serve(settings string, env ...string) {
 		require.NotContains(h, h.log(), "muster: ")
 		return strings.Contains(h.log(), "msg=serving")
 	})
+	return cmd
 }
 
 func (h *host) log() string { return string(must(os.ReadFile(h.path("serve.log")))) }

@@ -1,15 +1,18 @@
 package cli_test
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -57,7 +60,7 @@ func TestTenants(t *testing.T) {
 	}
 	require.NoError(t, os.Symlink(testkit.Path("deploy/tenants.conf"), h.path("tenants.conf")))
 	h.nats("include tenants.conf")
-	h.serve(oneNode, "NATS_NKEY=MUSTER")
+	services := h.serve(oneNode, "NATS_NKEY=MUSTER")
 	h.says(0, nil, "list", "--nkey=MUSTER") // it waits for the gateway
 	h.write("huge.yaml", "name: huge\nroles: [{command: ['true'], resources: {cpu: 99}}]")
 	s := tenants{host: h, operator: h.connect("MUSTER"), ml: h.connect("ML")}
@@ -69,7 +72,25 @@ func TestTenants(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(tenants{&host{T: t, dir: h.dir, url: h.url}, s.operator, s.ml, s.other}) })
 	}
-	assert.Contains(t, h.says(0, nil, "cancel", "--nkey=WEB", "-q=web", "--wait", s.other), "is being cancelled")
+
+	// The other queue's gang is untouched, and a watch of it outlasts the gateway.
+	watch := h.with(nil, "watch", "--nkey=WEB", "web/huge")
+	story := bufio.NewReader(must(watch.StdoutPipe()))
+	require.NoError(t, watch.Start())
+	assert.Contains(t, must(story.ReadString('\n')), "queued")
+	h.kill(services)
+	h.serve(oneNode, "NATS_NKEY=MUSTER")
+	assert.Contains(t, h.says(0, nil, "cancel", "--nkey=WEB", "web/huge"), "is being cancelled")
+	assert.Contains(t, string(must(io.ReadAll(story))), "web/huge  cancelled")
+	require.NoError(t, watch.Wait())
+
+	// A block that was copied, and not changed throughout, keeps the server from starting.
+	template := string(must(os.ReadFile(h.path("tenants.conf"))))
+	for _, kind := range []string{"submit", "events"} {
+		h.write("slip.conf", strings.Replace(template, "muster."+kind+".web", "muster."+kind+".ml", 1))
+		_, err := server.ProcessConfigFile(h.path("slip.conf"))
+		assert.ErrorContains(t, err, "import not authorized")
+	}
 }
 
 func (s tenants) commands() {
