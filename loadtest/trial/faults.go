@@ -68,8 +68,9 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 		for _, fault := range h.Faults {
 			outcome.ByKind[fault.Kind]++
 		}
-		outcome.Audit, err = audit(ctx, r, o.Dir, h)
-		found = outcome
+		if outcome.Audit, err = audit(ctx, r, o.Dir, h); err == nil {
+			found = outcome
+		}
 		return cmp.Or(loaded, injected, err)
 	})
 	return found, err

@@ -68,8 +68,9 @@ func (s Soak) Run(ctx context.Context, o rig.Options, progress io.Writer) (found
 		if err := cmp.Or(err, sampler.Wait()); err != nil {
 			return err
 		}
-		outcome.Audit, err = audit(ctx, r, o.Dir, h)
-		found = outcome
+		if outcome.Audit, err = audit(ctx, r, o.Dir, h); err == nil {
+			found = outcome
+		}
 		return err
 	})
 	return found, err

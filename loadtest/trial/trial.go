@@ -2,6 +2,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,14 +36,17 @@ type Audit struct {
 	Leftovers []string     `json:"leftovers"`
 }
 
-// audit also saves the history in the run's folder.
+// audit also saves the history in the run's folder. A run that was cut short is not
+// judged, since all that was on its way would count as lost.
 func audit(ctx context.Context, r *rig.Rig, dir string, h *history.History) (Audit, error) {
-	saved := h.Save(filepath.Join(dir, "history"))
+	if err := cmp.Or(h.Save(filepath.Join(dir, "history")), context.Cause(ctx)); err != nil {
+		return Audit{}, err
+	}
 	leftovers, err := r.Leftovers(ctx)
 	if err != nil {
 		leftovers = []string{"the store could not be read: " + err.Error()}
 	}
-	return Audit{Load: load.Measure(h), Check: check.Check(h), Leftovers: leftovers}, saved
+	return Audit{Load: load.Measure(h), Check: check.Check(h), Leftovers: leftovers}, nil
 }
 
 // Print writes the audit for people.
