@@ -69,11 +69,12 @@ func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submissio
 	var seqs []uint64
 	for {
 		seq, err := c.publish(ctx, submission)
-		if errors.Is(err, ErrNoMuster) && len(seqs) > 0 { // the streams are not back yet
+		switch {
+		case errors.Is(err, ErrNoMuster) && len(seqs) > 0: // the streams are not back yet
 			continue
-		} else if err == nil {
+		case err == nil:
 			seqs = append(seqs, seq)
-		} else if len(seqs) == 0 || !errors.Is(err, ErrFull) { // otherwise the first is stored, and its verdict may yet come
+		case len(seqs) == 0 || !errors.Is(err, ErrFull): // otherwise the first is stored, and its verdict may yet come
 			return events.Event{}, err
 		}
 		for waiting := true; waiting; {

@@ -135,7 +135,7 @@ func (s tenants) watches() {
 	f.Durable = "alerts"
 	assert.Equal(s, want[:3], take(c, f, 3))
 	assert.Equal(s, want[2:], take(c, f, 4), "it resumes with the event that failed")
-	assert.ErrorContains(s, c.Watch(s.Context(), client.Filter{Queue: "ml", Durable: "alerts"}, nil), "has another filter")
+	require.ErrorContains(s, c.Watch(s.Context(), client.Filter{Queue: "ml", Durable: "alerts"}, nil), "has another filter")
 
 	ctx, stop := context.WithCancel(s.Context())
 	defer stop()
@@ -182,7 +182,7 @@ func (s tenants) forbidden() []string {
 func (s tenants) subjects() {
 	for _, subject := range s.forbidden() {
 		_, err := wire.Ask(s.Context(), s.ml, subject, nil)
-		assert.ErrorIs(s, err, nats.ErrPermissionViolation, subject)
+		require.ErrorIs(s, err, nats.ErrPermissionViolation, subject)
 	}
 
 	everything := must(s.ml.SubscribeSync(">"))
@@ -232,7 +232,7 @@ func (s tenants) headers() {
 func (s tenants) feed() {
 	for _, subject := range []string{">", "muster.events.*.*.*", "muster.events.web.*.*", "muster.events.ml2.*.*", "muster.events.ml.>"} {
 		_, err := query.Events.Ask(s.Context(), s.ml, "ml", wire.Request{Subjects: []string{subject}}, 0)
-		assert.ErrorContains(s, err, "is not a subject of the events of queue ml")
+		require.ErrorContains(s, err, "is not a subject of the events of queue ml")
 	}
 	web := s.connect("WEB")
 	var err error
