@@ -127,8 +127,12 @@ func makeScene(p *pipeline, capture func()) {
 	require.NoError(p, fenceErr)
 	_, installationErr := w.store.Installation(ctx)
 	_, homeErr := w.store.ClusterHome(ctx, "local", "folder")
+	_, watchErr := w.store.UpdateWatches(ctx, "q", func(watches store.Watches) bool {
+		watches["alerts"] = store.Watch{Filter: events.Subject("q", "", events.Failed), Handled: 1, Used: time.Now().UTC()}
+		return true
+	})
 	for i, err := range []error{
-		installationErr, homeErr,
+		installationErr, homeErr, watchErr,
 		p.client.Cancel(ctx, "q", withdrawn),
 		p.client.Preempt(ctx, "q", running, events.Preemption{Attempt: 2, Ranks: []int{0}, Message: "of another attempt"}),
 		work.Victims.Send(ctx, w.bus, queued, victims),

@@ -54,6 +54,7 @@ var storedTypes = map[string]reflect.Type{
 	"$KV.MUSTER_INTAKE.name.*":     reflect.TypeFor[store.Claim](),
 	"$KV.MUSTER_INTAKE.adoption.*": reflect.TypeFor[store.Adoption](),
 	"$KV.MUSTER_INTAKE.parked.*":   reflect.TypeFor[[]gang.Piece](),
+	"$KV.MUSTER_INTAKE.watches.*":  reflect.TypeFor[store.Watches](),
 	"$KV.MUSTER_CONTROL.plan.*": reflect.TypeFor[struct {
 		Epoch uint64 `json:"epoch"`
 		store.Plan
