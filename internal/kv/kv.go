@@ -37,6 +37,10 @@ const (
 	// A deleted key keeps a marker for this long, so that a stalled writer who
 	// saw no value cannot create it again.
 	markerTTL = time.Hour
+	// history is never reached, because each write rolls up those before it. The server
+	// leaves no trace on disk of what a limit removes, so after a crash a key whose last
+	// value had expired would come back with an earlier one. A rollup does leave one.
+	history = 64
 )
 
 // Bucket is a set of keys. Keys that begin with "chunk." are its own.
@@ -63,7 +67,7 @@ func Unless(filter string) Version { return Version{unless: filter} }
 func Open(ctx context.Context, b *bus.Bus, name string, share bus.Share, maxAge time.Duration) (*Bucket, error) {
 	prefix := "$KV." + name + "."
 	stream, err := b.Ensure(ctx, jetstream.StreamConfig{
-		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: 1, MaxAge: maxAge, MaxBytes: b.Bytes(share),
+		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: history, MaxAge: maxAge, MaxBytes: b.Bytes(share),
 		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowMsgTTL: true,
 	})
 	return &Bucket{js: b.JetStream(), stream: stream, name: "KV_" + name, prefix: prefix}, err
@@ -187,6 +191,9 @@ func (b *Bucket) purge(ctx context.Context, prefix string) error {
 const errCodeWriteInFlight jetstream.ErrorCode = 10164
 
 func (b *Bucket) swap(ctx context.Context, key string, header nats.Header, body []byte, old Version, ttl time.Duration) (uint64, error) {
+	if old.revision != 0 {
+		header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+	}
 	ack, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: b.prefix + key, Header: header, Data: body},
 		jetstream.WithExpectLastSequenceForSubject(old.revision, b.prefix+cmp.Or(old.unless, key)), jetstream.WithMsgTTL(ttl))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&

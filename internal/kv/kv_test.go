@@ -3,9 +3,13 @@ package kv_test
 import (
 	"crypto/rand"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -88,4 +92,43 @@ func TestANewerFormatIsNotRead(t *testing.T) {
 	require.NoError(t, err)
 	_, err = kv.Update(t.Context(), bucket, "k", 0, func(*int) bool { return true })
 	assert.ErrorIs(t, err, bus.ErrNewerFormat)
+}
+
+// With no index, as after a kill, the server rebuilds a bucket from every message still in its files.
+func TestADroppedKeyDoesNotReturnAfterACrash(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	reopen := func() (*server.Server, *kv.Bucket) {
+		s := testkit.Server(t, dir, -1)
+		b, err := bus.Open(t.Context(), testkit.Connect(t, s.ClientURL()), bus.Sizing{Replicas: 1, Bytes: 12 << 20}, testkit.Log(t), nil)
+		require.NoError(t, err)
+		bucket, err := kv.Open(t.Context(), b, "TEST", 1, 0) // so small that a file holds 32 kB
+		require.NoError(t, err)
+		return s, bucket
+	}
+	s, bucket := reopen()
+	put := func(key string, size int, old kv.Version) kv.Version {
+		version, err := bucket.Put(t.Context(), key, strings.Repeat("x", size), old, 0)
+		require.NoError(t, err)
+		return version
+	}
+	put("stays", 20_000, kv.Version{})
+	version := put("k", 10, kv.Version{})
+	filler := put("filler", 20_000, kv.Version{})
+	require.NoError(t, bucket.Drop(t.Context(), "k", put("k", 10, version)))
+	testkit.Until(t, "the marker has expired", func() bool {
+		_, version, err := kv.Find[string](t.Context(), bucket, "k")
+		return err == nil && version == kv.Version{}
+	})
+	put("filler", 20_000, filler) // which empties the file that had the marker
+	s.Shutdown()
+	s.WaitForShutdown()
+	indexes, err := filepath.Glob(filepath.Join(dir, "jetstream/*/streams/KV_TEST/msgs/index.db"))
+	require.NoError(t, err)
+	require.Len(t, indexes, 1)
+	require.NoError(t, os.Remove(indexes[0]))
+
+	_, bucket = reopen()
+	_, err = bucket.Get(t.Context(), "k", new(string))
+	assert.ErrorIs(t, err, kv.ErrNotFound)
 }
