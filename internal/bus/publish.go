@@ -37,8 +37,17 @@ func (b *Bus) Announce(ctx context.Context, e events.Event) error {
 	if err != nil {
 		return err
 	}
-	return b.publish(ctx, newMsg(events.Subject(e.Queue(), e.Subject, e.Kind), body), jetstream.WithMsgID(e.ID))
+	for pause := 2 * time.Millisecond; ; pause *= 2 {
+		err = b.publish(ctx, newMsg(events.Subject(e.Queue(), e.Subject, e.Kind), body), jetstream.WithMsgID(e.ID))
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != errCodeRepeatInFlight || pause > time.Second {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
+
+// A replicated stream gives this code while another writer's copy of the event is on its way.
+const errCodeRepeatInFlight jetstream.ErrorCode = 10158
 
 // LastEvent is the number of the gang's last stored event, or 0.
 func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {

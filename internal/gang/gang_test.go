@@ -230,6 +230,15 @@ func TestFailurePolicies(t *testing.T) {
 		s.give(gang.Cancel{}, "stopping")
 		s.give(s.report(events.MemberStopped, 0), "members cancelled")
 	})
+	t.Run("a time limit spares members that are found to have ended within it", func(t *testing.T) {
+		for late, outcome := range map[time.Duration]string{0: "members succeeded", time.Second: "members failed"} {
+			s := running(t, spec(1, gang.FailGang), gang.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
+			report := s.report(events.MemberSucceeded, 0)
+			report.Changes[0].EndedAt = s.Deadline.Add(late)
+			s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+			s.give(report, outcome)
+		}
+	})
 	t.Run("a time limit is never restarted", func(t *testing.T) {
 		s := running(t, spec(1, gang.RestartGang), gang.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
 		assert.Equal(t, time.Hour, s.Deadline.Sub(s.now))

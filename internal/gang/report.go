@@ -99,6 +99,8 @@ func (in ClusterLost) apply(s *step) bool {
 // judge decides what the members' states mean for the gang.
 func (s *step) judge() {
 	switch {
+	case s.State == events.StateStopping && s.endedInTime():
+		s.judgeRun()
 	case s.State == events.StateStopping:
 		s.endIfGone()
 	case s.Adopted() && s.HandedOver():
@@ -108,6 +110,15 @@ func (s *step) judge() {
 	default:
 		s.judgeStart()
 	}
+}
+
+// endedInTime reports whether a time limit fell only because word of the members' ends
+// came late, as it does after an outage.
+func (s *step) endedInTime() bool {
+	limit := s.TimeLimit()
+	return s.Reason == events.ReasonTimeLimit && limit > 0 && !slices.ContainsFunc(s.Members, func(m Member) bool {
+		return !m.State.Ended() || m.State == events.MemberStopped && !m.Preempted || m.EndedAt.After(s.StartedAt.Add(limit))
+	})
 }
 
 // judgeStart leaves exits for later, so that a gang which ends at once still
