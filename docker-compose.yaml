@@ -25,6 +25,8 @@ x-service: &service
   read_only: true
   environment:
     NATS_URL: nats://${MUSTER_TOKEN:-muster-dev}@nats:4222
+    MUSTER_METRICS_TOKEN: ${MUSTER_METRICS_TOKEN:-${MUSTER_TOKEN:-muster-dev}}
+    OTEL_EXPORTER_OTLP_ENDPOINT: # passed on, if set
   configs: [muster.yaml]
   networks: [control]
   depends_on:
@@ -55,37 +57,37 @@ services:
 
   validate:
     <<: *service
-    command: serve validate --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve validate --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   assemble:
     <<: *service
-    command: serve assemble --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve assemble --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   place:
     <<: *service
-    command: serve place --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve place --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   bind:
     <<: *service
-    command: serve bind --config /muster.yaml --metrics-addr 127.0.0.1:9464 --data /var/lib/muster --allow-local-processes
+    command: serve bind --config /muster.yaml --metrics-addr :9464 --wait 1m --data /var/lib/muster --allow-local-processes
     volumes: ["cluster:/var/lib/muster"]
 
   observe:
     <<: *service
-    command: serve observe --config /muster.yaml --metrics-addr 127.0.0.1:9464 --data /var/lib/muster
+    command: serve observe --config /muster.yaml --metrics-addr :9464 --wait 1m --data /var/lib/muster
     volumes: ["cluster:/var/lib/muster"]
 
   preempt:
     <<: *service
-    command: serve preempt --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve preempt --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   failure:
     <<: *service
-    command: serve failure --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve failure --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   gateway:
     <<: *service
-    command: serve gateway --config /muster.yaml --metrics-addr 127.0.0.1:9464
+    command: serve gateway --config /muster.yaml --metrics-addr :9464 --wait 1m
 
   # Whoever can submit has a shell here, so it gets neither the token nor NATS's
   # network. It depends on nothing, so that nothing's restart takes it along.

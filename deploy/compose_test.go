@@ -32,19 +32,15 @@ func TestCompose(t *testing.T) {
 	t.Chdir("..")
 	dependOnSources(t)
 	// Empty values mean the defaults, and win over a developer's .env.
-	t.Setenv("MUSTER_TOKEN", "")
-	t.Setenv("MUSTER_PORT", "")
+	for _, name := range []string{"MUSTER_TOKEN", "MUSTER_METRICS_TOKEN", "MUSTER_PORT", "MUSTER_PORT_2", "MUSTER_PORT_3", "OTEL_EXPORTER_OTLP_ENDPOINT"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("COMPOSE_FILE", "docker-compose.yaml")
 	t.Setenv("NATS_URL", "nats://"+defaultToken+"@127.0.0.1:4222")
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // no saved context for the nats CLI
 
-	compose(t, "down", "--volumes") // a run that was killed leaves them
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(compose(t, "logs", "--tail", "40"))
-		}
-		compose(t, "down", "--volumes")
-		run(t, "", "docker", "image", "prune", "--force")
-	})
+	t.Cleanup(func() { run(t, "", "docker", "image", "prune", "--force") })
+	startAfresh(t)
 	out, err := try(3*patience, "", "docker", "compose", "up", "--build", "--wait")
 	require.NoError(t, err)
 	assert.Equal(t, 1, strings.Count(out, "Successfully built"), "the image is built once")
@@ -56,6 +52,20 @@ func TestCompose(t *testing.T) {
 	t.Run("a gang outlives the control plane", testSurvival)
 	t.Run("members are lost with their container", testMembersLost)
 	t.Run("the token and port can change under a gang", testNewSettings)
+
+	compose(t, "kill") // it has the port, and its logs may still be wanted
+	t.Run("three NATS servers and scaled services", testReplicated)
+}
+
+// startAfresh leaves nothing of the project, now and after the test.
+func startAfresh(t *testing.T) {
+	compose(t, "down", "--volumes") // a run that was killed leaves them
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(compose(t, "logs", "--tail", "40"))
+		}
+		compose(t, "down", "--volumes", "--timeout=0")
+	})
 }
 
 func testConfinement(t *testing.T) {

@@ -31,6 +31,8 @@ serviceDefaults:
   logLevel: info
   resources:
     requests: {cpu: 50m, memory: 64Mi}
+  # More variables, as a container's env. OTEL_EXPORTER_OTLP_ENDPOINT goes here.
+  env: []
   podAnnotations: {}
   priorityClassName: ""
   nodeSelector: {}
@@ -51,10 +53,15 @@ services:
   gateway: {}
 
 nats:
+  # How many servers keep each stream, bundled or external: 1, 3 or 5. An upgrade cannot change it.
+  replicas: 3
   # A Secret whose key "url" is that of a NATS with JetStream. If set, none is bundled.
   externalSecret: ""
+  # Which keys of that Secret are files for the connection: any of creds, nkey, ca, cert and key.
+  externalFiles: {}
   # It must have wget, for the probes.
   image: nats:2.15-alpine
+  # Each server's volume. Three quarters of it must exceed config.storage.
   storage:
     size: 10Gi
     # Empty means the cluster's default.

@@ -21,7 +21,12 @@ func testChartValues(t *testing.T, b bed) {
 		`services.bind.replicas=-1`:                 "replicas",
 		`services.binder={}`:                        "binder",
 		`nats.storage.size="large"`:                 "size",
-		`config.replicas=3`:                         "the bundled NATS is one server",
+		`config.replicas=3`:                         "it follows nats.replicas",
+		`nats.replicas=2`:                           "replicas",
+		`config.storage="7.5Gi"`:                    "three quarters of nats.storage.size",
+		`nats.storage.size="5G"`:                    "three quarters of nats.storage.size",
+		`nats.externalFiles={"ca":"ca.crt"}`:        "name it in nats.externalSecret",
+		`nats.externalFiles={"password":"a"}`:       "password",
 		`config.clusters=[]`:                        "clusters",
 		`config.clusters=[{"name":"a"}]`:            "a has no kind",
 		`config.clusters=[{"name":"a","local":{}}]`: "a is local",
@@ -38,14 +43,22 @@ func testChartValues(t *testing.T, b bed) {
 	}
 
 	remote := b.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
+		"--set=nats.externalFiles.creds=muster.creds,nats.externalFiles.ca=ca.crt",
+		"--set-json", `serviceDefaults.env=[{"name":"OTEL_EXPORTER_OTLP_ENDPOINT","value":"http://collector:4318"}]`,
 		"--set-json", `config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`).Run(t)
+	for _, everywhere := range []string{`NATS_CREDS, value: "/etc/nats/muster.creds"`, `NATS_CA, value: "/etc/nats/ca.crt"`,
+		"mountPath: /etc/nats", `secretName: "nats"`, "http://collector:4318"} {
+		assert.Equal(t, strings.Count(remote, "kind: Deployment"), strings.Count(remote, everywhere), everywhere)
+	}
 	assert.Equal(t, 2, strings.Count(remote, `secretName: "remote"`), "only bind and observe have the kubeconfigs")
-	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet", "slurm"} {
+	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet", "slurm", "NATS_NKEY"} {
 		assert.NotContains(t, remote, needless)
 	}
 }
 
 const releaseNamespace = "muster-system"
+
+var natsPods = []string{"muster-nats-0", "muster-nats-1", "muster-nats-2"}
 
 // release is the chart in a namespace of its own, which schedules in another.
 type release struct {
@@ -61,10 +74,12 @@ func newRelease(b bed, work *scene) release {
 	b.cluster.Image(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
 	b.cluster.Start(t, "scheduler") // for the chart's own Pods
 	r.Kubectl("label", "namespace", r.Name, "pod-security.kubernetes.io/enforce=restricted")
-	volume := t.TempDir()
-	require.NoError(t, os.Chmod(volume, 0o777))
-	r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: nats},
-		spec: {storageClassName: host, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %q}}}`, volume))
+	for _, server := range natsPods {
+		volume := t.TempDir()
+		require.NoError(t, os.Chmod(volume, 0o777))
+		r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s},
+		spec: {storageClassName: host, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %q}}}`, server, volume))
+	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			out, err := r.Command("logs", "--prefix", "--tail=30", "--max-log-requests=30", "-l", "app.kubernetes.io/name=muster").Try()
@@ -85,6 +100,7 @@ func testChart(t *testing.T, b bed) {
 	}
 	r.runJob("first")
 	assert.Equal(t, 2, strings.Count(r.client("muster", "logs", r.work.gang("first")), "hello"))
+	r.checkNATS()
 	r.checkRoles()
 	r.checkMetrics()
 
@@ -93,7 +109,7 @@ func testChart(t *testing.T, b bed) {
 	assert.Equal(t, tokens, r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"))
 	r.eventually(func(c assert.TestingT) {
 		kept := slices.DeleteFunc(r.Pods("").Names(), func(name string) bool { return !slices.Contains(before, name) })
-		assert.Equal(c, []string{"muster-nats-0"}, kept, "a new configuration rolls every service")
+		assert.ElementsMatch(c, natsPods, kept, "a new configuration rolls every service")
 	})
 	r.Kubectl("delete", "pod", "muster-nats-0")
 	r.runJob("second")
@@ -107,11 +123,15 @@ func testChart(t *testing.T, b bed) {
 
 func (r release) install(name string, flags ...string) {
 	r.t.Helper()
-	r.Cluster.Command(append([]string{"helm", "upgrade", "--install", name, testbed.Chart, "--namespace", r.Name, "--wait", "--timeout=3m", "-f", "-"}, flags...)...).
+	r.upgrade(name, flags...).Run(r.t)
+}
+
+func (r release) upgrade(name string, flags ...string) testbed.Command {
+	return r.Cluster.Command(append([]string{"helm", "upgrade", "--install", name, testbed.Chart, "--namespace", r.Name, "--wait", "--timeout=3m", "-f", "-"}, flags...)...).
 		With(fmt.Sprintf(`
 config: {clusters: [{name: home, kubernetes: {namespaces: [%s]}}]}
 serviceDefaults: {resources: {requests: {cpu: 10m}}}
-nats: {image: "nats:test", storage: {className: host}}`, r.work.Name)).Run(r.t)
+nats: {image: "nats:test", storage: {className: host}, resources: {requests: {cpu: 10m}}}`, r.work.Name))
 }
 
 func (r release) client(name string, args ...string) string {
@@ -129,6 +149,14 @@ func (r release) runJob(name string) {
 	r.work.Kubectl("wait", "--for=condition=Complete", "job/"+name, "--timeout=90s")
 	r.work.awaitEvent("Job/"+name, "Scheduled", "")
 	r.eventually(func(c assert.TestingT) { assert.Regexp(c, name+`.*succeeded`, r.client("muster", "list")) })
+}
+
+func (r release) checkNATS() {
+	testbed.RequireReplicated(r.t, r.Kubectl("exec", natsPods[0], "--", "wget", "-qO-", testbed.JetStreamReport))
+	assert.Equal(r.t, strings.Join(natsPods, " "), r.Kubectl("get", "pods", "-l", "app.kubernetes.io/component=nats", "-o", "jsonpath={.items[*].metadata.name}"))
+	assert.Equal(r.t, "1", r.Kubectl("get", "poddisruptionbudget", "muster-nats", "-o", "jsonpath={.spec.maxUnavailable}"))
+	_, err := r.upgrade("muster", "--set=nats.replicas=1").Try()
+	require.ErrorContains(r.t, err, "this release has 3")
 }
 
 func (r release) checkRoles() {

@@ -26,7 +26,7 @@ func testSlurmChart(s *slurmScene) {
 		r.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: slurm}, stringData: {hpc: %q}}", token))
 	}
 	setToken(s.slurm.Token(t, time.Second))
-	r.install("muster", append(chartSlurm(s.Cluster.Admit(t, s.slurm.URL)), "--set=config.clusters[0].pool=hpc")...)
+	r.install("muster", append(chartSlurm(s.Cluster.Admit(t, s.slurm.URL)), "--set=config.clusters[0].pool=hpc,nats.replicas=1")...)
 	in := " --namespace=" + s.Name
 	r.checkAccess(map[string]string{
 		"muster-bind delete jobs" + in:                "yes",

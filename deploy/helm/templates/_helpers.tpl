@@ -12,6 +12,22 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- .Values.tokenSecret | default (printf "%s-tokens" (include "muster.name" .)) -}}
 {{- end }}
 
+{{/* The services' configuration file. */}}
+{{- define "muster.config" -}}
+{{- merge (dict "replicas" (int .Values.nats.replicas)) .Values.config | toYaml -}}
+{{- end }}
+
+{{/* A size such as 1.5Gi, in bytes. */}}
+{{- define "muster.bytes" -}}
+{{- $units := dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- mulf (regexFind "^[0-9.]+" .) (get $units (regexFind "[A-Z]i?$" .)) | int64 -}}
+{{- end }}
+
+{{/* The bytes that streams may reserve. The rest of the volume is for Raft's logs and for compaction. */}}
+{{- define "muster.fileStore" -}}
+{{- div (mul (include "muster.bytes" .Values.nats.storage.size) 3) 4 -}}
+{{- end }}
+
 {{/* The configured cluster that the chart is installed on, as YAML, or nothing. */}}
 {{- define "muster.home" -}}
 {{- range .Values.config.clusters }}

@@ -22,6 +22,19 @@
     {{- fail (printf "config.pools: %s has slurm; put its token in the Secret that slurmSecret names, and give tokenFile as /etc/slurm-tokens/KEY" .name) }}
   {{- end }}
 {{- end }}
-{{- if and (gt (int .Values.config.replicas) 1) (not .Values.nats.externalSecret) }}
-  {{- fail "config.replicas: the bundled NATS is one server; for more replicas, set nats.externalSecret" }}
+{{- if hasKey .Values.config "replicas" }}
+  {{- fail "config.replicas: it follows nats.replicas; set that instead" }}
+{{- end }}
+{{- if not .Values.nats.externalSecret }}
+  {{- if .Values.nats.externalFiles }}
+    {{- fail "nats.externalFiles: these are keys of a Secret; name it in nats.externalSecret" }}
+  {{- end }}
+  {{- $storage := .Values.config.storage | default "4Gi" }}
+  {{- if ge (include "muster.bytes" $storage | int64) (include "muster.fileStore" . | int64) }}
+    {{- fail (printf "config.storage: %s must be less than three quarters of nats.storage.size, which is %s; lower the one or raise the other" $storage .Values.nats.storage.size) }}
+  {{- end }}
+  {{- $servers := lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-nats" (include "muster.name" .)) | dig "spec" "replicas" 0 | int }}
+  {{- if and $servers (ne $servers (int .Values.nats.replicas)) }}
+    {{- fail (printf "nats.replicas: this release has %d, and its streams would not follow a change; keep %d, or restore a backup into a new release" $servers $servers) }}
+  {{- end }}
 {{- end }}

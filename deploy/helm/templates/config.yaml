@@ -5,4 +5,4 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "muster.labels" . | nindent 4 }}
 data:
-  muster.yaml: | {{- toYaml .Values.config | nindent 4 }}
+  muster.yaml: | {{- include "muster.config" . | nindent 4 }}

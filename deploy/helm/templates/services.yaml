@@ -26,7 +26,7 @@ spec:
         app.kubernetes.io/component: {{ $service }}
       annotations:
         {{- /* A service reads its configuration only at start. */}}
-        checksum/config: {{ toYaml $.Values.config | sha256sum | quote }}
+        checksum/config: {{ include "muster.config" $ | sha256sum | quote }}
         {{- with $values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec: {{- include "muster.pod" $values | nindent 6 }}
       imagePullSecrets: {{ toJson $.Values.imagePullSecrets }}
@@ -46,11 +46,17 @@ spec:
             {{- if $.Values.nats.externalSecret }}
             - name: NATS_URL
               valueFrom: {secretKeyRef: {name: {{ $.Values.nats.externalSecret | quote }}, key: url}}
+            {{- range $file, $key := $.Values.nats.externalFiles }}
+            - {name: NATS_{{ upper $file }}, value: "/etc/nats/{{ $key }}"}
+            {{- end }}
             {{- else }}
             - name: NATS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: nats-token}}
             - name: NATS_URL
               value: nats://$(NATS_TOKEN)@{{ $name }}-nats:4222
+            {{- end }}
+            {{- range $values.env }}
+            - {{ toJson . }}
             {{- end }}
           ports: [{name: metrics, containerPort: 9464}]
           startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 300}
@@ -61,6 +67,9 @@ spec:
           {{- include "muster.confined" $ | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/muster, readOnly: true}
+            {{- if $.Values.nats.externalFiles }}
+            - {name: nats, mountPath: /etc/nats, readOnly: true}
+            {{- end }}
             {{- if $hasKubeconfigs }}
             - {name: kubeconfigs, mountPath: /etc/kubeconfigs, readOnly: true}
             {{- end }}
@@ -70,6 +79,9 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
+        {{- if $.Values.nats.externalFiles }}
+        - {name: nats, secret: {secretName: {{ $.Values.nats.externalSecret | quote }}, defaultMode: 0440}}
+        {{- end }}
         {{- if $hasKubeconfigs }}
         - {name: kubeconfigs, secret: {secretName: {{ $.Values.kubeconfigSecret | quote }}}}
         {{- end }}

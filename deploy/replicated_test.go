@@ -1,0 +1,71 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/deploy/testbed"
+)
+
+// testReplicated uses the image that TestCompose has built.
+func testReplicated(t *testing.T) {
+	t.Setenv("COMPOSE_FILE", "docker-compose.yaml:docker-compose.replicated.yaml")
+	startAfresh(t)
+	up := []string{"up", "--wait"}
+	for _, name := range services {
+		up = append(up, "--scale", name+"=2")
+	}
+	compose(t, up...)
+
+	report := compose(t, "exec", "-T", "nats", "wget", "-qO-", testbed.JetStreamReport)
+	testbed.RequireReplicated(t, report)
+	assert.Contains(t, compose(t, "exec", "-T", "nats", "sh", "-c",
+		`{ printf 'CONNECT {"name":"stranger","cluster":"muster"}\r\n'; sleep 0.5; } | nc nats-2 6222`), "Authorization Violation", "a route with no password")
+
+	g := hold(t, "replicated")
+	victims := []string{strings.TrimSpace(compose(t, "ps", "--quiet", testbed.Decode[server.JSInfo](t, report).Meta.Leader))}
+	for _, name := range []string{"place", "bind", "observe"} {
+		victims = append(victims, awaitOwner(t, name, 2))
+	}
+	run(t, "", append([]string{"docker", "kill"}, victims...)...)
+
+	for _, name := range []string{"place", "bind", "observe"} {
+		assert.NotContains(t, victims, awaitOwner(t, name, 1))
+	}
+	requireScheduling(t)
+	g.release(t)
+	requireSuccess(t, g.story(t))
+}
+
+var leaseHeld = regexp.MustCompile(`(?m)^muster_lease_held\{.*\} ([01])$`)
+
+// awaitOwner returns the container of a service that holds its one lease, once all
+// the others stand by. It scrapes them across the network, as Prometheus would.
+func awaitOwner(t *testing.T, service string, replicas int) (owner string) {
+	t.Helper()
+	containers := strings.Fields(compose(t, "ps", "--quiet", service))
+	require.Len(t, containers, replicas)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		var owners []string
+		for _, id := range containers {
+			metrics, err := try(patience, "", "docker", "exec", id, "wget", "-qO-",
+				"--header=Authorization: Bearer "+defaultToken, "http://"+id[:12]+":9464/metrics")
+			require.NoError(c, err)
+			leases := leaseHeld.FindAllStringSubmatch(metrics, -1)
+			require.Len(c, leases, 1)
+			if leases[0][1] == "1" {
+				owners = append(owners, id)
+			}
+		}
+		require.Len(c, owners, 1)
+		owner = owners[0]
+	}, patience, poll, "the owners of %s", service)
+	return owner
+}

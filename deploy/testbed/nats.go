@@ -1,0 +1,32 @@
+//go:build e2e
+
+package testbed
+
+import (
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// JetStreamReport is where a NATS server describes its streams, from inside its container.
+const JetStreamReport = "http://127.0.0.1:8222/jsz?streams=1&config=1"
+
+// RequireReplicated wants a JetStreamReport of three servers that sync every write,
+// and that each keep every stream.
+func RequireReplicated(t testing.TB, report string) {
+	t.Helper()
+	info := Decode[server.JSInfo](t, report)
+	assert.True(t, info.Config.SyncAlways, "sync_interval")
+	require.NotNil(t, info.Meta, "the server is alone")
+	assert.Equal(t, 3, info.Meta.Size)
+	kept := 0
+	for _, account := range info.AccountDetails {
+		for _, stream := range account.Streams {
+			assert.Equal(t, 3, stream.Config.Replicas, stream.Name)
+			kept++
+		}
+	}
+	require.Positive(t, kept)
+}
