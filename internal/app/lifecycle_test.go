@@ -170,7 +170,7 @@ func TestAWatchFindsAGangByAnyOfItsJobSetsAndLeavesNoConsumer(t *testing.T) {
 	stream, err := p.js.Stream(p.ctx(), events.Stream)
 	require.NoError(t, err)
 	for info := range stream.ListConsumers(p.ctx()).Info() {
-		assert.NotEmpty(t, info.Config.Durable)
+		assert.NotEmpty(t, info.Config.Metadata["muster.consumer"])
 	}
 }
 

@@ -36,7 +36,7 @@ func TestEveryStreamHasItsShareOfTheStorage(t *testing.T) {
 		assert.Positive(t, info.Config.MaxBytes, info.Config.Name)
 		total += info.Config.MaxBytes
 	}
-	assert.EqualValues(t, 100e6, total)
+	assert.EqualValues(t, 100_000_000, total)
 }
 
 func TestAFullStoreRefusesNewGangsAndKeepsTheRest(t *testing.T) {

@@ -15,56 +15,26 @@ const (
 	// ackWait is how long a dead replica keeps its messages from the others. A
 	// live one extends it for as long as it holds them.
 	ackWait = 3 * time.Second
-	// maxHeld bounds the messages that all replicas of a consumer hold at once.
-	// Each costs a write a second to keep, so a consumer that can be overtaken holds fewer.
-	maxHeld, maxHeldFairly = 2000, 128
 	// heartbeat is half of how long it takes to notice that the server has lost a pull.
 	heartbeat = time.Second
-	// abandoned is when the consumer of a pool or cluster that nobody owns is dropped.
-	abandoned = 24 * time.Hour
 	// A failed message comes back after a pause that doubles between these.
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 5 * time.Second
 )
 
-// serviceConsumer describes a service's consumer, as against a client's.
-const serviceConsumer = "a service of Muster"
-
 // ErrBusy says that another handler must finish first. The message comes back,
 // and nothing is logged.
 var ErrBusy = errors.New("waiting for another handler")
-
-// Consumer is a durable consumer, shared by every replica that names it.
-type Consumer struct {
-	Name     string
-	Stream   string
-	Subjects []string
-	// FromNow starts a new consumer at the end of the stream. It suits an owner
-	// that loads the records, and so has no use for what came before.
-	FromNow bool
-	// Key picks the messages that must not be handled at once. Nil means all.
-	Key func(Message) string
-	// Behind, if set, is signalled while messages wait in a backlog; see [Bus.Overtake].
-	Behind chan<- struct{}
-	// Started, if set, runs once the consumer exists and before any message is handled.
-	Started func(context.Context) error
-	// Handle takes one message. HandleAll, if set instead, takes all that have
-	// come for one key since its last call.
-	Handle    func(context.Context, Message) error
-	HandleAll func(context.Context, []Message) error
-}
-
-// KeyToken keys messages by a token of their subject; see [Message.Token].
-func KeyToken(i int) func(Message) string { return func(m Message) string { return m.Token(i) } }
 
 // Consume handles messages until ctx ends or the consumer is lost, and returns
 // once its handlers have.
 func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 	b.metrics.expect(c.Name)
-	consumer, err := b.consumer(ctx, c)
+	consumer, done, err := b.create(ctx, c)
 	if err != nil {
 		return fmt.Errorf("open consumer %s: %w", c.Name, err)
 	}
+	defer done()
 	if c.Started != nil {
 		if err := c.Started(ctx); err != nil {
 			return err
@@ -79,12 +49,11 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 
 	held := newLanes(ctx, c.HandleAll != nil, func(batch []delivery) { b.handle(ctx, c, batch) })
 	defer held.close()
-	for {
+	for deliveries := uint64(0); ; {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			// It has a new leader, or soon will, and Next pulls again.
-			if _, err = consumer.Info(ctx); !errors.Is(err, jetstream.ErrConsumerNotFound) && !errors.Is(err, jetstream.ErrStreamNotFound) {
-				continue
+			if err = c.lost(ctx, consumer); err == nil {
+				continue // Next pulls again
 			}
 		}
 		if err != nil {
@@ -94,6 +63,10 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		if err != nil {
 			return err
 		}
+		if c.Fleeting && meta.Sequence.Consumer <= deliveries {
+			return fmt.Errorf("consume %s: its server has restarted", c.Name) // loading is quicker than hearing it all again
+		}
+		deliveries = meta.Sequence.Consumer
 		d := delivery{msg: msg, tries: meta.NumDelivered, Message: Message{
 			Subject: msg.Subject(), Header: msg.Headers(), Body: msg.Data(), Seq: meta.Sequence.Stream, Stored: meta.Timestamp,
 		}}
@@ -109,20 +82,6 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		}
 		held.add(key, d)
 	}
-}
-
-func (b *Bus) consumer(ctx context.Context, c Consumer) (jetstream.Consumer, error) {
-	config := jetstream.ConsumerConfig{
-		Durable: c.Name, Description: serviceConsumer, FilterSubjects: c.Subjects, AckWait: ackWait, MaxAckPending: maxHeld,
-		MaxDeliver: -1, // the unacknowledged input is what drives recovery
-	}
-	if c.FromNow {
-		config.DeliverPolicy, config.InactiveThreshold = jetstream.DeliverNewPolicy, abandoned
-	}
-	if c.Behind != nil {
-		config.MaxAckPending = maxHeldFairly
-	}
-	return b.js.CreateOrUpdateConsumer(ctx, c.Stream, config)
 }
 
 type delivery struct {

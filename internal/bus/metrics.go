@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -67,10 +68,14 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 			if info.Config.MaxBytes > 0 {
 				set(limitDesc, uint64(info.Config.MaxBytes), name)
 			}
+			newest := map[string]*jetstream.ConsumerInfo{} // a dead owner's fleeting one lingers
 			for consumer := range stream.ListConsumers(ctx).Info() {
-				if consumer.Config.Description == serviceConsumer {
-					set(lagDesc, consumer.NumPending+uint64(consumer.NumAckPending), name, consumer.Name)
+				if label := consumer.Config.Metadata[serviceLabel]; label != "" && (newest[label] == nil || consumer.Created.After(newest[label].Created)) {
+					newest[label] = consumer
 				}
+			}
+			for label, consumer := range newest {
+				set(lagDesc, consumer.NumPending+uint64(consumer.NumAckPending), name, label)
 			}
 		})
 	}

@@ -50,7 +50,7 @@ func own(ctx context.Context, env *service.Env, pool string, settings placement.
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
-		Name: env.Name + "-" + pool, Stream: events.Stream, FromNow: true, HandleAll: o.gangsChanged,
+		Name: env.Name + "-" + pool, Stream: events.Stream, Fleeting: true, HandleAll: o.gangsChanged,
 		Subjects: bus.GangEvents(events.Waiting, events.Queued, events.Running, events.Members, events.Joining, events.Preempting,
 			events.Stopping, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
