@@ -68,7 +68,7 @@ func lackingCause(w *world, g *gang, a *attempt, e events.Event) string {
 	switch reason := e.Gang.Reason; {
 	case e.Kind == events.Succeeded:
 		return unless(!some(func(r *history.Run) bool {
-			return g.needs(r) && (r.How == history.TimedOut || r.How == history.Lost && !g.exited(r, e.Time) || g.asked.Role(r.Rank).ExitCode != 0)
+			return g.needs(r) && !alive(r) && (!g.exited(r, e.Time) || g.asked.Role(r.Rank).ExitCode != 0)
 		}), "a needed member did not succeed")
 	case reason == events.ReasonCancelled || e.Kind == events.Cancelled:
 		return unless(slices.ContainsFunc(g.cancels, func(c history.Cancel) bool { return !c.SentAt.After(e.Time) }), "nobody had cancelled it")
@@ -78,10 +78,14 @@ func lackingCause(w *world, g *gang, a *attempt, e events.Event) string {
 		return "its policy is to continue"
 	case reason == events.ReasonMemberFailed:
 		return unless(some(func(r *history.Run) bool {
-			return g.needs(r) && g.exited(r, e.Time) && g.asked.Role(r.Rank).ExitCode != 0
+			return g.needs(r) && !w.end(r).After(e.Time) && g.exited(r, e.Time) && g.asked.Role(r.Rank).ExitCode != 0
 		}), "no needed member had failed")
 	case reason == events.ReasonMemberLost:
 		return unless(some(func(r *history.Run) bool { return g.needs(r) && r.How == history.Lost && !r.End.After(e.Time) }), "no needed member had been lost")
+	// A deadline that comes before the news of the members' ends is harmless if it stops nobody and decides nothing.
+	case reason == events.ReasonTimeLimit && e.Kind == events.Stopping && a.closed != nil && a.closed.Event.Gang.Reason != reason:
+		return unless(g.asked.TimeLimit > 0 && by(a.running, e.Time.Add(-g.asked.TimeLimit)) &&
+			!some(func(r *history.Run) bool { return r.How == history.Stopped && !r.End.Before(e.Time) }), "its time was not up, or members were stopped for nothing")
 	case reason == events.ReasonTimeLimit:
 		limit := g.asked.TimeLimit
 		return unless(limit > 0 && some(func(r *history.Run) bool {
@@ -96,10 +100,10 @@ func lackingCause(w *world, g *gang, a *attempt, e events.Event) string {
 	return "nothing in the history could cause that"
 }
 
-// exited reports whether the member exited by t. A node's loss is dated before it is written,
-// so a member that was due to exit meanwhile may have been seen to do either.
+// exited reports whether the member ran to its own end. A stop or a loss is dated before it is
+// written, so a member that was due to exit by t may have been seen to do either.
 func (g *gang) exited(r *history.Run, t time.Time) bool {
-	return r.How == history.Exited && !r.End.After(t) || r.How == history.Lost && !r.Start.Add(g.asked.Role(r.Rank).Duration).After(t)
+	return r.How == history.Exited || r.How != history.TimedOut && !r.Start.Add(g.asked.Role(r.Rank).Duration).After(t)
 }
 
 // completeBy reports whether every piece was stored by the deadline, and none had gone to an earlier gang of the name.

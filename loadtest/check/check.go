@@ -73,9 +73,11 @@ func (f *Finding) breach(gang, format string, args ...any) {
 
 // saw counts a thing if it holds, and lists it even if it never does.
 func (f *Finding) saw(what string, holds bool) bool {
-	if f.Saw[what] += 0; holds {
-		f.Saw[what]++
+	n := f.Saw[what]
+	if holds {
+		n++
 	}
+	f.Saw[what] = n
 	return holds
 }
 

@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -62,7 +61,7 @@ func checkNode(f *Finding, node *history.Node, bookings []booking) {
 		f.saw("bookings that filled a node", full)
 		if over != "" {
 			var others []string
-			for r := range maps.Keys(holders) {
+			for r := range holders {
 				others = append(others, fmt.Sprintf("%s attempt %d rank %d", r.Gang, r.Attempt, r.Rank))
 			}
 			slices.Sort(others)

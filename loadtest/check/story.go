@@ -64,6 +64,8 @@ func checkNumbers(f *Finding, g *gang) bool {
 
 func checkPlot(f *Finding, g *gang) {
 	var step events.Kind
+	// overdue is set while it stops for its time limit. Its members may yet prove to have succeeded in time.
+	var overdue bool
 	attempt, first := 1, g.story[0].Event.Gang
 	for _, stored := range g.story {
 		e := stored.Event
@@ -73,7 +75,7 @@ func checkPlot(f *Finding, g *gang) {
 		switch after, ruled := follows[e.Kind]; {
 		case step.Final():
 			f.breach(g.id, "event %d, %s, follows the final event", e.Sequence, e.Kind)
-		case ruled && !slices.Contains(after, step):
+		case ruled && !slices.Contains(after, step) && (e.Kind != events.Succeeded || !overdue):
 			f.breach(g.id, "event %d, %s, cannot follow %q", e.Sequence, e.Kind, step)
 		case e.Gang.Attempt != attempt:
 			f.breach(g.id, "event %d, %s, is of attempt %d, during attempt %d", e.Sequence, e.Kind, e.Gang.Attempt, attempt)
@@ -81,7 +83,7 @@ func checkPlot(f *Finding, g *gang) {
 			f.breach(g.id, "event %d is about %s/%s, and the first about %s/%s", e.Sequence, e.Gang.Queue, e.Gang.Name, first.Queue, first.Name)
 		default:
 			if e.Kind != events.Unschedulable && e.Kind != events.Members && e.Kind != events.Preempting {
-				step = e.Kind
+				step, overdue = e.Kind, step == events.Running && e.Kind == events.Stopping && e.Gang.Reason == events.ReasonTimeLimit
 			}
 			continue
 		}

@@ -134,7 +134,7 @@ func (w *world) attempts(yield func(*gang, *attempt) bool) {
 	}
 }
 
-func (g *gang) needs(r *history.Run) bool { return r.Rank < g.asked.Min() }
+func (g *gang) needs(r *history.Run) bool { return r.Rank >= 0 && r.Rank < g.asked.Min() }
 
 // first is the attempt's first event of any of the kinds, or nil.
 func (a *attempt) first(kinds ...events.Kind) *history.Event {

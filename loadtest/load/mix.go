@@ -163,9 +163,9 @@ func (m *mix) shape(g *history.Gang, on *pool) {
 	g.Pool = on.name
 	count, needs, duration := 1+m.IntN(min(4, on.nodes)), on.part(pick[int64](m, 8, 8, 4, 2)), m.between(0, 5)
 	switch {
-	case m.chance(6): // whole nodes, and most of a small pool's: these wait, preempt and span clusters
+	case m.chance(10): // whole nodes, and most of a small pool's: these wait, preempt and span clusters
 		count, needs = 1+m.IntN(min(12, max(1, on.nodes*3/4))), on.part(1)
-	case m.chance(4): // these are alive when a fault comes
+	case m.chance(5): // these are alive when a fault comes
 		needs, duration = on.part(8), m.between(15, 100)
 	}
 	role := history.Role{Count: count, Min: count, Needs: needs, Duration: duration}

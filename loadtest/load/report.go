@@ -64,12 +64,10 @@ func Measure(h *history.History) Report {
 				waits[accepted] = append(waits[accepted], stored.StoredAt.Sub(at))
 			}
 		case e.Gang != nil:
-			s, ok := stageOf(e.Kind)
-			if !ok || s <= reached[e.Subject] {
-				reached[e.Subject] += 0 // it exists
+			s, before := stageOf(e.Kind), reached[e.Subject]
+			if reached[e.Subject] = max(before, s); s <= before {
 				continue
 			}
-			reached[e.Subject] = s
 			if at, ok := sent[e.Gang.Name]; ok && stored.StoredAt.After(at) {
 				waits[s] = append(waits[s], stored.StoredAt.Sub(at))
 			}

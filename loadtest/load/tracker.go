@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/muster-scheduler/muster/events"
@@ -21,18 +22,12 @@ const (
 
 var stageNames = [...]string{"verdict", "queued", "placed", "bound", "running", "final"}
 
-func stageOf(kind events.Kind) (stage, bool) {
-	switch {
-	case kind.Final():
-		return final, true
-	case kind == events.Queued:
-		return queued, true
-	case kind == events.Placed:
-		return placed, true
-	case kind == events.Bound:
-		return bound, true
+// stageOf is accepted for an event that begins no stage.
+func stageOf(kind events.Kind) stage {
+	if kind.Final() {
+		return final
 	}
-	return running, kind == events.Running
+	return stage(max(0, slices.Index(stageNames[:], string(kind))))
 }
 
 // tracker lets users wait for events, which may come before they ask.
@@ -54,7 +49,7 @@ func (t tracker) see(e events.Event) {
 		case t.verdict(e.Verdict.StreamSeq) <- e.Verdict:
 		default: // a repeat
 		}
-	} else if s, ok := stageOf(e.Kind); ok {
+	} else if s := stageOf(e.Kind); s > accepted {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.reached[e.Subject] = max(t.reached[e.Subject], s)

@@ -26,7 +26,7 @@ const (
 func (r *run) play(ctx context.Context, p plan) {
 	var all sync.WaitGroup
 	defer all.Wait()
-	for i, f := range p.files {
+	for _, f := range p.files {
 		answered := make(chan struct{})
 		all.Go(func() {
 			verdict := r.submit(ctx, f)
@@ -35,7 +35,7 @@ func (r *run) play(ctx context.Context, p plan) {
 				return
 			}
 			id := verdict.Gangs[0].ID
-			if p.cancel && i == 0 {
+			if p.cancel { // for each file, since a piece that comes after the cancel begins another gang
 				r.tracker.await(ctx, id, p.cancelAt)
 				r.cancel(ctx, f.Queue, id)
 			}

@@ -1,0 +1,161 @@
+package check
+
+import (
+	"go/build"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/cluster/local"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/loadtest/history"
+	"github.com/muster-scheduler/muster/loadtest/load"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == local.ShimCommand {
+		if err := local.Shim(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	m.Run()
+}
+
+func TestSharesNoLogicWithTheServices(t *testing.T) {
+	for dirs := []string{"loadtest/check"}; len(dirs) > 0; dirs = dirs[1:] {
+		pkg, err := build.ImportDir(testkit.Path(dirs[0]), 0)
+		require.NoError(t, err)
+		for _, path := range pkg.Imports {
+			if ours, ok := strings.CutPrefix(path, "github.com/muster-scheduler/muster/"); ok {
+				require.Contains(t, []string{"events", "loadtest/history"}, ours, "imported by %s", dirs[0])
+				dirs = append(dirs, ours)
+			}
+		}
+	}
+}
+
+// cramped has so little room that preemptions come soon.
+const cramped = `
+assemblyTimeout: 1s
+priorityClasses: [{name: low, value: 100, preemptible: true}, {name: urgent, value: 10000}]
+pools: [{name: host}]
+clusters:
+  - {name: east, simulated: {nodes: [{name: e, count: 2, resources: {cpu: 8}}]}}
+  - {name: west, simulated: {nodes: [{name: w, count: 1, resources: {cpu: 8}}]}}
+  - {name: host, pool: host, local: {nodes: [{name: h, count: 2, resources: {cpu: 2}}]}}
+`
+
+// realHistory puts load on Muster until all that the doctors need has happened.
+func realHistory(t *testing.T) *history.History {
+	dir := t.TempDir()
+	settings, err := config.Parse("config", []byte(cramped))
+	require.NoError(t, err)
+	muster, err := app.Embed(t.Context(), app.Options{Config: settings, Data: dir, Log: testkit.Log(t)}, -1, "token")
+	require.NoError(t, err)
+	defer muster.Close()
+
+	enough, awaited := make(chan struct{}), specimens()
+	_, err = muster.Conn.Subscribe(events.Subject("", "", ""), func(msg *nats.Msg) {
+		if e, err := events.Decode(msg.Data); err == nil && len(awaited) > 0 {
+			if awaited = slices.DeleteFunc(awaited, func(is func(events.Event) bool) bool { return is(e) }); len(awaited) == 0 {
+				close(enough)
+			}
+		}
+	})
+	require.NoError(t, err)
+	h, err := load.Run(t.Context(), muster.Conn, load.Options{
+		Config: []byte(cramped), Seed: 1, Outstanding: 25, Longest: 500 * time.Millisecond, Ledger: filepath.Join(dir, "a $(ledger) 'file'"),
+		Stop: enough, Duration: testkit.Patience, Drain: testkit.Patience,
+	})
+	require.NoError(t, err)
+
+	require.NoError(t, h.Save(filepath.Join(dir, "history")))
+	loaded, err := history.Load(filepath.Join(dir, "history"))
+	require.NoError(t, err)
+	require.Equal(t, Check(h), Check(loaded))
+	return loaded
+}
+
+func specimens() []func(events.Event) bool {
+	restarted, ran, stopped := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	return []func(events.Event) bool{
+		func(e events.Event) bool { return e.Kind == events.Rejected },
+		func(e events.Event) bool { return e.Verdict != nil && e.Verdict.Duplicate },
+		func(e events.Event) bool { return e.Kind == events.Cancelled },
+		func(e events.Event) bool { return e.Kind == events.Succeeded && e.Gang.Pool == "host" },
+		// A member fails in a gang's first attempt, and in its second and last.
+		func(e events.Event) bool {
+			if e.Gang == nil || e.Gang.Reason != events.ReasonMemberFailed || e.Gang.Attempt != 2 {
+				return false
+			}
+			restarted[e.Subject] = restarted[e.Subject] || e.Kind == events.Requeued
+			return e.Kind == events.Failed && restarted[e.Subject]
+		},
+		func(e events.Event) bool { return e.Gang != nil && e.Gang.Reason == events.ReasonAwaitingVictims },
+		// A running gang that is preempted, with two needed members on one cluster.
+		func(e events.Event) bool {
+			if e.Gang == nil || e.Gang.Size != e.Gang.Min || len(e.Gang.Clusters) > 1 || e.Gang.Pool == "host" {
+				return false
+			}
+			members := slices.DeleteFunc(slices.Clone(e.Gang.Members), func(m events.Member) bool { return m.State != events.MemberStopped })
+			ran[e.Subject] = e.Kind == events.Running || ran[e.Subject] && e.Kind != events.Queued
+			stopped[e.Subject] = stopped[e.Subject] && e.Kind != events.Queued || ran[e.Subject] && len(members) > 1
+			return stopped[e.Subject] && e.Gang.Reason == events.ReasonPreempted && (e.Kind == events.Failed || e.Kind == events.Requeued)
+		},
+	}
+}
+
+func TestCheck(t *testing.T) {
+	h := realHistory(t)
+	result := Check(h)
+	result.Print(t.Output())
+	require.NoError(t, result.Err())
+	assert.Positive(t, result.Invariants[0].Saw["members that were real processes"])
+
+	for _, d := range doctors {
+		t.Run(d.name, func(t *testing.T) {
+			p := patient{t, index(clone(h))}
+			d.doctor(p)
+			for _, f := range Check(p.History).Invariants {
+				if f.Number != d.breaks {
+					assert.Empty(t, f.Violations, "invariant %d", f.Number)
+					continue
+				}
+				said := func(v Violation) bool { return strings.Contains(v.Evidence, d.evidence) }
+				assert.True(t, slices.ContainsFunc(f.Violations, said), "no violation says %q: %v", d.evidence, f.Violations)
+			}
+		})
+	}
+}
+
+// clone copies whatever a doctor changes.
+func clone(original *history.History) *history.History {
+	h := *original
+	h.Submissions, h.Events, h.Runs = slices.Clone(h.Submissions), slices.Clone(h.Events), slices.Clone(h.Runs)
+	for i := range h.Submissions {
+		if s := &h.Submissions[i]; s.Gang != nil {
+			s.Gang = new(*s.Gang)
+			s.Gang.Roles = slices.Clone(s.Gang.Roles)
+		}
+	}
+	for i := range h.Events {
+		if e := &h.Events[i].Event; e.Gang != nil {
+			e.Gang = new(*e.Gang)
+		} else {
+			e.Verdict = new(*e.Verdict)
+		}
+	}
+	return &h
+}
