@@ -30,8 +30,9 @@ func draw(t *testing.T, settings string, seed uint64) (plans []plan) {
 }
 
 func TestSeedFixesTheMix(t *testing.T) {
-	assert.Equal(t, draw(t, Config, 1), draw(t, Config, 1))
-	assert.NotEqual(t, draw(t, Config, 1), draw(t, Config, 2))
+	first := draw(t, Config, 1)
+	assert.Equal(t, first, draw(t, Config, 1))
+	assert.NotEqual(t, first, draw(t, Config, 2))
 }
 
 func TestMixKeepsToWhatAQueueMayUse(t *testing.T) {
