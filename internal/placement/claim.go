@@ -131,8 +131,22 @@ func (v Victim) names(s seat) bool {
 	return named
 }
 
-// settleClaims places each preemptor that now fits, wherever that is. One whose
-// victims are gone and that still does not fit has lost a node, and goes back in line.
+// inTheWay lists the gangs that a preemptor waits for: its victims, and then those of any
+// claim that shares a node with its own, which is booked for both them and their preemptor.
+func (e *Engine) inTheWay(g *entry) []*entry {
+	gangs := e.remaining(g.claim)
+	for i := 0; gangs == nil && i < len(e.claims); i++ {
+		if slices.ContainsFunc(e.claims[i].seats, func(theirs seat) bool {
+			return slices.ContainsFunc(g.seats, func(s seat) bool { return s.node == theirs.node })
+		}) {
+			gangs = e.remaining(e.claims[i].claim)
+		}
+	}
+	return gangs
+}
+
+// settleClaims places each preemptor that now fits, wherever that is. One with
+// nobody in its way that still does not fit has lost a node, and goes back in line.
 func (r *round) settleClaims() {
 	for _, g := range slices.Clone(r.claims) {
 		r.release(g)
@@ -145,7 +159,7 @@ func (r *round) settleClaims() {
 		if picks != nil {
 			r.vacate(g)
 			r.place(g, picks, "")
-		} else if r.remaining(g.claim) == nil {
+		} else if r.inTheWay(g) == nil {
 			r.vacate(g)
 			r.enqueue(g)
 		}

@@ -59,7 +59,7 @@ func (e *Engine) explain(g *entry, now time.Time) gang.Wait {
 func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers []*entry) {
 	switch q := g.queue; reason {
 	case events.ReasonAwaitingVictims:
-		blockers = e.remaining(g.claim)
+		blockers = e.inTheWay(g)
 		return "its room is held for it, while members of " + names(blockers) + " stop", blockers
 	case events.ReasonQueueLimitReached:
 		r := q.over(q.held, g.form)
