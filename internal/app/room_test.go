@@ -90,7 +90,6 @@ func TestGangsEndThoughTheFinishedBucketIsFull(t *testing.T) {
 	assert.Equal(t, events.StateCancelled, p.get(id).State)
 
 	p.limit("KV_MUSTER_FINISHED", 1<<20)
-	p.serve("failure")
 	testkit.Until(t, "both are put away", func() bool { return p.stream("KV_MUSTER_FINISHED").CachedInfo().State.Msgs == 2 })
 	p.check()
 }

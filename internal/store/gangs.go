@@ -12,6 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/kv"
+	"github.com/muster-scheduler/muster/internal/work"
 )
 
 // AnyQueue stands for every queue, in a read.
@@ -142,7 +143,7 @@ func large(roles []gang.Role) bool {
 }
 
 // putAway moves a gang whose story is told to the finished bucket. If that is full,
-// the gang stays where it is for [Store.PutAwayEnded], and holds nothing up.
+// the gang stays where it is, holding nothing up, and a timer tries again.
 func (s *Store) putAway(ctx context.Context, e entry) error {
 	r := e.Record
 	r.Outbox, r.Roles = nil, slices.Clone(r.Roles)
@@ -151,7 +152,11 @@ func (s *Store) putAway(ctx context.Context, e entry) error {
 	}
 	// A conflict means that another writer got there first.
 	if _, err := s.finished.Put(ctx, gangKey(r.Ref()), r, kv.Version{}, 0); bus.Refused(err) {
-		return nil
+		pause := 2 * time.Second
+		for pause < time.Since(r.FinishedAt) { // so that all who try set the same timer
+			pause *= 2
+		}
+		return work.Deadlines.SendAt(ctx, s.bus, r.FinishedAt.Add(pause), r.ID, work.Input[gang.Expire]{Gang: r.Ref()})
 	} else if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}
@@ -164,14 +169,4 @@ func (s *Store) putAway(ctx context.Context, e entry) error {
 		return err
 	}
 	return s.live.Purge(ctx, rolesPrefix(r.ID))
-}
-
-// PutAwayEnded moves the gangs that ended while the finished bucket was full.
-func (s *Store) PutAwayEnded(ctx context.Context) error {
-	return s.ScanLive(ctx, AnyQueue, func(r gang.Record) (err error) {
-		if r.State.Final() {
-			_, err = s.Settle(ctx, r.Ref())
-		}
-		return err
-	})
 }

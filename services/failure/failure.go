@@ -2,7 +2,6 @@ package failure
 
 import (
 	"context"
-	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
@@ -24,7 +23,6 @@ func Run(ctx context.Context, env *service.Env) {
 			Subjects: []string{events.CancelSubject("*", "*")},
 		}),
 		j.listenToAll,
-		service.Every(time.Hour, env.Store.PutAwayEnded),
 	)
 }
 
