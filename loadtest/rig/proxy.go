@@ -84,7 +84,7 @@ func (p *Proxy) pump(to, from *net.TCPConn) {
 		var n int
 		n, err = from.Read(buffer)
 		p.flowing.RLock()
-		p.flowing.RUnlock() //nolint:staticcheck,gocritic // it is a gate, and guards no data
+		p.flowing.RUnlock() //nolint:staticcheck // it is a gate, and guards no data
 		if n > 0 {
 			_, err = to.Write(buffer[:n])
 		}
