@@ -89,6 +89,8 @@ func (p *Proxy) pump(to, from *net.TCPConn) {
 			_, err = to.Write(buffer[:n])
 		}
 	}
+	p.mu.Lock() // or one end's reset could reach the other as a clean close
+	defer p.mu.Unlock()
 	_ = to.CloseWrite()
 }
 
