@@ -14,8 +14,11 @@ import (
 // that exists throughout; one that is written meanwhile may come twice, the
 // newer value last. It is for start-up and for questions, never for a hot path.
 func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
-	leader, err := b.js.Stream(ctx, b.name)
-	if err != nil {
+	// Only the leader answers this, whereas any replica gives its own state during an election.
+	newest, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+filter)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("scan %s: %w", filter, err)
 	}
 	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
@@ -31,7 +34,7 @@ func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key s
 	var received uint64
 	for {
 		if info.NumPending == 0 {
-			if behind, err := b.behind(ctx, filter, info.Delivered.Stream, leader.CachedInfo().State.LastSeq); err != nil || !behind {
+			if behind, err := b.behind(ctx, filter, info.Delivered.Stream, newest.Sequence); err != nil || !behind {
 				return err
 			}
 		}
