@@ -41,9 +41,9 @@ func TestAWaitingGangHoldsNothingAndPriorityGoesFirst(t *testing.T) {
 	assert.Equal(t, events.ReasonInsufficientResources, why.Reason)
 	assert.Equal(t, 2, why.Position)
 	assert.Equal(t, []events.Blocker{{ID: first, Queue: "q", Name: "first"}}, why.BlockedBy)
-	assert.Equal(t, []query.Queue{{Name: "q", Weight: 1, Share: 0.75, Queued: 2, Running: 1, Allocated: map[string]string{"cpu": "12"}}},
+	assert.Equal(t, []query.Queue{{Name: "q", Weight: 1, Share: 0.75, Queued: 2, Running: 1, Allocated: map[string]string{"cpu": "12"}, Pools: []query.Share{{Pool: "default", Held: 0.75, Fair: 1}}}},
 		ask(p, query.Queues, query.PageRequest{}).Items)
-	idle := slices.DeleteFunc(ask(p, query.Nodes, query.PageRequest{}).Items, func(n query.Node) bool { return len(n.Allocated) > 0 })
+	idle := slices.DeleteFunc(ask(p, query.Nodes, query.NodesRequest{}).Items, func(n query.Node) bool { return len(n.Allocated) > 0 })
 	assert.Len(t, idle, 1)
 
 	p.cancel(first)
@@ -180,7 +180,7 @@ func TestALostNodeEndsItsMembersAndIsClosedUntilItReturns(t *testing.T) {
 	p.await(id, events.Running)
 	require.NoError(t, simulated.Lose(p.ctx(), p.js, "sim", "a-1"))
 	assert.Equal(t, "a-1", p.await(id, events.Failed).Gang.FirstFailure.Node)
-	testkit.Until(t, "the node is closed", func() bool { return !ask(p, query.Nodes, query.PageRequest{}).Items[1].Ready })
+	testkit.Until(t, "the node is closed", func() bool { return !ask(p, query.Nodes, query.NodesRequest{}).Items[1].Ready })
 
 	require.NoError(t, simulated.Regain(p.ctx(), p.js, "sim", "a-1"))
 	p.await(p.submit(short("next", 4, 4, quick)), events.Succeeded)

@@ -115,7 +115,7 @@ func TestASilentClusterIsGivenUpAndStaysClosedUntilItsMembersAreGone(t *testing.
 		inventory, err := observer.Store().Inventory(p.ctx(), "sim")
 		return err == nil && inventory.At.After(before)
 	})
-	for _, node := range ask(p, query.Nodes, query.PageRequest{}).Items {
+	for _, node := range ask(p, query.Nodes, query.NodesRequest{}).Items {
 		assert.False(t, node.Ready)
 	}
 	next := p.submit(short("next", 4, 4))

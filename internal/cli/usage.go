@@ -19,7 +19,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 		Use:     "nodes",
 		Short:   "List nodes, and what is booked on each",
 		Example: `  muster nodes`,
-	}, query.Nodes, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS", "TAINTS", "SLURM"}, func(n query.Node) []string {
+	}, query.Nodes, func(page query.PageRequest) query.NodesRequest { return query.NodesRequest{PageRequest: page} }, []string{"NAME", "CLUSTER", "POOL", "READY", "BOOKED", "LABELS", "TAINTS", "SLURM"}, func(n query.Node) []string {
 		booked, labels := map[string]string{}, maps.Clone(n.Labels)
 		for name, total := range n.Allocatable {
 			booked[name] = cmp.Or(n.Allocated[name], "0") + "/" + total
@@ -38,7 +38,7 @@ func (c *cli) queuesCommand() *cobra.Command {
 		Use:     "queues",
 		Short:   "List queues, and what their gangs hold",
 		Example: `  muster queues`,
-	}, query.Queues, []string{"NAME", "WEIGHT", "SHARE", "QUEUED", "RUNNING", "BOOKED", "LIMITS"}, func(q query.Queue) []string {
+	}, query.Queues, func(page query.PageRequest) query.PageRequest { return page }, []string{"NAME", "WEIGHT", "SHARE", "QUEUED", "RUNNING", "BOOKED", "LIMITS"}, func(q query.Queue) []string {
 		return []string{
 			q.Name, fmt.Sprint(q.Weight), fmt.Sprintf("%.0f%%", 100*q.Share), strconv.Itoa(q.Queued), strconv.Itoa(q.Running),
 			pairs(q.Allocated), pairs(q.Limits),
@@ -47,10 +47,12 @@ func (c *cli) queuesCommand() *cobra.Command {
 }
 
 // tableCommand makes cmd one that prints every page of a question's answer.
-func tableCommand[T any](c *cli, cmd *cobra.Command, q query.Question[query.PageRequest, query.Page[T]], header []string, row func(T) []string) *cobra.Command {
+func tableCommand[Request, T any](
+	c *cli, cmd *cobra.Command, q query.Question[Request, query.Page[T]], request func(query.PageRequest) Request, header []string, row func(T) []string,
+) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	return c.clientCommand(cmd, func(ctx context.Context, _ []string) error {
-		list, err := askAll(ctx, c, q, func(page query.PageRequest) query.PageRequest { return page })
+		list, err := askAll(ctx, c, q, request)
 		if err != nil {
 			return err
 		} else if c.json() {

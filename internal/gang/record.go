@@ -195,11 +195,6 @@ func (r *Record) TimeLimit() (limit time.Duration) {
 	return limit
 }
 
-// InJobSet reports whether any member was submitted in the job set.
-func (r *Record) InJobSet(jobSet string) bool {
-	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.JobSet == jobSet })
-}
-
 // SlurmJobID is empty if the attempt has no Slurm job.
 func (r *Record) SlurmJobID() string {
 	if r.Allocation.Job == 0 {

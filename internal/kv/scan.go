@@ -14,15 +14,21 @@ import (
 // that exists throughout; one that is written meanwhile may come twice, the
 // newer value last. It is for start-up and for questions, never for a hot path.
 func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
+	return ScanSince(ctx, b, filter, new(uint64), visit)
+}
+
+// ScanSince is Scan for the values written after a revision, which it moves on as it goes.
+// It does not say which keys were deleted.
+func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *uint64, visit func(key string, v T) error) error {
 	// Only the leader answers this, whereas any replica gives its own state during an election.
 	newest, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+filter)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && newest.Sequence <= *revision {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("scan %s: %w", filter, err)
 	}
 	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
+		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: *revision + 1,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 	})
 	if err != nil {
@@ -54,6 +60,7 @@ func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key s
 		} else if info.Delivered.Consumer != received {
 			return fmt.Errorf("scan %s: interrupted after %d values", filter, received)
 		}
+		*revision = max(*revision, info.Delivered.Stream)
 	}
 }
 

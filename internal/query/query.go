@@ -14,8 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/events/wire"
+	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
 )
 
 // AllQueues stands in the subject of a question about every queue. No queue
@@ -34,18 +36,24 @@ var (
 	Why    = Question[GangRequest, Reason]{gateway, "why"}
 	Logs   = Question[LogsRequest, LogPage]{gateway, "logs"}
 	List   = Question[ListRequest, Page[Gang]]{gateway, "list"}
-	Nodes  = Question[PageRequest, Page[Node]]{gateway, "nodes"}
+	Nodes  = Question[NodesRequest, Page[Node]]{gateway, "nodes"}
 	Queues = Question[PageRequest, Page[Queue]]{gateway, "queues"}
+	Pools  = Question[PageRequest, Page[Pool]]{gateway, "pools"}
+	Advise = Question[AdviceRequest, Advice]{gateway, "advise"}
 	Rules  = Question[struct{}, config.Rules]{gateway, "rules"}
 
 	Events   = Question[wire.Request, wire.Page]{gateway, wire.Events}
 	Position = Question[wire.PositionRequest, uint64]{gateway, wire.Position}
 )
 
-// The owners' questions, which only the gateway asks.
+// The owners' questions, which only services ask.
 var (
-	PoolWhy     = Question[string, gang.Wait]{"muster.owner.pool.", "why"}
-	ClusterLogs = Question[ClusterLogsRequest, []LogChunk]{"muster.owner.cluster.", "logs"}
+	PoolWhy      = Question[string, gang.Wait]{"muster.owner.pool.", "why"}
+	ClusterLogs  = Question[ClusterLogsRequest, []LogChunk]{"muster.owner.cluster.", "logs"}
+	PoolStanding = Question[struct{}, placement.Standing]{"muster.owner.pool.", "standing"}
+	ClusterUsage = Question[UsageRequest, Page[advice.Usage]]{"muster.owner.cluster.", "usage"}
+	// Advisor is about a queue.
+	Advisor = Question[AdvisorRequest, Advice]{"muster.owner.advice.", "report"}
 )
 
 // ErrUnavailable means that the service which could answer is not running.

@@ -6,24 +6,14 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// PageRequest asks for the items after a page's Next, or for the first.
-type PageRequest struct {
-	After string `json:"after,omitempty"`
-}
-
-// Page is as many items as fit in a reply. Next is empty on the last.
-type Page[T any] struct {
-	Items []T    `json:"items"`
-	Next  string `json:"next,omitempty"`
-}
-
 // GangRequest names a gang in the subject's queue.
 type GangRequest struct {
 	// One of these is set. ID may be a member's job id.
 	ID   string `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
-	// FromRank asks for a page of members from that rank on.
+	// FromRank asks for a page of members from that rank on, and Limit for no more than so many.
 	FromRank *int `json:"fromRank,omitempty"`
+	Limit    int  `json:"limit,omitempty"`
 }
 
 // ListRequest filters gangs. An empty field matches all.
@@ -31,6 +21,18 @@ type ListRequest struct {
 	PageRequest
 	JobSet string         `json:"jobSet,omitempty"`
 	States []events.State `json:"states,omitempty"`
+	Pool   string         `json:"pool,omitempty"`
+	// Search is words, each of which must be in the id, queue, name, job set or a
+	// label, as key=value. Case is ignored.
+	Search string `json:"search,omitempty"`
+	// NewestFirst reverses the order, which is that of the ids.
+	NewestFirst bool `json:"newestFirst,omitempty"`
+}
+
+// NodesRequest asks for nodes. Brief leaves out their labels and taints.
+type NodesRequest struct {
+	PageRequest
+	Brief bool `json:"brief,omitempty"`
 }
 
 // Gang is a gang as clients see it.
@@ -83,9 +85,53 @@ type Node struct {
 	Allocatable map[string]string `json:"allocatable"`
 	// Allocated includes what other schedulers' Pods hold.
 	Allocated map[string]string `json:"allocated"`
+	// Rack is its values of the pool's topology labels, as "zone=1, rack=a".
+	Rack string `json:"rack,omitempty"`
+	// Gangs are those that hold room on it, the one with the most members first.
+	Gangs []Holder `json:"gangs,omitempty"`
+	// ReservedFor is the id of a waiting gang that is expected to start on it.
+	ReservedFor string `json:"reservedFor,omitempty"`
 	// These are set on a Slurm pool. The note says what is wrong, and how to recover.
 	SlurmState string `json:"slurmState,omitempty"`
 	Note       string `json:"note,omitempty"`
+}
+
+// Holder is a gang with members on a node.
+type Holder struct {
+	ID      string `json:"id"`
+	Queue   string `json:"queue"`
+	Name    string `json:"name"`
+	Members int    `json:"members"`
+}
+
+// Pool is a pool's room, and whom that is kept for.
+type Pool struct {
+	Name        string            `json:"name"`
+	Slurm       bool              `json:"slurm"`
+	Nodes       int               `json:"nodes"`
+	Allocatable map[string]string `json:"allocatable"`
+	Allocated   map[string]string `json:"allocated"`
+	// Reservations is empty on a Slurm pool, and while the pool has no owner.
+	Reservations []Reservation `json:"reservations"`
+}
+
+// Reservation is room that is kept for a waiting gang.
+type Reservation struct {
+	Gang events.Blocker `json:"gang"`
+	// Preempting says that it waits only for its victims. Otherwise it is the head of the
+	// line, which is promised an amount at a time, and may start on other nodes.
+	Preempting bool `json:"preempting"`
+	Nodes      int  `json:"nodes"`
+	// Due is null if a gang that it waits for has no time limit.
+	Due *time.Time `json:"due"`
+}
+
+// Share is a queue's part of a native pool, by the resource of which it holds the most.
+type Share struct {
+	Pool string  `json:"pool"`
+	Held float64 `json:"held"`
+	// Fair is what it is owed, by the weights and by what all queues now want.
+	Fair float64 `json:"fair"`
 }
 
 // Queue is a queue and what its gangs hold.
@@ -99,6 +145,8 @@ type Queue struct {
 	Running   int               `json:"running"`
 	Allocated map[string]string `json:"allocated"`
 	Limits    map[string]string `json:"limits,omitempty"`
+	// Pools are those in which it has gangs, and whose owner answered.
+	Pools []Share `json:"pools"`
 }
 
 // LogCursor says whose output to read, and how much of it is already read.

@@ -60,7 +60,11 @@ func (s *Store) Live(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 
 // ScanLive visits a queue's live gangs, on the terms of [kv.Scan].
 func (s *Store) ScanLive(ctx context.Context, queue string, visit func(gang.Record) error) error {
-	return kv.Scan(ctx, s.live, gangKey(gang.Ref{Queue: queue, ID: "*"}), func(_ string, e entry) error {
+	return kv.Scan(ctx, s.live, gangKey(gang.Ref{Queue: queue, ID: "*"}), s.withRoles(ctx, visit))
+}
+
+func (s *Store) withRoles(ctx context.Context, visit func(gang.Record) error) func(string, entry) error {
+	return func(_ string, e entry) error {
 		err := s.loadRoles(ctx, &e)
 		if errors.Is(err, ErrNotFound) {
 			e.Record, err = s.Get(ctx, e.Ref()) // it has moved on since
@@ -69,12 +73,7 @@ func (s *Store) ScanLive(ctx context.Context, queue string, visit func(gang.Reco
 			return err
 		}
 		return visit(e.Record)
-	})
-}
-
-// ScanFinished visits a queue's finished gangs. Their roles have no templates.
-func (s *Store) ScanFinished(ctx context.Context, queue string, visit func(gang.Record) error) error {
-	return kv.Scan(ctx, s.finished, gangKey(gang.Ref{Queue: queue, ID: "*"}), func(_ string, r gang.Record) error { return visit(r) })
+	}
 }
 
 func (s *Store) read(ctx context.Context, ref gang.Ref) (entry, error) {

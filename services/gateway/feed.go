@@ -67,7 +67,7 @@ func (g gateway) merge(ctx context.Context, request wire.Request) (p wire.Page, 
 		}
 		first := slices.MinFunc(slices.Collect(maps.Keys(heads)), func(a, b string) int { return cmp.Compare(heads[a].Seq, heads[b].Seq) })
 		m := heads[first]
-		if size += len(m.Body); size > pageBytes && len(p.Items) > 0 {
+		if size += len(m.Body); size > query.PageBytes && len(p.Items) > 0 {
 			break
 		}
 		if p.Next, unread = m.Seq, []string{first}; json.Valid(m.Body) {

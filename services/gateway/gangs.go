@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -45,12 +47,11 @@ func (g gateway) get(ctx context.Context, queue string, request query.GangReques
 	if len(r.Members) == 0 {
 		r.Members = unplaced(&r)
 	}
-	view.Members = []events.Member{}
-	var fill filler
-	for rank := max(*request.FromRank, 0); rank < len(r.Members) && !view.MoreMembers; rank++ {
-		view.Members = append(view.Members, r.Describe(rank))
-		view.MoreMembers = fill.full(view.Members[len(view.Members)-1])
+	pager := query.NewPager[events.Member](query.PageRequest{Limit: request.Limit})
+	for rank := range r.Members {
+		pager.Offer(strconv.Itoa(rank), rank >= *request.FromRank, func() events.Member { return r.Describe(rank) })
 	}
+	view.Members, view.MoreMembers = pager.Page.Items, pager.Page.Next != ""
 	return view, nil
 }
 
@@ -83,21 +84,29 @@ func orNull(t time.Time) *time.Time {
 }
 
 func (g gateway) list(ctx context.Context, queue string, request query.ListRequest) (query.Page[query.Gang], error) {
-	gangs := map[string]query.Gang{}
-	wanted := func(state events.State) bool {
-		return len(request.States) == 0 || slices.Contains(request.States, state)
+	words, pager := strings.Fields(strings.ToLower(request.Search)), query.NewPager[query.Gang](request.PageRequest)
+	if len(words) > maxSearchWords {
+		return pager.Page, fmt.Errorf("a search may have at most %d words", maxSearchWords)
 	}
-	visit := func(r gang.Record) error {
-		delete(gangs, r.ID) // it may have been seen in an earlier state
-		if r.ID > request.After && wanted(r.State) && (request.JobSet == "" || r.InJobSet(request.JobSet)) {
-			gangs[r.ID] = describe(&r)
+	err := g.index.withGangs(ctx, func(x *index) {
+		rows, follows := slices.All(x.rows), func(id string) bool { return id > request.After }
+		if request.NewestFirst {
+			rows, follows = slices.Backward(x.rows), func(id string) bool { return request.After == "" || id < request.After }
 		}
-		return nil
-	}
-	// In this order, a gang that finishes meanwhile is in at least one of the two.
-	err := g.Store.ScanLive(ctx, queue, visit)
-	if err == nil && (len(request.States) == 0 || slices.ContainsFunc(request.States, events.State.Final)) {
-		err = g.Store.ScanFinished(ctx, queue, visit)
-	}
-	return page(gangs, request.After), err
+		for _, r := range rows {
+			if r.in(queue) && r.matches(request, words) {
+				pager.Offer(r.ID, follows(r.ID), func() query.Gang { return r.Gang })
+			}
+		}
+	})
+	return pager.Page, err
+}
+
+const maxSearchWords = 16
+
+func (g *row) matches(request query.ListRequest, words []string) bool {
+	return (len(request.States) == 0 || slices.Contains(request.States, g.State)) &&
+		(request.JobSet == "" || slices.Contains(g.jobSets, request.JobSet)) &&
+		(request.Pool == "" || request.Pool == g.Pool) &&
+		!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(g.text, word) })
 }

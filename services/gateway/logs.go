@@ -27,7 +27,7 @@ func (g gateway) logs(ctx context.Context, queue string, request query.LogsReque
 	}
 	for _, cluster := range slices.Sorted(slices.Values(clusters)) {
 		chunks, err := query.ClusterLogs.Ask(ctx, g.Bus.JetStream().Conn(), cluster,
-			query.ClusterLogsRequest{LogsRequest: request, Queue: r.Queue, Limit: pageBytes / len(clusters)}, 10*ownerPatience)
+			query.ClusterLogsRequest{LogsRequest: request, Queue: r.Queue, Limit: query.PageBytes / len(clusters)}, 10*ownerPatience)
 		if err != nil {
 			return page, fmt.Errorf("the logs come from the observe service of cluster %s: %w", cluster, err)
 		}

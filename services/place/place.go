@@ -58,7 +58,7 @@ func own(ctx context.Context, env *service.Env, pool string, settings placement.
 				return err
 			}
 			others.Go(func() {
-				env.Keep(ctx, service.Answer(env, query.PoolWhy, pool, o.why), env.Consume(bus.Consumer{
+				env.Keep(ctx, service.Answer(env, query.PoolWhy, pool, o.why), service.Answer(env, query.PoolStanding, pool, o.standing), env.Consume(bus.Consumer{
 					Name: env.Name + "-" + pool, Stream: bus.Work, Subjects: []string{work.NodesChanged.Subject(pool)},
 					HandleAll: o.nodesChanged,
 				}))
@@ -119,4 +119,10 @@ func (o *owner) why(_ context.Context, _, id string) (gang.Wait, error) {
 	defer o.mu.Unlock()
 	wait, _ := o.engine.Explain(id, time.Now())
 	return wait, nil
+}
+
+func (o *owner) standing(context.Context, string, struct{}) (placement.Standing, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.engine.Standing(time.Now()), nil
 }

@@ -1,0 +1,54 @@
+package events
+
+import "time"
+
+// Owner is the workload that advice is about, across its Pods' restarts. On a
+// local cluster its kind is Gang, and it goes by the gang's name.
+type Owner struct {
+	Queue     string `json:"queue"`
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Workload  string `json:"workload"`
+}
+
+// Finding says how a request compares with usage.
+type Finding string
+
+// The findings.
+const (
+	Oversized  Finding = "oversized"
+	Undersized Finding = "undersized"
+	WellSized  Finding = "well-sized"
+)
+
+// Sizing compares one container's request for one resource with its usage.
+// The amounts are quantities, for one replica.
+type Sizing struct {
+	Owner
+	Container string `json:"container"`
+	// Resource is cpu or memory.
+	Resource    string  `json:"resource"`
+	Finding     Finding `json:"finding"`
+	Requested   string  `json:"requested"`
+	P95         string  `json:"p95"`
+	Peak        string  `json:"peak"`
+	Recommended string  `json:"recommended"`
+	// Replicas is how many ran at once, as a mean over the time that has data.
+	Replicas float64 `json:"replicas"`
+	// Unused is what all of them requested beyond their p95.
+	Unused string `json:"unused"`
+	// Patch applies the recommendation. It is empty if nothing need change.
+	Patch string `json:"patch,omitempty"`
+}
+
+// IdleGPU is a GPU that a Pod holds and does not use.
+type IdleGPU struct {
+	Owner
+	Pod  string `json:"pod"`
+	Node string `json:"node"`
+	// GPU is its UUID.
+	GPU         string    `json:"gpu"`
+	Model       string    `json:"model"`
+	IdleSince   time.Time `json:"idleSince"`
+	IdleSeconds float64   `json:"idleSeconds"`
+}

@@ -1,0 +1,43 @@
+package query
+
+import (
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// AdviceRequest asks for a page of the advice for the subject's queue.
+type AdviceRequest struct {
+	PageRequest
+	// Window is a Prometheus duration, such as 14d. Empty means the installation's.
+	Window string `json:"window,omitempty"`
+}
+
+// AdvisorRequest is an AdviceRequest with what only the gateway knows.
+type AdvisorRequest struct {
+	AdviceRequest
+	// Waiting counts the queue's gangs that were tried and found no room.
+	Waiting int `json:"waiting"`
+}
+
+// Advice is a page of a report. Next is empty on the last.
+type Advice struct {
+	// Verdict is requests, coordination, healthy or unknown. Message gives its numbers.
+	Verdict string `json:"verdict"`
+	Message string `json:"message"`
+	// At is when the window ended.
+	At     time.Time `json:"at"`
+	Window string    `json:"window"`
+	// Coverage is the part of the window that has data, from 0 to 1.
+	Coverage float64 `json:"coverage"`
+	// Items have the largest waste first, and IdleGPUs the longest idle.
+	Items    []events.Sizing  `json:"items"`
+	IdleGPUs []events.IdleGPU `json:"idleGPUs"`
+	Next     string           `json:"next,omitempty"`
+}
+
+// UsageRequest asks a local cluster what its members have used since a time.
+type UsageRequest struct {
+	PageRequest
+	Since time.Time `json:"since"`
+}
