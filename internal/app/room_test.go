@@ -4,14 +4,19 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -78,6 +83,89 @@ func TestAFullStoreRefusesNewGangsAndKeepsTheRest(t *testing.T) {
 			})
 			p.check()
 		})
+	}
+}
+
+// flood publishes files to another queue, and counts their verdicts by reason once all have one.
+func (p *pipeline) flood(n int, file func(i int) string) map[events.Reason]int {
+	verdicts := make(chan *nats.Msg, n)
+	for _, kind := range []events.Kind{events.Accepted, events.Rejected} {
+		sub, err := p.js.Conn().ChanSubscribe(events.Subject("flood", "", kind), verdicts)
+		require.NoError(p, err)
+		defer func() { assert.NoError(p, sub.Unsubscribe()) }()
+	}
+	for i := range n {
+		testkit.Until(p, "the file is stored", func() bool {
+			_, err := p.js.Publish(p.ctx(), events.SubmitSubject("flood"), []byte(file(i)))
+			return err == nil
+		})
+	}
+	reasons := map[events.Reason]int{}
+	for seen := map[string]bool{}; len(seen) < n; {
+		e, err := events.Decode(testkit.Receive(p, verdicts).Data)
+		require.NoError(p, err)
+		if !seen[e.ID] {
+			reasons[e.Verdict.Reason]++
+		}
+		seen[e.ID] = true
+	}
+	return reasons
+}
+
+func TestSubmissionsAloneNeverFillTheStore(t *testing.T) {
+	padding := func(n int) string { return strings.Repeat("x", n) }
+	piece := func(i, pad int) string {
+		return strings.NewReplacer("queue: q", "queue: flood", "name: c,", "name: c, args: [x"+padding(pad)+"],").Replace(armada(job{gang: fmt.Sprint("g", i), cardinality: 2}))
+	}
+	for name, flood := range map[string]func(p *pipeline) map[events.Reason]int{
+		"more rejections than it could keep": func(p *pipeline) map[events.Reason]int {
+			return p.flood(900, func(i int) string { return short(fmt.Sprint("g", i), 1, 4) })
+		},
+		"a burst of large gangs": func(p *pipeline) map[events.Reason]int {
+			return p.flood(40, func(i int) string {
+				return "roles: [{name: w, count: 1, image: x, command: [" + padding(10_000) + "], resources: {cpu: 4}}]"
+			})
+		},
+		"large later pieces": func(p *pipeline) map[events.Reason]int {
+			require.Equal(p, 30, p.flood(30, func(i int) string { return piece(i, 0) })[""])
+			return p.flood(30, func(i int) string { return piece(i, 12_000) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, buckets := newPipeline(t, twoRacks), []string{"KV_MUSTER_GANGS", "KV_MUSTER_INTAKE"}
+			p.serve()
+			for _, bucket := range buckets {
+				p.limit(bucket, 256<<10)
+			}
+			p.serve(app.Services()...)
+			running := p.submit(short("running", 4, 4))
+			p.await(running, events.Running)
+			reasons := flood(p)
+			assert.Positive(t, reasons[""])
+			assert.Positive(t, reasons[events.ReasonStoreFull])
+			for _, bucket := range buckets {
+				info := p.stream(bucket).CachedInfo()
+				assert.Less(t, float64(info.State.Bytes)/float64(info.Config.MaxBytes), 0.97, bucket)
+			}
+			p.cancel(running)
+			p.await(running, events.Cancelled)
+		})
+	}
+}
+
+func TestARejectionStandsAfterItLeavesTheBucket(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	s := p.serve().Store()
+	id := ids.Submission(time.Now(), 1)
+	rejected, err := s.Decide(p.ctx(), id, store.Decision{Verdict: events.Verdict{Queue: "q", Errors: []events.Fault{{Message: "no room"}}}})
+	require.NoError(t, err)
+	require.NoError(t, s.AnnounceVerdict(p.ctx(), id, rejected))
+	assert.Zero(t, p.stream("KV_MUSTER_INTAKE").CachedInfo().State.Msgs)
+
+	for range 2 { // a late delivery would accept it, and the next finds what that one stored
+		stands, err := s.Decide(p.ctx(), id, store.Decision{Verdict: events.Verdict{Queue: "q"}})
+		require.NoError(t, err)
+		assert.Equal(t, rejected.Verdict, stands.Verdict)
 	}
 }
 

@@ -66,5 +66,11 @@ func (b *Bus) Overtake(ctx context.Context, c Consumer) error {
 // overtakeOne reports whether it settled a message. One that it could not is still the consumer's.
 func (b *Bus) overtakeOne(ctx context.Context, c Consumer, subject string, delivered uint64) bool {
 	m, found, err := b.Oldest(ctx, c.Stream, subject)
-	return err == nil && found && m.Seq > delivered && b.settled(ctx, c, []Message{m})[0] && b.open[c.Stream].DeleteMsg(ctx, m.Seq) == nil
+	if err != nil || !found || m.Seq <= delivered || !b.settled(ctx, c, []Message{m})[0] {
+		return false
+	}
+	if err = b.open[c.Stream].DeleteMsg(ctx, m.Seq); err != nil && ctx.Err() == nil {
+		b.log.Debug("a message that overtook a backlog may be handled again", "consumer", c.Name, "subject", subject, "error", err)
+	}
+	return err == nil
 }

@@ -124,11 +124,12 @@ func (b *Bus) send(ctx context.Context, msg *nats.Msg, opts ...jetstream.Publish
 		if !strings.HasPrefix(msg.Subject, prefix) {
 			continue
 		}
-		if fill, err := b.Fill(ctx, Work); err != nil {
+		if fill, err := b.Fill(ctx, Work, 0); err != nil {
 			return err
 		} else if fill >= limit {
 			return fmt.Errorf("publish to %s: %w", Work, ErrFull)
 		}
+		defer b.Wrote(Work, len(msg.Data))
 	}
 	return b.publish(ctx, msg, opts...)
 }

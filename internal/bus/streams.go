@@ -29,7 +29,7 @@ const (
 	// A message that the stream drops as a duplicate gets no verdict, so intake has
 	// the shortest window that the server allows.
 	noDeduplication = 100 * time.Millisecond
-	// These keep one queue's flood from taking all the room that the others need too.
+	// These keep one queue's flood of small files from taking all the room. A stream can limit only a subject's count.
 	submissionsPerQueue = 50_000
 	checkedPerQueue     = 500
 )

@@ -10,11 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/bus"
 )
 
@@ -47,12 +49,18 @@ func (c *cli) operatorCommand(cmd *cobra.Command, run func(ctx context.Context, 
 	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
 		if c.timeout <= 0 {
 			return usage("--timeout must be more than 0")
-		} else if err := c.connect(); err != nil {
+		} else if err := c.connect(nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})); err != nil {
 			return err
 		}
 		js, err := jetstream.New(c.nc, jetstream.WithDefaultTimeout(c.timeout))
 		if err != nil {
 			return err
+		}
+		// NATS does not answer what it refuses, so a tenant would wait out the timeout.
+		probing, cancel := context.WithTimeout(ctx, min(c.timeout, time.Second))
+		defer cancel()
+		if _, err := wire.Ask(probing, c.nc, jetstream.DefaultAPIPrefix+"STREAM.NAMES", nil); errors.Is(err, nats.ErrPermissionViolation) {
+			return exit{exitFailed, fmt.Errorf("%w; this command needs the services' credentials", err)}
 		}
 		return run(ctx, js, args)
 	})

@@ -157,7 +157,7 @@ func (s tenants) watches() {
 func (s tenants) mistakes() {
 	for _, args := range [][]string{
 		{"submit", "huge.yaml"}, {"submit", "-q=web", "huge.yaml"}, {"list"}, {"get", "web/huge"}, {"logs", "web/huge"},
-		{"cancel", "web/huge"}, {"watch"}, {"watch", "-q=web"}, {"nodes", "-q=ml"},
+		{"cancel", "web/huge"}, {"watch"}, {"watch", "-q=web"}, {"nodes", "-q=ml"}, {"dead-letters", "list"},
 	} {
 		assert.Contains(s, s.as(1, args...), "this credential may not")
 	}

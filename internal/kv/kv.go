@@ -46,6 +46,7 @@ const (
 // Bucket is a set of keys. Keys that begin with "chunk." are its own.
 type Bucket struct {
 	js           jetstream.JetStream
+	wrote        func(bytes int)
 	stream       jetstream.Stream
 	name, prefix string
 }
@@ -70,13 +71,13 @@ func Open(ctx context.Context, b *bus.Bus, name string, share bus.Share, maxAge 
 		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: history, MaxAge: maxAge, MaxBytes: b.Bytes(share),
 		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowMsgTTL: true,
 	})
-	return &Bucket{js: b.JetStream(), stream: stream, name: "KV_" + name, prefix: prefix}, err
+	return &Bucket{js: b.JetStream(), wrote: func(bytes int) { b.Wrote("KV_"+name, bytes) }, stream: stream, name: "KV_" + name, prefix: prefix}, err
 }
 
 // Attach opens a bucket that exists.
 func Attach(ctx context.Context, js jetstream.JetStream, name string) (*Bucket, error) {
 	stream, err := js.Stream(ctx, "KV_"+name)
-	return &Bucket{js: js, stream: stream, name: "KV_" + name, prefix: "$KV." + name + "."}, err
+	return &Bucket{js: js, wrote: func(int) {}, stream: stream, name: "KV_" + name, prefix: "$KV." + name + "."}, err
 }
 
 // Stream is the name of the bucket's stream.
@@ -134,6 +135,7 @@ func (b *Bucket) Put(ctx context.Context, key string, v any, old Version, ttl ti
 	if err != nil {
 		return Version{}, err
 	}
+	defer b.wrote(len(body))
 	header := nats.Header{formatHeader: {strconv.Itoa(bus.Format)}}
 	var chunks string
 	if len(body) > chunkSize {
@@ -175,6 +177,11 @@ func (b *Bucket) Delete(ctx context.Context, key string, old Version) error {
 func (b *Bucket) Drop(ctx context.Context, key string, old Version) error {
 	_, err := b.swap(ctx, key, nats.Header{operationHeader: {"DEL"}}, nil, old, time.Second)
 	return err
+}
+
+// Erase removes a key at any version, and leaves no marker. Any chunks are left to their TTL.
+func (b *Bucket) Erase(ctx context.Context, key string) error {
+	return b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+key))
 }
 
 // Purge removes the keys that begin with prefix and a dot, and their chunks,

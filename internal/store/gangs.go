@@ -111,7 +111,7 @@ func (s *Store) loadRoles(ctx context.Context, e *entry) error {
 // write replaces old with the record, or returns ErrConflict.
 func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, err error) {
 	e = entry{Record: r, RolesAt: old.RolesAt}
-	if len(r.Pieces) != len(old.Pieces) && large(r.Roles) {
+	if len(r.Pieces) != len(old.Pieces) && templateBytes(r.Roles) > inlineRoles {
 		e.RolesAt = rolesPrefix(r.ID) + "." + ulid.Make().String()
 		if _, err := s.live.Put(ctx, e.RolesAt+".list", r.Roles, kv.Version{}, 0); err != nil {
 			return e, err
@@ -133,12 +133,11 @@ func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, e
 
 func rolesPrefix(id string) string { return "roles." + id }
 
-func large(roles []gang.Role) bool {
-	size := 0
+func templateBytes(roles []gang.Role) (size int) {
 	for i := range roles {
 		size += len(roles[i].Template)
 	}
-	return size > inlineRoles
+	return size
 }
 
 // putAway moves a gang whose story is told to the finished bucket. If that is full,

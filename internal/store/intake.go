@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/kv"
 )
@@ -28,10 +30,34 @@ type PieceDecision struct {
 	Duplicates []int `json:"duplicates,omitempty"`
 }
 
+func decisionKey(submission string) string { return "decision." + submission }
+
 // Decision returns ErrNotFound while the submission is undecided.
-func (s *Store) Decision(ctx context.Context, submission string) (d Decision, err error) {
-	_, err = s.intake.Get(ctx, "decision."+submission, &d)
+func (s *Store) Decision(ctx context.Context, queue, submission string) (d Decision, err error) {
+	if _, err = s.intake.Get(ctx, decisionKey(submission), &d); err != nil && !errors.Is(err, ErrNotFound) {
+		return d, err
+	}
+	if rejection, found, readErr := s.rejection(ctx, queue, submission); found || readErr != nil {
+		return rejection, readErr
+	}
 	return d, err
+}
+
+// rejection reads an announced rejection, which overrides the bucket.
+//
+// If rejections stayed in the bucket, refusing work for want of room would use up the
+// rest of it. So one leaves once it is announced, and the event stands in for it. A late
+// delivery can then store another decision, so this is read after the bucket, never before.
+func (s *Store) rejection(ctx context.Context, queue, submission string) (Decision, bool, error) {
+	m, found, err := s.bus.Oldest(ctx, events.Stream, events.Subject(queue, submission, events.Rejected))
+	if err != nil || !found {
+		return Decision{}, false, err
+	}
+	e, err := events.Decode(m.Body)
+	if err != nil || e.Verdict == nil {
+		return Decision{}, false, err
+	}
+	return Decision{Verdict: *e.Verdict, At: e.Time, Traceparent: e.Traceparent}, true, nil
 }
 
 // Decide stores d unless the submission is already decided, and returns the
@@ -39,25 +65,36 @@ func (s *Store) Decision(ctx context.Context, submission string) (d Decision, er
 func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Decision, error) {
 	d.At = time.Now().UTC()
 	// It must outlive the claims that point to it.
-	_, err := s.intake.Put(ctx, "decision."+submission, d, kv.Version{}, Retention+time.Hour)
-	if errors.Is(err, ErrConflict) {
-		return s.Decision(ctx, submission)
-	} else if err == nil {
-		s.Witness.Decided(submission, d)
+	if _, err := s.intake.Put(ctx, decisionKey(submission), d, kv.Version{}, Retention+time.Hour); errors.Is(err, ErrConflict) {
+		return s.Decision(ctx, d.Verdict.Queue, submission)
+	} else if err != nil {
+		return d, err
 	}
-	return d, err
+	if rejection, found, err := s.rejection(ctx, d.Verdict.Queue, submission); found || err != nil {
+		return rejection, err
+	}
+	s.Witness.Decided(submission, d)
+	return d, nil
 }
 
-// AnnounceVerdict publishes a stored decision's verdict.
+// AnnounceVerdict publishes a decision's verdict.
 func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decision) error {
-	return s.bus.Announce(ctx, events.Event{
+	if err := s.bus.Announce(ctx, events.Event{
 		ID: ids.Event(submission, 0), Kind: d.Verdict.Kind(), Time: d.At, Subject: submission, Traceparent: d.Traceparent, Verdict: &d.Verdict,
-	})
+	}); err != nil || d.Verdict.Kind() != events.Rejected {
+		return err
+	}
+	return s.intake.Erase(ctx, decisionKey(submission))
 }
 
 // Park keeps a submission's checked pieces, or a roster, when that is too large to
-// travel to assemble in a message.
+// travel to assemble in a message. It never takes the room that deciding them needs.
 func (s *Store) Park(ctx context.Context, submission string, pieces any) error {
+	if fill, err := s.bus.Fill(ctx, s.intake.Stream(), 0); err != nil {
+		return err
+	} else if fill >= float64(ForMembers) {
+		return fmt.Errorf("park in %s: %w", s.intake.Stream(), bus.ErrFull)
+	}
 	_, err := s.intake.Put(ctx, parkedPrefix(submission)+".pieces", pieces, kv.Version{}, 0)
 	if errors.Is(err, ErrConflict) {
 		return nil

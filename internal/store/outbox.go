@@ -67,6 +67,8 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 		next, applied := gang.Apply(old.Record, in, time.Now())
 		if !applied {
 			return committed{entry: old}, nil
+		} else if spared, err := s.spares(ctx, &old.Record, in); spared || err != nil {
+			return committed{entry: old}, err
 		}
 		if old.State == "" {
 			// A late Join must not bring a finished gang back to life.

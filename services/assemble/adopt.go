@@ -46,7 +46,7 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.Roster) 
 		if news.After != adoption.Gang.ID {
 			return nil
 		}
-		if crowded, err := a.Store.Crowded(ctx); err != nil || crowded != "" {
+		if crowded, err := a.Store.Crowded(ctx, store.ForGangs, nil); err != nil || crowded != "" {
 			return err // observe sends the roster again
 		}
 		adoption.Submission, adoption.At = ids.Submission(m.Stored, m.Seq), m.Stored

@@ -25,12 +25,12 @@ func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decisio
 	d.Verdict = events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Warnings: s.Warnings}
 	d.Traceparent = s.Traceparent
 	drafted := d.write(ctx)
-	if drafted == nil && d.begins && len(d.Verdict.Errors) == 0 {
+	if drafted == nil && !d.Verdict.Duplicate && len(d.Verdict.Errors) == 0 {
 		drafted = d.admit(ctx)
 	}
 	// This read follows those of the claims. So if another delivery finishes
 	// after it, the claims have changed and taking them fails.
-	if decision, err := a.Store.Decision(ctx, s.ID); !errors.Is(err, store.ErrNotFound) {
+	if decision, err := a.Store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
 		return decision, err
 	} else if drafted != nil {
 		return decision, drafted
@@ -85,13 +85,20 @@ func (d *draft) write(ctx context.Context) error {
 	return nil
 }
 
-// admit rejects the submission if the store has no room for another gang. A duplicate,
-// or the rest of a gang that was accepted, is never asked.
+// admit rejects the submission if the store has no room for it. A duplicate is never asked.
 func (d *draft) admit(ctx context.Context) error {
-	crowded, err := d.store.Crowded(ctx)
+	var roles []gang.Role
+	for _, piece := range d.submission.Pieces {
+		roles = append(roles, piece.Roles...)
+	}
+	mark := store.ForMembers
+	if d.begins {
+		mark = store.ForGangs
+	}
+	crowded, err := d.store.Crowded(ctx, mark, roles)
 	if err == nil && crowded != "" {
 		d.Verdict.Reason, d.Verdict.Errors = events.ReasonStoreFull, []events.Fault{{Message: fmt.Sprintf(
-			"Muster's store is too full for a new gang; submit it again later, or have an operator raise the limit of the stream %s", crowded)}}
+			"Muster's store is too full for this file; submit it again later, or have an operator raise the limit of the stream %s", crowded)}}
 	}
 	return err
 }
@@ -105,7 +112,7 @@ func (d *draft) claim(ctx context.Context, key store.ClaimKey) (store.Claim, *st
 	}
 	other, known := d.others[claim.Submission]
 	if !known {
-		if other, err = d.store.Decision(ctx, claim.Submission); errors.Is(err, store.ErrNotFound) {
+		if other, err = d.store.Decision(ctx, d.submission.Queue, claim.Submission); errors.Is(err, store.ErrNotFound) {
 			return claim, nil, bus.ErrBusy
 		} else if err != nil {
 			return claim, nil, err

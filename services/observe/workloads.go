@@ -84,16 +84,12 @@ func (o *observer) reject(ctx context.Context, w events.Workload, reading worklo
 		}
 	}
 	id := ids.Submission(since, sum.Sum64())
-	if _, err := o.Store.Decision(ctx, id); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
 	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: reading.Roster.Spec.Queue, Errors: reading.Faults}}
 	if !events.ValidName(d.Verdict.Queue) {
 		d.Verdict.Queue = events.NoQueue
 	}
-	if err := o.Store.AnnounceVerdict(ctx, id, d); err != nil {
+	if _, err := o.Store.Decision(ctx, d.Verdict.Queue, id); !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	_, err := o.Store.Decide(ctx, id, d)
-	return err
+	return o.Store.AnnounceVerdict(ctx, id, d)
 }

@@ -67,7 +67,11 @@ func (v validator) pass(ctx context.Context, s work.Submission) error {
 		if err := work.Submissions.Send(ctx, v.Bus, s.Queue, s); !bus.Refused(err) {
 			return err
 		}
-		time.Sleep(pause)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
 	}
 	return bus.ErrBusy
 }
