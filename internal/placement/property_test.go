@@ -20,6 +20,8 @@ import (
 // world drives an engine at random, and checks its decisions against the
 // records alone.
 type world struct {
+	// watched has it ask for the standing after each round.
+	watched bool
 	*testing.T
 	random   *rand.Rand
 	now      time.Time
@@ -203,8 +205,18 @@ func (w *world) decide() {
 		w.apply(w.find(ref), wait)
 		w.seen[string(wait.Reason)]++
 	}
+	if w.watched {
+		w.checkStanding()
+	}
 	if w.checkBookings(); w.kubernetes && !d.Empty() {
 		w.decide()
+	}
+}
+
+func (w *world) checkStanding() {
+	for _, r := range w.engine.Standing(w.now).Reservations {
+		require.NotEmpty(w, r.Nodes)
+		w.seen[fmt.Sprint("reservation ", r.Claim)]++
 	}
 }
 
@@ -318,13 +330,15 @@ func TestInvariants(t *testing.T) {
 		w := newWorld(t, seed, seen)
 		if w.play(); seed%10 == 0 {
 			again := newWorld(t, seed, seen)
+			again.watched = true
 			again.play()
-			require.Equal(t, w.story, again.story, "the same changes give the same decisions")
+			require.Equal(t, w.story, again.story, "the same changes give the same decisions, whoever looks on")
 		}
 	}
 	// The runs must reach every kind of decision, or they prove little.
 	for _, what := range []string{
 		"loan true", "InsufficientResources", "RoomReserved", "QueueLimitReached", "AwaitingVictims", "NeverFits", "ExceedsQueueLimit",
+		"reservation true", "reservation false",
 		"whose queue was owed the room", "which has a higher priority class", "whose reserved room it had borrowed",
 	} {
 		require.Positive(t, seen[what], "%s, among %v", what, seen)
