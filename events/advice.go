@@ -9,6 +9,8 @@ type Owner struct {
 	Namespace string `json:"namespace"`
 	Kind      string `json:"kind"`
 	Workload  string `json:"workload"`
+	// Cluster is set for a local cluster. It is empty for what Prometheus measured.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Finding says how a request compares with usage.
@@ -33,11 +35,14 @@ type Sizing struct {
 	P95         string  `json:"p95"`
 	Peak        string  `json:"peak"`
 	Recommended string  `json:"recommended"`
-	// Replicas is how many ran at once, as a mean over the time that has data.
+	// Replicas is how many ran at once, as a mean over the time in which any did.
 	Replicas float64 `json:"replicas"`
+	// RanSeconds is the time for which they were measured, added up.
+	RanSeconds float64 `json:"ranSeconds"`
 	// Unused is what all of them requested beyond their p95.
 	Unused string `json:"unused"`
-	// Patch applies the recommendation. It is empty if nothing need change.
+	// Patch applies the recommendation. It is empty if nothing need change. A
+	// container's CPU and memory have the same patch, which sets both.
 	Patch string `json:"patch,omitempty"`
 }
 
@@ -47,8 +52,24 @@ type IdleGPU struct {
 	Pod  string `json:"pod"`
 	Node string `json:"node"`
 	// GPU is its UUID.
-	GPU         string    `json:"gpu"`
-	Model       string    `json:"model"`
+	GPU   string `json:"gpu"`
+	Model string `json:"model"`
+	// No use has been seen since IdleSince. IdleSeconds leaves out any gap in the data.
 	IdleSince   time.Time `json:"idleSince"`
 	IdleSeconds float64   `json:"idleSeconds"`
+}
+
+// Advice is the data of an advice event. It is about one resource of one
+// container, or about one GPU.
+type Advice struct {
+	Owner
+	Container string `json:"container,omitempty"`
+	// Resource is cpu, memory or gpu. GPU is the UUID, and Pod its holder.
+	Resource string `json:"resource"`
+	GPU      string `json:"gpu,omitempty"`
+	Pod      string `json:"pod,omitempty"`
+	Message  string `json:"message"`
+	// Sizing is in an oversized or undersized event, and IdleGPU in an idle one.
+	Sizing  *Sizing  `json:"sizing,omitempty"`
+	IdleGPU *IdleGPU `json:"idleGPU,omitempty"`
 }

@@ -16,15 +16,15 @@ import (
 const ContentType = event.ApplicationCloudEventsJSON
 
 // ErrUnknownType is returned for a CloudEvent that is not about a submission, a
-// gang or a node. Subscribers should pass over it.
-var ErrUnknownType = errors.New("not a verdict, a gang event or a node event")
+// gang, a node or advice. Subscribers should pass over it.
+var ErrUnknownType = errors.New("not a verdict, a gang event, a node event or advice")
 
-// Event is a verdict, a gang event or a node event. In JSON it is a structured CloudEvent.
+// Event is a verdict, a gang event, a node event or advice. In JSON it is a structured CloudEvent.
 type Event struct {
 	ID   string
 	Kind Kind
 	Time time.Time
-	// Subject is the id of the gang, the submission or the node.
+	// Subject is the id of the gang, the submission, the node or the advice's owner.
 	Subject string
 	// Sequence numbers a gang's events from 1. It is 0 in any other.
 	Sequence int
@@ -35,6 +35,7 @@ type Event struct {
 	Gang    *Gang
 	Verdict *Verdict
 	Node    *Node
+	Advice  *Advice
 }
 
 // Queue is the queue that the event belongs to.
@@ -46,6 +47,8 @@ func (e Event) Queue() string {
 		return e.Gang.Queue
 	case e.Node != nil:
 		return NodesQueue
+	case e.Advice != nil:
+		return e.Advice.Queue
 	}
 	return ""
 }
@@ -70,6 +73,9 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	case e.Node != nil:
 		data = e.Node
 		ce.SetSource("/muster/nodes/" + e.Subject)
+	case e.Advice != nil:
+		data = e.Advice
+		ce.SetSource("/muster/advice/" + e.Subject)
 	default:
 		ce.SetSource("/muster/submissions/" + e.Subject)
 	}
@@ -101,6 +107,10 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 	if kind, ok := strings.CutPrefix(ce.Type(), nodePrefix); ok {
 		e.Kind, e.Node = Kind(kind), new(Node)
 		return json.Unmarshal(ce.Data(), e.Node)
+	}
+	if kind, ok := strings.CutPrefix(ce.Type(), advicePrefix); ok {
+		e.Kind, e.Advice = Kind(kind), new(Advice)
+		return json.Unmarshal(ce.Data(), e.Advice)
 	}
 	kind, ok := strings.CutPrefix(ce.Type(), gangPrefix)
 	if !ok {

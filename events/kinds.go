@@ -39,6 +39,20 @@ const (
 // NodeKinds lists them.
 func NodeKinds() []Kind { return []Kind{Pinned, Drained} }
 
+// The kinds of advice event.
+const (
+	AdviceOversized  = Kind(Oversized)  // a request is about twice the usage, or more
+	AdviceUndersized = Kind(Undersized) // a request is below the usage, or missing
+
+	AdviceIdle     Kind = "idle"     // a GPU is held and not used
+	AdviceResolved Kind = "resolved" // earlier advice no longer holds
+)
+
+// AdviceKinds lists them.
+func AdviceKinds() []Kind {
+	return []Kind{AdviceOversized, AdviceUndersized, AdviceIdle, AdviceResolved}
+}
+
 // Kinds lists every kind of verdict and gang event, in the order of a story.
 func Kinds() []Kind {
 	return []Kind{
@@ -54,12 +68,15 @@ func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
 func (k Kind) Final() bool { return k == Succeeded || k == Failed || k == Cancelled }
 
 // Known reports whether this version of the package defines the kind.
-func (k Kind) Known() bool { return slices.Contains(Kinds(), k) || slices.Contains(NodeKinds(), k) }
+func (k Kind) Known() bool {
+	return slices.Contains(Kinds(), k) || slices.Contains(NodeKinds(), k) || slices.Contains(AdviceKinds(), k)
+}
 
 const (
 	verdictPrefix = SubmissionType + "."
 	gangPrefix    = "dev.muster.gang."
 	nodePrefix    = "dev.muster.node."
+	advicePrefix  = "dev.muster.advice."
 )
 
 // Type is the CloudEvents type of this kind.
@@ -68,6 +85,8 @@ func (k Kind) Type() string {
 		return verdictPrefix + string(k)
 	} else if slices.Contains(NodeKinds(), k) {
 		return nodePrefix + string(k)
+	} else if slices.Contains(AdviceKinds(), k) {
+		return advicePrefix + string(k)
 	}
 	return gangPrefix + string(k)
 }

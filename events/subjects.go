@@ -12,6 +12,10 @@ const NoQueue = "_invalid"
 // NodesQueue stands in the subject of a node event, which is no tenant's.
 const NodesQueue = "_nodes"
 
+// SharedQueue stands for the queue in advice about a workload that cannot be told
+// to be any one tenant's.
+const SharedQueue = "_shared"
+
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 
 // NameRule says in words what [ValidName] accepts.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,11 +32,12 @@ whatever the outcome. Otherwise it goes on until Ctrl-C.`,
 	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only events of these kinds")
 	cmd.Flags().StringVar(&filter.Durable, "durable", "", "resume where the last watch with this name stopped")
 	cmd.Flags().BoolVar(&filter.Replay, "replay", false, "begin with past events (the default with --job-set or a new --durable)")
-	completeWith(cmd, "kind", events.Kinds()...)
+	known := slices.Concat(events.Kinds(), events.NodeKinds(), events.AdviceKinds())
+	completeWith(cmd, "kind", known...)
 	return c.clientCommand(cmd, func(ctx context.Context, args []string) error {
 		for _, kind := range kinds {
 			if filter.Kinds = append(filter.Kinds, events.Kind(kind)); !events.Kind(kind).Known() {
-				return usage("there is no kind %q; use %s", kind, strings.Join(texts(events.Kinds()), ", "))
+				return usage("there is no kind %q; use %s", kind, strings.Join(texts(known), ", "))
 			}
 		}
 		if !cmd.Flags().Changed("replay") {
@@ -85,6 +87,8 @@ func eventLine(e events.Event) string {
 		about, detail = e.Gang.Queue+"/"+e.Gang.Name, gangDetail(e.Kind, e.Gang)
 	case e.Node != nil:
 		about, detail = "node "+e.Node.Name, e.Node.Message
+	case e.Advice != nil:
+		about, detail = e.Advice.Queue+"/"+e.Advice.Workload, e.Advice.Message
 	default:
 		detail = verdictDetail(e.Verdict)
 	}

@@ -33,6 +33,8 @@ func (c *Config) check(at *yamldoc.Value) {
 		CheckKey(at.Field("defaultGangNodeUniformityLabel"), c.DefaultUniformityLabel)
 	}
 
+	checkAdvise(at.Field("advise"), c.Advise)
+
 	if len(c.SchedulerNames) == 0 {
 		at.Field("schedulerNames").Errorf("list at least one name")
 	}

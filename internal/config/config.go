@@ -152,13 +152,6 @@ func (k *Kubernetes) Covers(namespace string) bool {
 	return len(k.Namespaces) == 0 || slices.Contains(k.Namespaces, namespace)
 }
 
-// Advise says where usage figures come from.
-type Advise struct {
-	Prometheus struct {
-		URL string `json:"url"`
-	} `json:"prometheus"`
-}
-
 // NodeGroup is some identical virtual nodes.
 type NodeGroup struct {
 	Name      string              `json:"name"`
@@ -198,6 +191,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	c := &Config{
 		Rules:          Rules{AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000},
 		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute, Replicas: 1, Storage: resource.MustParse("4Gi"),
+		Advise: defaultAdvise,
 	}
 	var report yamldoc.Report
 	docs := yamldoc.Parse(data, &report)

@@ -33,7 +33,10 @@ type Advice struct {
 	// Items have the largest waste first, and IdleGPUs the longest idle.
 	Items    []events.Sizing  `json:"items"`
 	IdleGPUs []events.IdleGPU `json:"idleGPUs"`
-	Next     string           `json:"next,omitempty"`
+	// TotalItems and TotalIdleGPUs count those of all pages. A limit is for each list.
+	TotalItems    int    `json:"totalItems"`
+	TotalIdleGPUs int    `json:"totalIdleGPUs"`
+	Next          string `json:"next,omitempty"`
 }
 
 // UsageRequest asks a local cluster what its members have used since a time.

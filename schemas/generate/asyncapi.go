@@ -49,11 +49,12 @@ var (
 	placeholder = regexp.MustCompile(`\{(\w+)\}`)
 	meanings    = map[string]string{
 		"queue": "The queue's name.", "gang": "The gang's id.", "submission": "The submission's id.", "node": "An id that stands for the node.",
-		"kind": "The last part of the event's type.", "upload": "A name that the publisher chooses.", "part": "The part's number, from 0.",
+		"owner": "An id that stands for the workload.",
+		"kind":  "The last part of the event's type.", "upload": "A name that the publisher chooses.", "part": "The part's number, from 0.",
 	}
 )
 
-func describeSubjects(verdict, gang, node, preemption *jsonschema.Schema) asyncAPI {
+func describeSubjects(verdict, gang, node, advice, preemption *jsonschema.Schema) asyncAPI {
 	api := asyncAPI{
 		Version: "3.0.0", Info: info{Title: "Muster", Version: "1", Description: "The NATS subjects of the Muster gang scheduler."},
 		Channels: map[string]channel{}, Operations: map[string]operation{},
@@ -85,5 +86,7 @@ func describeSubjects(verdict, gang, node, preemption *jsonschema.Schema) asyncA
 		message{ContentType: events.ContentType, Payload: gang}, kinds(false)...)
 	add("node", "send", events.Subject(events.NodesQueue, "{node}", "{kind}"), "Pinned CPUs on a Slurm pool, and the drains that they cause.",
 		message{ContentType: events.ContentType, Payload: node}, events.NodeKinds()...)
+	add("advice", "send", events.Subject("{queue}", "{owner}", "{kind}"), "Advice, when it appears, changes materially or is resolved.",
+		message{ContentType: events.ContentType, Payload: advice}, events.AdviceKinds()...)
 	return api
 }

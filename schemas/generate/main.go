@@ -63,12 +63,13 @@ func generate() (map[string][]byte, error) {
 	verdict := schema(cloudEvent[events.Verdict]{}, "A submission's verdict", kinds(true))
 	gang := schema(gangEvent{}, "An event in a gang's story", kinds(false))
 	node := schema(cloudEvent[events.Node]{}, "A warning about a node of a Slurm pool", events.NodeKinds())
+	advice := schema(cloudEvent[events.Advice]{}, "Advice about a workload's request, or its GPU", events.AdviceKinds())
 	preemption := schema(events.Preemption{}, "A request to preempt a gang", nil)
 
 	documents := map[string][]byte{}
 	for name, document := range map[string]any{
 		"verdict.json": verdict, "gang-event.json": gang, "node-event.json": node, "preemption.json": preemption,
-		"asyncapi.json": describeSubjects(verdict, gang, node, preemption),
+		"advice-event.json": advice, "asyncapi.json": describeSubjects(verdict, gang, node, advice, preemption),
 	} {
 		content, err := json.MarshalIndent(document, "", "  ")
 		if err != nil {
