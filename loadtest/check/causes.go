@@ -9,13 +9,20 @@ import (
 )
 
 // controlPlaneCanDie: whatever ends a member or an attempt has a cause in the history,
-// and a fault of the control plane is never one.
+// and a fault of the control plane is never one. Nor is a time limit or a failure ever passed over.
 func controlPlaneCanDie(w *world, f *Finding) {
 	f.Saw["faults"], f.Saw["node losses"] = len(w.Faults), len(w.Losses)
+	// These are long enough for an owner to be missed.
+	lasting := slices.DeleteFunc(slices.Clone(w.Faults), func(f history.Fault) bool { return f.Kind == history.LoseNodes || f.Ended.Sub(f.Began) < time.Second })
 	for g, a := range w.attempts {
+		checkTimeLimit(w, f, g, a)
+		checkFailurePolicy(w, f, g, a)
 		for _, r := range a.runs {
 			struck := f.saw("members alive during a fault", w.faultBetween(r.Start, w.end(r)))
 			f.saw("real processes alive during a fault", struck && w.local(r))
+			spans := slices.ContainsFunc(lasting, func(f history.Fault) bool { return r.Start.Before(f.Began) && w.end(r).After(f.Ended) })
+			f.saw("simulated members that spanned a whole fault", spans && !w.local(r))
+			f.saw("real processes that spanned a whole fault", spans && w.local(r))
 			f.saw("members lost with a node", r.How == history.Lost)
 			if role := g.asked.Role(r.Rank); role != nil && !alive(r) && !explained(w, g, a, r, role) {
 				f.breach(g.id, "rank %d of attempt %d, due to exit with %d after %s, ended at %s after %s (%s, code %d), and nothing explains it",

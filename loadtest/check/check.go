@@ -81,7 +81,18 @@ func (f *Finding) saw(what string, holds bool) bool {
 	return holds
 }
 
-// Err is nil if no invariant is broken.
+// Require is nil if the checks saw at least one of each of these things.
+func (r Result) Require(things ...string) error {
+	unseen := slices.DeleteFunc(slices.Clone(things), func(what string) bool {
+		return slices.ContainsFunc(r.Invariants, func(f Finding) bool { return f.Saw[what] > 0 })
+	})
+	if len(unseen) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the history proves too little, since it has no %s; make more load", strings.Join(unseen, ", no "))
+}
+
+// Err is nil if no invariant is broken, and there was something to check.
 func (r Result) Err() error {
 	var broken []string
 	for _, f := range r.Invariants {
@@ -90,7 +101,7 @@ func (r Result) Err() error {
 		}
 	}
 	if broken == nil {
-		return nil
+		return r.Require("stored submissions", "members", "placements", "bookings", "gangs that ended", "stories", "attempts closed", "stops and outcomes")
 	}
 	return fmt.Errorf("invariants broken: %s", strings.Join(broken, ", "))
 }

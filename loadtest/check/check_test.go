@@ -57,16 +57,16 @@ clusters:
   - {name: host, pool: host, local: {nodes: [{name: h, count: 2, resources: {cpu: 2}}]}}
 `
 
-// realHistory puts load on Muster until all that the doctors need has happened.
-func realHistory(t *testing.T) *history.History {
+// realHistory puts load on Muster until each of the awaited events has come.
+func realHistory(t *testing.T, o load.Options, awaited []func(events.Event) bool) *history.History {
 	dir := t.TempDir()
-	settings, err := config.Parse("config", []byte(cramped))
+	settings, err := config.Parse("config", o.Config)
 	require.NoError(t, err)
 	muster, err := app.Embed(t.Context(), app.Options{Config: settings, Data: dir, Log: testkit.Log(t)}, -1, "token")
 	require.NoError(t, err)
 	defer muster.Close()
 
-	enough, awaited := make(chan struct{}), specimens()
+	enough := make(chan struct{})
 	_, err = muster.Conn.Subscribe(events.Subject("", "", ""), func(msg *nats.Msg) {
 		if e, err := events.Decode(msg.Data); err == nil && len(awaited) > 0 {
 			if awaited = slices.DeleteFunc(awaited, func(is func(events.Event) bool) bool { return is(e) }); len(awaited) == 0 {
@@ -75,10 +75,9 @@ func realHistory(t *testing.T) *history.History {
 		}
 	})
 	require.NoError(t, err)
-	h, err := load.Run(t.Context(), muster.Conn, load.Options{
-		Config: []byte(cramped), Seed: 1, Outstanding: 25, Longest: 500 * time.Millisecond, Ledger: filepath.Join(dir, "a $(ledger) 'file'"),
-		Stop: enough, Duration: testkit.Patience, Drain: testkit.Patience,
-	})
+	o.Seed, o.Longest, o.Ledger = 1, 500*time.Millisecond, filepath.Join(dir, "a $(ledger) 'file'")
+	o.Stop, o.Duration, o.Drain = enough, testkit.Patience, testkit.Patience
+	h, err := load.Run(t.Context(), muster.Conn, o)
 	require.NoError(t, err)
 
 	require.NoError(t, h.Save(filepath.Join(dir, "history")))
@@ -88,6 +87,7 @@ func realHistory(t *testing.T) *history.History {
 	return loaded
 }
 
+// specimens are what the doctors need.
 func specimens() []func(events.Event) bool {
 	restarted, ran, stopped := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	return []func(events.Event) bool{
@@ -117,8 +117,29 @@ func specimens() []func(events.Event) bool {
 	}
 }
 
+func TestAnEmptyHistoryProvesNothing(t *testing.T) {
+	assert.ErrorContains(t, Check(new(history.History)).Err(), "it has no stored submissions, no members")
+}
+
+func TestLongGangsMeetEveryDoom(t *testing.T) {
+	var awaited []func(events.Event) bool
+	outcomes := []string{"failed/Preempted", "cancelled", "succeeded", "failed/" + string(events.ReasonMemberFailed), "failed/" + string(events.ReasonTimeLimit)}
+	for _, outcome := range outcomes {
+		awaited = append(awaited, func(e events.Event) bool {
+			return e.Kind.Final() && strings.Contains(e.Gang.Name, "-long") && len(e.Gang.Clusters) == 2 && e.Gang.Size == 5 &&
+				strings.HasPrefix(string(e.Kind)+"/"+string(e.Gang.Reason), outcome)
+		})
+	}
+	h := realHistory(t, load.Options{Config: []byte(load.Config), Rate: 0.001, Long: 50 * time.Millisecond}, slices.Clone(awaited))
+	for i, is := range awaited {
+		assert.True(t, slices.ContainsFunc(h.Events, func(e history.Event) bool { return is(e.Event) }), outcomes[i])
+	}
+	assert.NoError(t, Check(h).Err())
+	assert.NoError(t, Check(h).Require("members that were real processes"))
+}
+
 func TestCheck(t *testing.T) {
-	h := realHistory(t)
+	h := realHistory(t, load.Options{Config: []byte(cramped), Outstanding: 25}, specimens())
 	result := Check(h)
 	result.Print(t.Output())
 	require.NoError(t, result.Err())
@@ -130,7 +151,7 @@ func TestCheck(t *testing.T) {
 			d.doctor(p)
 			for _, f := range Check(p.History).Invariants {
 				if f.Number != d.breaks {
-					assert.Empty(t, f.Violations, "invariant %d", f.Number)
+					assert.True(t, len(f.Violations) == 0 || slices.Contains(wider, d.name), "invariant %d: %v", f.Number, f.Violations)
 					continue
 				}
 				said := func(v Violation) bool { return strings.Contains(v.Evidence, d.evidence) }

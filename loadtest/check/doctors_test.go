@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,12 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
+
+// wider names the doctors whose change cannot help but break other invariants too.
+var wider = []string{
+	"a victim's member on another cluster outlasts the drain", "a preemptor had ended before its victim was placed",
+	"a preemptor has no claim or placement near", "a cancel is begun and forgotten",
+}
 
 // Each doctor changes a real history so as to break one invariant and no other, or with 0, none.
 var doctors = []struct {
@@ -66,9 +73,36 @@ var doctors = []struct {
 		_, a := p.victim()
 		stoppedRuns(a)[0].End = a.first(events.Preempting).Event.Time
 	}},
+	{3, "a victim's member on another cluster outlasts the drain", "ran on until", func(p patient) {
+		g, a := p.victim()
+		r := stoppedRuns(a)[0]
+		p.Setup.Nodes = append(slices.Clip(p.Setup.Nodes), history.Node{Pool: g.asked.Pool, Cluster: "north", Name: "n", Capacity: p.nodes[nodeName{r.Cluster, r.Node}].Capacity})
+		r.Cluster, r.Node = "north", "n"
+		p.outlast(g, a, r)
+	}},
+	{3, "a preemptor had ended before its victim was placed", "was not in line", func(p patient) {
+		_, a := p.victim()
+		for _, theirs := range p.preemptor(a).attempts {
+			theirs.placed, theirs.closed.Event.Time = cmp.Or(theirs.placed, theirs.events[0]), a.placed.Event.Time
+			theirs.placed.Event.Kind = events.Placed
+		}
+	}},
+	{3, "a preemptor has no claim or placement near", "no claim or placement", func(p patient) {
+		_, a := p.victim()
+		for _, e := range p.preemptor(a).story {
+			if e.Event.Kind != events.Queued {
+				e.Event.Time = e.Event.Time.Add(time.Hour)
+			}
+		}
+	}},
 	{3, "a victim goes on", "went on", func(p patient) {
 		g, a := p.victim()
 		g.asked.TimeLimit, a.closed.Event.Gang.Reason = 1, events.ReasonTimeLimit
+		for _, e := range g.story {
+			if e.Event.Kind == events.Running {
+				e.Event.Gang.Deadline = e.Event.Time.Add(1)
+			}
+		}
 	}},
 	{3, "a victim is not preemptible", "is not preemptible", func(p patient) {
 		g, _ := p.victim()
@@ -144,6 +178,14 @@ var doctors = []struct {
 		p.dropEvents(g.story[e.Sequence:]...)
 		p.dropRuns(a.runs...)
 	}},
+	{4, "a cancel is ignored", "ran on until", func(p patient) { p.cancelLongAgo() }},
+	{4, "a cancel is begun and forgotten", "but was then succeeded", func(p patient) {
+		g, _ := p.plain()
+		p.Cancels = append(slices.Clip(p.Cancels), history.Cancel{Gang: g.id, SentAt: p.Began})
+		last := &g.story[len(g.story)-2].Event
+		last.Kind, last.Gang.Reason = events.Stopping, events.ReasonCancelled
+	}},
+	{4, "the store is full with no fault", "no fault had filled", func(p patient) { p.verdict(rejected).Event.Verdict.Reason = events.ReasonStoreFull }},
 	{4, "a cancel is lost", "its cancel was stored", func(p patient) {
 		g, _ := p.plain()
 		p.Cancels = append(slices.Clip(p.Cancels), history.Cancel{Gang: g.id, SentAt: p.Began, AckedAt: p.Began})
@@ -214,6 +256,31 @@ var doctors = []struct {
 	{7, "a gang fails though no member did", "no needed member had failed", func(p patient) { p.failFor(events.ReasonMemberFailed) }},
 	{7, "a gang that ended in time is timed out", "no member ran for that long", func(p patient) { p.failFor(events.ReasonTimeLimit) }},
 	{7, "a time limit falls early", "its time was not up", func(p patient) { p.overdue(time.Hour) }},
+	{7, "a time limit is ignored", "past the time limit", func(p patient) {
+		g, a := p.plain()
+		g.asked.TimeLimit, g.asked.Role(a.runs[0].Rank).Duration = 1, time.Hour
+		a.running.Event.Gang.Deadline, p.Ended = a.running.Event.Time.Add(1), p.Ended.Add(time.Minute)
+		p.outlast(g, a, a.runs[0])
+	}},
+	{7, "a time limit is never set", "with no deadline", func(p patient) {
+		g, a := p.plain()
+		g.asked.TimeLimit, g.asked.Role(a.runs[0].Rank).Duration, a.running.Event.Gang.Deadline = 1, 2, time.Time{}
+	}},
+	{7, "fail-gang is ignored", "went on", func(p patient) {
+		g, a := p.plain()
+		g.asked.OnMemberFailure = "fail-gang"
+		for _, later := range g.story[a.running.Event.Sequence:] {
+			later.Event.Sequence++
+		}
+		p.repeat(a.running, func(e *events.Event) {
+			e.ID, e.Sequence, e.Kind, e.Gang.Members = "new", e.Sequence+1, events.Members, []events.Member{{State: events.MemberFailed}}
+		})
+	}},
+	{7, "a failure is never noticed", "others of attempt 1 ran on", func(p patient) {
+		g, a := p.plain()
+		g.asked.OnMemberFailure, g.asked.TimeLimit, a.runs[0].ExitCode = "fail-gang", 0, 1
+		p.outlast(g, a, a.runs[1])
+	}},
 	{7, "a complete gang fails to assemble", "stored in time", func(p patient) { p.failFor(events.ReasonAssemblyTimeout) }},
 	{7, "a gang succeeds though a member failed", "did not succeed", func(p patient) {
 		g, _ := p.plain()
@@ -231,6 +298,13 @@ var doctors = []struct {
 		p.repeat(p.verdict(rejected), func(*events.Event) {})
 	}},
 	{0, "a time limit falls, and is taken back", "", func(p patient) { p.overdue(1) }},
+	{0, "a cancel is slow after a fault", "", func(p patient) {
+		p.cancelLongAgo()
+		p.Faults = []history.Fault{{Kind: "kill", Began: p.Began, Ended: p.Began}}
+	}},
+	{0, "a fault fills the store", "", func(p patient) {
+		p.verdict(rejected).Event.Verdict.Reason, p.Faults = events.ReasonStoreFull, []history.Fault{{Kind: history.FillStore}}
+	}},
 	{0, "an acknowledgement is lost", "", func(p patient) {
 		g, _ := p.plain()
 		p.files[g.asked.Name][0].Seq = 0
@@ -296,9 +370,31 @@ func (p patient) failFor(reason events.Reason) *attempt {
 // overdue has a gang stop for its time limit just before it succeeds.
 func (p patient) overdue(limit time.Duration) {
 	g, a := p.plain()
+	for i := range g.asked.Roles {
+		g.asked.Roles[i].Duration = 0
+	}
 	last := &g.story[len(g.story)-2].Event
 	g.asked.TimeLimit, last.Kind, last.Gang.Reason = limit, events.Stopping, events.ReasonTimeLimit
 	last.Time = a.closed.Event.Time.Add(1) // running may be of the same instant
+}
+
+func (p patient) preemptor(victim *attempt) *gang {
+	return p.byID[victim.first(events.Preempting).Event.Gang.PreemptedBy]
+}
+
+func (p patient) cancelLongAgo() {
+	g, _ := p.plain()
+	at := p.Began.Add(-slow)
+	p.Cancels = append(slices.Clip(p.Cancels), history.Cancel{Gang: g.id, SentAt: at, AckedAt: at})
+}
+
+// outlast has a member run past the drain, with faults to excuse any delay.
+func (p patient) outlast(g *gang, a *attempt, r *history.Run) {
+	needNothing(g)
+	r.End, r.How = time.Time{}, ""
+	p.Faults = []history.Fault{{Kind: "kill", Began: p.Began, Ended: p.Ended}}
+	p.dropEvents(g.story[a.closed.Event.Sequence-1:]...)
+	p.Runs = slices.DeleteFunc(p.Runs, func(r history.Run) bool { return r.Gang == g.id && r.Attempt > a.number })
 }
 
 func rejected(v *events.Verdict) bool  { return v.Kind() == events.Rejected }

@@ -17,6 +17,7 @@ func nothingLost(w *world, f *Finding) {
 	busy := map[string]bool{}
 	for g, a := range w.attempts {
 		busy[g.asked.Pool] = busy[g.asked.Pool] || slices.ContainsFunc(a.runs, alive)
+		checkCancels(w, f, g, a)
 	}
 	for _, g := range w.gangs {
 		if g.asked != nil && !f.saw("gangs that ended", g.final != nil) {
@@ -27,6 +28,7 @@ func nothingLost(w *world, f *Finding) {
 
 func checkVerdicts(w *world, f *Finding) {
 	stored, uncertain := map[uint64]bool{}, map[string]int{}
+	filled := slices.ContainsFunc(w.Faults, func(f history.Fault) bool { return f.Kind == history.FillStore })
 	for i := range w.Submissions {
 		s := &w.Submissions[i]
 		if f.saw("publishes with no acknowledgement", s.Seq == 0) {
@@ -42,6 +44,9 @@ func checkVerdicts(w *world, f *Finding) {
 		case v.Queue != s.Queue:
 			f.breach(s.Key, "submission %d went to the queue %s, but its verdict is for %s", s.Seq, s.Queue, v.Queue)
 		case f.saw("verdicts of a full store", v.Reason == events.ReasonStoreFull):
+			if !filled {
+				f.breach(s.Key, "submission %d was turned away by a full store, which no fault had filled", s.Seq)
+			}
 		case f.saw("invalid files", s.Gang == nil):
 			if v.Kind() != events.Rejected {
 				f.breach(s.Key, "submission %d is invalid, but was accepted", s.Seq)
@@ -114,6 +119,8 @@ func checkUnfinished(w *world, f *Finding, g *gang, poolBusy bool) {
 	switch {
 	case slices.ContainsFunc(g.cancels, func(c history.Cancel) bool { return !c.AckedAt.IsZero() }):
 		f.breach(g.id, "its cancel was stored, but it has not ended; its last event is %s, at %s", last.Kind, last.Time)
+	case a.closed == nil && (a.first(events.Stopping) != nil || a.first(events.Preempting) != nil && g.asked.Size() == g.asked.Min()):
+		f.breach(g.id, "it began to stop, but has not ended; its last event is %s, at %s", last.Kind, last.Time)
 	case f.saw("gangs still running", a.running != nil && a.closed == nil && slices.ContainsFunc(a.runs, alive)):
 	case last.Kind != events.Waiting && last.Kind != events.Unschedulable && last.Kind != events.Requeued || said.Reason == "" || said.Message == "":
 		f.breach(g.id, "it neither ended, runs, nor waits with a reason; its last event is %s, at %s, and the history ends at %s", last.Kind, last.Time, w.Ended)

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// lag is the most that one part of a control plane under no fault may be behind another.
+// lag is how long after its return a node may still be missed.
 const lag = 10 * time.Second
 
 // wholePreemption: preempting a needed member stops the gang, and is done only for a preemptor that gets the room.
@@ -18,7 +18,7 @@ func wholePreemption(w *world, f *Finding) {
 		for _, e := range a.events {
 			// A gang whose members had all ended is closed with no preempting event.
 			if e.Event.Kind == events.Preempting || first == nil && e == a.closed && e.Event.Gang.Reason == events.ReasonPreempted {
-				checkPreemptor(w, f, g, e)
+				checkPreemptor(w, f, g, a, e)
 				if first == nil {
 					first = e
 				}
@@ -62,14 +62,14 @@ func checkVictim(w *world, f *Finding, g *gang, a *attempt) {
 			continue
 		}
 		// A simulated cluster stops its members in one step. Another cluster's owner may be slower, or dead.
-		if r.Cluster == hit.Cluster && !w.local(r) || w.end(r).Sub(hit.End) > lag && !w.faultBetween(hit.End.Add(-lag), w.end(r)) {
+		if r.Cluster == hit.Cluster && !w.local(r) || w.unheeded(hit.End, r) {
 			f.breach(g.id, "the needed rank %d of attempt %d was preempted at %s, but rank %d ran on until %s", hit.Rank, a.number, hit.End, r.Rank, w.end(r))
 		}
 	}
 }
 
 // checkPreemptor allows that the preemptor is placed, or gone, before its victim hears: other room may have come free.
-func checkPreemptor(w *world, f *Finding, victim *gang, e *history.Event) {
+func checkPreemptor(w *world, f *Finding, victim *gang, held *attempt, e *history.Event) {
 	f.saw("preemptions", true)
 	id, at := e.Event.Gang.PreemptedBy, e.Event.Time
 	g := w.byID[id]
@@ -78,21 +78,37 @@ func checkPreemptor(w *world, f *Finding, victim *gang, e *history.Event) {
 		f.breach(victim.id, "it was preempted at %s for %q, which is no other gang", at, id)
 	case g.asked.Pool != victim.asked.Pool:
 		f.breach(victim.id, "it was preempted in the pool %s for %s, of the pool %s", victim.asked.Pool, id, g.asked.Pool)
-	case !slices.ContainsFunc(g.attempts, func(a *attempt) bool { return inLineDuring(a, victim, e) }):
+	case !slices.ContainsFunc(g.attempts, func(a *attempt) bool { return inLineDuring(a, held, e) }):
 		f.breach(victim.id, "it was preempted at %s for %s, which was not in line at any time since the victim was", at, id)
+	case !slices.ContainsFunc(g.attempts, func(a *attempt) bool { return inLineDuring(a, held, e) && w.tookRoom(g, a, e.Event.Time) }):
+		f.breach(victim.id, "it was preempted at %s for %s, which had no claim or placement near that time", at, id)
 	case f.saw("preemptions whose preemptor was placed", slices.ContainsFunc(g.attempts, func(a *attempt) bool { return a.placed != nil })):
 	case g.final == nil && !w.lossBetween(g.asked.Pool, at.Add(-lag), w.Ended):
 		f.breach(victim.id, "it was preempted at %s for %s, which was never placed, and has not ended", at, id)
 	}
 }
 
-// inLineDuring reports whether an attempt was in line at some time between the victim's joining the line and the event.
-func inLineDuring(a *attempt, victim *gang, e *history.Event) bool {
-	left := a.first(events.Placed, events.Cancelled, events.Failed)
-	if left != nil && left.Event.Kind != events.Placed {
-		left = nil // the scheduler hears of an end later, and may preempt for the gang until it does
+// inLineDuring reports whether an attempt was in line at some time between the victim's joining the line and the event,
+// and had not run to its end before the victim held any room. The scheduler hears late of the end of a gang that
+// is in line, and may preempt for it until then.
+func inLineDuring(a, victim *attempt, e *history.Event) bool {
+	over := a.placed != nil && victim.placed != nil && by(a.closed, victim.placed.Event.Time)
+	return by(a.first(events.Queued), e.Event.Time) && !by(a.placed, victim.events[0].Event.Time) && !over
+}
+
+// tookRoom reports whether an attempt had a claim or a placement near a preemption, or a cause to have neither.
+func (w *world) tookRoom(g *gang, a *attempt, at time.Time) bool {
+	if a.placed != nil && w.overdue(a.placed.Event.Time, at) {
+		return false
 	}
-	return by(a.first(events.Queued), e.Event.Time) && !by(left, victim.story[0].Event.Time)
+	i := slices.IndexFunc(a.events, func(e *history.Event) bool {
+		return e == a.placed || e.Event.Gang.Reason == events.ReasonAwaitingVictims || e.Event.Kind == events.Cancelled
+	})
+	if i < 0 {
+		return w.lossBetween(g.asked.Pool, at.Add(-lag), w.Ended)
+	}
+	took := a.events[i].Event.Time
+	return !w.overdue(at, took) || w.lossBetween(g.asked.Pool, at.Add(-lag), took)
 }
 
 // checkClaims follows a preemptor. Once its room is held it waits for nothing else, unless a node is

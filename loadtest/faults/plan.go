@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
 // Kind is a way to do harm.
@@ -27,8 +29,8 @@ var kinds = []Kind{
 	{"kill-all-nats", 1, 0, 4 * time.Second, (*Injector).killNATS},
 	{"reset-connections", 22, 0, 0, (*Injector).reset},
 	{"black-hole", 6, time.Second, 10 * time.Second, (*Injector).blackHole},
-	{"fill-store", 2, 2 * time.Second, 4 * time.Second, (*Injector).fillStore},
-	{"lose-nodes", 16, time.Second, 5 * time.Second, (*Injector).loseNodes},
+	{history.FillStore, 2, 2 * time.Second, 4 * time.Second, (*Injector).fillStore},
+	{history.LoseNodes, 16, time.Second, 5 * time.Second, (*Injector).loseNodes},
 	{"rolling-restart", 1, 0, 0, (*Injector).restartAll},
 }
 

@@ -24,7 +24,7 @@ func (h *History) Save(dir string) error {
 	)
 }
 
-// Load reads what [History.Save] wrote.
+// Load reads what [History.Save] wrote. It refuses a history that is not whole, which would prove nothing.
 func Load(dir string) (*History, error) {
 	var heads []*History
 	if err := read(dir, "history.json", &heads); err != nil {
@@ -33,6 +33,9 @@ func Load(dir string) (*History, error) {
 		return nil, fmt.Errorf("%s is not a saved history: history.json must hold one object", dir)
 	}
 	h := heads[0]
+	if h.Flaw != "" {
+		return nil, fmt.Errorf("%s cannot be checked; make the load again: %s", dir, h.Flaw)
+	}
 	return h, errors.Join(
 		read(dir, "submissions.jsonl", &h.Submissions),
 		read(dir, "cancels.jsonl", &h.Cancels),

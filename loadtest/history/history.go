@@ -22,6 +22,8 @@ type History struct {
 	Losses []Loss  `json:"losses"`
 	// Refused counts the publishes that a full stream turned away.
 	Refused int `json:"refused"`
+	// Flaw says why the evidence is not whole, if it is not.
+	Flaw string `json:"flaw,omitempty"`
 
 	Submissions []Submission `json:"-"`
 	Cancels     []Cancel     `json:"-"`
@@ -36,7 +38,6 @@ type Setup struct {
 	Classes         map[string]Class `json:"classes"`
 	AssemblyTimeout time.Duration    `json:"assemblyTimeout"`
 	StartTimeout    time.Duration    `json:"startTimeout"`
-	ClusterTimeout  time.Duration    `json:"clusterTimeout"`
 }
 
 // Node is a node of a simulated or local cluster.
@@ -53,7 +54,6 @@ type Resources map[string]int64
 
 // Class is a priority class.
 type Class struct {
-	Value       int  `json:"value"`
 	Preemptible bool `json:"preemptible"`
 }
 
@@ -64,6 +64,12 @@ type Fault struct {
 	Began  time.Time `json:"began"`
 	Ended  time.Time `json:"ended"`
 }
+
+// The kinds of fault that the checker tells from the rest.
+const (
+	FillStore = "fill-store"
+	LoseNodes = "lose-nodes"
+)
 
 // Loss is a node taken down. Began is before it was asked for, and Ended is after
 // the node was given back, or zero if it never was.

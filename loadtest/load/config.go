@@ -30,31 +30,31 @@ clusters:
     simulated:
       keepFinished: 3m
       nodes:
-        - {name: a, count: 4, labels: {rack: a}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
-        - {name: b, count: 4, labels: {rack: b}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
+        - {name: a, count: 4, labels: {rack: a}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8, ephemeral-storage: 1G}}
+        - {name: b, count: 4, labels: {rack: b}, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8, ephemeral-storage: 1G}}
   - name: east
     pool: wide
     simulated:
       keepFinished: 3m
       nodes:
-        - {name: e, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
+        - {name: e, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8, ephemeral-storage: 1G}}
   - name: west
     pool: wide
     simulated:
       keepFinished: 3m
       nodes:
-        - {name: w, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8}}
+        - {name: w, count: 4, resources: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 8, ephemeral-storage: 1G}}
   - name: annex
     pool: small
     simulated:
       keepFinished: 3m
       nodes:
-        - {name: s, count: 6, resources: {cpu: 8, memory: 32Gi}}
+        - {name: s, count: 6, resources: {cpu: 8, memory: 32Gi, ephemeral-storage: 1G}}
   - name: host
     pool: host
     local:
       nodes:
-        - {name: h, count: 2, resources: {cpu: 2, memory: 4Gi}}
+        - {name: h, count: 2, resources: {cpu: 2, memory: 4Gi, ephemeral-storage: 1G}}
 `
 
 // ReadSetup reads a configuration's nodes, classes and timeouts.
@@ -69,10 +69,10 @@ func ReadSetup(text []byte) (history.Setup, error) {
 // setupOf leaves out the nodes that the load's gangs may not use.
 func setupOf(c *config.Config) (history.Setup, error) {
 	setup := history.Setup{
-		Classes: map[string]history.Class{}, AssemblyTimeout: c.AssemblyTimeout, StartTimeout: c.StartTimeout, ClusterTimeout: c.ClusterTimeout,
+		Classes: map[string]history.Class{}, AssemblyTimeout: c.AssemblyTimeout, StartTimeout: c.StartTimeout,
 	}
 	for _, class := range c.PriorityClasses {
-		setup.Classes[class.Name] = history.Class{Value: int(class.Value), Preemptible: class.Preemptible}
+		setup.Classes[class.Name] = history.Class{Preemptible: class.Preemptible}
 	}
 	local := map[string]bool{}
 	for _, cluster := range c.Clusters {

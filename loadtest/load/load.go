@@ -45,6 +45,8 @@ type Options struct {
 	Drain time.Duration
 	// Longest is the most that a member runs. Most run for under a tenth of it.
 	Longest time.Duration
+	// Long, if set, also keeps a gang running in each pool, for one to two times as long. It needs [Config].
+	Long time.Duration
 	// Ledger is the file to which local members append. Without it, no gang goes to a local cluster.
 	Ledger string
 	// Progress gets a line every few seconds, if it is set.
@@ -79,6 +81,7 @@ type run struct {
 	js       jetstream.JetStream
 	recorder *history.Recorder
 	tracker  tracker
+	lanes    []*lane
 
 	begun, ended, retries atomic.Int64
 }
@@ -103,6 +106,9 @@ func Run(ctx context.Context, nc *nats.Conn, o Options) (*history.History, error
 		return nil, err
 	}
 	r := &run{Options: o, tracker: newTracker()}
+	if o.Long > 0 {
+		r.lanes = lanesOf(mix, setup, o.Seed)
+	}
 	if r.js, err = jetstream.New(nc); err != nil {
 		return nil, err
 	}
@@ -125,6 +131,9 @@ func Run(ctx context.Context, nc *nats.Conn, o Options) (*history.History, error
 	if ctx.Err() != nil {
 		err = fmt.Errorf("the load was interrupted, so its history is not whole: %w", context.Cause(ctx))
 	}
+	if err != nil {
+		h.Flaw = err.Error()
+	}
 	return h, err
 }
 
@@ -133,7 +142,8 @@ func (r *run) pace(ctx context.Context, mix *mix, users *sync.WaitGroup) {
 	submitting, stop := context.WithCancel(ctx)
 	defer stop()
 	if r.Duration > 0 {
-		defer time.AfterFunc(r.Duration, stop).Stop()
+		submitting, stop = context.WithTimeout(submitting, r.Duration)
+		defer stop()
 	}
 	go func() {
 		select {
@@ -143,6 +153,7 @@ func (r *run) pace(ctx context.Context, mix *mix, users *sync.WaitGroup) {
 		}
 	}()
 
+	r.startLanes(ctx, submitting, users)
 	slots, due := make(chan struct{}, r.Outstanding), time.Now()
 	for n := 0; (r.Gangs == 0 || n < r.Gangs) && sleep(submitting, time.Until(due)); n++ {
 		select {

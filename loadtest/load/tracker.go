@@ -36,11 +36,12 @@ type tracker struct {
 	verdicts map[uint64]chan *events.Verdict
 	reached  map[string]stage
 	// moved is closed when the gang reaches another stage.
-	moved map[string]chan struct{}
+	moved     map[string]chan struct{}
+	preempted map[string]bool
 }
 
 func newTracker() tracker {
-	return tracker{new(sync.Mutex), map[uint64]chan *events.Verdict{}, map[string]stage{}, map[string]chan struct{}{}}
+	return tracker{new(sync.Mutex), map[uint64]chan *events.Verdict{}, map[string]stage{}, map[string]chan struct{}{}, map[string]bool{}}
 }
 
 func (t tracker) see(e events.Event) {
@@ -49,6 +50,10 @@ func (t tracker) see(e events.Event) {
 		case t.verdict(e.Verdict.StreamSeq) <- e.Verdict:
 		default: // a repeat
 		}
+	} else if e.Kind == events.Preempting {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.preempted[e.Subject] = true
 	} else if s := stageOf(e.Kind); s > accepted {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -58,6 +63,12 @@ func (t tracker) see(e events.Event) {
 			delete(t.moved, e.Subject)
 		}
 	}
+}
+
+func (t tracker) wasPreempted(gang string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.preempted[gang]
 }
 
 func (t tracker) verdict(seq uint64) chan *events.Verdict {

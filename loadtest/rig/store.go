@@ -14,6 +14,29 @@ import (
 // LiveBucket holds the records of gangs that have not ended.
 const LiveBucket = "MUSTER_GANGS"
 
+// timers begins the subjects of the work that stays until it is due.
+const timers = "muster.timer."
+
+// Work counts the messages of MUSTER_WORK that wait to be handled, and those that are timers.
+func (r *Rig) Work(ctx context.Context) (waiting, timed float64, _ error) {
+	stream, err := r.JS.Stream(ctx, "MUSTER_WORK")
+	if err != nil {
+		return 0, 0, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		return 0, 0, err
+	}
+	for subject, n := range info.State.Subjects {
+		if strings.HasPrefix(subject, timers) {
+			timed += float64(n)
+		} else {
+			waiting += float64(n)
+		}
+	}
+	return waiting, timed, nil
+}
+
 // LiveKeys lists the keys of [LiveBucket] that match a filter and have a value.
 func (r *Rig) LiveKeys(ctx context.Context, filter string) (keys []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -68,7 +91,7 @@ func (r *Rig) leftovers(ctx context.Context) ([]string, error) {
 		}
 		var messages []string
 		for _, subject := range slices.Sorted(maps.Keys(info.State.Subjects)) {
-			if !strings.HasPrefix(subject, "muster.timer.") {
+			if !strings.HasPrefix(subject, timers) {
 				messages = append(messages, slices.Repeat([]string{subject}, int(info.State.Subjects[subject]))...)
 			}
 		}

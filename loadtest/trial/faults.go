@@ -19,6 +19,9 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
 
+// Long gangs run for one to two times this, which spans any fault and the takeover after it.
+const long = 20 * time.Second
+
 // Faults spreads faults over a load, lets it drain, and audits it.
 type Faults struct {
 	Seed                  uint64
@@ -33,6 +36,7 @@ type faultsOutcome struct {
 	Faults int            `json:"faults"`
 	ByKind map[string]int `json:"faultsByKind"`
 	Audit
+	required []string
 }
 
 // Run does so on a new rig.
@@ -57,14 +61,14 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 			injected = f.inject(injecting, injector, ended)
 		}()
 		h, loaded := runLoad(ctx, r, load.Options{
-			Seed: f.Seed, Rate: f.Rate, Outstanding: f.Outstanding, Stop: healed, Ledger: r.Ledger(), Progress: progress,
+			Seed: f.Seed, Rate: f.Rate, Outstanding: f.Outstanding, Long: long, Stop: healed, Ledger: r.Ledger(), Progress: progress,
 		})
 		giveUp(errors.New("the load stopped before the faults were over"))
 		if <-healed; h == nil {
 			return loaded
 		}
 		h.Faults, h.Losses = injector.Faults, injector.Losses
-		outcome := faultsOutcome{Seed: f.Seed, Faults: len(h.Faults), ByKind: map[string]int{}}
+		outcome := faultsOutcome{Seed: f.Seed, Faults: len(h.Faults), ByKind: map[string]int{}, required: f.Required()}
 		for _, fault := range h.Faults {
 			outcome.ByKind[fault.Kind]++
 		}
@@ -74,6 +78,21 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 		return cmp.Or(loaded, injected, err)
 	})
 	return found, err
+}
+
+// Required names what the checks are sure to see in a run of this size, and so must.
+func (f Faults) Required() (things []string) {
+	if f.Gangs >= 500 {
+		things = append(things, "placements across clusters", "members that were real processes", "bookings that filled a node",
+			"invalid files", "duplicates", "split gangs", "members that were stopped", "restarts", "failures that must stop a gang")
+	}
+	if f.Gangs >= 500 && f.Rate == 0 && f.Outstanding >= 100 { // a lighter load may never run out of room
+		things = append(things, "preemptions", "claims")
+	}
+	if kinds := faults.Kinds(); f.Gangs >= 500 && f.Faults >= len(kinds) && slices.Equal(f.Kinds, kinds) {
+		things = append(things, "node losses", "simulated members that spanned a whole fault", "real processes that spanned a whole fault")
+	}
+	return things
 }
 
 // inject paces faults by the gangs that end, not by the clock, so that each meets a
@@ -130,6 +149,8 @@ func (e *endings) await(ctx context.Context, n int) error {
 	}
 	return nil
 }
+
+func (o faultsOutcome) Err() error { return errors.Join(o.Audit.Err(), o.Check.Require(o.required...)) }
 
 func (o faultsOutcome) Print(w io.Writer) {
 	say(w, "Seed %d: %d gangs through %d faults\n", o.Seed, o.Load.Gangs, o.Faults)

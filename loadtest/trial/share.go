@@ -95,8 +95,7 @@ func (s Share) measure(ctx context.Context, o rig.Options, replicas int, progres
 			return err
 		}
 		perGang := func(service string) float64 {
-			const cpu = "process_cpu_seconds_total"
-			return 1000 * (after.sum(service, cpu) - before.sum(service, cpu)) / float64(u.Load.Gangs)
+			return 1000 * (after.sum(service, cpuMetric) - before.sum(service, cpuMetric)) / float64(u.Load.Gangs)
 		}
 		for _, service := range rig.Services {
 			used := serviceUsage{Service: service, CPU: perGang(service), Owns: after.owns(service)}

@@ -21,6 +21,9 @@ const (
 	samples, window = 40, 8
 	// A flat series grows by no more than this, plus its slack.
 	flatGrowth = 0.1
+	// A soak that holds less than this part of its rate is of a lighter load than was asked for.
+	leastRate     = 0.9
+	controlBucket = "MUSTER_CONTROL"
 )
 
 // Soak holds a steady load, and watches for what grows.
@@ -32,6 +35,7 @@ type Soak struct {
 }
 
 type soakOutcome struct {
+	Rate float64 `json:"rate"`
 	// Seconds is when each sample was taken.
 	Seconds []float64 `json:"seconds"`
 	Series  []*series `json:"series"`
@@ -53,7 +57,7 @@ type series struct {
 func (s Soak) Run(ctx context.Context, o rig.Options, progress io.Writer) (found Outcome, _ error) {
 	o.Config, o.Replicas, o.Gangs = load.Config, s.Replicas, int(s.Rate*s.Duration.Seconds())
 	err := rig.Run(ctx, o, func(ctx context.Context, r *rig.Rig) error {
-		outcome := new(soakOutcome)
+		outcome := &soakOutcome{Rate: s.Rate}
 		// The load stops after the last sample, so that none sees it drain.
 		sampled := make(chan struct{})
 		sampling, giveUp := context.WithCancelCause(ctx)
@@ -107,21 +111,27 @@ func (s Soak) sample(ctx context.Context, r *rig.Rig) (points []point, _ error) 
 	for _, metric := range []struct {
 		title, name string
 		unit, slack float64
-	}{{"memory of %s, MiB", "process_resident_memory_bytes", 1 << 20, 2}, {"goroutines of %s", "go_goroutines", 1, 5}} {
+	}{{"memory of %s, MiB", memoryMetric, 1 << 20, 2}, {"goroutines of %s", goroutinesMetric, 1, 5}} {
 		for _, service := range append(slices.Clone(rig.Services), rig.NATS) {
 			mean := now.sum(service, metric.name) / float64(len(now[service])) / metric.unit
 			points = append(points, point{fmt.Sprintf(metric.title, service), mean, metric.slack})
 		}
 	}
-	var consumers, stored float64
+	var consumers, waiting, timers float64
+	keys := map[string]float64{}
 	var live []string
 	err = rig.Await(ctx, "the streams' sizes", func(ctx context.Context) (err error) {
 		consumers = 0
 		streams := r.JS.ListStreams(ctx)
 		for info := range streams.Info() {
-			if consumers += float64(info.State.Consumers); info.Config.Name == "KV_"+rig.LiveBucket {
-				stored = float64(info.State.Msgs)
-			}
+			consumers += float64(info.State.Consumers)
+			keys[info.Config.Name] = float64(info.State.Msgs)
+		}
+		if keys["KV_"+controlBucket] == 0 { // it has the leases, at least
+			return cmp.Or(streams.Err(), errors.New(controlBucket+" is missing or empty"))
+		}
+		if waiting, timers, err = r.Work(ctx); err != nil {
+			return err
 		}
 		live, err = r.LiveKeys(ctx, "gang.>")
 		return cmp.Or(streams.Err(), err)
@@ -129,7 +139,10 @@ func (s Soak) sample(ctx context.Context, r *rig.Rig) (points []point, _ error) 
 	return append(points,
 		point{"consumers", consumers, 0},
 		point{"live keys", float64(len(live)), s.Rate}, // a second's worth of gangs
-		point{"all messages of " + rig.LiveBucket, stored, shownOnly},
+		point{"keys of " + controlBucket, keys["KV_"+controlBucket], 5},
+		point{"work in MUSTER_WORK", waiting, s.Rate},
+		point{"timers in MUSTER_WORK", timers, shownOnly},
+		point{"all messages of " + rig.LiveBucket, keys["KV_"+rig.LiveBucket], shownOnly},
 	), err
 }
 
@@ -179,6 +192,9 @@ func (o *soakOutcome) Print(w io.Writer) {
 
 func (o *soakOutcome) Err() error {
 	err := o.Audit.Err()
+	if held := o.Load.SteadyGangsPerSecond; held < leastRate*o.Rate {
+		err = errors.Join(err, fmt.Errorf("it held %.1f gangs a second, which is under %.0f%% of --rate %g", held, 100*leastRate, o.Rate))
+	}
 	for _, s := range o.Series {
 		if s.grew() {
 			err = errors.Join(err, fmt.Errorf("%s grew from %.0f to %.0f", s.Name, s.Early, s.Last))

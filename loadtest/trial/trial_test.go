@@ -1,10 +1,14 @@
 package trial
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/muster-scheduler/muster/loadtest/rig"
 )
 
 func TestASoakTellsALeakFromAWarmUp(t *testing.T) {
@@ -20,6 +24,18 @@ func TestASoakTellsALeakFromAWarmUp(t *testing.T) {
 	for _, s := range o.Series {
 		assert.Equal(t, s.Name == "leaks", s.grew(), s.Name)
 	}
+}
+
+func TestASoakMustHoldItsRate(t *testing.T) {
+	o := soakOutcome{Rate: 20}
+	o.Load.SteadyGangsPerSecond = 17.9
+	assert.ErrorContains(t, o.Err(), "under 90% of --rate 20")
+	o.Load.SteadyGangsPerSecond = 18.1
+	assert.NotContains(t, fmt.Sprint(o.Err()), "--rate")
+}
+
+func TestAMissingMetricIsAnError(t *testing.T) {
+	assert.ErrorContains(t, complete(rig.Metrics{{Metric: model.Metric{model.MetricNameLabel: memoryMetric}}}), "has no "+goroutinesMetric)
 }
 
 func TestWhatIsAFairDivision(t *testing.T) {
