@@ -20,7 +20,10 @@ type Reply[T any] struct {
 	Error string `json:"error,omitempty"`
 	// Unavailable says that asking again may help.
 	Unavailable bool `json:"unavailable,omitempty"`
-	Data        T    `json:"data,omitzero"`
+	// NotFound says that there is no such gang, and Invalid that the question is at fault.
+	NotFound bool `json:"notFound,omitempty"`
+	Invalid  bool `json:"invalid,omitempty"`
+	Data     T    `json:"data,omitzero"`
 }
 
 // Request asks for the events on some of the queue's subjects that follow a

@@ -15,29 +15,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/web"
 )
 
 func (c *cli) devCommand() *cobra.Command {
 	var d daemon
-	var port uint16
+	var port, httpPort uint16
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run NATS and every service in this process, until stopped",
 		Long: `Run NATS and every service in this process, on loopback, until stopped.
 
-Once ready it writes NATS_URL, with the token, to the file env in --data. Members go on
-running when it stops, and a restart on the same folder takes them up again.`,
+Once ready it prints a link to the page, and writes NATS_URL and MUSTER_HTTP, each with its
+token, to the file env in --data. Members go on running when it stops, and a restart on the
+same folder takes them up again.`,
 		Example: `  muster dev
   muster dev --config muster.yaml --data /tmp/muster --port 0`,
 		Args: cobra.NoArgs,
-		RunE: c.action(func(ctx context.Context, _ []string) error { return c.dev(ctx, d, int(port)) }),
+		RunE: c.action(func(ctx context.Context, _ []string) error { return c.dev(ctx, d, int(port), int(httpPort)) }),
+	}
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		if port == nats.DefaultPort && !cmd.Flags().Changed("http-port") {
+			httpPort = web.DefaultPort
+		}
 	}
 	d.flags(cmd, "dev", "warn")
 	cmd.Flags().Uint16Var(&port, "port", nats.DefaultPort, "the port for NATS; 0 picks a free one")
+	cmd.Flags().Uint16Var(&httpPort, "http-port", 0, fmt.Sprintf("the port for the page and the API (default: %d, or a free one with another --port)", web.DefaultPort))
 	return cmd
 }
 
-func (c *cli) dev(ctx context.Context, d daemon, port int) error {
+func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int) error {
 	options, err := c.options(d)
 	if err != nil {
 		return err
@@ -55,9 +63,12 @@ func (c *cli) dev(ctx context.Context, d daemon, port int) error {
 	if err := os.RemoveAll(env); err != nil {
 		return err
 	}
-	token, err := devToken(filepath.Join(d.data, "token"))
-	if err != nil {
-		return err
+	var token string
+	var access web.Access
+	for name, to := range map[string]*string{"token": &token, "http-token": &access.Token, "http-read-token": &access.ReadToken} {
+		if *to, err = devToken(filepath.Join(d.data, name)); err != nil {
+			return err
+		}
 	}
 	muster, err := app.Embed(ctx, options, port, token)
 	if err != nil {
@@ -68,11 +79,17 @@ func (c *cli) dev(ctx context.Context, d daemon, port int) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(env, fmt.Appendf(nil, "NATS_URL=nats://%s@%s\n", token, muster.Server.Addr()), 0o600); err != nil {
+	addr, err := muster.ServeWeb(fmt.Sprint("127.0.0.1:", httpPort), access)
+	if err != nil {
+		return fmt.Errorf("%w; choose another --http-port", err)
+	}
+	variables := fmt.Appendf(nil, "NATS_URL=nats://%s@%s\nMUSTER_HTTP=http://%s@%s\n", token, muster.Server.Addr(), access.Token, addr)
+	if err := renameio.WriteFile(env, variables, 0o600); err != nil {
 		return err
 	}
 
 	c.stdout.line("Muster is ready. NATS is on %s, and metrics on %s/metrics.", muster.Server.Addr(), health)
+	c.stdout.line("See it in a browser:  http://%s/#token=%s", addr, access.ReadToken)
 	if d.data == stateDir("dev") {
 		c.stdout.line("In another terminal, try:  muster submit FILE")
 		c.stdout.line("For other NATS clients:    set -a; . %q; set +a", env)

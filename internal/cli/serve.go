@@ -16,6 +16,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster/local"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/web"
 )
 
 // daemon has the flags that dev and serve share.
@@ -53,6 +54,40 @@ func (d daemon) serveHealth(a *app.App) (string, error) {
 type serveFlags struct {
 	allowLocal bool
 	wait       time.Duration
+	httpAddr   string
+	// httpAsked says that a flag was given which only HTTP has a use for.
+	httpAsked bool
+	access    web.Access
+}
+
+const httpTokens = "MUSTER_HTTP_TOKEN or MUSTER_HTTP_READ_TOKEN"
+
+func (f serveFlags) checkHTTP(gateway bool) error {
+	switch {
+	case f.httpAsked && !gateway:
+		return usage("--http-addr and --http-host are for the gateway service, which is not among those to serve")
+	case f.httpAsked && !f.access.HasToken():
+		return usage("HTTP is never served without a token; set " + httpTokens)
+	case !gateway:
+		return nil
+	}
+	if err := f.access.Check(); err != nil {
+		return exit{exitUsage, err}
+	}
+	return nil
+}
+
+func (f serveFlags) serveHTTP(a *app.App, log *slog.Logger) error {
+	if !f.access.HasToken() {
+		log.Info("the page and the HTTP API are off; to serve them, set " + httpTokens)
+		return nil
+	}
+	addr, err := a.ServeWeb(f.httpAddr, f.access)
+	if err != nil {
+		return fmt.Errorf("%w; choose another --http-addr", err)
+	}
+	log.Info("serving the page and the HTTP API", "url", "http://"+addr.String())
+	return nil
 }
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -61,16 +96,26 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve SERVICE...",
 		Short: "Run services against a NATS server",
-		Long:  "Run services against a NATS server with JetStream.\n\nThe services are " + strings.Join(app.Services(), ", ") + `, or "all".`,
+		Long: "Run services against a NATS server with JetStream.\n\nThe services are " + strings.Join(app.Services(), ", ") + `, or "all".
+
+With ` + httpTokens + ` set, gateway also serves the page and the
+HTTP API. The first may do everything, and the second may only read.`,
 		Example: `  muster serve all --config muster.yaml --server nats://TOKEN@nats:4222 --allow-local-processes
   muster serve validate assemble --config muster.yaml`,
 		ValidArgs: append(app.Services(), "all"), Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs),
 		RunE: c.action(func(ctx context.Context, names []string) error { return c.serve(ctx, d, names, flags) }),
 	}
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		flags.httpAsked = cmd.Flags().Changed("http-addr") || cmd.Flags().Changed("http-host")
+		// A token that was read from a file often ends in a newline.
+		flags.access.Token, flags.access.ReadToken = strings.TrimSpace(os.Getenv("MUSTER_HTTP_TOKEN")), strings.TrimSpace(os.Getenv("MUSTER_HTTP_READ_TOKEN"))
+	}
 	d.flags(cmd, "serve", "info")
 	c.serverFlag(cmd)
 	cmd.Flags().BoolVar(&flags.allowLocal, "allow-local-processes", false, "let whoever can submit run commands on a local cluster's host")
 	cmd.Flags().DurationVar(&flags.wait, "wait", 0, "how long to wait at start for NATS to be up")
+	cmd.Flags().StringVar(&flags.httpAddr, "http-addr", fmt.Sprint("127.0.0.1:", web.DefaultPort), "where gateway serves the page and the HTTP API")
+	cmd.Flags().StringArrayVar(&flags.access.Hosts, "http-host", nil, "a name to accept in the Host header, besides loopback's; repeat it for more")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	return cmd
 }
@@ -87,6 +132,10 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 	if i := slices.IndexFunc(options.Config.Clusters, isLocal); i >= 0 && slices.Contains(names, service.Bind) && !flags.allowLocal {
 		return usage("cluster %s is local, so whoever can submit could run any command as this user; pass --allow-local-processes to accept that",
 			options.Config.Clusters[i].Name)
+	}
+	gateway := slices.Contains(names, "gateway")
+	if err := flags.checkHTTP(gateway); err != nil {
+		return err
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -105,6 +154,11 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 		}
 	}
 	defer services.Close()
+	if gateway { // before /readyz answers
+		if err := flags.serveHTTP(services, log); err != nil {
+			return err
+		}
+	}
 	health, err := d.serveHealth(services)
 	if err != nil {
 		return err

@@ -56,8 +56,26 @@ var (
 	Advisor = Question[AdvisorRequest, Advice]{"muster.owner.advice.", "report"}
 )
 
-// ErrUnavailable means that the service which could answer is not running.
-var ErrUnavailable = errors.New("no answer")
+// These kinds of error reach the asker as they left the answerer.
+var (
+	// ErrUnavailable means that the service which could answer is not running.
+	ErrUnavailable = errors.New("no answer")
+	ErrNotFound    = errors.New("no such gang")
+	ErrInvalid     = errors.New("a bad question")
+)
+
+// Errorf makes an error of one of those kinds, with only its own text.
+func Errorf(kind error, format string, args ...any) error {
+	return marked{kind, fmt.Sprintf(format, args...)}
+}
+
+type marked struct {
+	kind error
+	text string
+}
+
+func (m marked) Error() string { return m.text }
+func (m marked) Unwrap() error { return m.kind }
 
 // Subject is where the question about a queue, pool or cluster goes.
 func (q Question[Request, Reply]) Subject(about string) string {
@@ -86,17 +104,16 @@ func (q Question[Request, Reply]) Ask(ctx context.Context, nc *nats.Conn, about 
 	case err != nil:
 		return r.Data, err
 	case r.Unavailable:
-		return r.Data, unavailable(r.Error)
+		return r.Data, marked{ErrUnavailable, r.Error}
+	case r.NotFound:
+		return r.Data, marked{ErrNotFound, r.Error}
+	case r.Invalid:
+		return r.Data, marked{ErrInvalid, r.Error}
 	case r.Error != "":
 		return r.Data, errors.New(r.Error)
 	}
 	return r.Data, nil
 }
-
-type unavailable string
-
-func (u unavailable) Error() string      { return string(u) }
-func (unavailable) Is(target error) bool { return target == ErrUnavailable }
 
 // Answer decodes a request, calls answer, and encodes what it returns.
 func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply, error)) []byte {
@@ -114,6 +131,8 @@ func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply,
 			return body
 		}
 	}
-	body, _ = json.Marshal(wire.Reply[struct{}]{Error: err.Error(), Unavailable: errors.Is(err, ErrUnavailable)}) // text always encodes
+	body, _ = json.Marshal(wire.Reply[struct{}]{ // text always encodes
+		Error: err.Error(), Unavailable: errors.Is(err, ErrUnavailable), NotFound: errors.Is(err, ErrNotFound), Invalid: errors.Is(err, ErrInvalid),
+	})
 	return body
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +34,7 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 			return r, err
 		}
 	}
-	return gang.Record{}, fmt.Errorf("there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
+	return gang.Record{}, query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
 }
 
 func (g gateway) get(ctx context.Context, queue string, request query.GangRequest) (query.Gang, error) {
@@ -86,7 +85,7 @@ func orNull(t time.Time) *time.Time {
 func (g gateway) list(ctx context.Context, queue string, request query.ListRequest) (query.Page[query.Gang], error) {
 	words, pager := strings.Fields(strings.ToLower(request.Search)), query.NewPager[query.Gang](request.PageRequest)
 	if len(words) > maxSearchWords {
-		return pager.Page, fmt.Errorf("a search may have at most %d words", maxSearchWords)
+		return pager.Page, query.Errorf(query.ErrInvalid, "a search may have at most %d words", maxSearchWords)
 	}
 	err := g.index.withGangs(ctx, func(x *index) {
 		rows, follows := slices.All(x.rows), func(id string) bool { return id > request.After }

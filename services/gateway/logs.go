@@ -14,10 +14,10 @@ func (g gateway) logs(ctx context.Context, queue string, request query.LogsReque
 		return query.LogPage{}, err
 	}
 	if request.Attempt < 1 || request.Attempt > r.Attempt {
-		return query.LogPage{}, fmt.Errorf("the gang has no attempt %d; its attempts are 1 to %d", request.Attempt, r.Attempt)
+		return query.LogPage{}, query.Errorf(query.ErrInvalid, "the gang has no attempt %d; its attempts are 1 to %d", request.Attempt, r.Attempt)
 	}
 	if rank := request.Rank; rank != nil && (*rank < 0 || *rank >= r.Size) {
-		return query.LogPage{}, fmt.Errorf("the gang has no rank %d; its ranks are 0 to %d", *rank, r.Size-1)
+		return query.LogPage{}, query.Errorf(query.ErrInvalid, "the gang has no rank %d; its ranks are 0 to %d", *rank, r.Size-1)
 	}
 
 	request.ID = r.ID
