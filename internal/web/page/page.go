@@ -6,5 +6,5 @@ import "embed"
 
 // Files is the page, with index.html at its root.
 //
-//go:embed index.html
+//go:embed index.html icon.svg *.js lib styles views
 var Files embed.FS

@@ -1,0 +1,58 @@
+// Server-sent events, read with fetch because EventSource cannot send a header.
+import { request } from "./api.js";
+import { sleep, visible } from "./wait.js";
+
+// follow reads until its signal is aborted, and resumes after a break. It holds no
+// connection while the tab is hidden. onChange is told when one opens or breaks.
+export async function follow(params, signal, { onData, onChange, skipWhileHidden = false }) {
+  let lastID = "";
+  let failures = 0;
+  for (await visible(signal); !signal.aborted; await visible(signal)) {
+    const hidden = new AbortController();
+    const hide = () => hidden.abort();
+    document.addEventListener("visibilitychange", hide);
+    try {
+      const headers = lastID ? { "Last-Event-ID": lastID } : {};
+      const response = await request("events", params, AbortSignal.any([signal, hidden.signal]), headers);
+      failures = 0;
+      onChange();
+      await read(response.body, (id, data) => {
+        lastID = id;
+        onData(data);
+      });
+    } catch {
+      failures++; // the view's own load says what is wrong
+    }
+    document.removeEventListener("visibilitychange", hide);
+    if (!hidden.signal.aborted) {
+      onChange();
+      await sleep(Math.min(500 * 2 ** failures, 8000), signal);
+    } else if (skipWhileHidden) {
+      lastID = "";
+    }
+  }
+}
+
+// followHints never parses an event: that one came is all that a view needs to know.
+export function followHints(signal, hint) {
+  return follow({}, signal, { onData: hint, onChange: hint, skipWhileHidden: true });
+}
+
+async function read(body, onEvent) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  let id = "";
+  let data = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const lines = (unfinished + chunk.value).split("\n");
+    unfinished = lines.pop();
+    for (const line of lines) {
+      if (line.startsWith("id:")) id = line.slice(3).trim();
+      else if (line.startsWith("data:")) data += line.slice(5);
+      else if (line === "" && data) {
+        onEvent(id, data);
+        data = "";
+      }
+    }
+  }
+}

@@ -1,0 +1,22 @@
+// Waits that end early when their signal is aborted.
+
+export function sleep(ms, signal) {
+  return until(AbortSignal.timeout(Math.ceil(ms)), "abort", signal);
+}
+
+export async function visible(signal) {
+  while (document.hidden && !signal.aborted) await until(document, "visibilitychange", signal);
+}
+
+function until(target, event, signal) {
+  return new Promise((resolve) => {
+    const done = () => {
+      target.removeEventListener(event, done);
+      signal.removeEventListener("abort", done);
+      resolve();
+    };
+    target.addEventListener(event, done);
+    signal.addEventListener("abort", done);
+    if (signal.aborted) done();
+  });
+}

@@ -1,0 +1,104 @@
+// Opens the view that the address names, and keeps it fresh.
+//
+// A view is a function of { id, signal, redraw, hint } that returns:
+//   title()       the tab's title
+//   load(signal)  fetches what it shows; never called twice at once
+//   draw()        describes what it shows, before the first load too
+//   follow()      optional: reads the events that concern it, in place of all events
+//   period        optional: milliseconds between loads when no event comes
+import { token } from "./lib/token.js";
+import { h, render } from "./lib/dom.js";
+import { Refresher } from "./lib/refresher.js";
+import { route } from "./lib/route.js";
+import { followHints } from "./lib/stream.js";
+import { advice } from "./views/advice.js";
+import { gang } from "./views/gang.js";
+import { gangs } from "./views/gangs.js";
+import { header } from "./views/header.js";
+import { missing } from "./views/missing.js";
+import { nodes } from "./views/nodes.js";
+import { queues } from "./views/queues.js";
+import { signIn } from "./views/signin.js";
+
+const views = new Map(Object.entries({ queues, gangs, nodes, advice }));
+const main = document.getElementById("main");
+
+// The open view: { path, view, life, refresher, error, loaded }. It is null with no token.
+let current = null;
+let paused = false;
+let frame = 0;
+
+function redraw() {
+  frame ||= requestAnimationFrame(draw);
+}
+
+function draw() {
+  cancelAnimationFrame(frame);
+  frame = 0;
+  document.title = `${current?.view.title() ?? "Sign in"} · Muster`;
+  render(document.getElementById("header"), header({ status: status(), togglePause, redraw }));
+  render(main, current
+    ? h("div", { key: current.path }, current.error && problem(current), current.view.draw())
+    : signIn());
+}
+
+function status() {
+  if (!current) return null;
+  if (paused) return "paused";
+  if (current.error?.offline) return "offline";
+  return current.error ? "failing" : "live";
+}
+
+function problem({ error, loaded }) {
+  return h("p", { key: "problem", class: "problem", role: "alert" },
+    error.message,
+    loaded && h("span", { class: "quiet" }, ` What is shown is from ${loaded.toLocaleTimeString()}.`));
+}
+
+function togglePause() {
+  paused = !paused;
+  current.refresher.pause(paused);
+  draw();
+}
+
+function open({ section, id, path }) {
+  const life = new AbortController();
+  const opened = { path, life };
+  const hint = () => opened.refresher.hint();
+  const make = section === "gangs" && id ? gang : views.get(section) ?? missing;
+  opened.view = make({ id, signal: life.signal, redraw, hint });
+  opened.refresher = new Refresher(opened.view, life.signal, (error) => {
+    opened.error = error;
+    if (!error) opened.loaded = new Date();
+    redraw();
+  });
+  if (opened.view.follow) opened.view.follow();
+  else followHints(life.signal, hint);
+  return opened;
+}
+
+function navigate() {
+  token.takeFromAddress();
+  const here = route();
+  if (token.value && current?.path === here.path) {
+    current.refresher.reload();
+    draw();
+    return;
+  }
+  const moved = main.hasChildNodes();
+  current?.life.abort();
+  paused = false;
+  current = token.value ? open(here) : null;
+  draw();
+  if (moved) (main.querySelector("#token") ?? main).focus({ preventScroll: true });
+  if (moved) scrollTo(0, 0);
+}
+
+document.getElementById("skip").addEventListener("click", (event) => {
+  event.preventDefault(); // the fragment names the view
+  main.focus();
+});
+addEventListener("hashchange", navigate);
+addEventListener("online", () => current?.refresher.reload());
+token.onChange = navigate;
+navigate();

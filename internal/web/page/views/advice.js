@@ -1,0 +1,121 @@
+// Right-sizing advice: the verdict, requested against used, patches and idle GPUs.
+import { get, getAll } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { amount, clock, count, duration, number, percent, quantity, resourceName } from "../lib/format.js";
+import { badge, bar, barKey, card, empty, heading, loading, nameFilter, pager, quiet, select, table, time } from "../lib/parts.js";
+import { go, hrefWith, route } from "../lib/route.js";
+
+const pageSize = 50;
+const windows = ["5m", "1h", "6h", "1d", "7d", "14d", "30d"];
+const verdicts = new Map([
+  ["requests", "Requests are the problem"],
+  ["coordination", "Coordination is the problem"],
+  ["healthy", "Requests track usage"],
+  ["unknown", "Too little data for a verdict"],
+]);
+
+export function advice({ redraw }) {
+  let report = null;
+  let queues = null;
+  let copied = null;
+
+  // The clipboard is only for HTTPS and loopback. Elsewhere the patch is left selected.
+  async function copy(sizing, button) {
+    getSelection().selectAllChildren(button.previousSibling);
+    const done = await navigator.clipboard?.writeText(sizing.patch).then(() => true, () => false);
+    copied = { key: keyOf(sizing), text: done ? "Copied" : "Selected" };
+    redraw();
+  }
+
+  const patch = (sizing) => h("li", { key: keyOf(sizing) },
+    h("div", null, workload(sizing), quiet(` · ${sizing.container}`)),
+    h("pre", null, sizing.patch),
+    h("button", { onclick: (event) => copy(sizing, event.target), "aria-live": "polite" }, copied?.key === keyOf(sizing) ? copied.text : "Copy"));
+
+  return {
+    period: 15_000,
+    title: () => "Advice",
+    follow() {}, // usage changes with no event
+    async load(signal) {
+      const { queue, window, after } = route().params;
+      queues ??= new Set((await getAll("queues", {}, signal)).map((q) => q.name));
+      report = await get("advice", { queue, window, after, limit: pageSize }, signal);
+      for (const item of report.items ?? []) queues.add(item.queue);
+    },
+    draw() {
+      const { params } = route();
+      const top = heading("Advice", filters(params, queues ?? []));
+      if (!report) return [top, loading()];
+      const items = report.items ?? [];
+      const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
+      return [
+        top,
+        verdict(report),
+        chart(items, report.next, params),
+        idle(report.idleGPUs ?? []),
+        patched.length > 0 && card("Patches", quiet("Muster changes no workload"), h("ul", { class: "patches" }, patched.map(patch))),
+      ];
+    },
+  };
+}
+
+const keyOf = (s) => [s.queue, s.namespace, s.kind, s.workload, s.container, s.resource].join("/");
+const workload = (owner) => [quiet(`${owner.kind === "Gang" ? owner.queue : owner.namespace}/`), h("bdi", null, owner.workload)];
+
+function filters(params, queues) {
+  const offered = [...new Set([...windows, params.window])].filter(Boolean).map((window) => [window, window]);
+  return h("div", { class: "controls end" },
+    nameFilter("Queue", params.queue, queues, (queue) => go({ queue, after: "" })),
+    select("Window", params.window ?? "", [["", "Default"], ...offered], (window) => go({ window, after: "" })));
+}
+
+function verdict(report) {
+  return h("div", { key: "verdict", class: "callout", "data-state": report.verdict },
+    card(verdicts.get(report.verdict) ?? report.verdict, badge(report.verdict),
+      h("p", { class: "message" }, report.message),
+      h("p", { class: "note" }, `Data covers ${percent(report.coverage)} of the ${report.window} up to ${clock(report.at)}.`)));
+}
+
+function bars(s) {
+  const [requested, peak, p95, mark] = [s.requested, s.peak, s.p95, s.recommended].map(quantity);
+  const most = Math.max(requested, peak, mark);
+  return bar({ peak: peak / most, fill: p95 / most, requested: requested / most, mark: mark / most });
+}
+
+const figure = (name, field, wide = "") => ({ name, class: `number ${wide}`, cell: (s) => amount(s.resource, s[field]) });
+
+const sizingColumns = [
+  { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${s.container} · ${number(s.replicas)}× · ${resourceName(s.resource)}`)] },
+  { name: "Finding", class: "wide", cell: (s) => badge(s.finding) },
+  { name: "For one replica", class: "grow sizing", cell: bars },
+  figure("Requested", "requested"),
+  figure("p95", "p95"),
+  figure("Peak", "peak", "wide"),
+  figure("Recommended", "recommended"),
+  figure("Unused in all", "unused", "wide"),
+];
+
+function chart(items, next, params) {
+  return card("Requested against used", barKey({ requested: "Requested", fill: "p95", peak: "Peak", mark: "Recommended" }),
+    items.length
+      ? table("Requests and usage", sizingColumns, items, keyOf)
+      : empty("No usage in this window", "It comes from Prometheus, or from the members of a local cluster."),
+    (items.length > 0 || params.after) && pager("Largest waste first. Each row has its own scale.", [
+      ["First", params.after && hrefWith({ after: "" })],
+      ["Next", next && hrefWith({ after: next })],
+    ]));
+}
+
+const idleColumns = [
+  { name: "Workload", class: "name", cell: (g) => [workload(g), h("small", null, `${g.kind} · ${g.pod}`)] },
+  { name: "Idle for", class: "number", cell: (g) => time(g.idleSince, duration(g.idleSeconds)) },
+  { name: "Node", class: "tight", cell: (g) => g.node },
+  { name: "Model", class: "wide tight", cell: (g) => g.model },
+  { name: "GPU", class: "wide grow", cell: (g) => h("code", null, g.gpu) },
+];
+
+function idle(gpus) {
+  return card("Idle GPUs", gpus.length > 0 && quiet(`${count(gpus.length, "GPU")} held and not used`), gpus.length
+    ? table("Idle GPUs", idleColumns, gpus, (g) => `${g.gpu} ${g.namespace}/${g.pod}`)
+    : h("p", { class: "note" }, "None was found. GPU usage comes from the DCGM exporter, through Prometheus."));
+}
