@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,8 +28,8 @@ func loadCommand() *cobra.Command {
 		Short: "Submit a mix of gangs, and report throughput and latency",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if server == "" { // the client would take that for its default address
-				return errors.New("--server is empty; give the URL of the NATS server to put load on")
+			if err := checkURL(server); err != nil {
+				return err
 			}
 			if o.Config, err = os.ReadFile(config); err != nil {
 				return err
@@ -48,14 +50,20 @@ func loadCommand() *cobra.Command {
 				err = errors.Join(err, h.Save(dir))
 			}
 			report := load.Measure(h)
-			if err == nil && report.Unfinished+report.Unanswered > 0 {
+			switch {
+			case err != nil:
+			case report.ValidRejected > 0:
+				err = fmt.Errorf("%d valid files were rejected; is --config the installation's? The first error was %q", report.ValidRejected, report.FirstError)
+			case len(h.Submissions) == 0:
+				err = errors.New("no gang was submitted; give a longer --duration")
+			case report.Unfinished+report.Unanswered > 0:
 				err = fmt.Errorf("%d gangs had not ended, and %d submissions had no verdict, after a drain of %s", report.Unfinished, report.Unanswered, o.Drain)
 			}
 			return errors.Join(err, as.print(cmd.OutOrStdout(), report))
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&server, "server", "", "the URL of NATS; there is no default")
+	flags.StringVar(&server, "server", "", "the URL of NATS, with any token or password in it; there is no default")
 	flags.StringVar(&config, "config", "", "the installation's configuration file")
 	flags.IntVar(&o.Gangs, "gangs", 0, "stop after this many gangs")
 	flags.DurationVar(&o.Duration, "duration", 0, "stop after this long")
@@ -69,6 +77,17 @@ func loadCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("gangs", "duration")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("server"), cmd.MarkFlagRequired("config")))
 	return cmd
+}
+
+var errBadURL = errors.New("--server is not one URL; write it like nats://TOKEN@HOST:PORT, and percent-encode any , / ? # or % in the credential")
+
+// checkURL refuses what the client would quote in an error, credential and all, or take for its default address.
+func checkURL(server string) error {
+	u, err := url.Parse(server)
+	if err != nil || u.Hostname() == "" || u.Path != "" || strings.ContainsAny(server, ",?#") {
+		return errBadURL
+	}
+	return nil
 }
 
 func configCommand() *cobra.Command {

@@ -37,7 +37,7 @@ func TestEveryKindOfFault(t *testing.T) {
 		assert.Equal(t, 1, summary.FaultsByKind[kind], kind)
 	}
 	require.Len(t, summary.Check.Invariants, 7)
-	assert.NoError(t, summary.Check.Require("members", "bookings that filled a node", "preemptions", "claims", "duplicates", "stories",
+	require.NoError(t, summary.Check.Require("members", "bookings that filled a node", "preemptions", "claims", "duplicates", "stories",
 		"members that were stopped", "simulated members that spanned a whole fault", "real processes that spanned a whole fault"))
 	for _, invariant := range summary.Check.Invariants {
 		assert.Empty(t, invariant.Violations, invariant.Name)

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -29,6 +30,9 @@ type Report struct {
 	Publishes int `json:"publishes"`
 	Uncertain int `json:"uncertain"`
 	Refused   int `json:"refused"`
+	// ValidRejected counts the valid files that were rejected, but for a full store. FirstError is the first one's.
+	ValidRejected int    `json:"validRejected"`
+	FirstError    string `json:"firstError,omitempty"`
 	// Verdicts are counted as accepted, duplicate, rejected or full, and Outcomes by kind and reason.
 	Verdicts map[string]int `json:"verdicts"`
 	Outcomes map[string]int `json:"outcomes"`
@@ -50,6 +54,10 @@ type Latency struct {
 func Measure(h *history.History) Report {
 	r := Report{Refused: h.Refused, Verdicts: map[string]int{}, Outcomes: map[string]int{}}
 	unanswered, sent := r.publishes(h)
+	valid := map[uint64]bool{}
+	for _, s := range h.Submissions {
+		valid[s.Seq] = s.Gang != nil
+	}
 	var (
 		waits   [final + 1][]time.Duration
 		ends    []time.Time
@@ -61,6 +69,9 @@ func Measure(h *history.History) Report {
 			if at, ok := unanswered[e.Verdict.StreamSeq]; ok {
 				delete(unanswered, e.Verdict.StreamSeq)
 				r.Verdicts[resultOf(e.Verdict)]++
+				if valid[e.Verdict.StreamSeq] && resultOf(e.Verdict) == string(events.Rejected) {
+					r.ValidRejected, r.FirstError = r.ValidRejected+1, cmp.Or(r.FirstError, e.Verdict.Errors[0].Message)
+				}
 				waits[accepted] = append(waits[accepted], stored.StoredAt.Sub(at))
 			}
 		case e.Gang != nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -55,7 +56,8 @@ func (f Failover) Run(ctx context.Context, o rig.Options, progress io.Writer) (O
 	outcome := failoverOutcome{TargetSeconds: failoverTarget.Seconds(), Kills: []takeover{}}
 	o.Config, o.Replicas, o.Gangs = failoverConfig, f.Replicas, f.Waiting
 	err := rig.Run(ctx, o, func(ctx context.Context, r *rig.Rig) error {
-		if err := place(ctx, r, "holder", 64, 8, "1000h"); err != nil {
+		holder, err := place(ctx, r, "holder", 64, 8, "1000h")
+		if err != nil {
 			return err
 		}
 		if err := f.fillLine(ctx, r, progress); err != nil {
@@ -69,9 +71,27 @@ func (f Failover) Run(ctx context.Context, o rig.Options, progress io.Writer) (O
 			say(progress, "killed %s; placed again after %.2f s", t.Killed, t.Seconds)
 			outcome.Kills = append(outcome.Kills, t)
 		}
-		return nil
+		if f.Waiting == 0 {
+			return nil
+		}
+		return release(ctx, r, holder, progress)
 	})
 	return outcome, err
+}
+
+// release shows that the last owner serves the line that it inherited, and not only new gangs.
+func release(ctx context.Context, r *rig.Rig, holder string, progress io.Writer) error {
+	c, err := client.New(r.JS.Conn())
+	if err != nil {
+		return err
+	}
+	if _, err := awaitPlaced(ctx, r, "", "waiter-", func(ctx context.Context) error {
+		return rig.Await(ctx, "the holder's cancel", func(ctx context.Context) error { return c.Cancel(ctx, probeQueue, holder) })
+	}); err != nil {
+		return fmt.Errorf("no waiting gang was placed after the holder was cancelled: %w", err)
+	}
+	say(progress, "cancelled the holder, and a waiting gang was placed")
+	return nil
 }
 
 func (f Failover) fillLine(ctx context.Context, r *rig.Rig, progress io.Writer) error {
@@ -90,7 +110,7 @@ func (f Failover) fillLine(ctx context.Context, r *rig.Rig, progress io.Writer) 
 
 func (f Failover) kill(ctx context.Context, r *rig.Rig, i int) (t takeover, _ error) {
 	// This shows that the owner has caught up with the line, and that a probe can start.
-	if err := place(ctx, r, fmt.Sprintf("before-%d", i), 2, 0, "0s"); err != nil {
+	if _, err := place(ctx, r, fmt.Sprintf("before-%d", i), 2, 0, "0s"); err != nil {
 		return t, err
 	}
 	owner, err := r.LockOwner(ctx, "place", "default")
@@ -112,7 +132,7 @@ func (f Failover) kill(ctx context.Context, r *rig.Rig, i int) (t takeover, _ er
 
 	killed := time.Now()
 	owner.Kill()
-	if err := place(ctx, r, fmt.Sprintf("after-%d", i), 2, 0, "0s"); err != nil {
+	if _, err := place(ctx, r, fmt.Sprintf("after-%d", i), 2, 0, "0s"); err != nil {
 		return t, err
 	}
 	t.Killed, t.Seconds = owner.Name, time.Since(killed).Seconds()
@@ -122,24 +142,35 @@ func (f Failover) kill(ctx context.Context, r *rig.Rig, i int) (t takeover, _ er
 	return t, rig.AwaitReady(ctx, owner)
 }
 
-// place submits a gang, and returns when its placed event is heard.
-func place(ctx context.Context, r *rig.Rig, name string, members, gpus int, duration string) error {
+// place submits a gang, and returns its id when its placed event is heard.
+func place(ctx context.Context, r *rig.Rig, name string, members, gpus int, duration string) (string, error) {
+	id, err := awaitPlaced(ctx, r, probeQueue, name, func(ctx context.Context) error {
+		return submit(ctx, r, probeQueue, name, members, gpus, duration)
+	})
+	if err != nil {
+		return "", fmt.Errorf("gang %s was not placed: %w", name, err)
+	}
+	return id, nil
+}
+
+// awaitPlaced calls cause, and returns the id of the first gang to be placed whose name has the prefix.
+func awaitPlaced(ctx context.Context, r *rig.Rig, queue, prefix string, cause func(context.Context) error) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	placed, err := r.JS.Conn().SubscribeSync(events.Subject(probeQueue, "", events.Placed))
+	placed, err := r.JS.Conn().SubscribeSync(events.Subject(queue, "", events.Placed))
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { _ = placed.Unsubscribe() }() // fails only if the connection is closed
-	for err = submit(ctx, r, probeQueue, name, members, gpus, duration); err == nil; {
+	for err = cause(ctx); err == nil; {
 		var msg *nats.Msg
 		if msg, err = placed.NextMsgWithContext(ctx); err == nil {
-			if e, err := events.Decode(msg.Data); err != nil || e.Gang.Name == name {
-				return err
+			if e, err := events.Decode(msg.Data); err != nil || strings.HasPrefix(e.Gang.Name, prefix) {
+				return e.Subject, err
 			}
 		}
 	}
-	return fmt.Errorf("gang %s was not placed: %w", name, err)
+	return "", err
 }
 
 // submit returns once the gang is accepted.

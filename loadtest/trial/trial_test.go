@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
@@ -29,7 +30,7 @@ func TestASoakTellsALeakFromAWarmUp(t *testing.T) {
 func TestASoakMustHoldItsRate(t *testing.T) {
 	o := soakOutcome{Rate: 20}
 	o.Load.SteadyGangsPerSecond = 17.9
-	assert.ErrorContains(t, o.Err(), "under 90% of --rate 20")
+	require.ErrorContains(t, o.Err(), "under 90% of --rate 20")
 	o.Load.SteadyGangsPerSecond = 18.1
 	assert.NotContains(t, fmt.Sprint(o.Err()), "--rate")
 }
