@@ -5,6 +5,7 @@
 // compare the cluster with the record. It does the same for every gang at start
 // and each minute.
 // Emits the differences, as reports for failure and rosters for assemble; the
-// rejected verdict for a workload with faults; and answers to requests for logs.
+// rejected verdict for a workload with faults; and answers to requests for logs,
+// and for what a local cluster's members have used.
 // Writes the cluster's inventory of nodes, and their occupants.
 package observe

@@ -13,6 +13,7 @@
 //	    log                              standard output and error
 //	active/<queue>.<gang>.<attempt>      grows by a byte with each change
 //	launch/<queue>.<gang>.<attempt>@<rank>   asks a runner for a shim
+//	usage/<queue>.<gang>.<attempt>@<rank>    a summary of the member's CPU and memory
 //
 // The claim is made once, so a member never starts twice or after being stopped.
 // Liveness is the lock, never a process id, which may be reused or belong to

@@ -40,7 +40,7 @@ func Open(dir string, settings *config.Local) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{home: home(dir), nodes: cluster.VirtualNodes(settings.Nodes), runner: settings.Runner}
-	for _, name := range []string{"gangs", "active", "launch"} {
+	for _, name := range []string{"gangs", "active", "launch", "usage"} {
 		if err := os.MkdirAll(c.home.path(name), dirMode); err != nil {
 			return nil, err
 		}
@@ -122,7 +122,8 @@ func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, members []cluster.H
 	return nil, nil
 }
 
-// Tidy removes the folders, logs included, of attempts that ended a week ago.
+// Tidy removes the folders, logs included, of attempts that ended a week ago,
+// and the summaries of usage that are a month old.
 func (c *Cluster) Tidy(context.Context, cluster.Live) error {
 	entries, err := os.ReadDir(c.home.path("gangs"))
 	for _, entry := range entries {
@@ -141,7 +142,7 @@ func (c *Cluster) Tidy(context.Context, cluster.Live) error {
 			}
 		}
 	}
-	return err
+	return errors.Join(err, c.tidyUsage())
 }
 
 // Leaders' ports lie below those that systems hand to outgoing connections.

@@ -30,6 +30,11 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	for _, name := range []string{"NATS_URL", "MUSTER_HTTP", "MUSTER_HTTP_TOKEN", "MUSTER_HTTP_READ_TOKEN", "MUSTER_METRICS_TOKEN", "HARMLESS"} {
+		if err := os.Setenv(name, "the host's "+name); err != nil {
+			log.Fatal(err)
+		}
+	}
 	m.Run()
 }
 
@@ -45,7 +50,7 @@ type fixture struct {
 func newFixture(t *testing.T, containers ...corev1.Container) *fixture {
 	t.Parallel()
 	f := &fixture{T: t, dir: t.TempDir()}
-	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), 1), 0), Spec: gang.Spec{Queue: "q"}, Attempt: 1}
+	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), 1), 0), Spec: gang.Spec{Queue: "q", Name: "g"}, Attempt: 1}
 	for i, c := range containers {
 		template, err := json.Marshal(gang.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: corev1.PodSpec{Containers: []corev1.Container{c}}})
 		require.NoError(t, err)
@@ -131,6 +136,15 @@ func TestVariables(t *testing.T) {
 	require.NoError(t, f.Start(t.Context(), f.attempt, f.members))
 	_, output := f.ended(0)
 	assert.Equal(t, "0-$(B) $n job "+f.members[0].JobID()+" 3\n", output)
+}
+
+func TestMembersInheritNoCredential(t *testing.T) {
+	// On Linux, a member can read its shim's environment too.
+	f := newFixture(t, shell(`{ env; tr '\0' '\n' </proc/$PPID/environ; } 2>/dev/null | grep "the host's" | sort -u`))
+	require.NoError(t, f.prepare())
+	require.NoError(t, f.Start(t.Context(), f.attempt, f.members))
+	_, output := f.ended(0)
+	assert.Equal(t, "HARMLESS=the host's HARMLESS\n", output)
 }
 
 func TestRefusals(t *testing.T) {

@@ -27,15 +27,20 @@ type process struct {
 	Dir       string        `json:"dir,omitempty"`
 	Grace     time.Duration `json:"grace"`
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
+	Subject   subject       `json:"subject"`
 }
 
 // processOf describes the member's first container as a host process.
 func processOf(m cluster.Member) (process, error) {
 	pod := &m.Template.Spec
-	c := &pod.Containers[0]
+	c, role := &pod.Containers[0], m.Role()
 	p := process{
 		Format: bus.Format, Node: m.Node, Dir: c.WorkingDir, TimeLimit: m.TimeLimit,
 		Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
+		Subject: subject{
+			Gang: m.Record.Name, Namespace: role.Namespace, Role: role.Name,
+			CPU: role.Needs.Requests[string(corev1.ResourceCPU)], Memory: role.Needs.Requests[string(corev1.ResourceMemory)],
+		},
 	}
 	if pod.TerminationGracePeriodSeconds != nil {
 		p.Grace = time.Duration(*pod.TerminationGracePeriodSeconds) * time.Second

@@ -71,6 +71,9 @@ func Shim(dir string) error {
 type shim struct {
 	folder
 	status
+	// guard is the id of the one child that is not the member's.
+	guard int
+	meter *meter
 }
 
 func (s *shim) report() error { return errors.Join(s.write("status.json", s.status), s.ring(0)) }
@@ -97,22 +100,27 @@ func (s *shim) run(lock *os.File) error {
 		return fmt.Errorf("start its guard: %w", err)
 	}
 	defer guard.dismiss()
+	adoptOrphans()
+	began := time.Now()
 	if err := member.Start(); err != nil {
 		return err
 	}
 	guard.watch(member.Process.Pid)
+	s.guard, s.meter = guard.cmd.Process.Pid, newMeter(summary{Format: bus.Format, subject: p.Subject}, began)
+	s.measure() // now, since a brief member is gone by the time that the report is on disk
 	s.State, s.Started, s.StartedAt = events.MemberRunning, true, time.Now().UTC()
 	reportErr := s.report()
-	s.supervise(member, p, signals)
+	s.supervise(member.Process.Pid, p, signals)
 	return reportErr
 }
 
 // supervise waits for the member, and leaves nothing of its process group.
-func (s *shim) supervise(member *exec.Cmd, p process, signals <-chan os.Signal) {
-	exited := make(chan struct{})
-	go func() { _ = member.Wait(); close(exited) }() // ProcessState says how
+func (s *shim) supervise(member int, p process, signals <-chan os.Signal) {
+	exited := make(chan os.Signal, 1)
+	exited <- syscall.SIGCHLD // it may have already
+	signal.Notify(exited, syscall.SIGCHLD)
 	// The only error is that the group has already gone.
-	send := func(sig syscall.Signal) { _ = syscall.Kill(-member.Process.Pid, sig) }
+	send := func(sig syscall.Signal) { _ = syscall.Kill(-member, sig) }
 
 	var graceOver <-chan time.Time
 	outcome := events.MemberSucceeded
@@ -124,15 +132,25 @@ func (s *shim) supervise(member *exec.Cmd, p process, signals <-chan os.Signal) 
 	}
 	tick := time.NewTicker(poll)
 	defer tick.Stop()
+	look := time.NewTimer(0)
+	defer look.Stop()
 	for {
 		select {
 		case <-exited:
+			if s.ExitCode = s.reap(member); s.ExitCode == nil {
+				continue
+			}
+			s.meter.end(time.Now(), readDescendants(s.guard))
 			send(syscall.SIGKILL)
-			s.State, s.ExitCode = outcome, new(exitCode(member.ProcessState))
+			_ = s.save(s.meter.summary) // no member fails for want of its figures
+			s.State = outcome
 			if outcome == events.MemberSucceeded && *s.ExitCode != 0 {
 				s.State = events.MemberFailed
 			}
 			return
+		case <-look.C:
+			s.measure()
+			look.Reset(s.meter.next(time.Now()))
 		case <-graceOver:
 			send(syscall.SIGKILL)
 		case sig := <-signals:
@@ -151,11 +169,31 @@ func (s *shim) supervise(member *exec.Cmd, p process, signals <-chan os.Signal) 
 	}
 }
 
-func exitCode(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+func (s *shim) measure() {
+	if s.meter.take(time.Now(), readDescendants(s.guard)) {
+		_ = s.save(s.meter.summary) // or with a later sample
 	}
-	return state.ExitCode()
+}
+
+// reap collects the children that have ended, the member's orphans among them.
+// It returns the member's exit code, if it was one.
+func (s *shim) reap(member int) (code *int) {
+	for {
+		var status syscall.WaitStatus
+		var used syscall.Rusage
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &used) // it fails only if there is no child
+		if pid <= 0 {
+			return code
+		}
+		if pid != s.guard {
+			s.meter.reap(&used)
+		}
+		if pid == member && status.Signaled() {
+			code = new(128 + int(status.Signal()))
+		} else if pid == member {
+			code = new(status.ExitStatus())
+		}
+	}
 }
 
 // guard kills the member's process group if the shim is killed, which it learns
