@@ -139,8 +139,8 @@ func hosts(servers string) (string, error) {
 	return strings.Join(list, ", "), nil
 }
 
-// advice says what to do about a failure to connect.
-func advice(err error) string {
+// remedy says what to do about a failure to connect.
+func remedy(err error) string {
 	switch text := strings.ToLower(err.Error()); {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "check the host's name, and name the authority that signed its certificate with --tlsca"

@@ -102,7 +102,7 @@ Exit codes: 0 success, 1 rejected or failed, 2 usage, 3 unreachable or timed out
 		{"Run Muster:", []*cobra.Command{c.runCommand(), c.devCommand(), c.serveCommand(), c.runnerCommand(), c.simulateCommand()}},
 		{"Act on gangs:", []*cobra.Command{c.submitCommand(), c.cancelCommand(), c.preemptCommand(), c.lintCommand()}},
 		{"Ask:", []*cobra.Command{
-			c.listCommand(), c.getCommand(), c.whyCommand(), c.logsCommand(), c.watchCommand(), c.nodesCommand(), c.queuesCommand(),
+			c.listCommand(), c.getCommand(), c.whyCommand(), c.logsCommand(), c.watchCommand(), c.nodesCommand(), c.queuesCommand(), c.adviseCommand(),
 		}},
 		{"Operate:", []*cobra.Command{c.deadLettersCommand(), c.backupCommand(), c.restoreCommand()}},
 	} {

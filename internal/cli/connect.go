@@ -84,7 +84,7 @@ func (c *cli) connect(options ...nats.Option) error {
 	if errors.As(err, new(*url.Error)) { // its text has the whole URL, credential included
 		return exit{exitUsage, errBadURL}
 	} else if err != nil {
-		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; %s", where, err, advice(err))}
+		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; %s", where, err, remedy(err))}
 	}
 	return c.use(nc)
 }

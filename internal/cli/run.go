@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/store"
@@ -23,7 +27,8 @@ func (c *cli) runCommand() *cobra.Command {
 		Use:   "run FILE...",
 		Short: "Run job files to their end, with nothing else needed",
 		Long: `Start everything in this process, submit the files, show events and members' output,
-and stop. It exits 0 only if every gang succeeded.
+and stop. It exits 0 only if every gang succeeded. At the end it shows the CPU and memory
+that local members requested and used.
 
 A gang that lacks members, or can never fit, fails at once. Ctrl-C stops every member
 and waits out its grace period; a second Ctrl-C kills them.`,
@@ -76,6 +81,10 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 	if err := r.show(ctx); err != nil {
 		abort(err)
 		return context.Cause(ctx)
+	}
+	// The outcome is the gangs', whatever becomes of the table.
+	if err := r.showUsage(ctx, options.Config.Clusters); err != nil {
+		r.stderr.line("muster: cannot show what the members used: %v", err)
 	}
 	return r.outcome
 }
@@ -194,4 +203,48 @@ func (r *localRun) endTail(ctx context.Context, e events.Event) error {
 	r.startTail(ctx, e)
 	defer delete(r.tails, e.Subject)
 	return r.tails[e.Subject]()
+}
+
+// shownRoles keeps the table from pushing the members' output off the screen.
+const shownRoles = 20
+
+// showUsage prints what one member of each role requested, and what it used.
+func (r *localRun) showUsage(ctx context.Context, clusters []config.Cluster) error {
+	var used []advice.Usage
+	for _, settings := range clusters {
+		for request, more := (query.UsageRequest{}), settings.Local != nil; more; more = request.After != "" {
+			page, err := ask(ctx, r.cli, query.ClusterUsage, settings.Name, request)
+			if err != nil {
+				return err
+			}
+			used, request.After = append(used, page.Items...), page.Next
+		}
+	}
+	if len(used) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(used, func(a, b advice.Usage) int {
+		return cmp.Compare(b.CPU.Requested*b.Ran.Seconds(), a.CPU.Requested*a.Ran.Seconds())
+	})
+	rows := [][]string{{"GANG", "ROLE", "CPU REQUESTED", "P95", "PEAK", "MEMORY REQUESTED", "P95", "PEAK"}}
+	for _, u := range used[:min(len(used), shownRoles)] {
+		rows = append(rows, slices.Concat([]string{u.Queue + "/" + u.Workload, u.Container}, amounts(u.CPU, advice.Cores), amounts(u.Memory, advice.Bytes)))
+	}
+	out := r.stdout
+	if r.json() {
+		out = r.stderr // standard output is for the events
+	}
+	out.line("")
+	err := out.table(rows)
+	if len(used) > shownRoles {
+		out.line("These are the %d of %d roles that booked the most CPU time.", shownRoles, len(used))
+	}
+	return err
+}
+
+func amounts(m advice.Measure, format func(float64) string) []string {
+	if m.Missing {
+		return []string{format(m.Requested), "", ""}
+	}
+	return []string{format(m.Requested), format(m.P95), format(m.Peak)}
 }
