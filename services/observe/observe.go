@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/config"
@@ -64,7 +63,7 @@ func (o *observer) own(ctx context.Context) {
 		service.Every(time.Minute, o.sweep),
 		o.gangs.Follow(o.Log, lookers, o.look),
 		service.Answer(o.Env, query.ClusterLogs, name, o.logs),
-		service.Answer(o.Env, query.ClusterUsage, name, o.usage),
+		service.Answer(o.Env, query.ClusterUsage, name, usagePages(o.cluster)),
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {
 		o.shared, o.workloads, delay = shared, hints.New[events.Workload](ctx), gather
@@ -101,12 +100,4 @@ func (o *observer) sweep(ctx context.Context) error {
 
 func (o *observer) logs(ctx context.Context, _ string, r query.ClusterLogsRequest) ([]query.LogChunk, error) {
 	return o.cluster.Logs(ctx, cluster.Attempt{Ref: gang.Ref{Queue: r.Queue, ID: r.ID}, Number: r.Attempt}, r.LogCursor, r.Limit)
-}
-
-func (o *observer) usage(ctx context.Context, _ string, r query.UsageRequest) (_ query.Page[advice.Usage], err error) {
-	var usage map[string]advice.Usage
-	if metered, ok := o.cluster.(cluster.Metered); ok {
-		usage, err = metered.Usage(ctx, r.Since)
-	}
-	return query.PageOf(usage, r.PageRequest), err
 }
