@@ -1,6 +1,6 @@
 // Opens the view that the address names, and keeps it fresh.
 //
-// A view is a function of { id, signal, redraw, hint } that returns:
+// A view is a function of { id, signal, redraw, hint, paused } that returns:
 //   title()       the tab's title
 //   load(signal)  fetches what it shows; never called twice at once
 //   draw()        describes what it shows, before the first load too
@@ -23,7 +23,7 @@ import { signIn } from "./views/signin.js";
 const views = new Map(Object.entries({ queues, gangs, nodes, advice }));
 const main = document.getElementById("main");
 
-// The open view: { path, view, life, refresher, error, loaded }. It is null with no token.
+// The open view: { path, after, view, life, refresher, error, loaded }. It is null with no token.
 let current = null;
 let paused = false;
 let frame = 0;
@@ -61,12 +61,12 @@ function togglePause() {
   draw();
 }
 
-function open({ section, id, path }) {
+function open({ section, id, path, params }) {
   const life = new AbortController();
-  const opened = { path, life };
+  const opened = { path, after: params.after, life };
   const hint = () => opened.refresher.hint();
   const make = section === "gangs" && id ? gang : views.get(section) ?? missing;
-  opened.view = make({ id, signal: life.signal, redraw, hint });
+  opened.view = make({ id, signal: life.signal, redraw, hint, paused: () => paused });
   opened.refresher = new Refresher(opened.view, life.signal, (error) => {
     opened.error = error;
     if (!error) opened.loaded = new Date();
@@ -81,6 +81,8 @@ function navigate() {
   token.takeFromAddress();
   const here = route();
   if (token.value && current?.path === here.path) {
+    if (current.after !== here.params.after) scrollTo(0, 0); // another page of a list
+    current.after = here.params.after;
     current.refresher.reload();
     draw();
     return;
@@ -90,8 +92,10 @@ function navigate() {
   paused = false;
   current = token.value ? open(here) : null;
   draw();
-  if (moved) (main.querySelector("#token") ?? main).focus({ preventScroll: true });
-  if (moved) scrollTo(0, 0);
+  if (moved) {
+    (main.querySelector("#token") ?? main).focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
 }
 
 document.getElementById("skip").addEventListener("click", (event) => {

@@ -14,16 +14,22 @@ export async function follow(params, signal, { onData, onChange, skipWhileHidden
     try {
       const headers = lastID ? { "Last-Event-ID": lastID } : {};
       const response = await request("events", params, AbortSignal.any([signal, hidden.signal]), headers);
+      if (response.status === 204) return; // a gang's final event was read
       failures = 0;
       onChange();
       await read(response.body, (id, data) => {
         lastID = id;
-        onData(data);
+        if (data) onData(data);
       });
-    } catch {
+    } catch (error) {
       failures++; // the view's own load says what is wrong
+      if (error.status === 410) {
+        if (!lastID) return; // a gang's events have expired
+        lastID = "";
+      }
+    } finally {
+      document.removeEventListener("visibilitychange", hide);
     }
-    document.removeEventListener("visibilitychange", hide);
     if (!hidden.signal.aborted) {
       onChange();
       await sleep(Math.min(500 * 2 ** failures, 8000), signal);
@@ -49,7 +55,7 @@ async function read(body, onEvent) {
     for (const line of lines) {
       if (line.startsWith("id:")) id = line.slice(3).trim();
       else if (line.startsWith("data:")) data += line.slice(5);
-      else if (line === "" && data) {
+      else if (line === "" && id) {
         onEvent(id, data);
         data = "";
       }

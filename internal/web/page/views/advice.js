@@ -52,7 +52,7 @@ export function advice({ redraw }) {
         top,
         verdict(report),
         chart(items, report.next, params),
-        idle(report.idleGPUs ?? []),
+        idle(report.idleGPUs ?? [], report.totalIdleGPUs),
         patched.length > 0 && card("Patches", quiet("Muster changes no workload"), h("ul", { class: "patches" }, patched.map(patch))),
       ];
     },
@@ -114,8 +114,8 @@ const idleColumns = [
   { name: "GPU", class: "wide grow", cell: (g) => h("code", null, g.gpu) },
 ];
 
-function idle(gpus) {
-  return card("Idle GPUs", gpus.length > 0 && quiet(`${count(gpus.length, "GPU")} held and not used`), gpus.length
+function idle(gpus, total) {
+  return card("Idle GPUs", gpus.length > 0 && quiet(`${count(total, "GPU")} held and not used`), gpus.length
     ? table("Idle GPUs", idleColumns, gpus, (g) => `${g.gpu} ${g.namespace}/${g.pod}`)
     : h("p", { class: "note" }, "None was found. GPU usage comes from the DCGM exporter, through Prometheus."));
 }

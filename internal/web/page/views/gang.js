@@ -9,10 +9,10 @@ import { members, membersPerPage } from "./members.js";
 import { holdingRoom, inLine, isIn } from "./states.js";
 import { Timeline } from "./timeline.js";
 
-export function gang({ id, signal, redraw, hint }) {
+export function gang({ id, signal, redraw, hint, paused }) {
   const path = `gangs/${encodeURIComponent(id)}`;
   const timeline = new Timeline();
-  const logs = new Logs(path, signal, redraw);
+  const logs = new Logs(path, { signal, redraw, paused });
   let shown = null;
   let why = null;
   let unknown = false;

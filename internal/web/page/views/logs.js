@@ -14,14 +14,12 @@ const colours = /\x1b\[[0-9;]*[mK]/g;
 
 export class Logs {
   #path;
-  #life;
-  #redraw;
+  #view;
   #tail = null;
 
-  constructor(path, life, redraw) {
+  constructor(path, view) {
     this.#path = `${path}/logs`;
-    this.#life = life;
-    this.#redraw = redraw;
+    this.#view = view;
   }
 
   show(gang, params) {
@@ -32,7 +30,7 @@ export class Logs {
     if (this.#tail?.attempt === attempt && this.#tail.rank === rank) return;
     this.#tail?.stop.abort();
     this.#tail = new Tail(attempt, rank);
-    this.#tail.follow(this.#path, AbortSignal.any([this.#life, this.#tail.stop.signal]), this.#redraw);
+    this.#tail.follow(this.#path, { ...this.#view, signal: AbortSignal.any([this.#view.signal, this.#tail.stop.signal]) });
   }
 
   draw(gang) {
@@ -69,7 +67,7 @@ class Tail {
     this.rank = rank;
   }
 
-  async follow(path, signal, redraw) {
+  async follow(path, { signal, redraw, paused }) {
     let cursor = "";
     for (await visible(signal); !signal.aborted && !this.#ended; await visible(signal)) {
       let rest = 1000;
@@ -87,7 +85,8 @@ class Tail {
         rest = 5000;
       }
       redraw();
-      await sleep(rest, signal);
+      do await sleep(rest, signal);
+      while (paused() && !signal.aborted);
     }
   }
 

@@ -16,7 +16,7 @@ export function map(layout, palette, { chosen, lit, onPoint, onChoose }) {
   const drawRack = (rack, columns) => {
     const state = `${rack.nodes.includes(stop) && stop.key + chosen} ${lit}`;
     if (rack.state !== state) {
-      const vars = { columns, rows: Math.ceil(rack.nodes.length / columns) };
+      const vars = { rows: Math.ceil(rack.nodes.length / columns) };
       rack.state = state;
       rack.drawn = h("div", { key: rack.name, class: "rack", role: "group", "aria-label": rack.name, vars },
         h("h3", { title: rack.name }, rack.name),
@@ -39,7 +39,8 @@ export function map(layout, palette, { chosen, lit, onPoint, onChoose }) {
     },
   }, layout.areas.map(({ name, racks }) => {
     const columns = columnsFor(racks, scale);
-    return h("section", { key: name }, h("h2", null, name), h("div", { class: "racks" }, racks.map((rack) => drawRack(rack, columns))));
+    return h("section", { key: name }, h("h2", null, name),
+      h("div", { class: "racks", vars: { columns } }, racks.map((rack) => drawRack(rack, columns))));
   }));
 }
 
@@ -75,7 +76,8 @@ function fill(gangs, full, palette) {
   if (!gangs.length && !full) return undefined;
   const colours = gangs.length ? gangs.slice(0, 4).map((gang) => palette.colour(gang.id)) : ["var(--other)"];
   const width = (100 * Math.max(full, 0.25)) / colours.length;
-  return `linear-gradient(90deg, ${colours.map((colour, i) => `${colour} 0 ${Math.round(width * (i + 1))}%`)}, transparent 0)`;
+  const stripes = colours.map((colour, i) => `${colour} 0 ${Math.round(width * (i + 1))}%`);
+  return `linear-gradient(90deg, ${stripes}, transparent 0)`;
 }
 
 function neighbour(button, key) {

@@ -38,7 +38,7 @@ export class Timeline {
     const entry = this.#entries.at(-1);
     if (kind === "members") {
       for (const { state } of data.members ?? []) entry.states.set(state, (entry.states.get(state) ?? 0) + 1);
-      entry.detail = [...entry.states].map(([state, n]) => `${number(n)} ${state}`).join(", ");
+      entry.detail = [...entry.states].map(([state, n]) => `${number(n)} ${state === "running" ? "started" : state}`).join(", ");
     }
     if (this.#entries.length > mostEntries) {
       this.#entries.shift();
