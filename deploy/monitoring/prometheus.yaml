@@ -5,7 +5,7 @@ scrape_configs:
   - job_name: muster
     authorization: {credentials_file: /run/secrets/muster-metrics-token}
     dns_sd_configs:
-      - names: [validate, assemble, place, bind, observe, preempt, failure, gateway]
+      - names: [validate, assemble, place, bind, observe, preempt, failure, advise, gateway]
         type: A
         port: 9464
     relabel_configs:

@@ -23,6 +23,8 @@ var (
 	ErrNoMuster = errors.New("no Muster service has run against this NATS server")
 	// ErrFull means that a message was not stored, because too many wait before it.
 	ErrFull = errors.New("too much is already waiting for Muster; nothing was stored, so try again later")
+	// ErrNoVerdict means that a submission is stored, and that the wait for its verdict ended first.
+	ErrNoVerdict = errors.New("the submission is stored")
 	// ErrTooLarge means that a job file is larger than [events.MaxFileSize].
 	ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", events.MaxFileSize>>20)
 )
@@ -80,8 +82,8 @@ func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submissio
 		for waiting := true; waiting; {
 			select {
 			case <-ctx.Done():
-				return events.Event{}, fmt.Errorf("the submission is stored, as number %d, and will get its verdict once validate and assemble are running: %w",
-					seqs[0], ctx.Err())
+				return events.Event{}, fmt.Errorf("%w, as number %d, and will get its verdict once validate and assemble are running: %w",
+					ErrNoVerdict, seqs[0], ctx.Err())
 			case <-reconnected:
 				waiting = false
 			case msg := <-verdicts:

@@ -7,8 +7,11 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// evidence is how long a container must have run before anybody is told of it unasked.
-const evidence = time.Hour
+// Nobody is told of a container unasked until it has run for evidence, nor if it has not run in recent.
+const (
+	evidence = time.Hour
+	recent   = 24 * time.Hour
+)
 
 // Topic is what one piece of advice is about.
 type Topic struct {
@@ -22,9 +25,8 @@ type Topic struct {
 // Open is advice that has been published, and not yet resolved.
 type Open struct {
 	Topic
-	Kind        events.Kind `json:"kind"`
-	Requested   float64     `json:"requested,omitempty"`
-	Recommended float64     `json:"recommended,omitempty"`
+	Requested   float64 `json:"requested,omitempty"`
+	Recommended float64 `json:"recommended,omitempty"`
 }
 
 // Change is an event to publish.
@@ -43,26 +45,26 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 		unseen[o.Topic] = o
 	}
 	room := limit - len(open)
-	tell := func(o Open, data events.Advice) {
+	tell := func(o Open, kind events.Kind, data events.Advice) {
 		if _, was := unseen[o.Topic]; !was {
 			if room--; room < 0 {
 				return
 			}
 		}
-		next, changes = append(next, o), append(changes, o.change(o.Kind, data))
+		next, changes = append(next, o), append(changes, o.change(kind, data))
 	}
 	report := Judge(r, 0)
 	for _, g := range report.IdleGPUs {
-		now := Open{Topic: Topic{Owner: g.Owner, Resource: GPU, GPU: g.GPU, Pod: g.Pod}, Kind: events.AdviceIdle}
+		now := Open{Topic: Topic{Owner: g.Owner, Resource: GPU, GPU: g.GPU, Pod: g.Pod}}
 		if _, was := unseen[now.Topic]; was {
 			next = append(next, now)
 		} else {
-			tell(now, events.Advice{IdleGPU: &g, Message: fmt.Sprintf("%s has been idle for %s", now.name(), About(time.Duration(g.IdleSeconds)*time.Second))})
+			tell(now, events.AdviceIdle, events.Advice{IdleGPU: &g, Message: fmt.Sprintf("%s has been idle for %s", now.name(), About(time.Duration(g.IdleSeconds)*time.Second))})
 		}
 		delete(unseen, now.Topic)
 	}
 	for _, item := range report.Items {
-		now := Open{Topic{Owner: item.Owner, Container: item.Container, Resource: item.Resource}, events.Kind(item.Finding), item.measure.Requested, item.recommended}
+		now := Open{Topic{Owner: item.Owner, Container: item.Container, Resource: item.Resource}, item.measure.Requested, item.recommended}
 		figures := fmt.Sprintf("%s: requested %s, p95 %s, peak %s", now.name(), item.Requested, item.P95, item.Peak)
 		switch old, was := unseen[now.Topic]; {
 		case was && old.holdsFor(now):
@@ -71,8 +73,8 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 			if was {
 				changes = append(changes, old.change(events.AdviceResolved, events.Advice{Message: figures + "; it is well sized now"}))
 			}
-		case was || item.usage.active() >= min(evidence, r.Window/2):
-			tell(now, events.Advice{Sizing: &item.Sizing, Message: figures + "; request " + item.Recommended})
+		case was || item.usage.active() >= min(evidence, r.Window/2) && r.At.Sub(item.usage.Last) <= recent:
+			tell(now, events.Kind(item.Finding), events.Advice{Sizing: &item.Sizing, Message: figures + "; request " + item.Recommended})
 		}
 		delete(unseen, now.Topic)
 	}

@@ -7,14 +7,34 @@ import (
 	"strconv"
 )
 
-// BucketWidth is the width of a bucket, in natural logarithms: 1%.
-const BucketWidth = 0.01
+const (
+	// BucketWidth is in natural logarithms: 1%.
+	BucketWidth = 0.01
+	// least is what a smaller sample counts as, since zero has no logarithm.
+	least = 0.0001
+)
 
-// Histogram counts samples by bucket. A sample's is round(ln(value) / BucketWidth).
+// Histogram counts samples by bucket.
 //
 // Percentiles of Pods cannot be combined into their workload's: their largest lets one
 // bad hour speak for a fortnight, and their mean hides a busy replica. Counts add up.
 type Histogram map[int]float64
+
+func bucketOf(v float64) int { return int(math.Round(math.Log(max(v, least)) / BucketWidth)) }
+
+// Observe counts a sample, if it is a number.
+func (h Histogram) Observe(v float64) {
+	if !math.IsNaN(v) && !math.IsInf(v, 0) {
+		h[bucketOf(v)]++
+	}
+}
+
+// Add counts another's samples too.
+func (h Histogram) Add(other Histogram) {
+	for bucket, count := range other {
+		h[bucket] += count
+	}
+}
 
 // Count is the number of samples.
 func (h Histogram) Count() (n float64) {
@@ -40,7 +60,7 @@ func roundest(bucket int) float64 {
 	middle := math.Exp(float64(bucket) * BucketWidth)
 	for digits := 1; digits <= 3; digits++ {
 		v, _ := strconv.ParseFloat(strconv.FormatFloat(middle, 'g', digits, 64), 64) // it reads what it wrote
-		if int(math.Round(math.Log(v)/BucketWidth)) == bucket {
+		if bucketOf(v) == bucket {
 			return v
 		}
 	}

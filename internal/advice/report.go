@@ -73,7 +73,7 @@ func Judge(r Reading, waiting int) Report {
 		return cmp.Or(cmp.Compare(b.IdleSeconds, a.IdleSeconds), compareOwners(a.Owner, b.Owner), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Pod, b.Pod))
 	})
 	cpu, memory := totalOf(report.Items, CPU), totalOf(report.Items, Memory)
-	window := model.Duration(r.Window)
+	window := Window(r.Window)
 	ratios := fmt.Sprintf("over %s, %s", window, strings.Join(slices.Concat(cpu.describe("CPU"), memory.describe(Memory)), " and "))
 	switch {
 	case len(report.Items) == 0:
@@ -126,7 +126,7 @@ func later(a, b time.Time) time.Time {
 
 // remedy names the longest round window that has enough data. Each is at least half of the one before.
 func (r Reading) remedy() string {
-	for text := range strings.FieldsSeq("8w 4w 2w 1w 4d 2d 1d 12h 6h 3h 2h 1h 30m 15m 8m 4m 2m 1m 30s 15s 8s 4s 2s 1s") {
+	for text := range strings.FieldsSeq("56d 28d 14d 7d 4d 2d 1d 12h 6h 3h 2h 1h 30m 15m 8m 4m 2m 1m 30s 15s 8s 4s 2s 1s") {
 		d, _ := model.ParseDuration(text) // they are all valid
 		if window := time.Duration(d); window < r.Window && float64(r.covered(window)) >= enoughCoverage*float64(window) {
 			return "--window " + text + " would do"
@@ -198,5 +198,13 @@ func About(d time.Duration) string {
 	case d >= time.Hour:
 		unit = time.Minute
 	}
-	return model.Duration(d.Round(unit)).String()
+	return Window(d.Round(unit))
+}
+
+// Window writes a duration as Prometheus does, but 14 days as 14d and not 2w.
+func Window(d time.Duration) string {
+	if day := 24 * time.Hour; d >= day && d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
+	return model.Duration(d).String()
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 	"github.com/muster-scheduler/muster/internal/telemetry"
+	"github.com/muster-scheduler/muster/services/advise"
 	"github.com/muster-scheduler/muster/services/assemble"
 	"github.com/muster-scheduler/muster/services/bind"
 	"github.com/muster-scheduler/muster/services/failure"
@@ -44,6 +45,7 @@ var services = []struct {
 	{service.Observe, observe.Run},
 	{"preempt", preempt.Run},
 	{"failure", failure.Run},
+	{"advise", advise.Run},
 	{"gateway", gateway.Run},
 }
 

@@ -1,0 +1,73 @@
+package advise
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/query"
+)
+
+func TestAWorkloadThatMayBeAnothersIsNoTenants(t *testing.T) {
+	o := newOwners([]config.Queue{{Name: "ml", Namespaces: []string{"ml", "both"}}, {Name: "web", Namespaces: []string{"both"}}})
+	for queue, pod := range map[string]string{"ml": "a", "web": "b"} {
+		o.add(gang.Record{Spec: gang.Spec{Queue: queue, Workload: &events.Workload{Namespace: "both"}}, Run: gang.Run{Members: []gang.Member{{Pod: gang.Pod{Name: pod}}}}})
+	}
+	assert.Equal(t, "ml", o.queue("ml", []string{"b"}))
+	assert.Equal(t, "web", o.queue("both", []string{"old", "b"}))
+	assert.Equal(t, events.SharedQueue, o.queue("both", []string{"a", "b", "a"}))
+	assert.Equal(t, events.SharedQueue, o.queue("both", []string{"old"}))
+	assert.Equal(t, events.SharedQueue, o.queue("kube-system", []string{"a"}))
+}
+
+func TestASubmittedPodIsOfItsRole(t *testing.T) {
+	o, id := newOwners(nil), ids.Gang(ids.Submission(time.Now(), 1), 0)
+	o.add(gang.Record{
+		ID: id, Spec: gang.Spec{Queue: "ml", Name: "llama"}, Attempt: 2,
+		Roles: []gang.Role{{Name: "worker", Namespace: "n", Count: 2, Min: 1}, {Name: "driver", Namespace: "n", Count: 1, Min: 1}},
+		Run:   gang.Run{Members: []gang.Member{{}, {Slot: gang.Slot{Role: 1}}}},
+	})
+	pod := "armada-" + ids.Job(id, 1)
+	m, _ := o.submitted("n", pod+"-1")
+	assert.Equal(t, membership{events.Owner{Queue: "ml", Namespace: "n", Kind: "Gang", Workload: "llama"}, "driver"}, m)
+	m, _ = o.submitted("n", pod+"-0")
+	assert.Equal(t, membership{Owner: events.Owner{Queue: "ml", Namespace: "n", Kind: "Pod", Workload: pod + "-0"}}, m, "an extra may have had that rank")
+	_, ok := o.submitted("elsewhere", pod+"-1")
+	assert.False(t, ok)
+}
+
+func TestReadingsOutliveTheirAskersAndAreBounded(t *testing.T) {
+	var reads atomic.Int64
+	release := make(chan struct{})
+	settings := config.Advise{Window: model.Duration(time.Hour), Interval: model.Duration(time.Hour)}
+	rs := newReadings(t.Context(), settings, func(_ context.Context, window time.Duration) (m measured, _ error) {
+		reads.Add(1)
+		<-release
+		m.Window = window
+		return m, nil
+	})
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	const day = 24 * time.Hour
+	for n := range time.Duration(10) {
+		_, err := rs.get(impatient, (n+1)*day)
+		require.ErrorIs(t, err, query.ErrUnavailable)
+	}
+	close(release)
+	for n := range time.Duration(10) {
+		m, err := rs.get(t.Context(), (n+1)*day)
+		require.NoError(t, err)
+		require.Equal(t, (n+1)*day, m.Window)
+	}
+	assert.EqualValues(t, 10, reads.Load(), "the first was kept, and none began beside it")
+	assert.Len(t, rs.others, otherWindows)
+}

@@ -1,0 +1,323 @@
+//go:build e2e
+
+package advise_test
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/muster-scheduler/muster/deploy/testbed"
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/advice"
+	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/testkit"
+)
+
+const tenants = `
+queues:
+  - {name: shop, namespaces: [shop]}
+  - {name: snug, namespaces: [snug, both]}
+  - {name: new, namespaces: [new]}
+  - {name: ml, namespaces: [ml, both]}
+clusters: [{name: sim, simulated: {nodes: [{name: a, resources: {cpu: 4}}]}}]
+`
+
+const oddName = "a\"b\\c|.*'}\n"
+
+var fortnight = life{from: 14 * day}
+
+// shop has a Deployment that asks for ten times what it uses, and has been rolled out twice.
+func (s *scrapes) shop() {
+	web := func(pod, set string, l life, request, cpu float64) run {
+		return run{namespace: "shop", pod: pod, owner: "ReplicaSet/" + set, life: l, cpuRequest: request, miRequest: 4096, cpu: always(cpu), mi: always(500)}
+	}
+	spiky := web("web-1-a", "web-1", life{from: 14 * day, to: 7 * day}, 8, 0.1)
+	spiky.resetAt, spiky.mi = 10*day, func(ago time.Duration) float64 {
+		if ago == 9*day {
+			return 1000
+		}
+		return 500
+	}
+	s.run(spiky)
+	s.run(web("web-2-a", "web-2", life{from: 7*day + 3*time.Hour, to: 7 * day}, 8, 3)) // one bad Pod is under 5% of the samples
+	s.run(web("web-3-a", "web-3", life{from: 7 * day, to: 2 * day}, 2, 0.2))
+	s.run(web("web-3-a", "web-3", life{from: 2 * day}, 2, 0.2)) // its container has restarted
+	for _, set := range []string{"web-1", "web-2", "web-3"} {
+		s.owned("kube_replicaset_owner", fmt.Sprintf(`namespace="shop",replicaset=%q`, set), "Deployment/web", fortnight)
+	}
+	for _, whole := range []string{``, `,container="POD"`} {
+		s.series(`container_memory_working_set_bytes{namespace="shop",pod="web-3-a"`+whole+`}`, life{from: day}, always(9000*mi))
+	}
+	s.run(run{
+		namespace: "shop", pod: "web-3-a", container: "proxy", init: true, life: life{from: day},
+		cpuRequest: 0.05, miRequest: 64, cpu: always(0.1), mi: always(100),
+	})
+	s.state("kube_pod_container_resource_requests", `namespace="shop",pod="finished",container="main",resource="cpu"`, fortnight, 64)
+	s.run(run{namespace: "shop", pod: oddName, life: life{from: day}, cpu: always(0.3), mi: always(100)})
+}
+
+// snug has a StatefulSet whose request was put right, under the same Pods' names.
+func (s *scrapes) snug() {
+	for request, l := range map[float64]life{16: {from: 14 * day, to: 5 * day}, 1: {from: 5 * day}} {
+		for i := range 8 {
+			s.run(run{namespace: "snug", pod: fmt.Sprint("db-", i), owner: "StatefulSet/db", life: l, cpuRequest: request, miRequest: 1024, cpu: always(0.9), mi: always(800)})
+		}
+	}
+}
+
+// nightly is a CronJob whose Pods live for three minutes, and began two days ago.
+func (s *scrapes) nightly() {
+	for n := range time.Duration(2) {
+		job, l := fmt.Sprintf("report-%d", n), life{from: (n + 1) * day, to: (n+1)*day - 3*time.Minute, every: 15 * time.Second}
+		s.run(run{namespace: "new", pod: job + "-x", owner: "Job/" + job, life: l, cpuRequest: 16, miRequest: 128, cpu: always(4), mi: always(100)})
+		s.owned("kube_job_owner", fmt.Sprintf(`namespace="new",job_name=%q`, job), "CronJob/report", l)
+	}
+}
+
+func (s *scrapes) gpus() {
+	const exporter = `namespace="gpu-operator",pod="nvidia-dcgm-exporter-x"`
+	held := func(pod string) string {
+		return fmt.Sprintf(`%s,exported_namespace="ml",exported_pod=%q`, exporter, pod)
+	}
+	s.owned("kube_pod_owner", `namespace="ml",pod="notebook-0"`, "StatefulSet/notebook", fortnight)
+	s.gpu("GPU-eleven", held("notebook-0"), life{from: 14 * day, to: 11*day + time.Minute}, 90)
+	s.gpu("GPU-eleven", held("notebook-0"), life{from: 11*day - time.Minute}, 0)
+	s.gpu("GPU-gap", `namespace="ml",pod="gap"`, life{from: 5*day - 10*time.Minute, to: 4 * day}, 0)
+	s.gpu("GPU-gap", `namespace="ml",pod="gap"`, life{from: day}, 0)
+	s.gpu("GPU-passed-on", held("before"), life{from: 3 * day, to: 3*time.Hour + time.Minute}, 0)
+	s.gpu("GPU-passed-on", held("after"), life{from: 3*time.Hour - time.Minute}, 0)
+	s.gpu("GPU-freed", held("gone"), life{from: day, to: 30 * time.Minute}, 0)
+	s.gpu("GPU-freed", exporter, life{from: 20 * time.Minute}, 0)
+	s.gpu("GPU-free", exporter, life{from: day}, 0)
+	s.gpu("GPU-busy", held("train"), life{from: day}, 70)
+	s.gpu("GPU-unheard", held("unheard"), life{from: 3 * day, to: day}, 0)
+	s.gpu("GPU-finished", held("done"), life{from: day}, 0)
+	s.series(`kube_pod_status_phase{namespace="ml",pod="done",phase="Succeeded"}`, life{from: time.Hour, to: -10 * time.Minute, every: time.Minute}, always(1))
+}
+
+func (s *site) submit(queue, file string, until events.Kind) string {
+	c, err := client.New(s.nc)
+	require.NoError(s, err)
+	e, err := c.Submit(s.Context(), queue, events.Submission{File: []byte(file)})
+	require.NoError(s, err)
+	require.Empty(s, e.Verdict.Errors)
+	id := e.Verdict.Gangs[0].ID
+	testkit.Until(s, "the gang is "+string(until), func() bool {
+		g, err := query.Get.Ask(s.Context(), s.nc, queue, query.GangRequest{ID: id}, testkit.Patience)
+		require.NoError(s, err)
+		return string(g.State) == string(until) && (until != events.Queued || g.Reason != "")
+	})
+	return id
+}
+
+func lines(a query.Advice) (all []string) {
+	for _, i := range a.Items {
+		all = append(all, fmt.Sprintf("%s/%s %s %s %s: requested %s p95 %s peak %s recommended %s",
+			i.Kind, i.Workload, i.Container, i.Resource, i.Finding, i.Requested, i.P95, i.Peak, i.Recommended))
+	}
+	return all
+}
+
+func TestAFortnightInPrometheus(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, tenants)
+	s.serve(slices.DeleteFunc(app.Services(), func(name string) bool { return name == "advise" })...)
+	llama := s.submit("ml", "{name: llama, namespace: both, roles: [{name: driver, image: x, resources: {cpu: 1}}, {count: 2, image: x, resources: {cpu: 1}}]}", events.Succeeded)
+
+	data := &scrapes{now: time.Now()}
+	data.shop()
+	data.snug()
+	data.nightly()
+	data.gpus()
+	for rank, cpu := range []float64{0.1, 1, 1} {
+		data.run(run{namespace: "both", pod: "armada-" + ids.Job(llama, rank) + "-0", life: life{from: day}, cpuRequest: 1, miRequest: 128, cpu: always(cpu), mi: always(100)})
+	}
+	data.run(run{namespace: "both", pod: "whose", life: life{from: day}, cpuRequest: 1, miRequest: 128, cpu: always(0.1), mi: always(100)})
+	// The StatefulSet's Pods together are more than this, so their batch is halved.
+	url, stop := testbed.Prometheus(t, data.String(), "--query.max-samples=20000")
+	s.configure(tenants + "advise: {prometheus: {url: '" + url + "'}}")
+	owner := s.serve("advise")
+
+	t.Run("an oversized Deployment", func(t *testing.T) {
+		a := s.ask("shop", "")
+		assert.Equal(t, advice.Requests, a.Verdict, a.Message)
+		assert.InDelta(t, 1, a.Coverage, 0.01)
+		require.Equal(t, []string{
+			"Deployment/web main cpu oversized: requested 2 p95 200m peak 3 recommended 200m",
+			"Deployment/web main memory oversized: requested 4Gi p95 500Mi peak 1000Mi recommended 1200Mi",
+			"Pod/" + oddName + " main cpu undersized: requested 0 p95 300m peak 300m recommended 300m",
+			"Deployment/web proxy cpu undersized: requested 50m p95 100m peak 100m recommended 100m",
+			"Pod/" + oddName + " main memory undersized: requested 0 p95 100Mi peak 100Mi recommended 120Mi",
+			"Deployment/web proxy memory undersized: requested 64Mi p95 100Mi peak 100Mi recommended 120Mi",
+		}, lines(a))
+		assert.Equal(t, "1800m", a.Items[0].Unused)
+		assert.Contains(t, a.Items[3].Patch, `"initContainers":[{"name":"proxy"`)
+		assert.Empty(t, a.IdleGPUs)
+		assert.Equal(t, "500Mi", s.ask("shop", "3d").Items[1].Peak, "the spike was before this window")
+	})
+	t.Run("some query was too large", func(t *testing.T) {
+		response, err := http.Get(url + "/metrics")
+		require.NoError(t, err)
+		metrics, err := io.ReadAll(response.Body)
+		require.NoError(t, errors.Join(err, response.Body.Close()))
+		assert.True(t, strings.Contains(string(metrics), `prometheus_http_requests_total{code="422"`))
+	})
+	t.Run("well sized, and then with a waiting gang", func(t *testing.T) {
+		a := s.ask("snug", "")
+		assert.Equal(t, advice.Healthy, a.Verdict, a.Message)
+		assert.Equal(t, []string{
+			"StatefulSet/db main cpu well-sized: requested 1 p95 900m peak 900m recommended 900m",
+			"StatefulSet/db main memory well-sized: requested 1Gi p95 800Mi peak 800Mi recommended 920Mi",
+		}, lines(a))
+		assert.InDelta(t, 8, a.Items[0].Replicas, 0.11)
+		const whole = "{annotations: {muster.dev/simulated-duration: 1h}, roles: [{image: x, resources: {cpu: 4}}]}"
+		s.submit("snug", whole, events.Running)
+		s.submit("snug", whole, events.Queued)
+		a = s.ask("snug", "")
+		assert.Equal(t, advice.Coordination, a.Verdict)
+		assert.Equal(t, "over 14d, CPU requests are 1.1 times p95 usage and memory requests are 1.3 times p95 usage, yet 1 gang waits for room", a.Message)
+		long := s.ask("snug", "90d")
+		assert.InEpsilon(t, a.Items[0].RanSeconds, long.Items[0].RanSeconds, 0.01)
+		assert.Equal(t, advice.Unknown, long.Verdict)
+	})
+	t.Run("too new to judge, and shorter than a step", func(t *testing.T) {
+		a := s.ask("new", "")
+		assert.Equal(t, advice.Unknown, a.Verdict)
+		assert.Regexp(t, `^the data covers 2d(1h)? of the last 14d \(14%\), and a verdict needs half; --window 4d would do$`, a.Message)
+		assert.Equal(t, "CronJob/report main cpu oversized: requested 16 p95 4 peak 4 recommended 4", lines(a)[0])
+		assert.Equal(t, advice.Requests, s.ask("new", "4d").Verdict)
+	})
+	t.Run("idle GPUs", func(t *testing.T) {
+		idle := s.ask("ml", "").IdleGPUs
+		require.Len(t, idle, 3)
+		for i, want := range []struct {
+			what        string
+			since, idle time.Duration
+		}{
+			{"GPU-eleven notebook-0 StatefulSet/notebook", 11 * day, 11 * day},
+			{"GPU-gap gap Pod/gap", 5 * day, 2 * day},
+			{"GPU-passed-on after Pod/after", 3 * time.Hour, 3 * time.Hour},
+		} {
+			g := idle[i]
+			assert.Equal(t, want.what+" ml node-1 H100", fmt.Sprintf("%s %s %s/%s %s %s %s", g.GPU, g.Pod, g.Kind, g.Workload, g.Namespace, g.Node, g.Model))
+			assert.InDelta(t, want.idle.Seconds(), g.IdleSeconds, 1200, g.GPU)
+			assert.WithinDuration(t, data.now.Add(-want.since), g.IdleSince, 20*time.Minute, g.GPU)
+		}
+	})
+	t.Run("in a shared namespace, a tenant has only its gangs", func(t *testing.T) {
+		a := s.ask("ml", "")
+		require.Len(t, a.Items, 4)
+		assert.Equal(t, "Gang/llama driver cpu oversized: requested 1 p95 100m peak 100m recommended 100m", lines(a)[0])
+		assert.Equal(t, "Gang/llama worker cpu well-sized: requested 1 p95 1 peak 1 recommended 1", lines(a)[3])
+		assert.InDelta(t, 2, a.Items[3].Replicas, 0.11)
+		assert.True(t, slices.ContainsFunc(s.ask("", "").Items, func(i events.Sizing) bool { return i.Workload == "whose" && i.Queue == events.SharedQueue }))
+	})
+	t.Run("events", func(t *testing.T) {
+		want := []string{
+			"shop web oversized", "shop web oversized", "shop web undersized", "shop web undersized", "shop " + oddName + " undersized", "shop " + oddName + " undersized",
+			"ml llama oversized", "ml notebook idle", "ml gap idle", "ml after idle", "_shared whose oversized",
+		}
+		told := func() (all []string) {
+			for _, e := range s.told() {
+				all = append(all, fmt.Sprint(e.Queue(), " ", e.Advice.Workload, " ", e.Kind))
+			}
+			return all
+		}
+		testbed.Eventually(t, func(c assert.TestingT) { assert.ElementsMatch(c, want, told()) })
+
+		owner.Close()
+		stop()
+		owner = s.serve("advise")
+		_, err := s.try("shop", query.AdviceRequest{})
+		require.ErrorIs(t, err, query.ErrUnavailable)
+		require.ErrorContains(t, err, "no answer from Prometheus at "+strings.TrimPrefix(url, "http://"))
+		owner.Close()
+		assert.ElementsMatch(t, want, told(), "an unreachable Prometheus resolves nothing")
+	})
+}
+
+func TestAWindowOfMorePointsThanOneQueryMayHave(t *testing.T) {
+	t.Parallel()
+	data := &scrapes{now: time.Now()}
+	data.run(run{
+		namespace: "shop", pod: "old", life: life{from: 60 * day, every: 30 * time.Minute},
+		cpuRequest: 4, miRequest: 128, cpu: always(1), mi: always(100),
+	})
+	url, _ := testbed.Prometheus(t, data.String())
+	s := newSite(t, tenants+"advise: {window: 90d, prometheus: {url: '"+url+"'}}")
+	s.serve("advise", "gateway")
+	a := s.ask("shop", "")
+	assert.Equal(t, advice.Requests, a.Verdict)
+	assert.InDelta(t, 2.0/3, a.Coverage, 0.01)
+	assert.InEpsilon(t, (60 * day).Seconds(), a.Items[0].RanSeconds, 0.01)
+}
+
+func column(t *testing.T, rows [][]string, name string) (values []float64) {
+	for _, row := range rows[1:] {
+		v, err := strconv.ParseFloat(row[slices.Index(rows[0], name)], 64)
+		require.NoError(t, err)
+		values = append(values, v)
+	}
+	return values
+}
+
+// Each row of a trace is stretched over five minutes, so that a step's mean is exactly the row's figure.
+func TestTracesGiveTheirOwnPercentiles(t *testing.T) {
+	t.Parallel()
+	const step = 5 * time.Minute
+	data, want := &scrapes{now: time.Now().Truncate(step)}, map[string][3]float64{}
+	for _, name := range []string{"gke-1", "gke-4", "gke-10", "gke-14"} {
+		text, err := os.ReadFile(testkit.SharedData(t, "traces/usage/"+name+".csv"))
+		require.NoError(t, err)
+		rows, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+		require.NoError(t, err)
+		cpu, memory := column(t, rows, "avg_container_cpu_usage"), column(t, rows, "max_containers_mem_usage_mi")
+		cpuRequest, miRequest := column(t, rows, "avg_container_cpu_request")[len(cpu)-1], column(t, rows, "avg_container_mem_request_mi")[len(cpu)-1]
+		for third := range 3 { // Pods replace one another
+			from, to := len(cpu)*(3-third)/3, len(cpu)*(2-third)/3
+			row := func(ago time.Duration) int { return len(cpu) - 1 - int(ago/step) }
+			data.run(run{
+				namespace: "default", pod: fmt.Sprint(name, "-", third), owner: "DaemonSet/" + name, cpuRequest: cpuRequest, miRequest: miRequest,
+				life: life{from: time.Duration(from)*step - 30*time.Second, to: time.Duration(to) * step, every: time.Minute},
+				cpu:  func(ago time.Duration) float64 { return cpu[row(ago)] }, mi: func(ago time.Duration) float64 { return memory[row(ago)] },
+			})
+		}
+		for name, f := range map[string]struct {
+			samples       []float64
+			request, unit float64
+		}{name + " cpu": {cpu, cpuRequest, 1}, name + " memory": {memory, miRequest, mi}} {
+			sorted := slices.Sorted(slices.Values(f.samples))
+			want[name] = [3]float64{f.request * f.unit, sorted[int(math.Ceil(0.95*float64(len(sorted))))-1] * f.unit, slices.Max(sorted) * f.unit}
+		}
+	}
+	url, _ := testbed.Prometheus(t, data.String())
+	s := newSite(t, tenants+"advise: {prometheus: {url: '"+url+"'}}")
+	s.serve("advise", "gateway")
+	items := s.ask("", "").Items
+	require.Len(t, items, len(want))
+	for _, item := range items {
+		name, rounding := item.Workload+" "+item.Resource, map[string]float64{"cpu": 0.0005, "memory": mi}[item.Resource]
+		t.Logf("%s: requested, p95 and peak are %s, %s and %s; by sorting, %.4g", name, item.Requested, item.P95, item.Peak, want[name])
+		for i, text := range []string{item.Requested, item.P95, item.Peak} {
+			got := resource.MustParse(text)
+			assert.InDelta(t, want[name][i], got.AsApproximateFloat64(), 0.01*want[name][i]+rounding, name)
+		}
+	}
+}
