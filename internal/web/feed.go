@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,7 +35,8 @@ type feed struct {
 	position uint64
 	// received counts the consumer's deliveries, and newest was the stream's end when last it was idle.
 	received, newest uint64
-	ended            bool
+	// behind says that more events were waiting after the last.
+	behind, ended bool
 }
 
 func (f *feed) open(ctx context.Context) (err error) {
@@ -78,6 +80,12 @@ func (f *feed) run(ctx context.Context, to sender) error {
 
 // relay sends up to a batch of events as they come, or a comment if none does.
 func (f *feed) relay(ctx context.Context, to sender) error {
+	if f.behind {
+		// A consumer passes in silence over what the stream has dropped before it.
+		if kept, err := f.kept(ctx); err != nil || kept.FirstSeq > f.position+1 {
+			return cmp.Or(err, errLost)
+		}
+	}
 	fetched, err := f.consumer.Fetch(batch, jetstream.FetchMaxWait(f.keepAlive))
 	if err != nil {
 		return err
@@ -106,7 +114,7 @@ func (f *feed) pass(msg jetstream.Msg, to sender) error {
 		return errLost
 	}
 	kind := events.Kind(msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:])
-	f.position, f.ended = meta.Sequence.Stream, f.gang != "" && kind.Final()
+	f.position, f.behind, f.ended = meta.Sequence.Stream, meta.NumPending > 0, f.gang != "" && kind.Final()
 	var line bytes.Buffer // a line break in the data would begin another field
 	if (len(f.kinds) == 0 || slices.Contains(f.kinds, kind)) && json.Compact(&line, msg.Data()) == nil {
 		return to.send("id: %d\ndata: %s\n\n", f.position, line.Bytes())
@@ -127,12 +135,22 @@ func (f *feed) idle(ctx context.Context, to sender) error {
 	} else if consumer.NumPending == 0 {
 		f.position = max(f.position, f.newest)
 	}
-	stream, err := f.stream.Info(ctx)
+	kept, err := f.kept(ctx)
 	if err != nil {
 		return err
 	}
-	f.newest = stream.State.LastSeq
+	f.newest = kept.LastSeq
 	return to.send(": keep-alive\nid: %d\n\n", f.position)
+}
+
+func (f *feed) kept(ctx context.Context) (jetstream.StreamState, error) {
+	ctx, cancel := context.WithTimeout(ctx, natsWait)
+	defer cancel()
+	info, err := f.stream.Info(ctx)
+	if err != nil {
+		return jetstream.StreamState{}, err
+	}
+	return info.State, nil
 }
 
 // sender gives up on a client that does not read.
