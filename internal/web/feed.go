@@ -112,6 +112,8 @@ func (f *feed) pass(msg jetstream.Msg, to sender) error {
 	meta, err := msg.Metadata()
 	if f.received++; err != nil || meta.Sequence.Consumer != f.received {
 		return errLost
+	} else if meta.Sequence.Stream <= f.position { // the consumer is on a NATS replica that was behind
+		return nil
 	}
 	kind := events.Kind(msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:])
 	f.position, f.behind, f.ended = meta.Sequence.Stream, meta.NumPending > 0, f.gang != "" && kind.Final()
