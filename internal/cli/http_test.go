@@ -56,7 +56,8 @@ func TestDevServesHTTP(t *testing.T) {
 		require.NoError(t, stream.Body.Close())
 		return []string{natsURL.User.Username(), full.User.Username(), link[2]}
 	}
-	assert.Equal(t, run(), run())
+	first := run()
+	assert.Equal(t, first, run(), "the tokens outlast a restart")
 }
 
 func TestServeNeedsATokenForHTTP(t *testing.T) {

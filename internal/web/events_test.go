@@ -179,7 +179,9 @@ func TestAStreamThatIsOvertakenEnds(t *testing.T) {
 	l := s.listen("?replay=true")
 	require.NotEmpty(t, l.data())
 	require.NoError(t, s.stream(events.Stream).Purge(t.Context(), jetstream.WithPurgeSequence(70)))
-	assert.Equal(t, strconv.Itoa(1+len(l.rest())), l.lastID, "no gap")
+	for n := 2; l.data() != ""; n++ {
+		require.Equal(t, strconv.Itoa(n), l.lastID, "no gap")
+	}
 	s.get("/events", "Last-Event-ID", l.lastID).refused(http.StatusGone, "the oldest is 70")
 }
 

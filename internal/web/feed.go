@@ -33,8 +33,10 @@ type feed struct {
 	consumer    jetstream.Consumer
 	// position is the sequence up to which the client has all that it asked for.
 	position uint64
-	// received counts the consumer's deliveries, and newest was the stream's end when last it was idle.
-	received, newest uint64
+	// received counts the consumer's deliveries, and checked those known to follow no gap.
+	received, checked uint64
+	// newest was the stream's end when the feed was last idle.
+	newest uint64
 	// behind says that more events were waiting after the last.
 	behind, ended bool
 }
@@ -80,12 +82,6 @@ func (f *feed) run(ctx context.Context, to sender) error {
 
 // relay sends up to a batch of events as they come, or a comment if none does.
 func (f *feed) relay(ctx context.Context, to sender) error {
-	if f.behind {
-		// A consumer passes in silence over what the stream has dropped before it.
-		if kept, err := f.kept(ctx); err != nil || kept.FirstSeq > f.position+1 {
-			return cmp.Or(err, errLost)
-		}
-	}
 	fetched, err := f.consumer.Fetch(batch, jetstream.FetchMaxWait(f.keepAlive))
 	if err != nil {
 		return err
@@ -96,7 +92,7 @@ func (f *feed) relay(ctx context.Context, to sender) error {
 			return ctx.Err()
 		case msg, more := <-fetched.Messages():
 			if more {
-				err = f.pass(msg, to)
+				err = f.pass(ctx, msg, len(fetched.Messages()), to)
 			} else if err = fetched.Error(); err == nil && f.received == before {
 				err = f.idle(ctx, to)
 			}
@@ -108,12 +104,21 @@ func (f *feed) relay(ctx context.Context, to sender) error {
 	return nil
 }
 
-func (f *feed) pass(msg jetstream.Msg, to sender) error {
+// pass sends an event, after which some more have already come from NATS.
+func (f *feed) pass(ctx context.Context, msg jetstream.Msg, more int, to sender) error {
 	meta, err := msg.Metadata()
 	if f.received++; err != nil || meta.Sequence.Consumer != f.received {
 		return errLost
 	} else if meta.Sequence.Stream <= f.position { // the consumer is on a NATS replica that was behind
 		return nil
+	}
+	// A consumer passes over what the stream has dropped just as over what the filter
+	// leaves out. One look at the stream tells which, for all that has come so far.
+	if f.behind && meta.Sequence.Stream > f.position+1 && f.received > f.checked {
+		if kept, err := f.kept(ctx); err != nil || kept.FirstSeq > f.position+1 {
+			return cmp.Or(err, errLost)
+		}
+		f.checked = f.received + uint64(more)
 	}
 	kind := events.Kind(msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:])
 	f.position, f.behind, f.ended = meta.Sequence.Stream, meta.NumPending > 0, f.gang != "" && kind.Final()
@@ -130,11 +135,12 @@ func (f *feed) idle(ctx context.Context, to sender) error {
 	ctx, cancel := context.WithTimeout(ctx, natsWait)
 	defer cancel()
 	consumer, err := f.consumer.Info(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if consumer.Delivered.Consumer != f.received {
+	case consumer.Delivered.Consumer != f.received:
 		return errLost
-	} else if consumer.NumPending == 0 {
+	case consumer.NumPending == 0:
 		f.position = max(f.position, f.newest)
 	}
 	kept, err := f.kept(ctx)
