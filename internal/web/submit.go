@@ -109,7 +109,7 @@ func (s *Server) submit(ctx context.Context, in *submitInput) (*submitOutput, er
 	switch {
 	case err == nil:
 		return answerWith(e)
-	case strings.HasPrefix(err.Error(), "the submission is stored"):
+	case errors.Is(err, client.ErrNoVerdict):
 		return &submitOutput{http.StatusAccepted, receipt{
 			Queue: in.Queue, Source: submission.Source, ID: submission.ID, Detail: "the submission is stored, and has no verdict yet; to get that, " + again,
 		}}, nil
