@@ -81,11 +81,12 @@ const (
 
 // Type is the CloudEvents type of this kind.
 func (k Kind) Type() string {
-	if k.Verdict() {
+	switch {
+	case k.Verdict():
 		return verdictPrefix + string(k)
-	} else if slices.Contains(NodeKinds(), k) {
+	case slices.Contains(NodeKinds(), k):
 		return nodePrefix + string(k)
-	} else if slices.Contains(AdviceKinds(), k) {
+	case slices.Contains(AdviceKinds(), k):
 		return advicePrefix + string(k)
 	}
 	return gangPrefix + string(k)

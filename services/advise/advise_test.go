@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -99,7 +98,7 @@ func TestPagesAreOfOneReport(t *testing.T) {
 	page := s.ask("ml", "")
 	require.NotEmpty(t, page.Next)
 	o.usage.Store(&[]advice.Usage{})
-	for queue, after := range map[string]string{"web": page.Next, "ml": "-1" + page.Next[strings.Index(page.Next, "-"):], "": "nonsense"} {
+	for queue, after := range map[string]string{"web": page.Next, "ml": "-" + page.Next, "": "nonsense"} {
 		_, err := s.try(queue, query.AdviceRequest{PageRequest: query.PageRequest{After: after}})
 		require.ErrorContains(t, err, "ask again from the first page")
 	}

@@ -138,7 +138,7 @@ func (n *namespace) held(ctx context.Context, idle []events.IdleGPU) ([]events.I
 	if len(idle) == 0 {
 		return nil, nil
 	}
-	finished, err := n.instant(ctx, n.at, fmt.Sprintf(`group by (pod) (kube_pod_status_phase{%s,phase=~"Succeeded|Failed"} == 1)`, is("namespace", n.name)))
+	finished, err := n.instant(ctx, n.at, fmt.Sprintf(`group by (pod) (kube_pod_status_phase{%s,phase=~"Succeeded|Failed"} == 1)`, in(n.name)))
 	gone := map[string]bool{}
 	for _, sample := range finished {
 		gone[label(sample.Metric, "pod")] = true

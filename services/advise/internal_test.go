@@ -29,6 +29,21 @@ func TestAWorkloadThatMayBeAnothersIsNoTenants(t *testing.T) {
 	assert.Equal(t, events.SharedQueue, o.queue("kube-system", []string{"a"}))
 }
 
+func TestANamespaceIsItsNamesakesUnlessAnotherHasAClaim(t *testing.T) {
+	o := newOwners(nil)
+	o.add(gang.Record{Spec: gang.Spec{Queue: "ml"}, Roles: []gang.Role{{Namespace: "ml"}, {Namespace: "default"}}})
+	assert.Equal(t, "ml", o.queue("ml", []string{"p"}))
+	assert.Equal(t, events.SharedQueue, o.queue("default", []string{"p"}))
+	assert.Equal(t, events.SharedQueue, o.queue("ml", []string{"armada-01jc8z3v5tyf1a8e3gsp6m0004-0"}), "its record has expired")
+	assert.Equal(t, events.SharedQueue, o.queue("a.*", []string{"p"}))
+
+	o = newOwners([]config.Queue{{Name: "ml"}, {Name: "web"}, {Name: "ops", Namespaces: []string{"web"}}})
+	assert.Equal(t, "ml", o.queue("ml", []string{"p"}))
+	for _, namespace := range []string{"web", "ops", "kube-system"} {
+		assert.Equal(t, events.SharedQueue, o.queue(namespace, []string{"p"}), namespace)
+	}
+}
+
 func TestASubmittedPodIsOfItsRole(t *testing.T) {
 	o, id := newOwners(nil), ids.Gang(ids.Submission(time.Now(), 1), 0)
 	o.add(gang.Record{

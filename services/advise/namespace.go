@@ -38,7 +38,7 @@ func (s survey) namespace(ctx context.Context, name string) (*namespace, error) 
 	} {
 		found, err := s.instant(ctx, s.at, fmt.Sprintf(
 			`sort(sum by (%s, owner_kind, owner_name) (count_over_time(%s{%s,owner_is_controller!="false",owner_kind!~"|<none>|Node"}[%s])))`,
-			owned.label, owned.metric, is("namespace", name), model.Duration(s.window)))
+			owned.label, owned.metric, in(name), model.Duration(s.window)))
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +47,7 @@ func (s survey) namespace(ctx context.Context, name string) (*namespace, error) 
 			n.described = true
 		}
 	}
-	selector := "{" + is("namespace", name) + "," + realContainers + "}"
+	selector := "{" + in(name) + "," + realContainers + "}"
 	pods, err := s.values(ctx, "pod", s.at.Add(-s.window), s.at, cpuMetric+selector, memoryMetric+selector)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ type owners struct {
 	gangs  map[string]submittedGang
 	// adopted has the queues of the Pods that others created.
 	adopted map[podRef]string
+	// users has, for a namespace, the queue of all the gangs that are recorded in it.
+	users map[string]string
 }
 
 type submittedGang struct {
@@ -45,7 +47,7 @@ type submittedGang struct {
 type submittedRole struct{ name, namespace string }
 
 func newOwners(queues []config.Queue) *owners {
-	return &owners{queues: queues, gangs: map[string]submittedGang{}, adopted: map[podRef]string{}}
+	return &owners{queues: queues, gangs: map[string]submittedGang{}, adopted: map[podRef]string{}, users: map[string]string{}}
 }
 
 func loadOwners(ctx context.Context, env *service.Env) (*owners, error) {
@@ -58,6 +60,7 @@ func loadOwners(ctx context.Context, env *service.Env) (*owners, error) {
 
 func (o *owners) add(r gang.Record) {
 	if r.Adopted() {
+		o.users[r.Workload.Namespace] = agree(o.users[r.Workload.Namespace], r.Queue)
 		for i := range r.Members {
 			pod := podRef{r.Workload.Namespace, r.Members[i].Pod.Name}
 			o.adopted[pod] = agree(o.adopted[pod], r.Queue)
@@ -71,6 +74,7 @@ func (o *owners) add(r gang.Record) {
 	}
 	for i := range r.Roles {
 		role := submittedRole{r.Roles[i].Name, r.Roles[i].Namespace}
+		o.users[role.namespace] = agree(o.users[role.namespace], r.Queue)
 		if sharing[role.name] > 1 { // an Armada gang has a role for each template, all with one name
 			role.name = fmt.Sprintf("%s-%d", role.name, i)
 		}
@@ -128,8 +132,26 @@ func (o *owners) queue(namespace string, pods []string) (queue string) {
 			queue = agree(queue, q.Name)
 		}
 	}
-	if queue == "" {
-		return events.SharedQueue
+	switch {
+	case queue != "" && queue != events.SharedQueue:
+		return queue
+	case o.namesake(namespace) && !slices.ContainsFunc(pods, submittedPod.MatchString): // any queue may have submitted that
+		return namespace
 	}
-	return queue
+	return events.SharedQueue
+}
+
+// namesake reports whether the queue that a namespace's Pods are in by default may use it,
+// and no other lists it or is known to have used it.
+func (o *owners) namesake(namespace string) bool {
+	exists := len(o.queues) == 0 && events.ValidName(namespace)
+	for _, q := range o.queues {
+		listed := slices.Contains(q.Namespaces, namespace)
+		if q.Name == namespace {
+			exists = listed || len(q.Namespaces) == 0
+		} else if listed {
+			return false
+		}
+	}
+	return exists && agree(o.users[namespace], namespace) == namespace
 }

@@ -42,7 +42,7 @@ func (p *pod) last() time.Time { return p.slots[len(p.slots)-1] }
 // readPods adds a batch of Pods, or none. Each query takes the max by Pod and container, which makes
 // one of the series that restarts, replicas of an exporter and second scrapes of a target leave.
 func (n *namespace) readPods(ctx context.Context, batch []string) error {
-	these := is("namespace", n.name) + "," + oneOf("pod", batch)
+	these := in(n.name) + "," + oneOf("pod", batch)
 	cpu, memory := cpuMetric+"{"+these+","+realContainers+"}", memoryMetric+"{"+these+","+realContainers+"}"
 	pods, spacing, err := n.presence(ctx, cpu, memory)
 	if err != nil || len(pods) == 0 {

@@ -104,8 +104,8 @@ func (p prometheus) explain(warnings v1.Warnings, err error) error {
 	return nil
 }
 
-// is matches a label with a value. PromQL's strings have Go's escapes.
-func is(label, value string) string { return label + "=" + strconv.Quote(value) }
+// in matches a namespace. PromQL's strings have Go's escapes.
+func in(namespace string) string { return "namespace=" + strconv.Quote(namespace) }
 
 // oneOf matches a label with any of some values.
 func oneOf(label string, values []string) string {

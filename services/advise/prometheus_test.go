@@ -177,7 +177,7 @@ func TestAFortnightInPrometheus(t *testing.T) {
 		require.NoError(t, err)
 		metrics, err := io.ReadAll(response.Body)
 		require.NoError(t, errors.Join(err, response.Body.Close()))
-		assert.True(t, strings.Contains(string(metrics), `prometheus_http_requests_total{code="422"`))
+		assert.Contains(t, string(metrics), `prometheus_http_requests_total{code="422"`)
 	})
 	t.Run("well sized, and then with a waiting gang", func(t *testing.T) {
 		a := s.ask("snug", "")

@@ -25,7 +25,7 @@ type life struct{ from, to, every time.Duration }
 
 func (s *scrapes) series(name string, l life, value func(ago time.Duration) float64) {
 	for ago := l.from; ago >= l.to; ago -= cmp.Or(l.every, 10*time.Minute) {
-		fmt.Fprintf(s, "%s %g %d\n", name, value(ago), s.now.Add(-ago).Unix())
+		fmt.Fprintf(&s.Builder, "%s %g %d\n", name, value(ago), s.now.Add(-ago).Unix())
 	}
 }
 
