@@ -8,6 +8,7 @@
 //   period        optional: milliseconds between loads when no event comes
 import { token } from "./lib/token.js";
 import { h, render } from "./lib/dom.js";
+import { clock } from "./lib/format.js";
 import { Refresher } from "./lib/refresher.js";
 import { route } from "./lib/route.js";
 import { followHints } from "./lib/stream.js";
@@ -52,7 +53,7 @@ function status() {
 function problem({ error, loaded }) {
   return h("p", { key: "problem", class: "problem", role: "alert" },
     error.message,
-    loaded && h("span", { class: "quiet" }, ` What is shown is from ${loaded.toLocaleTimeString()}.`));
+    loaded && h("span", { class: "quiet" }, ` What is shown is from ${clock(loaded)}.`));
 }
 
 function togglePause() {

@@ -65,7 +65,7 @@ function update(node, child, identity) {
     return;
   }
   const was = old?.props ?? {};
-  render(node, child.children);
+  if (child.children.length || old?.children.length) render(node, child.children);
   for (const name in was) if (!(name in child.props)) set(node, name, undefined, was[name]);
   for (const name in child.props) if (child.props[name] !== was[name]) set(node, name, child.props[name], was[name]);
 }

@@ -21,8 +21,8 @@ export function advice({ redraw }) {
 
   // The clipboard is only for HTTPS and loopback. Elsewhere the patch is left selected.
   async function copy(sizing, button) {
-    getSelection().selectAllChildren(button.previousSibling);
     const done = await navigator.clipboard?.writeText(sizing.patch).then(() => true, () => false);
+    if (!done) getSelection().selectAllChildren(button.previousSibling);
     copied = { key: keyOf(sizing), text: done ? "Copied" : "Selected" };
     redraw();
   }
@@ -82,15 +82,18 @@ function bars(s) {
   return bar({ peak: peak / most, fill: p95 / most, requested: requested / most, mark: mark / most });
 }
 
-const figure = (name, field, wide = "") => ({ name, class: `number ${wide}`, cell: (s) => amount(s.resource, s[field]) });
+function figure(name, field, more = "") {
+  return { name, class: `number ${more}`, cell: (s) => h("span", { "data-name": name }, amount(s.resource, s[field])) };
+}
 
 const sizingColumns = [
-  { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${s.container} · ${number(s.replicas)}× · ${resourceName(s.resource)}`)] },
-  { name: "Finding", class: "wide", cell: (s) => badge(s.finding) },
+  { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${s.container} × ${number(s.replicas)}`)] },
+  { name: "Resource", cell: (s) => resourceName(s.resource) },
+  { name: "Finding", cell: (s) => badge(s.finding) },
   { name: "For one replica", class: "grow sizing", cell: bars },
   figure("Requested", "requested"),
   figure("p95", "p95"),
-  figure("Peak", "peak", "wide"),
+  figure("Peak", "peak"),
   figure("Recommended", "recommended"),
   figure("Unused in all", "unused", "wide"),
 ];
@@ -98,7 +101,7 @@ const sizingColumns = [
 function chart(items, next, params) {
   return card("Requested against used", barKey({ requested: "Requested", fill: "p95", peak: "Peak", mark: "Recommended" }),
     items.length
-      ? table("Requests and usage", sizingColumns, items, keyOf)
+      ? h("div", { class: "sizings" }, table("Requests and usage", sizingColumns, items, keyOf))
       : empty("No usage in this window", "It comes from Prometheus, or from the members of a local cluster."),
     (items.length > 0 || params.after) && pager("Largest waste first. Each row has its own scale.", [
       ["First", params.after && hrefWith({ after: "" })],

@@ -1,6 +1,5 @@
 // The map: a button for each node, by rack. It is one tab stop, and arrows move within it.
 import { h } from "../lib/dom.js";
-import { fullness } from "./racks.js";
 
 export function condition(node) {
   return [!node.ready && "lost", node.cordoned && "cordoned", node.reservedFor && "reserved"].filter(Boolean);
@@ -55,7 +54,7 @@ function columnsFor(racks, scale) {
 function cell(node, palette, { scale, lit, chosen, stop }) {
   const gangs = node.gangs ?? [];
   const marks = condition(node);
-  const full = fullness(node);
+  const { full } = node;
   const dim = lit && node.reservedFor !== lit && !gangs.some((gang) => gang.id === lit);
   const holds = gangs.length
     ? `${gangs[0].queue}/${gangs[0].name}${gangs.length > 1 ? ` +${gangs.length - 1}` : ""}`
@@ -68,7 +67,7 @@ function cell(node, palette, { scale, lit, chosen, stop }) {
     "aria-label": [node.name, holds, ...marks].join(", "),
     "aria-current": node.key === chosen && "true",
     vars: { fill: fill(gangs, full, palette) },
-  }, scale === "large" && [h("strong", null, node.name), h("span", null, [holds, ...marks].join(" · ")), h("i")]);
+  }, ...(scale === "large" ? [h("strong", null, node.name), h("span", null, [holds, ...marks].join(" · ")), h("i")] : []));
 }
 
 // A node is filled from the left as far as it is allocated, with a stripe for each of its first gangs.

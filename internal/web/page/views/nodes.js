@@ -5,7 +5,7 @@ import { count, number } from "../lib/format.js";
 import { badge, card, empty, facts, gangLink, heading, loading, nameFilter, quiet, room } from "../lib/parts.js";
 import { go, hrefWith, route } from "../lib/route.js";
 import { condition, map } from "./map.js";
-import { arrange, fullness, Palette } from "./racks.js";
+import { arrange, Palette } from "./racks.js";
 
 const gangsInLegend = 12;
 
@@ -63,7 +63,7 @@ export function nodes({ redraw }) {
 function legend(nodes) {
   const entry = (mark, text, test) =>
     h("li", null, h("i", { class: `node ${mark}` }), text, " ", quiet(number(nodes.filter(test).length)));
-  const others = (node) => !node.gangs && fullness(node) > 0;
+  const others = (node) => !node.gangs && node.full > 0;
   return h("ul", { class: "legend", "aria-label": "Legend" },
     entry("held", "Held by gangs", (node) => node.gangs),
     nodes.some(others) && entry("others", "Other Pods", others),

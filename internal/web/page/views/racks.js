@@ -2,7 +2,7 @@
 import { naturally, quantity } from "../lib/format.js";
 
 // arrange returns areas of racks of nodes, and the same nodes in the map's order. An area
-// is what a cluster's racks share of their topology, such as a zone.
+// is what a cluster's racks share of their topology, such as a zone. Each node gains key and full.
 export function arrange(all) {
   const areas = new Map();
   for (const node of all) {
@@ -13,6 +13,7 @@ export function arrange(all) {
     const racks = areas.get(name);
     if (!racks.has(rack)) racks.set(rack, []);
     racks.get(rack).push(node);
+    node.full = fullness(node);
     node.key = `${node.cluster}/${node.name}`;
   }
   const byName = (a, b) => naturally(a.name, b.name);
@@ -37,7 +38,7 @@ function holders(nodes) {
 }
 
 // fullness is the largest allocated part of any one resource.
-export function fullness({ allocatable, allocated }) {
+function fullness({ allocatable, allocated }) {
   let most = 0;
   for (const resource in allocated) most = Math.max(most, quantity(allocated[resource]) / quantity(allocatable?.[resource]) || 0);
   return Math.min(most, 1);
