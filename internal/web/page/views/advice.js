@@ -6,7 +6,7 @@ import { badge, bar, barKey, card, empty, heading, loading, nameFilter, pager, q
 import { go, hrefWith, route } from "../lib/route.js";
 
 const pageSize = 50;
-const windows = ["5m", "1h", "6h", "1d", "7d", "14d", "30d"];
+const windows = ["1m", "5m", "1h", "6h", "1d", "7d", "14d", "30d"];
 const verdicts = new Map([
   ["requests", "Requests are the problem"],
   ["coordination", "Coordination is the problem"],
@@ -47,7 +47,7 @@ export function advice({ redraw }) {
       const top = heading("Advice", filters(params, queues ?? []));
       if (!report) return [top, loading()];
       const items = report.items ?? [];
-      const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
+      const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.queue}/${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
       return [
         top,
         verdict(report),
@@ -59,7 +59,7 @@ export function advice({ redraw }) {
   };
 }
 
-const keyOf = (s) => [s.queue, s.namespace, s.kind, s.workload, s.container, s.resource].join("/");
+const keyOf = (s) => [s.cluster, s.queue, s.namespace, s.kind, s.workload, s.container, s.resource].join("/");
 const workload = (owner) => [quiet(`${owner.kind === "Gang" ? owner.queue : owner.namespace}/`), h("bdi", null, owner.workload)];
 
 function filters(params, queues) {
@@ -73,7 +73,7 @@ function verdict(report) {
   return h("div", { key: "verdict", class: "callout", "data-state": report.verdict },
     card(verdicts.get(report.verdict) ?? report.verdict, badge(report.verdict),
       h("p", { class: "message" }, report.message),
-      h("p", { class: "note" }, `Data covers ${percent(report.coverage)} of the ${report.window} up to ${clock(report.at)}.`)));
+      h("p", { class: "note" }, `Data covers ${percent(Math.floor(100 * report.coverage) / 100)} of the ${report.window} up to ${clock(report.at)}.`)));
 }
 
 function bars(s) {

@@ -63,6 +63,6 @@ export class Palette {
   // Steps of the golden angle keep hues apart, however many there are.
   colour(id) {
     const slot = this.#slots.get(id) ?? 0;
-    return `oklch(${[0.66, 0.76, 0.57][slot % 3]} 0.115 ${Math.round(255 + slot * 137.508) % 360})`;
+    return `oklch(${[0.64, 0.76, 0.56, 0.8, 0.6, 0.7][slot % 6]} 0.115 ${Math.round(255 + slot * 137.508) % 360})`;
   }
 }
