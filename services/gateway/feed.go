@@ -109,7 +109,7 @@ func (g gateway) position(ctx context.Context, queue string, request wire.Positi
 	return watches[request.Durable].Handled, cmp.Or(passing(err), refused)
 }
 
-// passing marks a fault of NATS, after which a watcher asks again.
+// passing marks a fault of NATS, after which a client may ask again.
 func passing(err error) error {
 	if err == nil {
 		return nil

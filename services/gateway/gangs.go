@@ -21,7 +21,7 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 	if request.Name != "" {
 		claim, err := g.Store.Claim(ctx, store.NameKey(queue, request.Name))
 		if err != nil {
-			return gang.Record{}, err
+			return gang.Record{}, passing(err)
 		}
 		// A gang that was given no name is named after its id.
 		if asked, request.ID = queue+"/"+request.Name, claim.Newest; claim.Newest == "" {
@@ -31,7 +31,7 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 	if id, rank, ok := ids.Parse(request.ID); ok {
 		r, err := g.Store.Get(ctx, gang.Ref{Queue: queue, ID: id})
 		if err == nil && rank < r.Size || err != nil && !errors.Is(err, store.ErrNotFound) {
-			return r, err
+			return r, passing(err)
 		}
 	}
 	return gang.Record{}, query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))

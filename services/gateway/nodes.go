@@ -26,7 +26,7 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest
 		}
 		ofPool, err := g.Store.NodeNotes(ctx, pool.Name)
 		if err != nil {
-			return p, err
+			return p, passing(err)
 		}
 		maps.Copy(notes, ofPool)
 	}
