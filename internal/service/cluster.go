@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
 )
 
@@ -51,5 +54,26 @@ func (e *Env) OwnCluster(name string, own Loop) Loop {
 			resign(own(ctx))
 			return context.Cause(ctx)
 		})(ctx)
+	}
+}
+
+// FollowCluster is the loop in which a cluster's owner consumes gangs' events. It heals what it
+// has missed by a sweep of the live records, each time that its consumer is made and then every minute.
+//
+// Every owner hears every cluster's events, so a replicated consumer each is a large part of
+// NATS's work. Only a shared cluster has one: its workloads must hear of ends, which no sweep shows.
+func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
+	_, shared := e.Clusters[name].(cluster.Shared)
+	c.Name, c.Stream, c.FromNow, c.Fleeting = e.Name+"-"+name, events.Stream, shared, !shared
+	return func(ctx context.Context) error {
+		ctx, stop := context.WithCancel(ctx)
+		var sweeping sync.WaitGroup
+		defer sweeping.Wait()
+		defer stop()
+		c.Started = func(ctx context.Context) error {
+			sweeping.Go(func() { e.Keep(ctx, Every(time.Minute, sweep)) })
+			return nil
+		}
+		return e.Bus.Consume(ctx, c)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/utils/keymutex"
@@ -26,7 +25,8 @@ func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for name, c := range env.Clusters {
 		loops = append(loops, env.OwnCluster(name, func(ctx context.Context) error {
-			return (&binder{Env: env, name: name, cluster: c, working: keymutex.NewHashed(4096)}).own(ctx)
+			(&binder{Env: env, name: name, cluster: c, working: keymutex.NewHashed(4096)}).own(ctx)
+			return nil
 		}))
 	}
 	env.Keep(ctx, loops...)
@@ -44,29 +44,19 @@ type binder struct {
 	narrator *narrator
 }
 
-func (b *binder) own(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	var others sync.WaitGroup
-	defer others.Wait()
-	defer stop()
+func (b *binder) own(ctx context.Context) {
 	b.swept = hints.New[gang.Ref](ctx)
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
-		service.Every(time.Minute, b.sweep), b.swept.Follow(b.Log, sweepers, b.reconcile),
+		b.swept.Follow(b.Log, sweepers, b.reconcile),
 		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
 		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: hints.New[story](ctx)}
 		kinds, loops = slices.DeleteFunc(events.Kinds(), events.Kind.Verdict), append(loops, b.narrator.loops()...)
 	}
-	return b.Bus.Consume(ctx, bus.Consumer{
-		Name: b.Name + "-" + b.name, Stream: events.Stream, FromNow: true, Key: bus.KeyToken(-2), Handle: b.handle,
-		Subjects: bus.GangEvents(kinds...),
-		Started: func(ctx context.Context) error {
-			others.Go(func() { b.Keep(ctx, loops...) })
-			return nil
-		},
-	})
+	consumer := bus.Consumer{Key: bus.KeyToken(-2), Handle: b.handle, Subjects: bus.GangEvents(kinds...)}
+	b.Keep(ctx, append(loops, b.FollowCluster(b.name, consumer, b.sweep))...)
 }
 
 func (b *binder) handle(ctx context.Context, m bus.Message) error {

@@ -60,7 +60,6 @@ func (o *observer) own(ctx context.Context) {
 		func(ctx context.Context) error {
 			return o.cluster.Watch(ctx, func(a cluster.Attempt) { o.gangs.AddAfter(a.Ref, delay) })
 		},
-		service.Every(time.Minute, o.sweep),
 		o.gangs.Follow(o.Log, lookers, o.look),
 		service.Answer(o.Env, query.ClusterLogs, name, o.logs),
 		service.Answer(o.Env, query.ClusterUsage, name, usagePages(o.cluster)),
@@ -72,9 +71,7 @@ func (o *observer) own(ctx context.Context) {
 			return shared.WatchWorkloads(ctx, func(w events.Workload) { o.hintWorkload(&w) })
 		})
 	}
-	o.Keep(ctx, append(loops, o.Consume(bus.Consumer{
-		Name: o.Name + "-" + name, Stream: events.Stream, FromNow: true, Handle: o.handle, Subjects: bus.GangEvents(kinds...),
-	}))...)
+	o.Keep(ctx, append(loops, o.FollowCluster(name, bus.Consumer{Handle: o.handle, Subjects: bus.GangEvents(kinds...)}, o.sweep))...)
 }
 
 // handle may acknowledge before the look, since a successor begins with a sweep.
