@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
@@ -155,6 +156,10 @@ func makeScene(p *pipeline, capture func()) {
 			store.ShardOf("n"): {"n": {{Namespace: "other", Requests: gang.Resources{"cpu": 1000}}}},
 		}),
 		w.store.SetNodeNotes(ctx, "unowned", store.NodeNotes{store.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
+		w.store.SetAdvised(ctx, store.Advised{Round: 1, Open: []advice.Open{{
+			Topic:     advice.Topic{Owner: events.Owner{Queue: "q", Namespace: "q", Kind: "Deployment", Workload: "web"}, Container: "main", Resource: advice.CPU},
+			Requested: 2, Recommended: 0.2,
+		}}}),
 		simulated.Lose(ctx, p.js, "elsewhere", "n"),
 	} {
 		require.NoError(p, err, "step %d", i)

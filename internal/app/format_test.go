@@ -62,6 +62,7 @@ var storedTypes = map[string]reflect.Type{
 	"$KV.MUSTER_CONTROL.nodes.*":      reflect.TypeFor[store.Inventory](),
 	"$KV.MUSTER_CONTROL.occupants.*":  reflect.TypeFor[store.Occupants](),
 	"$KV.MUSTER_CONTROL.notes.*":      reflect.TypeFor[store.NodeNotes](),
+	"$KV.MUSTER_CONTROL.advice":       reflect.TypeFor[store.Advised](),
 	"$KV.MUSTER_CONTROL.home.*":       reflect.TypeFor[string](),
 	"$KV.MUSTER_CONTROL.installation": reflect.TypeFor[string](),
 	"$KV.MUSTER_SIMULATED.down.*":     reflect.TypeFor[[]string](),

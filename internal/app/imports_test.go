@@ -42,7 +42,7 @@ func TestForbiddenImports(t *testing.T) {
 	for _, service := range services {
 		forbid(t, "services/"+service.Name(), "services meet only on streams and in KV", module+"services")
 	}
-	for _, dir := range []string{"internal/gang", "internal/placement"} {
+	for _, dir := range []string{"internal/gang", "internal/placement", "internal/advice"} {
 		forbid(t, dir, "it is pure", "os", "net/http", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go")
 	}
 	forbid(t, "events/client", "it is public, and needs only the subjects", module+"internal")
