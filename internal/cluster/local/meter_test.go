@@ -154,3 +154,15 @@ func TestSummariesOutlastFoldersButNotAMonth(t *testing.T) {
 	require.NoError(t, l.Tidy(t.Context(), nil))
 	assert.Equal(t, time.Hour, l.usage(90 * day)[workers].Ran)
 }
+
+// Summaries outlive an upgrade, so their buckets may not follow a change of advice's.
+func TestAStoredSummaryKeepsItsMeaning(t *testing.T) {
+	l := newLedger(t)
+	stored := `{"format":1,"gang":"train","role":"worker","cpu":2000,"memory":4096,"spans":[{"from":"` +
+		l.now.Add(-time.Minute).Format(time.RFC3339) + `","to":"` + l.now.Format(time.RFC3339) +
+		`","cpu":{"seconds":{"621":60},"peak":900},"memory":{"seconds":{"691":60},"peak":2000}}]}`
+	require.NoError(t, os.WriteFile(l.home.path("usage", l.attempt("ml", 1).String()+"@0"), []byte(stored), fileMode))
+	u := l.usage(day)[workers]
+	assert.Equal(t, advice.Measure{Requested: 2, P95: 0.5, Peak: 0.9}, u.CPU)
+	assert.Equal(t, advice.Measure{Requested: 4096, P95: 1000, Peak: 2000}, u.Memory)
+}
