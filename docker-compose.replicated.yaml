@@ -50,6 +50,7 @@ services:
   observe: *service
   preempt: *service
   failure: *service
+  advise: *service
   gateway: *service
 
 configs:

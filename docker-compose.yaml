@@ -23,9 +23,9 @@ x-image: &image
 x-service: &service
   <<: [*confined, *image]
   read_only: true
-  environment:
+  environment: &environment
     NATS_URL: nats://${MUSTER_TOKEN:-muster-dev}@nats:4222
-    MUSTER_METRICS_TOKEN: ${MUSTER_METRICS_TOKEN:-${MUSTER_TOKEN:-muster-dev}}
+    MUSTER_METRICS_TOKEN: ${MUSTER_METRICS_TOKEN:-muster-metrics}
     OTEL_EXPORTER_OTLP_ENDPOINT: # passed on, if set
   configs: [muster.yaml]
   networks: [control]
@@ -85,11 +85,22 @@ services:
     <<: *service
     command: serve failure --config /muster.yaml --metrics-addr :9464 --wait 1m
 
+  advise:
+    <<: *service
+    command: serve advise --config /muster.yaml --metrics-addr :9464 --wait 1m
+
   gateway:
     <<: *service
-    command: serve gateway --config /muster.yaml --metrics-addr :9464 --wait 1m
+    command: serve gateway --config /muster.yaml --metrics-addr :9464 --wait 1m --http-addr :4280
+    environment:
+      <<: *environment
+      MUSTER_HTTP_READ_TOKEN: ${MUSTER_HTTP_READ_TOKEN:-muster-read}
+      # It grants a shell in members, so it has no default, and until it is set HTTP only reads.
+      MUSTER_HTTP_TOKEN: ${MUSTER_HTTP_TOKEN:-}
+    # A range, so that each replica finds a port.
+    ports: ["127.0.0.1:${MUSTER_HTTP_PORTS:-4280-4289}:4280"]
 
-  # Whoever can submit has a shell here, so it gets neither the token nor NATS's
+  # Whoever can submit has a shell here, so it gets neither a token nor the services'
   # network. It depends on nothing, so that nothing's restart takes it along.
   members:
     <<: [*confined, *image]

@@ -6,11 +6,15 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,10 +25,16 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-const defaultToken = "muster-dev"
+// The defaults of docker-compose.yaml.
+const (
+	defaultToken = "muster-dev"
+	metricsToken = "muster-metrics"
+	readToken    = "muster-read"
+)
 
 var (
-	services     = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
+	services = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
+	// No gang passes through advise, so it is not restarted or scaled with these.
 	controlPlane = append([]string{"nats"}, services...)
 )
 
@@ -32,7 +42,8 @@ func TestCompose(t *testing.T) {
 	t.Chdir("..")
 	dependOnSources(t)
 	// Empty values mean the defaults, and win over a developer's .env.
-	for _, name := range []string{"MUSTER_TOKEN", "MUSTER_METRICS_TOKEN", "MUSTER_PORT", "MUSTER_PORT_2", "MUSTER_PORT_3", "OTEL_EXPORTER_OTLP_ENDPOINT"} {
+	for _, name := range []string{"MUSTER_TOKEN", "MUSTER_METRICS_TOKEN", "MUSTER_PORT", "MUSTER_PORT_2", "MUSTER_PORT_3", "OTEL_EXPORTER_OTLP_ENDPOINT",
+		"MUSTER_HTTP_TOKEN", "MUSTER_HTTP_READ_TOKEN", "MUSTER_HTTP_PORTS"} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("COMPOSE_FILE", "docker-compose.yaml")
@@ -47,6 +58,7 @@ func TestCompose(t *testing.T) {
 
 	t.Run("containers are confined", testConfinement)
 	t.Run("the nats CLI submits and sees the story", testStockClient)
+	t.Run("the page and the API read, and advise has the members' usage", testHTTP)
 	t.Run("NATS needs the token", testToken)
 	t.Run("members have no credential", testMemberEnvironment)
 	t.Run("a gang outlives the control plane", testSurvival)
@@ -100,9 +112,10 @@ func testConfinement(t *testing.T) {
 			mounting = append(mounting, name)
 		}
 	}
-	assert.ElementsMatch(t, controlPlane, networks["muster_control"])
+	assert.ElementsMatch(t, append([]string{"advise"}, controlPlane...), networks["muster_control"])
 	assert.Equal(t, []string{"members"}, networks["muster_members"])
-	assert.Equal(t, []string{"nats 127.0.0.1:4222"}, published)
+	slices.Sort(published)
+	assert.Regexp(t, `^gateway 127\.0\.0\.1:428\d, nats 127\.0\.0\.1:4222$`, strings.Join(published, ", "))
 	assert.ElementsMatch(t, []string{"bind", "observe", "members"}, mounting)
 }
 
@@ -139,6 +152,46 @@ func testStockClient(t *testing.T) {
 	assert.Regexp(t, `trio.*succeeded`, run(t, "", muster("list")...))
 }
 
+const submissions = "/api/v1/queues/default/submissions"
+
+// testHTTP looks for the gang that testStockClient ran.
+func testHTTP(t *testing.T) {
+	gateway := gatewayURL(t, 1)
+	for path, want := range map[string]string{"/": "<html", "/api/v1/gangs": `"name":"trio"`, "/api/v1/advice?window=1h": `"workload":"trio"`} {
+		status, body := request(t, gateway+path, readToken, "")
+		assert.Equal(t, http.StatusOK, status, path)
+		assert.Contains(t, body, want)
+	}
+	for token, want := range map[string]int{
+		readToken: http.StatusForbidden, defaultToken: http.StatusUnauthorized, metricsToken: http.StatusUnauthorized, "": http.StatusUnauthorized,
+	} {
+		status, _ := request(t, gateway+submissions, token, gangFile("refused", "true"))
+		assert.Equal(t, want, status, "a submission with the token %q", token)
+	}
+}
+
+// gatewayURL is where a replica is published now. They count from 1.
+func gatewayURL(t *testing.T, replica int) string {
+	return "http://" + strings.TrimSpace(compose(t, "port", "--index", strconv.Itoa(replica), "gateway", "4280"))
+}
+
+// request is a POST if it has a file, and otherwise a GET.
+func request(t *testing.T, url, token, file string) (status int, body string) {
+	t.Helper()
+	method := http.MethodGet
+	if file != "" {
+		method = http.MethodPost
+	}
+	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(file))
+	require.NoError(t, err)
+	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/yaml"}}
+	response, err := (&http.Client{Timeout: patience}).Do(r)
+	require.NoError(t, err)
+	data, err := io.ReadAll(response.Body)
+	require.NoError(t, errors.Join(err, response.Body.Close()))
+	return response.StatusCode, string(data)
+}
+
 func testToken(t *testing.T) {
 	for _, server := range []string{"nats://wrong@127.0.0.1:4222", "nats://127.0.0.1:4222"} {
 		_, err := try(patience, "", "nats", "--server", server, "pub", "greeting", "hello")
@@ -152,9 +205,15 @@ func testMemberEnvironment(t *testing.T) {
 	require.Contains(t, member, "MUSTER_RANK=1")
 	// A member can read the environment of its container's other processes too.
 	for _, env := range []string{member, compose(t, "exec", "-T", "members", "env")} {
-		assert.NotContains(t, env, "NATS_URL")
-		assert.NotContains(t, env, defaultToken)
+		for _, secret := range []string{"NATS_URL", "MUSTER_HTTP", defaultToken, readToken} {
+			assert.NotContains(t, env, secret)
+		}
 	}
+
+	address := strings.TrimSpace(compose(t, "exec", "-T", "gateway", "hostname", "-i"))
+	probe := "timeout 1 nc " + address + " 4280 -e true && echo reached || echo blocked"
+	assert.Equal(t, "blocked\n", compose(t, "exec", "-T", "members", "sh", "-c", probe))
+	assert.Equal(t, "reached\n", compose(t, "exec", "-T", "nats", "sh", "-c", probe))
 }
 
 func testSurvival(t *testing.T) {
@@ -168,7 +227,7 @@ func testSurvival(t *testing.T) {
 	}
 
 	// The members end while nothing is there to see it.
-	compose(t, append([]string{"kill"}, controlPlane...)...)
+	compose(t, append([]string{"kill", "advise"}, controlPlane...)...)
 	g.release(t)
 	compose(t, "up", "--wait")
 	requireSuccess(t, g.story(t))
@@ -192,7 +251,10 @@ func testNewSettings(t *testing.T) {
 	const token = "0123e4" // NATS would not read it as text unless it were quoted
 	t.Setenv("MUSTER_TOKEN", token)
 	t.Setenv("MUSTER_PORT", "14222")
+	t.Setenv("MUSTER_HTTP_TOKEN", "full")
 	compose(t, "up", "--wait")
+	status, body := request(t, gatewayURL(t, 1)+submissions, "full", gangFile("posted", "true"))
+	assert.Less(t, status, http.StatusMultipleChoices, body)
 
 	run(t, "", "nats", "--server", "nats://"+token+"@127.0.0.1:14222", "pub", "greeting", "hello")
 	_, err := try(patience, "", "nats", "--server", "nats://"+defaultToken+"@127.0.0.1:14222", "pub", "greeting", "hello")

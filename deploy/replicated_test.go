@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -23,6 +24,10 @@ func testReplicated(t *testing.T) {
 		up = append(up, "--scale", name+"=2")
 	}
 	compose(t, up...)
+	for replica := 1; replica <= 2; replica++ {
+		status, body := request(t, gatewayURL(t, replica)+"/api/v1/queues", readToken, "")
+		assert.Equal(t, http.StatusOK, status, body)
+	}
 
 	report := compose(t, "exec", "-T", "nats", "wget", "-qO-", testbed.JetStreamReport)
 	testbed.RequireReplicated(t, report)
@@ -56,7 +61,7 @@ func awaitOwner(t *testing.T, service string, replicas int) (owner string) {
 		var owners []string
 		for _, id := range containers {
 			metrics, err := try(patience, "", "docker", "exec", id, "wget", "-qO-",
-				"--header=Authorization: Bearer "+defaultToken, "http://"+id[:12]+":9464/metrics")
+				"--header=Authorization: Bearer "+metricsToken, "http://"+id[:12]+":9464/metrics")
 			require.NoError(c, err)
 			leases := leaseHeld.FindAllStringSubmatch(metrics, -1)
 			require.Len(c, leases, 1)
