@@ -15,6 +15,8 @@ config:
     - name: kubernetes
       kubernetes:
         namespaces: []
+  # Without this, advise knows nothing of what Pods use.
+  # advise: {prometheus: {url: "http://prometheus.monitoring:9090"}}
 
 # A Secret with other clusters' kubeconfigs. bind and observe find each key under /etc/kubeconfigs.
 kubeconfigSecret: ""
@@ -22,9 +24,20 @@ kubeconfigSecret: ""
 # A Secret with the tokens of the pools that have slurm. That service finds each key under /etc/slurm-tokens.
 slurmSecret: ""
 
-# A Secret with the keys metrics-token and, for the bundled NATS, nats-token. If this is empty,
-# the chart makes one. Set it wherever the chart is rendered with no cluster to look at.
+# A Secret with the bearer token of config.advise.prometheus. advise finds each key under /etc/prometheus-tokens.
+prometheusSecret: ""
+
+# A Secret with the keys metrics-token; nats-token, for the bundled NATS; and http-read-token,
+# http-token or both, for http. If this is empty, the chart makes one. Set it wherever the chart
+# is rendered with no cluster to look at.
 tokenSecret: ""
+
+# The page and the HTTP API, behind the gateway's Service.
+http:
+  # Unless this is set, they are served if the chart makes the tokens, since tokenSecret may have none for them.
+  # enabled: true
+  # The names by which they are reached, besides localhost and the Service's own.
+  hosts: []
 
 serviceDefaults:
   replicas: 1
@@ -50,6 +63,7 @@ services:
   observe: {}
   preempt: {}
   failure: {}
+  advise: {}
   gateway: {}
 
 nats:

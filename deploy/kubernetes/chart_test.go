@@ -27,6 +27,9 @@ func testChartValues(t *testing.T, b bed) {
 		`nats.storage.size="5G"`:                    "three quarters of nats.storage.size",
 		`nats.externalFiles={"ca":"ca.crt"}`:        "name it in nats.externalSecret",
 		`nats.externalFiles={"password":"a"}`:       "password",
+		`http.hosts=["https://muster.example.com"]`: "hosts",
+		`http={"enabled":false,"hosts":["a"]}`:      "HTTP is off",
+		`config.advise.prometheus.tokenFile="/a"`:   "prometheusSecret",
 		`config.clusters=[]`:                        "clusters",
 		`config.clusters=[{"name":"a"}]`:            "a has no kind",
 		`config.clusters=[{"name":"a","local":{}}]`: "a is local",
@@ -43,6 +46,7 @@ func testChartValues(t *testing.T, b bed) {
 	}
 
 	remote := b.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
+		"--set=prometheusSecret=prometheus,config.advise.prometheus.tokenFile=/etc/prometheus-tokens/token,http.hosts={muster.example.com}",
 		"--set=nats.externalFiles.creds=muster.creds,nats.externalFiles.ca=ca.crt",
 		"--set-json", `serviceDefaults.env=[{"name":"OTEL_EXPORTER_OTLP_ENDPOINT","value":"http://collector:4318"}]`,
 		"--set-json", `config.clusters=[{"name":"a","kubernetes":{"kubeconfig":"/etc/kubeconfigs/a"}}]`).Run(t)
@@ -54,6 +58,13 @@ func testChartValues(t *testing.T, b bed) {
 	for _, needless := range []string{"ClusterRole", "automountServiceAccountToken: true", "StatefulSet", "slurm", "NATS_NKEY"} {
 		assert.NotContains(t, remote, needless)
 	}
+	for _, once := range []string{`secretName: "prometheus"`, "MUSTER_HTTP_TOKEN", "MUSTER_HTTP_READ_TOKEN", "--http-host=muster.example.com"} {
+		assert.Equal(t, 1, strings.Count(remote, once), once)
+	}
+
+	// With no token for it, a gateway that was asked to serve HTTP would not start.
+	assert.NotContains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine").Run(t), "--http-addr")
+	assert.Contains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine,http.enabled=true").Run(t), "--http-addr")
 }
 
 const releaseNamespace = "muster-system"
@@ -103,6 +114,7 @@ func testChart(t *testing.T, b bed) {
 	r.checkNATS()
 	r.checkRoles()
 	r.checkMetrics()
+	r.checkHTTP()
 
 	tokens, before := r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"), r.Pods("").Names()
 	r.install("muster", "--set=config.startTimeout=9m")
@@ -160,6 +172,8 @@ func (r release) checkNATS() {
 }
 
 func (r release) checkRoles() {
+	assert.Equal(r.t, "default false", r.Kubectl("get", "pods", "-l", "app.kubernetes.io/component=advise",
+		"-o", "jsonpath={.items[0].spec.serviceAccountName} {.items[0].spec.automountServiceAccountToken}"))
 	in, out := " --namespace="+r.work.Name, " --namespace=default"
 	r.checkAccess(map[string]string{
 		"muster-bind delete jobs" + in:                          "no",
@@ -194,4 +208,24 @@ func (r release) checkMetrics() {
 	metrics, err := scrape(r.token("metrics-token"))
 	require.NoError(r.t, err)
 	assert.Contains(r.t, metrics, "muster_messages_total")
+}
+
+// checkHTTP goes from another Pod to one that the Service lists, since the testbed has no kube-proxy.
+func (r release) checkHTTP() {
+	address := r.Kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name=muster-gateway",
+		"-o", "jsonpath={.items[0].endpoints[0].addresses[0]}:{.items[0].ports[0].port}")
+	get := func(host, token, path string) (string, error) {
+		return r.Command("exec", "deploy/muster-bind", "--", "wget", "-qO-",
+			"--header=Host: "+host, "--header=Authorization: Bearer "+token, "http://"+address+path).Try()
+	}
+	host, token := "muster-gateway."+r.Name+".svc:4280", r.token("http-read-token")
+	for path, want := range map[string]string{"/": "<html", "/api/v1/gangs": "first", "/api/v1/advice": `"verdict":"unknown"`} {
+		body, err := get(host, token, path)
+		require.NoError(r.t, err)
+		assert.Contains(r.t, body, want)
+	}
+	_, err := get(host, r.token("nats-token"), "/api/v1/gangs")
+	require.ErrorContains(r.t, err, "401 Unauthorized")
+	_, err = get("elsewhere.example.com", token, "/api/v1/gangs")
+	require.ErrorContains(r.t, err, "403 Forbidden")
 }

@@ -40,6 +40,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- range .Values.config.pools }}{{ if .slurm }}true{{ break }}{{ end }}{{ end }}
 {{- end }}
 
+{{/* Not empty if the gateway serves the page and the API. */}}
+{{- define "muster.http" -}}
+{{- if dig "enabled" (empty .Values.tokenSecret) (.Values.http | default dict) }}true{{ end }}
+{{- end }}
+
 {{/* What a service's Pods and NATS's have in common. It takes their values. */}}
 {{- define "muster.pod" -}}
 enableServiceLinks: false

@@ -22,6 +22,14 @@
     {{- fail (printf "config.pools: %s has slurm; put its token in the Secret that slurmSecret names, and give tokenFile as /etc/slurm-tokens/KEY" .name) }}
   {{- end }}
 {{- end }}
+{{- with dig "advise" "prometheus" "tokenFile" "" .Values.config }}
+  {{- if not (and $.Values.prometheusSecret (hasPrefix "/etc/prometheus-tokens/" .)) }}
+    {{- fail "config.advise.prometheus.tokenFile: put the token in the Secret that prometheusSecret names, and give its path as /etc/prometheus-tokens/KEY" }}
+  {{- end }}
+{{- end }}
+{{- if and (.Values.http).hosts (not (include "muster.http" .)) }}
+  {{- fail "http.hosts: HTTP is off; set http.enabled to true and, if you have a tokenSecret, give it http-read-token or http-token" }}
+{{- end }}
 {{- if hasKey .Values.config "replicas" }}
   {{- fail "config.replicas: it follows nats.replicas; set that instead" }}
 {{- end }}

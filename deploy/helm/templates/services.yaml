@@ -1,5 +1,5 @@
 {{- $name := include "muster.name" . }}
-{{- $services := list "validate" "assemble" "place" "bind" "observe" "preempt" "failure" "gateway" }}
+{{- $services := list "validate" "assemble" "place" "bind" "observe" "preempt" "failure" "advise" "gateway" }}
 {{- if include "muster.slurm" . }}{{ $services = append $services "slurm" }}{{ end }}
 {{- range $service := $services }}
 {{- $values := deepCopy $.Values.serviceDefaults }}
@@ -7,6 +7,8 @@
 {{- $reachesClusters := has $service (list "bind" "observe") }}
 {{- $hasAccount := and $reachesClusters (not (empty (include "muster.home" $))) }}
 {{- $hasKubeconfigs := and $reachesClusters $.Values.kubeconfigSecret }}
+{{- $hasPrometheusToken := and (eq $service "advise") $.Values.prometheusSecret }}
+{{- $servesHTTP := and (eq $service "gateway") (include "muster.http" $) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -39,8 +41,28 @@ spec:
           image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag }}"
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [muster, serve, {{ $service }}]
-          args: [--config=/etc/muster/muster.yaml, "--metrics-addr=:9464", --wait=4m, --log-level={{ $values.logLevel }}]
+          args:
+            - --config=/etc/muster/muster.yaml
+            - --metrics-addr=:9464
+            - --wait=4m
+            - --log-level={{ $values.logLevel }}
+            {{- if $servesHTTP }}
+            - --http-addr=:4280
+            {{- range list "" (print "." $.Release.Namespace) (print "." $.Release.Namespace ".svc") (print "." $.Release.Namespace ".svc.cluster.local") }}
+            - --http-host={{ $name }}-gateway{{ . }}
+            {{- end }}
+            {{- range ($.Values.http).hosts }}
+            - {{ print "--http-host=" . | quote }}
+            {{- end }}
+            {{- end }}
           env:
+            {{- if $servesHTTP }}
+            {{- /* Either will do, so a Secret with no http-token makes HTTP read-only. */}}
+            - name: MUSTER_HTTP_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: http-token, optional: true}}
+            - name: MUSTER_HTTP_READ_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: http-read-token, optional: true}}
+            {{- end }}
             - name: MUSTER_METRICS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ include "muster.tokenSecret" $ | quote }}, key: metrics-token}}
             {{- if $.Values.nats.externalSecret }}
@@ -58,7 +80,11 @@ spec:
             {{- range $values.env }}
             - {{ toJson . }}
             {{- end }}
-          ports: [{name: metrics, containerPort: 9464}]
+          ports:
+            - {name: metrics, containerPort: 9464}
+            {{- if $servesHTTP }}
+            - {name: http, containerPort: 4280}
+            {{- end }}
           startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 300}
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 5, timeoutSeconds: 3}
@@ -77,6 +103,9 @@ spec:
             {{- /* With a subPath, the kubelet would never update the token. */}}
             - {name: slurm-tokens, mountPath: /etc/slurm-tokens, readOnly: true}
             {{- end }}
+            {{- if $hasPrometheusToken }}
+            - {name: prometheus-tokens, mountPath: /etc/prometheus-tokens, readOnly: true}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- if $.Values.nats.externalFiles }}
@@ -87,5 +116,8 @@ spec:
         {{- end }}
         {{- if eq $service "slurm" }}
         - {name: slurm-tokens, secret: {secretName: {{ $.Values.slurmSecret | quote }}}}
+        {{- end }}
+        {{- if $hasPrometheusToken }}
+        - {name: prometheus-tokens, secret: {secretName: {{ $.Values.prometheusSecret | quote }}}}
         {{- end }}
 {{- end }}

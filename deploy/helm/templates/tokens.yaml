@@ -9,7 +9,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "muster.labels" . | nindent 4 }}
 data:
-  {{- range list "metrics-token" "nats-token" }}
+  {{- range list "metrics-token" "nats-token" "http-token" "http-read-token" }}
   {{ . }}: {{ get $kept . | default (randAlphaNum 32 | b64enc) | quote }}
   {{- end }}
 {{- end }}
