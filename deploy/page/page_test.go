@@ -3,7 +3,6 @@
 package page_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,10 +15,10 @@ import (
 )
 
 func TestPage(t *testing.T) {
-	d, browser := startDev(t), startBrowser(t)
+	d := scene{startDev(t), startBrowser(t)}
 	for _, test := range []struct {
 		name string
-		run  func(*testing.T, dev, context.Context)
+		run  func(*testing.T, scene)
 	}{
 		{"a gang goes from queued to succeeded", queuedToSucceeded},
 		{"markup stays text", markupStaysText},
@@ -30,12 +29,12 @@ func TestPage(t *testing.T) {
 		{"tokens", tokens},
 		{"offline", offline}, // last, since it stops Muster
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, d, browser) })
+		t.Run(test.name, func(t *testing.T) { test.run(t, d) })
 	}
 }
 
-func queuedToSucceeded(t *testing.T, d dev, browser context.Context) {
-	list := open(t, browser, d.link)
+func queuedToSucceeded(t *testing.T, d scene) {
+	list := d.open(t, d.link)
 	list.do(chromedp.Click(chromedp.CSS(`nav a[href="#/gangs"]`)))
 	list.see("main", "No gangs yet")
 	release := d.hold(t, "holder")
@@ -45,7 +44,7 @@ func queuedToSucceeded(t *testing.T, d dev, browser context.Context) {
 	list.tabTo(`a[href$="` + id + `"]`)
 	list.eval("window.focused = document.activeElement, getSelection().selectAllChildren(focused)")
 
-	one := open(t, browser, d.link)
+	one := d.open(t, d.link)
 	one.eval(`window.loadedOnce = true, location.hash = "#/gangs/` + id + `"`)
 	one.see(".heading .badge", "queued")
 	one.see(".callout", "InsufficientResources")
@@ -66,10 +65,10 @@ func queuedToSucceeded(t *testing.T, d dev, browser context.Context) {
 }
 
 // A gang's labels cannot hold markup, so the label here is a node's.
-func markupStaysText(t *testing.T, d dev, browser context.Context) {
+func markupStaysText(t *testing.T, d scene) {
 	const markup = `<img src=x onerror=alert(1)>`
 	id := d.submit(t, fmt.Sprintf(`{name: %[1]q, jobSet: %[1]q, labels: {team: vision}, roles: [{command: [printf, '%%s\n', %[1]q, "\e[31mred\e[0m \e]0;title\a \u202egnp.exe"]}]}`, markup))
-	b := open(t, browser, d.link)
+	b := d.open(t, d.link)
 	for _, view := range []struct{ path, selector, text string }{
 		{"gangs", "tbody th", markup},
 		{"nodes", ".rack h3", "rack=<img src=x>"},
@@ -85,8 +84,8 @@ func markupStaysText(t *testing.T, d dev, browser context.Context) {
 	}
 }
 
-func bounded(t *testing.T, d dev, browser context.Context) {
-	b := open(t, browser, d.link)
+func bounded(t *testing.T, d scene) {
+	b := d.open(t, d.link)
 	b.eval(`location.hash = "#/gangs/` + d.submit(t, `{roles: [{command: [seq, "5000"]}]}`) + `"`)
 	b.see("main", "the last 2,000 of 5,000 lines")
 	assert.Equal(t, "3001 5000", b.eval(`["first", "last"].map(end => document.querySelector("#log li:" + end + "-child").textContent).join(" ")`))
@@ -97,9 +96,9 @@ func bounded(t *testing.T, d dev, browser context.Context) {
 	b.see(".pager", "Ranks 16 to 31 of 10,000")
 }
 
-func byKeyboard(t *testing.T, d dev, browser context.Context) {
+func byKeyboard(t *testing.T, d scene) {
 	release := d.hold(t, "needle")
-	b := open(t, browser, d.link)
+	b := d.open(t, d.link)
 	visit := func(section, selector, text string) {
 		t.Helper()
 		b.tabTo(`nav a[href="#/` + section + `"]`)
@@ -137,9 +136,9 @@ func byKeyboard(t *testing.T, d dev, browser context.Context) {
 	b.see("tbody", "succeeded")
 }
 
-func advice(t *testing.T, d dev, browser context.Context) {
+func advice(t *testing.T, d scene) {
 	id := d.submit(t, `{name: idler, roles: [{resources: {cpu: 6, memory: 4Gi}, command: [sleep, "2"]}]}`)
-	b := open(t, browser, d.link)
+	b := d.open(t, d.link)
 	b.eval(`location.hash = "#/gangs/` + id + `"`)
 	b.see(".heading .badge", "succeeded")
 	b.eval(`location.hash = "#/advice?queue=default&window=5m"`)
@@ -148,9 +147,9 @@ func advice(t *testing.T, d dev, browser context.Context) {
 	b.see(".patches pre", `"idler"`)
 }
 
-func themes(t *testing.T, d dev, browser context.Context) {
+func themes(t *testing.T, d scene) {
 	const background, light, dark = "getComputedStyle(document.documentElement).backgroundColor", "rgb(244, 245, 247)", "rgb(15, 18, 23)"
-	b := open(t, browser, d.link)
+	b := d.open(t, d.link)
 	for _, system := range [][2]string{{"light", light}, {"dark", dark}} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: system[0]}},
@@ -166,14 +165,14 @@ func themes(t *testing.T, d dev, browser context.Context) {
 	assert.Equal(t, light, b.eval(background), "the choice outlives a reload")
 }
 
-func tokens(t *testing.T, d dev, browser context.Context) {
+func tokens(t *testing.T, d scene) {
 	for _, url := range []string{d.link, strings.Replace(d.origin, "//", "//"+d.token+"@", 1)} {
-		b := open(t, browser, url)
+		b := d.open(t, url)
 		b.see("main", "Pool default")
 		assert.NotContains(t, b.eval(`[document.URL, document.cookie, JSON.stringify(localStorage), performance.getEntriesByType("resource").map(e => e.name)]`), d.token)
 	}
 
-	b := open(t, browser, d.origin+"/#/nodes", "status of 401")
+	b := d.open(t, d.origin+"/#/nodes", "status of 401")
 	b.tabTo("#token")
 	b.press("wrong" + kb.Enter)
 	b.see("[role=alert]", "That token was refused")
@@ -181,8 +180,8 @@ func tokens(t *testing.T, d dev, browser context.Context) {
 	b.see(".map", "a-0")
 }
 
-func offline(t *testing.T, d dev, browser context.Context) {
-	b := open(t, browser, d.link, "net::ERR_", "status of 50[03]")
+func offline(t *testing.T, d scene) {
+	b := d.open(t, d.link, "net::ERR_", "status of 50[03]")
 	b.see("main", "Pool default")
 	d.stop()
 	b.see("#status", "Offline")

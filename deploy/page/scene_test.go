@@ -104,6 +104,12 @@ func startBrowser(t *testing.T) context.Context {
 	return ctx
 }
 
+// scene is Muster and a browser, which the tests share.
+type scene struct {
+	dev
+	browser context.Context
+}
+
 // tab shares no storage with any other.
 type tab struct {
 	t   *testing.T
@@ -112,9 +118,9 @@ type tab struct {
 
 // open fails the test on any console message, which includes exceptions, failed
 // requests and breaches of the content security policy, unless it has an expected text.
-func open(t *testing.T, browser context.Context, url string, expected ...string) tab {
+func (s scene) open(t *testing.T, url string, expected ...string) tab {
 	t.Helper()
-	ctx, cancel := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
+	ctx, cancel := chromedp.NewContext(s.browser, chromedp.WithNewBrowserContext())
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
