@@ -86,7 +86,7 @@ func TestVerdicts(t *testing.T) {
 		{reading(snug, usage("brief", measure(64, 1, 1), snugMemory, time.Minute)), 2, advice.Coordination, "2 gangs wait"},
 		{reading(snug, usage("bare", measure(0, 50, 50), snugMemory, 14*day)), 0, advice.Healthy, "1 request is too small"},
 		{reading(usage("bare", measure(0, 1, 1), measure(0, gi, gi), 14*day)), 0, advice.Unknown, "no container has a request"},
-		{gap, 1, advice.Unknown, "covers 3d of the last 14d (21%), and a verdict needs half; --window 2d would do"},
+		{gap, 1, advice.Unknown, "covers 3d of the last 14d (21%), and a verdict needs half; a window of 2d would do"},
 		{reading(snug).Of("another"), 0, advice.Unknown, "no usage"},
 	} {
 		report := advice.Judge(c.Reading, c.waiting)

@@ -129,7 +129,7 @@ func (r Reading) remedy() string {
 	for text := range strings.FieldsSeq("56d 28d 14d 7d 4d 2d 1d 12h 6h 3h 2h 1h 30m 15m 8m 4m 2m 1m 30s 15s 8s 4s 2s 1s") {
 		d, _ := model.ParseDuration(text) // they are all valid
 		if window := time.Duration(d); window < r.Window && float64(r.covered(window)) >= enoughCoverage*float64(window) {
-			return "--window " + text + " would do"
+			return "a window of " + text + " would do"
 		}
 	}
 	return "no shorter window has enough either"

@@ -70,7 +70,7 @@ func TestLocalUsageIsFreshAndAQueuesOwn(t *testing.T) {
 	o.usage.Store(&[]advice.Usage{gang("ml", "big", 8, 40*time.Minute), gang("web", "snug", 1, 40*time.Minute)})
 	all := s.ask("", "")
 	assert.Equal(t, []any{advice.Unknown, "14d", 4}, []any{all.Verdict, all.Window, len(all.Items)})
-	assert.Regexp(t, `^the data covers 40m\w* of the last 14d \(under 1%\), and a verdict needs half; --window 1h would do$`, all.Message)
+	assert.Regexp(t, `^the data covers 40m\w* of the last 14d \(under 1%\), and a verdict needs half; a window of 1h would do$`, all.Message)
 	assert.Equal(t, advice.Requests, s.ask("", "1h").Verdict)
 	web := s.ask("web", "1h")
 	assert.Equal(t, advice.Healthy, web.Verdict)

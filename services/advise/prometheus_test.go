@@ -200,7 +200,7 @@ func TestAFortnightInPrometheus(t *testing.T) {
 	t.Run("too new to judge, and shorter than a step", func(t *testing.T) {
 		a := s.ask("new", "")
 		assert.Equal(t, advice.Unknown, a.Verdict)
-		assert.Regexp(t, `^the data covers 2d(1h)? of the last 14d \(14%\), and a verdict needs half; --window 4d would do$`, a.Message)
+		assert.Regexp(t, `^the data covers 2d(1h)? of the last 14d \(14%\), and a verdict needs half; a window of 4d would do$`, a.Message)
 		assert.Equal(t, "CronJob/report main cpu oversized: requested 16 p95 4 peak 4 recommended 4", lines(a)[0])
 		assert.Equal(t, advice.Requests, s.ask("new", "4d").Verdict)
 	})
