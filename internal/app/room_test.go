@@ -153,6 +153,34 @@ func TestSubmissionsAloneNeverFillTheStore(t *testing.T) {
 	}
 }
 
+func TestDuplicatesKeepNoRoom(t *testing.T) {
+	p := start(t, twoRacks)
+	file := short("g", 1, 1, "clientId: once")
+	id := p.submit(file)
+	kept := func() uint64 { return p.stream("KV_MUSTER_INTAKE").CachedInfo().State.Msgs }
+	before := kept()
+	for range 3 {
+		v := p.verdict(file)
+		assert.True(t, v.Duplicate)
+		assert.Equal(t, id, v.Gangs[0].ID)
+	}
+	testkit.Until(t, "their decisions are gone", func() bool { return kept() == before })
+}
+
+func TestALargeFileIsRejectedWhenItCannotBeParked(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	p.serve()
+	_, err := p.js.Publish(p.ctx(), "$KV.MUSTER_INTAKE.ballast", make([]byte, 90_000))
+	require.NoError(t, err)
+	p.limit("KV_MUSTER_INTAKE", 100_000)
+	p.serve("validate")
+	file := "roles:\n"
+	for i := range 20 {
+		file += fmt.Sprintf("  - {name: r%d, count: 1, command: [%s], resources: {cpu: 1}}\n", i, strings.Repeat("x", 60_000))
+	}
+	assert.Equal(t, events.ReasonStoreFull, p.verdict(file).Reason)
+}
+
 func TestARejectionStandsAfterItLeavesTheBucket(t *testing.T) {
 	p := newPipeline(t, twoRacks)
 	s := p.serve().Store()

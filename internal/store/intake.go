@@ -22,6 +22,9 @@ type Decision struct {
 	Pieces []PieceDecision `json:"pieces,omitempty"`
 }
 
+// Empty reports whether the submission adds nothing, being rejected or a duplicate. It holds no claim.
+func (d Decision) Empty() bool { return d.Verdict.Kind() == events.Rejected || d.Verdict.Duplicate }
+
 // PieceDecision says which gang a piece joins.
 type PieceDecision struct {
 	// Gang is empty if the whole piece is a duplicate.
@@ -37,19 +40,19 @@ func (s *Store) Decision(ctx context.Context, queue, submission string) (d Decis
 	if _, err = s.intake.Get(ctx, decisionKey(submission), &d); err != nil && !errors.Is(err, ErrNotFound) {
 		return d, err
 	}
-	if rejection, found, readErr := s.rejection(ctx, queue, submission); found || readErr != nil {
-		return rejection, readErr
+	if announced, found, readErr := s.announcedEmpty(ctx, queue, submission); found || readErr != nil {
+		return announced, readErr
 	}
 	return d, err
 }
 
-// rejection reads an announced rejection, which overrides the bucket.
+// announcedEmpty reads an empty decision from its verdict, which overrides the bucket.
 //
-// If rejections stayed in the bucket, refusing work for want of room would use up the
+// If those stayed in the bucket, refusing work for want of room would use up the
 // rest of it. So one leaves once it is announced, and the event stands in for it. A late
 // delivery can then store another decision, so this is read after the bucket, never before.
-func (s *Store) rejection(ctx context.Context, queue, submission string) (Decision, bool, error) {
-	m, found, err := s.bus.Oldest(ctx, events.Stream, events.Subject(queue, submission, events.Rejected))
+func (s *Store) announcedEmpty(ctx context.Context, queue, submission string) (Decision, bool, error) {
+	m, found, err := s.bus.Oldest(ctx, events.Stream, events.Subject(queue, submission, ""))
 	if err != nil || !found {
 		return Decision{}, false, err
 	}
@@ -57,7 +60,8 @@ func (s *Store) rejection(ctx context.Context, queue, submission string) (Decisi
 	if err != nil || e.Verdict == nil {
 		return Decision{}, false, err
 	}
-	return Decision{Verdict: *e.Verdict, At: e.Time, Traceparent: e.Traceparent}, true, nil
+	d := Decision{Verdict: *e.Verdict, At: e.Time, Traceparent: e.Traceparent}
+	return d, d.Empty(), nil
 }
 
 // Decide stores d unless the submission is already decided, and returns the
@@ -70,8 +74,8 @@ func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Deci
 	} else if err != nil {
 		return d, err
 	}
-	if rejection, found, err := s.rejection(ctx, d.Verdict.Queue, submission); found || err != nil {
-		return rejection, err
+	if announced, found, err := s.announcedEmpty(ctx, d.Verdict.Queue, submission); found || err != nil {
+		return announced, err
 	}
 	s.Witness.Decided(submission, d)
 	return d, nil
@@ -81,7 +85,7 @@ func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Deci
 func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decision) error {
 	if err := s.bus.Announce(ctx, events.Event{
 		ID: ids.Event(submission, 0), Kind: d.Verdict.Kind(), Time: d.At, Subject: submission, Traceparent: d.Traceparent, Verdict: &d.Verdict,
-	}); err != nil || d.Verdict.Kind() != events.Rejected {
+	}); err != nil || !d.Empty() {
 		return err
 	}
 	return s.intake.Erase(ctx, decisionKey(submission))
@@ -101,6 +105,9 @@ func (s *Store) Park(ctx context.Context, submission string, pieces any) error {
 	}
 	return err
 }
+
+// ParkedIn names the stream of what Park keeps.
+func (s *Store) ParkedIn() string { return s.intake.Stream() }
 
 // Parked decodes what Park kept.
 func (s *Store) Parked(ctx context.Context, submission string, pieces any) error {

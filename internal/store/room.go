@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
@@ -32,6 +34,12 @@ func (s *Store) Crowded(ctx context.Context, mark Mark, roles []gang.Role) (stri
 		size = 0 // only the first keeps templates
 	}
 	return "", nil
+}
+
+// Refuse makes a verdict the rejection for want of room in a stream or bucket.
+func Refuse(v *events.Verdict, stream string) {
+	v.Reason, v.Errors = events.ReasonStoreFull, []events.Fault{{Message: fmt.Sprintf(
+		"Muster's store is too full for this file; submit it again later, or have an operator raise the limit of the stream %s", stream)}}
 }
 
 // spares reports whether an input is left out for want of room. Reasons for waiting

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -28,28 +27,55 @@ func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decisio
 	if drafted == nil && !d.Verdict.Duplicate && len(d.Verdict.Errors) == 0 {
 		drafted = d.admit(ctx)
 	}
+	decision, err := d.commit(ctx, drafted)
+	if err == nil && decision.Empty() {
+		err = d.release(ctx)
+	}
+	return decision, err
+}
+
+// commit stores the draft unless there is a decision already, or drafting met an error.
+func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, error) {
+	s, claims := d.submission, d.claims
 	// This read follows those of the claims. So if another delivery finishes
 	// after it, the claims have changed and taking them fails.
-	if decision, err := a.Store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
+	if decision, err := d.store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
 		return decision, err
 	} else if drafted != nil {
 		return decision, drafted
 	}
 
 	if d.Verdict.Kind() == events.Rejected {
-		d.Verdict.Gangs, d.Verdict.Duplicate, d.Pieces, d.claims = nil, false, nil, nil
+		d.Verdict.Gangs, d.Verdict.Duplicate, d.Pieces = nil, false, nil
+	}
+	if d.Empty() {
+		claims = nil
 	}
 	// Everybody takes claims in one order, so two files never wait for each other.
-	slices.SortFunc(d.claims, func(a, b store.Claim) int { return cmp.Compare(a.Key, b.Key) })
-	for _, claim := range d.claims {
+	slices.SortFunc(claims, func(a, b store.Claim) int { return cmp.Compare(a.Key, b.Key) })
+	for _, claim := range claims {
 		claim.Submission = s.ID
-		if err := a.Store.Take(ctx, claim); errors.Is(err, store.ErrConflict) {
+		if err := d.store.Take(ctx, claim); errors.Is(err, store.ErrConflict) {
 			return store.Decision{}, bus.ErrBusy
 		} else if err != nil {
 			return store.Decision{}, err
 		}
 	}
-	return a.Store.Decide(ctx, s.ID, d.Decision)
+	return d.store.Decide(ctx, s.ID, d.Decision)
+}
+
+// release frees the claims that an interrupted delivery took, since an empty decision is not kept for them to point to.
+func (d *draft) release(ctx context.Context) error {
+	for _, claim := range d.claims {
+		if claim.Submission != d.submission.ID {
+			continue
+		}
+		claim.Submission = ""
+		if err := d.store.Take(ctx, claim); err != nil && !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
+	return nil
 }
 
 // draft is a decision, and the claims that it depends on. Making it writes nothing.
@@ -97,8 +123,7 @@ func (d *draft) admit(ctx context.Context) error {
 	}
 	crowded, err := d.store.Crowded(ctx, mark, roles)
 	if err == nil && crowded != "" {
-		d.Verdict.Reason, d.Verdict.Errors = events.ReasonStoreFull, []events.Fault{{Message: fmt.Sprintf(
-			"Muster's store is too full for this file; submit it again later, or have an operator raise the limit of the stream %s", crowded)}}
+		store.Refuse(&d.Verdict, crowded)
 	}
 	return err
 }
@@ -119,7 +144,7 @@ func (d *draft) claim(ctx context.Context, key store.ClaimKey) (store.Claim, *st
 		}
 		d.others[claim.Submission] = other
 	}
-	if other.Verdict.Kind() == events.Rejected {
+	if other.Empty() {
 		return claim, nil, nil
 	}
 	return claim, &other, nil

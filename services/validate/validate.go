@@ -40,7 +40,7 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	}
 	submission, err := v.open(ctx, m, checked.Queue)
 	if checked.Traceparent = submission.Traceparent; errors.As(err, new(invalid)) {
-		return v.reject(ctx, checked, []events.Fault{{Message: fmt.Sprintf("%.500s", err)}})
+		return v.reject(ctx, checked, events.Verdict{Errors: []events.Fault{{Message: fmt.Sprintf("%.500s", err)}}})
 	} else if err != nil {
 		return err
 	}
@@ -48,12 +48,16 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	file := jobfile.Read(submission.File, checked.Queue, &v.Config.Rules)
 	checked.Source, checked.EventID, checked.Warnings, checked.Pieces = submission.Source, submission.ID, file.Warnings, file.Pieces
 	if len(file.Errors) > 0 {
-		return v.reject(ctx, checked, file.Errors)
+		return v.reject(ctx, checked, events.Verdict{Errors: file.Errors})
 	}
 	if err = v.pass(ctx, checked); !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
-	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); err != nil {
+	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); errors.Is(err, bus.ErrFull) {
+		var refusal events.Verdict
+		store.Refuse(&refusal, v.Store.ParkedIn())
+		return v.reject(ctx, checked, refusal)
+	} else if err != nil {
 		return err
 	}
 	checked.Pieces = nil
@@ -103,15 +107,14 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 	return s, nil
 }
 
-func (v validator) reject(ctx context.Context, s work.Submission, faults []events.Fault) error {
+func (v validator) reject(ctx context.Context, s work.Submission, verdict events.Verdict) error {
 	if !events.ValidName(s.Queue) {
 		s.Queue = events.NoQueue
 	}
 	// An earlier delivery may have passed, under another configuration. Then
 	// the first decision stands, and assemble announces it.
-	d, err := v.Store.Decide(ctx, s.ID, store.Decision{
-		Verdict: events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Errors: faults, Warnings: s.Warnings}, Traceparent: s.Traceparent,
-	})
+	verdict.Queue, verdict.StreamSeq, verdict.Warnings = s.Queue, s.Seq, s.Warnings
+	d, err := v.Store.Decide(ctx, s.ID, store.Decision{Verdict: verdict, Traceparent: s.Traceparent})
 	if err != nil || d.Verdict.Kind() != events.Rejected {
 		return err
 	}
