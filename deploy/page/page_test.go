@@ -45,7 +45,7 @@ func queuedToSucceeded(t *testing.T, d scene) {
 	list.eval("window.focused = document.activeElement, getSelection().selectAllChildren(focused)")
 
 	one := d.open(t, d.link)
-	one.eval(`window.loadedOnce = true, location.hash = "#/gangs/` + id + `"`)
+	one.eval(`window.loadedOnce = true, location.hash = "#/gangs/default/train"`)
 	one.see(".heading .badge", "queued")
 	one.see(".callout", "InsufficientResources")
 	one.see(".callout a", "default/holder")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"testing"
 	"time"
 
@@ -38,14 +39,15 @@ func BenchmarkQuestions(b *testing.B) {
 		request.Limit, request.NewestFirst = 100, true
 		return answer(b, muster.Conn, query.List, request).Total
 	}
-	began := time.Now()
+	before, began := heap(), time.Now()
 	require.Equal(b, all, list(query.ListRequest{}))
-	first := time.Since(began)
+	first, index := time.Since(began), heap()-before
 	b.Run("List", func(b *testing.B) {
 		for b.Loop() {
 			list(query.ListRequest{})
 		}
 		b.ReportMetric(first.Seconds(), "s-first")
+		b.ReportMetric(index, "MiB-index")
 	})
 	b.Run("Search", func(b *testing.B) {
 		for b.Loop() {
@@ -65,6 +67,13 @@ func BenchmarkQuestions(b *testing.B) {
 			}
 		}
 	})
+}
+
+func heap() (mib float64) {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
 func answer[Request, Reply any](b *testing.B, nc *nats.Conn, q query.Question[Request, Reply], request Request) Reply {

@@ -55,6 +55,17 @@ func TestListFiltersSearchesAndPages(t *testing.T) {
 	}
 }
 
+func TestNodesArePagedInTheirNaturalOrder(t *testing.T) {
+	p := start(t, "clusters: [{name: sim, simulated: {nodes: [{name: a, count: 11, resources: {cpu: 1}}]}}]")
+	request := query.NodesRequest{PageRequest: query.PageRequest{Limit: 9}}
+	first := ask(p, query.Nodes, request)
+	assert.Equal(t, "a-2", first.Items[2].Name)
+	request.After = first.Next
+	rest := ask(p, query.Nodes, request)
+	require.Len(t, rest.Items, 2)
+	assert.Equal(t, []string{"a-9", "a-10", ""}, []string{rest.Items[0].Name, rest.Items[1].Name, rest.Next})
+}
+
 func TestNodesAndPoolsShowHoldersAndTheReservation(t *testing.T) {
 	p := start(t, twoRacks)
 	holder := p.submit(short("holder", 3, 4, "timeLimit: 2h"))

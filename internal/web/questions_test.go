@@ -101,6 +101,7 @@ func TestBadQuestions(t *testing.T) {
 	s.post("/gangs/"+unknown+"/cancel", "").refused(http.StatusNotFound, "there is no gang")
 	for path, detail := range map[string]string{
 		"/gangs?queue=*": "not a valid queue name", "/gangs?queue=_all": "not a valid queue name", "/events?queue=a.%3E": "not a valid queue name",
+		"/gangs?state=queued&state=failed": "is repeated", "/gangs?after=garbage": "begin again", "/nodes?after=zzz": "begin again",
 		"/gangs?state=done": "query.state[0]", "/gangs?limit=0": "query.limit", "/nodes?limit=many": "query.limit", "/gangs?sate=queued": "query.sate: unknown",
 		"/gangs?search=" + strings.Repeat("a+", 17): "at most 16 words", "/pools?after=" + strings.Repeat("a", 3000): "query.after",
 		"/gangs/" + id + "?fromRank=-1": "query.fromRank", "/gangs/" + id + "/logs?attempt=2": "no attempt 2", "/gangs/" + id + "/logs?rank=1": "no rank 1",

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -89,11 +90,21 @@ func (s *Server) handler() http.Handler {
 			refuse(w, http.StatusMethodNotAllowed, "the page can only be read; the API is under "+prefix)
 			return
 		}
+		if r.URL.Path != "/" && strings.HasSuffix(r.URL.Path, "/") {
+			http.NotFound(w, r) // and not a listing
+			return
+		}
 		w.Header().Set("Cache-Control", "no-cache")
 		files.ServeHTTP(w, r)
 	})
 	root.Handle("/api/", s.access.checkToken(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
+		for name, values := range r.URL.Query() {
+			if len(values) > 1 { // all but the first would be dropped unseen
+				refuse(w, http.StatusUnprocessableEntity, fmt.Sprintf("the parameter %.100q is repeated; give it once, with commas between the values of a list", name))
+				return
+			}
+		}
 		switch _, pattern := s.mux.Handler(r); pattern {
 		case "":
 			s.noRoute(w, r)

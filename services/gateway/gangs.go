@@ -86,6 +86,8 @@ func (g gateway) list(ctx context.Context, queue string, request query.ListReque
 	words, pager := strings.Fields(strings.ToLower(request.Search)), query.NewPager[query.Gang](request.PageRequest)
 	if len(words) > maxSearchWords {
 		return pager.Page, query.Errorf(query.ErrInvalid, "a search may have at most %d words", maxSearchWords)
+	} else if id, _, _ := ids.Parse(request.After); id != request.After {
+		return pager.Page, errBadCursor
 	}
 	err := g.index.withGangs(ctx, func(x *index) {
 		rows, follows := slices.All(x.rows), func(id string) bool { return id > request.After }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/query"
@@ -15,7 +17,7 @@ import (
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
-	g := gateway{env, &keeper{store: env.Store}}
+	g := gateway{env, &keeper{store: env.Store, turn: semaphore.NewWeighted(1)}}
 	env.Keep(ctx,
 		answer(g, query.Get, g.get), answer(g, query.Why, g.why), answer(g, query.Logs, g.logs), answer(g, query.List, g.list),
 		answer(g, query.Nodes, g.nodes), answer(g, query.Queues, g.queues), answer(g, query.Rules, g.rules),
@@ -23,6 +25,8 @@ func Run(ctx context.Context, env *service.Env) {
 		service.Every(time.Minute, g.index.tidy),
 	)
 }
+
+var errBadCursor = query.Errorf(query.ErrInvalid, "after is not the next of a page; leave it out to begin again")
 
 type gateway struct {
 	*service.Env

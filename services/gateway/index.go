@@ -3,10 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -24,7 +27,8 @@ const indexIdle = time.Hour
 type keeper struct {
 	store *store.Store
 
-	mu    sync.Mutex
+	// turn is a lock that a question can stop waiting for.
+	turn  *semaphore.Weighted
 	index *index
 	used  time.Time
 }
@@ -39,11 +43,17 @@ type index struct {
 	live     map[*row]bool
 	seats    map[site][]seat
 
-	nodes     map[string][]placement.Node // by cluster
+	nodes     map[string][]node // by cluster, in the order of their keys
 	occupants map[string]*[store.Shards]store.Occupants
 }
 
 type site struct{ cluster, node string }
+
+type node struct {
+	placement.Node
+	// key puts a-2 before a-10, and keeps a page's place as other nodes come and go.
+	key string
+}
 
 type seat struct {
 	gang     *row
@@ -72,18 +82,20 @@ func (k *keeper) withNodes(ctx context.Context, read func(*index)) error {
 }
 
 func (k *keeper) with(ctx context.Context, read func(*index), nodes bool) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	if err := k.turn.Acquire(ctx, 1); err != nil {
+		return passing(err)
+	}
+	defer k.turn.Release(1)
 	if k.used = time.Now(); k.index == nil {
 		k.index = &index{
 			byID: map[string]*row{}, live: map[*row]bool{}, seats: map[site][]seat{},
-			nodes: map[string][]placement.Node{}, occupants: map[string]*[store.Shards]store.Occupants{},
+			nodes: map[string][]node{}, occupants: map[string]*[store.Shards]store.Occupants{},
 		}
 	}
 	x := k.index
 	err := k.store.GangsSince(ctx, &x.cursor, x.setGang)
 	if err == nil && nodes {
-		err = k.store.RoomSince(ctx, &x.cursor, func(cluster string, i store.Inventory) { x.nodes[cluster] = i.Nodes }, x.setOccupants)
+		err = k.store.RoomSince(ctx, &x.cursor, x.setNodes, x.setOccupants)
 	}
 	if err != nil {
 		return passing(err)
@@ -97,9 +109,11 @@ func (k *keeper) with(ctx context.Context, read func(*index), nodes bool) error 
 }
 
 // tidy drops the gangs that the store has forgotten, or the whole index if it is idle.
-func (k *keeper) tidy(context.Context) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (k *keeper) tidy(ctx context.Context) error {
+	if err := k.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer k.turn.Release(1)
 	if time.Since(k.used) > indexIdle {
 		k.index = nil
 		return nil
@@ -113,6 +127,18 @@ func (k *keeper) tidy(context.Context) error {
 		return expired
 	})
 	return nil
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+func (x *index) setNodes(cluster string, i store.Inventory) {
+	nodes := make([]node, len(i.Nodes))
+	for at, n := range i.Nodes {
+		sized := digits.ReplaceAllStringFunc(n.Name, func(number string) string { return fmt.Sprintf("%03d%s", len(number), number) })
+		nodes[at] = node{n, cluster + "/" + sized}
+	}
+	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.key, b.key) })
+	x.nodes[cluster] = nodes
 }
 
 func (x *index) setOccupants(cluster string, shard int, o store.Occupants) {

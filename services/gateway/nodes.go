@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +18,9 @@ import (
 const pods = "pods"
 
 func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest) (p query.Page[query.Node], err error) {
+	if request.After != "" && !strings.Contains(request.After, "/") {
+		return p, errBadCursor
+	}
 	notes, reservedFor := store.NodeNotes{}, map[site]string{}
 	for _, pool := range g.Config.Pools {
 		if pool.Slurm == nil {
@@ -44,11 +46,10 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest
 	err = g.index.withNodes(ctx, func(x *index) {
 		for _, cluster := range clusters {
 			topology := g.Config.Pool(cluster.Pool).Topology
-			for i, n := range x.nodes[cluster.Name] {
-				key := fmt.Sprintf("%s/%09d", cluster.Name, i)
-				pager.Offer(key, key > request.After, func() query.Node {
-					view, note := x.describeNode(cluster, &n, request.Brief), notes[store.NoteKey(cluster.Name, n.Name)]
-					view.Rack, view.ReservedFor = rack(&n, topology), reservedFor[site{cluster.Name, n.Name}]
+			for _, n := range x.nodes[cluster.Name] {
+				pager.Offer(n.key, n.key > request.After, func() query.Node {
+					view, note := x.describeNode(cluster, &n.Node, request.Brief), notes[store.NoteKey(cluster.Name, n.Name)]
+					view.Rack, view.ReservedFor = rack(&n.Node, topology), reservedFor[site{cluster.Name, n.Name}]
 					view.SlurmState, view.Note = note.SlurmState, note.Message
 					return view
 				})

@@ -1,9 +1,10 @@
-// The address's fragment holds all that a view shows: #/SECTION[/ID][?PARAMS].
+// The address's fragment holds all that a view shows: #/SECTION[/GANG][?PARAMS].
 import { queryString } from "./api.js";
 
 export function route() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  const [section, id] = path.split("/");
+  const [section, ...rest] = path.split("/");
+  const id = rest.join("/");
   return { path: path || "queues", section: section || "queues", id, params: Object.fromEntries(new URLSearchParams(query)) };
 }
 

@@ -6,13 +6,15 @@ import { badge, card, empty, facts, gangLink, heading, loading, quiet, time } fr
 import { href, route } from "../lib/route.js";
 import { Logs } from "./logs.js";
 import { members, membersPerPage } from "./members.js";
-import { holdingRoom, inLine, isIn } from "./states.js";
+import { holdingRoom, isIn } from "./states.js";
 import { Timeline } from "./timeline.js";
 
 export function gang({ id, signal, redraw, hint, paused }) {
-  const path = `gangs/${encodeURIComponent(id)}`;
+  // The address has an id, or QUEUE/NAME, which its browser has already encoded.
+  const [, queue, name] = id.match(/^(?:([^/]*)\/)?(.*)$/);
+  const named = `gangs/${name.replaceAll("/", "%2F")}`;
   const timeline = new Timeline();
-  const logs = new Logs(path, { signal, redraw, paused });
+  const logs = new Logs({ signal, redraw, paused });
   let shown = null;
   let why = null;
   let unknown = false;
@@ -23,7 +25,8 @@ export function gang({ id, signal, redraw, hint, paused }) {
     async load(round) {
       const { params } = route();
       try {
-        shown = await get(path, { fromRank: params.fromRank, limit: membersPerPage }, round);
+        const members = { fromRank: params.fromRank, limit: membersPerPage };
+        shown = await (shown ? get(`gangs/${shown.id}`, members, round) : get(named, { queue, ...members }, round));
       } catch (error) {
         if (error.status !== 404) throw error;
         unknown = true;
@@ -32,7 +35,8 @@ export function gang({ id, signal, redraw, hint, paused }) {
       unknown = false;
       timeline.follow(shown.id, signal, hint);
       logs.show(shown, params);
-      why = isIn(inLine, shown.state) ? await get(`${path}/why`, {}, round) : null;
+      why = shown.finishedAt ? null : await get(`gangs/${shown.id}/why`, {}, round);
+      if (why?.state === "running" && why.message.startsWith("not waiting")) why = null;
     },
     draw() {
       if (unknown) {

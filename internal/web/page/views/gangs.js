@@ -25,7 +25,7 @@ const columns = [
 ];
 
 function reason(g) {
-  return h("span", { title: g.message }, g.attempt > 1 && `attempt ${g.attempt} · `, g.reason, " ", quiet(g.message));
+  return h("span", { title: g.message }, g.attempt > 1 && `attempt ${g.attempt} · `, g.reason, g.message && ": ", quiet(g.message));
 }
 
 export function gangs() {

@@ -13,12 +13,10 @@ const mostRanks = 64;
 const colours = /\x1b\[[0-9;]*[mK]/g;
 
 export class Logs {
-  #path;
   #view;
   #tail = null;
 
-  constructor(path, view) {
-    this.#path = `${path}/logs`;
+  constructor(view) {
     this.#view = view;
   }
 
@@ -30,7 +28,7 @@ export class Logs {
     if (this.#tail?.attempt === attempt && this.#tail.rank === rank) return;
     this.#tail?.stop.abort();
     this.#tail = new Tail(attempt, rank);
-    this.#tail.follow(this.#path, { ...this.#view, signal: AbortSignal.any([this.#view.signal, this.#tail.stop.signal]) });
+    this.#tail.follow(`gangs/${gang.id}/logs`, { ...this.#view, signal: AbortSignal.any([this.#view.signal, this.#tail.stop.signal]) });
   }
 
   draw(gang) {
@@ -60,6 +58,7 @@ class Tail {
   error = null;
   #total = 0;
   #ended = false;
+  #behind = true;
   #unfinished = new Map();
 
   constructor(attempt, rank) {
@@ -77,6 +76,7 @@ class Tail {
         for (const { rank, text } of chunks) this.#append(rank, text);
         this.lines = this.lines.slice(-mostLines);
         this.#ended = page.ended && !chunks.length;
+        this.#behind &&= chunks.length > 0;
         this.error = null;
         cursor = page.cursor;
         if (chunks.length) rest = 100;
@@ -109,6 +109,7 @@ class Tail {
   summary() {
     const whose = `attempt ${this.attempt}, ${this.rank === "" ? "all ranks" : `rank ${this.rank}`}`;
     if (!this.#total) return this.#ended ? `No output from ${whose}.` : `Waiting for output from ${whose}.`;
+    if (this.#behind) return `Still reading ${whose}: ${number(this.#total)} lines so far.`;
     const cut = this.#total > mostLines ? ` These are the last ${number(mostLines)} of ${number(this.#total)} lines; muster logs prints all.` : "";
     return `${this.#ended ? "End of" : "Following"} ${whose}.${cut}`;
   }

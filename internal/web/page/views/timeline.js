@@ -57,7 +57,7 @@ export class Timeline {
 
 function detail(kind, g) {
   if (g.reason) {
-    return [g.reason, " ", quiet(g.message), g.preemptedBy && [" ", gangLink({ id: g.preemptedBy, name: "See the preemptor" })]];
+    return [g.reason, g.message && ": ", quiet(g.message), g.preemptedBy && [" ", gangLink({ id: g.preemptedBy, name: "See the preemptor" })]];
   }
   if (g.message) return g.message;
   if (kind === "queued") return g.attempt > 1 ? `attempt ${g.attempt}` : `size ${size(g)}`;
