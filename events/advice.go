@@ -28,6 +28,10 @@ const (
 type Sizing struct {
 	Owner
 	Container string `json:"container"`
+	// Shape is the container's requests, such as cpu=1,memory=2Gi. It tells apart the roles
+	// of a kind that has no single Pod template. ExamplePod is the newest with that shape.
+	Shape      string `json:"shape,omitempty"`
+	ExamplePod string `json:"examplePod,omitempty"`
 	// Resource is cpu or memory.
 	Resource    string  `json:"resource"`
 	Finding     Finding `json:"finding"`
@@ -39,10 +43,12 @@ type Sizing struct {
 	Replicas float64 `json:"replicas"`
 	// RanSeconds is the time for which they were measured, added up.
 	RanSeconds float64 `json:"ranSeconds"`
+	// MeasuredSeconds is the time in which any of them was.
+	MeasuredSeconds float64 `json:"measuredSeconds"`
 	// Unused is what all of them requested beyond their p95.
 	Unused string `json:"unused"`
-	// Patch applies the recommendation. It is empty if nothing need change. A
-	// container's CPU and memory have the same patch, which sets both.
+	// Patch applies the recommendation. It is empty if nothing need change, or if too little
+	// of a long-lived workload was measured. A container's CPU and memory have the same patch, which sets both.
 	Patch string `json:"patch,omitempty"`
 }
 
@@ -57,6 +63,8 @@ type IdleGPU struct {
 	// No use has been seen since IdleSince. IdleSeconds leaves out any gap in the data.
 	IdleSince   time.Time `json:"idleSince"`
 	IdleSeconds float64   `json:"idleSeconds"`
+	// AtLeast says that it was already idle at the start of the time that was read.
+	AtLeast bool `json:"atLeast,omitempty"`
 }
 
 // Advice is the data of an advice event. It is about one resource of one
@@ -64,6 +72,8 @@ type IdleGPU struct {
 type Advice struct {
 	Owner
 	Container string `json:"container,omitempty"`
+	// Shape is the sizing's, and is part of what the advice is about.
+	Shape string `json:"shape,omitempty"`
 	// Resource is cpu, memory or gpu. GPU is the UUID, and Pod its holder.
 	Resource string `json:"resource"`
 	GPU      string `json:"gpu,omitempty"`

@@ -71,8 +71,36 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+// ended is an oversized workload that stopped some time ago.
+func ended(kind string, ran, ago time.Duration) advice.Usage {
+	u := usage("ended", measure(64, 1, 1), snugMemory, ran)
+	u.Kind, u.First, u.Last = kind, u.First.Add(-ago), u.Last.Add(-ago)
+	return u
+}
+
+func TestMinutesAreEnoughOnlyOfWhatEnds(t *testing.T) {
+	for kind, patched := range map[string]bool{"Deployment": false, "ReplicaSet": false, "Job": true, "CronJob": true, advice.KindGang: true} {
+		item := advice.Size(ended(kind, 5*time.Minute, 0))[0]
+		assert.Equal(t, []any{events.Oversized, 300.0, patched}, []any{item.Finding, item.MeasuredSeconds, item.Patch != ""}, kind)
+	}
+}
+
+func TestRolesKeepTheirOwnTopics(t *testing.T) {
+	master, worker := ended("PyTorchJob", day, 0), ended("PyTorchJob", day, 0)
+	master.Shape, worker.Shape, worker.ExamplePod = "cpu=64,memory=1Gi", "cpu=64,memory=2Gi", "worker-a"
+	known := func(advice.Topic) bool { return true }
+	open, changes := advice.Update(nil, reading(master, worker), 9, known)
+	require.Len(t, changes, 2)
+	assert.Equal(t, []string{master.Shape, worker.Shape}, []string{changes[0].Data.Shape, changes[1].Data.Shape})
+	worker.ExamplePod = "worker-b"
+	_, changes = advice.Update(open, reading(master, worker), 9, known)
+	assert.Empty(t, changes)
+}
+
 func TestVerdicts(t *testing.T) {
 	snug := usage("snug", snugCPU, snugMemory, 14*day)
+	local := reading(ended(advice.KindGang, 10*time.Second, time.Minute))
+	local.Window = 2 * time.Minute
 	gap := reading(snug)
 	gap.Covered = []advice.Span{{From: now.Add(-day), To: now}, {From: now.Add(-14 * day), To: now.Add(-12 * day)}, {From: now.Add(-time.Hour), To: now}}
 	for _, c := range []struct {
@@ -87,6 +115,12 @@ func TestVerdicts(t *testing.T) {
 		{reading(snug, usage("bare", measure(0, 50, 50), snugMemory, 14*day)), 0, advice.Healthy, "1 request is too small"},
 		{reading(usage("bare", measure(0, 1, 1), measure(0, gi, gi), 14*day)), 0, advice.Unknown, "no container has a request"},
 		{gap, 1, advice.Unknown, "covers 3d of the last 14d (21%), and a verdict needs half; a window of 2d would do"},
+		{reading(snug, ended("Deployment", 4*day, 10*day)), 0, advice.Healthy, "CPU requests are 1.1 times"},
+		{reading(ended("StatefulSet", 4*day, 10*day)), 0, advice.Unknown, "has been gone for over 1d"},
+		{reading(ended("Job", 4*day, 10*day)), 0, advice.Requests, "over 14d"},
+		{reading(slices.Repeat([]advice.Usage{ended("Job", 10*time.Minute, 13*day)}, 9)...), 0, advice.Unknown, "measured for 10m of the last 14d, and a verdict needs 1h; no shorter"},
+		{reading(ended("Job", 30*time.Minute, 13*day), ended("Job", 30*time.Minute, 2*day)), 0, advice.Requests, "over 14d"},
+		{local, 0, advice.Requests, "over 2m"},
 		{reading(snug).Of("another"), 0, advice.Unknown, "no usage"},
 	} {
 		report := advice.Judge(c.Reading, c.waiting)
@@ -191,7 +225,9 @@ func TestWhatCannotBePatchedGetsYAML(t *testing.T) {
 		u := usage(owner[1], measure(4, 1, 1), measure(8*gi, gi, gi), day)
 		u.Kind = owner[0]
 		assert.YAMLEq(t, "resources: {requests: {cpu: 1, memory: 1200Mi}, limits: {memory: 1200Mi}}", advice.Size(u)[0].Patch)
+		assert.Contains(t, advice.Size(u)[0].Patch, "Keep the other keys")
 		u.Kind = advice.KindGang
+		assert.Contains(t, advice.Size(u)[0].Patch, "Keep the other keys")
 		assert.YAMLEq(t, "resources: {cpu: 1, memory: 1200Mi}", advice.Size(u)[0].Patch)
 	}
 }

@@ -2,21 +2,15 @@ package advice
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/muster-scheduler/muster/events"
-)
-
-// Nobody is told of a container unasked until it has run for evidence, nor if it has not run in recent.
-const (
-	evidence = time.Hour
-	recent   = 24 * time.Hour
 )
 
 // Topic is what one piece of advice is about.
 type Topic struct {
 	events.Owner
 	Container string `json:"container,omitempty"`
+	Shape     string `json:"shape,omitempty"`
 	Resource  string `json:"resource"`
 	GPU       string `json:"gpu,omitempty"`
 	Pod       string `json:"pod,omitempty"`
@@ -59,12 +53,12 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 		if _, was := unseen[now.Topic]; was {
 			next = append(next, now)
 		} else {
-			tell(now, events.AdviceIdle, events.Advice{IdleGPU: &g, Message: fmt.Sprintf("%s has been idle for %s", now.name(), About(time.Duration(g.IdleSeconds)*time.Second))})
+			tell(now, events.AdviceIdle, events.Advice{IdleGPU: &g, Message: fmt.Sprintf("%s has been idle for %s", now.name(), IdleFor(g))})
 		}
 		delete(unseen, now.Topic)
 	}
 	for _, item := range report.Items {
-		now := Open{Topic{Owner: item.Owner, Container: item.Container, Resource: item.Resource}, item.measure.Requested, item.recommended}
+		now := Open{Topic{Owner: item.Owner, Container: item.Container, Shape: item.Shape, Resource: item.Resource}, item.measure.Requested, item.recommended}
 		figures := fmt.Sprintf("%s: requested %s, p95 %s, peak %s", now.name(), item.Requested, item.P95, item.Peak)
 		switch old, was := unseen[now.Topic]; {
 		case was && old.holdsFor(now):
@@ -73,7 +67,7 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 			if was {
 				changes = append(changes, old.change(events.AdviceResolved, events.Advice{Message: figures + "; it is well sized now"}))
 			}
-		case was || item.usage.active() >= min(evidence, r.Window/2) && r.At.Sub(item.usage.Last) <= recent:
+		case was || item.usage.active() >= min(evidence, r.Window/2) && Recent(item.usage.Last, r.At):
 			tell(now, events.Kind(item.Finding), events.Advice{Sizing: &item.Sizing, Message: figures + "; request " + item.Recommended})
 		}
 		delete(unseen, now.Topic)
@@ -101,10 +95,13 @@ func (t Topic) name() string {
 	if t.Resource == GPU {
 		return fmt.Sprintf("%s of Pod %s", t.GPU, t.Pod)
 	}
+	if t.Shape != "" {
+		return fmt.Sprintf("%s of %s (%s)", t.Resource, t.Container, t.Shape)
+	}
 	return fmt.Sprintf("%s of %s", t.Resource, t.Container)
 }
 
 func (t Topic) change(kind events.Kind, data events.Advice) Change {
-	data.Owner, data.Container, data.Resource, data.GPU, data.Pod = t.Owner, t.Container, t.Resource, t.GPU, t.Pod
+	data.Owner, data.Container, data.Shape, data.Resource, data.GPU, data.Pod = t.Owner, t.Container, t.Shape, t.Resource, t.GPU, t.Pod
 	return Change{Topic: t, Kind: kind, Data: data}
 }

@@ -76,9 +76,14 @@ func excerpt(u Usage, want requests) string {
 	}
 	short := "{" + strings.Join(amounts, ", ") + "}"
 	full := "resources: {requests: " + short + limits + "}"
+	const rest = "# Keep the other keys under resources, such as nvidia.com/gpu, but remove any CPU limit."
 	if u.Kind == KindGang {
-		return fmt.Sprintf("# In the job file of gang %q, set these for role %q, and remove any CPU limit.\n# In a podSpec, that is %s\nresources: %s",
-			u.Workload, u.Container, full, short)
+		return fmt.Sprintf("# In the job file of gang %q, set these for role %q.\n%s\n# In a podSpec, that is %s\nresources: %s",
+			u.Workload, u.Container, rest, full, short)
 	}
-	return fmt.Sprintf("# In the manifest of %q, set these for container %q, and remove any CPU limit.\n%s", u.Kind+"/"+u.Workload, u.Container, full)
+	where := fmt.Sprintf("container %q", u.Container)
+	if u.ExamplePod != "" {
+		where += fmt.Sprintf(" of Pods like %q", u.ExamplePod)
+	}
+	return fmt.Sprintf("# In the manifest of %q, set these for %s.\n%s\n%s", u.Kind+"/"+u.Workload, where, rest, full)
 }

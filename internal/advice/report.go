@@ -28,15 +28,12 @@ const (
 	worthCutting = 0.25
 )
 
-// Span is a stretch of time.
-type Span struct{ From, To time.Time }
-
 // Reading is what was measured in a window.
 type Reading struct {
 	At     time.Time
 	Window time.Duration
 	// Covered are the times at which anything was being measured. They may overlap.
-	Covered  []Span
+	Covered  Spans
 	Usage    []Usage
 	IdleGPUs []events.IdleGPU
 }
@@ -67,7 +64,9 @@ type Report struct {
 
 // Judge gives the verdict on a reading, given how many gangs wait for room.
 func Judge(r Reading, waiting int) Report {
-	covered := r.covered(r.Window)
+	all := len(r.Usage)
+	r.Usage = keep(r.Usage, func(u Usage) bool { return !u.longLived() || Recent(u.Last, r.At) })
+	covered, measured := r.covered(r.Window), r.measured(r.Window)
 	report := Report{Coverage: float64(covered) / float64(r.Window), Items: Rank(r.Usage), IdleGPUs: slices.Clone(r.IdleGPUs)}
 	slices.SortFunc(report.IdleGPUs, func(a, b events.IdleGPU) int {
 		return cmp.Or(cmp.Compare(b.IdleSeconds, a.IdleSeconds), compareOwners(a.Owner, b.Owner), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Pod, b.Pod))
@@ -76,11 +75,16 @@ func Judge(r Reading, waiting int) Report {
 	window := Window(r.Window)
 	ratios := fmt.Sprintf("over %s, %s", window, strings.Join(slices.Concat(cpu.describe("CPU"), memory.describe(Memory)), " and "))
 	switch {
+	case len(r.Usage) == 0 && all > 0:
+		report.Verdict, report.Message = Unknown, fmt.Sprintf("every workload that was measured in the last %s has been gone for over %s", window, Window(recent))
 	case len(report.Items) == 0:
 		report.Verdict, report.Message = Unknown, fmt.Sprintf("no usage of CPU or memory was measured in the last %s, so the data covers 0%% of it", window)
 	case report.Coverage < enoughCoverage:
 		report.Verdict, report.Message = Unknown, fmt.Sprintf("the data covers %s of the last %s (%s), and a verdict needs half; %s",
 			About(covered), window, percent(report.Coverage), r.remedy())
+	case measured < evidenceIn(r.Window):
+		report.Verdict, report.Message = Unknown, fmt.Sprintf("these workloads were measured for %s of the last %s, and a verdict needs %s; %s",
+			About(measured), window, Window(evidenceIn(r.Window)), r.remedy())
 	case cpu.requested == 0 && memory.requested == 0:
 		report.Verdict, report.Message = Unknown, "no container has a request to compare with its usage"
 	case cpu.oversized() || memory.oversized():
@@ -101,34 +105,34 @@ func Judge(r Reading, waiting int) Report {
 
 // covered is the time with data in a window, since the first sample of the reading's own
 // workloads. So the hours between a nightly job's runs count, and those before its first do not.
-func (r Reading) covered(window time.Duration) (total time.Duration) {
+func (r Reading) covered(window time.Duration) time.Duration {
 	start, from := r.At.Add(-window), r.At
 	for _, u := range r.Usage {
 		if u.Last.After(start) && u.First.Before(from) {
 			from = u.First
 		}
 	}
-	from = later(from, start)
-	for _, span := range slices.SortedFunc(slices.Values(r.Covered), func(a, b Span) int { return a.From.Compare(b.From) }) {
-		if from = later(from, span.From); span.To.After(from) {
-			total, from = total+span.To.Sub(from), span.To
-		}
-	}
-	return min(total, window)
+	return min(r.Covered.Since(later(from, start)), window)
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// measured is the time in a window in which any of the reading's own workloads was.
+func (r Reading) measured(window time.Duration) time.Duration {
+	var spans Spans
+	for _, u := range r.Usage {
+		spans = append(spans, u.measured()...)
 	}
-	return b
+	return spans.Since(r.At.Add(-window))
 }
+
+// evidenceIn is less in proportion for a window under a day, so that a brief local run can be judged.
+func evidenceIn(window time.Duration) time.Duration { return min(evidence, window/24) }
 
 // remedy names the longest round window that has enough data. Each is at least half of the one before.
 func (r Reading) remedy() string {
 	for text := range strings.FieldsSeq("56d 28d 14d 7d 4d 2d 1d 12h 6h 3h 2h 1h 30m 15m 8m 4m 2m 1m 30s 15s 8s 4s 2s 1s") {
 		d, _ := model.ParseDuration(text) // they are all valid
-		if window := time.Duration(d); window < r.Window && float64(r.covered(window)) >= enoughCoverage*float64(window) {
+		if window := time.Duration(d); window < r.Window && float64(r.covered(window)) >= enoughCoverage*float64(window) &&
+			r.measured(window) >= evidenceIn(window) {
 			return "a window of " + text + " would do"
 		}
 	}
@@ -187,6 +191,15 @@ func count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
+}
+
+// IdleFor writes how long a GPU has been idle.
+func IdleFor(g events.IdleGPU) string {
+	text := About(time.Duration(g.IdleSeconds * float64(time.Second)))
+	if g.AtLeast {
+		return "at least " + text
+	}
+	return text
 }
 
 // About writes a duration in at most its two largest units, such as 11d3h.

@@ -45,8 +45,9 @@ func Size(u Usage) (items []Item) {
 	cpu.Finding = cpu.judge(u.CPU.P95 > u.CPU.Requested*leeway)
 	memory.Finding = memory.judge(u.Memory.Peak > u.Memory.Requested)
 	var fix string
+	premature := u.longLived() && u.active() < evidence
 	for _, item := range []Item{cpu, memory} {
-		if item.Finding != events.WellSized {
+		if item.Finding != events.WellSized && !premature {
 			if fix == "" {
 				fix = patch(u, cpu, memory)
 			}
@@ -69,9 +70,10 @@ func recommendMemory(peak float64) float64 {
 
 func (u Usage) item(resource string, m Measure, recommended float64, format func(float64) string) Item {
 	return Item{usage: u, measure: m, recommended: recommended, Sizing: events.Sizing{
-		Owner: u.Owner, Container: u.Container, Resource: resource,
+		Owner: u.Owner, Container: u.Container, Shape: u.Shape, ExamplePod: u.ExamplePod, Resource: resource,
 		Requested: format(m.Requested), P95: format(m.P95), Peak: format(m.Peak), Recommended: format(recommended),
-		Replicas: u.replicas(), RanSeconds: u.Ran.Seconds(), Unused: format(max(0, m.Requested-m.P95) * u.replicas()),
+		Replicas: u.replicas(), RanSeconds: u.Ran.Seconds(), MeasuredSeconds: u.active().Seconds(),
+		Unused: format(max(0, m.Requested-m.P95) * u.replicas()),
 	}}
 }
 
@@ -108,7 +110,7 @@ func Rank(usage []Usage) (items []Item) {
 		if order := cmp.Or(cmp.Compare(max(wb, 0), max(wa, 0)), cmp.Compare(math.Abs(wb), math.Abs(wa))); order != 0 {
 			return order
 		}
-		return cmp.Or(compareOwners(a.Owner, b.Owner), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Resource, b.Resource))
+		return cmp.Or(compareOwners(a.Owner, b.Owner), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Resource, b.Resource))
 	})
 	return items
 }

@@ -4,9 +4,17 @@ package advice
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+)
+
+const (
+	// evidence is how much measured time says something about the time that was not measured.
+	evidence = time.Hour
+	// recent is how lately a workload must have run, to be taken as still there.
+	recent = 24 * time.Hour
 )
 
 // Usage is what one container of a workload requested and used in a window.
@@ -14,6 +22,9 @@ type Usage struct {
 	events.Owner
 	// Container is the role's name, on a local cluster.
 	Container string `json:"container"`
+	// Shape and ExamplePod are those of [events.Sizing].
+	Shape      string `json:"-"`
+	ExamplePod string `json:"-"`
 	// Init marks an init container, which may be a sidecar.
 	Init   bool    `json:"init,omitempty"`
 	CPU    Measure `json:"cpu"`
@@ -22,6 +33,8 @@ type Usage struct {
 	Ran time.Duration `json:"ran"`
 	// Active is the time in which any of them was. If it is 0, that is from First to Last.
 	Active time.Duration `json:"active,omitempty"`
+	// Measured is when that was. A local cluster does not say.
+	Measured Spans `json:"-"`
 	// First and Last are the times of its oldest and newest samples.
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
@@ -43,6 +56,27 @@ const (
 )
 
 func (u Usage) active() time.Duration { return cmp.Or(u.Active, u.Last.Sub(u.First)) }
+
+func (u Usage) measured() Spans {
+	if u.Measured == nil {
+		return Spans{{u.Last.Add(-u.active()), u.Last}}
+	}
+	return u.Measured
+}
+
+// longLived kinds never end by themselves. So a few minutes of one are not the whole of it,
+// and one that has stopped was deleted or scaled to nothing.
+func (u Usage) longLived() bool {
+	return slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"}, u.Kind)
+}
+
+// OneTemplate reports whether all of a kind's Pods, or those of a gang's role, are made alike.
+func OneTemplate(kind string) bool {
+	return podSpecs[kind] != nil || slices.Contains([]string{"ReplicaSet", "ReplicationController", "Job", KindPod, KindGang}, kind)
+}
+
+// Recent reports whether what was last seen at one time still counts as there at another.
+func Recent(last, at time.Time) bool { return at.Sub(last) <= recent }
 
 func (u Usage) replicas() float64 {
 	if u.active() <= 0 {

@@ -157,7 +157,7 @@ func makeScene(p *pipeline, capture func()) {
 		}),
 		w.store.SetNodeNotes(ctx, "unowned", store.NodeNotes{store.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
 		w.store.SetAdvised(ctx, store.Advised{Round: 1, Open: []advice.Open{{
-			Topic:     advice.Topic{Owner: events.Owner{Queue: "q", Namespace: "q", Kind: "Deployment", Workload: "web"}, Container: "main", Resource: advice.CPU},
+			Topic:     advice.Topic{Owner: events.Owner{Queue: "q", Namespace: "q", Kind: "RayCluster", Workload: "web"}, Container: "main", Shape: "cpu=2,memory=0", Resource: advice.CPU},
 			Requested: 2, Recommended: 0.2,
 		}}}),
 		simulated.Lose(ctx, p.js, "elsewhere", "n"),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,10 +31,12 @@ func (c *cli) adviseCommand() *cobra.Command {
 It changes nothing.
 
 The verdict is one of:
-  requests      they are about twice the usage, or more
-  coordination  requests track usage, yet gangs wait
-  healthy       requests track usage, and no gang waits
-  unknown       the data covers too little of the window`,
+  requests      they add up to about twice the usage or more, and can be cut
+  coordination  there is little to cut, yet gangs wait
+  healthy       there is little to cut, and no gang waits
+  unknown       too little was measured
+
+It says only whether requests waste room. Under any verdict, some may be too small.`,
 		Example: `  muster advise
   muster advise --queue ml --window 7d`,
 		Args: cobra.NoArgs,
@@ -102,6 +105,9 @@ func (p *printer) advice(report query.Advice, limit int) error {
 	if more != nil {
 		p.line("Use --all to see %s.", strings.Join(more, ", "))
 	}
+	if slices.ContainsFunc(sizings, func(s events.Sizing) bool { return s.Finding != events.WellSized && s.Patch == "" }) {
+		p.line("A long-lived workload gets no patch until it has been measured for an hour.")
+	}
 
 	err = errors.Join(err, p.idleGPUs(report.IdleGPUs[:min(len(report.IdleGPUs), limit)]))
 	if len(report.IdleGPUs) > limit {
@@ -117,10 +123,15 @@ func (p *printer) sizings(sizings []events.Sizing) error {
 	}
 	p.line("")
 	p.line("Requests for one replica, with the largest waste first:")
-	rows := [][]string{{"QUEUE", "NAMESPACE", "WORKLOAD", "CONTAINER", "REPLICAS", "RESOURCE", "REQUESTED", "P95", "PEAK", "RECOMMENDED", "FINDING"}}
+	rows := [][]string{{"QUEUE", "NAMESPACE", "WORKLOAD", "CONTAINER", "REPLICAS", "MEASURED", "RESOURCE", "REQUESTED", "P95", "PEAK", "RECOMMENDED", "FINDING"}}
 	for _, s := range sizings {
+		container, measured := s.Container, advice.About(time.Duration(s.MeasuredSeconds*float64(time.Second)))
+		if s.ExamplePod != "" {
+			container += " (as in " + s.ExamplePod + ")"
+		}
 		rows = append(rows, []string{
-			s.Queue, s.Namespace, workloadName(s.Owner), s.Container, fmt.Sprint(s.Replicas), s.Resource, s.Requested, s.P95, s.Peak, s.Recommended, string(s.Finding),
+			s.Queue, s.Namespace, workloadName(s.Owner), container, fmt.Sprint(s.Replicas), measured,
+			s.Resource, s.Requested, s.P95, s.Peak, s.Recommended, string(s.Finding),
 		})
 	}
 	return p.table(rows)
@@ -135,7 +146,7 @@ func (p *printer) idleGPUs(idle []events.IdleGPU) error {
 	rows := [][]string{{"QUEUE", "NAMESPACE", "WORKLOAD", "POD", "NODE", "IDLE FOR", "MODEL", "GPU"}}
 	for _, g := range idle {
 		rows = append(rows, []string{
-			g.Queue, g.Namespace, workloadName(g.Owner), g.Pod, g.Node, advice.About(time.Duration(g.IdleSeconds * float64(time.Second))), g.Model, g.GPU,
+			g.Queue, g.Namespace, workloadName(g.Owner), g.Pod, g.Node, advice.IdleFor(g), g.Model, g.GPU,
 		})
 	}
 	return p.table(rows)

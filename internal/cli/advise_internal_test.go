@@ -34,3 +34,14 @@ func TestLongAdviceStaysShortAndPlain(t *testing.T) {
 		assert.Regexp(t, want, text)
 	}
 }
+
+func TestAdviceSaysHowLittleIsKnown(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, (&printer{w: &out}).advice(query.Advice{
+		Items:    []events.Sizing{{Container: "main", ExamplePod: "head-0", Replicas: 2, MeasuredSeconds: 300, Resource: "cpu", Finding: events.Oversized}},
+		IdleGPUs: []events.IdleGPU{{IdleSeconds: 3 * 24 * 3600, AtLeast: true}},
+	}, shownOfEach))
+	for _, want := range []string{`main \(as in head-0\) +2 +5m +cpu`, `no patch until`, ` at least 3d`} {
+		assert.Regexp(t, want, out.String())
+	}
+}

@@ -72,7 +72,7 @@ func (a *advisor) report(ctx context.Context, queue string, request query.Adviso
 		r = r.Of(queue)
 	}
 	report := advice.Judge(r, request.Waiting)
-	notes := append([]string{report.Message}, m.notes...)
+	notes := append([]string{report.Message}, m.notes(queue)...)
 	if len(silent) > 0 {
 		notes = append(notes, "local cluster "+strings.Join(silent, ", ")+" is left out, since no observe service answers for it")
 	}

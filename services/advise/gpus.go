@@ -44,6 +44,8 @@ type gpu struct {
 
 // idleGPUs have, of their owners, only the namespace.
 func (s survey) idleGPUs(ctx context.Context) (idle []events.IdleGPU, unheard map[string]bool, _ error) {
+	// In exactly idleAfter, the samples would fall just short of it.
+	s.window = max(s.window, 2*s.idleAfter)
 	all, err := s.values(ctx, "UUID", s.at.Add(-s.window), s.at, gpuMetric)
 	if err != nil {
 		return nil, nil, err
@@ -77,7 +79,8 @@ func (s survey) idleGPUs(ctx context.Context) (idle []events.IdleGPU, unheard ma
 
 func (s survey) readGPUs(ctx context.Context, uuids []string) (idle []events.IdleGPU, _ error) {
 	step := max(s.slot()/6, time.Second).Truncate(time.Second)
-	series, err := s.over(ctx, s.points(step), fmt.Sprintf(
+	points := s.points(step)
+	series, err := s.over(ctx, points, fmt.Sprintf(
 		"max by (UUID, modelName, node, Hostname, namespace, pod, container, exported_namespace, exported_pod) (max_over_time(%s{%s}[%s]))",
 		gpuMetric, oneOf("UUID", uuids), within(step)))
 	gpus := map[string]*gpu{}
@@ -94,10 +97,10 @@ func (s survey) readGPUs(ctx context.Context, uuids []string) (idle []events.Idl
 	}
 	for uuid, g := range gpus {
 		for h := range g.steps {
-			if since, length := g.idle(h, step); h != (podRef{}) && length >= s.idleAfter {
+			if since, length, atLeast := g.idle(h, points.Start, step); h != (podRef{}) && length >= s.idleAfter {
 				idle = append(idle, events.IdleGPU{
 					Owner: events.Owner{Namespace: h.namespace}, Pod: h.pod, Node: g.node, GPU: uuid, Model: g.model,
-					IdleSince: since.UTC(), IdleSeconds: length.Seconds(),
+					IdleSince: since.UTC(), IdleSeconds: length.Seconds(), AtLeast: atLeast,
 				})
 			}
 		}
@@ -106,7 +109,8 @@ func (s survey) readGPUs(ctx context.Context, uuids []string) (idle []events.Idl
 }
 
 // idle goes back from the newest step for as long as h had the GPU and did not use it.
-func (g *gpu) idle(h podRef, step time.Duration) (since time.Time, length time.Duration) {
+// atLeast says that this reached the first step, or as near to it as scrapes come.
+func (g *gpu) idle(h podRef, first time.Time, step time.Duration) (since time.Time, length time.Duration, atLeast bool) {
 	var ends []model.Time
 	for _, steps := range g.steps {
 		ends = slices.AppendSeq(ends, maps.Keys(steps))
@@ -121,7 +125,7 @@ func (g *gpu) idle(h podRef, step time.Duration) (since time.Time, length time.D
 	usual := slices.Sorted(slices.Values(apart))[len(apart)/2]
 	for i, end := range slices.Backward(ends) {
 		if use, held := g.steps[h][end]; !held || use >= busy {
-			break
+			return since, length, false
 		}
 		stands := apart[i]
 		if stands > usual+step {
@@ -129,7 +133,7 @@ func (g *gpu) idle(h podRef, step time.Duration) (since time.Time, length time.D
 		}
 		since, length = end.Time().Add(-stands), length+stands
 	}
-	return since, length
+	return since, length, since.Sub(first) <= usual
 }
 
 // held names the owners of a namespace's idle GPUs. The kubelet may go on telling DCGM

@@ -94,22 +94,63 @@ func (n *namespace) usage() (usage []advice.Usage) {
 		replicas[m] = append(replicas[m], n.pods[name])
 	}
 	for m, pods := range replicas {
-		// The newest Pod has the containers and the requests of today.
+		// The newest Pod has the requests of today.
 		slices.SortFunc(pods, func(a, b *pod) int {
 			return cmp.Or(b.last().Compare(a.last()), b.slots[0].Compare(a.slots[0]), b.created.Compare(a.created), cmp.Compare(a.name, b.name))
 		})
-		names := slices.Sorted(maps.Keys(pods[0].containers))
+		names := containersOf(m.Kind, pods)
 		for _, name := range names {
-			u := n.merge(pods, name)
-			if u.Owner, u.Container = m.Owner, cmp.Or(m.role, name); m.role != "" && len(names) > 1 {
-				u.Container += "/" + name
-			}
-			if u.Ran > 0 {
-				usage = append(usage, u)
+			for shape, alike := range byShape(m.Kind, pods, name) {
+				u := n.merge(alike, name)
+				if u.Owner, u.Container = m.Owner, cmp.Or(m.role, name); m.role != "" && len(names) > 1 {
+					u.Container += "/" + name
+				}
+				if shape != "" {
+					u.Shape, u.ExamplePod = shape, alike[0].name
+				}
+				if u.Ran > 0 {
+					usage = append(usage, u)
+				}
 			}
 		}
 	}
 	return usage
+}
+
+// containersOf names those that a workload still has, given its Pods, the newest first. With one
+// template, a container that only earlier Pods had was removed. With several, it is another role's.
+func containersOf(kind string, pods []*pod) (names []string) {
+	for _, p := range pods {
+		if !advice.OneTemplate(kind) || p.last().Equal(pods[0].last()) {
+			names = slices.AppendSeq(names, maps.Keys(p.containers))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// byShape groups the Pods that have a container, keeping the newest first. Roles may share a container's
+// name, and no metric names a Pod's role, so requests stand for it. They outlast any one Pod.
+func byShape(kind string, pods []*pod, name string) map[string][]*pod {
+	if advice.OneTemplate(kind) {
+		return map[string][]*pod{"": pods}
+	}
+	shapes := map[string][]*pod{}
+	var newest time.Time
+	for _, p := range pods {
+		c := p.containers[name]
+		if c == nil {
+			continue
+		}
+		if len(shapes) == 0 {
+			newest = p.last()
+		}
+		// A shape that stopped long before the others has been resized.
+		if shape := "cpu=" + advice.Cores(c.cpuRequest) + ",memory=" + advice.Bytes(c.memoryRequest); shapes[shape] != nil || advice.Recent(p.last(), newest) {
+			shapes[shape] = append(shapes[shape], p)
+		}
+	}
+	return shapes
 }
 
 // merge pools one container's samples over Pods, the newest first.
@@ -127,7 +168,7 @@ func (n *namespace) merge(pods []*pod, name string) (u advice.Usage) {
 		}
 		cpu.Add(c.cpu)
 		memory.Add(c.memory)
-		u.Memory.Peak = max(u.Memory.Peak, c.peak)
+		u.Memory.Peak, u.Measured = max(u.Memory.Peak, c.peak), append(u.Measured, c.measured...)
 		for _, end := range p.slots {
 			slots[end] = true
 		}
@@ -137,7 +178,8 @@ func (n *namespace) merge(pods []*pod, name string) (u advice.Usage) {
 	ends := slices.SortedFunc(maps.Keys(slots), time.Time.Compare)
 	u.First, u.Last = ends[0].Add(-n.slot()), ends[len(ends)-1]
 	u.Ran = time.Duration(max(cpu.Count(), memory.Count())) * n.step()
-	u.Active = min(u.Ran, time.Duration(len(ends))*n.slot())
+	u.Measured = u.Measured.Joined()
+	u.Active = min(u.Ran, u.Measured.Since(time.Time{}))
 	return u
 }
 

@@ -35,6 +35,8 @@ type container struct {
 	cpu, memory                     advice.Histogram
 	peak, cpuRequest, memoryRequest float64
 	init                            bool
+	// measured are the steps that have a sample.
+	measured advice.Spans
 }
 
 func (p *pod) last() time.Time { return p.slots[len(p.slots)-1] }
@@ -95,7 +97,7 @@ func (n *namespace) readPods(ctx context.Context, batch []string) error {
 	}
 	for _, s := range created {
 		if p := pods[label(s.Metric, "pod")]; p != nil {
-			p.created = time.Unix(int64(s.Value), 0)
+			p.created, n.described = time.Unix(int64(s.Value), 0), true
 		}
 	}
 	for name, p := range pods {
@@ -121,10 +123,12 @@ func (n *namespace) sample(ctx context.Context, pods map[string]*pod, usage stri
 		}
 		for _, s := range series {
 			if p := pods[label(s.Metric, "pod")]; p != nil {
-				h := of(p.container(label(s.Metric, "container")))
+				c := p.container(label(s.Metric, "container"))
 				for _, point := range s.Values {
-					h.Observe(float64(point.Value))
+					of(c).Observe(float64(point.Value))
+					c.measured = append(c.measured, advice.Span{From: point.Timestamp.Time().Add(-step), To: point.Timestamp.Time()})
 				}
+				c.measured = c.measured.Joined()
 			}
 		}
 	}

@@ -89,6 +89,11 @@ func (s *scrapes) nightly() {
 		s.run(run{namespace: "new", pod: job + "-x", owner: "Job/" + job, life: l, cpuRequest: 16, miRequest: 128, cpu: always(4), mi: always(100)})
 		s.owned("kube_job_owner", fmt.Sprintf(`namespace="new",job_name=%q`, job), "CronJob/report", l)
 	}
+	// Its minutes alone would be too few for a verdict.
+	s.run(run{
+		namespace: "new", pod: "backfill", life: life{from: 38 * time.Hour, to: 36 * time.Hour, every: time.Minute},
+		cpuRequest: 0.5, miRequest: 128, cpu: always(0.1), mi: always(100),
+	})
 }
 
 func (s *scrapes) gpus() {
@@ -217,6 +222,7 @@ func TestAFortnightInPrometheus(t *testing.T) {
 		} {
 			g := idle[i]
 			assert.Equal(t, want.what+" ml node-1 H100", fmt.Sprintf("%s %s %s/%s %s %s %s", g.GPU, g.Pod, g.Kind, g.Workload, g.Namespace, g.Node, g.Model))
+			assert.False(t, g.AtLeast, g.GPU)
 			assert.InDelta(t, want.idle.Seconds(), g.IdleSeconds, 1200, g.GPU)
 			assert.WithinDuration(t, data.now.Add(-want.since), g.IdleSince, 20*time.Minute, g.GPU)
 		}
@@ -251,6 +257,68 @@ func TestAFortnightInPrometheus(t *testing.T) {
 		owner.Close()
 		assert.ElementsMatch(t, want, told(), "an unreachable Prometheus resolves nothing")
 	})
+}
+
+func TestWorkloadsThatCouldMislead(t *testing.T) {
+	t.Parallel()
+	data := &scrapes{now: time.Now()}
+	add := func(namespace, pod, container, owner string, l life, request, cpu float64) {
+		data.run(run{namespace: namespace, pod: pod, container: container, owner: owner, life: l, cpuRequest: request, miRequest: 128, cpu: always(cpu), mi: always(100)})
+	}
+	add("ray", "head", "ray-head", "RayCluster/rc", life{from: day}, 32, 0.5)
+	add("ray", "worker", "ray-worker", "RayCluster/rc", life{from: day / 2}, 4, 4)
+	add("torch", "master", "pytorch", "PyTorchJob/bert", life{from: day}, 1, 0.9)
+	add("torch", "worker-a", "pytorch", "PyTorchJob/bert", life{from: day, to: day / 2}, 16, 15)
+	add("torch", "worker-b", "pytorch", "PyTorchJob/bert", life{from: day / 2}, 16, 15)
+	add("torch", "resized", "pytorch", "PyTorchJob/bert", life{from: 3 * day, to: 2 * day}, 64, 15)
+	add("mesh", "db-old", "removed", "StatefulSet/db", life{from: day, to: day / 2}, 1, 1)
+	add("mesh", "db-0", "proxy", "StatefulSet/db", life{from: day}, 2, 1)
+	add("mesh", "db-1", "main", "StatefulSet/db", life{from: day / 2}, 1, 1)
+	add("mesh", "deleted", "main", "DaemonSet/old", life{from: 11 * day, to: 10 * day}, 32, 1)
+	for i := range 20 {
+		add("young", fmt.Sprint("web-", i), "main", "DaemonSet/web", life{from: 10 * time.Minute, to: 5 * time.Minute, every: 30 * time.Second}, 4, 0.1)
+	}
+	add("blip", "once", "main", "Job/once", life{from: 13 * day, to: 13*day - 10*time.Minute, every: 30 * time.Second}, 4, 0.1)
+	add("blip", "later", "main", "Job/once", life{from: 12 * day, to: 12*day - 5*time.Minute, every: 30 * time.Second}, 4, 0.1)
+	add("steady", "db-0", "main", "StatefulSet/db", fortnight, 1, 1)
+	data.series(`container_memory_working_set_bytes{namespace="unseen",pod="api",container="main"}`, life{from: day}, always(mi))
+	data.gpu("GPU-long", `namespace="steady",pod="db-0"`, life{from: 4 * day, every: 5 * time.Minute}, 0)
+	url, _ := testbed.Prometheus(t, data.String())
+	s := newSite(t, "advise: {prometheus: {url: '"+url+"'}}")
+	s.serve("advise", "gateway")
+	cpu := func(queue string) (all []string) {
+		for _, i := range s.ask(queue, "").Items {
+			if i.Resource == advice.CPU {
+				all = append(all, strings.TrimSpace(fmt.Sprintln(i.Container, i.Requested, i.P95, i.Finding, i.ExamplePod, i.Shape)))
+			}
+		}
+		return all
+	}
+
+	assert.Equal(t, []string{"ray-head 32 500m oversized head cpu=32,memory=128Mi", "ray-worker 4 4 well-sized worker cpu=4,memory=128Mi"}, cpu("ray"))
+	assert.Contains(t, s.ask("ray", "").Items[0].Patch, `"ray-head" of Pods like "head"`)
+	assert.Equal(t, []string{"pytorch 16 15 well-sized worker-b cpu=16,memory=128Mi", "pytorch 1 900m well-sized master cpu=1,memory=128Mi"}, cpu("torch"))
+	assert.Equal(t, []string{"proxy 2 1 oversized", "main 1 1 well-sized"}, cpu("mesh"))
+
+	young := s.ask("young", "").Items[0]
+	assert.InDelta(t, 300, young.MeasuredSeconds, 600, "replicas do not add to it")
+	assert.Empty(t, young.Patch)
+
+	blip := s.ask("blip", "")
+	assert.Equal(t, advice.Unknown, blip.Verdict)
+	assert.Regexp(t, `^these workloads were measured for [1-3]\dm of the last 14d`, blip.Message)
+	assert.NotEmpty(t, blip.Items[0].Patch)
+
+	assert.Empty(t, s.ask("unseen", "").Items)
+	for queue, named := range map[string]bool{"unseen": true, "": true, "ray": false} {
+		assert.Equal(t, named, strings.Contains(s.ask(queue, "").Message, "namespace unseen is left out"), queue)
+	}
+
+	for window, want := range map[string]string{"14d": "^4d$", "3d": "^at least 3d$", "30m": "^at least (1h5.m|2h)$"} {
+		idle := s.ask("steady", window).IdleGPUs
+		require.Len(t, idle, 1, window)
+		assert.Regexp(t, want, advice.IdleFor(idle[0]))
+	}
 }
 
 func TestAWindowOfMorePointsThanOneQueryMayHave(t *testing.T) {

@@ -31,7 +31,7 @@ func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advi
 	for _, c := range changes {
 		o := c.Topic.Owner
 		owner := derive(o.Queue, o.Cluster, o.Namespace, o.Kind, o.Workload)
-		id := derive(owner, c.Topic.Container, c.Topic.Resource, c.Topic.GPU, c.Topic.Pod, string(c.Kind), fmt.Sprint(advised.Round))
+		id := derive(owner, c.Topic.Container, c.Topic.Shape, c.Topic.Resource, c.Topic.GPU, c.Topic.Pod, string(c.Kind), fmt.Sprint(advised.Round))
 		if err := a.Bus.Announce(ctx, events.Event{ID: id, Kind: c.Kind, Time: time.Now(), Subject: owner, Advice: &c.Data}); err != nil {
 			return err
 		}

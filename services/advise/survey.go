@@ -2,8 +2,10 @@ package advise
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/advice"
+	"github.com/muster-scheduler/muster/internal/query"
 )
 
 const (
@@ -36,8 +39,8 @@ type survey struct {
 // measured is what a survey found.
 type measured struct {
 	advice.Reading
-	// notes are for every queue.
-	notes []string
+	// undescribed are the workloads left out because kube-state-metrics tells of nothing in their namespace.
+	undescribed []events.Owner
 	// current says that containers and their requests were still being measured at the end.
 	current bool
 	// unheard are the GPUs that were measured in the window, and not at its end.
@@ -49,7 +52,27 @@ func (m measured) knows(t advice.Topic) bool {
 	if t.Resource == advice.GPU {
 		return !m.unheard[t.GPU]
 	}
-	return m.current
+	return m.current && !slices.Contains(m.undescribed, t.Owner)
+}
+
+// notes name only the namespaces in which the queue has a workload.
+func (m measured) notes(queue string) []string {
+	const shown = 5
+	namespaces := map[string]bool{}
+	for _, o := range m.undescribed {
+		if queue == query.AllQueues || queue == o.Queue {
+			namespaces[o.Namespace] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(namespaces))
+	if len(names) == 0 {
+		return nil
+	}
+	list := strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return []string{"namespace " + list + " is left out, since Prometheus has no " + requestsMetric + " for it; have it scrape kube-state-metrics"}
 }
 
 // step is the time that one sample of usage stands for.
@@ -85,7 +108,6 @@ func (s survey) read(ctx context.Context) (measured, error) {
 	slices.Sort(names)
 
 	var mu sync.Mutex
-	var described bool
 	slots := map[time.Time]bool{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelQueries)
@@ -99,7 +121,14 @@ func (s survey) read(ctx context.Context) (measured, error) {
 			gpus, err := n.held(ctx, holders[name])
 			mu.Lock()
 			defer mu.Unlock()
-			m.Usage, m.IdleGPUs, described = append(m.Usage, usage...), append(m.IdleGPUs, gpus...), described || n.described
+			m.IdleGPUs = append(m.IdleGPUs, gpus...)
+			if !n.described { // every container would seem to have no request
+				for _, u := range usage {
+					m.undescribed = append(m.undescribed, u.Owner)
+				}
+				return err
+			}
+			m.Usage = append(m.Usage, usage...)
 			maps.Copy(slots, n.slots())
 			return err
 		})
@@ -109,10 +138,7 @@ func (s survey) read(ctx context.Context) (measured, error) {
 	}
 	for end := range slots {
 		m.Covered = append(m.Covered, advice.Span{From: end.Add(-s.slot()), To: end})
-		m.current = m.current || described && end.Equal(s.at)
-	}
-	if !described && len(m.Usage) > 0 { // every container would seem to have no request
-		m.Usage, m.notes = nil, []string{"Prometheus has no " + requestsMetric + "; have it scrape kube-state-metrics"}
+		m.current = m.current || end.Equal(s.at)
 	}
 	return m, nil
 }

@@ -10,7 +10,7 @@ const windows = ["1m", "5m", "1h", "6h", "1d", "7d", "14d", "30d"];
 const verdicts = new Map([
   ["requests", "Requests are the problem"],
   ["coordination", "Coordination is the problem"],
-  ["healthy", "Requests track usage"],
+  ["healthy", "Little to cut, and no gang waits"],
   ["unknown", "Too little data for a verdict"],
 ]);
 
@@ -28,7 +28,7 @@ export function advice({ redraw }) {
   }
 
   const patch = (sizing) => h("li", { key: keyOf(sizing) },
-    h("div", null, workload(sizing), quiet(` · ${sizing.container}`)),
+    h("div", null, workload(sizing), quiet(` · ${container(sizing)}`)),
     h("pre", null, sizing.patch),
     h("button", { onclick: (event) => copy(sizing, event.target), "aria-live": "polite" }, copied?.key === keyOf(sizing) ? copied.text : "Copy"));
 
@@ -59,7 +59,9 @@ export function advice({ redraw }) {
   };
 }
 
-const keyOf = (s) => [s.cluster, s.queue, s.namespace, s.kind, s.workload, s.container, s.resource].join("/");
+const keyOf = (s) => [s.cluster, s.queue, s.namespace, s.kind, s.workload, s.container, s.shape, s.resource].join("/");
+const container = (s) => (s.examplePod ? `${s.container} (as in ${s.examplePod})` : s.container);
+const withheld = (s) => s.finding !== "well-sized" && !s.patch;
 const workload = (owner) => [quiet(`${owner.kind === "Gang" ? owner.queue : owner.namespace}/`), h("bdi", null, owner.workload)];
 
 function filters(params, queues) {
@@ -87,7 +89,7 @@ function figure(name, field, more = "") {
 }
 
 const sizingColumns = [
-  { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${s.container} × ${number(s.replicas)}`)] },
+  { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${container(s)} × ${number(s.replicas)}`)] },
   { name: "Resource", cell: (s) => resourceName(s.resource) },
   { name: "Finding", cell: (s) => badge(s.finding) },
   { name: "For one replica", class: "grow sizing", cell: bars },
@@ -96,6 +98,7 @@ const sizingColumns = [
   figure("Peak", "peak"),
   figure("Recommended", "recommended"),
   figure("Unused in all", "unused", "wide"),
+  { name: "Measured", class: "number", cell: (s) => h("span", { "data-name": "Measured" }, duration(s.measuredSeconds)) },
 ];
 
 function chart(items, next, params) {
@@ -103,6 +106,7 @@ function chart(items, next, params) {
     items.length
       ? h("div", { class: "sizings" }, table("Requests and usage", sizingColumns, items, keyOf))
       : empty("No usage in this window", "It comes from Prometheus, or from the members of a local cluster."),
+    items.some(withheld) && h("p", { class: "note" }, "A long-lived workload gets no patch until it has been measured for an hour."),
     (items.length > 0 || params.after) && pager("Largest waste first. Each row has its own scale.", [
       ["First", params.after && hrefWith({ after: "" })],
       ["Next", next && hrefWith({ after: next })],
@@ -111,7 +115,7 @@ function chart(items, next, params) {
 
 const idleColumns = [
   { name: "Workload", class: "name", cell: (g) => [workload(g), h("small", null, `${g.kind} · ${g.pod}`)] },
-  { name: "Idle for", class: "number", cell: (g) => time(g.idleSince, duration(g.idleSeconds)) },
+  { name: "Idle for", class: "number", cell: (g) => time(g.idleSince, `${g.atLeast ? "at least " : ""}${duration(g.idleSeconds)}`) },
   { name: "Node", class: "tight", cell: (g) => g.node },
   { name: "Model", class: "wide tight", cell: (g) => g.model },
   { name: "GPU", class: "wide grow", cell: (g) => h("code", null, g.gpu) },
