@@ -138,13 +138,16 @@ func byKeyboard(t *testing.T, d scene) {
 
 func advice(t *testing.T, d scene) {
 	id := d.submit(t, `{name: idler, roles: [{resources: {cpu: 6, memory: 4Gi}, command: [sleep, "2"]}]}`)
-	b := d.open(t, d.link)
+	b := d.open(t, d.link, "status of 422")
 	b.eval(`location.hash = "#/gangs/` + id + `"`)
 	b.see(".heading .badge", "succeeded")
 	b.eval(`location.hash = "#/advice?queue=default&window=5m"`)
 	b.see(".sizings tr", "default/idlerGang · worker × 1CPUoversized6")
 	b.see(".sizings tr", "Memoryoversized4 GiB")
 	b.see(".patches pre", `"idler"`)
+	b.see(".sizings thead", "Measured")
+	b.eval(`location.hash = "#/advice?queue=default&after=1-0-gone"`)
+	b.see(".callout", "Data covers under 1%")
 }
 
 func themes(t *testing.T, d scene) {

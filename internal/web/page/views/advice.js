@@ -3,7 +3,7 @@ import { get, getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { amount, clock, count, duration, number, percent, quantity, resourceName } from "../lib/format.js";
 import { badge, bar, barKey, card, empty, heading, loading, nameFilter, pager, quiet, select, table, time } from "../lib/parts.js";
-import { go, hrefWith, route } from "../lib/route.js";
+import { amend, go, hrefWith, route } from "../lib/route.js";
 
 const pageSize = 50;
 const windows = ["1m", "5m", "1h", "6h", "1d", "7d", "14d", "30d"];
@@ -39,20 +39,26 @@ export function advice({ redraw }) {
     async load(signal) {
       const { queue, window, after } = route().params;
       queues ??= new Set((await getAll("queues", {}, signal)).map((q) => q.name));
-      report = await get("advice", { queue, window, after, limit: pageSize }, signal);
+      try {
+        report = await get("advice", { queue, window, after, limit: pageSize }, signal);
+      } catch (error) {
+        if (error.status !== 422 || !after) throw error;
+        amend({ after: "" }); // a later page is of a report that is kept only for a while
+        return;
+      }
       for (const item of report.items ?? []) queues.add(item.queue);
     },
     draw() {
       const { params } = route();
-      const top = heading("Advice", filters(params, queues ?? []));
+      const top = heading("Advice", filters(params, queues ?? [], report?.message.match(/a window of (\w+) would do/)?.[1]));
       if (!report) return [top, loading()];
       const items = report.items ?? [];
       const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.queue}/${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
+      const cards = [chart(items, report.next, params), idle(report.idleGPUs ?? [], report.totalIdleGPUs)];
       return [
         top,
         verdict(report),
-        chart(items, report.next, params),
-        idle(report.idleGPUs ?? [], report.totalIdleGPUs),
+        ...(report.idleGPUs?.length ? cards.reverse() : cards),
         patched.length > 0 && card("Patches", quiet("Muster changes no workload"), h("ul", { class: "patches" }, patched.map(patch))),
       ];
     },
@@ -64,23 +70,26 @@ const container = (s) => (s.examplePod ? `${s.container} (as in ${s.examplePod})
 const withheld = (s) => s.finding !== "well-sized" && !s.patch;
 const workload = (owner) => [quiet(`${owner.kind === "Gang" ? owner.queue : owner.namespace}/`), h("bdi", null, owner.workload)];
 
-function filters(params, queues) {
-  const offered = [...new Set([...windows, params.window])].filter(Boolean).map((window) => [window, window]);
+function filters(params, queues, suggested) {
+  const offered = [...new Set([...windows, suggested, params.window])].filter(Boolean).map((window) => [window, window]);
   return h("div", { class: "controls end" },
     nameFilter("Queue", params.queue, queues, (queue) => go({ queue, after: "" })),
     select("Window", params.window ?? "", [["", "Default"], ...offered], (window) => go({ window, after: "" })));
 }
 
 function verdict(report) {
+  const covered = report.coverage > 0 && report.coverage < 0.01 ? "under 1%" : percent(Math.floor(100 * report.coverage) / 100);
   return h("div", { key: "verdict", class: "callout", "data-state": report.verdict },
     card(verdicts.get(report.verdict) ?? report.verdict, badge(report.verdict),
       h("p", { class: "message" }, report.message),
-      h("p", { class: "note" }, `Data covers ${percent(Math.floor(100 * report.coverage) / 100)} of the ${report.window} up to ${clock(report.at)}.`)));
+      h("p", { class: "note" }, `Data covers ${covered} of the ${report.window} up to ${clock(report.at)}.`)));
 }
 
-function bars(s) {
-  const [requested, peak, p95, mark] = [s.requested, s.peak, s.p95, s.recommended].map(quantity);
-  const most = Math.max(requested, peak, mark);
+const lengths = (s) => [s.requested, s.peak, s.p95, s.recommended].map(quantity);
+
+function bars(s, items) {
+  const [requested, peak, p95, mark] = lengths(s);
+  const most = Math.max(...items.filter((other) => other.resource === s.resource).flatMap(lengths));
   return bar({ peak: peak / most, fill: p95 / most, requested: requested / most, mark: mark / most });
 }
 
@@ -88,11 +97,11 @@ function figure(name, field, more = "") {
   return { name, class: `number ${more}`, cell: (s) => h("span", { "data-name": name }, amount(s.resource, s[field])) };
 }
 
-const sizingColumns = [
+const sizingColumns = (items) => [
   { name: "Workload", class: "name", cell: (s) => [workload(s), h("small", null, `${s.kind} · ${container(s)} × ${number(s.replicas)}`)] },
   { name: "Resource", cell: (s) => resourceName(s.resource) },
   { name: "Finding", cell: (s) => badge(s.finding) },
-  { name: "For one replica", class: "grow sizing", cell: bars },
+  { name: "For one replica", class: "grow sizing", cell: (s) => bars(s, items) },
   figure("Requested", "requested"),
   figure("p95", "p95"),
   figure("Peak", "peak"),
@@ -104,10 +113,10 @@ const sizingColumns = [
 function chart(items, next, params) {
   return card("Requested against used", barKey({ requested: "Requested", fill: "p95", peak: "Peak", mark: "Recommended" }),
     items.length
-      ? h("div", { class: "sizings" }, table("Requests and usage", sizingColumns, items, keyOf))
+      ? h("div", { class: "sizings" }, table("Requests and usage", sizingColumns(items), items, keyOf))
       : empty("No usage in this window", "It comes from Prometheus, or from the members of a local cluster."),
     items.some(withheld) && h("p", { class: "note" }, "A long-lived workload gets no patch until it has been measured for an hour."),
-    (items.length > 0 || params.after) && pager("Largest waste first. Each row has its own scale.", [
+    (items.length > 0 || params.after) && pager("Largest waste first. On this page, the rows of one resource share a scale.", [
       ["First", params.after && hrefWith({ after: "" })],
       ["Next", next && hrefWith({ after: next })],
     ]));
