@@ -28,6 +28,9 @@ type Claim struct {
 	version kv.Version
 }
 
+// Is reports whether two readings are of the same write.
+func (c Claim) Is(other Claim) bool { return c.Key == other.Key && c.version == other.version }
+
 // ClaimKey names a claim. Users' text is hashed, so it never shapes a subject.
 type ClaimKey string
 

@@ -47,6 +47,9 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 
 	if d.Verdict.Kind() == events.Rejected {
 		d.Verdict.Gangs, d.Verdict.Duplicate, d.Pieces = nil, false, nil
+		if err := d.confirm(ctx); err != nil {
+			return store.Decision{}, err
+		}
 	}
 	if d.Empty() {
 		claims = nil
@@ -62,6 +65,19 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 		}
 	}
 	return d.store.Decide(ctx, s.ID, d.Decision)
+}
+
+// confirm returns ErrBusy if a claim has changed since it was read. A rejection takes none, so
+// nothing else would show that the gang in its way is that of its own twin, accepted meanwhile.
+func (d *draft) confirm(ctx context.Context) error {
+	for _, claim := range d.claims {
+		if now, err := d.store.Claim(ctx, claim.Key); err != nil {
+			return err
+		} else if !now.Is(claim) {
+			return bus.ErrBusy
+		}
+	}
+	return nil
 }
 
 // release frees the claims that an interrupted delivery took, since an empty decision is not kept for them to point to.
