@@ -22,6 +22,7 @@ const (
 	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
 	ReasonUnsupported           Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
+	ReasonClaimsNotReady        Reason = "ClaimsNotReady"        // a volume claim or resource claim is missing, or cannot be met yet
 	ReasonSlurmUnavailable      Reason = "SlurmUnavailable"      // Slurm does not answer, or refuses Muster's token
 	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for it
 	// ReasonSlurmPrefix begins the reasons that are Slurm's own, such as SlurmResources and SlurmPriority.
@@ -50,8 +51,8 @@ const (
 )
 
 // Lasting reports whether a gang that waits for this reason cannot start until
-// the pool's nodes or settings change, however many other gangs end.
+// the pool's nodes or settings change, or what its claims name does.
 func (r Reason) Lasting() bool {
 	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits ||
-		r == ReasonExceedsQueueLimit || r == ReasonUnsupported
+		r == ReasonExceedsQueueLimit || r == ReasonUnsupported || r == ReasonClaimsNotReady
 }

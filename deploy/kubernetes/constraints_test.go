@@ -116,15 +116,30 @@ func testPodAffinity(t *testing.T, b bed) {
 	assert.Equal(t, rack[1:], pods.Nodes())
 }
 
-func testUnsupportedConstraint(t *testing.T, b bed) {
-	s := b.fake(t, 2).start()
-	s.Apply(job("train", 2, func(p *corev1.PodTemplateSpec) {
+func testSpread(t *testing.T, b bed) {
+	s := b.fake(t, 0)
+	s.nodes.Add(4, inRack("a"))
+	s.nodes.Add(1, inRack("b"))
+	s.start()
+	s.Apply(job("train", 4, func(p *corev1.PodTemplateSpec) {
 		p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
-			{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule},
+			{MaxSkew: 1, TopologyKey: "rack", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: podsOf("train", "")[0].LabelSelector},
 		}
 	}))
-	s.awaitEvent("Job/train", "FailedScheduling", "topology spread")
-	assert.Contains(t, s.awaitUnbound("train", events.ReasonUnsupported), "topology spread")
+	assert.Contains(t, s.awaitUnbound("train", events.ReasonInsufficientResources), "not within its topology spread constraint")
+	s.nodes.Add(1, inRack("b"))
+	_, pods := s.awaitRunning("train", 4)
+	assert.Subset(t, pods.Nodes(), []string{s.node(4), s.node(5)})
+}
+
+func testUnsupportedConstraint(t *testing.T, b bed) {
+	s := b.fake(t, 2).start()
+	s.Apply(job("train", 2, apartFrom("train"), func(p *corev1.PodTemplateSpec) {
+		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+		term.NamespaceSelector = term.LabelSelector
+	}))
+	s.awaitEvent("Job/train", "FailedScheduling", "namespaceSelector")
+	assert.Contains(t, s.awaitUnbound("train", events.ReasonUnsupported), "namespaceSelector")
 }
 
 func testQueueNamespaces(t *testing.T, b bed) {

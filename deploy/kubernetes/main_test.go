@@ -25,6 +25,7 @@ func TestFakeNodes(t *testing.T) {
 	b := newBed(t)
 	b.cluster.StartLeaderWorkerSets(t)
 	b.cluster.Apply(t, priorityClasses)
+	b.standInControllers(t)
 
 	b.alone(t, "an API server restart in mid-gang ends in a whole gang or none", testAPIServerRestart)
 	b.together(t, map[string]test{
@@ -82,8 +83,41 @@ func TestFakeNodes(t *testing.T) {
 		"host ports":                             testHostPorts,
 		"Pod anti-affinity":                      testAntiAffinity,
 		"Pod affinity":                           testPodAffinity,
+		"topology spread":                        testSpread,
 		"an unsupported constraint is a reason":  testUnsupportedConstraint,
 		"a queue keeps to its listed namespaces": testQueueNamespaces,
+
+		"devices count in all or nothing":        testDevices,
+		"devices that every node reaches":        testRemoteDevices,
+		"a shared claim is allocated once":       testSharedClaim,
+		"a claim's selector picks its node":      testDeviceSelector,
+		"preemption releases devices":            testDevicePreemption,
+		"a failed start releases devices":        testDevicesOfAFailedStart,
+		"a submitted gang has claims":            testSubmittedClaims,
+		"a zonal volume picks the zone":          testZonalVolume,
+		"a volume is provisioned before a start": testProvisioning,
+		"a volume that never comes undoes it":    testProvisioningFails,
+		"local volumes are bound before a start": testLocalVolumes,
+
+		"a LeaderWorkerSet's exclusive placement": testExclusiveGroups,
+		"a JobSet's exclusive placement":          testExclusiveJobs,
+		"a JobSet's roles start in order":         testJobSetStages,
+		"a launcher waits for its workers":        testLateLauncher,
+		"a PyTorchJob":                            testPyTorchJob,
+		"a RayJob":                                testRayJob,
+	})
+}
+
+// TestPodGroupAPI has CRDs that stand in for Kubernetes 1.37's groups.
+func TestPodGroupAPI(t *testing.T) {
+	b := newBed(t, testbed.PodGroupKnob)
+	b.cluster.StandIn(t, "scheduling.k8s.io/v1beta1", "PodGroup")
+	b.cluster.StandIn(t, "scheduling.k8s.io/v1alpha3", "CompositePodGroup")
+	b.together(t, map[string]test{
+		"minCount, topology, priority and conditions": testNativeGroup,
+		"the basic policy":                            testBasicGroup,
+		"a group's claim is allocated once":           testGroupClaim,
+		"a composite has a rule at each level":        testComposite,
 	})
 }
 

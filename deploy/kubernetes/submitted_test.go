@@ -41,8 +41,8 @@ func testMissingNamespace(t *testing.T, b bed) {
 	s.assertNothingLive(id)
 }
 
-func testRefusedBinding(t *testing.T, b bed) {
-	s := b.fake(t, 3).start()
+// refuseBindings has admission refuse those to a node.
+func (s *scene) refuseBindings(node string) {
 	s.Apply(fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -56,13 +56,17 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}`, s.Name, s.node(2)))
+spec: {policyName: %[1]s, validationActions: [Deny]}`, s.Name, node))
 	s.eventually(func(c assert.TestingT) {
-		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Target: corev1.ObjectReference{Name: s.node(2)}}
-		err := b.cluster.Core.Post().Namespace(s.Name).Resource("pods").Name("probe").SubResource("binding").Body(probe).Do(t.Context()).Error()
+		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Target: corev1.ObjectReference{Name: node}}
+		err := s.Cluster.Core.Post().Namespace(s.Name).Resource("pods").Name("probe").SubResource("binding").Body(probe).Do(s.t.Context()).Error()
 		assert.ErrorContains(c, err, "that node is spoken for", "the policy is not in force yet")
 	})
+}
 
+func testRefusedBinding(t *testing.T, b bed) {
+	s := b.fake(t, 3).start()
+	s.refuseBindings(s.node(2))
 	id := s.muster.Submit(s.jobFile(3, "onMemberFailure: continue"))
 	assert.Contains(t, s.awaitEnd(id, events.Failed, events.ReasonStartFailed).Message, "that node is spoken for")
 	s.assertNothingLive(id)

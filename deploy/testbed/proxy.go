@@ -31,6 +31,7 @@ type Proxy struct {
 
 	server   *httptest.Server
 	cut      atomic.Bool
+	groups   atomic.Bool
 	bindings atomic.Int64 // how many more may pass
 	released chan struct{}
 
@@ -51,7 +52,7 @@ func (c *Cluster) Proxy(t testing.TB, selector string) *Proxy {
 	p.bindings.Store(math.MaxInt64)
 	forward := &httputil.ReverseProxy{
 		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: p.record,
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target); narrow(r.Out, selector) },
+		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target); narrow(r.Out, selector); p.askForJSON(r.Out) },
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
 	p.server = httptest.NewUnstartedServer(p.gate(forward))
@@ -91,6 +92,7 @@ func narrow(r *http.Request, selector string) {
 }
 
 func (p *Proxy) record(response *http.Response) error {
+	p.restoreGroups(response)
 	if r := response.Request; r.Method != http.MethodGet && !dryRun(r) && response.StatusCode < http.StatusMultipleChoices {
 		p.mu.Lock()
 		defer p.mu.Unlock()

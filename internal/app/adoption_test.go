@@ -62,7 +62,7 @@ func (w *workload) gang() *gang.Record {
 func (w *workload) bind() {
 	r := w.gang()
 	for _, in := range []gang.Input{
-		gang.Place{Attempt: 1, Revision: r.Adoption.Revision, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
+		gang.Place{Attempt: 1, Revision: r.Revision, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
 		gang.Prepared{Attempt: 1, Cluster: "k"}, gang.Bound{Attempt: 1, Cluster: "k"},
 	} {
 		_, err := w.store.Apply(w.ctx(), r.Ref(), in)

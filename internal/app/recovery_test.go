@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -243,7 +244,7 @@ func TestAClientCatchesUpAfterAReconnection(t *testing.T) {
 		require.NoError(t, err)
 		watching := false
 		for info := range stream.ListConsumers(p.ctx()).Info() {
-			watching = watching || info.Config.Durable == "" && info.NumWaiting > 0
+			watching = watching || slices.Equal(info.Config.FilterSubjects, bus.GangEvents(events.Failed)) && info.NumWaiting > 0
 		}
 		submissions, err := p.js.Stream(p.ctx(), "MUSTER_SUBMISSIONS")
 		return err == nil && watching && submissions.CachedInfo().State.LastSeq == 1 && submissions.CachedInfo().State.Msgs == 0

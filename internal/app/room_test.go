@@ -122,7 +122,7 @@ func TestSubmissionsAloneNeverFillTheStore(t *testing.T) {
 			return p.flood(900, func(i int) string { return short(fmt.Sprint("g", i), 1, 4) })
 		},
 		"a burst of large gangs": func(p *pipeline) map[events.Reason]int {
-			return p.flood(40, func(i int) string {
+			return p.flood(40, func(int) string {
 				return "roles: [{name: w, count: 1, image: x, command: [" + padding(10_000) + "], resources: {cpu: 4}}]"
 			})
 		},

@@ -92,6 +92,11 @@ type Refusals []Refusal
 
 func (r Refusals) Error() string { return r[0].Why }
 
+// Pending is the error of a start that waits for the cluster, and says for what. It is to be tried again soon.
+type Pending string
+
+func (p Pending) Error() string { return string(p) }
+
 // VirtualNodes are the nodes that a configuration describes.
 func VirtualNodes(groups []config.NodeGroup) (nodes []placement.Node) {
 	for _, group := range groups {

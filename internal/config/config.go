@@ -68,6 +68,8 @@ type Pool struct {
 	Topology []string `json:"topology"`
 	Backfill string   `json:"backfill"`
 	Slurm    *Slurm   `json:"slurm"`
+	// Kubernetes says that one of its clusters is.
+	Kubernetes bool `json:"-"`
 }
 
 // The orders of backfill. The first is the default.
@@ -138,6 +140,8 @@ type Kubernetes struct {
 	// Domain ends the DNS names of the cluster's Services.
 	Domain  string  `json:"domain"`
 	Ingress Ingress `json:"ingress"`
+	// CompositePodGroups has Muster read that alpha API.
+	CompositePodGroups bool `json:"compositePodGroups"`
 }
 
 // Ingress completes the Ingresses that Armada jobs ask for.
@@ -243,6 +247,9 @@ func (c *Config) fillDefaults() {
 		}
 		if k := c.Clusters[i].Kubernetes; k != nil {
 			k.KeepFinishedPods, k.NodeTimeout = cmp.Or(k.KeepFinishedPods, new(time.Hour)), cmp.Or(k.NodeTimeout, new(5*time.Minute))
+			for p := range c.Pools {
+				c.Pools[p].Kubernetes = c.Pools[p].Kubernetes || c.Pools[p].Name == c.Clusters[i].Pool
+			}
 			k.Domain = cmp.Or(k.Domain, "cluster.local")
 			k.Ingress.HostnameSuffix = cmp.Or(k.Ingress.HostnameSuffix, "svc")
 			k.Ingress.CertNameSuffix = cmp.Or(k.Ingress.CertNameSuffix, "ingress-tls-certificate")

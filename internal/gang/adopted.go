@@ -86,8 +86,8 @@ func (s *step) closeGaps() {
 			m.Extra, needed = true, needed-1
 			continue
 		}
-		// An extra may be anywhere, and a segment needs its member in one place.
-		for ; extra < len(s.Members) && s.Topology.Segment == 0; extra++ {
+		// An extra may be anywhere, and a segment or a group needs its member in one place.
+		for ; extra < len(s.Members) && s.Topology.Segment == 0 && len(s.Roles[m.Role].Groups) == 0 && !m.Expected; extra++ {
 			if other := &s.Members[extra]; other.Extra && other.stays() {
 				m.Extra, other.Extra = true, false
 				break

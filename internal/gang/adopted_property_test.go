@@ -143,7 +143,7 @@ func (c *controlled) place(r gang.Record) {
 		return gang.Slot{Role: role, Cluster: "c", Node: fmt.Sprint("large=", len(r.Roles[role].Needs.Requests) > 0)}
 	}
 	if r.InLine() {
-		place := gang.Place{Attempt: r.Attempt, Revision: r.Adoption.Revision}
+		place := gang.Place{Attempt: r.Attempt, Revision: r.Revision}
 		for i, role := range r.Roles {
 			place.Slots = append(place.Slots, slices.Repeat([]gang.Slot{slot(i)}, role.Count)...)
 		}

@@ -102,6 +102,8 @@ func (in Expire) apply(s *step) bool {
 		message := fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout)
 		if rank := s.earliest(func(m *Member) bool { return !m.Extra && !m.Started && m.Message != "" }); rank >= 0 {
 			message += ": " + s.failure(rank)
+		} else if s.Message != "" {
+			message += ": " + s.Message
 		}
 		s.undoStart(events.ReasonStartTimeout, message)
 	}
@@ -116,7 +118,7 @@ func (Abandon) apply(s *step) bool {
 	switch {
 	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout, fmt.Sprintf("only %d of %d members were submitted", s.Present(), s.Size))
-	case s.InLine() && s.Reason.Lasting():
+	case s.InLine() && s.Reason.Lasting() && s.Message != ClaimsUnread:
 		s.finish(events.StateFailed, s.Reason, s.Message)
 	default:
 		return false

@@ -50,12 +50,18 @@ func (r *Record) Joiners() (joiners []Joiner) {
 			if m.Extra || m.stays() || taken[rank] {
 				continue
 			}
-			if i := slices.IndexFunc(joiners, func(j Joiner) bool { return j.Rank < 0 && suits(m, &j) }); i >= 0 {
+			if i := slices.IndexFunc(joiners, func(j Joiner) bool { return j.Rank < 0 && suits(m, &j) && r.mayFill(m, j.Role) }); i >= 0 {
 				joiners[i].Rank, joiners[i].Replaces, taken[rank] = rank, m.gap(), true
 			}
 		}
 	}
 	return joiners
+}
+
+// mayFill keeps a group's room for its own Pods, and an expected member's for its role's.
+func (r *Record) mayFill(m *Member, role int) bool {
+	its, other := &r.Roles[m.Role], &r.Roles[role]
+	return slices.Equal(its.Groups, other.Groups) && (!m.Expected || its.Name == other.Name)
 }
 
 // Seated lists the ranks whose room is booked: those of the members that have not
@@ -66,12 +72,13 @@ func (r *Record) Seated() (ranks []int) {
 		return nil
 	}
 	keeps, claimed := r.Adopted() && r.HandedOver() && !r.Adoption.Phase.Over() && !r.allEnded(), map[int]bool{}
+	starting := !r.HandedOver() && r.State != events.StateStopping
 	for _, j := range r.Joiners() {
 		claimed[j.Rank] = true
 	}
 	ranks = make([]int, 0, len(r.Members))
 	for rank := range r.Members {
-		if m := &r.Members[rank]; !m.State.Ended() || keeps && m.gap() && !m.Released && !claimed[rank] {
+		if m := &r.Members[rank]; !m.State.Ended() || starting && m.Expected || keeps && m.gap() && !m.Released && !claimed[rank] {
 			ranks = append(ranks, rank)
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster-scheduler/muster/events"
 )
 
 // Needs is what one member asks of its node.
@@ -22,9 +25,28 @@ type Needs struct {
 	// Affinity and AntiAffinity are the required terms only.
 	Affinity     []PodTerm `json:"affinity,omitempty"`
 	AntiAffinity []PodTerm `json:"antiAffinity,omitempty"`
+	Spread       []Spread  `json:"spread,omitempty"`
+	// Claims says that it has volume claims or resource claims. Its cluster reads
+	// them, adds to the requests, and fills in the next two.
+	Claims bool `json:"claims,omitempty"`
+	// Access has the nodes that can reach each volume or device. All must match.
+	Access []corev1.NodeSelector `json:"access,omitempty"`
+	// Awaited says which claim cannot be met yet. The member is not placed until it can.
+	Awaited string `json:"awaited,omitempty"`
 	// Unsupported names a hard constraint that Muster cannot honour, and what to
 	// do about it. Such a member is never placed.
 	Unsupported string `json:"unsupported,omitempty"`
+}
+
+// Obstacle is what keeps the member from being placed, however much room there is.
+func (n *Needs) Obstacle() Wait {
+	switch {
+	case n.Unsupported != "":
+		return Wait{Reason: events.ReasonUnsupported, Message: n.Unsupported}
+	case n.Awaited != "":
+		return Wait{Reason: events.ReasonClaimsNotReady, Message: n.Awaited}
+	}
+	return Wait{}
 }
 
 // HostPort is a port on the node itself. An empty IP stands for all of the node's.
@@ -44,6 +66,16 @@ type PodTerm struct {
 	TopologyKey string                `json:"topologyKey"`
 }
 
+// Spread is a topology spread constraint with DoNotSchedule.
+type Spread struct {
+	PodTerm
+	MaxSkew    int `json:"maxSkew"`
+	MinDomains int `json:"minDomains,omitempty"`
+	// These say which nodes count, where they differ from Kubernetes' defaults.
+	IgnoreAffinity bool `json:"ignoreAffinity,omitempty"`
+	HonourTaints   bool `json:"honourTaints,omitempty"`
+}
+
 // NeedsOf works out what a Pod asks, whether or not the API server has filled in its defaults.
 func NeedsOf(pod *corev1.Pod) Needs {
 	spec := &pod.Spec
@@ -59,14 +91,22 @@ func NeedsOf(pod *corev1.Pod) Needs {
 			needs.AntiAffinity = needs.terms(pod, a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 		}
 	}
-	if slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != corev1.ScheduleAnyway }) {
-		needs.Unsupported = "Muster cannot honour a topology spread constraint with DoNotSchedule; use ScheduleAnyway, or Pod anti-affinity"
+	for _, c := range spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable != corev1.ScheduleAnyway {
+			needs.Spread = append(needs.Spread, Spread{
+				PodTerm: needs.terms(pod, []corev1.PodAffinityTerm{{LabelSelector: c.LabelSelector, TopologyKey: c.TopologyKey, MatchLabelKeys: c.MatchLabelKeys}})[0],
+				MaxSkew: int(c.MaxSkew), MinDomains: int(ptr.Deref(c.MinDomains, 0)),
+				IgnoreAffinity: ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore,
+				HonourTaints:   ptr.Deref(c.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor,
+			})
+		}
 	}
-	if len(spec.ResourceClaims) > 0 {
-		needs.Unsupported = "Muster cannot allocate resource claims; request the devices as extended resources"
-	}
+	needs.Claims = len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, IsClaim)
 	return needs
 }
+
+// IsClaim reports whether a volume comes by a PersistentVolumeClaim.
+func IsClaim(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 
 // Requests is what Kubernetes would book. As there, a limit with no request is one.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {

@@ -32,6 +32,8 @@ type Record struct {
 	Message  string        `json:"message,omitempty"`
 	Attempt  int           `json:"attempt"`
 	Restarts int           `json:"restarts,omitempty"`
+	// Revision rises whenever a placement that was worked out earlier may no longer suit.
+	Revision int `json:"revision,omitempty"`
 	// Races counts the attempts that ended in a lost race.
 	Races int `json:"races,omitempty"`
 	// Deadline is when the present state runs out, if it does.
@@ -111,6 +113,8 @@ type Member struct {
 	// kept for a replacement.
 	Pod      Pod  `json:"pod,omitzero"`
 	Released bool `json:"released,omitempty"`
+	// Expected marks a gap that was one from the start: its Pod is made only once others are bound.
+	Expected bool `json:"expected,omitempty"`
 	Status
 }
 
@@ -205,7 +209,10 @@ func (r *Record) SlurmJobID() string {
 
 // Describe is the public view of the member with the given rank.
 func (r *Record) Describe(rank int) events.Member {
-	m := &r.Members[rank]
+	m := r.Members[rank]
+	if m.Expected && m.gap() && !m.Released && r.HoldsRoom() && r.State != events.StateStopping {
+		m.State = events.MemberPending
+	}
 	return events.Member{
 		Rank: rank, Role: r.Roles[m.Role].Name, JobID: ids.Job(r.ID, rank), State: m.State,
 		Cluster: m.Cluster, Node: m.Node, Pod: m.Pod.Name, Leaving: m.Leaving && !m.State.Ended(),

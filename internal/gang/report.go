@@ -125,7 +125,7 @@ func (s *step) endedInTime() bool {
 // passes through running.
 func (s *step) judgeStart() {
 	rank := s.earliest(func(m *Member) bool {
-		return !m.Extra && (m.Stuck() || m.State.Ended() && (!m.Started || m.vanished()))
+		return !m.Extra && !m.Expected && (m.Stuck() || m.State.Ended() && (!m.Started || m.vanished()))
 	})
 	if rank < 0 {
 		return

@@ -12,6 +12,18 @@ import (
 // Resources are amounts by name: thousandths for CPU, whole units for the rest.
 type Resources map[string]int64
 
+// A cluster's devices are resources too.
+const (
+	// DevicePrefix and a DeviceClass's name count the devices of that class.
+	DevicePrefix = "devices.muster.dev/"
+	// ClaimPrefix and a digest count how many resource claims with one spec a node can
+	// meet. That only limits placement: it is no part of a share, and is never shown.
+	ClaimPrefix = "claims.muster.dev/"
+)
+
+// IsClaimRoom reports whether a resource's name has [ClaimPrefix].
+func IsClaimRoom(name string) bool { return strings.HasPrefix(name, ClaimPrefix) }
+
 // ResourcesOf converts Kubernetes quantities, rounding up and dropping zeros.
 func ResourcesOf(list corev1.ResourceList) Resources {
 	r := Resources{}
@@ -42,7 +54,9 @@ func (r Resources) Add(other Resources, n int) {
 func (r Resources) Quantities() map[string]string {
 	out := make(map[string]string, len(r))
 	for name, amount := range r {
-		out[name] = Quantity(name, amount)
+		if !IsClaimRoom(name) {
+			out[name] = Quantity(name, amount)
+		}
 	}
 	return out
 }
@@ -51,7 +65,9 @@ func (r Resources) Quantities() map[string]string {
 func (r Resources) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r)) {
-		parts = append(parts, Quantity(name, r[name])+" "+name)
+		if !IsClaimRoom(name) {
+			parts = append(parts, Quantity(name, r[name])+" "+name)
+		}
 	}
 	return strings.Join(parts, ", ")
 }

@@ -20,11 +20,14 @@ type Pod struct {
 	Index string `json:"index,omitempty"`
 }
 
-// Candidate is a Pod that could be bound, with its role, by index.
+// Candidate is a Pod that could be bound, with its role, by index. One with no UID
+// is expected: its controller makes it only once others are bound.
 type Candidate struct {
 	Pod
 	Role int `json:"role,omitempty"`
 }
+
+func (c Candidate) expected() bool { return c.UID == "" }
 
 // Phase is how a workload stands, by its own account.
 type Phase string
@@ -66,10 +69,8 @@ type Adoption struct {
 	Demand
 	// Pending are the Pods that have no slot, the needed ones first.
 	Pending []Candidate `json:"pending,omitempty"`
-	// Seq is that of the last roster. Revision rises whenever a placement that was
-	// worked out earlier may no longer suit.
-	Seq      uint64 `json:"seq"`
-	Revision int    `json:"revision,omitempty"`
+	// Seq is that of the last roster.
+	Seq uint64 `json:"seq"`
 	// Since is when this attempt began to wait.
 	Since time.Time `json:"since"`
 }
@@ -122,12 +123,12 @@ func (in Roster) apply(s *step) bool {
 	s.Roles, s.Adoption.Pending = in.Roles, in.Pods
 	s.countNeeded()
 	if !same(s.Spec, before.Spec) || !same(s.Roles, before.Roles) {
-		s.Adoption.Revision++
+		s.Revision++
 	} else if same(s.Adoption.Pending, before.Adoption.Pending) && in.Demand == before.Adoption.Demand {
 		return false
 	}
 	s.Size = max(in.Min, in.Done+len(in.Pods))
-	stillInLine := before.InLine() && s.Adoption.Revision == before.Adoption.Revision && s.missing() == ""
+	stillInLine := before.InLine() && s.Revision == before.Revision && s.missing() == ""
 	if !stillInLine && s.Reason != events.ReasonBackoff {
 		s.lineUp()
 	}
@@ -160,7 +161,7 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 	roles := map[int]int{}
 	s.Adoption.Pending = nil
 	for _, pod := range in.Pods {
-		if seated[pod.UID] {
+		if seated[pod.UID] || pod.expected() {
 			continue
 		}
 		if _, known := roles[pod.Role]; !known {
@@ -214,7 +215,8 @@ func (r *Record) missing() string {
 	if len(a.Pending) >= a.needed() && a.Obstacle == "" {
 		return ""
 	}
-	count := fmt.Sprintf("%d of %d Pods are present", a.Done+len(a.Pending), max(a.Min, a.Done+1))
+	present := a.Done + len(slices.DeleteFunc(slices.Clone(a.Pending), Candidate.expected))
+	count := fmt.Sprintf("%d of %d Pods are present", present, max(a.Min, a.Done+1))
 	return strings.Join(slices.DeleteFunc([]string{count, a.Remark, a.Obstacle}, func(part string) bool { return part == "" }), "; ")
 }
 
@@ -260,7 +262,10 @@ func (s *step) giveSlots() {
 	pods := slices.Clone(s.Adoption.Pending[:len(s.Members)])
 	slices.SortStableFunc(pods, func(a, b Candidate) int { return cmp.Compare(a.Role, b.Role) })
 	for rank, pod := range pods {
-		s.Members[rank].Pod = pod.Pod
+		m := &s.Members[rank]
+		if m.Pod, m.Expected = pod.Pod, pod.expected(); m.Expected {
+			m.Status = Status{State: events.MemberStopped, Message: "its controller has not made its Pod"}
+		}
 	}
-	s.Adoption.Pending, s.Needed = s.Adoption.Pending[len(pods):], len(pods)
+	s.Adoption.Pending, s.Needed = slices.DeleteFunc(slices.Clone(s.Adoption.Pending[len(pods):]), Candidate.expected), len(pods)
 }

@@ -18,7 +18,7 @@ type Allocate struct {
 }
 
 func (in Allocate) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision || s.Allocation.Job == in.Job {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Revision != in.Revision || s.Allocation.Job == in.Job {
 		return false
 	}
 	s.Allocation.Job = in.Job

@@ -13,7 +13,7 @@ func allocated(t *testing.T, policy gang.FailurePolicy) *story {
 	in := roster(1, gang.PhaseOpen, "a")
 	in.Spec.Placeholder, in.Spec.OnMemberFailure = &gang.Placeholder{CPUs: 1}, policy
 	s := adopted(t, in, "queued")
-	s.give(gang.Allocate{Attempt: 1, Revision: s.Adoption.Revision, Job: 7}, "")
+	s.give(gang.Allocate{Attempt: 1, Revision: s.Revision, Job: 7}, "")
 	return s
 }
 

@@ -68,6 +68,8 @@ type Spec struct {
 	Workload *events.Workload `json:"workload,omitempty"`
 	// Service marks members that are not meant to end, such as a Deployment's.
 	Service bool `json:"service,omitempty"`
+	// Indivisible says that its extras are not to be preempted singly.
+	Indivisible bool `json:"indivisible,omitempty"`
 	// ScheduleTimeout, unless it is 0, is how long an attempt may wait to be placed.
 	ScheduleTimeout time.Duration `json:"scheduleTimeout,omitempty"`
 }
@@ -87,6 +89,13 @@ type Topology struct {
 	Segment int `json:"segment,omitempty"`
 }
 
+// Group is those of a gang's members that must share the value of a node label.
+// The name tells it from the gang's other groups.
+type Group struct {
+	Name  string `json:"name"`
+	Label string `json:"label"`
+}
+
 // Role is a run of members made from one template. The first Min are needed,
 // and the rest are extras.
 type Role struct {
@@ -97,6 +106,8 @@ type Role struct {
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
 	JobSet    string        `json:"jobSet,omitempty"`
 	Needs     Needs         `json:"needs"`
+	// Groups are those that its members are in, the widest first.
+	Groups []Group `json:"groups,omitempty"`
 	// Namespace and Labels are the members' Pods', which other Pods' affinities
 	// and disruption budgets select by.
 	Namespace string            `json:"namespace,omitempty"`

@@ -36,7 +36,7 @@ func (in Wait) apply(s *step) bool {
 // rank order, hold the minimum of every role.
 type Place struct {
 	Attempt int `json:"attempt"`
-	// Revision is that of an adopted gang's [Adoption].
+	// Revision is the record's.
 	Revision int    `json:"revision,omitempty"`
 	Slots    []Slot `json:"slots"`
 	Domain   string `json:"domain,omitempty"`
@@ -46,7 +46,7 @@ type Place struct {
 }
 
 func (in Place) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Adoption.Revision != in.Revision || s.Allocation.Job != in.Job {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Revision != in.Revision || s.Allocation.Job != in.Job {
 		return false
 	}
 	rest := in.Slots
@@ -72,6 +72,20 @@ func (in Place) apply(s *step) bool {
 	return true
 }
 
+// Preparing says what a cluster waits for before it can be prepared, such as a volume.
+type Preparing struct {
+	Attempt int
+	Message string
+}
+
+func (in Preparing) apply(s *step) bool {
+	if in.Message = clip(in.Message, maxMessage); !s.in(in.Attempt, events.StatePlaced) || s.Message == in.Message {
+		return false
+	}
+	s.Message = in.Message
+	return true
+}
+
 // Prepared says that a cluster is ready to start its members. Once every
 // cluster is, the gang is binding, and only then may any member start.
 type Prepared struct {
@@ -90,7 +104,7 @@ func (in Prepared) apply(s *step) bool {
 		s.Leader = in.Leader
 	}
 	if len(s.Prepared) == len(s.Clusters) {
-		s.State = events.StateBinding
+		s.State, s.Message = events.StateBinding, ""
 		if len(s.Clusters) > 1 {
 			s.emit(events.Binding) // wakes the clusters that were ready earlier
 		}

@@ -25,6 +25,8 @@ type Workload struct {
 	Queue string
 	// Pool is the cluster's.
 	Pool string
+	// Class, if it is set, takes the place of the Pod's priority class.
+	Class string
 }
 
 // PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
@@ -47,7 +49,7 @@ func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
 	checkAnnotations(at, annotations)
 	r.podQueue(at.Field(queueAnnotation), cmp.Or(w.Queue, pod.Namespace))
 	r.checkAllowed(doc.Field("metadata", "namespace"), "namespace", pod.Namespace, r.queue.Namespaces)
-	if class := pod.Spec.PriorityClassName; class != "" {
+	if class := cmp.Or(w.Class, pod.Spec.PriorityClassName); class != "" {
 		r.checkAllowed(doc.Field("spec", "priorityClassName"), "priority class", class, r.queue.PriorityClasses)
 	}
 

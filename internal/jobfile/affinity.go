@@ -41,15 +41,18 @@ func checkAffinity(at *yamldoc.Value, affinity *corev1.Affinity) {
 
 func checkTerms(at *yamldoc.Value, terms []corev1.PodAffinityTerm) {
 	for i, term := range terms {
-		at := at.Index(i)
-		if term.TopologyKey == "" {
-			at.Field("topologyKey").Errorf("name a node label, such as kubernetes.io/hostname")
-		} else {
-			config.CheckKey(at.Field("topologyKey"), term.TopologyKey)
-		}
-		checkSelector(at.Field("labelSelector"), term.LabelSelector)
-		checkSelector(at.Field("namespaceSelector"), term.NamespaceSelector)
+		checkTerm(at.Index(i), term)
 	}
+}
+
+func checkTerm(at *yamldoc.Value, term corev1.PodAffinityTerm) {
+	if term.TopologyKey == "" {
+		at.Field("topologyKey").Errorf("name a node label, such as kubernetes.io/hostname")
+	} else {
+		config.CheckKey(at.Field("topologyKey"), term.TopologyKey)
+	}
+	checkSelector(at.Field("labelSelector"), term.LabelSelector)
+	checkSelector(at.Field("namespaceSelector"), term.NamespaceSelector)
 }
 
 func checkSelector(at *yamldoc.Value, selector *metav1.LabelSelector) {
@@ -70,6 +73,11 @@ func checkSpread(at *yamldoc.Value, constraints []corev1.TopologySpreadConstrain
 	for i, c := range constraints {
 		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
 			at.Index(i).Warnf("a topology spread constraint with ScheduleAnyway is ignored")
+			continue
+		}
+		checkTerm(at.Index(i), corev1.PodAffinityTerm{TopologyKey: c.TopologyKey, LabelSelector: c.LabelSelector})
+		if c.MaxSkew < 1 {
+			at.Index(i).Field("maxSkew").Errorf("must be 1 or more")
 		}
 	}
 }

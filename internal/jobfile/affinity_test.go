@@ -27,11 +27,11 @@ func TestPodAffinity(t *testing.T) {
 }
 
 func TestUnsupportedConstraintIsAWarning(t *testing.T) {
-	const pod = "podSpec: {containers: [{}], topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]}"
+	const pod = "podSpec: {containers: [{}], resourceClaims: [{name: gpu}]}"
 	for _, text := range []string{"roles: [{" + pod + "}]", jobs(pod)} {
 		file := Read([]byte(text), "", rules(t, ""))
 		require.Len(t, file.Warnings, 1)
-		assert.Contains(t, file.Warnings[0].Message, "the gang will wait, since Muster cannot honour a topology spread constraint")
+		assert.Contains(t, file.Warnings[0].Message, "the gang will wait, since only a Kubernetes cluster has resource claims")
 		assert.Equal(t, file.Warnings, file.Unsupported)
 		assert.Len(t, file.Pieces, 1)
 	}

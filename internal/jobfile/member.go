@@ -49,6 +49,11 @@ func (r *reader) submit(at *yamldoc.Value, m member, template gang.Template) (ga
 	}
 	role := newRole(at, template)
 	role.TimeLimit = cmp.Or(m.timeLimit, role.TimeLimit)
+	if role.Needs.Claims && m.pool.Kubernetes {
+		role.Needs.Awaited = gang.ClaimsUnread
+	} else if len(pod.ResourceClaims) > 0 {
+		role.Needs.Unsupported = "only a Kubernetes cluster has resource claims, and pool " + m.pool.Name + " has none; request the devices as extended resources"
+	}
 	p := r.placeholder(m, pod)
 	if p == nil {
 		return role, nil
@@ -57,7 +62,7 @@ func (r *reader) submit(at *yamldoc.Value, m member, template gang.Template) (ga
 		// Slurm counts from the grant, and Muster from when the members run.
 		p.Minutes = int64((role.TimeLimit+time.Minute-1)/time.Minute) + 1
 	}
-	own := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}}
+	own := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}, Spec: *pod}
 	role.Needs.Unsupported = cmp.Or(role.Needs.Unsupported, role.Needs.BeyondSlurm(p, own))
 	return role, p
 }

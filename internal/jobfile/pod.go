@@ -58,8 +58,8 @@ func (r *reader) keep(podAt *yamldoc.Value, role gang.Role) {
 		r.unsupported = append(r.unsupported, wait)
 	}
 	// The role repeats its template's labels, and so may each term, through matchLabelKeys.
-	if len(role.Labels)+len(role.Needs.Affinity)+len(role.Needs.AntiAffinity) > 0 {
-		copies, _ := json.Marshal([]any{role.Labels, role.Needs.Affinity, role.Needs.AntiAffinity}) // strings always encode
+	if len(role.Labels)+len(role.Needs.Affinity)+len(role.Needs.AntiAffinity)+len(role.Needs.Spread) > 0 {
+		copies, _ := json.Marshal([]any{role.Labels, role.Needs.Affinity, role.Needs.AntiAffinity, role.Needs.Spread}) // strings always encode
 		r.countCopies(podAt, len(copies))
 	}
 }

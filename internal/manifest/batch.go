@@ -45,9 +45,6 @@ func (r *reader) checkBatch(b *batch) {
 		r.pods = append(r.pods, b.podSpec())
 	}
 	checkText(b.Field("metadata"), &b.template.ObjectMeta)
-	if b.template.Spec.SchedulingGroup != nil {
-		b.At("spec.schedulingGroup").Warnf("Muster does not read this; group the Pods with the label scheduling.x-k8s.io/pod-group")
-	}
 	if name := schedulerOf(&b.template.Spec); !slices.Contains(r.settings.SchedulerNames, name) && !b.Faulty() {
 		r.find(b.at("spec.schedulerName"), OtherScheduler, "these Pods ask for the scheduler %s; for Muster to place them, set schedulerName: %s",
 			name, r.settings.SchedulerNames[0])

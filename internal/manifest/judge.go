@@ -16,7 +16,11 @@ func (r *reader) judge(g *group) {
 		r.refusePinning(g)
 	}
 	home, size, least := g.home(), len(g.pods), read.Roster.Min
-	r.Gangs = append(r.Gangs, Gang{File: home.file, Kind: g.key.Kind, Name: g.key.Name, Size: size, Min: least})
+	kind := g.key.Kind
+	if g.source != nil && kind != "Pod" {
+		kind = g.source.kind
+	}
+	r.Gangs = append(r.Gangs, Gang{File: home.file, Kind: kind, Name: g.key.Name, Size: size, Min: least})
 	if g.delay != nil && least > 1 && size >= least && size-g.late < least {
 		r.find(g.delay.at, workload.NeverComplete, "%s, so the gang can never be complete; %s", g.delay.why, g.delay.cure)
 	}
@@ -33,7 +37,7 @@ func (r *reader) judge(g *group) {
 	case g.source == nil && least == 0 && !r.unreadGroups:
 		r.find(home.at("metadata"), MissingPodGroup, "%s %s/%s is not in these files; its Pods will wait until it exists", g.key.Kind, g.key.Namespace, g.key.Name)
 	case size < least && len(read.Faults) == 0 && !r.unreadPods:
-		r.find(home.at("spec.minMember"), workload.MembersMissing, "the files have %d of the %d Pods that %s %s/%s needs; it will wait for the rest",
+		r.find(home.at(read.MinPath), workload.MembersMissing, "the files have %d of the %d Pods that %s %s/%s needs; it will wait for the rest",
 			size, least, g.key.Kind, g.key.Namespace, g.key.Name)
 	}
 }

@@ -1,14 +1,12 @@
 package manifest
 
 import (
-	"cmp"
-	"fmt"
+	"maps"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/internal/workload"
 	"github.com/muster-scheduler/muster/internal/yamldoc"
@@ -26,12 +24,45 @@ var kinds = map[string]func(*source){
 	"leaderworkerset.x-k8s.io/v1 LeaderWorkerSet": leaderWorkerSet,
 	"scheduling.x-k8s.io/v1alpha1 PodGroup":       podGroup,
 	"scheduling.volcano.sh/v1beta1 PodGroup":      volcanoPodGroup,
+	"batch.volcano.sh/v1alpha1 Job":               volcanoJob,
+	"jobset.x-k8s.io/v1alpha2 JobSet":             jobSet,
+	"kubeflow.org/v1 PyTorchJob":                  pyTorchJob,
+	"kubeflow.org/v2beta1 MPIJob":                 mpiJob,
+	"ray.io/v1 RayCluster":                        rayCluster,
+	"ray.io/v1 RayJob":                            rayJob,
+
+	"scheduling.k8s.io/v1beta1 PodGroup":           nativeGroup,
+	"scheduling.k8s.io/v1alpha3 PodGroup":          nativeGroup,
+	"scheduling.k8s.io/v1alpha2 PodGroup":          earlyGroup,
+	"scheduling.k8s.io/v1alpha3 CompositePodGroup": compositeGroup,
+	"scheduling.k8s.io/v1beta1 Workload":           templates,
+	"scheduling.k8s.io/v1alpha3 Workload":          templates,
+	"scheduling.k8s.io/v1alpha2 Workload":          func(s *source) { s.warnEarly() },
 }
 
 func decodeSpec[T any](s *source) *T {
 	spec := new(T)
 	s.body.Field("spec").Decode(spec, yamldoc.Lenient)
 	return spec
+}
+
+// decodeKnown is for another project's type, of which T has only the fields that bear on the gang.
+func decodeKnown[T any](at *yamldoc.Value) *T {
+	known := new(T)
+	at.Decode(known, yamldoc.Partial)
+	return known
+}
+
+// items counts a list that must not be empty.
+func (s *source) items(path, noun string) (n int) {
+	list := s.body.At(path)
+	for list.Index(n).Present() {
+		n++
+	}
+	if n == 0 {
+		list.Errorf("list at least one %s", noun)
+	}
+	return n
 }
 
 // count is a number of Pods, which is 1 if it is left out.
@@ -44,15 +75,20 @@ func (s *source) count(path string, n *int32, least int32) int {
 	return int(max(*n, least))
 }
 
-// replicate adds Pods that differ only in their numbers.
-func (s *source) replicate(template *corev1.PodTemplateSpec, count int, indexLabel string) {
-	s.batches = append(s.batches, batch{place: s.body.at("spec.template"), template: template, count: count, finish: func(i int, pod *corev1.Pod) {
-		pod.Name = s.meta.Name + "-" + strconv.Itoa(i)
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: s.apiVersion, Kind: s.kind, Name: s.meta.Name, UID: s.meta.UID, Controller: new(true)}}
-		if indexLabel != "" {
-			pod.Labels[indexLabel] = strconv.Itoa(i)
+// role adds Pods that the source controls, and that have these labels and their number in index.
+func (s *source) role(path, name string, template *corev1.PodTemplateSpec, count int, labels map[string]string, index string) *batch {
+	s.batches = append(s.batches, batch{place: s.body.at(path), template: template, count: count, finish: func(i int, pod *corev1.Pod) {
+		pod.Name, pod.OwnerReferences = name+"-"+strconv.Itoa(i), controlledBy(s.apiVersion, s.kind, s.meta.Name, s.meta.UID)
+		if maps.Copy(pod.Labels, labels); index != "" {
+			pod.Labels[index] = strconv.Itoa(i)
 		}
 	}})
+	return &s.batches[len(s.batches)-1]
+}
+
+// replicate adds Pods that differ only in their numbers.
+func (s *source) replicate(template *corev1.PodTemplateSpec, count int, indexLabel string) {
+	s.role("spec.template", s.meta.Name, template, count, nil, indexLabel)
 }
 
 func pod(s *source) {
@@ -72,19 +108,25 @@ func cronJob(s *source) {
 }
 
 func (s *source) runJob(spec *batchv1.JobSpec) {
-	count, indexLabel := s.count("spec.parallelism", spec.Parallelism, 0), ""
-	if spec.Completions != nil {
-		count = min(count, s.count("spec.completions", spec.Completions, 0))
-	}
+	count, indexLabel := s.atOnce("spec", spec), ""
 	if spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion {
 		indexLabel = workload.CompletionIndex
 	}
 	if spec.Scheduling != nil {
-		s.body.At("spec.scheduling").Warnf("Muster does not read this; the Pods that a Job runs at once are one gang")
+		checkTopology(s.body.At("spec.scheduling"))
 	}
 	spec.Suspend = nil
 	s.hold(spec)
 	s.replicate(&spec.Template, count, indexLabel)
+}
+
+// atOnce is how many Pods the Job whose spec is at a path runs at once.
+func (s *source) atOnce(path string, spec *batchv1.JobSpec) int {
+	count := s.count(path+".parallelism", spec.Parallelism, 0)
+	if spec.Completions != nil {
+		count = min(count, s.count(path+".completions", spec.Completions, 0))
+	}
+	return count
 }
 
 func deployment(s *source) {
@@ -104,82 +146,4 @@ func statefulSet(s *source) {
 		s.batches[0].delay = &delay{at: s.at("spec.podManagementPolicy"), from: 1,
 			why: "a StatefulSet makes each Pod only once the last is ready", cure: "set podManagementPolicy: Parallel"}
 	}
-}
-
-type leaderWorkerSetSpec struct {
-	Replicas        *int32      `json:"replicas"`
-	StartupPolicy   string      `json:"startupPolicy"`
-	RolloutStrategy yamldoc.Any `json:"rolloutStrategy"`
-	NetworkConfig   yamldoc.Any `json:"networkConfig"`
-	Group           struct {
-		Size            *int32                  `json:"size"`
-		Leader          *corev1.PodTemplateSpec `json:"leaderTemplate"`
-		Worker          corev1.PodTemplateSpec  `json:"workerTemplate"`
-		RestartPolicy   string                  `json:"restartPolicy"`
-		SubGroupPolicy  yamldoc.Any             `json:"subGroupPolicy"`
-		Claims          yamldoc.Any             `json:"volumeClaimTemplates"`
-		ClaimsRetention yamldoc.Any             `json:"persistentVolumeClaimRetentionPolicy"`
-	} `json:"leaderWorkerTemplate"`
-}
-
-func leaderWorkerSet(s *source) {
-	spec := decodeSpec[leaderWorkerSetSpec](s)
-	groups, size := s.count("spec.replicas", spec.Replicas, 0), s.count("spec.leaderWorkerTemplate.size", spec.Group.Size, 1)
-	seat := func(pod *corev1.Pod, group, worker int) {
-		if pod.Name = fmt.Sprintf("%s-%d", s.meta.Name, group); worker > 0 {
-			pod.Name += "-" + strconv.Itoa(worker)
-		}
-		pod.Labels[workload.SetName], pod.Labels[workload.GroupIndex], pod.Labels[workload.WorkerIndex] = s.meta.Name, strconv.Itoa(group), strconv.Itoa(worker)
-	}
-	workers := batch{place: s.at("spec.leaderWorkerTemplate.workerTemplate"), template: &spec.Group.Worker, count: groups * (size - 1),
-		finish: func(i int, pod *corev1.Pod) { seat(pod, i/(size-1), 1+i%(size-1)) }}
-	leaders := batch{place: workers.place, template: cmp.Or(spec.Group.Leader, workers.template), count: groups,
-		finish: func(i int, pod *corev1.Pod) { seat(pod, i, 0) }}
-	if spec.Group.Leader != nil {
-		leaders.place = s.at("spec.leaderWorkerTemplate.leaderTemplate")
-	}
-	if spec.StartupPolicy == "LeaderReady" {
-		workers.delay = &delay{at: s.at("spec.startupPolicy"), why: "LeaderReady makes no worker until the leader runs", cure: "use LeaderCreated"}
-	}
-	s.hold(spec)
-	s.batches = []batch{leaders, workers}
-}
-
-type podGroupSpec struct {
-	MinMember         *int32              `json:"minMember"`
-	MinResources      corev1.ResourceList `json:"minResources"`
-	ScheduleTimeout   int32               `json:"scheduleTimeoutSeconds"`
-	SchedulingTimeout int32               `json:"schedulingTimeoutSeconds"`
-}
-
-func podGroup(s *source) {
-	spec := decodeSpec[podGroupSpec](s)
-	s.count("spec.minMember", spec.MinMember, 1)
-	if spec.SchedulingTimeout != 0 {
-		s.At("spec.schedulingTimeoutSeconds").Warnf("the CRD lacks this field, so the API server refuses or drops it; write scheduleTimeoutSeconds")
-	}
-	s.hold(spec)
-}
-
-type volcanoSpec struct {
-	MinMember       *int32              `json:"minMember"`
-	MinResources    corev1.ResourceList `json:"minResources"`
-	MinTaskMember   map[string]int32    `json:"minTaskMember"`
-	Queue           string              `json:"queue"`
-	PriorityClass   string              `json:"priorityClassName"`
-	SubGroupPolicy  []yamldoc.Any       `json:"subGroupPolicy"`
-	NetworkTopology *struct {
-		Mode     string `json:"mode"`
-		Tier     int32  `json:"highestTierAllowed"`
-		TierName string `json:"highestTierName"`
-	} `json:"networkTopology"`
-}
-
-func volcanoPodGroup(s *source) {
-	spec := decodeSpec[volcanoSpec](s)
-	s.count("spec.minMember", spec.MinMember, 0)
-	if spec.PriorityClass != "" {
-		s.At("spec.priorityClassName").Warnf("this is ignored; a gang has the priority of its Pods")
-	}
-	s.hold(spec)
 }

@@ -88,7 +88,7 @@ func TestRead(t *testing.T) {
 		"another scheduler": {list(object(job, foreign(plain))), list("a: Job x 1/1", "a:4 other-scheduler spec.template.spec.schedulerName")},
 		"two schedulers": {list(pair, object(job, foreign(grouped)), object(deployment, grouped)),
 			list("a: PodGroup x 2/2", "b:4 other-scheduler spec.template.spec.schedulerName", "b:4 never-complete spec.template.spec.schedulerName")},
-		"unsupported":           {list(object(job, "template: "+template("", "resourceClaims: [{name: gpu}]"))), list("a: Job x 1/1", "a:4 unsupported spec.template.spec")},
+		"unsupported":           {list(object(job, "template: "+template("", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack, namespaceSelector: {matchLabels: {a: b}}}]}}"))), list("a: Job x 1/1", "a:4 unsupported spec.template.spec")},
 		"a misspelt key":        {list(annotated("muster.dev/qeue: x")), list("a: Job x 4/4", annotation+`qeue"]`)},
 		"an uneven segment":     {list(annotated(`muster.dev/segment: "3", muster.dev/required-topology: rack`)), list("a: Job x 4/4", annotation+`segment"]`)},
 		"an unquoted number":    {list(annotated("muster.dev/max-restarts: 0")), list(annotation + `max-restarts"]`)},

@@ -24,29 +24,33 @@ func sample(t *testing.T, name string) string {
 }
 
 func TestOtherProjectsManifests(t *testing.T) {
-	known := []string{"Job", "LeaderWorkerSet", "Service", "PodGroup", "Volcano PodGroup", "Pod", "Deployment", "ReplicaSet"}
+	unsupported := map[string]string{
+		"scheduler-plugins/job-with-podgroup.yaml": "the kind AppWrapper",
+		"scheduler-plugins/lammps_mpijob.yaml":     "use scheduling.x-k8s.io/v1alpha1",
+	}
 	for line := range strings.Lines(sample(t, "manifests/expected.tsv")) {
 		row := strings.Split(line, "\t") // file, kind, gangs, members, minimum, note
 		if !strings.Contains(row[0], "/") || len(row) < 5 || strings.HasPrefix(row[0], "armada/") {
 			continue
 		}
 		t.Run(row[0], func(t *testing.T) {
-			text := sample(t, "manifests/"+row[0])
-			report := lint(t, "", text)
-			if strings.Contains(text, "apiVersion: scheduling.k8s.io/") ||
-				slices.ContainsFunc(strings.Split(row[1], "+"), func(kind string) bool { return !slices.Contains(known, kind) }) {
-				assert.True(t, slices.ContainsFunc(report.Findings, func(f manifest.Finding) bool { return f.Code == manifest.UnknownKind }))
+			report := lint(t, "", sample(t, "manifests/"+row[0]))
+			unknown := slices.IndexFunc(report.Findings, func(f manifest.Finding) bool { return f.Code == manifest.UnknownKind })
+			if cause := unsupported[row[0]]; cause != "" || unknown >= 0 {
+				require.True(t, cause != "" && unknown >= 0, report.Findings)
+				assert.Contains(t, report.Findings[unknown].Message, cause)
 				return
 			}
-			size := 0
-			for role := range strings.SplitSeq(row[3], "+") {
-				n, err := strconv.Atoi(role)
-				require.NoError(t, err)
-				size += n
-			}
-			assert.Equal(t, row[2], strconv.Itoa(len(report.Gangs)))
+			assert.Equal(t, row[2], strconv.Itoa(len(report.Gangs)), report.Findings)
 			for _, g := range report.Gangs {
-				assert.Equal(t, fmt.Sprint(size, " of ", strings.Replace(row[4], "unknown", "0", 1)), fmt.Sprint(g.Size, " of ", g.Min))
+				size := 0
+				for role := range strings.SplitSeq(row[3], "+") {
+					n, err := strconv.Atoi(role)
+					require.NoError(t, err)
+					size += n
+				}
+				// Where roles start in order, the minimum is that of the first stage.
+				assert.Equal(t, fmt.Sprint(size, " of ", strings.NewReplacer("unknown", "0", "order", "1").Replace(row[4])), fmt.Sprint(g.Size, " of ", g.Min))
 			}
 			failed := slices.ContainsFunc(report.Findings, func(f manifest.Finding) bool { return f.Severity == manifest.Error })
 			assert.Equal(t, strings.Contains(row[5], "so invalid"), failed, report.Findings)

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-scheduler/muster/internal/config"
@@ -23,8 +25,8 @@ type source struct {
 	report           *yamldoc.Report
 	apiVersion, kind string
 	meta             metav1.ObjectMeta
-	// object is what a cluster would hold, for the kinds that package workload reads.
-	object *unstructured.Unstructured
+	// objects are what a cluster would hold, of the kinds that package workload reads: its own, and those made for it.
+	objects []*unstructured.Unstructured
 	// body has the object's spec. It is the document itself, but for a CronJob.
 	body    place
 	batches []batch
@@ -53,7 +55,7 @@ func (r *reader) document(doc place, report *yamldoc.Report) {
 		}
 	default:
 		meta := doc.Field("metadata")
-		s.body, s.meta.UID = s.place, "uid"
+		s.body, s.meta.UID = s.place, types.UID(strconv.Itoa(len(r.sources)))
 		s.meta.Name = cmp.Or(meta.Field("name").Text(), strings.TrimSuffix(meta.Field("generateName").Text(), "-"))
 		s.meta.Namespace = cmp.Or(meta.Field("namespace").Text(), metav1.NamespaceDefault)
 		r.sources = append(r.sources, s)
@@ -76,7 +78,7 @@ func (r *reader) decode(s *source) bool {
 	decode := kinds[s.apiVersion+" "+s.kind]
 	if decode == nil {
 		if s.bearsOnPods() {
-			r.find(s.at("kind"), UnknownKind, "Muster does not know the kind %s of %s, so its Pods and gangs are not checked", s.kind, s.apiVersion)
+			r.find(s.at("kind"), UnknownKind, "Muster does not know the kind %s of %s, so its Pods and gangs are not checked%s", s.kind, s.apiVersion, successors[s.apiVersion])
 			r.unreadPods = true
 			r.findPodSpecs(s.place)
 		}
@@ -108,6 +110,12 @@ func (r *reader) decode(s *source) bool {
 	return whole
 }
 
+// successors say what has taken an old API's place.
+var successors = map[string]string{
+	"scheduling.sigs.k8s.io/v1alpha1": "; use scheduling.x-k8s.io/v1alpha1, and the label scheduling.x-k8s.io/pod-group",
+	"kubeflow.org/v1":                 "; of Kubeflow's it knows PyTorchJob, and the MPIJob of kubeflow.org/v2beta1",
+}
+
 // podless are the kinds that make or group Pods, and have no containers to show it.
 var podless = []string{"PodGroup", "CompositePodGroup", "Workload", "TrainJob", "SparkApplication", "AppWrapper"}
 
@@ -121,14 +129,29 @@ func (s *source) bearsOnPods() bool {
 
 // hold makes the object that a cluster would.
 func (s *source) hold(spec any) {
+	o := s.make(s.apiVersion, s.kind, s.meta.Name, spec)
+	o.SetUID(s.meta.UID)
+	o.SetAnnotations(s.meta.Annotations)
+	o.SetOwnerReferences(nil)
+}
+
+// make adds an object that the source's controller would.
+func (s *source) make(apiVersion, kind, name string, spec any) *unstructured.Unstructured {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
 	if err != nil {
 		s.Errorf("%v", err)
 	}
-	s.object = &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
-	s.object.SetName(s.meta.Name)
-	s.object.SetUID(s.meta.UID)
-	s.object.SetAnnotations(s.meta.Annotations)
+	o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind, "spec": fields}}
+	o.SetNamespace(s.meta.Namespace)
+	o.SetName(name)
+	o.SetUID(s.meta.UID + "/" + types.UID(name))
+	o.SetOwnerReferences(controlledBy(s.apiVersion, s.kind, s.meta.Name, s.meta.UID))
+	s.objects = append(s.objects, o)
+	return o
+}
+
+func controlledBy(apiVersion, kind, name string, uid types.UID) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, UID: uid, Controller: new(true)}}
 }
 
 func checkText(at *yamldoc.Value, meta *metav1.ObjectMeta) {

@@ -16,6 +16,7 @@
 //     domains, and a view counts no room where its shape meets one that it avoids.
 //     A shape that no rule touches has no ties, and pays nothing for them.
 //   - Fitting. A trial puts one gang's members on a plane, and can take them off.
+//     Groups and spread constraints need a search, which other gangs are spared.
 //   - Policy. A round starts gangs in order until one does not fit, reserves room
 //     for that one, and backfills and preempts around it. Gangs that differ only
 //     in their place in line are one kind, so no round visits every gang.

@@ -31,7 +31,7 @@ type Engine struct {
 	// These count changes, to date what has been worked out: any at all, those
 	// that may have made room, and calls of Decide.
 	version, freed, rounds int
-	// These count changes to the lasting pool, and to where affinities are met.
+	// These count changes to the lasting pool, and to where affinities and spread constraints are met.
 	lastingAt, anchored int
 	derived
 }

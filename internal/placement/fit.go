@@ -5,7 +5,7 @@ import "slices"
 // fit puts the gang's minimum in the tightest domain that holds it, with as many
 // extras as fit, up to want members of each part.
 func (t *trial) fit(want []int) bool {
-	if t.form.unsupported != "" {
+	if t.form.obstructed() {
 		return false
 	}
 	if t.segment == 0 && t.form.topology.Segment > 0 { // they are only preferred
@@ -40,10 +40,10 @@ func (t *trial) fitAs(want []int) bool {
 
 // fits reports whether the minimum fits, and books nothing.
 func (t *trial) fits() bool {
-	if t.form.unsupported != "" { // its views may count room that is not there
+	if t.form.obstructed() { // its views may count room that is not there
 		return false
 	}
-	if len(t.views) == 1 && t.segment == 0 {
+	if t.form.plain() && t.segment == 0 {
 		return t.views[0].anyHas(t.layout.top, t.form.needed)
 	}
 	t.budget = searchBudget
@@ -60,7 +60,7 @@ func (t *trial) fitsIn(d domain) bool {
 	if !t.roomFor(t.form.least, d) {
 		return false
 	}
-	if len(t.views) == 1 && (t.segment == 0 || !t.views[0].spreads()) {
+	if t.form.plain() && (t.segment == 0 || !t.views[0].spreads()) {
 		return t.segment == 0 || t.segmentsIn(d)*t.segment >= t.form.needed
 	}
 	defer t.undo(len(t.picks))
@@ -95,27 +95,30 @@ func (t *trial) tightest(counts []int, scope domain, top int, place func([]int, 
 	return false
 }
 
-// within puts members in a domain, keeping each segment together.
+// within puts members in a domain, keeping each group or segment together.
 func (t *trial) within(counts []int, d domain) bool {
-	if t.segment == 0 || t.inOneSegmentDomain(d) {
+	if t.form.labels != nil {
+		return t.inGroups(counts, d)
+	} else if t.segment == 0 || t.inOneSegmentDomain(d) {
 		return t.together(counts, d)
 	}
 	return d.level < t.layout.segment && t.inSegments(counts, d)
 }
 
-// addExtras adds members above the minimum, in whole segments if there are any.
+// addExtras adds members above the minimum, in whole segments if there are any. A
+// gang with groups has all its extras or none.
 func (t *trial) addExtras(want []int, d domain) {
-	extras := make([]int, len(want))
-	for part := range want {
+	extras, step := make([]int, len(want)), max(t.segment, 1)
+	for part := 0; part < len(want) && t.form.labels == nil; part++ {
 		count := want[part] - t.form.least[part]
-		if t.segment == 0 {
+		if t.segment == 0 && !t.form.skewed {
 			t.fill(part, d, min(count, t.views[part].in(d)))
 			continue
 		}
 		clear(extras)
-		extras[part] = t.segment
-		for count >= t.segment && t.roomFor(extras, d) && t.within(extras, d) {
-			count -= t.segment
+		extras[part] = step
+		for count >= step && t.roomFor(extras, d) && t.within(extras, d) {
+			count -= step
 		}
 	}
 }

@@ -140,5 +140,9 @@ func (e *Engine) bookHolder(g *entry, sign int) {
 			e.anchor(s.shape.ties.anchors, s.node, sign)
 		}
 	}
+	if sign > 0 && len(e.rules) > 0 && slices.ContainsFunc(g.seats, seat.tallied) {
+		e.anchored++
+		e.freed++
+	}
 	e.version++
 }

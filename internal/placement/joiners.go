@@ -1,10 +1,9 @@
 package placement
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/muster-scheduler/muster/internal/gang"
 )
@@ -28,6 +27,8 @@ type joining struct {
 	// of segments with the first of peers that has one.
 	domain string
 	peers  []*node
+	// pins have, by label, the value of each of its groups that has members.
+	pins map[string]string
 }
 
 // replaces reports whether the entry is a joiner without which its gang is short.
@@ -52,32 +53,37 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 	}
 	e.lastingAt++ // whether a replacement is stranded depends on its gang's seats
 	byUID, kept := make(map[string]gang.Joiner, len(wanted)), map[string]*entry{}
+	homes := e.groupHomes(r)
 	for _, j := range wanted {
 		byUID[j.UID] = j
 	}
 	for _, j := range g.joiners {
-		if j.waits() && byUID[j.UID] == j.Joiner && j.limit == g.limit && slices.Equal(j.peers, e.peers(r, j.Rank)) {
+		if j.waits() && byUID[j.UID] == j.Joiner && j.limit == g.limit && slices.Equal(j.peers, e.peers(r, j.Rank)) && maps.Equal(j.pins, homes.pins(r, j.Role)) {
 			kept[j.UID] = j
 		} else {
 			e.forget(j)
 		}
 	}
 	g.joiners = make([]*entry, 0, len(wanted))
-	adrift := map[int]int{}
+	adrift := map[gang.Group]bool{}
 	for _, want := range wanted {
 		j := kept[want.UID]
-		// If a segment's nodes are all unknown, one joiner picks its domain, and the rest follow.
+		// If a group or a segment has no known node, one joiner picks its domain, and the rest follow.
+		homeless := slices.DeleteFunc(slices.Clone(r.Roles[want.Role].Groups), func(group gang.Group) bool { return homes[group] != nil })
 		if peers := e.peers(r, want.Rank); peers != nil && labelled(peers, r.Topology.Required) == nil {
-			segment := want.Rank / r.Topology.Segment
-			if adrift[segment]++; adrift[segment] > 1 {
-				if j != nil {
-					e.forget(j)
-				}
-				continue
+			homeless = append(homeless, gang.Group{Name: strconv.Itoa(want.Rank / r.Topology.Segment)})
+		}
+		if slices.ContainsFunc(homeless, func(group gang.Group) bool { return adrift[group] }) {
+			if j != nil {
+				e.forget(j)
 			}
+			continue
+		}
+		for _, group := range homeless {
+			adrift[group] = true
 		}
 		if j == nil {
-			j = e.newJoiner(g, r, want)
+			j = e.newJoiner(g, r, want, homes.pins(r, want.Role))
 		}
 		g.joiners = append(g.joiners, j)
 	}
@@ -86,12 +92,12 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 	}
 }
 
-func (e *Engine) newJoiner(g *entry, r *gang.Record, want gang.Joiner) *entry {
+func (e *Engine) newJoiner(g *entry, r *gang.Record, want gang.Joiner, pins map[string]string) *entry {
 	g.turns++
 	j := &entry{
 		Ref: g.Ref, name: g.name, attempt: g.attempt, revision: g.revision, roles: []gang.Role{r.Roles[want.Role]},
 		class: g.class, priority: g.priority, arrival: g.arrival, limit: g.limit, traits: g.traits,
-		joining: &joining{Joiner: want, parent: g, turn: g.turns, domain: r.Domain, peers: e.peers(r, want.Rank)},
+		joining: &joining{Joiner: want, parent: g, turn: g.turns, domain: r.Domain, peers: e.peers(r, want.Rank), pins: pins},
 	}
 	if j.roles[0].Count, j.roles[0].Min = 1, 1; want.Rank >= 0 {
 		j.home = e.node(r.Members[want.Rank].Slot)
@@ -99,51 +105,6 @@ func (e *Engine) newJoiner(g *entry, r *gang.Record, want gang.Joiner) *entry {
 	e.admit(j)
 	e.enqueue(j)
 	return j
-}
-
-// peers are the nodes of a rank's segment, its own first.
-func (e *Engine) peers(r *gang.Record, rank int) (nodes []*node) {
-	size := r.Topology.Segment
-	if size == 0 || r.Topology.Required == "" || rank < 0 {
-		return nil
-	}
-	first := rank - rank%size
-	nodes = append(nodes, e.node(r.Members[rank].Slot))
-	for other := first; other < min(first+size, len(r.Members)); other++ {
-		nodes = append(nodes, e.node(r.Members[other].Slot))
-	}
-	return nodes
-}
-
-// labelled is the first of the nodes that has a label, or nil.
-func labelled(nodes []*node, label string) *node {
-	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.has(label) }); i >= 0 {
-		return nodes[i]
-	}
-	return nil
-}
-
-// confined is what a joiner asks, within its gang's topology rule.
-func (g *entry) confined() ([]gang.Role, gang.Topology) {
-	label, value := g.parent.topology.Required, g.domain
-	if n := labelled(g.peers, label); n != nil {
-		value, _ = n.label(label)
-	} else if label == "" || g.parent.topology.Segment > 0 {
-		return g.roles, gang.Topology{Required: label}
-	}
-	role := g.roles[0]
-	needs, asked := &role.Needs, role.Needs.Cluster
-	if label == ClusterLabel {
-		needs.Cluster = value
-	} else {
-		asked, needs.NodeSelector = needs.NodeSelector[label], map[string]string{}
-		maps.Copy(needs.NodeSelector, g.roles[0].Needs.NodeSelector)
-		needs.NodeSelector[label] = value
-	}
-	if cmp.Or(asked, value) != value {
-		needs.Unsupported = fmt.Sprintf("it asks for %s=%s, and must join its gang in %s=%s", label, asked, label, value)
-	}
-	return []gang.Role{role}, gang.Topology{}
 }
 
 func (g *entry) joiner(uid string) *entry {
@@ -179,7 +140,7 @@ func (e *Engine) dropJoiners(g *entry, onlyInLine bool) {
 func (r *round) returnHome() {
 	var replacements []*entry
 	for _, k := range r.kinds {
-		if k.replaces && k.form.unsupported == "" {
+		if k.replaces && !k.form.obstructed() && !k.form.skewed {
 			replacements = append(replacements, k.inTurn...)
 		}
 	}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster-scheduler/muster/internal/gang"
 )
@@ -67,15 +68,38 @@ func (l *tree) around(node, level int) int {
 
 const maxLayouts = 64
 
-func (inv *inventory) layout(t gang.Topology) *layout {
+type layoutKey struct {
+	gang.Topology
+	groups string
+}
+
+// layout has a level for each of the labels of a gang's groups too.
+func (inv *inventory) layout(t gang.Topology, groups ...string) *layout {
 	t.Segment = min(t.Segment, 1) // its size makes no difference here
-	if inv.layouts[t] == nil {
+	key := layoutKey{t, strings.Join(groups, " ")}
+	if inv.layouts[key] == nil {
 		if len(inv.layouts) >= maxLayouts {
 			clear(inv.layouts)
 		}
-		inv.layouts[t] = inv.newLayout(t)
+		if len(groups) > 0 {
+			inv.layouts[key] = inv.arrange(inv.widestFirst(t.Required, groups), t)
+		} else {
+			inv.layouts[key] = inv.newLayout(t)
+		}
 	}
-	return inv.layouts[t]
+	return inv.layouts[key]
+}
+
+// widestFirst puts the labels that a gang must keep to above the hierarchy, so that it splits none of their domains.
+func (inv *inventory) widestFirst(required string, groups []string) (labels []string) {
+	own := slices.Concat([]string{required}, groups)
+	slices.SortStableFunc(own, func(a, b string) int { return len(inv.partition(a).nodes) - len(inv.partition(b).nodes) })
+	for _, label := range slices.Concat([]string{ClusterLabel}, own, inv.hierarchy) {
+		if label != "" && !slices.Contains(labels, label) {
+			labels = append(labels, label)
+		}
+	}
+	return labels
 }
 
 // newLayout follows the pool's hierarchy where it can. A required label that is

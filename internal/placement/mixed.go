@@ -11,7 +11,10 @@ const searchBudget = 20_000
 
 // together puts members in a domain that has room for each part taken alone.
 func (t *trial) together(counts []int, d domain) bool {
-	if len(counts) == 1 {
+	// The empty pool meets any spread, since the Pods that would even it out may yet come.
+	if t.form.skewed && !t.vacant {
+		return t.evenly(counts, d)
+	} else if len(counts) == 1 {
 		t.fill(0, d, counts[0])
 		return true
 	}

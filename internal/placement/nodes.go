@@ -106,17 +106,17 @@ type inventory struct {
 	nodes       []*node
 	resources   []string
 	allocatable []int64   // by node, then resource
-	total       []float64 // by resource; pods are no part of a share, and have none
+	total       []float64 // by resource; 0 for those that are no part of a share, such as pods
 	restricted  bool      // some node is cordoned or tainted
 	hierarchy   []string
-	layouts     map[gang.Topology]*layout
+	layouts     map[layoutKey]*layout
 	partitions  map[string]*partition
 }
 
 func newInventory(clusters map[string]*cluster, hierarchy []string) *inventory {
 	inv := &inventory{
 		hierarchy: hierarchy, resources: []string{string(corev1.ResourcePods)},
-		layouts: map[gang.Topology]*layout{}, partitions: map[string]*partition{},
+		layouts: map[layoutKey]*layout{}, partitions: map[string]*partition{},
 	}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		inv.nodes = slices.Grow(inv.nodes, len(clusters[name].reported))
@@ -155,7 +155,11 @@ func (inv *inventory) count() bool {
 			return false
 		}
 	}
-	inv.total[pods] = 0
+	for r, name := range inv.resources {
+		if r == pods || gang.IsClaimRoom(name) {
+			inv.total[r] = 0
+		}
+	}
 	return true
 }
 

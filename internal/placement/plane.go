@@ -12,7 +12,7 @@ import (
 type plane struct {
 	*inventory
 	free  []int64   // by node, then resource
-	sum   []float64 // by resource, except pods
+	sum   []float64 // by resource, of those that have a total
 	marks marks
 	// vacant is set for the empty pool.
 	vacant bool
@@ -78,7 +78,7 @@ func (p *plane) bookSeats(seats []seat, count int) {
 // needs no view, which matters when thousands of different requests wait.
 func (p *plane) lacks(f *form) bool {
 	for r, amount := range f.asks {
-		if r != pods && amount > p.sum[r]+slack*p.total[r] {
+		if p.total[r] > 0 && amount > p.sum[r]+slack*p.total[r] {
 			return true
 		}
 	}

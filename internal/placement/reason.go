@@ -65,8 +65,8 @@ func (e *Engine) emptyPool() *plane {
 
 // judge is why a gang can never start, if so.
 func (e *Engine) judge(f *form) (events.Reason, string) {
-	if f.unsupported != "" {
-		return events.ReasonUnsupported, f.unsupported
+	if f.obstructed() {
+		return f.obstacle.Reason, f.obstacle.Message
 	}
 	reason, message := e.neverFits(f)
 	if f.overTied && (reason == events.ReasonNeverFits || reason == events.ReasonNoMatchingNodes) {
@@ -95,6 +95,8 @@ func (e *Engine) neverFits(f *form) (events.Reason, string) {
 	if t.fits() || t.gaveUp && t.fit(f.least) {
 		t.undo(0)
 		return "", ""
+	} else if t.gaveUp && f.labels != nil {
+		return events.ReasonNeverFits, "no way was found to fit it: " + e.describeShortfall(t, "when empty").text
 	} else if t.gaveUp {
 		return events.ReasonNeverFits, "no way was found to fit it, though there may be one; use fewer sizes: " + e.describeShortfall(t, "when empty").text
 	}
@@ -116,8 +118,9 @@ func (e *Engine) exclusions(s *shape) string {
 	}
 	var parts []string
 	for why, text := range []string{
-		elsewhere: "outside cluster " + s.needs.Cluster, unmatched: "not matching " + s.constraint(), unlabelled: "without a label that its Pod affinity needs",
-		cordoned: "cordoned", tainted: "with a taint such as " + taint,
+		elsewhere: "outside cluster " + s.needs.Cluster, unmatched: "not matching " + s.constraint(), unreached: "out of reach of its volumes or devices",
+		unlabelled: "without a label that its Pod affinity or spread constraint needs",
+		cordoned:   "cordoned", tainted: "with a taint such as " + taint,
 	} {
 		if n := counts[exclusion(why)]; n > 0 && text != "" {
 			parts = append(parts, fmt.Sprint(n, " ", text))

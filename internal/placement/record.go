@@ -14,7 +14,7 @@ import (
 // any state. A record that refused a decision thereby frees its room.
 func (e *Engine) SetGang(r *gang.Record) {
 	g, seated := e.gangs[r.ID], r.Seated()
-	if g != nil && g.attempt == r.Attempt && g.revision == r.Adoption.Revision {
+	if g != nil && g.attempt == r.Attempt && g.revision == r.Revision {
 		if g.waits() && r.InLine() {
 			if g.adopted && g.told != r.Reason { // it has been incomplete in between
 				g.told, e.untold = r.Reason, append(e.untold, g)
@@ -30,7 +30,7 @@ func (e *Engine) SetGang(r *gang.Record) {
 		return
 	}
 	g = &entry{
-		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Adoption.Revision, roles: r.Roles, topology: r.Topology,
+		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Revision, roles: r.Roles, topology: r.Topology,
 		class: r.Class, priority: r.Priority, arrival: r.Arrival(), limit: limitOf(r), failedOn: r.FailedOn, told: r.Reason,
 		traits: traits{reach: r.Reach, adopted: r.Adopted(), service: r.Service},
 	}
@@ -61,7 +61,7 @@ func (e *Engine) update(g *entry, r *gang.Record, seated []int) {
 	same := len(g.roles) == len(r.Roles) && slices.EqualFunc(g.seats, seated, func(s seat, rank int) bool {
 		m := &r.Members[rank]
 		return s.node.Name == m.Node && s.node.cluster == m.Cluster && int(s.rank) == rank && int(s.role) == m.Role &&
-			s.extra == m.Extra && s.gap == m.State.Ended() && s.going == going(m)
+			s.extra == (m.Extra && !r.Indivisible) && s.gap == m.State.Ended() && s.going == going(m)
 	})
 	if !same || end != g.end || g.class != r.Class || g.reach != r.Reach {
 		if g.holds() {
@@ -113,7 +113,7 @@ func (e *Engine) reseat(g *entry, r *gang.Record, seated []int) {
 	for _, rank := range seated {
 		m := &r.Members[rank]
 		s := e.seat(g, rank, m.Slot)
-		s.extra, s.gap, s.going = m.Extra, m.State.Ended(), going(m)
+		s.extra, s.gap, s.going = m.Extra && !r.Indivisible, m.State.Ended(), going(m)
 		g.seats = append(g.seats, s)
 	}
 }

@@ -170,7 +170,7 @@ func (f *future) spareRoom(g *entry, want []int) []pick {
 	e := f.engine
 	f.includeTies()
 	for r, amount := range g.form.asks {
-		if r != pods && amount > 0 && f.head.form.asks[r] > 0 && amount+f.head.form.asks[r] > f.sum[r] {
+		if f.total[r] > 0 && amount > 0 && f.head.form.asks[r] > 0 && amount+f.head.form.asks[r] > f.sum[r] {
 			return nil
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// rule is a host port or a Pod term that some Pod in the pool has. Pods of one
+// rule is a host port, a Pod term or a spread constraint that some Pod in the pool has. Pods of one
 // side mark their domains, and Pods of the other look at the marks.
 type rule struct {
 	ruleSpec
@@ -42,10 +42,11 @@ type sense uint8
 
 // Anti-affinity is symmetric, so each of a member's terms makes two rules.
 const (
-	binds  sense = iota // its owner avoids the Pods whose ports conflict
-	shuns               // its owner avoids the Pods that it selects
-	guards              // the Pods that it selects avoid its owner
-	seeks               // its owner needs a Pod that it selects
+	binds   sense = iota // its owner avoids the Pods whose ports conflict
+	shuns                // its owner avoids the Pods that it selects
+	guards               // the Pods that it selects avoid its owner
+	seeks                // its owner needs a Pod that it selects
+	tallies              // its owner counts the Pods that it selects, to keep them even
 )
 
 // rulebook has every rule met since the last rebuild, in order.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/muster-scheduler/muster/internal/gang"
 )
 
 // shortfall is what a gang lacks, in the domain that comes closest to holding it.
@@ -34,6 +36,14 @@ func (e *Engine) describeShortfall(t *trial, when string) shortfall {
 		text := fmt.Sprintf("needs %s%s; %s has room for %d %s", f.shapes[part].describe(f.least[part]), rule, where, room, when)
 		return shortfall{text: text + e.leftOut(t.plane, f.shapes[part]), closest: closest}
 	}
+	if f.skewed && !t.vacant && f.labels == nil {
+		return shortfall{closest: closest, text: fmt.Sprintf("needs %s%s; %s has room %s, but not within its topology spread constraint%s",
+			plural(f.needed, "member"), rule, where, when, t.imbalance())}
+	} else if f.labels != nil {
+		t.fitsIn(closest)
+		return shortfall{closest: closest, text: fmt.Sprintf("needs %s%s, in %s that must each keep to one %s; %s has room for %d of the groups %s",
+			plural(f.needed, "member"), rule, plural(len(f.labels), "group"), strings.Join(f.distinctLabels(), " or "), where, t.grouped, when)}
+	}
 	var sizes []string
 	ties := ""
 	for part, s := range f.shapes {
@@ -49,6 +59,17 @@ func (e *Engine) describeShortfall(t *trial, when string) shortfall {
 	}
 	return shortfall{closest: closest, text: fmt.Sprintf("needs %s%s; %s has room for each size %s, but not for all together%s",
 		strings.Join(sizes, " and "), rule, where, when, ties)}
+}
+
+// imbalance gives the counts of a gang's first spread constraint.
+func (t *trial) imbalance() string {
+	b := t.balance(t.form.shapes[slices.IndexFunc(t.form.shapes, (*shape).skewed)].ties.skews[0])
+	counted := slices.DeleteFunc(b.pods, func(pods int) bool { return pods < 0 })
+	if len(counted) < max(b.minDomains, 1) {
+		return fmt.Sprintf(" (maxSkew is %d, and %s has %s where minDomains is %d)", b.most, b.domains.label, plural(len(counted), "value"), b.minDomains)
+	}
+	return fmt.Sprintf(" (maxSkew is %d, and the %s of %s have at least %s each, and at most %d)",
+		b.most, plural(len(counted), "value"), b.domains.label, plural(b.least, "Pod"), slices.Max(counted))
 }
 
 // leftOut counts the nodes that a shape may not use on a plane, by cause.
@@ -167,12 +188,17 @@ func (s shortfall) strandedBy(g *entry) string {
 		return "the room is held by the rest of its gang"
 	case slices.ContainsFunc(g.form.shapes, func(s *shape) bool { return s.ties != nil && s.ties.seeks != nil }):
 		return "too few nodes meet its Pod affinity"
+	case g.form.skewed:
+		return "the domains with the fewest Pods lack the room"
 	}
 	return "the room is held by " + otherPods + " or by services"
 }
 
 func (s *shape) describe(members int) string {
 	text := plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
+	if slices.ContainsFunc(slices.Collect(maps.Keys(s.needs.Requests)), gang.IsClaimRoom) {
+		text += " and devices that suit its resource claims"
+	}
 	if s.ties == nil || len(s.ties.apart) == 0 || members == 1 {
 		return text
 	}

@@ -16,6 +16,7 @@ type ties struct {
 	// each in seeks. It leaves marks and anchors for others.
 	avoids, marks  []*rule
 	seeks, anchors []*rule
+	skews          []skew
 	// founder says that its affinity selects itself, so that it may be the first.
 	founder bool
 	// labels are those that its node must have. The whole gang shares a value of each in shared.
@@ -41,7 +42,7 @@ func (c *catalogue) tiesOf(roles []gang.Role, required string) (all []*ties) {
 		return all[role]
 	}
 	for i := range roles {
-		if needs := &roles[i].Needs; len(needs.HostPorts)+len(needs.Affinity)+len(needs.AntiAffinity) > 0 {
+		if needs := &roles[i].Needs; len(needs.HostPorts)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread) > 0 {
 			c.own(add(i), needs)
 		}
 	}
@@ -73,9 +74,13 @@ func (c *catalogue) own(t *ties, needs *gang.Needs) {
 		t.seeks = append(t.seeks, c.rule(ruleSpec{Sense: seeks, Key: term.TopologyKey, Terms: needs.Affinity}))
 		t.labels = append(t.labels, term.TopologyKey)
 	}
-	for _, r := range slices.Concat(t.avoids, t.seeks) {
+	rules := slices.Concat(t.avoids, t.seeks)
+	for _, s := range c.skews(needs) {
+		t.skews, t.labels, rules = append(t.skews, s), append(t.labels, s.domains.label), append(rules, s.rule)
+	}
+	for _, r := range rules {
 		if r.invalid != nil {
-			t.unsupported = "Muster cannot read a term of its Pod affinity or anti-affinity: " + r.invalid.Error()
+			t.unsupported = "Muster cannot read a term of its Pod affinity, anti-affinity or spread constraints: " + r.invalid.Error()
 		}
 	}
 }
@@ -148,9 +153,9 @@ func (c *catalogue) tie(f *form) {
 		if t := s.ties; t == nil || f.all[part] == 0 {
 			continue
 		} else if t.unsupported != "" {
-			f.unsupported = t.unsupported
+			f.refuse(t.unsupported)
 		} else if t.tangled != nil && f.all[part] > 1 {
-			f.unsupported = "Muster cannot keep members apart by " + labelsOf(t.tangled) + " at once, since their domains do not nest; use one of them"
+			f.refuse("Muster cannot keep members apart by " + labelsOf(t.tangled) + " at once, since their domains do not nest; use one of them")
 		}
 	}
 	if len(f.shapes) == 0 || f.shapes[0].ties == nil || f.shapes[0].ties.shared == nil {
@@ -162,12 +167,12 @@ func (c *catalogue) tie(f *form) {
 	}
 	switch inner := innermost(shared); {
 	case f.topology.Segment > 0:
-		f.unsupported = "Muster cannot combine segments with Pod affinity between a gang's own members; use one of them"
+		f.refuse("Muster cannot combine segments with Pod affinity between a gang's own members; use one of them")
 	case inner == nil:
-		f.unsupported = "Muster cannot keep members together by " + labelsOf(shared) + " at once, since their domains do not nest; use one of them"
+		f.refuse("Muster cannot keep members together by " + labelsOf(shared) + " at once, since their domains do not nest; use one of them")
 	default:
 		f.topology.Required = inner.label
-		l := *c.layout(f.topology)
+		l := *c.layout(f.topology, f.distinctLabels()...)
 		l.top, f.layout = l.single, &l
 		f.overTied = slices.ContainsFunc(f.shapes, func(s *shape) bool { return !s.ties.founder })
 	}

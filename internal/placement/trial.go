@@ -20,6 +20,8 @@ type trial struct {
 	// budget is what is left for searching, and gaveUp that it has ever run out.
 	budget int
 	gaveUp bool
+	// grouped is the most groups that it has found room for.
+	grouped int
 }
 
 // pick is some members of one part, on one node.

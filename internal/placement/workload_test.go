@@ -22,6 +22,7 @@ import (
 // pods is how a scenario writes Pods that are alike.
 type pods struct {
 	// Names are separated by spaces. A Pod replaces the one whose name is the same up to a dot.
+	// One named ? is expected.
 	Names                           string
 	Namespace, Cluster, Unsupported string
 	Labels, NodeSelector            map[string]string
@@ -29,6 +30,13 @@ type pods struct {
 	Ports                           []gang.HostPort
 	// Near and Apart are selectors, by topology key. "host" is short for the hostname.
 	Near, Apart map[string]string
+	// Even is a spread constraint's selector, by topology key. Its maxSkew is 1.
+	Even       map[string]string
+	MinDomains int
+	// Groups are each LABEL:NAME. Reach is the nodes that reach its volume.
+	Groups  []string
+	Reach   map[string]string
+	Awaited string
 }
 
 // workload is how a scenario writes an adopted gang.
@@ -37,6 +45,7 @@ type workload struct {
 	Min                    int
 	Class                  int32
 	Preemptible, Service   bool
+	Indivisible            bool
 	Reach                  gang.Reach
 	Topology               gang.Topology
 	Phase                  gang.Phase
@@ -62,7 +71,19 @@ func (s *scenario) role(p pods) gang.Role {
 	role.Needs = gang.Needs{
 		NodeSelector: p.NodeSelector, Cluster: p.Cluster, Unsupported: p.Unsupported, HostPorts: p.Ports, Affinity: terms(p.Near), AntiAffinity: terms(p.Apart),
 	}
-	if p.GPU > 0 {
+	for _, term := range terms(p.Even) {
+		role.Needs.Spread = append(role.Needs.Spread, gang.Spread{PodTerm: term, MaxSkew: 1, MinDomains: p.MinDomains})
+	}
+	for _, group := range p.Groups {
+		label, name, _ := strings.Cut(group, ":")
+		role.Groups = append(role.Groups, gang.Group{Name: name, Label: label})
+	}
+	for key, value := range p.Reach {
+		role.Needs.Access = append(role.Needs.Access, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}},
+		}}})
+	}
+	if role.Needs.Awaited = p.Awaited; p.GPU > 0 {
 		role.Needs.Requests = gang.Resources{"nvidia.com/gpu": p.GPU}
 	}
 	return role
@@ -118,7 +139,7 @@ func (s *scenario) workload(text string) {
 	seq := uint64(len(s.records))
 	roster := &gang.Roster{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: gang.Spec{
 		Name: w.Name, Queue: cmp.Or(w.Queue, "default"), Class: gang.PriorityClass{Value: w.Class, Preemptible: w.Preemptible}, Reach: w.Reach,
-		Topology: w.Topology, Service: w.Service, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
+		Topology: w.Topology, Service: w.Service, Indivisible: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
 	}}
 	for _, p := range w.Pods {
 		s.addPods(roster, p)
@@ -142,6 +163,7 @@ func (s *scenario) addPods(roster *gang.Roster, p pods) {
 	}
 	roster.Roles = append(slices.Clip(roster.Roles), role)
 	for name := range strings.FieldsSeq(p.Names) {
+		name = strings.TrimPrefix(name, "?")
 		index, _, _ := strings.Cut(name, ".")
 		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name, Index: index}, Role: len(roster.Roles) - 1})
 	}

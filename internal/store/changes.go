@@ -19,15 +19,11 @@ type Cursor struct{ live, finished, inventories, occupants uint64 }
 // Nothing says that a finished gang has expired.
 func (s *Store) GangsSince(ctx context.Context, c *Cursor, visit func(gang.Record)) error {
 	all := gangKey(gang.Ref{Queue: AnyQueue, ID: "*"})
-	each := func(r gang.Record) error {
-		visit(r)
-		return nil
-	}
 	// In this order, a gang that finishes meanwhile is in at least one of the two.
-	if err := kv.ScanSince(ctx, s.live, all, &c.live, s.withRoles(ctx, each)); err != nil {
+	if err := kv.ScanSince(ctx, s.live, all, &c.live, s.withRoles(ctx, func(r gang.Record) error { visit(r); return nil })); err != nil {
 		return err
 	}
-	return kv.ScanSince(ctx, s.finished, all, &c.finished, func(_ string, r gang.Record) error { return each(r) })
+	return kv.ScanSince(ctx, s.finished, all, &c.finished, func(_ string, r gang.Record) error { visit(r); return nil })
 }
 
 // RoomSince visits the inventories and shards of occupants that have changed since the cursor, and moves it.

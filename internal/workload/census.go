@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -46,16 +45,13 @@ func (s *reading) count(pod *corev1.Pod) {
 // live counts the Pods that have not finished and are not being deleted.
 func (s *reading) live() int { return len(s.Waiting) + len(s.gated) + len(s.bound) + len(s.foreign) }
 
+func isLive(pod *corev1.Pod) bool {
+	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && pod.DeletionTimestamp == nil
+}
+
 // first picks the same Pod in whatever order a cache lists them.
 func first(pods []*corev1.Pod) *corev1.Pod {
 	return slices.MinFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-func controller(pod *corev1.Pod) metav1.OwnerReference {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return *owner
-	}
-	return metav1.OwnerReference{}
 }
 
 // peers are those of the Pods that share a controller with a waiting one. The others

@@ -6,29 +6,23 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
-
-	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// jobKind makes one gang of the Pods that a Job runs at once.
+// jobKind makes one gang of the Pods that a Job runs at once, unless its spec.scheduling says otherwise.
 var jobKind = &kind{
-	apiVersion: "batch/v1", name: "Job", resource: "jobs", read: readJob,
-	claim: func(pod *corev1.Pod) string {
-		if owner := controller(pod); owner.APIVersion == "batch/v1" && owner.Kind == "Job" {
-			return owner.Name
-		}
-		return ""
-	},
-	owns: func(s *reading, pod *corev1.Pod) bool { return string(controller(pod).UID) == s.workload.UID },
+	apiVersion: "batch/v1", name: "Job", resource: "jobs", read: readJob, byOwner: true, partOf: []string{"JobSet", "MPIJob"},
+	loose: func(o *unstructured.Unstructured) bool { return isLoose(o, "spec", "scheduling") },
 }
 
 type job struct {
 	Spec struct {
-		Parallelism *int `json:"parallelism"`
-		Completions *int `json:"completions"`
-		Suspend     bool `json:"suspend"`
+		Parallelism *int       `json:"parallelism"`
+		Completions *int       `json:"completions"`
+		Suspend     bool       `json:"suspend"`
+		Scheduling  scheduling `json:"scheduling"`
 	} `json:"spec"`
 	Status struct {
 		Succeeded     int         `json:"succeeded"`
@@ -37,42 +31,24 @@ type job struct {
 	} `json:"status"`
 }
 
-type condition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
-// jobEndings has the conditions that a Job gets while its Pods still stop, and those that follow.
-var jobEndings = map[string]gang.Phase{
-	"SuccessCriteriaMet": gang.PhaseSucceeded, "Complete": gang.PhaseSucceeded,
-	"FailureTarget": gang.PhaseFailed, "Failed": gang.PhaseFailed,
-}
-
 func readJob(s *reading) {
 	var j job
 	if !s.decode(&j) {
 		return
 	}
-	d := &s.Roster.Demand
+	d, asked := &s.Roster.Demand, j.Spec.Scheduling.Policy
 	atOnce, now := j.wants(s.succeeded, s.live())
-	d.Min, d.Done, d.Phase, s.minPath = atOnce, atOnce-now, gang.PhaseOpen, "spec.parallelism"
-
-	for _, c := range j.Status.Conditions {
-		if phase := jobEndings[c.Type]; phase != "" && c.Status == string(corev1.ConditionTrue) {
-			d.Phase, d.Cause = phase, s.title()+" "+string(phase)
-			for _, detail := range []string{c.Reason, c.Message} {
-				if detail != "" {
-					d.Cause += ": " + detail
-				}
-			}
-			return
-		}
+	d.Min, s.MinPath = cmp.Or(asked.Gang.MinCount, atOnce), "spec.parallelism"
+	if asked.Basic != nil {
+		d.Min = 1
 	}
-	if j.Spec.Suspend {
-		s.withdraw("%s is suspended", s.title())
-	} else if ptr.Deref(j.Spec.Parallelism, 1) == 0 {
+	if d.Done = max(d.Min-now, 0); d.Min > atOnce && atOnce > 0 {
+		d.Done = 0
+		s.obstruct(Finding{Code: NeverComplete, Path: "spec.scheduling.schedulingPolicy.gang.minCount"},
+			"minCount is %d, and the Job runs only %d Pods at once; lower it, or raise parallelism", d.Min, atOnce)
+	}
+	s.obey(j.Spec.Scheduling, "spec.scheduling")
+	if s.follow(j.Status.Conditions, j.Spec.Suspend); !d.Phase.Over() && ptr.Deref(j.Spec.Parallelism, 1) == 0 {
 		s.withdraw("%s has a parallelism of 0", s.title())
 	}
 }

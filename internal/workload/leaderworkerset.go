@@ -76,7 +76,7 @@ func inGroup(s *reading, pod *corev1.Pod) bool {
 func readGroup(s *reading) {
 	var set leaderWorkerSet
 	known := s.decode(&set)
-	s.Roster.Spec.JobSet, s.minPath = setName(s.workload.Name), "spec.leaderWorkerTemplate.size"
+	s.Roster.Spec.JobSet, s.MinPath = setName(s.workload.Name), "spec.leaderWorkerTemplate.size"
 	s.Roster.Min = max(set.Spec.Group.Size, 1)
 	index, err := strconv.Atoi(strings.TrimPrefix(s.workload.Name, s.Roster.Spec.JobSet+"-"))
 	s.Roster.Recurs = known && err == nil && s.object.GetDeletionTimestamp() == nil && index < ptr.Deref(set.Spec.Replicas, 1)
@@ -89,19 +89,7 @@ func readGroup(s *reading) {
 		s.Roster.Min = size
 	}
 
-	for _, key := range []string{leaderWorkerPrefix + "exclusive-topology", leaderWorkerPrefix + "subgroup-exclusive-topology"} {
-		at := Finding{Code: Unsupported, Path: annotationPath(key)}
-		label := leader.Annotations[key]
-		if label != "" {
-			at.Pod = leader
-		} else if known {
-			label = s.annotation(key)
-		}
-		if label != "" {
-			s.obstruct(at, "Muster cannot honour %s yet; remove it, and to keep a group together, annotate its templates with %s",
-				strings.TrimPrefix(key, leaderWorkerPrefix), s.together("muster.dev/required-topology: "+label))
-		}
-	}
+	s.readExclusive(leader)
 	if set.Spec.StartupPolicy == "LeaderReady" && s.Roster.Min > 1 && leader.Spec.NodeName == "" {
 		s.obstruct(Finding{Code: NeverComplete, Path: "spec.startupPolicy"},
 			"startupPolicy: LeaderReady makes no worker until the leader runs, so the gang can never be complete; use LeaderCreated")

@@ -3,18 +3,13 @@ package workload
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/jobfile"
 )
 
 const podGroupLabel = "scheduling.x-k8s.io/pod-group"
@@ -40,86 +35,17 @@ func (g podGroup) timeout() time.Duration {
 	return duration(cmp.Or(g.Spec.ScheduleTimeout, g.Spec.SchedulingTimeout))
 }
 
-// readPodGroup reads what the two sorts of PodGroup have in common.
+// readPodGroup reads what Volcano's PodGroup has too.
 func readPodGroup(s *reading) {
 	var group, applied podGroup
 	if !s.decode(&group) {
 		return
 	}
-	s.Roster.Min, s.minPath = max(group.Spec.MinMember, 1), "spec.minMember"
-	s.excludeFaulty()
-	newestRevisionFirst(s.Waiting)
-	// A group that was made again finds its predecessor's Pods running.
-	inherited := s.peers(s.bound, func(pod *corev1.Pod) bool {
-		holder := s.Objects.HeldFor(pod)
-		return holder != "" && holder != s.workload.UID
-	})
-	// Succeeded Pods make up only for those that will not come.
-	s.Roster.Done = len(inherited) + min(len(s.succeededPeers()), max(0, s.Roster.Min-s.expected()))
-	if len(s.all) == 1 && s.Roster.Min > 1 && controller(s.all[0]).Kind == "StatefulSet" {
-		s.Roster.Remark = "a StatefulSet makes one Pod at a time unless its podManagementPolicy is Parallel"
-	}
+	s.readGroupOf(group.Spec.MinMember, "spec.minMember")
 	s.Roster.Spec.ScheduleTimeout = group.timeout()
 	// The API server prunes a field that the CRD lacks, but kubectl keeps a copy of what it sent.
 	if group.timeout() == 0 && json.Unmarshal([]byte(s.annotation(corev1.LastAppliedConfigAnnotation)), &applied) == nil {
 		s.Roster.Spec.ScheduleTimeout = applied.timeout()
-	}
-}
-
-// expected is how many Pods the waiting ones' controllers want at once, as far as can be told.
-func (s *reading) expected() (n int) {
-	waiting := map[metav1.OwnerReference]int{}
-	for _, pod := range s.Waiting {
-		owner := controller(pod)
-		waiting[metav1.OwnerReference{Kind: owner.Kind, Name: owner.Name}]++
-	}
-	for owner, count := range waiting {
-		var j job
-		if o := jobKind.object(s.Objects, Key{Namespace: s.workload.Namespace, Name: owner.Name}); owner.Kind == jobKind.name && o != nil &&
-			runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &j) == nil {
-			_, wanted := j.wants(nil, count)
-			count = max(count, wanted)
-		}
-		n += count
-	}
-	return n
-}
-
-// excludeFaulty keeps a bad rollout from taking the group's sound Pods with it. If
-// none is sound, the faults are the whole workload's.
-func (s *reading) excludeFaulty() {
-	var sound []*corev1.Pod
-	var faults, all []Finding
-	excluded := map[string]string{}
-	for i, pod := range s.Waiting {
-		if i == 0 || !jobfile.Alike(s.Waiting[i-1], pod, s.pool) {
-			faults = findings(pod, s.readPod(pod))
-			all = append(all, faults...)
-		}
-		if len(faults) == 0 {
-			sound = append(sound, pod)
-		} else {
-			excluded[pod.Name] = faults[0].Path + ": " + faults[0].Message
-		}
-	}
-	if len(excluded) > 0 && len(sound)+len(s.bound) > 0 {
-		s.excluded = slices.DeleteFunc(s.Waiting, func(pod *corev1.Pod) bool { return excluded[pod.Name] == "" })
-		s.Waiting, s.Excluded, s.Findings = sound, excluded, append(s.Findings, all...)
-		s.Roster.Remark = fmt.Sprintf("%d left out for faults, such as Pod %s: %s", len(excluded), s.excluded[0].Name, excluded[s.excluded[0].Name])
-	}
-}
-
-// newestRevisionFirst makes a Deployment's latest Pods the needed ones. Its earlier
-// ones may be the very Pods that could not be placed.
-func newestRevisionFirst(pods []*corev1.Pod) {
-	began := map[types.UID]int64{}
-	for _, pod := range slices.Backward(pods) {
-		if owner := controller(pod); owner.Kind == "ReplicaSet" {
-			began[owner.UID] = -pod.CreationTimestamp.Unix()
-		}
-	}
-	if len(began) > 1 {
-		slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(began[controller(a).UID], began[controller(b).UID]) })
 	}
 }
 
@@ -128,6 +54,6 @@ var podGroupPhases = map[events.State]string{
 	events.StateSucceeded: "Finished", events.StateFailed: "Failed",
 }
 
-func podGroupStatus(s *reading, g *gang.Record) *Status {
-	return patch(s, s.progress(cmp.Or(podGroupPhases[s.state(g)], "Pending")), "status")
+func podGroupStatus(s *reading, o *unstructured.Unstructured, g *gang.Record) *Status {
+	return patch(o, s.progress(cmp.Or(podGroupPhases[s.state(g)], "Pending")), "status")
 }

@@ -26,8 +26,14 @@ type reading struct {
 	// object is nil if it is gone. definer is that of whichever workload has the key now.
 	object  *unstructured.Unstructured
 	definer metav1.Object
-	// queue is the default, where it is not the namespace. minPath is where the object sets Min.
-	queue, minPath string
+	// queue is the default, where it is not the namespace.
+	queue string
+	// parts are the objects whose Pods it takes over, or that speak of its Pod.
+	parts []*unstructured.Unstructured
+	// policy is what its object asks of the gang, beyond what the Pods do.
+	policy
+	// expected are Pods that a controller will make only once others are bound. They have no UID.
+	expected []*corev1.Pod
 }
 
 // Read works out how a workload stands. For one with no UID, the roster's cause
@@ -40,7 +46,9 @@ func (s *reading) read() Reading {
 		s.withdraw("%s is of a kind that this version of Muster does not know", s.title())
 		return s.Reading
 	}
-	s.kind.read(s)
+	if s.kind.read(s); s.current() && s.Taker(KeyOf(s.workload)) != KeyOf(s.workload) {
+		s.withdraw("the Pods of %s are no gang of their own", s.title())
+	}
 	s.Roster.Done = min(s.Roster.Done+s.unheld, s.Roster.Min)
 	s.checkExists()
 	if !s.Roster.Phase.Over() {
@@ -61,22 +69,48 @@ func (r Reader) begin(w events.Workload) *reading {
 		return s
 	}
 	key := KeyOf(w)
-	s.definer = s.kind.definer(r.Objects, key)
+	s.definer = r.definer(s.kind, key)
 	if s.kind.byPod {
 		s.object = s.kind.object(r.Objects, key)
 	} else if s.current() {
 		s.object, _ = s.definer.(*unstructured.Unstructured)
 	}
 	if o := s.object; o != nil {
-		s.Subject = &corev1.ObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: w.Namespace, Name: o.GetName(), UID: o.GetUID()}
+		s.Subject = &corev1.ObjectReference{APIVersion: o.GetAPIVersion(), Kind: w.Kind, Namespace: w.Namespace, Name: o.GetName(), UID: o.GetUID()}
 	}
-	for _, pod := range r.Objects.Pods(key) {
+	s.gather(key)
+	sortByRank(s.Waiting)
+	return s
+}
+
+func (s *reading) gather(key Key) {
+	if s.kind == podKind {
+		if pod, ok := s.definer.(*corev1.Pod); ok && s.current() {
+			if s.count(pod); groupName(pod) != "" {
+				s.parts = slices.DeleteFunc([]*unstructured.Unstructured{s.Objects.Object(nativeGroupKind.key(pod.Namespace, groupName(pod)))},
+					func(o *unstructured.Unstructured) bool { return o == nil })
+			}
+		}
+		return
+	} else if s.Taker(key) != key {
+		return
+	}
+	for _, pod := range s.Objects.Pods(key) {
 		if s.owns(pod) {
 			s.count(pod)
 		}
 	}
-	sortByRank(s.Waiting)
-	return s
+	if s.definer != nil && !s.current() {
+		return
+	}
+	for _, part := range s.descendants(key, s.workload.UID, maxDepth) {
+		if s.Taker(KeyOfObject(part)) == key {
+			s.parts = append(s.parts, part)
+			for _, pod := range s.podsOf(part) {
+				s.count(pod)
+			}
+		}
+	}
 }
 
 // current reports whether the workload is the one that has its key now.
@@ -85,10 +119,13 @@ func (s *reading) current() bool {
 }
 
 func (s *reading) owns(pod *corev1.Pod) bool {
-	if s.kind.owns == nil || s.workload.UID == "" {
-		return s.definer == nil || s.current()
+	switch {
+	case s.workload.UID != "" && s.kind.byOwner:
+		return string(controller(pod).UID) == s.workload.UID
+	case s.workload.UID != "" && s.kind.owns != nil:
+		return s.kind.owns(s, pod)
 	}
-	return s.kind.owns(s, pod)
+	return s.definer == nil || s.current()
 }
 
 func (s *reading) title() string {
@@ -124,7 +161,7 @@ func (s *reading) checkPresence() {
 // short reports whether the Pods that ask for Muster are too few, even without their gates.
 func (s *reading) short() bool {
 	done := max(s.Roster.Done, s.unheld)
-	return done+len(s.Waiting)+len(s.gated)+len(s.bound)-s.unheld < s.Roster.Min
+	return done+len(s.Waiting)+len(s.gated)+len(s.bound)+len(s.expected)-s.unheld < s.Roster.Min
 }
 
 func (s *reading) ours(schedulerName string) bool {
@@ -150,13 +187,15 @@ func (s *reading) together(native string) string {
 }
 
 // decode reads the object into a struct of the fields that matter. It reports whether there is one to go by.
-func (s *reading) decode(into any) bool {
-	if s.object == nil {
+func (s *reading) decode(into any) bool { return s.decodeOther(s.object, into) }
+
+func (s *reading) decodeOther(o *unstructured.Unstructured, into any) bool {
+	if o == nil {
 		return false
 	}
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(s.object.Object, into)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, into)
 	if err != nil {
-		s.fault(Finding{Path: "spec"}, "a field has the wrong type (%v); check it against the %s's schema", err, s.workload.Kind)
+		s.fault(Finding{Path: "spec"}, "a field has the wrong type (%v); check it against the %s's schema", err, o.GetKind())
 	}
 	return err == nil
 }

@@ -53,10 +53,11 @@ func (s *reading) readSpec() {
 	if len(s.Waiting) > 0 {
 		size = max(size, len(s.Waiting)+len(s.bound))
 		s.readAnnotations()
+		s.requireTopology()
 		s.readPriority()
 	}
 	if size > s.Config.MaxGangSize {
-		s.fault(Finding{Path: cmp.Or(s.minPath, "spec")}, "the gang has %d members, and maxGangSize is %d; use fewer", size, s.Config.MaxGangSize)
+		s.fault(Finding{Path: cmp.Or(s.MinPath, "spec")}, "the gang has %d members, and maxGangSize is %d; use fewer", size, s.Config.MaxGangSize)
 	}
 }
 
@@ -114,15 +115,18 @@ func (s *reading) readPriority() {
 		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
 			spec.Reach = gang.ReachNone
 		}
-		spec.Service = spec.Service || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		spec.Service = spec.Service || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
 }
 
 func (s *reading) classOf(pod *corev1.Pod) gang.PriorityClass {
+	if s.class != (gang.PriorityClass{}) {
+		return s.class
+	}
 	configured, _ := s.Config.Class(pod.Spec.PriorityClassName)
 	return gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0), Preemptible: configured.Preemptible}
 }
 
 func (s *reading) readPod(pod *corev1.Pod) jobfile.PodSettings {
-	return jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool}, &s.Config.Rules)
+	return jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool, Class: s.class.Name}, &s.Config.Rules)
 }

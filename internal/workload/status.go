@@ -3,40 +3,52 @@ package workload
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// Status is a merge patch for the status of a workload's own object.
+// Status is a merge patch for the status of one of a workload's objects.
 type Status struct {
 	Resource schema.GroupVersionResource
+	Name     string
 	// Subresources is what to patch: status, or nothing where the CRD has no such subresource, as Volcano's.
 	Subresources []string
 	Patch        []byte
 }
 
-// Status is what the workload's object should say of its gang, which may have
-// ended, or be the zero record. It is nil if the kind has no status that a
-// scheduler keeps, or if the object says so already.
-func (r Reader) Status(w events.Workload, g *gang.Record) *Status {
-	if k := kindOf(w.APIVersion, w.Kind); k == nil || k.status == nil {
+// Statuses are what the workload's objects should say of its gang, which may have
+// ended, or be the zero record. It leaves out those that have no status that a
+// scheduler keeps, and those that say so already.
+func (r Reader) Statuses(w events.Workload, g *gang.Record) (statuses []Status) {
+	if k := kindOf(w.APIVersion, w.Kind); k == nil || k.status == nil && k != podKind && len(r.Objects.Parts(KeyOf(w))) == 0 {
 		return nil
 	}
 	s := r.begin(w)
-	mine := g.State != ""
-	for _, pod := range s.all {
-		mine = mine || s.ours(pod.Spec.SchedulerName)
-	}
-	if s.object == nil || !mine { // another scheduler may keep it
+	// Otherwise another scheduler may keep it.
+	if g.State == "" && !slices.ContainsFunc(s.all, func(pod *corev1.Pod) bool { return s.ours(pod.Spec.SchedulerName) }) {
 		return nil
 	}
-	return s.kind.status(s, g)
+	objects := s.parts
+	if s.object != nil && r.Taker(KeyOf(w)) == KeyOf(w) {
+		objects = append(objects, s.object)
+	}
+	for _, o := range objects {
+		if k := kindOfObject(o); k.status == nil {
+			continue
+		} else if status := k.status(s, o, g); status != nil {
+			statuses = append(statuses, *status)
+		}
+	}
+	return statuses
 }
 
-// progress is the status that both sorts of PodGroup have.
+// progress is the status that scheduler-plugins' and Volcano's PodGroups have.
 type progress struct {
 	Phase     string `json:"phase"`
 	Running   int    `json:"running"`
@@ -74,12 +86,12 @@ func (s *reading) whyWaiting(g *gang.Record) (reason, message string) {
 }
 
 // patch is nil if the object has that status already. Fields that T lacks are left alone.
-func patch[T any](s *reading, want T, subresources ...string) *Status {
+func patch[T any](o *unstructured.Unstructured, want T, subresources ...string) *Status {
 	var have T
-	now, _ := json.Marshal(s.object.Object["status"]) // it came as JSON
+	now, _ := json.Marshal(o.Object["status"]) // it came as JSON
 	if json.Unmarshal(now, &have) == nil && reflect.DeepEqual(have, want) {
 		return nil
 	}
 	data, _ := json.Marshal(map[string]T{"status": want}) // text and numbers always encode
-	return &Status{Resource: s.kind.groupVersionResource(), Subresources: subresources, Patch: data}
+	return &Status{Resource: ResourceOf(o), Name: o.GetName(), Subresources: subresources, Patch: data}
 }

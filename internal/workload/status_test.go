@@ -40,19 +40,20 @@ func TestStatus(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := reader(t, "", object(t, c.key, "spec: {}"), c.pods...)
 			w := r.Identify(c.key)
-			status := r.Status(w, &c.record)
+			statuses := r.Statuses(w, &c.record)
 			if c.want == "" {
-				assert.Nil(t, status)
+				assert.Empty(t, statuses)
 				return
 			}
-			require.NotNil(t, status)
+			require.Len(t, statuses, 1)
+			status := statuses[0]
 			assert.JSONEq(t, `{"status":`+c.want+"}", string(status.Patch))
 			assert.Equal(t, c.key == podGroupKey, len(status.Subresources) == 1)
 
 			w.UID = "old"
-			assert.Nil(t, r.Status(w, &c.record), "the object is its successor's")
+			assert.Empty(t, r.Statuses(w, &c.record), "the object is its successor's")
 			r = reader(t, "", object(t, c.key, "status: "+c.want), c.pods...)
-			assert.Nil(t, r.Status(r.Identify(c.key), &c.record), "the object says so already")
+			assert.Empty(t, r.Statuses(r.Identify(c.key), &c.record), "the object says so already")
 		})
 	}
 }

@@ -6,25 +6,25 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-const (
-	volcanoGroup    = "scheduling.k8s.io/group-name"
-	volcanoOwnGroup = "scheduling.volcano.sh/group-name"
-	volcanoTask     = "volcano.sh/task-spec"
-)
+// VolcanoGroup is the annotation in which a Pod names its Volcano PodGroup.
+const VolcanoGroup = "scheduling.k8s.io/group-name"
+
+const volcanoOwnGroup = "scheduling.volcano.sh/group-name"
 
 // volcanoKind is Volcano's PodGroup, which adds a queue and tasks to scheduler-plugins'.
 var volcanoKind = &kind{
 	apiVersion: "scheduling.volcano.sh/v1beta1", name: "PodGroup", resource: "podgroups",
 	claim: func(pod *corev1.Pod) string {
-		return cmp.Or(pod.Annotations[volcanoGroup], pod.Annotations[volcanoOwnGroup])
+		return cmp.Or(pod.Annotations[VolcanoGroup], pod.Annotations[volcanoOwnGroup])
 	},
 	read: readVolcano, status: volcanoStatus,
-	advice: "; create it, or remove the annotation " + volcanoGroup + " or " + volcanoOwnGroup + " from its Pods",
+	advice: "; create it, or remove the annotation " + VolcanoGroup + " or " + volcanoOwnGroup + " from its Pods",
 }
 
 type volcanoPodGroup struct {
@@ -36,10 +36,6 @@ type volcanoPodGroup struct {
 			Mode string `json:"mode"`
 		} `json:"networkTopology"`
 	} `json:"spec"`
-}
-
-func taskOf(pod *corev1.Pod) string {
-	return cmp.Or(pod.Annotations[volcanoTask], pod.Labels[volcanoTask])
 }
 
 func readVolcano(s *reading) {
@@ -75,24 +71,15 @@ func (s *reading) readTasks(minimums map[string]int) {
 	if total == 0 || total > s.Roster.Min {
 		return
 	}
-	present := map[string]int{}
-	for _, pod := range slices.Concat(s.bound, s.succeededPeers()) {
-		present[taskOf(pod)]++
-	}
-	var needed, rest []*corev1.Pod
-	for _, pod := range s.Waiting {
-		task := taskOf(pod)
-		if present[task]++; present[task] <= minimums[task] {
-			needed = append(needed, pod)
-		} else {
-			rest = append(rest, pod)
-		}
-	}
-	s.Waiting = slices.Concat(needed, rest)
+	var quorums []quorum
 	for _, task := range slices.Sorted(maps.Keys(minimums)) {
-		if present[task] < minimums[task] {
+		quorums = append(quorums, quorum{task, minimums[task]})
+	}
+	present := s.neededFirst(quorums)
+	for _, q := range quorums {
+		if present[q.role] < q.min {
 			s.obstruct(Finding{Code: MembersMissing, Path: "spec.minTaskMember"}, "task %s has %d of the %d Pods that minTaskMember asks for",
-				task, present[task], minimums[task])
+				q.role, present[q.role], q.min)
 		}
 	}
 }
@@ -107,7 +94,7 @@ type volcanoProgress struct {
 	Conditions []condition `json:"conditions"`
 }
 
-func volcanoStatus(s *reading, g *gang.Record) *Status {
+func volcanoStatus(s *reading, o *unstructured.Unstructured, g *gang.Record) *Status {
 	state := s.state(g)
 	status := volcanoProgress{progress: s.progress(cmp.Or(volcanoPhases[state], "Pending"))}
 	if state == events.StateFailed && s.live() == 0 { // Volcano has no phase for failure
@@ -118,5 +105,5 @@ func volcanoStatus(s *reading, g *gang.Record) *Status {
 	} else if reason, message := s.whyWaiting(g); reason != "" {
 		status.Conditions = []condition{{Type: "Unschedulable", Status: "True", Reason: reason, Message: message}}
 	}
-	return patch(s, status)
+	return patch(o, status)
 }

@@ -3,7 +3,6 @@ package workload
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/config"
@@ -18,17 +17,21 @@ func KeyOf(w events.Workload) Key { return Key{w.APIVersion, w.Kind, w.Namespace
 
 func (k Key) String() string { return k.APIVersion + "/" + k.Kind + "/" + k.Namespace + "/" + k.Name }
 
-// Objects is a cluster's content, or a file's. Nothing that it returns may be changed.
+// Objects is a cluster's content, or a file's. Nothing that it returns may be changed,
+// and what returns one thing returns nil if there is none.
 type Objects interface {
-	// Object returns nil if there is none. The resource is one of [Resources].
-	Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured
+	// Object is of one of the [Kinds], in any of its versions.
+	Object(key Key) *unstructured.Unstructured
+	// Parts are the objects for which [Parent] gives the key.
+	Parts(key Key) []*unstructured.Unstructured
 	// Pods are those for which [Of] gives the key, whatever their scheduler or state.
 	Pods(key Key) []*corev1.Pod
+	Pod(namespace, name string) *corev1.Pod
+	Node(name string) *corev1.Node
 	// HeldFor is the UID of the workload for which this installation bound the Pod, or "".
 	HeldFor(pod *corev1.Pod) string
-	// Obstacle names a hard constraint that is not in the Pod itself, and that
-	// Muster cannot honour, such as a volume's. It is empty if there is none.
-	Obstacle(pod *corev1.Pod) string
+	// ReadClaims adds to each Pod's role what its volume claims and resource claims ask.
+	ReadClaims(pods []*corev1.Pod, roles []gang.Role)
 }
 
 // Reader reads one cluster's workloads.
@@ -43,7 +46,7 @@ type Reader struct {
 func (r Reader) Identify(key Key) events.Workload {
 	w := events.Workload{Cluster: r.Cluster.Name, APIVersion: key.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
 	if k := kindOf(key.APIVersion, key.Kind); k != nil {
-		if definer := k.definer(r.Objects, key); definer != nil {
+		if definer := r.definer(k, key); definer != nil {
 			w.UID = string(definer.GetUID())
 		}
 	}
@@ -65,6 +68,8 @@ type Reading struct {
 	Waiting []*corev1.Pod
 	// Excluded has, by name, the fault of each waiting Pod that a PodGroup goes on without.
 	Excluded map[string]string
+	// MinPath is where its object sets the minimum.
+	MinPath string
 	// Subject is the object on which the gang's Events belong, if it exists.
 	Subject *corev1.ObjectReference
 }

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -35,15 +34,31 @@ var (
 )
 
 type cluster struct {
-	object *unstructured.Unstructured
-	pods   []*corev1.Pod
+	objects []*unstructured.Unstructured
+	pods    []*corev1.Pod
 }
 
-func (c cluster) Object(resource schema.GroupVersionResource, _, name string) *unstructured.Unstructured {
-	if c.object == nil || c.object.GetName() != name || c.object.GetAPIVersion() != resource.GroupVersion().String() {
-		return nil
+func (c cluster) Object(key workload.Key) *unstructured.Unstructured {
+	if i := slices.IndexFunc(c.objects, func(o *unstructured.Unstructured) bool { return o != nil && workload.KeyOfObject(o) == key }); i >= 0 {
+		return c.objects[i]
 	}
-	return c.object
+	return nil
+}
+
+func (c cluster) Parts(key workload.Key) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(c.objects), func(o *unstructured.Unstructured) bool { return o == nil || workload.Parent(o) != key })
+}
+
+func (c cluster) Pod(_, name string) *corev1.Pod {
+	if i := slices.IndexFunc(c.pods, func(p *corev1.Pod) bool { return p.Name == name }); i >= 0 {
+		return c.pods[i]
+	}
+	return nil
+}
+
+// Node is in the zone of its name.
+func (cluster) Node(name string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"zone": name}}}
 }
 
 func (c cluster) Pods(key workload.Key) []*corev1.Pod {
@@ -57,7 +72,11 @@ func (cluster) HeldFor(p *corev1.Pod) string {
 	return cmp.Or(p.Annotations["muster.dev/workload-uid"], "uid")
 }
 
-func (cluster) Obstacle(p *corev1.Pod) string { return p.Annotations["obstacle"] }
+func (cluster) ReadClaims(pods []*corev1.Pod, roles []gang.Role) {
+	for i, p := range pods {
+		roles[i].Needs.Awaited = p.Annotations["awaited"]
+	}
+}
 
 // object takes the fields of a YAML flow map. With none, there is no object.
 func object(t testing.TB, key workload.Key, fields string) *unstructured.Unstructured {
@@ -77,7 +96,7 @@ func object(t testing.TB, key workload.Key, fields string) *unstructured.Unstruc
 func reader(t testing.TB, settings string, o *unstructured.Unstructured, pods ...*corev1.Pod) workload.Reader {
 	c, err := config.Parse("", []byte(settings))
 	require.NoError(t, err)
-	return workload.Reader{Config: c, Objects: cluster{o, pods},
+	return workload.Reader{Config: c, Objects: cluster{[]*unstructured.Unstructured{o}, pods},
 		Cluster: config.Cluster{Name: "east", Pool: "default", Kubernetes: &config.Kubernetes{Namespaces: []string{"ml"}}}}
 }
 
@@ -213,9 +232,9 @@ func TestOf(t *testing.T) {
 }
 
 func TestConcerning(t *testing.T) {
-	assert.Len(t, workload.Resources(), 4)
-	assert.Equal(t, []workload.Key{jobKey}, workload.Concerning(object(t, jobKey, "spec: {}")))
-	keys := workload.Concerning(object(t, groupKey, "spec: {replicas: 2}, status: {replicas: 3}"))
+	r := reader(t, "", nil)
+	assert.Equal(t, []workload.Key{jobKey}, r.Concerning(object(t, jobKey, "spec: {}")))
+	keys := r.Concerning(object(t, groupKey, "spec: {replicas: 2}, status: {replicas: 3}"))
 	require.Len(t, keys, 3)
 	assert.Equal(t, groupKey, keys[0])
 }
@@ -278,8 +297,6 @@ func TestLeaderWorkerSet(t *testing.T) {
 		{name: "a webhook sets the scheduler", object: "spec: {leaderWorkerTemplate: {size: 3}}", pods: pods(member(0), member(1)), want: "min 3 train-0 train-0-1"},
 		{name: "a leader for another scheduler", object: three, pods: pods(member(0, foreign, running), member(1), member(2)),
 			want: "min 3 train-0-1 train-0-2 | Pod train-0 asks for the scheduler default-scheduler..."},
-		{name: "exclusive", object: three + ", metadata: {annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: rack}}", pods: pods(member(0)),
-			want: "min 3 train-0 | Muster cannot honour exclusive-topology yet..."},
 	})
 
 	r := reader(t, "", object(t, groupKey, three), member(0), member(1), member(2))
@@ -365,12 +382,12 @@ func TestRoles(t *testing.T) {
 	app := label("app", "train")
 	limit := func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(60)) }
 	roster := readJob(t, "", pod("a", app, index(0), cpu("1")), pod("b", app, index(1), cpu("2"), limit), pod("c", app, index(2), cpu("1000m")),
-		pod("d", app, index(3), cpu("1"), note("obstacle", "a volume"))).Roster
+		pod("d", app, index(3), cpu("1"), note("awaited", "a volume"))).Roster
 	require.Len(t, roster.Roles, 3)
 	assert.Equal(t, gang.Role{Name: "worker", Namespace: "ml", Labels: map[string]string{"app": "train"},
 		Needs: gang.Needs{Cluster: "east", Requests: gang.Resources{"cpu": 1000}}}, roster.Roles[0])
 	assert.Equal(t, time.Minute, roster.Roles[1].TimeLimit)
-	assert.Equal(t, "a volume", roster.Roles[2].Needs.Unsupported)
+	assert.Equal(t, "a volume", roster.Roles[2].Needs.Awaited)
 	assert.Equal(t, gang.Candidate{Pod: gang.Pod{Name: "c", UID: "uid-c", Index: "2"}}, roster.Pods[2])
 
 	nearLeader := func(p *corev1.Pod) {

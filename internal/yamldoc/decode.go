@@ -18,6 +18,9 @@ const (
 	// Lenient ignores case, as Armada does, and makes it a warning. A near miss
 	// of a real field is still an error, or its content would be lost unseen.
 	Lenient
+	// Partial is for a type that has only some of the fields, so it gives no warning.
+	// Kubernetes' own types within it are whole, and are read as by Lenient.
+	Partial
 )
 
 // Any takes any value, and keeps none of it.
@@ -116,11 +119,14 @@ func (v *Value) fields(canonical func(string) string) []*Value {
 
 func (v *Value) decodeStruct(into reflect.Value, mode Mode) {
 	known := structFields(into.Type())
+	if mode == Partial && strings.HasPrefix(into.Type().PkgPath(), "k8s.io/") {
+		mode = Lenient
+	}
 	for _, field := range v.fields(strings.ToLower) {
 		if v.file.report.Full() {
 			return
 		}
-		if f, ok := known.byLower[strings.ToLower(field.key)]; ok && (mode == Lenient || f.name == field.key) {
+		if f, ok := known.byLower[strings.ToLower(field.key)]; ok && (mode != Strict || f.name == field.key) {
 			field.decode(into.FieldByIndex(f.index), mode)
 			continue
 		}
@@ -130,6 +136,7 @@ func (v *Value) decodeStruct(into reflect.Value, mode Mode) {
 			if meant := v.Field(closest); !meant.Present() {
 				meant.blame()
 			}
+		case mode == Partial:
 		case mode == Lenient && v.file.ignored >= maxIgnored:
 			field.Errorf("the file has more than the limit of %d unknown fields; remove them", maxIgnored)
 		case mode == Lenient:

@@ -11,6 +11,9 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
+// pendingPoll is how often a start that waits for its cluster is tried again.
+const pendingPoll = 250 * time.Millisecond
+
 // reconcile does whatever the gang's record asks of this cluster.
 func (b *binder) reconcile(ctx context.Context, ref gang.Ref) error {
 	b.working.LockKey(ref.ID)
@@ -33,6 +36,10 @@ func (b *binder) reconcile(ctx context.Context, ref gang.Ref) error {
 	for err == nil && r.State == events.StateBinding && r.Awaits(b.name, r.Bound) {
 		r, err = b.advance(ctx, &r, start)
 	}
+	if pending, ok := errors.AsType[cluster.Pending](err); ok {
+		b.swept.AddAfter(ref, pendingPoll)
+		r, err = b.Store.Apply(ctx, ref, gang.Preparing{Attempt: r.Attempt, Message: pending.Error()})
+	}
 	if err != nil {
 		return err
 	}
@@ -50,7 +57,7 @@ func (b *binder) advance(ctx context.Context, r *gang.Record, step func(cluster.
 	if refusals, ok := errors.AsType[cluster.Refusals](err); ok {
 		input = refused(r, refusals)
 	} else if err != nil {
-		return gang.Record{}, err
+		return *r, err
 	}
 	return b.Store.Apply(ctx, r.Ref(), input)
 }

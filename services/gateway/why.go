@@ -52,11 +52,16 @@ func situation(r *gang.Record) string {
 	if rank := slices.IndexFunc(r.Members, func(m gang.Member) bool { return m.Stuck() }); rank >= 0 {
 		stuck = fmt.Sprintf("; rank %d is stuck: %s", rank, r.Members[rank].Message)
 	}
+	if n := count(func(m gang.Member) bool { return m.Expected }); n > 0 && stuck == "" {
+		stuck = fmt.Sprintf("; room is held for %d whose Pods are yet to be made", n)
+	}
 	switch {
 	case r.State == events.StateWaiting:
 		return fmt.Sprintf("%s; it fails at %s unless it is complete by then", r.Message, r.Deadline.Format(time.RFC3339))
 	case r.State == events.StateQueued && r.Message == "":
 		return "in line, and not yet tried"
+	case r.State == events.StatePlaced && r.Message != "":
+		return "has its nodes, and waits because " + r.Message
 	case r.State == events.StatePlaced:
 		return "has its nodes, and waits for bind to prepare its members on " + behind(r.Prepared)
 	case r.State == events.StateBinding && behind(r.Bound) != "":

@@ -50,6 +50,7 @@ type observer struct {
 	// These are set only for a shared cluster.
 	shared    cluster.Shared
 	workloads hints.Queue[events.Workload]
+	claimants *claimants
 }
 
 func (o *observer) own(ctx context.Context) {
@@ -66,7 +67,8 @@ func (o *observer) own(ctx context.Context) {
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {
 		o.shared, o.workloads, delay = shared, hints.New[events.Workload](ctx), gather
-		kinds = append(kinds, events.Members, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
+		kinds = append(kinds, events.Members, events.Unschedulable, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
+		loops = append(loops, o.followClaims(ctx)...)
 		loops = append(loops, o.workloads.Follow(o.Log, lookers, o.lookAtWorkload), func(ctx context.Context) error {
 			return shared.WatchWorkloads(ctx, func(w events.Workload) { o.hintWorkload(&w) })
 		})
@@ -80,6 +82,13 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 	if err != nil {
 		return err
 	}
+	kind := events.Kind(m.Token(-1))
+	if kind == events.Requeued || data.Reason == events.ReasonClaimsNotReady {
+		o.hintClaims(ref, data.Pool, data.Workload)
+	}
+	if kind == events.Unschedulable {
+		return nil
+	}
 	if o.hintWorkload(data.Workload); slices.Contains(data.Clusters, o.settings.Name) {
 		o.gangs.Add(ref)
 	}
@@ -88,6 +97,9 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 
 func (o *observer) sweep(ctx context.Context) error {
 	return o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+		if r.HasClaims() {
+			o.hintClaims(r.Ref(), r.Pool, r.Workload)
+		}
 		if o.hintWorkload(r.Workload); slices.Contains(r.Clusters, o.settings.Name) {
 			o.gangs.Add(r.Ref())
 		}

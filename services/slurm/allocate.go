@@ -39,7 +39,7 @@ func (p *pass) allocate(ctx context.Context, g *entry) (gang.Wait, error) {
 		return p.submit(ctx, g)
 	}
 	p.inbox.nudge() // it may be running already
-	return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Adoption.Revision, Job: j.ID})
+	return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision, Job: j.ID})
 }
 
 func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
@@ -67,7 +67,7 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 	case verdict == nil:
 		p.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}, excluded: usable.digest}
 		g.heldBack = gang.Wait{}
-		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Adoption.Revision, Job: id})
+		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision, Job: id})
 	case ourDoing:
 		pause, g.heldBack = listEvery, gang.Wait{Reason: events.ReasonNoMatchingNodes, Message: "Slurm could fit it only with nodes that it cannot run on: " + usable.describe()}
 	case slurmrest.Refused(verdict):

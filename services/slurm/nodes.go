@@ -62,9 +62,9 @@ type usable struct {
 	slots    map[string]gang.Slot
 	unusable []string
 	// causes counts those of unusable by why they are.
-	causes      map[string]int
-	digest      string
-	unsupported string
+	causes   map[string]int
+	digest   string
+	obstacle gang.Wait
 }
 
 func (n *nodes) slurmName(node *placement.Node) string {
@@ -92,8 +92,8 @@ func (n *nodes) usableBy(roles []gang.Role) *usable {
 func (n *nodes) judge(needs []gang.Needs) *usable {
 	u, slots, causes := &usable{slots: map[string]gang.Slot{}, causes: map[string]int{}}, map[string]gang.Slot{}, map[string]string{}
 	for _, need := range needs {
-		if need.Unsupported != "" {
-			u.unsupported = need.Unsupported
+		if obstacle := need.Obstacle(); obstacle.Reason != "" {
+			u.obstacle = obstacle
 		}
 	}
 	for _, cluster := range slices.Backward(n.clusters) { // of two with one name, the first wins
@@ -152,8 +152,8 @@ func (u *usable) has(slot gang.Slot) bool {
 
 // lack says why that many members cannot be asked for, if so.
 func (u *usable) lack(members int) gang.Wait {
-	if u.unsupported != "" {
-		return gang.Wait{Reason: events.ReasonUnsupported, Message: u.unsupported}
+	if u.obstacle.Reason != "" {
+		return u.obstacle
 	} else if len(u.slots) >= members {
 		return gang.Wait{}
 	}

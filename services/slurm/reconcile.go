@@ -115,9 +115,9 @@ func (p *pass) place(ctx context.Context, g *entry, j *job) error {
 		p.Log.Warn("giving up a job whose nodes its gang cannot use", "gang", g.Ref(), "job", j.ID, "nodes", granted)
 		delete(p.named, j.Name)
 		j.kept, g.retryAt, g.retryWith = keep{}, time.Now().Add(p.settings.PollInterval), usable.digest
-		return p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Adoption.Revision})
+		return p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision})
 	}
-	place := gang.Place{Attempt: g.Attempt, Revision: g.Adoption.Revision, Job: j.ID}
+	place := gang.Place{Attempt: g.Attempt, Revision: g.Revision, Job: j.ID}
 	for i := range g.Roles {
 		for range g.Roles[i].Count {
 			slot := usable.slots[granted[len(place.Slots)]]

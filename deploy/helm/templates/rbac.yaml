@@ -7,11 +7,21 @@ watch:
     - {apiGroups: [""], resources: [pods, nodes, services, persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch]}
     - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
     - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
-    - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
+    - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses], verbs: [get, list, watch]}
+    - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
+    - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups], verbs: [get, list, watch]}
+    - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+    - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list, watch]}
+    - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [list, watch]}
     - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
-priorities:
+cluster:
   services: [bind]
   rules:
+    # A volume that exists is bound to a claim by naming the claim in it.
+    - {apiGroups: [""], resources: [persistentvolumes], verbs: [update]}
+    # Later versions of Kubernetes ask for this beside resourceclaims/status, to change an allocation.
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update]}
     - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
 logs:
   services: [observe]
@@ -26,7 +36,11 @@ write:
     - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
     - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, delete]}
-    - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [patch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [update]}
+    - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
+    - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups/status], verbs: [patch]}
     # Volcano's CRD may have no status subresource, and then its status is patched on the object.
     - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
     {{- if include "muster.slurm" . }}

@@ -13,15 +13,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/workload"
 )
 
 // crdPoll is how often a resource that the cluster lacks is asked for again.
-const crdPoll = 3 * time.Second
+const crdPoll = 5 * time.Second
 
 // object is a pointer to an API type.
 type object interface {
@@ -73,16 +76,36 @@ func builtIn[T object](group rest.Interface, resource, labelSelector string, exa
 	return newInformer(resource, source, example, trim, by)
 }
 
-func (c *client) custom(resource schema.GroupVersionResource) *informer[*unstructured.Unstructured] {
-	api := c.dynamic.Resource(resource)
-	i := newInformer(resource.GroupResource().String(), &cache.ListWatch{
+// optional is builtIn, for a resource that the cluster may lack.
+func optional[T object](group rest.Interface, resource string, example T) *informer[T] {
+	i := builtIn(group, resource, "", example, nil, nil)
+	i.served = func(ctx context.Context) error {
+		return do(ctx, group.Get().Resource(resource).Param("limit", "1")).Error()
+	}
+	return i
+}
+
+// custom follows the first of a kind's versions that the cluster has.
+func (c *client) custom(kind workload.Kind) *informer[*unstructured.Unstructured] {
+	var api dynamic.ResourceInterface // set before the informer starts
+	i := newInformer(kind.Resources[0].GroupResource().String(), &cache.ListWatch{
 		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return api.List(ctx, o) },
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) { return api.Watch(ctx, o) },
-	}, new(unstructured.Unstructured), nil, nil)
-	i.served = func(ctx context.Context) error {
+	}, new(unstructured.Unstructured), nil, indexes[*unstructured.Unstructured]{byParent: func(o *unstructured.Unstructured) string {
+		if parent := workload.Parent(o); parent != (workload.Key{}) {
+			return parent.String()
+		}
+		return ""
+	}})
+	i.served = func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		_, err := api.List(ctx, metav1.ListOptions{Limit: 1})
+		for _, version := range kind.Resources {
+			api = c.dynamic.Resource(version)
+			if _, err = api.List(ctx, metav1.ListOptions{Limit: 1}); !apierrors.IsNotFound(err) {
+				break
+			}
+		}
 		return err
 	}
 	return i
@@ -98,7 +121,7 @@ func (i *informer[T]) run(ctx context.Context) {
 		}
 		if i.failure.Store(&err); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			if !i.absent.Swap(true) && apierrors.IsForbidden(err) {
-				klog.FromContext(ctx).Error(err, "going on without a kind of workload")
+				klog.FromContext(ctx).Error(err, "going on without a resource", "resource", i.resource)
 			}
 		}
 		select {
@@ -123,14 +146,15 @@ func (i *informer[T]) filled() error {
 
 var errFilling = errors.New("still reading")
 
-// get returns nil if the cache has no such object.
-func (i *informer[T]) get(namespace, name string) T {
+// Get returns nil if the cache has no such object.
+func (i *informer[T]) Get(namespace, name string) T {
 	item, _, _ := i.GetIndexer().GetByKey(cache.NewObjectName(namespace, name).String()) // a map has no error to give
 	typed, _ := item.(T)
 	return typed
 }
 
-func (i *informer[T]) all() []T { return typed[T](i.GetIndexer().List()) }
+// All are in no order.
+func (i *informer[T]) All() []T { return typed[T](i.GetIndexer().List()) }
 
 func (i *informer[T]) by(index, value string) []T {
 	items, _ := i.GetIndexer().ByIndex(index, value) // the indexes are fixed
@@ -202,5 +226,5 @@ func trimPod(pod *corev1.Pod) {
 			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 		}
 	}
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil })
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !gang.IsClaim(v) })
 }

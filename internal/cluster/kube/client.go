@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,8 +29,8 @@ const callTimeout = 30 * time.Second
 // client speaks only the groups that Muster needs. The generated clientset has
 // them all, and would double the time of a first build.
 type client struct {
-	core, policy, networking rest.Interface
-	dynamic                  dynamic.Interface
+	core, policy, networking, storage, resource rest.Interface
+	dynamic                                     dynamic.Interface
 	// Reading logs must never hold up starts and stops.
 	writers, readers slots
 }
@@ -50,7 +52,8 @@ func newClient(settings *config.Kubernetes) (*client, error) {
 	}
 
 	scheme := runtime.NewScheme()
-	errs := []error{corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme)}
+	errs := []error{corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme),
+		storagev1.AddToScheme(scheme), resourcev1.AddToScheme(scheme)}
 	group := func(path string, version schema.GroupVersion) rest.Interface {
 		settings := rest.CopyConfig(base)
 		settings.APIPath, settings.GroupVersion, settings.ContentType = path, &version, runtime.ContentTypeProtobuf
@@ -61,7 +64,8 @@ func newClient(settings *config.Kubernetes) (*client, error) {
 	}
 	c := &client{
 		core: group("/api", corev1.SchemeGroupVersion), policy: group("/apis", policyv1.SchemeGroupVersion),
-		networking: group("/apis", networkingv1.SchemeGroupVersion), writers: newSlots(), readers: newSlots(),
+		networking: group("/apis", networkingv1.SchemeGroupVersion), storage: group("/apis", storagev1.SchemeGroupVersion),
+		resource: group("/apis", resourcev1.SchemeGroupVersion), writers: newSlots(), readers: newSlots(),
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(base, transport)
 	return c, errors.Join(append(errs, err)...)

@@ -1,17 +1,16 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -47,7 +46,7 @@ func (c *Cluster) confirm(ctx context.Context, a cluster.Attempt, members []clus
 // confirmRoom says why a node cannot take its members. The cache may be behind the
 // one that the placement came from, so only the API server can say no.
 func (c *Cluster) confirmRoom(ctx context.Context, a cluster.Attempt, name string, members []cluster.Member) (string, error) {
-	if lack(a, c.nodes.get("", name), c.pods.by(byNode, name), members) == "" {
+	if lack(a, c.nodes.Get("", name), c.pods.by(byNode, name), members) == "" {
 		return "", nil
 	}
 	node, err := get[corev1.Node](ctx, c.core, "nodes", "", name)
@@ -76,28 +75,29 @@ func lack(a cluster.Attempt, node *corev1.Node, pods []*corev1.Pod, members []cl
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[name] > left[name] {
+		if wanted[name] > left[name] && !gang.IsClaimRoom(name) && !strings.HasPrefix(name, gang.DevicePrefix) { // the allocator checks those
 			return fmt.Sprintf("its node has %s %s left, and %s is needed", gang.Quantity(name, max(left[name], 0)), name, gang.Quantity(name, wanted[name]))
 		}
 	}
 	return ""
 }
 
-// afresh reads a workload's own object from the API server.
+// afresh has one object as the API server does.
 type afresh struct {
 	objects
-	ctx context.Context
-	err error
+	key    workload.Key
+	object *unstructured.Unstructured
 }
 
-func (a *afresh) Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
-	if a.objects.Object(resource, namespace, name) == nil {
-		return nil
+func (a afresh) Object(key workload.Key) *unstructured.Unstructured {
+	if key == a.key {
+		return a.object
 	}
-	object, err := a.c.dynamic.Resource(resource).Namespace(namespace).Get(a.ctx, name, metav1.GetOptions{})
-	a.err = cmp.Or(a.err, ignore(err, apierrors.IsNotFound))
-	return object
+	return a.objects.Object(key)
 }
+
+// ReadClaims does nothing, since claims have no bearing on what the workload is.
+func (afresh) ReadClaims([]*corev1.Pod, []gang.Role) {}
 
 // confirmWorkload refuses members whose workload has changed so that they must not be bound.
 //
@@ -109,14 +109,22 @@ func (c *Cluster) confirmWorkload(ctx context.Context, members []cluster.Member)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	r, fresh, reader := members[0].Record, &afresh{objects: objects{c}, ctx: ctx}, c.reader
+	r, reader := members[0].Record, c.reader
+	fresh := afresh{objects: objects{c}, key: workload.KeyOf(*r.Workload)}
+	if cached := fresh.objects.Object(fresh.key); cached != nil {
+		var err error
+		fresh.object, err = c.dynamic.Resource(workload.ResourceOf(cached)).Namespace(fresh.key.Namespace).Get(ctx, fresh.key.Name, metav1.GetOptions{})
+		if ignore(err, apierrors.IsNotFound) != nil {
+			return err
+		}
+	}
 	reader.Objects = fresh
 	now := reader.Read(*r.Workload).Roster
 	if !now.Phase.Over() && !r.HandedOver() && now.Min > r.Adoption.Min {
 		now.Cause = fmt.Sprintf("its minimum has risen to %d", now.Min)
 	}
-	if fresh.err != nil || now.Cause == "" {
-		return fresh.err
+	if now.Cause == "" {
+		return nil
 	}
 	var refusals cluster.Refusals
 	for _, m := range members {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
@@ -23,12 +22,17 @@ import (
 // component is Muster's name in Events and in the API server's logs.
 const component = "muster"
 
+// waitsWithClaims is the one value in byClaims.
+const waitsWithClaims = "waiting"
+
 // The indexes.
 const (
+	byClaims   = "claims"
 	byNode     = "node"
 	byAttempt  = "attempt"
 	byWorkload = "workload"
 	byAsking   = "asking" // the workload, of Pods that ask for Muster
+	byParent   = "parent" // of a workload's object
 	byPod      = "pod"    // of a Service
 )
 
@@ -44,13 +48,13 @@ type Cluster struct {
 	reader workload.Reader
 	log    *slog.Logger
 
-	pods      *informer[*corev1.Pod]
-	nodes     *informer[*corev1.Node]
-	services  *informer[*corev1.Service]
-	budgets   *informer[*policyv1.PodDisruptionBudget]
-	claims    *informer[*corev1.PersistentVolumeClaim]
-	volumes   *informer[*corev1.PersistentVolume]
-	workloads map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]
+	pods     *informer[*corev1.Pod]
+	nodes    *informer[*corev1.Node]
+	services *informer[*corev1.Service]
+	budgets  *informer[*policyv1.PodDisruptionBudget]
+	// workloads are by the key of their kind, which has no namespace or name.
+	workloads map[workload.Key]*informer[*unstructured.Unstructured]
+	claimCaches
 
 	// departed has members' Pods as they ended, or as they were last seen before
 	// their deletion, for a look that comes after it.
@@ -70,7 +74,7 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 	c := &Cluster{
 		client: api, name: own.Name, settings: own.Kubernetes, config: settings, installation: installation, log: log,
 		departed: lru.New(1 << 14), teller: newTeller(),
-		workloads: map[schema.GroupVersionResource]*informer[*unstructured.Unstructured]{},
+		workloads: map[workload.Key]*informer[*unstructured.Unstructured]{},
 	}
 	c.slurm = settings.Pool(own.Pool).Slurm != nil
 	c.reader = workload.Reader{Config: settings, Cluster: own, Objects: objects{c}}
@@ -85,17 +89,22 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 			}
 			return ""
 		},
+		byClaims: func(pod *corev1.Pod) string {
+			if pod.Spec.NodeName == "" && len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) > 0 && c.asks(pod) {
+				return waitsWithClaims
+			}
+			return ""
+		},
 		byWorkload: func(pod *corev1.Pod) string { return workloadIndex(pod, !created(pod)) },
 		byAsking:   func(pod *corev1.Pod) string { return workloadIndex(pod, c.asks(pod)) },
 	})
 	c.nodes = builtIn(api.core, "nodes", "", new(corev1.Node), func(n *corev1.Node) { n.Status.Images = nil }, nil)
 	c.services = builtIn(api.core, "services", labelInstallation+"="+installation, new(corev1.Service), nil, indexes[*corev1.Service]{byPod: podOfService})
 	c.budgets = builtIn(api.policy, "poddisruptionbudgets", "", new(policyv1.PodDisruptionBudget), nil, nil)
-	c.claims = builtIn(api.core, "persistentvolumeclaims", "", new(corev1.PersistentVolumeClaim), nil, nil)
-	c.volumes = builtIn(api.core, "persistentvolumes", "", new(corev1.PersistentVolume), nil, nil)
-	for _, resource := range workload.Resources() {
-		c.workloads[resource] = api.custom(resource)
+	for _, kind := range workload.Kinds(own.Kubernetes) {
+		c.workloads[workload.Key{APIVersion: kind.APIVersion, Kind: kind.Name}] = api.custom(kind)
 	}
+	c.openClaims()
 	return c, nil
 }
 
@@ -105,7 +114,8 @@ type anyInformer interface {
 }
 
 func (c *Cluster) informers() []anyInformer {
-	all := []anyInformer{c.pods, c.nodes, c.services, c.budgets, c.claims, c.volumes}
+	all := []anyInformer{c.pods, c.nodes, c.services, c.budgets,
+		c.volumeClaims, c.volumes, c.storageClasses, c.resourceClaims, c.templates, c.deviceClasses, c.slices}
 	for _, i := range c.workloads {
 		all = append(all, i)
 	}

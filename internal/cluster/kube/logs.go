@@ -56,7 +56,7 @@ func (c *Cluster) Logs(ctx context.Context, a cluster.Attempt, from query.LogCur
 
 // readLog reads from the start each time, since the API has no offset.
 func (c *Cluster) readLog(ctx context.Context, pod *corev1.Pod, offset, limit int64) ([]byte, error) {
-	if node := c.nodes.get("", pod.Spec.NodeName); node == nil || !silentSince(node).IsZero() {
+	if node := c.nodes.Get("", pod.Spec.NodeName); node == nil || !silentSince(node).IsZero() {
 		return nil, nil // nothing there would answer
 	}
 	container := cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -43,7 +44,7 @@ func its(h cluster.Handle, pod *corev1.Pod) *corev1.Pod {
 }
 
 func (c *Cluster) cached(a cluster.Attempt, h cluster.Handle) *corev1.Pod {
-	return its(h, c.pods.get(h.Namespace, nameOf(a, h)))
+	return its(h, c.pods.Get(h.Namespace, nameOf(a, h)))
 }
 
 // read asks the API server for a member's Pod, and returns nil if it has none.
@@ -60,7 +61,7 @@ func (c *Cluster) find(ctx context.Context, a cluster.Attempt, h cluster.Handle)
 	return c.read(ctx, a, h)
 }
 
-// Observe holds back a member's end until its Services are gone too.
+// Observe holds back a member's end until its Services are gone and its devices are free too.
 func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, members []cluster.Handle) (map[int]gang.Status, error) {
 	statuses := make(map[int]gang.Status, len(members))
 	for _, h := range members {
@@ -79,7 +80,7 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, members []clus
 			pod = last
 		}
 		status := c.status(h, pod, gone)
-		if status.State.Ended() && len(c.services.by(byPod, h.Namespace+"/"+nameOf(a, h))) > 0 {
+		if status.State.Ended() && (len(c.services.by(byPod, h.Namespace+"/"+nameOf(a, h))) > 0 || c.holdsDevices(a, pod)) {
 			status = living(status.Started)
 		}
 		statuses[h.Rank] = status
@@ -100,7 +101,7 @@ func (c *Cluster) Alive(context.Context) (map[cluster.Attempt][]cluster.Handle, 
 	return alive, nil
 }
 
-// Watch follows members' Pods and Services.
+// Watch follows members' Pods, Services and resource claims.
 func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) error {
 	return follow(ctx,
 		c.pods.on(func(old, now *corev1.Pod) {
@@ -113,6 +114,11 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 		}),
 		c.services.onEach(func(s *corev1.Service) {
 			if a, ok := cluster.ParseAttempt(s.Annotations[annotationAttempt]); ok {
+				changed(a)
+			}
+		}),
+		c.resourceClaims.on(func(old, now *resourcev1.ResourceClaim) {
+			if a, ok := c.reserver(old); ok && (now == nil || len(now.Status.ReservedFor) < len(old.Status.ReservedFor)) {
 				changed(a)
 			}
 		}),

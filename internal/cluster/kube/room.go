@@ -9,9 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/muster-scheduler/muster/internal/claims"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/placement"
 )
@@ -22,8 +24,12 @@ func byName[T object](a, b T) int {
 
 // Nodes are in the order of their names.
 func (c *Cluster) Nodes(context.Context) (nodes []placement.Node, err error) {
-	for _, n := range slices.SortedFunc(slices.Values(c.nodes.all()), byName) {
-		nodes = append(nodes, nodeOf(n))
+	devices, counted := c.claims.Capacity()
+	c.counted.Store(&counted)
+	for _, n := range slices.SortedFunc(slices.Values(c.nodes.All()), byName) {
+		node := nodeOf(n)
+		node.Allocatable.Add(devices[n.Name], 1)
+		nodes = append(nodes, node)
 	}
 	return nodes, nil
 }
@@ -58,7 +64,36 @@ func (c *Cluster) Occupants(match func(node string) bool) map[string][]placement
 			}
 		}
 	}
+	for node, devices := range c.claims.Taken(slices.DeleteFunc(c.resourceClaims.All(), c.takesNoRoom), match, c.bookedOn) {
+		occupants[node] = append(occupants[node], placement.Occupant{Requests: devices})
+	}
 	return occupants
+}
+
+// takesNoRoom is also true of a claim whose members are about to be bound, or have just
+// ended. Their record books it, since a member's end is told only once its claims are released.
+func (c *Cluster) takesNoRoom(claim *resourcev1.ResourceClaim) bool {
+	_, ours := c.reserver(claim)
+	return !allocated(claim) || ours && len(claim.Status.ReservedFor) > 0 &&
+		!slices.ContainsFunc(claim.Status.ReservedFor, func(consumer resourcev1.ResourceClaimConsumerReference) bool {
+			return c.inUse(claim.Namespace, consumer) || claims.ForGroup(consumer)
+		})
+}
+
+// bookedOn is what the slots of a node's live members hold.
+func (c *Cluster) bookedOn(node string) gang.Resources {
+	sum := gang.Resources{}
+	for _, pod := range c.pods.by(byNode, node) {
+		if _, _, ok := c.member(pod); ok && !finished(pod) {
+			sum.Add(booked(pod), 1)
+		}
+	}
+	return sum
+}
+
+func booked(pod *corev1.Pod) (slot gang.Resources) {
+	_ = json.Unmarshal([]byte(pod.Annotations[annotationBooked]), &slot) // if it was spoilt, the Pod counts twice, which is safe
+	return slot
 }
 
 // occupant is what a Pod takes that no record books, or nil. A member may take more
@@ -77,9 +112,7 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 		}
 		return o
 	}
-	var booked gang.Resources
-	_ = json.Unmarshal([]byte(pod.Annotations[annotationBooked]), &booked) // if it was spoilt, the Pod counts twice, which is safe
-	requests.Add(booked, -1)
+	requests.Add(booked(pod), -1)
 	if maps.DeleteFunc(requests, func(_ string, excess int64) bool { return excess <= 0 }); len(requests) == 0 {
 		return nil
 	}
@@ -92,7 +125,7 @@ func usage(pod *corev1.Pod) gang.Resources {
 
 // Budgets are in the order of their names.
 func (c *Cluster) Budgets() (budgets []placement.Budget) {
-	for _, b := range slices.SortedFunc(slices.Values(c.budgets.all()), byName) {
+	for _, b := range slices.SortedFunc(slices.Values(c.budgets.All()), byName) {
 		budgets = append(budgets, placement.Budget{Namespace: b.Namespace, Selector: b.Spec.Selector, Allowed: int(b.Status.DisruptionsAllowed)})
 	}
 	return budgets
@@ -101,7 +134,29 @@ func (c *Cluster) Budgets() (budgets []placement.Budget) {
 // WatchRoom passes over the many changes, such as heartbeats, that alter no room.
 func (c *Cluster) WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error {
 	same := equality.Semantic.DeepEqual
+	everyNode := func() {
+		for _, node := range c.nodes.All() {
+			occupants(node.Name)
+		}
+	}
+	// What nodes have is worked out afresh, and with it what is taken.
+	devices := func(string) { inventory(); everyNode() }
 	return follow(ctx,
+		inNamespace(c.deviceClasses, devices), inNamespace(c.templates, devices),
+		c.slices.onEach(func(slice *resourcev1.ResourceSlice) {
+			if inventory(); slice.Spec.NodeName != nil {
+				occupants(*slice.Spec.NodeName)
+			} else {
+				everyNode()
+			}
+		}),
+		c.resourceClaims.onEach(func(claim *resourcev1.ResourceClaim) {
+			if c.settings.Covers(claim.Namespace) && !c.counted.Load().Has(c.claims.Resource(claim)) {
+				devices("")
+			} else if node := claims.NodeOf(claim); node != "" {
+				occupants(node)
+			}
+		}),
 		c.nodes.on(func(old, now *corev1.Node) {
 			if old == nil || now == nil || !same(nodeOf(old), nodeOf(now)) {
 				inventory()
@@ -110,7 +165,7 @@ func (c *Cluster) WatchRoom(ctx context.Context, inventory func(), occupants fun
 		c.budgets.on(func(_, _ *policyv1.PodDisruptionBudget) { inventory() }),
 		c.pods.on(func(old, now *corev1.Pod) {
 			// After a gap in the watch, the two may be namesakes on different nodes.
-			if same(c.occupant(old), c.occupant(now)) && (old == nil || now == nil || old.UID == now.UID) {
+			if same(c.occupant(old), c.occupant(now)) && (old == nil || now == nil || old.UID == now.UID) && usesDevices(old) == usesDevices(now) {
 				return
 			}
 			for _, pod := range []*corev1.Pod{old, now} {
@@ -120,4 +175,8 @@ func (c *Cluster) WatchRoom(ctx context.Context, inventory func(), occupants fun
 			}
 		}),
 	)
+}
+
+func usesDevices(pod *corev1.Pod) bool {
+	return pod != nil && len(pod.Spec.ResourceClaims) > 0 && pod.Spec.NodeName != "" && !finished(pod)
 }

@@ -18,7 +18,7 @@ func silentSince(n *corev1.Node) time.Time {
 // giveUp deletes a member at once if its node has been silent for the timeout. An
 // ordinary deletion would wait for ever for the kubelet to confirm it.
 func (c *Cluster) giveUp(ctx context.Context, pod *corev1.Pod) (again time.Duration, err error) {
-	node := c.nodes.get("", pod.Spec.NodeName)
+	node := c.nodes.Get("", pod.Spec.NodeName)
 	if _, _, ours := c.member(pod); !ours || node == nil || silentSince(node).IsZero() {
 		return 0, nil
 	} else if left := time.Until(silentSince(node).Add(*c.settings.NodeTimeout)); left > 0 {

@@ -18,7 +18,7 @@ import (
 )
 
 // Prepare creates a submitted gang's Pods, unbound. For an adopted gang it checks
-// that the Pods and their workload are still those that were placed.
+// that the Pods and their workload are still those that were placed. Then it meets their claims.
 func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []cluster.Member) (gang.Leader, error) {
 	if len(members) == 0 {
 		return gang.Leader{}, nil
@@ -29,10 +29,13 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 	} else if r.Adopted() {
 		// Those that the cache has in order need no call, and so no turn.
 		doubtful := slices.DeleteFunc(slices.Clone(members), func(m cluster.Member) bool { return c.bindable(a, m, c.cached(a, m.Handle)) == nil })
-		return gang.Leader{}, c.eachMember(ctx, doubtful, func(m cluster.Member) error {
+		if err := c.eachMember(ctx, doubtful, func(m cluster.Member) error {
 			pod, err := c.read(ctx, a, m.Handle)
 			return cmp.Or(err, c.bindable(a, m, pod))
-		})
+		}); err != nil {
+			return gang.Leader{}, err
+		}
+		return gang.Leader{}, c.meetClaims(ctx, a, members)
 	}
 
 	class := r.Class.Name
@@ -48,7 +51,7 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 			return gang.Leader{}, err
 		}
 	}
-	return c.leader(r), nil
+	return c.leader(r), c.withdrawRefused(ctx, a, members, c.meetClaims(ctx, a, members))
 }
 
 func (c *Cluster) create(ctx context.Context, a cluster.Attempt, m cluster.Member, class string) (err error) {
@@ -56,11 +59,8 @@ func (c *Cluster) create(ctx context.Context, a cluster.Attempt, m cluster.Membe
 		return refusal{error: fmt.Errorf("cluster %s does not list the namespace %s; use one of %q", c.name, m.Namespace, c.settings.Namespaces)}
 	}
 	wanted := c.newPod(a, m, class)
-	if obstacle := c.volumeObstacle(wanted); obstacle != "" {
-		return refusal{error: errors.New(obstacle)}
-	}
 	// A quota would refuse a repeat before the name could.
-	pod := c.pods.get(wanted.Namespace, wanted.Name)
+	pod := c.pods.Get(wanted.Namespace, wanted.Name)
 	if pod == nil {
 		pod = new(corev1.Pod)
 		if err = c.insist(ctx, func() error {
@@ -85,6 +85,8 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 		return !m.Record.HandedOver() || pod != nil && pod.Spec.NodeName != ""
 	})
 	if err := c.confirm(ctx, a, joining); err != nil {
+		return err
+	} else if err := c.meetClaims(ctx, a, joining); err != nil {
 		return err
 	}
 	return c.eachMember(ctx, members, func(m cluster.Member) error { return c.withdrawIfRefused(ctx, a, m, c.bind(ctx, a, m)) })
@@ -138,6 +140,19 @@ func (c *Cluster) withdrawIfRefused(ctx context.Context, a cluster.Attempt, m cl
 	if m.Extra && !m.Record.Adopted() && errors.As(err, new(refusal)) {
 		if _, err := c.stop(ctx, a, m.Handle); err != nil {
 			return err
+		}
+	}
+	return err
+}
+
+// withdrawRefused is withdrawIfRefused, for an error that may have many refusals.
+func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, members []cluster.Member, err error) error {
+	refusals, _ := errors.AsType[cluster.Refusals](err)
+	for _, m := range members {
+		if m.Extra && slices.ContainsFunc(refusals, func(r cluster.Refusal) bool { return r.Rank == m.Rank }) {
+			if _, err := c.stop(ctx, a, m.Handle); err != nil {
+				return err
+			}
 		}
 	}
 	return err

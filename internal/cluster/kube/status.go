@@ -40,7 +40,7 @@ func (c *Cluster) status(h cluster.Handle, pod *corev1.Pod, gone bool) gang.Stat
 			cause = ": " + cmp.Or(disruption.Message, disruption.Reason)
 		}
 	}
-	if node := c.nodes.get("", h.Node); node == nil {
+	if node := c.nodes.Get("", h.Node); node == nil {
 		cause = ": its node is gone"
 	} else if !silentSince(node).IsZero() {
 		cause = ": its node has stopped reporting"

@@ -43,11 +43,13 @@ func (c *Cluster) stop(ctx context.Context, a cluster.Attempt, h cluster.Handle)
 		return false, err
 	case pod == nil: // observe tells how one that ran has ended
 		return !h.Prepared, nil
+	case pod.Spec.NodeName == "":
+		if err = c.releasePod(ctx, pod); err == nil && c.memberOf(a, pod) {
+			err = c.deleteUnbound(ctx, pod)
+		}
+		return err == nil, err
 	case !c.memberOf(a, pod):
 		return true, nil
-	case pod.Spec.NodeName == "":
-		err = c.deleteUnbound(ctx, pod)
-		return err == nil, err
 	}
 	if h.Preempted != "" {
 		err := c.setCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, corev1.PodCondition{

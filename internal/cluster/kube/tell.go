@@ -66,9 +66,9 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 		}
 		t.say(ctx, *subject, hourly, "", why)
 	}
-	if status := c.reader.Status(w, r); status != nil {
+	for _, status := range c.reader.Statuses(w, r) {
 		t.call(ctx, func() error {
-			_, err := c.dynamic.Resource(status.Resource).Namespace(w.Namespace).Patch(ctx, w.Name, types.MergePatchType, status.Patch, metav1.PatchOptions{}, status.Subresources...)
+			_, err := c.dynamic.Resource(status.Resource).Namespace(w.Namespace).Patch(ctx, status.Name, types.MergePatchType, status.Patch, metav1.PatchOptions{}, status.Subresources...)
 			return err
 		})
 	}

@@ -34,6 +34,7 @@ func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
 		return err
 	})
 	loops.Go(func() error { return tidying(ctx) })
+	loops.Go(func() error { return c.releaseGroups(ctx, live) })
 	look := func(pod *corev1.Pod) {
 		if _, _, ok := c.member(pod); ok {
 			queue.Add(cache.MetaObjectToName(pod))
@@ -59,7 +60,7 @@ func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
 
 // tidy returns when to look at the Pod again, or 0.
 func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.Live) (again time.Duration, err error) {
-	pod, services := c.pods.get(name.Namespace, name.Name), c.services.by(byPod, name.String())
+	pod, services := c.pods.Get(name.Namespace, name.Name), c.services.by(byPod, name.String())
 	if pod == nil && len(services) > 0 {
 		if pod, err = c.getPod(ctx, name.Namespace, name.Name); err != nil {
 			return 0, err

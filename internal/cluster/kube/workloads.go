@@ -5,21 +5,45 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/claims"
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/hints"
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
 // objects shows the caches to package workload.
 type objects struct{ c *Cluster }
 
-func (o objects) Object(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
-	return o.c.workloads[resource].get(namespace, name)
+func (o objects) Object(key workload.Key) *unstructured.Unstructured {
+	if i := o.c.workloads[workload.Key{APIVersion: key.APIVersion, Kind: key.Kind}]; i != nil {
+		return i.Get(key.Namespace, key.Name)
+	}
+	return nil
 }
+
+func (o objects) Parts(key workload.Key) (parts []*unstructured.Unstructured) {
+	parent := key.String()
+	for _, i := range o.c.workloads {
+		parts = append(parts, i.by(byParent, parent)...)
+	}
+	return parts
+}
+
+func (o objects) Pod(namespace, name string) *corev1.Pod {
+	if pod := o.c.pods.Get(namespace, name); pod != nil && !created(pod) {
+		return pod
+	}
+	return nil
+}
+
+func (o objects) Node(name string) *corev1.Node { return o.c.nodes.Get("", name) }
 
 func (o objects) Pods(key workload.Key) []*corev1.Pod { return o.c.pods.by(byWorkload, key.String()) }
 
@@ -30,7 +54,13 @@ func (o objects) HeldFor(pod *corev1.Pod) string {
 	return pod.Annotations[annotationWorkloadUID]
 }
 
-func (o objects) Obstacle(pod *corev1.Pod) string { return o.c.volumeObstacle(pod) }
+func (o objects) ReadClaims(pods []*corev1.Pod, roles []gang.Role) {
+	members := make([]claims.Member, len(pods))
+	for i, pod := range pods {
+		members[i] = claims.Member{Pod: pod, Role: &roles[i], Count: 1}
+	}
+	o.c.claims.Resolve(members)
+}
 
 func workloadIndex(pod *corev1.Pod, listed bool) string {
 	if !listed {
@@ -62,40 +92,31 @@ func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Worklo
 		changed(now)
 	}
 	// Those that came first are first in line, if their gangs have yet to be made.
-	waiting := slices.DeleteFunc(c.pods.all(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" || !c.asks(pod) })
+	waiting := slices.DeleteFunc(c.pods.All(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" || !c.asks(pod) })
 	slices.SortFunc(waiting, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	for _, pod := range waiting {
-		touch(workload.Of(pod))
+		touch(c.reader.Workload(pod))
 	}
 
-	usersOf := func(namespace, claim string) {
-		for _, key := range c.pods.GetIndexer().ListIndexFuncValues(byAsking) {
-			pods := c.pods.by(byAsking, key)
-			if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-				return pod.Namespace == namespace && pod.Spec.NodeName == "" && slices.Contains(claimNames(pod), claim)
-			}) {
-				touch(workload.Of(pods[0]))
+	// Claims change far more often than it is worth looking for their users.
+	namespaces := hints.New[string](ctx)
+	go func() {
+		_ = namespaces.Follow(c.log, 1, func(_ context.Context, namespace string) error { // it has no error to give
+			for _, key := range c.withClaims(namespace) {
+				touch(key)
 			}
-		}
-	}
-	watchers := []watcher{
+			return nil
+		})(ctx)
+	}()
+	watchers := append(c.claimWatchers(func(namespace string) { namespaces.AddAfter(namespace, claimsGather) }),
 		c.pods.on(func(old, now *corev1.Pod) {
 			for _, key := range c.concerned(old, now) {
 				touch(key)
 			}
-		}),
-		c.claims.on(func(old, now *corev1.PersistentVolumeClaim) {
-			usersOf(cmp.Or(now, old).Namespace, cmp.Or(now, old).Name)
-		}),
-		c.volumes.on(func(_, now *corev1.PersistentVolume) {
-			if now != nil && now.Spec.ClaimRef != nil {
-				usersOf(now.Spec.ClaimRef.Namespace, now.Spec.ClaimRef.Name)
-			}
-		}),
-	}
+		}))
 	for _, i := range c.workloads {
 		watchers = append(watchers, i.on(func(old, now *unstructured.Unstructured) {
-			for _, key := range workload.Concerning(cmp.Or(now, old)) {
+			for _, key := range c.reader.Concerning(cmp.Or(now, old)) {
 				if c.settings.Covers(key.Namespace) {
 					touch(key)
 				}
@@ -105,19 +126,42 @@ func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Worklo
 	return follow(ctx, watchers...)
 }
 
+// claimsGather is how long changes to claims are left to gather.
+const claimsGather = 50 * time.Millisecond
+
+// withClaims are the workloads that have a waiting Pod with claims, in a namespace or in all.
+func (c *Cluster) withClaims(namespace string) []workload.Key {
+	keys := sets.New[workload.Key]()
+	for _, pod := range c.pods.by(byClaims, waitsWithClaims) {
+		if namespace == "" || pod.Namespace == namespace {
+			keys.Insert(c.reader.Workload(pod))
+		}
+	}
+	return keys.UnsortedList()
+}
+
 // concerned are the workloads that a change to a Pod bears on.
 func (c *Cluster) concerned(old, now *corev1.Pod) (keys []workload.Key) {
-	if old != nil && now != nil && old.UID == now.UID && now.DeletionTimestamp == nil && !finished(now) && (objects{c}).HeldFor(now) != "" {
+	// A Binding in a composite may let its other groups start.
+	if old != nil && now != nil && old.UID == now.UID && now.DeletionTimestamp == nil && !finished(now) && (objects{c}).HeldFor(now) != "" &&
+		(old.Spec.NodeName != "" || now.Spec.SchedulingGroup == nil) {
 		return nil // its gang has it already
 	}
 	for _, pod := range []*corev1.Pod{old, now} {
 		if pod == nil || created(pod) {
 			continue
 		}
-		// Another scheduler's Pod matters only among Pods that ask for Muster.
-		if key := workload.Of(pod); !slices.Contains(keys, key) && (c.asks(pod) || len(c.pods.by(byAsking, key.String())) > 0) {
-			keys = append(keys, key)
+		for _, key := range c.reader.ConcerningPod(pod) {
+			// Another scheduler's Pod matters only among Pods that ask for Muster.
+			if !slices.Contains(keys, key) && (c.asks(pod) || c.anyAsks(key)) {
+				keys = append(keys, key)
+			}
 		}
 	}
 	return keys
+}
+
+func (c *Cluster) anyAsks(key workload.Key) bool {
+	asks := func(key workload.Key) bool { return len(c.pods.by(byAsking, key.String())) > 0 }
+	return asks(key) || slices.ContainsFunc(objects{c}.Parts(key), func(part *unstructured.Unstructured) bool { return asks(workload.KeyOfObject(part)) })
 }

@@ -1,0 +1,39 @@
+package gang
+
+import (
+	"slices"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// ClaimsUnread is what a submitted member with claims awaits, until a cluster has read them.
+const ClaimsUnread = "its cluster has yet to read its volume claims and resource claims"
+
+// HasClaims reports whether any member has volume claims or resource claims.
+func (r *Record) HasClaims() bool {
+	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.Needs.Claims })
+}
+
+// Claimed gives a submitted gang its roles as a cluster has read their claims. An adopted
+// gang gets that in its roster. The gang stays with one cluster's reading, unless that
+// awaits something and another's does not.
+type Claimed struct {
+	Attempt int
+	Cluster string
+	Roles   []Role
+}
+
+func (in Claimed) apply(s *step) bool {
+	awaits := func(role Role) bool { return role.Needs.Awaited != "" }
+	elsewhere := slices.ContainsFunc(s.Roles, func(role Role) bool { return role.Needs.Cluster != "" && role.Needs.Cluster != in.Cluster })
+	if !s.in(in.Attempt, events.StateQueued) || s.Adopted() || Count(in.Roles) != s.Present() || same(in.Roles, s.Roles) ||
+		elsewhere && (slices.ContainsFunc(in.Roles, awaits) || !slices.ContainsFunc(s.Roles, awaits)) {
+		return false
+	}
+	s.Roles = in.Roles
+	if s.Revision++; s.InLine() {
+		s.Run = Run{} // a Slurm job that was asked for may no longer suit
+		s.queue()
+	}
+	return true
+}

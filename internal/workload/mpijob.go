@@ -1,0 +1,36 @@
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// mpiJobKind makes one gang of the workers and their launcher, whose Pod comes from a Job.
+var mpiJobKind = &kind{apiVersion: "kubeflow.org/v2beta1", name: "MPIJob", resource: "mpijobs", byOwner: true, read: readMPIJob}
+
+type mpiJob struct {
+	Spec struct {
+		Replicas       map[string]replicaSpec `json:"mpiReplicaSpecs"`
+		Policy         runPolicy              `json:"runPolicy"`
+		LauncherPolicy string                 `json:"launcherCreationPolicy"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []condition `json:"conditions"`
+	} `json:"status"`
+}
+
+func readMPIJob(s *reading) {
+	var j mpiJob
+	if s.MinPath = "spec.mpiReplicaSpecs"; !s.decode(&j) {
+		return
+	}
+	launcher := replicas(j.Spec.Replicas, "Launcher", 1)
+	launched := slices.ContainsFunc(s.all, func(pod *corev1.Pod) bool {
+		return roleName(pod) == launcher.role && (isLive(pod) || pod.Status.Phase == corev1.PodSucceeded)
+	})
+	if j.Spec.LauncherPolicy == "WaitForWorkersReady" && !launched {
+		s.expect(s.MinPath+".Launcher.template", new(j.Spec.Replicas["Launcher"].Template), launcher.min, map[string]string{JobRole: launcher.role})
+	}
+	s.readReplicas(launcher, replicas(j.Spec.Replicas, "Worker", 0), j.Spec.Policy, j.Status.Conditions)
+}
