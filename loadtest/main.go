@@ -21,7 +21,7 @@ func main() {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(loadCommand(), configCommand(), checkCommand())
-	root.AddCommand(faultsCommand(), failoverCommand(), shareCommand(), soakCommand(), serverCommand())
+	root.AddCommand(faultsCommand(), failoverCommand(), shareCommand(), soakCommand(), speedCommand(), serverCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once

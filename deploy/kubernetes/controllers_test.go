@@ -97,7 +97,7 @@ func testJobSetStages(t *testing.T, b bed) {
 	s.nodes.Exit(0, pods.Names()...)
 
 	s.Apply(own(job("train-launcher-0", 1, ofSet("launcher", 0))))
-	assert.Contains(t, s.awaitUnbound("train", events.ReasonNeverFits), "needs 3 members")
+	assert.Contains(t, s.awaitUnbound("train", events.ReasonNeverFits), "1 member with 4 cpu and 2 members")
 	s.nodes.Add(1)
 	s.awaitPods("train", 1, 0)
 	s.awaitHeld()
@@ -127,7 +127,7 @@ func testExclusiveJobs(t *testing.T, b bed) {
 	exclusive := func(p *corev1.PodTemplateSpec) {
 		keyed := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}}
 		p.Spec.Affinity = &corev1.Affinity{
-			PodAffinity:     &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "rack", LabelSelector: keyed, MatchLabelKeys: []string{key}}}},
+			PodAffinity:     &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "rack", LabelSelector: new(metav1.LabelSelector), MatchLabelKeys: []string{key}}}},
 			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "rack", LabelSelector: keyed, MismatchLabelKeys: []string{key}}}},
 		}
 	}

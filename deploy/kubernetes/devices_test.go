@@ -118,12 +118,17 @@ func testRemoteDevices(t *testing.T, b bed) {
 
 func testSharedClaim(t *testing.T, b bed) {
 	s := b.fake(t, 2).withDevices().start()
-	s.Apply(s.slice(s.node(1), "a", "a"), job("train", 3, sharing("common")))
+	s.Apply(s.slice(s.node(1), "a", "a"), job("train", 3, sharing("common"), cpu("1300m")))
 	assert.Contains(t, s.awaitUnbound("train", events.ReasonClaimsNotReady), "common does not exist")
 	s.Apply(s.resourceClaim("common"))
 	id, pods := s.awaitRunning("train", 3)
 	assert.Equal(t, []string{s.node(1) + "/d0 for 3"}, s.held())
 	assert.Equal(t, []string{s.node(1)}, slices.Compact(pods.Nodes()))
+
+	// The node is full, so a replacement must inherit its slot.
+	s.Kubectl("delete", "pod", pods[0].Name)
+	pods = s.awaitPods("train", 3, 0)
+	s.eventually(func(c assert.TestingT) { assert.Equal(c, []string{s.node(1) + "/d0 for 3"}, s.held()) })
 	s.nodes.Exit(0, pods.Names()...)
 	s.stories.Await(id, events.Succeeded)
 	assert.Empty(t, s.held())
@@ -164,6 +169,20 @@ func testDevicesOfAFailedStart(t *testing.T, b bed) {
 	s.awaitEnd(s.gang("train"), events.Failed, events.ReasonStartFailed)
 	assert.Empty(t, s.held())
 	assert.Len(t, s.pods("train").Unbound().Names(), 2)
+}
+
+func testDevicesOfARefusedJoiner(t *testing.T, b bed) {
+	s := b.fake(t, 2).withDevices()
+	s.Apply(s.slice(s.node(0), "a"))
+	s.start()
+	s.Apply(podGroup("serve", "minMember: 1"), deployment("serve", 2, claiming("one")))
+	s.awaitPods("serve", 1, 1)
+	s.refuseBindings(s.node(1))
+	s.Apply(s.slice(s.node(1), "a"))
+	s.eventually(func(c assert.TestingT) {
+		assert.Contains(c, s.muster.Command("why", s.gang("serve")).Run(t), "spoken for")
+		assert.Equal(c, []string{s.node(0) + "/d0 for 1"}, s.held())
+	})
 }
 
 func testSubmittedClaims(t *testing.T, b bed) {

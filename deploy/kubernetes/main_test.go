@@ -93,6 +93,7 @@ func TestFakeNodes(t *testing.T) {
 		"a claim's selector picks its node":      testDeviceSelector,
 		"preemption releases devices":            testDevicePreemption,
 		"a failed start releases devices":        testDevicesOfAFailedStart,
+		"a refused joiner releases devices":      testDevicesOfARefusedJoiner,
 		"a submitted gang has claims":            testSubmittedClaims,
 		"a zonal volume picks the zone":          testZonalVolume,
 		"a volume is provisioned before a start": testProvisioning,

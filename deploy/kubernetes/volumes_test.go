@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
 )
 
@@ -89,10 +90,15 @@ func testProvisioningFails(t *testing.T, b bed) {
 
 func testLocalVolumes(t *testing.T, b bed) {
 	s := b.fake(t, 3)
-	s.Apply(s.storageClass("provisioner: kubernetes.io/no-provisioner"), volumeClaim("a", s.Name), volumeClaim("b", s.Name),
+	s.Apply(s.storageClass("provisioner: kubernetes.io/no-provisioner"), volumeClaim("a", s.Name),
 		s.volume("one", s.Name, corev1.LabelHostname, s.node(1)), s.volume("two", s.Name, corev1.LabelHostname, s.node(2)))
 	s.start()
-	s.Apply(podGroup("train", "minMember: 2"), pod("a", inGroup("train"), cpu("1"), mounting("a")), pod("b", inGroup("train"), cpu("1"), mounting("b")))
+	s.Apply(podGroup("train", "minMember: 2"), pod("a", inGroup("train"), cpu("1"), mounting("a")), pod("b", inGroup("train"), cpu("1"), func(p *corev1.PodTemplateSpec) {
+		claim := testbed.Decode[corev1.PersistentVolumeClaim](t, s.Kubectl("get", "pvc", "a", "-o", "json"))
+		p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{
+			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec}},
+		}}}
+	}))
 	_, pods := s.awaitRunning("train", 2)
 	assert.Equal(t, []string{s.node(1), s.node(2)}, pods.Nodes())
 	assert.Equal(t, []string{"Bound", "Bound"}, strings.Fields(s.Kubectl("get", "pvc", "-o", "jsonpath={.items[*].status.phase}")))

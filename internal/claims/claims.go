@@ -13,6 +13,7 @@ import (
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/lru"
 
@@ -56,7 +57,7 @@ type Reader struct {
 
 // NewReader calls nothing.
 func NewReader(objects Objects) *Reader {
-	return &Reader{Objects: objects, memo: lru.New(1 << 17), selectors: sync.OnceValue(func() *cel.Cache {
+	return &Reader{Objects: objects, memo: lru.New(1 << 20), selectors: sync.OnceValue(func() *cel.Cache {
 		return cel.NewCache(1024, cel.Features{EnableConsumableCapacity: features.ConsumableCapacity})
 	})}
 }
@@ -96,6 +97,15 @@ func (m Member) limit(nodes *corev1.NodeSelector) {
 	if needs := &m.Role.Needs; nodes != nil && !slices.ContainsFunc(needs.Access, func(other corev1.NodeSelector) bool { return other.String() == nodes.String() }) {
 		needs.Access = append(needs.Access, *nodes)
 	}
+}
+
+// Reaches takes nil for all nodes.
+func Reaches(node *corev1.Node, nodes *corev1.NodeSelector) bool {
+	if nodes == nil {
+		return true
+	}
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(nodes).Match(node) // one that does not parse matches none
+	return matches
 }
 
 func onNode(name string) *corev1.NodeSelector {

@@ -70,7 +70,7 @@ func newReader(t *testing.T) *claims.Reader {
 	}
 	const waits = "volumeBindingMode: WaitForFirstConsumer, provisioner: "
 	return claims.NewReader(claims.Objects{
-		Nodes:         objects[corev1.Node](t, "n1 ", "n2 "),
+		Nodes:         objects[corev1.Node](t, "n1 metadata: {labels: {host: n1}}", "n2 metadata: {labels: {host: n2}}"),
 		DeviceClasses: objects[resourcev1.DeviceClass](t, class("gpu"), class("link")),
 		Slices: objects[resourcev1.ResourceSlice](t, slice("n1", "gpu", "nodeName: n1", gpu("a", true)+gpu("b", false)),
 			slice("n2", "gpu", "nodeName: n2", gpu("a", false)+gpu("b", false)), slice("fabric", "link", "allNodes: true", "{name: l}")),
@@ -79,7 +79,7 @@ func newReader(t *testing.T) *claims.Reader {
 		ResourceClaims: objects[resourcev1.ResourceClaim](t, "shared "+requests("gpu", "")),
 		StorageClasses: objects[storagev1.StorageClass](t, "local "+waits+"kubernetes.io/no-provisioner",
 			"disk "+waits+"csi, allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [east]}]}]"),
-		Volumes: objects[corev1.PersistentVolume](t, local("v1", "n1"), local("v2", "n2"), "old metadata: {labels: {topology.kubernetes.io/zone: east__west}}"),
+		Volumes: objects[corev1.PersistentVolume](t, local("v1", "n1"), local("v2", "n2"), local("v3", "n2"), "old metadata: {labels: {topology.kubernetes.io/zone: east__west}}"),
 		VolumeClaims: objects[corev1.PersistentVolumeClaim](t, "l1 spec: {storageClassName: local}", "l2 spec: {storageClassName: local}", "l3 spec: {storageClassName: local}",
 			"huge spec: {storageClassName: local, resources: {requests: {storage: 2Gi}}}", "disk spec: {storageClassName: disk}", "immediate ",
 			"bound metadata: {annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: old}"),
@@ -159,11 +159,13 @@ func TestVolumes(t *testing.T) {
 		"huge":      {"no free volume suits"},
 		"l1 l2":     {"n1 n2 apart by host", "n1 n2 apart by host"},
 		"l1 l1":     {"n1", "n1"},
-		"l1 l2 l3":  {"n1", "n2", "no free volume suits"},
+		"l1 l2 l3":  {"n1", "n2", "n2"},
+		"l1+l2 l3":  {"n2", "n1"},
+		"l1+l2+l3":  {"no free volume suits"},
 	} {
 		var specs []string
 		for name := range strings.FieldsSeq(names) {
-			specs = append(specs, "volumes: [{name: v, persistentVolumeClaim: {claimName: "+name+"}}]")
+			specs = append(specs, "volumes: [{persistentVolumeClaim: {claimName: "+strings.ReplaceAll(name, "+", "}}, {persistentVolumeClaim: {claimName: ")+"}}]")
 		}
 		for i, role := range resolve(t, r, specs...) {
 			if role.Needs.Awaited != "" {

@@ -95,19 +95,17 @@ func (r *Reader) resolveDevices(members []Member) {
 		return
 	}
 	s, asks, nodes := r.stock(), r.asks(), byName(r.Nodes.All())
-	troubles, remote := map[string]string{}, r.remotePlan(s, nodes)
+	troubles := map[string]string{}
 	for _, w := range wants {
 		if _, known := troubles[w.resource]; !known {
 			troubles[w.resource] = r.trouble(s, w.ask, nodes, asks[w.resource] != nil)
 		}
-		first := w.users[0]
 		if trouble := troubles[w.resource]; trouble != "" {
-			first.await("%s cannot be met: %s", w.title, trouble)
-		} else if s.isRemote(w.ask) && !remote(w) {
-			first.await("%s cannot be met yet: too few of its devices are free for the whole gang", w.title)
+			w.users[0].await("%s cannot be met: %s", w.title, trouble)
 		}
 		w.request(s)
 	}
+	r.planRemote(s, nodes, slices.DeleteFunc(wants, func(w *want) bool { return !s.isRemote(w.ask) || troubles[w.resource] != "" }))
 }
 
 // want limits a member by a claim that has its devices, and returns any other.
@@ -138,7 +136,7 @@ func (w *want) request(s *stock) {
 	requests.Add(first.Role.Needs.Requests, 1)
 	first.Role.Needs.Requests = requests
 	if label := s.scope(w.ask); label != "" && !w.each && (len(w.users) > 1 || first.Count > 1) {
-		group := gang.Group{Name: w.title, Label: label}
+		group := gang.Group{Name: w.title, Label: label, Shares: true}
 		for _, m := range w.users {
 			if !slices.Contains(m.Role.Groups, group) {
 				m.Role.Groups = append(m.Role.Groups, group)
@@ -157,37 +155,11 @@ func (r *Reader) trouble(s *stock, a *ask, nodes []*corev1.Node, counted bool) s
 		_, err := s.Get(name)
 		failure = cmp.Or(failure, err)
 	}
-	for i := 0; i < len(nodes) && failure == nil; i++ {
+	for i, known := 0, failure == nil; i < len(nodes) && known; i++ {
 		room := r.room(s, a, nodes[i], nil)
-		if failure = room.err; room.copies > 0 {
+		if failure = cmp.Or(failure, room.err); room.copies > 0 {
 			return ""
 		}
 	}
 	return cmp.Or(failure, errors.New("no node has enough devices that suit it; see kubectl get resourceslices")).Error()
-}
-
-// remotePlan returns a function that reports whether a want can be met beside all those before it,
-// on any node. Placement cannot count devices that several nodes reach.
-func (r *Reader) remotePlan(s *stock, nodes []*corev1.Node) func(*want) bool {
-	var l *Ledger
-	full := map[string]bool{}
-	return func(w *want) bool {
-		if l == nil {
-			l = r.NewLedger(r.ResourceClaims.All())
-		}
-		left := 1
-		if w.each {
-			left = w.users[0].Count
-		}
-		for i := 0; i < len(nodes) && left > 0; i++ {
-			for view := w.resource + s.view(nodes[i]); left > 0 && !full[view]; {
-				if allocations, _ := l.Allocate(nodes[i], w.claim); allocations != nil { // trouble has told of any error
-					left--
-				} else {
-					full[view] = true
-				}
-			}
-		}
-		return left == 0
-	}
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -17,6 +18,8 @@ type static struct {
 	name    string
 	users   []Member
 	volumes []*corev1.PersistentVolume
+	// each says that every one of its user's count has a claim of its own.
+	each bool
 }
 
 // Suiting are the volumes that a claim could have, wherever they are, the smallest first. The same
@@ -59,7 +62,7 @@ func spread(statics []*static) bool {
 	members, roles, scopes := 0, map[*gang.Role]bool{}, map[string]bool{}
 	places := make([]map[string]corev1.NodeSelectorTerm, len(statics))
 	for i, s := range statics {
-		if len(s.users) > 1 || roles[s.users[0].Role] {
+		if len(s.users) > 1 || !s.each && s.users[0].Count > 1 || roles[s.users[0].Role] {
 			return false
 		}
 		members, roles[s.users[0].Role], places[i] = members+s.users[0].Count, true, map[string]corev1.NodeSelectorTerm{}
@@ -76,11 +79,8 @@ func spread(statics []*static) bool {
 	}
 	mark := map[string]string{volumeLabel: digest(statics[0].name, statics[0].users[0].Pod.UID)}
 	for i, s := range statics {
-		m, nodes := s.users[0], new(corev1.NodeSelector)
-		for _, place := range slices.Sorted(maps.Keys(places[i])) {
-			nodes.NodeSelectorTerms = append(nodes.NodeSelectorTerms, places[i][place])
-		}
-		if m.limit(nodes); members > 1 {
+		m := s.users[0]
+		if m.limit(anyOf(places[i])); members > 1 {
 			labels := maps.Clone(mark)
 			maps.Copy(labels, m.Role.Labels)
 			m.Role.Labels, m.Role.Needs.AntiAffinity = labels, append(m.Role.Needs.AntiAffinity, gang.PodTerm{
@@ -91,18 +91,51 @@ func spread(statics []*static) bool {
 	return true
 }
 
-// assign gives each claim the first volume that is left, and its users that volume's nodes.
-func assign(statics []*static) {
-	taken := map[string]bool{}
-	for _, s := range statics {
-		i := slices.IndexFunc(s.volumes, func(v *corev1.PersistentVolume) bool { return !taken[v.Name] })
-		for _, m := range s.users {
-			if i < 0 {
-				m.await("no free volume suits the volume claim %s, and its class makes none; add one", s.name)
-				continue
+// assign gives each member's claims the first volumes that are left in one place, and their users that place.
+func (r *Reader) assign(statics []*static) {
+	taken, nodes := map[*corev1.PersistentVolume]bool{}, r.Nodes.All()
+	for len(statics) > 0 {
+		m, n := statics[0].users[0], 1
+		for n < len(statics) && statics[n].users[0].Role == m.Role {
+			n++
+		}
+		own, affinity := statics[:n], nodeaffinity.GetRequiredNodeAffinity(m.Pod)
+		statics = statics[n:]
+		i := slices.IndexFunc(own[0].volumes, func(v *corev1.PersistentVolume) bool {
+			return !taken[v] && slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+				matches, _ := affinity.Match(node) // one that does not parse matches none
+				return matches && !node.Spec.Unschedulable && Reaches(node, Reach(v))
+			}) && takeTogether(own, Reach(v), taken)
+		})
+		for _, s := range own {
+			for _, user := range s.users {
+				if i < 0 {
+					user.await("no free volume suits the volume claim %s, within reach of its Pod's nodes and its other volumes; add one", s.name)
+				} else {
+					user.limit(Reach(own[0].volumes[i]))
+				}
 			}
-			taken[s.volumes[i].Name] = true
-			m.limit(Reach(s.volumes[i]))
 		}
 	}
+}
+
+// takeTogether takes a volume in one place for every claim, or none.
+func takeTogether(statics []*static, place *corev1.NodeSelector, taken map[*corev1.PersistentVolume]bool) bool {
+	chosen := map[*corev1.PersistentVolume]bool{}
+	for _, s := range statics {
+		left := 1
+		if s.each {
+			left = s.users[0].Count
+		}
+		for _, v := range s.volumes {
+			if left > 0 && !taken[v] && !chosen[v] && (Reach(v) == nil || Reach(v).String() == place.String()) {
+				chosen[v], left = true, left-1
+			}
+		}
+		if left > 0 {
+			return false
+		}
+	}
+	maps.Copy(taken, chosen)
+	return true
 }

@@ -78,28 +78,29 @@ func Reach(v *corev1.PersistentVolume) *corev1.NodeSelector {
 
 func (r *Reader) resolveVolumes(members []Member) {
 	var statics []*static
-	named := map[string]*static{}
+	named, seen := map[string]*static{}, map[string]bool{}
 	for _, m := range members {
 		for _, c := range r.VolumesOf(m.Pod) {
-			claim := r.unbound(m, c)
+			claim := r.unbound(m, c, !seen[c.Name])
+			seen[c.Name] = true
 			if claim == nil {
 				continue
 			}
 			s := named[c.Name]
 			if s == nil || c.template != nil {
-				s = &static{name: c.Name, volumes: r.Suiting(claim)}
+				s = &static{name: c.Name, volumes: r.Suiting(claim), each: c.template != nil}
 				named[c.Name], statics = s, append(statics, s)
 			}
 			s.users = append(s.users, m)
 		}
 	}
 	if len(statics) > 0 && !spread(statics) {
-		assign(statics)
+		r.assign(statics)
 	}
 }
 
 // unbound limits a member by one claim. It returns the claim if that needs one of the volumes that exist.
-func (r *Reader) unbound(m Member, c VolumeClaim) *corev1.PersistentVolumeClaim {
+func (r *Reader) unbound(m Member, c VolumeClaim, first bool) *corev1.PersistentVolumeClaim {
 	claim := c.Claim
 	if claim == nil && c.template != nil {
 		claim = &corev1.PersistentVolumeClaim{Spec: c.template.Spec}
@@ -115,7 +116,7 @@ func (r *Reader) unbound(m Member, c VolumeClaim) *corev1.PersistentVolumeClaim 
 	case class == nil && m.Pod.UID == "" && c.template != nil: // it will be bound once the Pod is made
 	case class == nil:
 		m.await("the volume claim %s is not bound, and its class does not wait for a first consumer; see kubectl describe pvc %[1]s", c.Name)
-	case claim.Annotations[SelectedNode] != "":
+	case claim.Annotations[SelectedNode] != "" && first && m.Count <= 1: // others may reach the volume from elsewhere
 		m.limit(onNode(claim.Annotations[SelectedNode]))
 	case Provisions(class):
 		m.limit(allowed(class))

@@ -87,7 +87,7 @@ func (s *step) closeGaps() {
 			continue
 		}
 		// An extra may be anywhere, and a segment or a group needs its member in one place.
-		for ; extra < len(s.Members) && s.Topology.Segment == 0 && len(s.Roles[m.Role].Groups) == 0 && !m.Expected; extra++ {
+		for ; extra < len(s.Members) && s.Topology.Segment == 0 && len(s.Roles[m.Role].lastingGroups()) == 0 && !m.Expected; extra++ {
 			if other := &s.Members[extra]; other.Extra && other.stays() {
 				m.Extra, other.Extra = true, false
 				break

@@ -61,7 +61,11 @@ func (r *Record) Joiners() (joiners []Joiner) {
 // mayFill keeps a group's room for its own Pods, and an expected member's for its role's.
 func (r *Record) mayFill(m *Member, role int) bool {
 	its, other := &r.Roles[m.Role], &r.Roles[role]
-	return slices.Equal(its.Groups, other.Groups) && (!m.Expected || its.Name == other.Name)
+	return slices.Equal(its.lastingGroups(), other.lastingGroups()) && (!m.Expected || its.Name == other.Name)
+}
+
+func (r *Role) lastingGroups() []Group {
+	return slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.Shares })
 }
 
 // Seated lists the ranks whose room is booked: those of the members that have not

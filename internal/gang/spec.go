@@ -94,6 +94,8 @@ type Topology struct {
 type Group struct {
 	Name  string `json:"name"`
 	Label string `json:"label"`
+	// Shares marks one that lasts only until the resource claim which they share has its devices.
+	Shares bool `json:"shares,omitempty"`
 }
 
 // Role is a run of members made from one template. The first Min are needed,

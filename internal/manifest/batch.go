@@ -33,6 +33,8 @@ type delay struct {
 	at        place
 	from      int
 	why, cure string
+	// handled says that Muster allows for it, unless the Pods are in a PodGroup.
+	handled bool
 }
 
 func (r *reader) checkBatch(b *batch) {

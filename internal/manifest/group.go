@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,6 +38,12 @@ func shelve(sources []*source) *shelf {
 				all.objects[mark] = cmp.Or(all.objects[mark], o)
 			}
 			all.sources[o], all.parts[workload.Parent(o)] = s, append(all.parts[workload.Parent(o)], o)
+		}
+	}
+	// The UID that a file gives an owner is not the one that it has here.
+	for o, s := range all.sources {
+		if whole := (&group{shelf: all, viewer: s}).Object(workload.Parent(o)); whole != nil {
+			o.SetOwnerReferences(controlledBy(whole.GetAPIVersion(), whole.GetKind(), whole.GetName(), whole.GetUID()))
 		}
 	}
 	return all
@@ -115,7 +122,7 @@ func (all *grouping) add(view workload.Reader, s *source, b *batch) {
 		}
 		g := all.find(key, definer, cmp.Or(definer, s))
 		g.pods, g.byKey[named], g.batches[pod] = append(g.pods, pod), append(g.byKey[named], pod), b
-		if b.delay != nil && i >= b.delay.from {
+		if b.delay != nil && i >= b.delay.from && (!b.delay.handled || strings.HasSuffix(key.Kind, "PodGroup")) {
 			g.late, g.delay = g.late+1, b.delay
 		}
 	}

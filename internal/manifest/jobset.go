@@ -38,7 +38,12 @@ func jobSet(s *source) {
 		for j, on := range r.DependsOn {
 			if !slices.Contains(earlier, on.Name) {
 				s.At(fmt.Sprintf("%s.dependsOn[%d].name", path, j)).Errorf("no replicated job named %q comes before this one; name one that does", on.Name)
+			} else if on.Status != "Ready" && on.Status != "Complete" {
+				s.At(fmt.Sprintf("%s.dependsOn[%d].status", path, j)).Errorf("expected Ready or Complete")
 			}
+		}
+		if slices.Contains(earlier, r.Name) {
+			s.At(path+".name").Errorf("there is already a replicated job %q; give each its own name", r.Name)
 		}
 		earlier = append(earlier, r.Name)
 		jobs, each := s.count(path+".replicas", r.Replicas, 0), s.atOnce(path+".template.spec", &r.Template.Spec)
@@ -56,5 +61,9 @@ func jobSet(s *source) {
 				pod.Name, pod.OwnerReferences = job.GetName()+"-"+index, controlledBy("batch/v1", "Job", job.GetName(), job.GetUID())
 				pod.Labels[workload.ReplicatedJob], pod.Labels[workload.JobIndex], pod.Labels[workload.CompletionIndex] = r.Name, strconv.Itoa(i/each), index
 			}})
+		if len(r.DependsOn) > 0 || i > 0 && spec.Startup.Order == "InOrder" {
+			s.batches[len(s.batches)-1].delay = &delay{at: s.at(path), handled: true,
+				why: "this replicated job is made only once others run", cure: "take its Pods out of the PodGroup's minimum, or do without the PodGroup"}
+		}
 	}
 }

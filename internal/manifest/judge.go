@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,9 +17,9 @@ func (r *reader) judge(g *group) {
 		r.refusePinning(g)
 	}
 	home, size, least := g.home(), len(g.pods), read.Roster.Min
-	kind := g.key.Kind
-	if g.source != nil && kind != "Pod" {
-		kind = g.source.kind
+	kind, minField := g.key.Kind, "minMember"
+	if g.source != nil && kind == "PodGroup" && g.source.kind == "Job" { // Volcano's
+		kind, minField = g.source.kind, "minAvailable"
 	}
 	r.Gangs = append(r.Gangs, Gang{File: home.file, Kind: kind, Name: g.key.Name, Size: size, Min: least})
 	if g.delay != nil && least > 1 && size >= least && size-g.late < least {
@@ -37,7 +38,7 @@ func (r *reader) judge(g *group) {
 	case g.source == nil && least == 0 && !r.unreadGroups:
 		r.find(home.at("metadata"), MissingPodGroup, "%s %s/%s is not in these files; its Pods will wait until it exists", g.key.Kind, g.key.Namespace, g.key.Name)
 	case size < least && len(read.Faults) == 0 && !r.unreadPods:
-		r.find(home.at(read.MinPath), workload.MembersMissing, "the files have %d of the %d Pods that %s %s/%s needs; it will wait for the rest",
+		r.find(home.at(strings.Replace(read.MinPath, "minMember", minField, 1)), workload.MembersMissing, "the files have %d of the %d Pods that %s %s/%s needs; it will wait for the rest",
 			size, least, g.key.Kind, g.key.Namespace, g.key.Name)
 	}
 }

@@ -113,7 +113,7 @@ func (s *source) runJob(spec *batchv1.JobSpec) {
 		indexLabel = workload.CompletionIndex
 	}
 	if spec.Scheduling != nil {
-		checkTopology(s.body.At("spec.scheduling"))
+		checkScheduling(s.body.At("spec.scheduling"), "minCount")
 	}
 	spec.Suspend = nil
 	s.hold(spec)

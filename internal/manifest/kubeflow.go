@@ -34,6 +34,7 @@ func pyTorchJob(s *source) {
 func mpiJob(s *source) {
 	spec := decodeKnown[struct {
 		Replicas map[string]replicaSpec `json:"mpiReplicaSpecs"`
+		Launcher string                 `json:"launcherCreationPolicy"`
 		Policy   runPolicy              `json:"runPolicy"`
 	}](s.Field("spec"))
 	if workers, ok := spec.Replicas["Worker"]; ok && workers.Replicas == nil {
@@ -42,6 +43,10 @@ func mpiJob(s *source) {
 	}
 	s.hold(spec)
 	s.replicas("spec.mpiReplicaSpecs", spec.Replicas, "launcher", workload.JobRole)
+	if _, ok := spec.Replicas["Launcher"]; ok && spec.Launcher == "WaitForWorkersReady" && len(s.batches) > 0 {
+		s.batches[0].delay = &delay{at: s.at("spec.launcherCreationPolicy"), handled: true,
+			why: "the launcher is made only once the workers run", cure: "take it out of the PodGroup's minimum, or do without the PodGroup"}
+	}
 }
 
 func (s *source) replicas(path string, specs map[string]replicaSpec, leader, roleLabel string) {

@@ -147,3 +147,23 @@ func FuzzRead(f *testing.F) {
 	f.Add(object(volcano, "minTaskMember: {a: 1}, networkTopology: {}") + "---\n" + annotated("scheduling.k8s.io/group-name: x"))
 	f.Fuzz(func(t *testing.T, text string) { lint(t, "", text) })
 }
+
+func TestKindsInOrder(t *testing.T) {
+	const native = "scheduling.k8s.io/v1beta1 PodGroup"
+	stages := func(pod string) string {
+		return object("jobset.x-k8s.io/v1alpha2 JobSet", "replicatedJobs: [{name: a, template: {spec: {"+pod+"}}}, {name: b, dependsOn: [{name: a, status: Ready}], template: {spec: {"+pod+"}}}]")
+	}
+	inNative := object(job, "parallelism: 2, template: "+template("", "schedulingGroup: {podGroupName: x}"))
+	basic := object(native, "schedulingPolicy: {basic: {}}")
+	owned := strings.Replace(basic, "{name: x}", "{name: x, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: x, uid: u}]}", 1)
+	for want, files := range map[string][]string{
+		"a: JobSet x 2/2": {stages(plain)},
+		"b: PodGroup x 2/2, a:4 never-complete spec.replicatedJobs[1]": {stages(grouped), pair},
+		"a: Pod x-0 1/1, a: Pod x-1 1/1":                               {inNative, basic},
+		"a: Job x 2/2":                                                 {inNative, owned},
+		"a:4 invalid spec.scheduling.schedulingPolicy.gang.minCount":   {object(job, plain+", scheduling: {schedulingPolicy: {gang: {minCount: -2}}}")},
+		"a:4 invalid spec.schedulingPolicy":                            {object(native, "schedulingPolicy: {gang: {}}")},
+	} {
+		assert.Equal(t, want, strings.Join(summary(lint(t, "", files...)), ", "))
+	}
+}

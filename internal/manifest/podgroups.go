@@ -31,6 +31,10 @@ func nativeGroup(s *source) {
 	spec := decodeSpec[schedulingv1alpha3.PodGroupSpec](s)
 	s.checkPolicy("minCount")
 	s.hold(spec)
+	// If its Job is not in the files, it has a gang to show by itself.
+	if s.ownerPresent {
+		s.objects[0].SetOwnerReferences(controlledBy(s.owner().APIVersion, s.owner().Kind, s.owner().Name, ""))
+	}
 }
 
 func compositeGroup(s *source) {
@@ -57,15 +61,24 @@ func (s *source) warnEarly() {
 func templates(s *source) { decodeSpec[schedulingv1alpha3.WorkloadSpec](s) }
 
 func (s *source) checkPolicy(minimum string) {
-	policy, least := s.At("spec.schedulingPolicy"), int32(0)
-	if policy.Field("basic").Present() == policy.Field("gang").Present() {
+	policy := s.At("spec.schedulingPolicy")
+	if !policy.Present() || policy.Field("gang").Present() && !policy.Field("gang", minimum).Present() {
 		policy.Errorf("give either basic: {} or gang: {%s: N}", minimum)
-	} else if at := policy.Field("gang", minimum); policy.Field("gang").Present() {
+	}
+	checkScheduling(s.Field("spec"), minimum)
+}
+
+// checkScheduling serves for a Job's spec.scheduling too, where all may be left out.
+func checkScheduling(spec *yamldoc.Value, minimum string) {
+	policy, least := spec.Field("schedulingPolicy"), int32(0)
+	if policy.Present() && policy.Field("basic").Present() == policy.Field("gang").Present() {
+		policy.Errorf("give either basic: {} or gang: {%s: N}", minimum)
+	} else if at := policy.Field("gang", minimum); at.Present() {
 		if at.Muted().Decode(&least, yamldoc.Lenient); least < 1 && !at.Faulty() {
 			at.Errorf("expected 1 or more")
 		}
 	}
-	checkTopology(s.Field("spec"))
+	checkTopology(spec)
 }
 
 // checkTopology only warns of a constraint with no key, since the gang is clear without it.

@@ -30,6 +30,8 @@ type source struct {
 	// body has the object's spec. It is the document itself, but for a CronJob.
 	body    place
 	batches []batch
+	// ownerPresent says that its owner is in the files too.
+	ownerPresent bool
 }
 
 func (s *source) key() workload.Key {
@@ -70,7 +72,8 @@ func (r *reader) decodeSources() {
 	}
 	r.sources = slices.DeleteFunc(r.sources, func(s *source) bool {
 		// A dump of a cluster has a controller, and also the Pods that it made.
-		return s.kind != "PodGroup" && present[s.owner()] || !r.decode(s)
+		s.ownerPresent = present[s.owner()]
+		return !strings.HasSuffix(s.kind, "PodGroup") && s.ownerPresent || !r.decode(s)
 	})
 }
 

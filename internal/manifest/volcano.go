@@ -18,11 +18,13 @@ type volcanoSpec struct {
 	Queue           string              `json:"queue"`
 	PriorityClass   string              `json:"priorityClassName"`
 	SubGroupPolicy  []yamldoc.Any       `json:"subGroupPolicy"`
-	NetworkTopology *struct {
-		Mode     string `json:"mode"`
-		Tier     int32  `json:"highestTierAllowed"`
-		TierName string `json:"highestTierName"`
-	} `json:"networkTopology"`
+	NetworkTopology *networkTopology    `json:"networkTopology"`
+}
+
+type networkTopology struct {
+	Mode     string `json:"mode"`
+	Tier     int32  `json:"highestTierAllowed"`
+	TierName string `json:"highestTierName"`
 }
 
 func volcanoPodGroup(s *source) {
@@ -44,11 +46,12 @@ type volcanoTask struct {
 // volcanoJob's controller makes a PodGroup, which is all that Muster reads on a cluster.
 func volcanoJob(s *source) {
 	spec := decodeKnown[struct {
-		SchedulerName string `json:"schedulerName"`
-		MinAvailable  int32  `json:"minAvailable"`
-		Queue         string `json:"queue"`
+		SchedulerName   string           `json:"schedulerName"`
+		MinAvailable    int32            `json:"minAvailable"`
+		Queue           string           `json:"queue"`
+		NetworkTopology *networkTopology `json:"networkTopology"`
 	}](s.Field("spec"))
-	group := volcanoSpec{MinMember: new(int32(0)), MinTaskMember: map[string]int32{}, Queue: spec.Queue}
+	group := volcanoSpec{MinMember: new(int32(0)), MinTaskMember: map[string]int32{}, Queue: spec.Queue, NetworkTopology: spec.NetworkTopology}
 	for i := range s.items("spec.tasks", "task") {
 		path := fmt.Sprintf("spec.tasks[%d]", i)
 		task := decodeKnown[volcanoTask](s.At(path))

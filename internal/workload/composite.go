@@ -17,6 +17,7 @@ const compositeVersion, composite = "scheduling.k8s.io/v1alpha3", "CompositePodG
 var compositeKind = &kind{
 	apiVersion: compositeVersion, name: composite, resource: "compositepodgroups",
 	read: readComposite, status: groupStatus("CompositePodGroupInitiallyScheduled"), advice: "; create it",
+	loose: func(o *unstructured.Unstructured) bool { return isLoose(o, "spec") },
 }
 
 // branch is what a group adds to its composite's gang.
@@ -34,6 +35,10 @@ func readComposite(s *reading) {
 	}
 	s.obey(root.Spec, "spec")
 	s.joinTree()
+	if _, missing := s.ancestors(s.object); missing != (Key{}) { // it may be its own descendant
+		s.Roster.Min = 1
+		return
+	}
 	waiting, groups := map[string][]*corev1.Pod{}, map[string][]gang.Group{}
 	for _, pod := range s.Waiting {
 		waiting[groupName(pod)] = append(waiting[groupName(pod)], pod)

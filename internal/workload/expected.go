@@ -2,10 +2,20 @@ package workload
 
 import (
 	"maps"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster-scheduler/muster/internal/gang"
 )
+
+// workloadLabels are those that a controller gives all of a workload's Pods, and that their affinities may select by.
+var workloadLabels = []string{
+	SetName, GroupIndex, leaderWorkerPrefix + "group-key", jobSetPrefix + "jobset-name", jobSetPrefix + "jobset-uid",
+	"training.kubeflow.org/job-name", "training.kubeflow.org/operator-name",
+}
 
 // expect has room held for Pods that will come from the template at a path, once others
 // are bound. Waiting for them instead would be a deadlock. It returns them.
@@ -17,9 +27,21 @@ func (s *reading) expect(path string, template *corev1.PodTemplateSpec, count in
 	if !s.ours(template.Spec.SchedulerName) {
 		s.otherScheduler(Finding{Path: path + ".spec.schedulerName"}, "the template at "+path, template.Spec.SchedulerName)
 	}
-	first := len(s.expected)
+	first, spec, inherited := len(s.expected), template.Spec, map[string]string{}
+	// Where nodes are tainted with the name of a device, admission lets the Pods that ask for it in.
+	for _, name := range slices.Sorted(maps.Keys(gang.Requests(&spec))) {
+		toleration := corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+		if strings.Contains(toleration.Key, "/") && !slices.Contains(spec.Tolerations, toleration) {
+			spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)
+		}
+	}
+	for i := 0; i < len(workloadLabels) && len(s.Waiting) > 0; i++ {
+		if value, ok := s.Waiting[0].Labels[workloadLabels[i]]; ok {
+			inherited[workloadLabels[i]] = value
+		}
+	}
 	for range count {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.workload.Namespace, Labels: map[string]string{}}, Spec: template.Spec}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.workload.Namespace, Labels: maps.Clone(inherited)}, Spec: spec}
 		maps.Copy(pod.Labels, template.Labels)
 		maps.Copy(pod.Labels, labels)
 		s.expected = append(s.expected, pod)

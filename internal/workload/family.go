@@ -53,12 +53,21 @@ func (r Reader) Taker(key Key) Key {
 	switch parent := Parent(o); {
 	case parent.Kind == composite:
 		return r.takerInTree(o)
-	case parent != Key{}:
+	case parent != Key{} && !r.disowns(parent, o):
 		return r.Taker(parent)
 	case k.loose != nil && k.loose(o):
 		return Key{}
 	}
 	return key
+}
+
+func (r Reader) disowns(key Key, part *unstructured.Unstructured) bool {
+	k := kindOf(key.APIVersion, key.Kind)
+	if k.disowns == nil {
+		return false
+	}
+	whole := r.Objects.Object(key)
+	return whole != nil && k.disowns(whole, part)
 }
 
 // partsOf are an object's, in the order of their names.
@@ -113,6 +122,11 @@ func (r Reader) Concerning(o *unstructured.Unstructured) (keys []Key) {
 	keys = []Key{key}
 	if whole := r.Taker(Parent(o)); whole != (Key{}) {
 		keys = append(keys, whole)
+	}
+	for _, part := range r.partsOf(key) {
+		if r.disowns(key, part) {
+			keys = append(keys, KeyOfObject(part))
+		}
 	}
 	if r.Taker(key) != (Key{}) {
 		return keys

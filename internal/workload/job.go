@@ -38,7 +38,7 @@ func readJob(s *reading) {
 	}
 	d, asked := &s.Roster.Demand, j.Spec.Scheduling.Policy
 	atOnce, now := j.wants(s.succeeded, s.live())
-	d.Min, s.MinPath = cmp.Or(asked.Gang.MinCount, atOnce), "spec.parallelism"
+	d.Min, s.MinPath = cmp.Or(max(asked.Gang.MinCount, 0), atOnce), "spec.parallelism"
 	if asked.Basic != nil {
 		d.Min = 1
 	}
@@ -48,6 +48,10 @@ func readJob(s *reading) {
 			"minCount is %d, and the Job runs only %d Pods at once; lower it, or raise parallelism", d.Min, atOnce)
 	}
 	s.obey(j.Spec.Scheduling, "spec.scheduling")
+	if label := s.annotation(exclusiveJobs); label != "" && s.annotation(byNodeSelector) == "" && len(s.Waiting) > 0 { // a JobSet's latecomer
+		s.required = label
+		s.expectFollowers("spec.template", s.Waiting[0], now-s.live())
+	}
 	if s.follow(j.Status.Conditions, j.Spec.Suspend); !d.Phase.Over() && ptr.Deref(j.Spec.Parallelism, 1) == 0 {
 		s.withdraw("%s has a parallelism of 0", s.title())
 	}

@@ -47,6 +47,8 @@ type kind struct {
 	owns func(*reading, *corev1.Pod) bool
 	// partOf lists the kinds, by name, that take over the Pods of an object which they control.
 	partOf []string
+	// disowns reports whether one of an object's parts keeps its Pods after all.
+	disowns func(whole, part *unstructured.Unstructured) bool
 	// loose reports whether an object makes no gang of its Pods.
 	loose func(*unstructured.Unstructured) bool
 	// status is what one of the workload's objects should say of its gang.

@@ -112,7 +112,7 @@ func TestKinds(t *testing.T) {
 		return pod(fmt.Sprint(role, i), under(owner), label(key, role), label(workload.ReplicaIndex, fmt.Sprint(i)))
 	}
 	mpi := func(policy string) string {
-		return "MPIJob/m {spec: {launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
+		return "MPIJob/m {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
 	}
 	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRole, "worker", i) }
 	torch := func(role string, i int) *corev1.Pod { return replica("PyTorchJob/p", workload.ReplicaType, role, i) }
@@ -133,6 +133,10 @@ func TestKinds(t *testing.T) {
 		"the next stage holds room for those that wait for it": {
 			[]any{stages, setJob("init-0", 1), setPod("init", 0, 0, succeeded), setJob("boss-0", 1), setPod("boss", 0, 0)},
 			[]string{"JobSet/s needs 3 boss0-0 ?w ?w"}},
+		"a stage that follows one role, beside another, is a gang of its own": {
+			[]any{"JobSet/s {spec: {replicatedJobs: [" + replicated("ps", 1, "") + "," + replicated("init", 1, "") + "," + replicated("w", 2, "dependsOn: [{name: init, status: Complete}]") + "]}}",
+				setJob("ps-0", 1), setPod("ps", 0, 0, running), setJob("init-0", 1), setPod("init", 0, 0, succeeded), setJob("w-0", 2), setPod("w", 0, 0)},
+			[]string{"Job/s-w-0 needs 2 w0-0"}},
 		"InOrder": {
 			[]any{"JobSet/s {spec: {startupPolicy: {startupPolicyOrder: InOrder}, replicatedJobs: [" + replicated("a", 1, "") + "," + replicated("b", 1, "") + "]}}",
 				setJob("a-0", 1), setPod("a", 0, 0)}, []string{"JobSet/s needs 2 a0-0 ?b"}},
@@ -158,7 +162,7 @@ func TestKinds(t *testing.T) {
 			[]string{"PyTorchJob/p needs 1 PyTorchJob ml/p is suspended"}},
 		"a launcher comes from a Job": {
 			[]any{mpi("AtStartup"), "Job/m-launcher MPIJob/m {}", mpiWorker(0), mpiWorker(1), replica("Job/m-launcher", workload.JobRole, "launcher", 0)},
-			[]string{"MPIJob/m needs 3 launcher0 worker0 worker1"}},
+			[]string{"MPIJob/m needs 2 launcher0 worker0 worker1"}},
 		"a launcher that waits for its workers": {[]any{mpi("WaitForWorkersReady"), mpiWorker(0), mpiWorker(1)}, []string{"MPIJob/m needs 3 worker0 worker1 ?launcher"}},
 
 		"Ray": {[]any{"RayCluster/r {spec: {" + hosts + "}}", ray("a", "tpu"), ray("head", workload.RayHead)}, []string{"RayCluster/r needs 5 head a"}},
@@ -218,6 +222,8 @@ func TestComposites(t *testing.T) {
 	assert.Contains(t, gangs(world(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
 	circle := "CompositePodGroup/top {spec: {parentCompositePodGroupName: top}}"
 	assert.Contains(t, gangs(world(t, circle, group("a"), of("a1")))[0], "in a circle")
+	r = world(t, circle)
+	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(cluster).objects[0]))).Roster.Obstacle, "in a circle")
 }
 
 func TestAPodGroupsPolicyAndStatus(t *testing.T) {

@@ -29,7 +29,11 @@ func readMPIJob(s *reading) {
 	launched := slices.ContainsFunc(s.all, func(pod *corev1.Pod) bool {
 		return roleName(pod) == launcher.role && (isLive(pod) || pod.Status.Phase == corev1.PodSucceeded)
 	})
-	if j.Spec.LauncherPolicy == "WaitForWorkersReady" && !launched {
+	late := j.Spec.LauncherPolicy == "WaitForWorkersReady"
+	if late { // it waits for every worker
+		j.Spec.Policy.Scheduling.MinAvailable = 0
+	}
+	if late && !launched {
 		s.expect(s.MinPath+".Launcher.template", new(j.Spec.Replicas["Launcher"].Template), launcher.min, map[string]string{JobRole: launcher.role})
 	}
 	s.readReplicas(launcher, replicas(j.Spec.Replicas, "Worker", 0), j.Spec.Policy, j.Status.Conditions)

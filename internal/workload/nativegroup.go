@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,7 +85,12 @@ func groupStatus(initiallyScheduled string) func(*reading, *unstructured.Unstruc
 		if !changed {
 			return nil
 		}
-		return patch(o, group.Status, "status")
+		// The list is replaced whole, so the patch must fail if another writer has changed it.
+		data, _ := json.Marshal(struct { // text and times always encode
+			Metadata metav1.ObjectMeta `json:"metadata"`
+			Status   groupConditions   `json:"status"`
+		}{metav1.ObjectMeta{ResourceVersion: o.GetResourceVersion()}, group.Status})
+		return &Status{Resource: ResourceOf(o), Name: o.GetName(), Subresources: []string{"status"}, Patch: data}
 	}
 }
 

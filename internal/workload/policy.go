@@ -102,7 +102,8 @@ func (s *reading) confine(role *gang.Role, pod *corev1.Pod) {
 		role.Groups = append(role.Groups, s.groups(pod)...)
 	}
 	role.Needs.Affinity = slices.DeleteFunc(role.Needs.Affinity, func(term gang.PodTerm) bool {
-		return slices.Contains(selectedLabels(term), s.groupKey)
+		return slices.Contains(selectedLabels(term), s.groupKey) &&
+			slices.ContainsFunc(role.Groups, func(group gang.Group) bool { return group.Label == term.TopologyKey })
 	})
 	for _, label := range slices.Sorted(maps.Keys(s.pinned)) {
 		role.Needs.Access = append(role.Needs.Access, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 )
 
@@ -23,4 +24,16 @@ func (taken *ports) next() (addr string, err error) {
 		}
 	}
 	return "", fmt.Errorf("found no free port from 20000 to 29999: %w", err)
+}
+
+// FreePorts are some on loopback that nothing listens on.
+func FreePorts(count int) (numbers []int, err error) {
+	for taken := new(ports); len(numbers) < count; {
+		addr, err := taken.next()
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, int(netip.MustParseAddrPort(addr).Port()))
+	}
+	return numbers, nil
 }

@@ -80,7 +80,9 @@ func (c *Cluster) ReadClaims(r *gang.Record) (roles []gang.Role, err error) {
 			role.Needs.Cluster = c.name
 		}
 		shares := slices.ContainsFunc(pod.Spec.ResourceClaims, func(claim corev1.PodResourceClaim) bool { return claim.ResourceClaimName != nil })
-		if shares && role.Count > 1 && !role.EndsGang && (i == 0 || !slices.Equal(r.Roles[i-1].Template, role.Template)) {
+		if shares && role.Count > 1 && role.EndsGang {
+			role.Needs.Unsupported = "Muster cannot count a resource claim that the members of an endsGang role share; give the role one member, or a claim template"
+		} else if shares && role.Count > 1 && (i == 0 || !slices.Equal(r.Roles[i-1].Template, role.Template)) {
 			first := role
 			first.Count, first.Min = 1, min(role.Min, 1)
 			role.Count, role.Min = role.Count-1, role.Min-first.Min

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +33,10 @@ func (c *Cluster) reserveDevices(ctx context.Context, a cluster.Attempt, claiman
 	if claimants = slices.DeleteFunc(claimants, func(m claimant) bool { return len(m.pod.Spec.ResourceClaims) == 0 }); len(claimants) == 0 {
 		return nil
 	}
+	// Claims may still be coming from their templates, and the list below is costly.
+	if _, err := c.reservations(claimants, c.resourceClaims.Get); errors.As(err, new(cluster.Pending)) {
+		return err
+	}
 	c.allocating.Lock()
 	defer c.allocating.Unlock()
 	// The cache may lack the last gang's allocations, or an earlier owner's.
@@ -43,7 +48,9 @@ func (c *Cluster) reserveDevices(ctx context.Context, a cluster.Attempt, claiman
 	for i := range list.Items {
 		all[cache.MetaObjectToName(&list.Items[i])] = &list.Items[i]
 	}
-	reservations, err := c.reservations(claimants, all)
+	reservations, err := c.reservations(claimants, func(namespace, name string) *resourcev1.ResourceClaim {
+		return all[cache.NewObjectName(namespace, name)]
+	})
 	if err == nil {
 		err = allocate(c.claims.NewLedger(slices.Collect(maps.Values(all))), reservations)
 	}
@@ -66,11 +73,11 @@ func (c *Cluster) reserveDevices(ctx context.Context, a cluster.Attempt, claiman
 	})
 }
 
-func (c *Cluster) reservations(claimants []claimant, all map[cache.ObjectName]*resourcev1.ResourceClaim) (list []*reservation, err error) {
+func (c *Cluster) reservations(claimants []claimant, find func(namespace, name string) *resourcev1.ResourceClaim) (list []*reservation, err error) {
 	byClaim := map[*resourcev1.ResourceClaim]*reservation{}
 	for _, m := range claimants {
 		for _, use := range c.claims.DevicesOf(m.pod) {
-			claim := all[cache.NewObjectName(m.pod.Namespace, use.Name)]
+			claim := find(m.pod.Namespace, use.Name)
 			if err := use.Usable(m.pod, claim); err != nil {
 				return nil, cluster.Pending(err.Error())
 			}
@@ -106,8 +113,8 @@ func allocate(ledger *claims.Ledger, reservations []*reservation) error {
 		}
 		last := byNode[node][len(wanted)-1] // an extra, if any is
 		allocations, err := ledger.Allocate(last.users[0].node, wanted...)
-		if err != nil {
-			return cluster.Refusals{{Rank: last.users[0].Rank, Why: err.Error()}}
+		if err != nil { // a claim that is itself at fault would not have been placed
+			return cluster.Refusals{{Rank: last.users[0].Rank, Why: err.Error(), Race: true}}
 		} else if allocations == nil {
 			return cluster.Refusals{{Rank: last.users[0].Rank, Why: "too few devices are free there for its resource claim " + last.Name, Race: true}}
 		}
@@ -117,7 +124,7 @@ func allocate(ledger *claims.Ledger, reservations []*reservation) error {
 	}
 	for _, r := range reservations {
 		for _, m := range r.users {
-			if !reaches(m.node, cmp.Or(r.allocation, r.Status.Allocation).NodeSelector) {
+			if !claims.Reaches(m.node, cmp.Or(r.allocation, r.Status.Allocation).NodeSelector) {
 				return cluster.Refusals{{Rank: m.Rank, Why: "the devices of its resource claim " + r.Name + " are out of the node's reach", Race: true}}
 			}
 		}

@@ -35,9 +35,8 @@ func (c *Cluster) releasePod(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // release drops some of a claim's consumers, if it still may, and its devices with the last.
+// It fails if the claim changes meanwhile, so it needs no turn among the allocations.
 func (c *Cluster) release(ctx context.Context, name cache.ObjectName, may func(*resourcev1.ResourceClaim) bool, drop func(resourcev1.ResourceClaimConsumerReference) bool) error {
-	c.allocating.Lock()
-	defer c.allocating.Unlock()
 	claim, err := get[resourcev1.ResourceClaim](ctx, c.resource, "resourceclaims", name.Namespace, name.Name)
 	if claim == nil || !may(claim) || !slices.ContainsFunc(claim.Status.ReservedFor, drop) {
 		return err
@@ -104,6 +103,6 @@ func (c *Cluster) holdsDevices(a cluster.Attempt, pod *corev1.Pod) bool {
 	return pod != nil && slices.ContainsFunc(c.claims.DevicesOf(pod), func(use claims.ResourceClaim) bool {
 		claim := c.resourceClaims.Get(pod.Namespace, use.Name)
 		holder, _ := c.reserver(claim)
-		return holder == a && slices.ContainsFunc(claim.Status.ReservedFor, isFor(pod))
+		return holder == a && !claims.ForGroup(use.Consumer) && slices.ContainsFunc(claim.Status.ReservedFor, isFor(pod))
 	})
 }

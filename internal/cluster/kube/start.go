@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,8 +48,8 @@ func (c *Cluster) Prepare(ctx context.Context, a cluster.Attempt, members []clus
 	// Needed members come first, so that extras never take the last of a quota.
 	for _, extras := range []bool{false, true} {
 		some := slices.DeleteFunc(slices.Clone(members), func(m cluster.Member) bool { return m.Extra != extras })
-		if err := c.eachMember(ctx, some, func(m cluster.Member) error { return c.withdrawIfRefused(ctx, a, m, c.create(ctx, a, m, class)) }); err != nil {
-			return gang.Leader{}, err
+		if err := c.eachMember(ctx, some, func(m cluster.Member) error { return c.create(ctx, a, m, class) }); err != nil {
+			return gang.Leader{}, c.withdrawRefused(ctx, a, members, err)
 		}
 	}
 	return c.leader(r), c.withdrawRefused(ctx, a, members, c.meetClaims(ctx, a, members))
@@ -86,10 +87,22 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 	})
 	if err := c.confirm(ctx, a, joining); err != nil {
 		return err
-	} else if err := c.meetClaims(ctx, a, joining); err != nil {
-		return err
 	}
-	return c.eachMember(ctx, members, func(m cluster.Member) error { return c.withdrawIfRefused(ctx, a, m, c.bind(ctx, a, m)) })
+	// Each joins by itself, so one whose claims are pending holds up no other.
+	var pending error
+	for _, m := range joining {
+		err := c.meetClaims(ctx, a, []cluster.Member{m})
+		if waits := errors.As(err, new(cluster.Pending)); waits && time.Since(m.Record.JoinedAt) > m.Record.StartTimeout {
+			err = cluster.Refusals{{Rank: m.Rank, Why: err.Error()}}
+		} else if waits {
+			pending, members = err, slices.DeleteFunc(slices.Clone(members), func(other cluster.Member) bool { return other.Rank == m.Rank })
+			continue
+		}
+		if err != nil {
+			return c.withdrawRefused(ctx, a, members, err)
+		}
+	}
+	return cmp.Or(c.withdrawRefused(ctx, a, members, c.eachMember(ctx, members, func(m cluster.Member) error { return c.bind(ctx, a, m) })), pending)
 }
 
 func (c *Cluster) bind(ctx context.Context, a cluster.Attempt, m cluster.Member) error {
@@ -134,22 +147,12 @@ func (c *Cluster) bindable(a cluster.Attempt, m cluster.Member, pod *corev1.Pod)
 	return nil
 }
 
-// withdrawIfRefused deletes what was made for an extra that is refused. Its gang
-// goes on, so nothing else would.
-func (c *Cluster) withdrawIfRefused(ctx context.Context, a cluster.Attempt, m cluster.Member, err error) error {
-	if m.Extra && !m.Record.Adopted() && errors.As(err, new(refusal)) {
-		if _, err := c.stop(ctx, a, m.Handle); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
-// withdrawRefused is withdrawIfRefused, for an error that may have many refusals.
+// withdrawRefused stops each member that err refuses, and that its gang goes on without.
+// Nothing else would delete what was made for it, or release its claims.
 func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, members []cluster.Member, err error) error {
 	refusals, _ := errors.AsType[cluster.Refusals](err)
-	for _, m := range members {
-		if m.Extra && slices.ContainsFunc(refusals, func(r cluster.Refusal) bool { return r.Rank == m.Rank }) {
+	for _, refused := range refusals {
+		if m := members[slices.IndexFunc(members, func(m cluster.Member) bool { return m.Rank == refused.Rank })]; m.Extra || m.Record.HandedOver() {
 			if _, err := c.stop(ctx, a, m.Handle); err != nil {
 				return err
 			}

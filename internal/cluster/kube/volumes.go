@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/muster-scheduler/muster/internal/claims"
 	"github.com/muster-scheduler/muster/internal/cluster"
@@ -88,7 +87,7 @@ func (b *volumePass) next(m claimant, v claims.VolumeClaim) func(context.Context
 		return func(context.Context) error { return refusal{fmt.Errorf(format, args...), true} }
 	}
 	if v.Claim != nil {
-		if bound := b.claims.BoundVolume(v.Claim); bound != nil && !reaches(m.node, claims.Reach(bound)) {
+		if bound := b.claims.BoundVolume(v.Claim); bound != nil && !claims.Reaches(m.node, claims.Reach(bound)) {
 			return refuse("the volume of its claim %s is out of the node's reach", v.Name)
 		} else if bound != nil {
 			return nil
@@ -100,7 +99,7 @@ func (b *volumePass) next(m claimant, v claims.VolumeClaim) func(context.Context
 	}
 	b.begun[v.Claim] = true
 	free := slices.DeleteFunc(b.claims.Suiting(v.Claim), func(free *corev1.PersistentVolume) bool {
-		return b.taken[free.Name] || !reaches(m.node, claims.Reach(free))
+		return b.taken[free.Name] || !claims.Reaches(m.node, claims.Reach(free))
 	})
 	switch {
 	case v.Claim.Annotations[annotationSelected] != "":
@@ -113,14 +112,6 @@ func (b *volumePass) next(m claimant, v claims.VolumeClaim) func(context.Context
 		return func(ctx context.Context) error { return b.selectNode(ctx, v.Claim, m.Node) }
 	}
 	return refuse("no free volume that the node can reach suits its claim %s", v.Name)
-}
-
-func reaches(node *corev1.Node, nodes *corev1.NodeSelector) bool {
-	if nodes == nil {
-		return true
-	}
-	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(nodes).Match(node) // one that does not parse matches none
-	return matches
 }
 
 // selectNode has a claim provisioned for a node. With none, it forgets the last.

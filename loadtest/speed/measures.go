@@ -1,0 +1,176 @@
+package speed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/loadtest/rig"
+)
+
+const (
+	// Gangs that are timed one by one are this far apart, or further if they take longer.
+	idleGangs, idleInterval = 100, 25 * time.Millisecond
+	halfLoadTime            = 10 * time.Second
+	largeSize, repeats      = 10_000, 5
+	idleTime                = 20 * time.Second
+)
+
+func (r *run) rate(ctx context.Context) error {
+	var floor cost
+	var floorIdle float64
+	idle := func(p *pipeline) (median float64, err error) {
+		var all []time.Duration
+		for range min(idleGangs, r.Gangs) {
+			rig.Sleep(ctx, idleInterval)
+			one, err := p.latencies(ctx, 1, 0)
+			if err != nil {
+				return 0, err
+			}
+			all = append(all, one...)
+		}
+		slices.Sort(all)
+		return percentile(all, 50), nil
+	}
+	if err := r.onServers(ctx, func(s *servers) error {
+		return s.onFloor(ctx, func(p *pipeline) (err error) {
+			if floorIdle, err = idle(p); err == nil {
+				floor, err = p.flatOut(ctx, r.Gangs, p.ends)
+			}
+			return err
+		})
+	}); err != nil {
+		return err
+	}
+	r.note("the floor", floor.perCPUSecond(), "gangs per CPU second")
+	r.note("the floor", floor.perSecond(), "gangs a second")
+	r.note("the floor, idle, first to last, p50", floorIdle, "ms")
+
+	return r.onMuster(ctx, nodes, func(p *pipeline) error {
+		median, err := idle(p)
+		if err != nil {
+			return err
+		}
+		muster, err := r.profiled(func() (cost, error) { return p.flatOut(ctx, r.Gangs, p.ends) })
+		if err != nil {
+			return err
+		}
+		r.atLeast("Muster", muster.perCPUSecond(), floor.perCPUSecond()/3, "gangs per CPU second")
+		r.note("Muster", muster.perSecond(), "gangs a second")
+		r.atMost("idle, publish to bound, p50", median, 10*floorIdle, "ms")
+		half := muster.perSecond() / 2
+		loaded, err := p.latencies(ctx, min(int(half*halfLoadTime.Seconds())+1, r.Gangs), time.Duration(float64(time.Second)/half))
+		if err == nil {
+			r.atMost("at half load, publish to bound, p99", percentile(loaded, 99), 100, "ms")
+		}
+		return err
+	})
+}
+
+func (r *run) profiled(work func() (cost, error)) (cost, error) {
+	if r.Profile == "" {
+		return work()
+	}
+	file, err := os.Create(r.Profile)
+	if err != nil {
+		return cost{}, err
+	}
+	defer func() { _ = file.Close() }() // the profile has been written by then
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return cost{}, err
+	}
+	defer pprof.StopCPUProfile()
+	return work()
+}
+
+func (r *run) large(ctx context.Context) error {
+	return r.onMuster(ctx, nodes, func(p *pipeline) error {
+		var times []time.Duration
+		p.submission, p.timed = submission(largeSize, "0s"), events.Subject("", "", events.Running)
+		for range repeats {
+			ended, err := p.js.Conn().SubscribeSync(p.ends)
+			if err != nil {
+				return err
+			}
+			one, err := p.latencies(ctx, 1, 0)
+			if err == nil {
+				_, err = ended.NextMsg(rig.Patience)
+			}
+			if err != nil {
+				return err
+			}
+			times = append(times, one...)
+		}
+		slices.Sort(times)
+		r.atMost(fmt.Sprintf("a gang of %d, publish to running, p50", largeSize), percentile(times, 50), 2000, "ms")
+		return nil
+	})
+}
+
+// waiting compares a run with one of a tenth of the gangs, and one of a tenth of the nodes.
+func (r *run) waiting(ctx context.Context) error {
+	var costs []float64
+	for _, size := range []struct{ nodes, gangs int }{{nodes, r.Waiting / 10}, {nodes / 10, r.Waiting / 10}, {nodes, r.Waiting}} {
+		if err := r.onMuster(ctx, size.nodes, func(p *pipeline) error {
+			p.submission = submission(gangSize, "1000h")
+			if _, err := p.flatOut(ctx, size.nodes/gangSize, events.Subject("", "", events.Running)); err != nil {
+				return err
+			}
+			line, err := p.flatOut(ctx, size.gangs, events.Subject("", "", events.Unschedulable))
+			if err != nil {
+				return err
+			}
+			costs = append(costs, 1000/line.perCPUSecond())
+			if r.note(fmt.Sprintf("%d wait on %d nodes", size.gangs, size.nodes), costs[len(costs)-1], "ms of CPU per gang"); size.gangs < r.Waiting {
+				return nil
+			}
+			self, err := procfs.Self()
+			if err != nil {
+				return err
+			}
+			stat, err := self.Stat()
+			r.atMost("resident memory then, with NATS", float64(stat.ResidentMemory()>>20), 1024, "MiB")
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	r.atMost("cost per gang at ten times the gangs", costs[2]/costs[0], 2, "times")
+	r.atMost("cost per gang at ten times the nodes", costs[0]/costs[1], 2, "times")
+	return nil
+}
+
+func (r *run) idle(ctx context.Context) error {
+	if err := r.onMuster(ctx, nodes, func(*pipeline) error {
+		rig.Sleep(ctx, idleTime/10) // for what the start left to do
+		before := cpuTime()
+		rig.Sleep(ctx, idleTime)
+		r.atMost("idle", 100*float64(cpuTime()-before)/float64(idleTime), 1, "% of a core")
+		return ctx.Err()
+	}); err != nil || r.Replicated {
+		return err
+	}
+	file := filepath.Join(r.dir, "trivial.yaml")
+	if err := os.WriteFile(file, []byte(`roles: [{count: 2, command: ["true"]}]`), 0o600); err != nil {
+		return err
+	}
+	var times []time.Duration
+	for range repeats {
+		began := time.Now()
+		if output, err := exec.CommandContext(ctx, r.muster, "run", file).CombinedOutput(); err != nil {
+			return fmt.Errorf("muster run: %w: %s", err, output)
+		}
+		times = append(times, time.Since(began))
+	}
+	slices.Sort(times)
+	r.atMost("muster run of a trivial gang, p50", percentile(times, 50), 1000, "ms")
+	return nil
+}
