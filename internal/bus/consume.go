@@ -68,7 +68,7 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		}
 		deliveries = meta.Sequence.Consumer
 		d := delivery{msg: msg, tries: meta.NumDelivered, Message: Message{
-			Subject: msg.Subject(), Header: msg.Headers(), Body: msg.Data(), Seq: meta.Sequence.Stream, Stored: meta.Timestamp,
+			Subject: msg.Subject(), Header: msg.Headers(), Body: msg.Data(), Seq: meta.Sequence.Stream, Stored: meta.Timestamp, Again: meta.NumDelivered > 1,
 		}}
 		if meta.NumPending > 0 && time.Since(d.Stored) > overtakeEvery {
 			select {

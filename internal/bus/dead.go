@@ -54,6 +54,7 @@ type enclosed struct {
 	Body    []byte              `json:"body,omitempty"`
 	Seq     uint64              `json:"seq"`
 	Stored  time.Time           `json:"stored"`
+	Again   bool                `json:"-"`
 }
 
 // deadLetter stores one letter however often the message is delivered.
@@ -148,7 +149,7 @@ func (l Letters) Message(ctx context.Context, letter Letter) (Message, error) {
 		}
 		whole = append(whole, part.Data...)
 	}
-	var m enclosed
+	m := enclosed{Again: true}
 	err := json.Unmarshal(whole, &m)
 	return Message(m), err
 }

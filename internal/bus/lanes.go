@@ -16,22 +16,31 @@ const parallelism = 16
 type lanes struct {
 	handle  func([]delivery)
 	batched bool
-	slots   chan struct{}
 	stop    context.CancelFunc
 	stopped <-chan struct{}
+	// The workers last, because a new one would grow its stack afresh for each message.
 	workers sync.WaitGroup
 
 	mu    sync.Mutex
 	byKey map[string][]delivery // a lane's head stays here while it is handled
+	// ready has the keys whose lanes wait for a worker, in turn.
+	ready []string
+	wake  *sync.Cond
 }
 
 func newLanes(ctx context.Context, batched bool, handle func([]delivery)) *lanes {
 	ctx, stop := context.WithCancel(ctx)
-	l := &lanes{
-		handle: handle, batched: batched, slots: make(chan struct{}, parallelism),
-		stop: stop, stopped: ctx.Done(), byKey: map[string][]delivery{},
-	}
+	l := &lanes{handle: handle, batched: batched, stop: stop, stopped: ctx.Done(), byKey: map[string][]delivery{}}
+	l.wake = sync.NewCond(&l.mu)
+	context.AfterFunc(ctx, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.wake.Broadcast()
+	})
 	l.workers.Go(l.keepAlive)
+	for range parallelism {
+		l.workers.Go(func() { l.work(ctx) })
+	}
 	return l
 }
 
@@ -39,32 +48,32 @@ func (l *lanes) add(key string, d delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byKey[key] = append(l.byKey[key], d); len(l.byKey[key]) == 1 {
-		l.workers.Go(func() { l.drain(key) })
+		l.ready = append(l.ready, key)
+		l.wake.Signal()
 	}
 }
 
-func (l *lanes) drain(key string) {
-	for more := true; more; {
-		select {
-		case <-l.stopped:
-			return
-		case l.slots <- struct{}{}:
+func (l *lanes) work(ctx context.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ctx.Err() == nil {
+		if len(l.ready) == 0 {
+			l.wake.Wait()
+			continue
 		}
-		l.mu.Lock()
+		key := l.ready[0]
 		batch := l.byKey[key]
-		l.mu.Unlock()
-		if !l.batched {
+		if l.ready = l.ready[1:]; !l.batched {
 			batch = batch[:1]
 		}
+		l.mu.Unlock()
 		l.handle(batch)
-		<-l.slots
-
 		l.mu.Lock()
-		l.byKey[key] = l.byKey[key][len(batch):]
-		if more = len(l.byKey[key]) > 0; !more {
+		if l.byKey[key] = l.byKey[key][len(batch):]; len(l.byKey[key]) > 0 {
+			l.ready = append(l.ready, key)
+		} else {
 			delete(l.byKey, key)
 		}
-		l.mu.Unlock()
 	}
 }
 

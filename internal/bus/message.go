@@ -15,6 +15,8 @@ type Message struct {
 	// Seq and Stored are the same on every delivery.
 	Seq    uint64
 	Stored time.Time
+	// Again says that it has been delivered before, and so may come out of order.
+	Again bool
 }
 
 // Token is the subject's ith token, from 0. A negative i counts from the end.

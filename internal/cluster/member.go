@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -56,7 +58,7 @@ type Member struct {
 	Handle
 	// Extra says that the gang can do without it.
 	Extra bool
-	// Template is shared by the members of a role. An adopted gang has none.
+	// Template is shared, and must not be changed. An adopted gang has none.
 	Template *gang.Template
 	// TimeLimit is set if the member's own is not the gang's, which failure enforces.
 	TimeLimit time.Duration
@@ -84,7 +86,7 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 			continue
 		}
 		if templates[m.Role] == nil && !r.Adopted() {
-			if err := json.Unmarshal(role.Template, &templates[m.Role]); err != nil {
+			if templates[m.Role], err = decodeTemplate(role.Template); err != nil {
 				return nil, Refusals{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
 			}
 		}
@@ -95,6 +97,20 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 		members = append(members, member)
 	}
 	return members, nil
+}
+
+// decoded has the last few templates, since each is needed twice for a start, and many gangs have the same.
+var decoded = lru.New(32)
+
+func decodeTemplate(encoded []byte) (template *gang.Template, err error) {
+	key := sha256.Sum256(encoded)
+	if known, ok := decoded.Get(key); ok {
+		return known.(*gang.Template), nil
+	}
+	if err = json.Unmarshal(encoded, &template); err == nil {
+		decoded.Add(key, template)
+	}
+	return template, err
 }
 
 // JobID is the member's id as an Armada job.

@@ -60,6 +60,9 @@ type Version struct {
 	unless string
 }
 
+// After reports whether the version is of a later write to the bucket.
+func (v Version) After(other Version) bool { return v.revision > other.revision }
+
 // Unless is the version of a key that may be written only if no key matches the
 // filter, which must match that key too.
 func Unless(filter string) Version { return Version{unless: filter} }

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/store"
 )
 
 // An owner gives a cluster up after this many probes in a row have failed.
@@ -71,7 +72,7 @@ func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
 		defer sweeping.Wait()
 		defer stop()
 		c.Started = func(ctx context.Context) error {
-			sweeping.Go(func() { e.Keep(ctx, Every(time.Minute, sweep)) })
+			sweeping.Go(func() { e.Keep(ctx, Every(store.SweepEvery, sweep)) })
 			return nil
 		}
 		return e.Bus.Consume(ctx, c)

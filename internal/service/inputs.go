@@ -29,14 +29,22 @@ func Requested(m bus.Message) (gang.Ref, error) {
 	return gang.Ref{Queue: m.Token(2), ID: id}, nil
 }
 
-// EventGang is the gang that a message from the events stream is about, and the event's data.
-func EventGang(m bus.Message) (gang.Ref, *events.Gang, error) {
+// GangEvent is an event of a gang, and that gang.
+type GangEvent struct {
+	Ref    gang.Ref
+	Kind   events.Kind
+	Number int
+	*events.Gang
+}
+
+// ReadEvent decodes a message from the events stream.
+func ReadEvent(m bus.Message) (GangEvent, error) {
 	e, err := events.Decode(m.Body)
 	if err != nil {
-		return gang.Ref{}, nil, bus.Permanent(err)
+		return GangEvent{}, bus.Permanent(err)
 	}
 	if _, _, ok := ids.Parse(e.Subject); !ok || e.Gang == nil || !events.ValidName(e.Gang.Queue) {
-		return gang.Ref{}, nil, bus.Permanent(events.ErrUnknownType)
+		return GangEvent{}, bus.Permanent(events.ErrUnknownType)
 	}
-	return gang.Ref{Queue: e.Gang.Queue, ID: e.Subject}, e.Gang, nil
+	return GangEvent{gang.Ref{Queue: e.Gang.Queue, ID: e.Subject}, e.Kind, e.Sequence, e.Gang}, nil
 }

@@ -60,6 +60,7 @@ func (s *Store) Live(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 
 // ScanLive visits a queue's live gangs, on the terms of [kv.Scan].
 func (s *Store) ScanLive(ctx context.Context, queue string, visit func(gang.Record) error) error {
+	defer s.withRecent((*recent).wipe) // the caller may now have newer records than those
 	return kv.Scan(ctx, s.live, gangKey(gang.Ref{Queue: queue, ID: "*"}), s.withRoles(ctx, visit))
 }
 
@@ -81,10 +82,15 @@ func (s *Store) read(ctx context.Context, ref gang.Ref) (entry, error) {
 	for {
 		var e entry
 		var err error
+		began := time.Now()
 		if e.version, err = s.live.Get(ctx, gangKey(ref), &e); err != nil {
+			s.remember(ref, entry{}, began)
 			return e, err
 		}
-		if err = s.loadRoles(ctx, &e); !errors.Is(err, ErrNotFound) {
+		if err = s.loadRoles(ctx, &e); err == nil {
+			s.remember(ref, e, began)
+			return e, nil
+		} else if !errors.Is(err, ErrNotFound) {
 			return e, err
 		} else if e.version == last {
 			return e, fmt.Errorf("the roles of gang %s are missing from the store", ref.ID)
@@ -118,14 +124,14 @@ func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, e
 		}
 		s.roles.Add(e.RolesAt, r.Roles)
 	}
-	stored := e
+	stored, began := e, time.Now()
 	if e.RolesAt != "" {
 		stored.Roles = nil
 	}
 	if e.version, err = s.live.Put(ctx, gangKey(r.Ref()), stored, old.version, 0); err != nil {
 		return e, err
 	}
-	if old.RolesAt != "" && old.RolesAt != e.RolesAt {
+	if s.remember(r.Ref(), e, began); old.RolesAt != "" && old.RolesAt != e.RolesAt {
 		_ = s.live.Purge(ctx, old.RolesAt) // or it goes when the gang ends
 	}
 	return e, nil

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/kv"
-	"github.com/muster-scheduler/muster/internal/work"
 )
 
 // Apply gives an input to a gang, and returns its record once that and its
@@ -59,6 +60,15 @@ type committed struct {
 }
 
 func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (committed, error) {
+	// A write by compare-and-set shows whether a guess was right. Nothing else does, so
+	// an input that does not apply to the guess is tried on the record itself.
+	if guess, ok := s.guess(ref, in); ok {
+		if next, applied := gang.Apply(guess.Record, in, time.Now()); applied {
+			if e, err := s.replace(ctx, ref, guess, next, in); e.mine || err != nil && !errors.Is(err, ErrConflict) {
+				return e, err
+			}
+		}
+	}
 	for first := true; ; first = false {
 		old, err := s.read(ctx, ref)
 		if err != nil && !errors.Is(err, ErrNotFound) {
@@ -67,8 +77,6 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 		next, applied := gang.Apply(old.Record, in, time.Now())
 		if !applied {
 			return committed{entry: old}, nil
-		} else if spared, err := s.spares(ctx, &old.Record, in); spared || err != nil {
-			return committed{entry: old}, err
 		}
 		if old.State == "" {
 			// A late Join must not bring a finished gang back to life.
@@ -77,17 +85,43 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 			} else if !first {
 				return committed{}, bus.ErrBusy // its creation is in flight, or only a tombstone is left
 			}
-			old.version = kv.Unless(anyKey(ref))
-		} else if err := s.announce(ctx, committed{entry: old}); err != nil {
-			return committed{}, err
 		}
-		if e, err := s.write(ctx, old, next); !errors.Is(err, ErrConflict) {
-			if err == nil {
-				s.Witness.Changed(&old.Record, &e.Record)
-			}
-			return committed{entry: e, mine: true}, err
+		if e, err := s.replace(ctx, ref, old, next, in); !errors.Is(err, ErrConflict) {
+			return e, err
 		}
 	}
+}
+
+// guess is what the record probably is. A gang whose id is young is taken to be new, since
+// one that had ended would still have its tombstone.
+func (s *Store) guess(ref gang.Ref, in gang.Input) (entry, bool) {
+	if e := s.recall(ref); e != nil {
+		return *e, true
+	}
+	join, ok := in.(gang.Join)
+	if !ok || join.Spec.Joinable || templateBytes(join.Roles) > inlineRoles {
+		return entry{}, false
+	}
+	id, err := ulid.Parse(ref.ID)
+	return entry{}, err == nil && time.Since(id.Timestamp()) < tombstoneTTL/4
+}
+
+// replace returns ErrConflict if the record is no longer old.
+func (s *Store) replace(ctx context.Context, ref gang.Ref, old entry, next gang.Record, in gang.Input) (committed, error) {
+	if spared, err := s.spares(ctx, &old.Record, in); spared || err != nil {
+		return committed{entry: old}, err
+	}
+	if old.State == "" {
+		old.version = kv.Unless(anyKey(ref))
+	} else if err := s.announce(ctx, committed{entry: old}); err != nil {
+		return committed{}, err
+	}
+	e, err := s.write(ctx, old, next)
+	if err != nil {
+		return committed{}, err
+	}
+	s.Witness.Changed(&old.Record, &e.Record)
+	return committed{entry: e, mine: true}, nil
 }
 
 // announce publishes whatever of the outbox is not yet in the stream.
@@ -137,16 +171,4 @@ func (s *Store) lastStored(ctx context.Context, e committed) (int, error) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) error {
-	deadline := event.Data.Deadline
-	if deadline.IsZero() {
-		return nil
-	}
-	topic := work.Deadlines
-	if event.Kind == events.Waiting {
-		topic = work.AssemblyDeadlines
-	}
-	return topic.SendAt(ctx, s.bus, deadline, ref.ID, work.Input[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}})
 }

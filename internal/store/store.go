@@ -2,7 +2,7 @@
 // that give submissions their identity, nodes, leases and plans.
 //
 // A gang changes only through [Store.Apply], which keeps its record and its
-// events from ever diverging. Reads are never stale.
+// events from ever diverging. Reads are never stale, but for [Store.Since].
 package store
 
 import (
@@ -40,7 +40,8 @@ type Store struct {
 	// Witness is told what this process changes. Set it before the store is used.
 	Witness Witness
 
-	// These three only save work: the compare-and-set is what keeps gangs right.
+	// These only save work: the compare-and-set is what keeps gangs right.
+	recent    recent
 	writing   keymutex.KeyMutex
 	announced *lru.Cache // gang id -> an event number known to be stored
 	roles     *lru.Cache // key -> []gang.Role

@@ -82,7 +82,7 @@ func (p *pipeline) flatOut(ctx context.Context, gangs int, until string) (cost, 
 	return cost{gangs, time.Since(began), cpuTime() - before}, err
 }
 
-// latencies are in order. Gangs go at a fixed interval, and each is timed from when it was due.
+// latencies submits gangs at a fixed interval, and times each from when it was due.
 func (p *pipeline) latencies(ctx context.Context, gangs int, interval time.Duration) ([]time.Duration, error) {
 	var due sync.Map
 	heard := make(chan time.Duration, gangs)
@@ -117,10 +117,11 @@ func (p *pipeline) latencies(ctx context.Context, gangs int, interval time.Durat
 			return nil, errStalled
 		}
 	}
-	slices.Sort(all)
 	return all, nil
 }
 
-func percentile(sorted []time.Duration, p int) float64 {
+// percentile is in milliseconds.
+func percentile(times []time.Duration, p int) float64 {
+	sorted := slices.Sorted(slices.Values(times))
 	return float64(sorted[(len(sorted)-1)*p/100]) / float64(time.Millisecond)
 }

@@ -2,12 +2,12 @@ package speed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/pprof"
-	"slices"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// Gangs that are timed one by one are this far apart, or further if they take longer.
+	turns = 5
+	// Gangs that are timed one by one have this pause between them.
 	idleGangs, idleInterval = 100, 25 * time.Millisecond
 	halfLoadTime            = 10 * time.Second
 	largeSize, repeats      = 10_000, 5
@@ -25,70 +26,66 @@ const (
 )
 
 func (r *run) rate(ctx context.Context) error {
-	var floor cost
-	var floorIdle float64
-	idle := func(p *pipeline) (median float64, err error) {
-		var all []time.Duration
-		for range min(idleGangs, r.Gangs) {
-			rig.Sleep(ctx, idleInterval)
-			one, err := p.latencies(ctx, 1, 0)
-			if err != nil {
-				return 0, err
-			}
-			all = append(all, one...)
-		}
-		slices.Sort(all)
-		return percentile(all, 50), nil
-	}
-	if err := r.onServers(ctx, func(s *servers) error {
-		return s.onFloor(ctx, func(p *pipeline) (err error) {
-			if floorIdle, err = idle(p); err == nil {
-				floor, err = p.flatOut(ctx, r.Gangs, p.ends)
-			}
-			return err
+	return r.onServers(ctx, func(s *servers) error {
+		return s.onFloor(ctx, func(floor *pipeline) error {
+			return r.onMuster(ctx, nodes, func(muster *pipeline) error { return r.compare(ctx, floor, muster) })
 		})
-	}); err != nil {
-		return err
-	}
-	r.note("the floor", floor.perCPUSecond(), "gangs per CPU second")
-	r.note("the floor", floor.perSecond(), "gangs a second")
-	r.note("the floor, idle, first to last, p50", floorIdle, "ms")
-
-	return r.onMuster(ctx, nodes, func(p *pipeline) error {
-		median, err := idle(p)
-		if err != nil {
-			return err
-		}
-		muster, err := r.profiled(func() (cost, error) { return p.flatOut(ctx, r.Gangs, p.ends) })
-		if err != nil {
-			return err
-		}
-		r.atLeast("Muster", muster.perCPUSecond(), floor.perCPUSecond()/3, "gangs per CPU second")
-		r.note("Muster", muster.perSecond(), "gangs a second")
-		r.atMost("idle, publish to bound, p50", median, 10*floorIdle, "ms")
-		half := muster.perSecond() / 2
-		loaded, err := p.latencies(ctx, min(int(half*halfLoadTime.Seconds())+1, r.Gangs), time.Duration(float64(time.Second)/half))
-		if err == nil {
-			r.atMost("at half load, publish to bound, p99", percentile(loaded, 99), 100, "ms")
-		}
-		return err
 	})
 }
 
-func (r *run) profiled(work func() (cost, error)) (cost, error) {
+// compare has the two take turns, since a shared machine's speed drifts from second to second.
+func (r *run) compare(ctx context.Context, floor, muster *pipeline) error {
+	var idle [2][]time.Duration
+	var costs [2]cost
+	for range min(idleGangs, r.Gangs) {
+		for i, p := range []*pipeline{floor, muster} {
+			rig.Sleep(ctx, idleInterval)
+			one, err := p.latencies(ctx, 1, 0)
+			if err != nil {
+				return err
+			}
+			idle[i] = append(idle[i], one...)
+		}
+	}
+	for range turns {
+		for i, p := range []*pipeline{floor, muster} {
+			turn, err := p.flatOut(ctx, (r.Gangs+turns-1)/turns, p.ends)
+			if err != nil {
+				return err
+			}
+			costs[i] = cost{costs[i].gangs + turn.gangs, costs[i].wall + turn.wall, costs[i].cpu + turn.cpu}
+		}
+	}
+	r.note("the floor", costs[0].perCPUSecond(), "gangs per CPU second")
+	r.atLeast("Muster", costs[1].perCPUSecond(), costs[0].perCPUSecond()/3, "gangs per CPU second")
+	r.note("the floor", costs[0].perSecond(), "gangs a second")
+	r.note("Muster", costs[1].perSecond(), "gangs a second")
+	r.note("the floor, idle, first to last, p50", percentile(idle[0], 50), "ms")
+	r.atMost("idle, publish to bound, p50", percentile(idle[1], 50), 10*percentile(idle[0], 50), "ms")
+
+	half := costs[1].perSecond() / 2
+	loaded, err := muster.latencies(ctx, min(int(half*halfLoadTime.Seconds())+1, r.Gangs), time.Duration(float64(time.Second)/half))
+	if err != nil {
+		return err
+	}
+	r.atMost("at half load, publish to bound, p99", percentile(loaded, 99), 100, "ms")
+	return r.profile(ctx, muster)
+}
+
+// profile has a load of its own, so that it costs the figures nothing.
+func (r *run) profile(ctx context.Context, p *pipeline) error {
 	if r.Profile == "" {
-		return work()
+		return nil
 	}
 	file, err := os.Create(r.Profile)
 	if err != nil {
-		return cost{}, err
+		return err
 	}
-	defer func() { _ = file.Close() }() // the profile has been written by then
-	if err := pprof.StartCPUProfile(file); err != nil {
-		return cost{}, err
+	if err = pprof.StartCPUProfile(file); err == nil {
+		_, err = p.flatOut(ctx, r.Gangs, p.ends)
+		pprof.StopCPUProfile()
 	}
-	defer pprof.StopCPUProfile()
-	return work()
+	return errors.Join(err, file.Close())
 }
 
 func (r *run) large(ctx context.Context) error {
@@ -109,7 +106,6 @@ func (r *run) large(ctx context.Context) error {
 			}
 			times = append(times, one...)
 		}
-		slices.Sort(times)
 		r.atMost(fmt.Sprintf("a gang of %d, publish to running, p50", largeSize), percentile(times, 50), 2000, "ms")
 		return nil
 	})
@@ -170,7 +166,6 @@ func (r *run) idle(ctx context.Context) error {
 		}
 		times = append(times, time.Since(began))
 	}
-	slices.Sort(times)
 	r.atMost("muster run of a trivial gang, p50", percentile(times, 50), 1000, "ms")
 	return nil
 }

@@ -39,10 +39,13 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 	s, claims := d.submission, d.claims
 	// This read follows those of the claims. So if another delivery finishes
 	// after it, the claims have changed and taking them fails.
-	if decision, err := d.store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
-		return decision, err
-	} else if drafted != nil {
-		return decision, drafted
+	// With no claim to take, storing the draft finds any other decision as well.
+	if len(claims) > 0 || drafted != nil {
+		if decision, err := d.store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
+			return decision, err
+		} else if drafted != nil {
+			return decision, drafted
+		}
 	}
 
 	if d.Verdict.Kind() == events.Rejected {

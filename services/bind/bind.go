@@ -48,7 +48,7 @@ func (b *binder) own(ctx context.Context) {
 	b.swept = hints.New[gang.Ref](ctx)
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
-		b.swept.Follow(b.Log, sweepers, b.reconcile),
+		b.swept.Follow(b.Log, sweepers, func(ctx context.Context, ref gang.Ref) error { return b.reconcile(ctx, ref, b.Store.Settle) }),
 		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
@@ -56,32 +56,38 @@ func (b *binder) own(ctx context.Context) {
 		kinds, loops = slices.DeleteFunc(events.Kinds(), events.Kind.Verdict), append(loops, b.narrator.loops()...)
 	}
 	consumer := bus.Consumer{Key: bus.KeyToken(-2), Handle: b.handle, Subjects: bus.GangEvents(kinds...)}
-	b.Keep(ctx, append(loops, b.FollowCluster(b.name, consumer, b.sweep))...)
+	b.Keep(ctx, append(loops, b.FollowCluster(b.name, consumer, b.sweep()))...)
 }
 
 func (b *binder) handle(ctx context.Context, m bus.Message) error {
-	ref, data, err := service.EventGang(m)
+	e, err := service.ReadEvent(m)
 	if err != nil {
 		return err
 	}
-	b.narrate(data.Workload, ref)
-	kind := events.Kind(m.Token(-1))
-	if b.calledFor(kind, data) {
-		err = b.reconcile(ctx, ref)
+	if b.narrate(e.Workload, e.Ref); b.calledFor(e) {
+		err = b.reconcile(ctx, e.Ref, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+			// Preparing can be undone, and recording it shows whether the record was still current.
+			if e.Kind == events.Placed && !m.Again {
+				if r, err := b.Store.Since(ctx, ref, e.Number); err != nil || r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
+					return r, err
+				}
+			}
+			return b.Store.Settle(ctx, ref)
+		})
 	}
-	if data.SlurmJobID != "" && (kind == events.Stopping || kind == events.Preempting || kind == events.Failed) {
-		err = errors.Join(err, b.deleteIfDoomed(ctx, data.Workload, ref))
+	if e.SlurmJobID != "" && (e.Kind == events.Stopping || e.Kind == events.Preempting || e.Kind == events.Failed) {
+		err = errors.Join(err, b.deleteIfDoomed(ctx, e.Workload, e.Ref))
 	}
 	return err
 }
 
 // calledFor reports whether an event may ask something of this cluster's members.
-func (b *binder) calledFor(kind events.Kind, data *events.Gang) bool {
-	switch kind {
+func (b *binder) calledFor(e service.GangEvent) bool {
+	switch e.Kind {
 	case events.Placed, events.Binding, events.Stopping, events.Preempting:
-		return slices.Contains(data.Clusters, b.name)
+		return slices.Contains(e.Clusters, b.name)
 	case events.Members: // a pending one has joined, or is stuck
-		return slices.Contains(data.Clusters, b.name) && slices.ContainsFunc(data.Members, func(m events.Member) bool { return m.State == events.MemberPending })
+		return slices.Contains(e.Clusters, b.name) && slices.ContainsFunc(e.Members, func(m events.Member) bool { return m.State == events.MemberPending })
 	}
 	return false
 }
@@ -107,16 +113,22 @@ func (b *binder) narrate(w *events.Workload, ref gang.Ref) {
 	}
 }
 
-func (b *binder) sweep(ctx context.Context) error {
-	err := b.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+func (b *binder) sweep() service.Loop {
+	gangs := b.Store.Sweep(func(r *gang.Record) bool {
+		return r.EverOn(b.name) || r.Adopted() && r.Workload.Cluster == b.name
+	}, func(_ context.Context, r *gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
 		if b.narrate(r.Workload, r.Ref()); r.EverOn(b.name) {
 			b.swept.Add(r.Ref())
 		}
 		return nil
 	})
-	strays, strayErr := cluster.Strays(ctx, b.cluster, b.Store.Live)
-	errs := []error{err, strayErr}
+	return func(ctx context.Context) error { return errors.Join(gangs(ctx), b.stopStrays(ctx)) }
+}
+
+func (b *binder) stopStrays(ctx context.Context) error {
+	strays, err := cluster.Strays(ctx, b.cluster, b.Store.Live)
+	errs := []error{err}
 	for attempt, members := range strays {
 		b.Log.Warn("stopping members that their gang has given up", "attempt", attempt, "members", len(members))
 		_, err := b.cluster.Stop(ctx, attempt, members)

@@ -15,11 +15,11 @@ import (
 const pendingPoll = 250 * time.Millisecond
 
 // reconcile does whatever the gang's record asks of this cluster.
-func (b *binder) reconcile(ctx context.Context, ref gang.Ref) error {
+func (b *binder) reconcile(ctx context.Context, ref gang.Ref, read cluster.Live) error {
 	b.working.LockKey(ref.ID)
 	defer func() { _ = b.working.UnlockKey(ref.ID) }() // it has no error to give
 
-	r, err := b.Store.Settle(ctx, ref)
+	r, err := read(ctx, ref)
 	// Each turn that leaves the state as it is has given up an extra.
 	for err == nil && r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
 		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {

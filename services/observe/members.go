@@ -17,7 +17,7 @@ import (
 // look reports how the cluster differs from a gang's record. It reads the record
 // first, so whatever that says was started, the cluster must know of.
 func (o *observer) look(ctx context.Context, ref gang.Ref) error {
-	r, err := o.Store.Live(ctx, ref)
+	r, err := o.read(ctx, ref)
 	// Until the bound event, which is a hint too, the start is bind's to report.
 	if err != nil || !r.HandedOver() && r.State != events.StateStopping {
 		return err
@@ -44,6 +44,15 @@ func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 	// Earlier ends go first, so that a later batch never holds the first failure.
 	slices.SortStableFunc(changes, func(a, b gang.Change) int { return a.EndedAt.Compare(b.EndedAt) })
 	return o.report(ctx, ref, r.Attempt, changes)
+}
+
+// read saves a call for the first look at a start, which is the only one that most gangs need.
+func (o *observer) read(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+	number, ok := o.bound.LoadAndDelete(ref)
+	if !ok {
+		return o.Store.Live(ctx, ref)
+	}
+	return o.Store.Since(ctx, ref, number.(int))
 }
 
 // report sends as few batches as will fit, since each costs a write of the record.

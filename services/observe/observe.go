@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -14,7 +15,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/hints"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
 )
 
 const (
@@ -47,6 +47,8 @@ type observer struct {
 	settings config.Cluster
 	cluster  cluster.Cluster
 	gangs    hints.Queue[gang.Ref]
+	// bound has the number of each bound event that has yet to be looked into.
+	bound sync.Map
 	// These are set only for a shared cluster.
 	shared    cluster.Shared
 	workloads hints.Queue[events.Workload]
@@ -73,35 +75,47 @@ func (o *observer) own(ctx context.Context) {
 			return shared.WatchWorkloads(ctx, func(w events.Workload) { o.hintWorkload(&w) })
 		})
 	}
-	o.Keep(ctx, append(loops, o.FollowCluster(name, bus.Consumer{Handle: o.handle, Subjects: bus.GangEvents(kinds...)}, o.sweep))...)
+	o.Keep(ctx, append(loops, o.FollowCluster(name, bus.Consumer{Handle: o.handle, Subjects: bus.GangEvents(kinds...)}, o.sweep()))...)
 }
 
 // handle may acknowledge before the look, since a successor begins with a sweep.
 func (o *observer) handle(_ context.Context, m bus.Message) error {
-	ref, data, err := service.EventGang(m)
+	e, err := service.ReadEvent(m)
 	if err != nil {
 		return err
 	}
-	kind := events.Kind(m.Token(-1))
-	if kind == events.Requeued || data.Reason == events.ReasonClaimsNotReady {
-		o.hintClaims(ref, data.Pool, data.Workload)
+	if e.Kind == events.Requeued || e.Reason == events.ReasonClaimsNotReady {
+		o.hintClaims(e.Ref, e.Pool, e.Workload)
 	}
-	if kind == events.Unschedulable {
+	if e.Kind == events.Unschedulable {
 		return nil
 	}
-	if o.hintWorkload(data.Workload); slices.Contains(data.Clusters, o.settings.Name) {
-		o.gangs.Add(ref)
+	if o.hintWorkload(e.Workload); slices.Contains(e.Clusters, o.settings.Name) {
+		if e.Kind == events.Bound && !m.Again {
+			o.bound.Store(e.Ref, e.Number)
+		} else {
+			o.bound.Delete(e.Ref) // the look must see this change too
+		}
+		o.gangs.Add(e.Ref)
 	}
 	return nil
 }
 
-func (o *observer) sweep(ctx context.Context) error {
-	return o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
-		if r.HasClaims() {
+func (o *observer) sweep() service.Loop {
+	name := o.settings.Name
+	return o.Store.Sweep(func(r *gang.Record) bool {
+		return slices.Contains(r.Clusters, name) || r.Adopted() && r.Workload.Cluster == name || r.HasClaims()
+	}, func(ctx context.Context, r *gang.Record) error {
+		if o.hintWorkload(r.Workload); r.HasClaims() {
 			o.hintClaims(r.Ref(), r.Pool, r.Workload)
 		}
-		if o.hintWorkload(r.Workload); slices.Contains(r.Clusters, o.settings.Name) {
-			o.gangs.Add(r.Ref())
+		if !slices.Contains(r.Clusters, name) {
+			return nil
+		}
+		o.gangs.Add(r.Ref())
+		// A full store must not end the sweep, and the next one tries again.
+		if err := o.Store.TimeStart(ctx, r); !bus.Refused(err) {
+			return err
 		}
 		return nil
 	})

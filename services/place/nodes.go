@@ -2,6 +2,7 @@ package place
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -47,7 +48,8 @@ func (o *owner) nodesChanged(ctx context.Context, messages []bus.Message) error 
 			changed[shard{change.Cluster, number}] = true
 		}
 	}
-	return o.round(ctx, func(ctx context.Context) error { return o.read(ctx, changed) })
+	// Owners share this consumer, so a deposed one must not acknowledge what its successor needs to see.
+	return o.round(ctx, func(ctx context.Context) error { return errors.Join(o.read(ctx, changed), o.fence.Check(ctx)) })
 }
 
 func (o *owner) read(ctx context.Context, shards map[shard]bool) error {

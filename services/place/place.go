@@ -3,6 +3,7 @@ package place
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -97,20 +98,35 @@ func (o *owner) load(ctx context.Context) (err error) {
 // order nor repeats matter.
 func (o *owner) gangsChanged(ctx context.Context, messages []bus.Message) error {
 	var changed []gang.Ref
-	seen := map[gang.Ref]bool{}
-	for _, m := range messages {
-		ref, data, err := service.EventGang(m)
+	inOrder := !slices.ContainsFunc(messages, func(m bus.Message) bool { return m.Again })
+	// A gang's last event stands for the rest, which are not even decoded.
+	last := map[string]service.GangEvent{}
+	for _, m := range slices.Backward(messages) {
+		if _, known := last[m.Token(-2)]; known {
+			continue
+		}
+		e, err := service.ReadEvent(m)
 		if err != nil {
 			return err
 		}
-		if data.Pool == o.pool && !seen[ref] {
-			changed, seen[ref] = append(changed, ref), true
+		if last[e.Ref.ID] = e; e.Pool == o.pool {
+			changed = append(changed, e.Ref)
 		}
 	}
-	if len(changed) == 0 {
+	if slices.Reverse(changed); len(changed) == 0 {
 		return nil
 	}
-	return o.round(ctx, func(ctx context.Context) error { return o.refresh(ctx, changed, o.Store.Live) })
+	return o.round(ctx, func(ctx context.Context) error {
+		return o.refresh(ctx, changed, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+			switch e := last[ref.ID]; {
+			case e.Kind.Final():
+				return gang.Record{}, nil
+			case inOrder:
+				return o.Store.Since(ctx, ref, e.Number)
+			}
+			return o.Store.Live(ctx, ref)
+		})
+	})
 }
 
 // why has no reason for a gang that is not waiting in the engine.

@@ -30,8 +30,6 @@ func (o *owner) round(ctx context.Context, change func(context.Context) error) e
 		now := time.Now()
 		decisions := o.engine.Decide(now)
 		if decisions.Empty() {
-			// A deposed owner must not acknowledge what its successor needs to see.
-			err = o.fence.Check(ctx)
 			break
 		}
 		plan := o.plan(decisions, now)

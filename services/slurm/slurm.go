@@ -138,9 +138,9 @@ func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 }
 
 func (o *owner) gangChanged(_ context.Context, m bus.Message) error {
-	ref, data, err := service.EventGang(m)
-	if err == nil && data.Pool == o.pool {
-		o.inbox.put(func() { o.inbox.gangs[ref] = true })
+	e, err := service.ReadEvent(m)
+	if err == nil && e.Pool == o.pool {
+		o.inbox.put(func() { o.inbox.gangs[e.Ref] = true })
 	}
 	return err
 }

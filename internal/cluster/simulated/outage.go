@@ -35,7 +35,7 @@ func Lose(ctx context.Context, js jetstream.JetStream, cluster, node string) err
 		if !lose(a, time.Now()) {
 			return nil
 		}
-		return update(ctx, ran, key, time.Hour, lose)
+		return update(ctx, ran, key, time.Hour, false, lose)
 	})
 }
 

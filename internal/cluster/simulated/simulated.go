@@ -67,7 +67,8 @@ func (*Cluster) Prepare(context.Context, cluster.Attempt, []cluster.Member) (gan
 
 // Start notes when each member will end.
 func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
-	return update(ctx, c.ran, c.prefix+a.String(), c.keep, func(ran attempt, now time.Time) (changed bool) {
+	// The attempt is nearly always new, and the write shows if it is not.
+	return update(ctx, c.ran, c.prefix+a.String(), c.keep, true, func(ran attempt, now time.Time) (changed bool) {
 		for _, m := range members {
 			if _, known := ran[m.Rank]; !known {
 				ran[m.Rank], changed = member{Node: m.Node, StartedAt: now, End: fate(m, now)}, true
@@ -92,7 +93,7 @@ func fate(m cluster.Member, start time.Time) gang.Status {
 
 // Stop ends members at once.
 func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
-	return nil, update(ctx, c.ran, c.prefix+a.String(), c.keep, func(ran attempt, now time.Time) (changed bool) {
+	return nil, update(ctx, c.ran, c.prefix+a.String(), c.keep, false, func(ran attempt, now time.Time) (changed bool) {
 		for _, h := range members {
 			if m, started := ran[h.Rank]; !started || m.End.EndedAt.After(now) {
 				m.End = gang.Status{State: events.MemberStopped, Started: started, EndedAt: now}
@@ -104,9 +105,14 @@ func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster
 }
 
 // update has the value expire once its last member has been ended for keep.
-func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Duration, change func(attempt, time.Time) bool) error {
-	for {
-		ran, version, err := kv.Find[attempt](ctx, bucket, key)
+func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Duration, isNew bool, change func(attempt, time.Time) bool) error {
+	for ; ; isNew = false {
+		var ran attempt
+		var version kv.Version
+		var err error
+		if !isNew {
+			ran, version, err = kv.Find[attempt](ctx, bucket, key)
+		}
 		if ran == nil {
 			ran = attempt{}
 		}
@@ -155,21 +161,26 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, _ []cluster.Ha
 	return members, err
 }
 
-// Watch calls changed on each write, and whenever members are due to end.
+// Watch calls changed whenever members have ended, or are due to. Their start is no news, nor
+// is an end that comes with it, since the bound event follows.
 func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) error {
 	return kv.Watch(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
 		a, ok := c.attempt(key)
 		if !ok {
 			return nil
 		}
-		ends := map[int64]bool{}
+		ends, ended := map[int64]bool{}, false
 		for _, m := range ran {
-			if wait, end := time.Until(m.End.EndedAt), m.End.EndedAt.UnixNano(); wait > 0 && !ends[end] {
+			if wait, end := time.Until(m.End.EndedAt), m.End.EndedAt.UnixNano(); wait <= 0 {
+				ended = ended || !m.End.EndedAt.Equal(m.StartedAt)
+			} else if !ends[end] {
 				ends[end] = true
 				time.AfterFunc(wait+time.Millisecond, func() { changed(a) })
 			}
 		}
-		changed(a)
+		if ended {
+			changed(a)
+		}
 		return nil
 	})
 }
