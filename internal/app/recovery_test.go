@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
@@ -244,7 +243,7 @@ func TestAClientCatchesUpAfterAReconnection(t *testing.T) {
 		require.NoError(t, err)
 		watching := false
 		for info := range stream.ListConsumers(p.ctx()).Info() {
-			watching = watching || slices.Equal(info.Config.FilterSubjects, bus.GangEvents(events.Failed)) && info.NumWaiting > 0
+			watching = watching || info.Config.FilterSubject == bus.GangEvents(events.Failed)[0] && info.NumWaiting > 0
 		}
 		submissions, err := p.js.Stream(p.ctx(), "MUSTER_SUBMISSIONS")
 		return err == nil && watching && submissions.CachedInfo().State.LastSeq == 1 && submissions.CachedInfo().State.Msgs == 0
