@@ -18,8 +18,8 @@ import (
 // ServerCommand is the argument on which the program must call [Serve] with the next two.
 const ServerCommand = "nats-server"
 
-// MetaLeader is a server's metric: 1 while it leads the cluster.
-const MetaLeader = "nats_meta_leader"
+// metaLeader is a server's metric: 1 while it leads the cluster.
+const metaLeader = "nats_meta_leader"
 
 // With no_advertise, a client learns no way round its proxy.
 const serverConfig = `server_name: %[1]s
@@ -87,7 +87,7 @@ func Serve(config, addr string) error {
 	s.ConfigureLogger()
 	s.Start()
 
-	promauto.NewGaugeFunc(prometheus.GaugeOpts{Name: MetaLeader}, func() float64 {
+	promauto.NewGaugeFunc(prometheus.GaugeOpts{Name: metaLeader}, func() float64 {
 		if s.JetStreamIsLeader() {
 			return 1
 		}

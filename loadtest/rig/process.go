@@ -51,7 +51,7 @@ func (p *Process) Start() error {
 	defer func() { _ = log.Close() }() // the process has its own
 	_, _ = fmt.Fprintf(log, "--- started at %s\n", time.Now().Format(time.RFC3339Nano))
 	cmd := exec.Command(p.command[0], p.command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.env, log, log, p.rig.guard.group()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.env, log, log, p.rig.guard.Group()
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start %s: %w", p.Name, err)
 	}

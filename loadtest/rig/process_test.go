@@ -15,7 +15,7 @@ func started(t *testing.T, command ...string) (context.Context, *Process) {
 	require.NoError(t, os.Mkdir(r.path("logs"), 0o700))
 	require.NoError(t, os.Mkdir(r.path("members"), 0o700))
 	var err error
-	r.guard, err = startGuard(r.path("members"))
+	r.guard, err = StartGuard(r.path("members"))
 	require.NoError(t, err)
 	t.Cleanup(r.close)
 	p, err := r.newProcess("place", 0)
@@ -41,7 +41,7 @@ func TestTheGuardEndsEvenAPausedProcess(t *testing.T) {
 	t.Parallel()
 	_, p := started(t, "sleep", "600")
 	p.Pause()
-	p.rig.guard.release() // as the kernel does when the program is killed
+	p.rig.guard.Release() // as the kernel does when the program is killed
 	<-p.life.over
 	require.NoDirExists(t, p.rig.path("members"))
 }

@@ -55,7 +55,7 @@ type Rig struct {
 	dir, token string
 	urls       []string
 	fail       context.CancelCauseFunc
-	guard      *guard
+	guard      *Guard
 	ports      ports
 	conns      []*nats.Conn
 }
@@ -87,7 +87,7 @@ func (r *Rig) start(ctx context.Context, o Options) (err error) {
 	if err := os.MkdirAll(r.path("logs"), 0o700); err != nil {
 		return err
 	}
-	if r.guard, err = startGuard(r.path("members")); err != nil {
+	if r.guard, err = StartGuard(r.path("members")); err != nil {
 		return err
 	}
 	servers, err := r.addServers()
@@ -177,7 +177,7 @@ func (r *Rig) close() {
 		}
 	}
 	if r.guard != nil {
-		r.guard.release()
+		r.guard.Release()
 	}
 }
 

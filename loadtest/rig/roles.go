@@ -22,7 +22,7 @@ func (r *Rig) LockLeader(ctx context.Context, stream string) (*Process, error) {
 	if stream == "" {
 		return r.lock(ctx, NATS, "a meta leader", func(ctx context.Context, p *Process) bool {
 			metrics, err := p.Metrics(ctx)
-			return err == nil && metrics.Sum(MetaLeader) == 1
+			return err == nil && metrics.Sum(metaLeader) == 1
 		})
 	}
 	return r.lock(ctx, NATS, "a leader of "+stream, func(ctx context.Context, p *Process) bool {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/procfs"
 
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
@@ -26,6 +27,8 @@ type pipeline struct {
 	ends, timed string
 	number      func(*nats.Msg) int
 	submitted   int
+	// apart is the services' process, if it is not this one.
+	apart *procfs.Proc
 }
 
 func (p *pipeline) submit(ctx context.Context) error {
@@ -35,10 +38,15 @@ func (p *pipeline) submit(ctx context.Context) error {
 	return err
 }
 
-func cpuTime() time.Duration {
+func (p *pipeline) cpuTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	used := time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	if p.apart != nil {
+		stat, _ := p.apart.Stat() // if it has ended, the load stalls
+		used += time.Duration(stat.CPUTime() * float64(time.Second))
+	}
+	return used
 }
 
 // cost is what some gangs took.
@@ -65,7 +73,7 @@ func (p *pipeline) flatOut(ctx context.Context, gangs int, until string) (cost, 
 		return cost{}, err
 	}
 	defer func() { _ = sub.Unsubscribe() }() // fails only if the connection is closed
-	began, before := time.Now(), cpuTime()
+	began, before := time.Now(), p.cpuTime()
 	// The window takes its size again only once every gang has left it.
 	for i := 0; i < gangs+window && err == nil; i++ {
 		select {
@@ -79,7 +87,7 @@ func (p *pipeline) flatOut(ctx context.Context, gangs int, until string) (cost, 
 			}
 		}
 	}
-	return cost{gangs, time.Since(began), cpuTime() - before}, err
+	return cost{gangs, time.Since(began), p.cpuTime() - before}, err
 }
 
 // latencies submits gangs at a fixed interval, and times each from when it was due.

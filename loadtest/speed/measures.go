@@ -28,7 +28,7 @@ const (
 func (r *run) rate(ctx context.Context) error {
 	return r.onServers(ctx, func(s *servers) error {
 		return s.onFloor(ctx, func(floor *pipeline) error {
-			return r.onMuster(ctx, nodes, func(muster *pipeline) error { return r.compare(ctx, floor, muster) })
+			return r.onMuster(ctx, inProcess, nodes, func(muster *pipeline) error { return r.compare(ctx, floor, muster) })
 		})
 	})
 }
@@ -89,7 +89,7 @@ func (r *run) profile(ctx context.Context, p *pipeline) error {
 }
 
 func (r *run) large(ctx context.Context) error {
-	return r.onMuster(ctx, nodes, func(p *pipeline) error {
+	return r.onMuster(ctx, inProcess, nodes, func(p *pipeline) error {
 		var times []time.Duration
 		p.submission, p.timed = submission(largeSize, "0s"), events.Subject("", "", events.Running)
 		for range repeats {
@@ -115,7 +115,7 @@ func (r *run) large(ctx context.Context) error {
 func (r *run) waiting(ctx context.Context) error {
 	var costs []float64
 	for _, size := range []struct{ nodes, gangs int }{{nodes, r.Waiting / 10}, {nodes / 10, r.Waiting / 10}, {nodes, r.Waiting}} {
-		if err := r.onMuster(ctx, size.nodes, func(p *pipeline) error {
+		if err := r.onMuster(ctx, r.apart, size.nodes, func(p *pipeline) error {
 			p.submission = submission(gangSize, "1000h")
 			if _, err := p.flatOut(ctx, size.nodes/gangSize, events.Subject("", "", events.Running)); err != nil {
 				return err
@@ -128,13 +128,7 @@ func (r *run) waiting(ctx context.Context) error {
 			if r.note(fmt.Sprintf("%d wait on %d nodes", size.gangs, size.nodes), costs[len(costs)-1], "ms of CPU per gang"); size.gangs < r.Waiting {
 				return nil
 			}
-			self, err := procfs.Self()
-			if err != nil {
-				return err
-			}
-			stat, err := self.Stat()
-			r.atMost("resident memory then, with NATS", float64(stat.ResidentMemory()>>20), 1024, "MiB")
-			return err
+			return r.memory(ctx, p)
 		}); err != nil {
 			return err
 		}
@@ -144,12 +138,28 @@ func (r *run) waiting(ctx context.Context) error {
 	return nil
 }
 
+// memory is taken after a question, since gateway then has its index too.
+func (r *run) memory(ctx context.Context, p *pipeline) error {
+	self, err := procfs.Self()
+	if err == nil {
+		err = rig.Await(ctx, "an answer about the queues", p.ask)
+	}
+	if err != nil {
+		return err
+	}
+	services, err := p.apart.NewStatus()
+	servers, serversErr := self.NewStatus()
+	r.atMost("the services' peak resident memory", float64(services.VmHWM>>20), 1024, "MiB")
+	r.note("resident memory of NATS then", float64(servers.VmRSS>>20), "MiB")
+	return errors.Join(err, serversErr)
+}
+
 func (r *run) idle(ctx context.Context) error {
-	if err := r.onMuster(ctx, nodes, func(*pipeline) error {
+	if err := r.onMuster(ctx, inProcess, nodes, func(p *pipeline) error {
 		rig.Sleep(ctx, idleTime/10) // for what the start left to do
-		before := cpuTime()
+		before := p.cpuTime()
 		rig.Sleep(ctx, idleTime)
-		r.atMost("idle", 100*float64(cpuTime()-before)/float64(idleTime), 1, "% of a core")
+		r.atMost("idle", 100*float64(p.cpuTime()-before)/float64(idleTime), 1, "% of a core")
 		return ctx.Err()
 	}); err != nil || r.Replicated {
 		return err

@@ -3,14 +3,20 @@ package speed
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/procfs"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/loadtest/rig"
 )
 
 const (
@@ -42,38 +48,86 @@ func submission(size int, duration string) func(int) (string, []byte) {
 }
 
 // onMuster runs every service, over a simulated cluster, for as long as measure takes.
-func (r *run) onMuster(ctx context.Context, nodes int, measure func(*pipeline) error) error {
-	return r.onServers(ctx, func(s *servers) error {
+func (r *run) onMuster(ctx context.Context, serve host, nodes int, measure func(*pipeline) error) error {
+	return r.onServers(ctx, func(s *servers) (err error) {
 		text := fmt.Sprintf("replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", len(s.all))
 		for rack := range nodes / rackSize {
 			text += fmt.Sprintf("\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
-		}
-		settings, err := config.Parse("speed", []byte(text+"]}}]"))
-		if err != nil {
-			return err
-		}
-		nc, err := s.connect()
-		if err != nil {
-			return err
-		}
-		services, err := app.Open(ctx, nc, app.Options{Config: settings, Data: s.dir, Holder: "speed", Log: quiet})
-		if err != nil {
-			return err
-		}
-		defer services.Close()
-		if err := services.Start(ctx, app.Services()...); err != nil {
-			return err
 		}
 		p := &pipeline{submission: submission(gangSize, "0s"), ends: events.Subject("", "", events.Succeeded), timed: events.Subject("", "", events.Bound), number: numberOf}
 		if p.js, err = s.jetStream(); err != nil {
 			return err
 		}
+		stop, err := serve(ctx, s, p, []byte(text+"]}}]"))
+		if err != nil {
+			return err
+		}
+		defer stop()
 		// Once a gang has run, every owner has its lease and its nodes.
 		if _, err := p.flatOut(ctx, 1, p.ends); err != nil {
 			return err
 		}
 		return measure(p)
 	})
+}
+
+// host starts every service.
+type host func(ctx context.Context, s *servers, p *pipeline, configuration []byte) (stop func(), err error)
+
+func inProcess(ctx context.Context, s *servers, _ *pipeline, configuration []byte) (func(), error) {
+	settings, err := config.Parse("speed", configuration)
+	if err != nil {
+		return nil, err
+	}
+	nc, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	services, err := app.Open(ctx, nc, app.Options{Config: settings, Data: s.dir, Holder: "speed", Log: quiet})
+	if err != nil {
+		return nil, err
+	}
+	if err := services.Start(ctx, app.Services()...); err != nil {
+		services.Close()
+		return nil, err
+	}
+	return services.Close, nil
+}
+
+// apart has them in a process of their own, so that their memory can be told from that of NATS.
+func (r *run) apart(ctx context.Context, s *servers, p *pipeline, configuration []byte) (stop func(), err error) {
+	file := filepath.Join(s.dir, "muster.yaml")
+	if err := os.WriteFile(file, configuration, 0o600); err != nil {
+		return nil, err
+	}
+	guard, err := rig.StartGuard(filepath.Join(s.dir, "data"))
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(r.muster, "serve", "all", "--config", file, "--data", filepath.Join(s.dir, "data"), "--log-level", "error")
+	cmd.Env = []string{"HOME=" + s.dir, "NATS_URL=nats://" + s.token + "@" + s.all[0].Addr().String()}
+	cmd.Stderr, cmd.SysProcAttr = os.Stderr, guard.Group()
+	stop = func() {
+		guard.Release()
+		_ = cmd.Wait() // the guard has killed it
+	}
+	var process procfs.Proc
+	if err = cmd.Start(); err == nil {
+		process, err = procfs.NewProc(cmd.Process.Pid)
+	}
+	if p.apart = &process; err == nil {
+		err = rig.Await(ctx, "the services to start", p.ask)
+	}
+	if err != nil {
+		stop()
+	}
+	return stop, err
+}
+
+// ask has gateway bring its index up to date.
+func (p *pipeline) ask(ctx context.Context) error {
+	_, err := query.Queues.Ask(ctx, p.js.Conn(), query.AllQueues, query.PageRequest{}, rig.Patience)
+	return err
 }
 
 func numberOf(msg *nats.Msg) int {

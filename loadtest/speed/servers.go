@@ -30,7 +30,7 @@ var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: 
 func startServers(ctx context.Context, dir string, replicated bool) (*servers, error) {
 	s := &servers{dir: dir, token: rand.Text()}
 	if !replicated {
-		one, err := app.StartServer(dir, app.NoPort, s.token, quiet)
+		one, err := app.StartServer(dir, 0, s.token, quiet)
 		if err == nil {
 			s.all = append(s.all, one)
 		}

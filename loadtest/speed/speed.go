@@ -1,5 +1,5 @@
-// Package speed measures the whole pipeline beside JetStream's floor, in one run. NATS, the
-// services and the load share one process, so its CPU time is theirs together.
+// Package speed measures the whole pipeline beside JetStream's floor, in one run. CPU time is
+// that of NATS, the services and the load together.
 package speed
 
 import (
