@@ -82,20 +82,18 @@ func podsOf(workload, topologyKey string) []corev1.PodAffinityTerm {
 	}}
 }
 
-func apartFrom(workload string) edit {
-	return func(p *corev1.PodTemplateSpec) {
-		p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: podsOf(workload, corev1.LabelHostname),
-		}}
-	}
+func apartFromTrain(p *corev1.PodTemplateSpec) {
+	p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: podsOf("train", corev1.LabelHostname),
+	}}
 }
 
 func testAntiAffinity(t *testing.T, b bed) {
 	// The rule holds both ways: the lodger's keeps the Job off its node.
 	s := b.fake(t, 3)
-	s.Apply(pod("lodger", cpu("100m"), apartFrom("train"), lodging(s.node(0))))
+	s.Apply(pod("lodger", cpu("100m"), apartFromTrain, lodging(s.node(0))))
 	s.start()
-	s.Apply(job("train", 3, cpu("100m"), apartFrom("train")))
+	s.Apply(job("train", 3, cpu("100m"), apartFromTrain))
 	s.awaitWaiting("train")
 	s.nodes.Add(1)
 	_, pods := s.awaitRunning("train", 3)
@@ -134,7 +132,7 @@ func testSpread(t *testing.T, b bed) {
 
 func testUnsupportedConstraint(t *testing.T, b bed) {
 	s := b.fake(t, 2).start()
-	s.Apply(job("train", 2, apartFrom("train"), func(p *corev1.PodTemplateSpec) {
+	s.Apply(job("train", 2, apartFromTrain, func(p *corev1.PodTemplateSpec) {
 		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
 		term.NamespaceSelector = term.LabelSelector
 	}))

@@ -140,7 +140,7 @@ func testPowerCut(t *testing.T, b bed) {
 	sturdy := submit(1, "restart-gang")
 	s.stories.Await(sturdy, events.Running)
 	assert.Equal(t, []string{"n1", "n2"}, s.Pods(ofGang(sturdy)).Nodes())
-	train := job("train", 2, cpu("10m"), command("sleep", "600"), apartFrom("train"))
+	train := job("train", 2, cpu("10m"), command("sleep", "600"), apartFromTrain)
 	train.Spec.BackoffLimit = new(int32(0))
 	s.Apply(train)
 	adopted, _ := s.awaitRunning("train", 2)

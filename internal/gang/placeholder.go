@@ -100,11 +100,12 @@ func (p *Placeholder) terms() [][2]string {
 // do about it, or is "". Slurm knows nothing of Pods, but gives each of own a node to itself.
 func (n *Needs) BeyondSlurm(p *Placeholder, own ...*corev1.Pod) string {
 	const cure = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + Unshared
-	if slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }) {
+	switch {
+	case slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }):
 		return "Slurm cannot count the devices of resource claims; request them as extended resources"
-	} else if len(n.Spread) > 0 {
+	case len(n.Spread) > 0:
 		return "Slurm cannot honour a topology spread constraint with DoNotSchedule; use ScheduleAnyway"
-	} else if len(n.Affinity) > 0 {
+	case len(n.Affinity) > 0:
 		return "Slurm cannot honour required Pod affinity; remove it, and use the annotation " + SunkPrefix + "segment or constraints"
 	}
 	for _, term := range n.AntiAffinity {

@@ -92,12 +92,13 @@ func (e *Engine) neverFits(f *form) (events.Reason, string) {
 			return events.ReasonNoMatchingNodes, fmt.Sprintf("none of the pool's %s will take it: %s", plural(len(e.nodes), "node"), e.exclusions(s))
 		}
 	}
-	if t.fits() || t.gaveUp && t.fit(f.least) {
+	switch {
+	case t.fits() || t.gaveUp && t.fit(f.least):
 		t.undo(0)
 		return "", ""
-	} else if t.gaveUp && f.labels != nil {
+	case t.gaveUp && f.labels != nil:
 		return events.ReasonNeverFits, "no way was found to fit it: " + e.describeShortfall(t, "when empty").text
-	} else if t.gaveUp {
+	case t.gaveUp:
 		return events.ReasonNeverFits, "no way was found to fit it, though there may be one; use fewer sizes: " + e.describeShortfall(t, "when empty").text
 	}
 	return events.ReasonNeverFits, "can never fit: " + e.describeShortfall(t, "when empty").text

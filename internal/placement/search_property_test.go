@@ -48,46 +48,10 @@ func TestGroupsAndSpreads(t *testing.T) {
 			r.Roles, members = append(r.Roles, role), append(members, slices.Repeat([]*gang.Role{&role}, count)...)
 		}
 
-		obeys := func(on []int) bool {
-			used, homes, pods := map[int]int64{}, map[gang.Group]string{}, map[string]int{}
-			for i, node := range on {
-				used[node]++
-				pods[nodes[node].Labels["rack"]]++
-				for _, group := range members[i].Groups {
-					if home, ok := homes[group]; ok && home != nodes[node].Labels[group.Label] {
-						return false
-					}
-					homes[group] = nodes[node].Labels[group.Label]
-				}
-				if used[node] > nodes[node].Allocatable["gpu"] {
-					return false
-				}
-			}
-			for rack := range pods {
-				for other := range lodgers {
-					if spreads && pods[rack]+lodgers[rack]-pods[other]-lodgers[other] > 1 {
-						return false
-					}
-				}
-			}
-			return true
-		}
-		var possible func(on []int) bool
-		possible = func(on []int) bool {
-			if len(on) == len(members) {
-				return obeys(on)
-			}
-			for node := range nodes {
-				if possible(append(on, node)) {
-					return true
-				}
-			}
-			return false
-		}
-
+		rules := rules{nodes, members, lodgers, spreads}
 		engine.SetGang(r)
 		decided := engine.Decide(epoch).Placed
-		require.Equal(t, possible(nil), len(decided) == 1, "seed %d", seed)
+		require.Equal(t, rules.possible(nil), len(decided) == 1, "seed %d", seed)
 		if len(decided) == 0 {
 			wait, _ := engine.Explain("g", epoch)
 			require.NotEmpty(t, wait.Message, "seed %d", seed)
@@ -97,8 +61,55 @@ func TestGroupsAndSpreads(t *testing.T) {
 		for _, slot := range decided[0].Slots {
 			on = append(on, slices.IndexFunc(nodes, func(n placement.Node) bool { return n.Name == slot.Node }))
 		}
-		require.True(t, obeys(on), "seed %d", seed)
+		require.True(t, rules.obeyed(on), "seed %d", seed)
 		placed[spreads]++
 	}
 	require.Greater(t, min(placed[false], placed[true]), 100)
+}
+
+// rules judge an assignment, which has each member's node.
+type rules struct {
+	nodes   []placement.Node
+	members []*gang.Role
+	lodgers map[string]int // by rack
+	spreads bool
+}
+
+func (r rules) obeyed(on []int) bool {
+	used, homes, pods := map[int]int64{}, map[gang.Group]string{}, map[string]int{}
+	for i, node := range on {
+		labels := r.nodes[node].Labels
+		used[node]++
+		pods[labels["rack"]]++
+		for _, group := range r.members[i].Groups {
+			if home, ok := homes[group]; ok && home != labels[group.Label] {
+				return false
+			}
+			homes[group] = labels[group.Label]
+		}
+		if used[node] > r.nodes[node].Allocatable["gpu"] {
+			return false
+		}
+	}
+	for rack := range pods {
+		for other := range r.lodgers {
+			if r.spreads && pods[rack]+r.lodgers[rack]-pods[other]-r.lodgers[other] > 1 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// possible reports whether an assignment that has been begun can be finished.
+func (r rules) possible(on []int) bool {
+	if len(on) == len(r.members) {
+		return r.obeyed(on)
+	}
+	for node := range r.nodes {
+		if r.possible(append(on, node)) {
+			return true
+		}
+	}
+	return false
 }

@@ -84,7 +84,9 @@ func (s *Store) read(ctx context.Context, ref gang.Ref) (entry, error) {
 		var err error
 		began := time.Now()
 		if e.version, err = s.live.Get(ctx, gangKey(ref), &e); err != nil {
-			s.remember(ref, entry{}, began)
+			if errors.Is(err, ErrNotFound) {
+				s.forget(ref)
+			}
 			return e, err
 		}
 		if err = s.loadRoles(ctx, &e); err == nil {

@@ -48,18 +48,31 @@ func (r *recent) get(ref gang.Ref) *entry { return cmp.Or(r.now[ref], r.old[ref]
 // recall returns nil if the record is not kept.
 func (s *Store) recall(ref gang.Ref) (e *entry) {
 	s.withRecent(func(r *recent) { e = r.get(ref) })
+	if e == nil || e.State == "" {
+		return nil
+	}
 	return e
 }
 
-// remember takes the outcome of a read or a write that began at a time. It never goes back: one
-// that was slow may be older than a record that has been forgotten since, so it is not kept.
+// remember takes the outcome of a read or a write that began at a time. It never goes back. One
+// that was slow may be older than a record that has been forgotten since, so only its version
+// is kept, which keeps out any that is older still.
 func (s *Store) remember(ref gang.Ref, e entry, began time.Time) {
 	s.withRecent(func(r *recent) {
-		if e.State == "" || began.Before(r.wiped) || time.Since(began) > recentFor/2 {
-			delete(r.now, ref)
-			delete(r.old, ref)
-		} else if known := r.get(ref); known == nil || e.version.After(known.version) {
+		if began.Before(r.wiped) || time.Since(began) > recentFor/2 {
+			e = entry{version: e.version}
+		}
+		if known := r.get(ref); known == nil || e.version.After(known.version) {
 			r.now[ref] = &e
+		}
+	})
+}
+
+// forget takes the news that a gang is not live.
+func (s *Store) forget(ref gang.Ref) {
+	s.withRecent(func(r *recent) {
+		if known := r.get(ref); known != nil {
+			r.now[ref] = &entry{version: known.version}
 		}
 	})
 }

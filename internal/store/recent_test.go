@@ -100,11 +100,12 @@ func TestADistantStartDeadlineGetsItsTimerFromASweep(t *testing.T) {
 		s, join := open(t, b), whole(ref, "g")
 		join.Spec.StartTimeout = timeout
 		apply(t, s, ref, join)
-		r := apply(t, s, ref, place)
+		apply(t, s, ref, place)
 		timers := func() uint64 { return stream(t, b, bus.Work).CachedInfo().State.Msgs }
 		assert.Equal(t, atOnce, timers(), timeout)
+		sweep := s.Sweep(func(*gang.Record) bool { return true }, func(context.Context, *gang.Record) error { return nil })
 		for range 2 {
-			require.NoError(t, s.TimeStart(t.Context(), &r))
+			require.NoError(t, sweep(t.Context()))
 			assert.EqualValues(t, 1, timers(), timeout)
 		}
 	}

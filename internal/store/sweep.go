@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 // SweepEvery is how often a cluster's owners compare it with the records.
 const SweepEvery = time.Minute
 
-// Sweep returns a function that visits each live gang that matches, whenever it is called. Only
-// the first call reads every record, so a long line of gangs that do not match costs nothing.
+// Sweep returns a function that visits each live gang that matches, and times its start, whenever it is called.
+// Only the first call reads every record, so a long line of gangs that do not match costs nothing.
 func (s *Store) Sweep(match func(*gang.Record) bool, visit func(context.Context, *gang.Record) error) func(context.Context) error {
 	var revision uint64
 	matching := map[gang.Ref]bool{}
@@ -25,7 +26,7 @@ func (s *Store) Sweep(match func(*gang.Record) bool, visit func(context.Context,
 				return nil
 			}
 			matching[ref] = true
-			return visit(ctx, r)
+			return errors.Join(visit(ctx, r), s.TimeStart(ctx, r))
 		}
 		if err := kv.ScanSince(ctx, s.live, gangKey(gang.Ref{Queue: AnyQueue, ID: "*"}), &revision,
 			s.withRoles(ctx, func(r gang.Record) error { return take(r.Ref(), &r) })); err != nil {

@@ -22,7 +22,7 @@ func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) er
 	}
 }
 
-// TimeStart sets the timer of a start that is still under way. A sweep must call it.
+// TimeStart sets the timer of a start that is still under way. A full store is no error, since the next call tries again.
 func (s *Store) TimeStart(ctx context.Context, r *gang.Record) error {
 	if r.State != events.StatePlaced && r.State != events.StateBinding || r.Deadline.IsZero() {
 		return nil
@@ -32,7 +32,11 @@ func (s *Store) TimeStart(ctx context.Context, r *gang.Record) error {
 	if soonest := time.Now().Add(lookFirst); at.Before(soonest) {
 		at = soonest
 	}
-	return work.Deadlines.SendAt(ctx, s.bus, at, r.ID, work.Input[gang.Expire]{Gang: r.Ref(), Input: gang.Expire{Deadline: r.Deadline}})
+	err := work.Deadlines.SendAt(ctx, s.bus, at, r.ID, work.Input[gang.Expire]{Gang: r.Ref(), Input: gang.Expire{Deadline: r.Deadline}})
+	if bus.Refused(err) {
+		return nil
+	}
+	return err
 }
 
 const lookFirst = 10 * time.Second

@@ -63,7 +63,7 @@ type survey struct {
 // branches also counts the groups that are complete.
 func (s *survey) branches(o *unstructured.Unstructured, c scheduling, within []gang.Group) (whole branch, complete int) {
 	var all []branch
-	for _, part := range s.Reader.partsOf(KeyOfObject(o)) {
+	for _, part := range s.partsOf(KeyOfObject(o)) {
 		var group nativeGroup
 		if !slices.Contains(s.parts, part) || !s.decodeOther(part, &group) {
 			continue

@@ -18,6 +18,9 @@ import (
 // window is the most gangs that are on their way at once. They all fit on the nodes.
 const window = 512
 
+// aftermath is long enough for what follows a final event, whose CPU time is the gang's too.
+const aftermath = 1500 * time.Millisecond
+
 // pipeline is Muster or the floor, as the load sees it.
 type pipeline struct {
 	js jetstream.JetStream
@@ -87,7 +90,9 @@ func (p *pipeline) flatOut(ctx context.Context, gangs int, until string) (cost, 
 			}
 		}
 	}
-	return cost{gangs, time.Since(began), p.cpuTime() - before}, err
+	wall := time.Since(began)
+	rig.Sleep(ctx, min(10*wall, aftermath))
+	return cost{gangs, wall, p.cpuTime() - before}, err
 }
 
 // latencies submits gangs at a fixed interval, and times each from when it was due.

@@ -37,7 +37,7 @@ func (s *servers) onFloor(ctx context.Context, measure func(*pipeline) error) er
 	if err != nil {
 		return err
 	}
-	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "FLOOR", Replicas: len(s.all)})
+	records, err := floorBucket(ctx, js, len(s.all))
 	if err != nil {
 		return err
 	}
@@ -74,6 +74,24 @@ func (s *servers) onFloor(ctx context.Context, measure func(*pipeline) error) er
 		submission: func(number int) (string, []byte) { return floorSubject(0, strconv.Itoa(number)), floorEvent },
 		number:     func(msg *nats.Msg) int { number, _ := strconv.Atoi(gangOf(msg.Subject)); return number },
 	})
+}
+
+// floorBucket is read from its leader if it has replicas, whose stale values would slow the floor down.
+func floorBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jetstream.KeyValue, error) {
+	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "FLOOR", Replicas: replicas})
+	if err != nil || replicas == 1 {
+		return records, err
+	}
+	stream, err := js.Stream(ctx, "KV_FLOOR")
+	if err != nil {
+		return nil, err
+	}
+	settings := stream.CachedInfo().Config
+	settings.AllowDirect = false
+	if _, err := js.UpdateStream(ctx, settings); err != nil {
+		return nil, err
+	}
+	return js.KeyValue(ctx, "FLOOR")
 }
 
 func transition(ctx context.Context, js jetstream.JetStream, records jetstream.KeyValue, step int, gang string) error {

@@ -10,8 +10,6 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
@@ -22,7 +20,10 @@ const (
 	idleGangs, idleInterval = 100, 25 * time.Millisecond
 	halfLoadTime            = 10 * time.Second
 	largeSize, repeats      = 10_000, 5
-	idleTime                = 20 * time.Second
+	// idleTime takes in the work that is done each minute.
+	idleTime = time.Minute
+	// lasting is longer than a record is remembered.
+	lasting = "5s"
 )
 
 func (r *run) rate(ctx context.Context) error {
@@ -88,6 +89,17 @@ func (r *run) profile(ctx context.Context, p *pipeline) error {
 	return errors.Join(err, file.Close())
 }
 
+func (r *run) lasting(ctx context.Context) error {
+	return r.onMuster(ctx, inProcess, nodes, func(p *pipeline) error {
+		p.submission = submission(gangSize, lasting)
+		all, err := p.flatOut(ctx, (r.Gangs+3)/4, p.ends)
+		if err == nil {
+			r.note("Muster, with gangs that run for "+lasting, all.perCPUSecond(), "gangs per CPU second")
+		}
+		return err
+	})
+}
+
 func (r *run) large(ctx context.Context) error {
 	return r.onMuster(ctx, inProcess, nodes, func(p *pipeline) error {
 		var times []time.Duration
@@ -111,52 +123,9 @@ func (r *run) large(ctx context.Context) error {
 	})
 }
 
-// waiting compares a run with one of a tenth of the gangs, and one of a tenth of the nodes.
-func (r *run) waiting(ctx context.Context) error {
-	var costs []float64
-	for _, size := range []struct{ nodes, gangs int }{{nodes, r.Waiting / 10}, {nodes / 10, r.Waiting / 10}, {nodes, r.Waiting}} {
-		if err := r.onMuster(ctx, r.apart, size.nodes, func(p *pipeline) error {
-			p.submission = submission(gangSize, "1000h")
-			if _, err := p.flatOut(ctx, size.nodes/gangSize, events.Subject("", "", events.Running)); err != nil {
-				return err
-			}
-			line, err := p.flatOut(ctx, size.gangs, events.Subject("", "", events.Unschedulable))
-			if err != nil {
-				return err
-			}
-			costs = append(costs, 1000/line.perCPUSecond())
-			if r.note(fmt.Sprintf("%d wait on %d nodes", size.gangs, size.nodes), costs[len(costs)-1], "ms of CPU per gang"); size.gangs < r.Waiting {
-				return nil
-			}
-			return r.memory(ctx, p)
-		}); err != nil {
-			return err
-		}
-	}
-	r.atMost("cost per gang at ten times the gangs", costs[2]/costs[0], 2, "times")
-	r.atMost("cost per gang at ten times the nodes", costs[0]/costs[1], 2, "times")
-	return nil
-}
-
-// memory is taken after a question, since gateway then has its index too.
-func (r *run) memory(ctx context.Context, p *pipeline) error {
-	self, err := procfs.Self()
-	if err == nil {
-		err = rig.Await(ctx, "an answer about the queues", p.ask)
-	}
-	if err != nil {
-		return err
-	}
-	services, err := p.apart.NewStatus()
-	servers, serversErr := self.NewStatus()
-	r.atMost("the services' peak resident memory", float64(services.VmHWM>>20), 1024, "MiB")
-	r.note("resident memory of NATS then", float64(servers.VmRSS>>20), "MiB")
-	return errors.Join(err, serversErr)
-}
-
 func (r *run) idle(ctx context.Context) error {
 	if err := r.onMuster(ctx, inProcess, nodes, func(p *pipeline) error {
-		rig.Sleep(ctx, idleTime/10) // for what the start left to do
+		rig.Sleep(ctx, 2*time.Second) // for what the start left to do
 		before := p.cpuTime()
 		rig.Sleep(ctx, idleTime)
 		r.atMost("idle", 100*float64(p.cpuTime()-before)/float64(idleTime), 1, "% of a core")

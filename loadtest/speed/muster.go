@@ -50,15 +50,15 @@ func submission(size int, duration string) func(int) (string, []byte) {
 // onMuster runs every service, over a simulated cluster, for as long as measure takes.
 func (r *run) onMuster(ctx context.Context, serve host, nodes int, measure func(*pipeline) error) error {
 	return r.onServers(ctx, func(s *servers) (err error) {
-		text := fmt.Sprintf("replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", len(s.all))
+		text := fmt.Appendf(nil, "replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", len(s.all))
 		for rack := range nodes / rackSize {
-			text += fmt.Sprintf("\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
+			text = fmt.Appendf(text, "\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
 		}
 		p := &pipeline{submission: submission(gangSize, "0s"), ends: events.Subject("", "", events.Succeeded), timed: events.Subject("", "", events.Bound), number: numberOf}
 		if p.js, err = s.jetStream(); err != nil {
 			return err
 		}
-		stop, err := serve(ctx, s, p, []byte(text+"]}}]"))
+		stop, err := serve(ctx, s, p, append(text, "]}}]"...))
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ var measures = []struct {
 	name string
 	make func(*run, context.Context) error
 }{
-	{"rate", (*run).rate}, {"large", (*run).large}, {"waiting", (*run).waiting}, {"idle", (*run).idle},
+	{"rate", (*run).rate}, {"lasting", (*run).lasting}, {"large", (*run).large}, {"waiting", (*run).waiting}, {"idle", (*run).idle},
 }
 
 // Measures names them.

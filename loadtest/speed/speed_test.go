@@ -32,5 +32,5 @@ func TestGangsComeThroughTheFloorAndMuster(t *testing.T) {
 
 func TestAnUnknownMeasureIsRefused(t *testing.T) {
 	_, err := speed.Speed{Only: []string{"rat"}}.Run(t.Context(), rig.Options{}, t.Output())
-	assert.EqualError(t, err, `there is no measure "rat"; use rate, large, waiting, idle`)
+	assert.EqualError(t, err, `there is no measure "rat"; use rate, lasting, large, waiting, idle`)
 }

@@ -8,5 +8,5 @@
 // whose Slurm job was revoked is deleted.
 // Emits binding and bound; stopping, if the cluster refuses a member; and the ends
 // of members that never started.
-// Writes gang records.
+// Writes gang records, and the timer of a start that lasts until a sweep.
 package bind

@@ -74,7 +74,10 @@ func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
 		if !r.EverOn(cluster.Name) {
 			return nil
 		}
-		_, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name})
-		return err
+		r, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name})
+		if err != nil {
+			return err
+		}
+		return j.Store.TimeStart(ctx, &r) // an adopted gang goes on, with no owner to sweep it
 	})
 }

@@ -104,18 +104,14 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 func (o *observer) sweep() service.Loop {
 	name := o.settings.Name
 	return o.Store.Sweep(func(r *gang.Record) bool {
-		return slices.Contains(r.Clusters, name) || r.Adopted() && r.Workload.Cluster == name || r.HasClaims()
-	}, func(ctx context.Context, r *gang.Record) error {
+		return slices.Contains(r.Clusters, name) || r.Adopted() && r.Workload.Cluster == name ||
+			o.shared != nil && r.Pool == o.settings.Pool && r.HasClaims()
+	}, func(_ context.Context, r *gang.Record) error {
 		if o.hintWorkload(r.Workload); r.HasClaims() {
 			o.hintClaims(r.Ref(), r.Pool, r.Workload)
 		}
-		if !slices.Contains(r.Clusters, name) {
-			return nil
-		}
-		o.gangs.Add(r.Ref())
-		// A full store must not end the sweep, and the next one tries again.
-		if err := o.Store.TimeStart(ctx, r); !bus.Refused(err) {
-			return err
+		if slices.Contains(r.Clusters, name) {
+			o.gangs.Add(r.Ref())
 		}
 		return nil
 	})

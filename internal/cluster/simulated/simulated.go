@@ -161,8 +161,8 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, _ []cluster.Ha
 	return members, err
 }
 
-// Watch calls changed whenever members have ended, or are due to. Their start is no news, nor
-// is an end that comes with it, since the bound event follows.
+// Watch calls changed whenever members have ended, or are due to. Their start is no news, since
+// the bound event follows.
 func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) error {
 	return kv.Watch(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
 		a, ok := c.attempt(key)
@@ -172,7 +172,7 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 		ends, ended := map[int64]bool{}, false
 		for _, m := range ran {
 			if wait, end := time.Until(m.End.EndedAt), m.End.EndedAt.UnixNano(); wait <= 0 {
-				ended = ended || !m.End.EndedAt.Equal(m.StartedAt)
+				ended = true
 			} else if !ends[end] {
 				ends[end] = true
 				time.AfterFunc(wait+time.Millisecond, func() { changed(a) })
