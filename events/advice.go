@@ -18,9 +18,9 @@ type Finding string
 
 // The findings.
 const (
-	Oversized  Finding = "oversized"
-	Undersized Finding = "undersized"
-	WellSized  Finding = "well-sized"
+	FindingOversized  Finding = "oversized"
+	FindingUndersized Finding = "undersized"
+	FindingWellSized  Finding = "well-sized"
 )
 
 // Sizing compares one container's request for one resource with its usage.

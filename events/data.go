@@ -25,10 +25,12 @@ func (v Verdict) Kind() Kind {
 	return Accepted
 }
 
-// GangRef names a gang in a verdict.
+// GangRef names a gang.
 type GangRef struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
+	ID string `json:"id"`
+	// Queue is absent in a verdict, which has its own.
+	Queue string `json:"queue,omitempty"`
+	Name  string `json:"name"`
 }
 
 // Fault is one thing that is wrong with a submission.
@@ -96,14 +98,7 @@ type Outlook struct {
 	// EstimatedStart is absent where none can be given.
 	EstimatedStart time.Time `json:"estimatedStart,omitzero"`
 	// BlockedBy are some of the gangs that hold the room which it waits for.
-	BlockedBy []Blocker `json:"blockedBy,omitempty"`
-}
-
-// Blocker is a gang that another waits for.
-type Blocker struct {
-	ID    string `json:"id"`
-	Queue string `json:"queue"`
-	Name  string `json:"name"`
+	BlockedBy []GangRef `json:"blockedBy,omitempty"`
 }
 
 // Member is one member of a gang, in one attempt.

@@ -11,6 +11,9 @@ const (
 	Rejected Kind = "rejected"
 )
 
+// VerdictKinds lists them.
+func VerdictKinds() []Kind { return []Kind{Accepted, Rejected} }
+
 // The kinds of gang event.
 const (
 	Waiting       Kind = "waiting"       // members are missing
@@ -30,19 +33,24 @@ const (
 	Cancelled     Kind = "cancelled"
 )
 
+// GangKinds lists them, in the order of a story.
+func GangKinds() []Kind {
+	return []Kind{Waiting, Queued, Unschedulable, Placed, Binding, Bound, Running, Members, Joining, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled}
+}
+
 // The kinds of node event, which a Slurm pool has.
 const (
-	Pinned  Kind = "pinned"  // another scheduler's Pod has pinned CPUs that Slurm still counts
-	Drained Kind = "drained" // Slurm has drained the node, for a reason that pinned CPUs give
+	NodePinned  Kind = "pinned"  // another scheduler's Pod has pinned CPUs that Slurm still counts
+	NodeDrained Kind = "drained" // Slurm has drained the node, for a reason that pinned CPUs give
 )
 
 // NodeKinds lists them.
-func NodeKinds() []Kind { return []Kind{Pinned, Drained} }
+func NodeKinds() []Kind { return []Kind{NodePinned, NodeDrained} }
 
 // The kinds of advice event.
 const (
-	AdviceOversized  = Kind(Oversized)  // a request is about twice the usage, or more
-	AdviceUndersized = Kind(Undersized) // a request is below the usage, or missing
+	AdviceOversized  = Kind(FindingOversized)  // a request is about twice the usage, or more
+	AdviceUndersized = Kind(FindingUndersized) // a request is below the usage, or missing
 
 	AdviceIdle     Kind = "idle"     // a GPU is held and not used
 	AdviceResolved Kind = "resolved" // earlier advice no longer holds
@@ -53,13 +61,8 @@ func AdviceKinds() []Kind {
 	return []Kind{AdviceOversized, AdviceUndersized, AdviceIdle, AdviceResolved}
 }
 
-// Kinds lists every kind of verdict and gang event, in the order of a story.
-func Kinds() []Kind {
-	return []Kind{
-		Accepted, Rejected, Waiting, Queued, Unschedulable, Placed, Binding, Bound,
-		Running, Members, Joining, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled,
-	}
-}
+// Kinds lists every kind that this version of the package defines.
+func Kinds() []Kind { return slices.Concat(VerdictKinds(), GangKinds(), NodeKinds(), AdviceKinds()) }
 
 // Verdict reports whether events of this kind are about a submission.
 func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
@@ -68,9 +71,7 @@ func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
 func (k Kind) Final() bool { return k == Succeeded || k == Failed || k == Cancelled }
 
 // Known reports whether this version of the package defines the kind.
-func (k Kind) Known() bool {
-	return slices.Contains(Kinds(), k) || slices.Contains(NodeKinds(), k) || slices.Contains(AdviceKinds(), k)
-}
+func (k Kind) Known() bool { return slices.Contains(Kinds(), k) }
 
 const (
 	verdictPrefix = SubmissionType + "."

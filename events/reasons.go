@@ -4,7 +4,7 @@ package events
 // the reason; the message beside it is for people and may change.
 type Reason string
 
-// ReasonStoreFull rejects a submission because Muster has no room to store another
+// ReasonStoreFull rejects a submission because Muster's store is too full for another
 // gang. The same submission, with the same ids, may be sent again later.
 const ReasonStoreFull Reason = "StoreFull"
 
@@ -19,15 +19,16 @@ const (
 	ReasonExceedsQueueLimit     Reason = "ExceedsQueueLimit"     // its minimum alone is over its queue's limit
 	ReasonNoNodes               Reason = "NoNodes"               // the pool has no ready node
 	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // a member may run on none of the nodes
-	ReasonLabelMissing          Reason = "TopologyLabelMissing"  // no node has the required topology label
+	ReasonTopologyLabelMissing  Reason = "TopologyLabelMissing"  // no node has the required topology label
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
-	ReasonUnsupported           Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
+	ReasonUnsupportedConstraint Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
 	ReasonClaimsNotReady        Reason = "ClaimsNotReady"        // a volume claim or resource claim is missing, or cannot be met yet
 	ReasonSlurmUnavailable      Reason = "SlurmUnavailable"      // Slurm does not answer, or refuses Muster's token
 	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for it
-	// ReasonSlurmPrefix begins the reasons that are Slurm's own, such as SlurmResources and SlurmPriority.
-	ReasonSlurmPrefix Reason = "Slurm"
 )
+
+// SlurmReason is the reason for waiting that stands for one of Slurm's own, such as Resources or Priority.
+func SlurmReason(reason string) Reason { return Reason("Slurm" + reason) }
 
 // Reasons for ending, or for a new attempt.
 const (
@@ -39,7 +40,7 @@ const (
 	ReasonMemberFailed      Reason = "MemberFailed"
 	ReasonMemberLost        Reason = "MemberLost"   // a member vanished with no exit status
 	ReasonLeaseExpired      Reason = "LeaseExpired" // its cluster fell silent
-	ReasonTimeLimit         Reason = "TimeLimitExceeded"
+	ReasonTimeLimitExceeded Reason = "TimeLimitExceeded"
 	ReasonPreempted         Reason = "Preempted"
 	ReasonCancelled         Reason = "Cancelled"
 	ReasonRoleEnded         Reason = "RoleEnded"         // a role with endsGang finished
@@ -53,6 +54,6 @@ const (
 // Lasting reports whether a gang that waits for this reason cannot start until
 // the pool's nodes or settings change, or what its claims name does.
 func (r Reason) Lasting() bool {
-	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonLabelMissing || r == ReasonNeverFits ||
-		r == ReasonExceedsQueueLimit || r == ReasonUnsupported || r == ReasonClaimsNotReady
+	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonTopologyLabelMissing || r == ReasonNeverFits ||
+		r == ReasonExceedsQueueLimit || r == ReasonUnsupportedConstraint || r == ReasonClaimsNotReady
 }

@@ -137,7 +137,7 @@ func testUnsupportedConstraint(t *testing.T, b bed) {
 		term.NamespaceSelector = term.LabelSelector
 	}))
 	s.awaitEvent("Job/train", "FailedScheduling", "namespaceSelector")
-	assert.Contains(t, s.awaitUnbound("train", events.ReasonUnsupported), "namespaceSelector")
+	assert.Contains(t, s.awaitUnbound("train", events.ReasonUnsupportedConstraint), "namespaceSelector")
 }
 
 func testQueueNamespaces(t *testing.T, b bed) {

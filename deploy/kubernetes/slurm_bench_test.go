@@ -66,7 +66,7 @@ func BenchmarkGrant(b *testing.B) {
 		name := fmt.Sprint("timed", i)
 		run("scontrol", "update", "partition="+timed.partition(), "state=down")
 		ns.Apply(job(name, blockSize, forSlurm, inPartition(timed.partition())))
-		muster.AwaitReason(ns.Name+"/"+name, events.ReasonSlurmPrefix+"PartitionDown")
+		muster.AwaitReason(ns.Name+"/"+name, events.SlurmReason("PartitionDown"))
 		run("scontrol", "update", "partition="+timed.partition(), "state=up")
 
 		var last binding

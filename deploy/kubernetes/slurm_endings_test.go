@@ -71,7 +71,7 @@ func testSlurmTimeLimit(s *slurmScene) {
 	gang := s.startLingering(annotated(sunk+"timeout", "1"))
 	next := s.follower()
 	s.run("scontrol", "update", "job="+gang.job, "endtime=now+2")
-	s.awaitRevoked(gang, next, events.ReasonTimeLimit)
+	s.awaitRevoked(gang, next, events.ReasonTimeLimitExceeded)
 }
 
 func testSlurmNodeFailure(s *slurmScene) {

@@ -40,12 +40,12 @@ func testPinnedLodger(s *slurmScene) {
 	s.fake(2).start()
 	node, culprit := s.node(0), s.Name+"/culprit"
 	s.Apply(pod("culprit", forSlurm, guaranteed, lodging(node)), pod("innocent", forSlurm, lodging(s.node(1))))
-	assert.Equal(s.t, []string{culprit}, s.stories.AwaitNode(node, events.Pinned).Pods)
+	assert.Equal(s.t, []string{culprit}, s.stories.AwaitNode(node, events.NodePinned).Pods)
 	s.eventually(func(c assert.TestingT) { assert.Contains(c, s.shownNode(node).Note, culprit) })
 	assert.Empty(s.t, s.shownNode(s.node(1)).Note)
 
 	s.run("scontrol", "update", "nodename="+s.hosts[node], "state=drain", "reason=batch job complete failure")
-	drained := s.stories.AwaitNode(node, events.Drained)
+	drained := s.stories.AwaitNode(node, events.NodeDrained)
 	assert.Equal(s.t, "hpc", drained.Pool)
 	assert.Equal(s.t, []string{culprit}, drained.Pods)
 	recovery := regexp.MustCompile(`(?i)scontrol update \S+ state=resume`).FindString(drained.Message)

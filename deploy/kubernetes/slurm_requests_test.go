@@ -91,9 +91,9 @@ func testIncompleteGang(s *slurmScene) {
 	s.awaitAllocated("train", 3)
 }
 
-func (s *scene) why(workload string) query.Reason {
+func (s *scene) why(workload string) query.Explanation {
 	s.t.Helper()
-	return testbed.Decode[query.Reason](s.t, s.muster.Command("why", "-o", "json", s.gang(workload)).Run(s.t))
+	return testbed.Decode[query.Explanation](s.t, s.muster.Command("why", "-o", "json", s.gang(workload)).Run(s.t))
 }
 
 func testPendingReason(s *slurmScene) {

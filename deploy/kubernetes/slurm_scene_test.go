@@ -219,7 +219,7 @@ func (s *slurmScene) awaitSubmitted(id string, attempt int) allocated {
 // awaitPending waits until a workload's gang has a job, and Slurm's reason for its waiting.
 func (s *slurmScene) awaitPending(workload string, reason events.Reason) (job string) {
 	s.t.Helper()
-	s.awaitUnbound(workload, events.ReasonSlurmPrefix+reason)
+	s.awaitUnbound(workload, events.SlurmReason(string(reason)))
 	job = s.muster.Get(s.gang(workload)).SlurmJobID
 	require.NotEmpty(s.t, job, "the gang's slurmJobId")
 	return job

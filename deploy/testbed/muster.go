@@ -98,7 +98,7 @@ func (m *Muster) AwaitReason(gang string, reason events.Reason) (message string)
 	m.t.Helper()
 	Eventually(m.t, func(c assert.TestingT) {
 		if out, err := m.Command("why", "-o", "json", gang).Try(); assert.NoError(c, err) {
-			why := Decode[query.Reason](m.t, out)
+			why := Decode[query.Explanation](m.t, out)
 			assert.Equal(c, reason, why.Reason, "%s is %s: %s", gang, why.State, why.Message)
 			message = why.Message
 		}

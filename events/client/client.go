@@ -15,7 +15,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/events/wire"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/events/wire"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/events/wire"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // Filter chooses events. A field that is empty matches all.

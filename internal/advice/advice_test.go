@@ -64,7 +64,7 @@ func TestFindings(t *testing.T) {
 		var got []string
 		for _, item := range advice.Size(usage("w", c.cpu, c.memory, day)) {
 			got = append(got, string(item.Finding)+" "+item.Recommended)
-			assert.Equal(t, item.Finding == events.WellSized, item.Patch == "")
+			assert.Equal(t, item.Finding == events.FindingWellSized, item.Patch == "")
 			assert.False(t, c.memory.Missing && strings.Contains(item.Patch, "memory"), "what was not measured is left alone")
 		}
 		assert.Equal(t, c.want, strings.Join(got, ", "))
@@ -81,7 +81,7 @@ func ended(kind string, ran, ago time.Duration) advice.Usage {
 func TestMinutesAreEnoughOnlyOfWhatEnds(t *testing.T) {
 	for kind, patched := range map[string]bool{"Deployment": false, "ReplicaSet": false, "Job": true, "CronJob": true, advice.KindGang: true} {
 		item := advice.Size(ended(kind, 5*time.Minute, 0))[0]
-		assert.Equal(t, []any{events.Oversized, 300.0, patched}, []any{item.Finding, item.MeasuredSeconds, item.Patch != ""}, kind)
+		assert.Equal(t, []any{events.FindingOversized, 300.0, patched}, []any{item.Finding, item.MeasuredSeconds, item.Patch != ""}, kind)
 	}
 }
 

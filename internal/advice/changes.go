@@ -63,7 +63,7 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 		switch old, was := unseen[now.Topic]; {
 		case was && old.holdsFor(now):
 			next = append(next, old)
-		case item.Finding == events.WellSized:
+		case item.Finding == events.FindingWellSized:
 			if was {
 				changes = append(changes, old.change(events.AdviceResolved, events.Advice{Message: figures + "; it is well sized now"}))
 			}

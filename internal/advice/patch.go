@@ -41,12 +41,12 @@ type containerPatch struct {
 // spells out a CPU request that stays, since that may be there only as the limit's default.
 func patch(u Usage, cpu, memory Item) string {
 	var want requests
-	if cpu.Finding != events.WellSized {
+	if cpu.Finding != events.FindingWellSized {
 		want.CPU = cpu.Recommended
 	} else if u.CPU.Requested > 0 {
 		want.CPU = cpu.Requested
 	}
-	if memory.Finding != events.WellSized {
+	if memory.Finding != events.FindingWellSized {
 		want.Memory = memory.Recommended
 	}
 	path := podSpecs[u.Kind]

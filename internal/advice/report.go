@@ -152,9 +152,9 @@ func totalOf(items []Item, resource string) (t total) {
 			continue
 		}
 		switch item.Finding {
-		case events.Undersized:
+		case events.FindingUndersized:
 			t.undersized++
-		case events.Oversized:
+		case events.FindingOversized:
 			t.freed += (item.measure.Requested - item.recommended) * item.RanSeconds
 		}
 		if item.measure.Requested > 0 {

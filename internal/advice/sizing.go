@@ -47,7 +47,7 @@ func Size(u Usage) (items []Item) {
 	var fix string
 	premature := u.longLived() && u.active() < evidence
 	for _, item := range []Item{cpu, memory} {
-		if item.Finding != events.WellSized && !premature {
+		if item.Finding != events.FindingWellSized && !premature {
 			if fix == "" {
 				fix = patch(u, cpu, memory)
 			}
@@ -80,13 +80,13 @@ func (u Usage) item(resource string, m Measure, recommended float64, format func
 func (i *Item) judge(exceeded bool) events.Finding {
 	switch m := i.measure; {
 	case m.Missing:
-		return events.WellSized
+		return events.FindingWellSized
 	case exceeded || m.Requested == 0:
-		return events.Undersized
+		return events.FindingUndersized
 	case m.Requested >= aboutTwice*m.P95 && m.Requested > leeway*i.recommended:
-		return events.Oversized
+		return events.FindingOversized
 	}
-	return events.WellSized
+	return events.FindingWellSized
 }
 
 // waste is in core-seconds, so that a job of ten minutes does not outrank a service that

@@ -46,7 +46,7 @@ func (w *workload) send(after string, least int, pods ...string) {
 		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name}})
 	}
 	token := store.WorkloadToken(w.object)
-	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.Roster{After: after, Roster: roster}))
+	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.RosterNews{After: after, Roster: roster}))
 	testkit.Until(w, "the roster is handled", func() bool {
 		_, waiting, err := w.bus.Oldest(w.ctx(), bus.Work, work.Rosters.Subject(token))
 		return err == nil && !waiting
@@ -62,7 +62,7 @@ func (w *workload) gang() *gang.Record {
 func (w *workload) bind() {
 	r := w.gang()
 	for _, in := range []gang.Input{
-		gang.Place{Attempt: 1, Revision: r.Revision, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
+		gang.Place{Attempt: 1, Generation: r.Generation, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
 		gang.Prepared{Attempt: 1, Cluster: "k"}, gang.Bound{Attempt: 1, Cluster: "k"},
 	} {
 		_, err := w.store.Apply(w.ctx(), r.Ref(), in)

@@ -73,7 +73,7 @@ func makeScene(p *pipeline, capture func()) {
 	}
 	start := func(cluster, node string, job int64) []gang.Input {
 		return []gang.Input{
-			gang.Place{Attempt: 1, Job: job, Slots: []gang.Slot{{Cluster: cluster, Node: node}}},
+			gang.Place{Attempt: 1, SlurmJob: job, Slots: []gang.Slot{{Cluster: cluster, Node: node}}},
 			gang.Prepared{Attempt: 1, Cluster: cluster, Leader: gang.Leader{Addr: node, Port: 29500}}, gang.Bound{Attempt: 1, Cluster: cluster},
 		}
 	}
@@ -93,7 +93,7 @@ func makeScene(p *pipeline, capture func()) {
 	}
 	adopted, slurm := w.gang(), ids.Gang(ids.Submission(time.Now(), 1), 0)
 	apply(adopted.ID, report("pod", events.MemberRunning))
-	join := gang.Join{ID: slurm, Piece: 1, Roles: []gang.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: gang.Spec{
+	join := gang.Join{ID: slurm, Arrival: 1, Roles: []gang.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: gang.Spec{
 		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: gang.FailGang, OnPreemption: gang.Fail, StartTimeout: time.Hour,
 		Placeholder: &gang.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
 	}}
@@ -141,13 +141,13 @@ func makeScene(p *pipeline, capture func()) {
 		work.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
 		work.Reports.Send(ctx, w.bus, slurm, work.Input[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
 		work.Reports.Send(ctx, w.bus, adopted.ID, work.Input[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
-		work.Rosters.Send(ctx, w.bus, store.WorkloadToken(w.object), work.Roster{Roster: gang.Roster{
+		work.Rosters.Send(ctx, w.bus, store.WorkloadToken(w.object), work.RosterNews{Roster: gang.Roster{
 			Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1},
 		}}),
 		fence.Commit(ctx, store.Plan{
-			Places: []work.Input[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, Job: 42}}},
+			Places: []work.Input[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
 			Seats:  []work.Input[gang.Seat]{{Gang: adopted.Ref(), Input: gang.Seat{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
-			Claims: []placement.Preemption{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
+			Claims: []placement.Claim{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
 		}),
 		w.store.SetInventory(ctx, "unowned", "k", store.Inventory{
 			Nodes: []placement.Node{{Name: "n", Ready: true}}, Budgets: []placement.Budget{{Namespace: "q", Allowed: 1}},

@@ -45,5 +45,9 @@ func TestForbiddenImports(t *testing.T) {
 	for _, dir := range []string{"internal/gang", "internal/placement", "internal/advice"} {
 		forbid(t, dir, "it is pure", "os", "net/http", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go")
 	}
-	forbid(t, "events/client", "it is public, and needs only the subjects", module+"internal")
+	for _, path := range imports(t, "events/client") {
+		if strings.HasPrefix(path, module+"internal/") {
+			assert.Equal(t, module+"internal/wire", path, "the client is public, and needs only the subjects and the gateway's messages")
+		}
+	}
 }

@@ -40,7 +40,7 @@ func TestAWaitingGangHoldsNothingAndPriorityGoesFirst(t *testing.T) {
 	why := ask(p, query.Why, query.GangRequest{ID: second})
 	assert.Equal(t, events.ReasonInsufficientResources, why.Reason)
 	assert.Equal(t, 2, why.Position)
-	assert.Equal(t, []events.Blocker{{ID: first, Queue: "q", Name: "first"}}, why.BlockedBy)
+	assert.Equal(t, []events.GangRef{{ID: first, Queue: "q", Name: "first"}}, why.BlockedBy)
 	assert.Equal(t, []query.Queue{{Name: "q", Weight: 1, Share: 0.75, Queued: 2, Running: 1, Allocated: map[string]string{"cpu": "12"}, Pools: []query.Share{{Pool: "default", Held: 0.75, Fair: 1}}}},
 		ask(p, query.Queues, query.PageRequest{}).Items)
 	idle := slices.DeleteFunc(ask(p, query.Nodes, query.NodesRequest{}).Items, func(n query.Node) bool { return len(n.Allocated) > 0 })
@@ -62,7 +62,7 @@ func TestUniformity(t *testing.T) {
 	assert.ElementsMatch(t, []string{"b-0", "b-1"}, []string{p.get(pair).Members[0].Node, p.get(pair).Members[1].Node})
 
 	wait := p.await(p.submit(short("zoned", 2, 1, "topology: {required: zone}")), events.Unschedulable).Gang
-	assert.Equal(t, events.ReasonLabelMissing, wait.Reason)
+	assert.Equal(t, events.ReasonTopologyLabelMissing, wait.Reason)
 	assert.Contains(t, wait.Message, "uniformity label zone is not indexed")
 }
 
@@ -111,7 +111,7 @@ func TestEveryKindOfEventFollowsTheSchemas(t *testing.T) {
 	restarted := p.await(p.submit(short("crash", 1, 1, crash, "onMemberFailure: restart-gang", "maxRestarts: 1")), events.Failed).Gang
 	assert.Equal(t, 2, restarted.Attempt)
 	assert.Equal(t, new(3), restarted.FirstFailure.ExitCode)
-	assert.Equal(t, events.ReasonTimeLimit, p.await(p.submit(short("slow", 1, 1, "timeLimit: 10ms")), events.Failed).Gang.Reason)
+	assert.Equal(t, events.ReasonTimeLimitExceeded, p.await(p.submit(short("slow", 1, 1, "timeLimit: 10ms")), events.Failed).Gang.Reason)
 
 	requeued := p.submit(short("wide", 2, 4, "onPreemption: requeue"))
 	p.await(requeued, events.Running)
@@ -127,7 +127,7 @@ func TestEveryKindOfEventFollowsTheSchemas(t *testing.T) {
 	for _, story := range p.check() {
 		kinds = append(kinds, story...)
 	}
-	assert.Subset(t, kinds, events.Kinds())
+	assert.Subset(t, kinds, slices.Concat(events.VerdictKinds(), events.GangKinds()))
 	t.Run("and the CloudEvents specification", func(t *testing.T) {
 		spec := testkit.Schema(t, testkit.SharedData(t, "specs/cloudevents.json"))
 		for _, msg := range p.stored() {

@@ -58,7 +58,7 @@ func TestReservationBackfillAndTheEstimate(t *testing.T) {
 	big := p.submit(short("big", 4, 4))
 	wait := p.await(big, events.Unschedulable).Gang
 	assert.Equal(t, 1, wait.Position)
-	assert.Equal(t, []events.Blocker{{ID: first, Queue: "q", Name: "first"}}, wait.BlockedBy)
+	assert.Equal(t, []events.GangRef{{ID: first, Queue: "q", Name: "first"}}, wait.BlockedBy)
 	assert.WithinDuration(t, due, wait.EstimatedStart, time.Minute)
 
 	endless := p.submit(short("endless", 1, 4))

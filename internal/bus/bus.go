@@ -54,7 +54,12 @@ func (b *Bus) LastSeq(ctx context.Context, stream string) (uint64, error) {
 // Oldest is the first message on a subject that a stream still has, which in a
 // work queue is the first not yet handled. It returns false if there is none.
 func (b *Bus) Oldest(ctx context.Context, stream, subject string) (Message, bool, error) {
-	msg, err := b.open[stream].GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject))
+	return b.Next(ctx, stream, subject, 0)
+}
+
+// Next is [Bus.Oldest] for the messages after a sequence.
+func (b *Bus) Next(ctx context.Context, stream, subject string, after uint64) (Message, bool, error) {
+	msg, err := b.open[stream].GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Message{}, false, nil
 	} else if err != nil {

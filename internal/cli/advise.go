@@ -97,7 +97,7 @@ func (p *printer) advice(report query.Advice, limit int) error {
 	}
 	err := p.sizings(sizings)
 	var more []string
-	for _, finding := range []events.Finding{events.Oversized, events.Undersized, events.WellSized} {
+	for _, finding := range []events.Finding{events.FindingOversized, events.FindingUndersized, events.FindingWellSized} {
 		if counts[finding] > limit {
 			more = append(more, fmt.Sprintf("%d more %s", counts[finding]-limit, finding))
 		}
@@ -105,7 +105,7 @@ func (p *printer) advice(report query.Advice, limit int) error {
 	if more != nil {
 		p.line("Use --all to see %s.", strings.Join(more, ", "))
 	}
-	if slices.ContainsFunc(sizings, func(s events.Sizing) bool { return s.Finding != events.WellSized && s.Patch == "" }) {
+	if slices.ContainsFunc(sizings, func(s events.Sizing) bool { return s.Finding != events.FindingWellSized && s.Patch == "" }) {
 		p.line("A long-lived workload gets no patch until it has been measured for an hour.")
 	}
 

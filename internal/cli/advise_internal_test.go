@@ -17,11 +17,11 @@ func TestLongAdviceStaysShortAndPlain(t *testing.T) {
 	for i := range 300 {
 		owner := events.Owner{Queue: "ml", Namespace: "ns", Kind: "Deployment", Workload: fmt.Sprint("web-", i)}
 		for _, resource := range []string{"cpu", "memory"} {
-			report.Items = append(report.Items, events.Sizing{Owner: owner, Resource: resource, Finding: events.Oversized, Patch: "patch " + owner.Workload})
+			report.Items = append(report.Items, events.Sizing{Owner: owner, Resource: resource, Finding: events.FindingOversized, Patch: "patch " + owner.Workload})
 		}
 		report.IdleGPUs = append(report.IdleGPUs, events.IdleGPU{Owner: owner, Pod: "p", Node: "n", IdleSeconds: 11 * 24 * 3600})
 	}
-	report.Items = append(report.Items, events.Sizing{Owner: events.Owner{Workload: "\x1b[2J"}, Finding: events.Undersized, Patch: "# \x1b[2J\nresources: {}"})
+	report.Items = append(report.Items, events.Sizing{Owner: events.Owner{Workload: "\x1b[2J"}, Finding: events.FindingUndersized, Patch: "# \x1b[2J\nresources: {}"})
 
 	var out strings.Builder
 	require.NoError(t, (&printer{w: &out}).advice(report, shownOfEach))
@@ -38,7 +38,7 @@ func TestLongAdviceStaysShortAndPlain(t *testing.T) {
 func TestAdviceSaysHowLittleIsKnown(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, (&printer{w: &out}).advice(query.Advice{
-		Items:    []events.Sizing{{Container: "main", ExamplePod: "head-0", Replicas: 2, MeasuredSeconds: 300, Resource: "cpu", Finding: events.Oversized}},
+		Items:    []events.Sizing{{Container: "main", ExamplePod: "head-0", Replicas: 2, MeasuredSeconds: 300, Resource: "cpu", Finding: events.FindingOversized}},
 		IdleGPUs: []events.IdleGPU{{IdleSeconds: 3 * 24 * 3600, AtLeast: true}},
 	}, shownOfEach))
 	for _, want := range []string{`main \(as in head-0\) +2 +5m +cpu`, `no patch until`, ` at least 3d`} {

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 func (c *cli) deadLettersCommand() *cobra.Command {

@@ -20,9 +20,9 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // stored is every public event.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +31,7 @@ whatever the outcome. Otherwise it goes on until Ctrl-C.`,
 	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only events of these kinds")
 	cmd.Flags().StringVar(&filter.Durable, "durable", "", "resume where the last watch with this name stopped")
 	cmd.Flags().BoolVar(&filter.Replay, "replay", false, "begin with past events (the default with --job-set or a new --durable)")
-	known := slices.Concat(events.Kinds(), events.NodeKinds(), events.AdviceKinds())
+	known := events.Kinds()
 	completeWith(cmd, "kind", known...)
 	return c.clientCommand(cmd, func(ctx context.Context, args []string) error {
 		for _, kind := range kinds {

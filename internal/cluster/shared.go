@@ -32,7 +32,7 @@ type Shared interface {
 	// ReadClaims is a submitted gang's roles, with what their volume claims and resource claims ask now.
 	ReadClaims(r *gang.Record) ([]gang.Role, error)
 	// WatchClaims calls changed whenever that may have changed, until ctx ends.
-	WatchClaims(ctx context.Context, changed func(namespace string)) error
+	WatchClaims(ctx context.Context, changed func()) error
 
 	Read(w events.Workload) workload.Reading
 	// WatchWorkloads calls changed for each workload, and again whenever it may

@@ -51,7 +51,7 @@ func TestAdoptedInvariantsUnderAnyDelivery(t *testing.T) {
 		outcomes[string(c.record.Reason)]++
 		outcomes[fmt.Sprint("attempt", min(c.record.Attempt, 2))]++
 		for i, e := range c.events {
-			require.Equal(t, i+1, e.Number, "one story")
+			require.Equal(t, i+1, e.Sequence, "one story")
 			outcomes[string(e.Kind)]++
 		}
 	}
@@ -143,7 +143,7 @@ func (c *controlled) place(r gang.Record) {
 		return gang.Slot{Role: role, Cluster: "c", Node: fmt.Sprint("large=", len(r.Roles[role].Needs.Requests) > 0)}
 	}
 	if r.InLine() {
-		place := gang.Place{Attempt: r.Attempt, Revision: r.Revision}
+		place := gang.Place{Attempt: r.Attempt, Generation: r.Generation}
 		for i, role := range r.Roles {
 			place.Slots = append(place.Slots, slices.Repeat([]gang.Slot{slot(i)}, role.Count)...)
 		}

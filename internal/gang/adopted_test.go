@@ -28,7 +28,7 @@ func adopted(t *testing.T, in gang.Roster, want string) *story {
 }
 
 func (s *story) place() gang.Place {
-	return gang.Place{Attempt: s.Attempt, Revision: s.Revision, Slots: s.slots()}
+	return gang.Place{Attempt: s.Attempt, Generation: s.Generation, Slots: s.slots()}
 }
 
 // runningJob has as many Pods as its minimum.

@@ -59,7 +59,7 @@ func (s *step) enter(state events.State, timeout time.Duration, reason events.Re
 // emit adds an event, and returns its data for the caller to add to.
 func (s *step) emit(kind events.Kind) *events.Gang {
 	s.LastEvent++
-	s.Outbox = append(s.Outbox, Event{Kind: kind, Number: s.LastEvent, Time: s.now, Data: events.Gang{
+	s.Outbox = append(s.Outbox, Event{Kind: kind, Sequence: s.LastEvent, Time: s.now, Data: events.Gang{
 		Queue: s.Queue, Name: s.Name, JobSet: s.JobSet, OtherJobSets: s.OtherJobSets, Pool: s.Pool, Attempt: s.Attempt,
 		Size: s.Size, Min: s.Min(), Reason: s.Reason, Message: s.Message,
 		Workload: s.Workload, Clusters: s.Clusters, PreemptedBy: s.PreemptedBy, SlurmJobID: s.SlurmJobID(),

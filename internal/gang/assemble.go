@@ -14,7 +14,7 @@ import (
 // Join brings one submission's members to a gang, creating it if they are the first.
 type Join struct {
 	ID          string
-	Piece       uint64
+	Arrival     uint64
 	Spec        Spec
 	Roles       []Role
 	Traceparent string
@@ -25,10 +25,10 @@ func (in Join) apply(s *step) bool {
 	case s.State == "":
 		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Traceparent = in.ID, in.Spec, 1, s.now, in.Traceparent
 		s.enter(events.StateWaiting, s.AssemblyTimeout, "", "")
-	case slices.Contains(s.Pieces, in.Piece) || s.Admit(in.Spec, Count(in.Roles)) != nil:
+	case slices.Contains(s.Arrivals, in.Arrival) || s.Admit(in.Spec, Count(in.Roles)) != nil:
 		return false
 	}
-	s.Pieces = append(slices.Clip(s.Pieces), in.Piece)
+	s.Arrivals = append(slices.Clip(s.Arrivals), in.Arrival)
 	s.Priority = min(s.Priority, in.Spec.Priority)
 	if in.Spec.Reach == ReachNone {
 		s.Reach = ReachNone
@@ -51,7 +51,7 @@ func (in Join) apply(s *step) bool {
 
 func (s *step) queue() {
 	if s.Adopted() {
-		s.Adoption.Since = s.now
+		s.Adoption.WaitingSince = s.now
 		s.lineUp()
 		return
 	}

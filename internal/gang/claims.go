@@ -14,16 +14,16 @@ func (r *Record) HasClaims() bool {
 	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.Needs.Claims })
 }
 
-// Claimed gives a submitted gang its roles as a cluster has read their claims. An adopted
+// ClaimsRead gives a submitted gang its roles as a cluster has read their claims. An adopted
 // gang gets that in its roster. The gang stays with one cluster's reading, unless that
 // awaits something and another's does not.
-type Claimed struct {
+type ClaimsRead struct {
 	Attempt int
 	Cluster string
 	Roles   []Role
 }
 
-func (in Claimed) apply(s *step) bool {
+func (in ClaimsRead) apply(s *step) bool {
 	awaits := func(role Role) bool { return role.Needs.Awaited != "" }
 	elsewhere := slices.ContainsFunc(s.Roles, func(role Role) bool { return role.Needs.Cluster != "" && role.Needs.Cluster != in.Cluster })
 	if !s.in(in.Attempt, events.StateQueued) || s.Adopted() || Count(in.Roles) != s.Present() || same(in.Roles, s.Roles) ||
@@ -31,7 +31,7 @@ func (in Claimed) apply(s *step) bool {
 		return false
 	}
 	s.Roles = in.Roles
-	if s.Revision++; s.InLine() {
+	if s.Generation++; s.InLine() {
 		s.Run = Run{} // a Slurm job that was asked for may no longer suit
 		s.queue()
 	}

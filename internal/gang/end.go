@@ -22,7 +22,7 @@ const failuresKept = 4
 func (s *step) fail(reason events.Reason, message string) {
 	outcome := events.StateFailed
 	switch {
-	case s.OnMemberFailure != RestartGang || reason == events.ReasonTimeLimit:
+	case s.OnMemberFailure != RestartGang || reason == events.ReasonTimeLimitExceeded:
 	case s.Restarts < s.MaxRestarts:
 		outcome = events.StateQueued
 	default:

@@ -37,7 +37,7 @@ func workers(count, least int) gang.Role { return gang.Role{Name: "worker", Coun
 
 func queued(t *testing.T, spec gang.Spec, roles ...gang.Role) *story {
 	s := &story{t: t, now: epoch}
-	s.give(gang.Join{ID: gangID, Piece: 1, Spec: spec, Roles: roles}, "queued")
+	s.give(gang.Join{ID: gangID, Arrival: 1, Spec: spec, Roles: roles}, "queued")
 	return s
 }
 
@@ -113,7 +113,7 @@ func both(a, b gang.Report) gang.Report {
 
 func TestAssembly(t *testing.T) {
 	piece := func(n uint64, size, members int) gang.Join {
-		return gang.Join{ID: gangID, Piece: n, Spec: spec(size, gang.Continue), Roles: []gang.Role{workers(members, members)}}
+		return gang.Join{ID: gangID, Arrival: n, Spec: spec(size, gang.Continue), Roles: []gang.Role{workers(members, members)}}
 	}
 	t.Run("pieces complete a gang, which takes its place from the last", func(t *testing.T) {
 		s := &story{t: t, now: epoch}
@@ -244,7 +244,7 @@ func TestFailurePolicies(t *testing.T) {
 		assert.Equal(t, time.Hour, s.Deadline.Sub(s.now))
 		s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 		s.give(s.report(events.MemberStopped, 0), "members failed")
-		assert.Equal(t, events.ReasonTimeLimit, s.Reason)
+		assert.Equal(t, events.ReasonTimeLimitExceeded, s.Reason)
 	})
 }
 

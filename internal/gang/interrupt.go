@@ -97,7 +97,7 @@ func (in Expire) apply(s *step) bool {
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout,
 			fmt.Sprintf("only %d of %d members were submitted within %s", s.Present(), s.Size, s.AssemblyTimeout))
 	case s.State == events.StateRunning:
-		s.fail(events.ReasonTimeLimit, fmt.Sprintf("ran for its time limit of %s", s.TimeLimit()))
+		s.fail(events.ReasonTimeLimitExceeded, fmt.Sprintf("ran for its time limit of %s", s.TimeLimit()))
 	default:
 		message := fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout)
 		if rank := s.earliest(func(m *Member) bool { return !m.Extra && !m.Started && m.Message != "" }); rank >= 0 {

@@ -65,7 +65,7 @@ func (r *Record) mayFill(m *Member, role int) bool {
 }
 
 func (r *Role) lastingGroups() []Group {
-	return slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.Shares })
+	return slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.UntilAllocated })
 }
 
 // Seated lists the ranks whose room is booked: those of the members that have not

@@ -42,7 +42,7 @@ type Needs struct {
 func (n *Needs) Obstacle() Wait {
 	switch {
 	case n.Unsupported != "":
-		return Wait{Reason: events.ReasonUnsupported, Message: n.Unsupported}
+		return Wait{Reason: events.ReasonUnsupportedConstraint, Message: n.Unsupported}
 	case n.Awaited != "":
 		return Wait{Reason: events.ReasonClaimsNotReady, Message: n.Awaited}
 	}

@@ -77,7 +77,7 @@ func (w *world) submit() {
 		roles, s.Size = append(roles, role), s.Size+role.Count
 	}
 	for i, role := range roles {
-		w.send(gang.Join{ID: gangID, Piece: uint64(i + 1), Spec: s, Roles: []gang.Role{role}})
+		w.send(gang.Join{ID: gangID, Arrival: uint64(i + 1), Spec: s, Roles: []gang.Role{role}})
 	}
 }
 
@@ -235,7 +235,7 @@ func (w *world) checkStory() {
 	start := []events.Kind{events.Queued, events.Placed, events.Bound, events.Running}
 	attempt, reached := 1, 0
 	for i, e := range w.events {
-		require.Equal(w.t, i+1, e.Number, "one story")
+		require.Equal(w.t, i+1, e.Sequence, "one story")
 		require.Equal(w.t, i == len(w.events)-1, e.Kind.Final(), "one final event, and last")
 		if e.Kind == events.Requeued {
 			attempt, reached = attempt+1, 0

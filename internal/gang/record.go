@@ -23,8 +23,8 @@ type Record struct {
 	Roles []Role `json:"roles,omitempty"`
 	// OtherJobSets are those of later members, where they differ from the first's.
 	OtherJobSets []string `json:"otherJobSets,omitempty"`
-	// Pieces are the stream sequences of the submissions that brought members.
-	Pieces   []uint64 `json:"pieces"`
+	// Arrivals are the stream sequences of the submissions that brought members.
+	Arrivals []uint64 `json:"arrivals"`
 	Adoption Adoption `json:"adoption,omitzero"`
 
 	State    events.State  `json:"state"`
@@ -32,8 +32,8 @@ type Record struct {
 	Message  string        `json:"message,omitempty"`
 	Attempt  int           `json:"attempt"`
 	Restarts int           `json:"restarts,omitempty"`
-	// Revision rises whenever a placement that was worked out earlier may no longer suit.
-	Revision int `json:"revision,omitempty"`
+	// Generation rises whenever a placement that was worked out earlier may no longer suit.
+	Generation int `json:"generation,omitempty"`
 	// Races counts the attempts that ended in a lost race.
 	Races int `json:"races,omitempty"`
 	// Deadline is when the present state runs out, if it does.
@@ -134,10 +134,10 @@ type Status struct {
 
 // Event is an event in an outbox.
 type Event struct {
-	Kind   events.Kind `json:"kind"`
-	Number int         `json:"number"`
-	Time   time.Time   `json:"time"`
-	Data   events.Gang `json:"data"`
+	Kind     events.Kind `json:"kind"`
+	Sequence int         `json:"sequence"`
+	Time     time.Time   `json:"time"`
+	Data     events.Gang `json:"data"`
 }
 
 // Ref names the gang.
@@ -167,7 +167,7 @@ func (r *Record) Min() int {
 }
 
 // Arrival is the gang's place in line: the sequence of the piece that completed it.
-func (r *Record) Arrival() uint64 { return r.Pieces[len(r.Pieces)-1] }
+func (r *Record) Arrival() uint64 { return r.Arrivals[len(r.Arrivals)-1] }
 
 // InLine reports whether the gang may be placed now.
 func (r *Record) InLine() bool {

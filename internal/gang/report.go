@@ -116,7 +116,7 @@ func (s *step) judge() {
 // came late, as it does after an outage.
 func (s *step) endedInTime() bool {
 	limit := s.TimeLimit()
-	return s.Reason == events.ReasonTimeLimit && limit > 0 && !slices.ContainsFunc(s.Members, func(m Member) bool {
+	return s.Reason == events.ReasonTimeLimitExceeded && limit > 0 && !slices.ContainsFunc(s.Members, func(m Member) bool {
 		return !m.State.Ended() || m.State == events.MemberStopped && !m.Preempted || m.EndedAt.After(s.StartedAt.Add(limit))
 	})
 }

@@ -71,8 +71,8 @@ type Adoption struct {
 	Pending []Candidate `json:"pending,omitempty"`
 	// Seq is that of the last roster.
 	Seq uint64 `json:"seq"`
-	// Since is when this attempt began to wait.
-	Since time.Time `json:"since"`
+	// WaitingSince is when this attempt began to wait.
+	WaitingSince time.Time `json:"waitingSince"`
 }
 
 // Roster is a workload as its cluster has it now. The first one creates the gang.
@@ -100,8 +100,8 @@ func (in Roster) Forms() bool { return len(in.Pods) > 0 && !in.Phase.Over() }
 func (in Roster) apply(s *step) bool {
 	switch {
 	case s.State == "" && in.Forms():
-		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Pieces = in.ID, in.Spec, 1, s.now, []uint64{in.Arrival}
-		s.Adoption.Since = s.now
+		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Arrivals = in.ID, in.Spec, 1, s.now, []uint64{in.Arrival}
+		s.Adoption.WaitingSince = s.now
 	case !s.Adopted() || in.Seq < s.Adoption.Seq:
 		return false
 	}
@@ -123,12 +123,12 @@ func (in Roster) apply(s *step) bool {
 	s.Roles, s.Adoption.Pending = in.Roles, in.Pods
 	s.countNeeded()
 	if !same(s.Spec, before.Spec) || !same(s.Roles, before.Roles) {
-		s.Revision++
+		s.Generation++
 	} else if same(s.Adoption.Pending, before.Adoption.Pending) && in.Demand == before.Adoption.Demand {
 		return false
 	}
 	s.Size = max(in.Min, in.Done+len(in.Pods))
-	stillInLine := before.InLine() && s.Revision == before.Revision && s.missing() == ""
+	stillInLine := before.InLine() && s.Generation == before.Generation && s.missing() == ""
 	if !stillInLine && s.Reason != events.ReasonBackoff {
 		s.lineUp()
 	}
@@ -231,7 +231,7 @@ func (s *step) lineUp() {
 		s.enter(events.StateQueued, 0, "", "")
 	}
 	if timeout > 0 {
-		s.Deadline = s.Adoption.Since.Add(timeout)
+		s.Deadline = s.Adoption.WaitingSince.Add(timeout)
 	}
 	s.emit(kind).Deadline = s.Deadline
 }

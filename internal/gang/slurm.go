@@ -13,12 +13,12 @@ type Allocation struct {
 
 // Allocate names the Slurm job of a gang in line, or with 0, takes it away.
 type Allocate struct {
-	Attempt, Revision int
-	Job               int64
+	Attempt, Generation int
+	Job                 int64
 }
 
 func (in Allocate) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Revision != in.Revision || s.Allocation.Job == in.Job {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Generation != in.Generation || s.Allocation.Job == in.Job {
 		return false
 	}
 	s.Allocation.Job = in.Job

@@ -13,7 +13,7 @@ func allocated(t *testing.T, policy gang.FailurePolicy) *story {
 	in := roster(1, gang.PhaseOpen, "a")
 	in.Spec.Placeholder, in.Spec.OnMemberFailure = &gang.Placeholder{CPUs: 1}, policy
 	s := adopted(t, in, "queued")
-	s.give(gang.Allocate{Attempt: 1, Revision: s.Revision, Job: 7}, "")
+	s.give(gang.Allocate{Attempt: 1, Generation: s.Generation, Job: 7}, "")
 	return s
 }
 
@@ -38,11 +38,11 @@ func TestWhatFollowsARevocation(t *testing.T) {
 		doomed bool
 	}{
 		events.ReasonPreempted: {"preempting", true}, events.ReasonAllocationEnded: {"stopping", true},
-		events.ReasonTimeLimit: {"stopping", true}, events.ReasonMemberLost: {"stopping", false},
+		events.ReasonTimeLimitExceeded: {"stopping", true}, events.ReasonMemberLost: {"stopping", false},
 	} {
 		s := allocated(t, gang.RestartGang)
 		place := s.place()
-		place.Job = 7
+		place.SlurmJob = 7
 		s.give(place, "placed")
 		s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: reason}, want.kind)
 		assert.Equal(t, want.doomed, s.Doomed(), reason)

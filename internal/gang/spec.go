@@ -66,8 +66,8 @@ type Spec struct {
 
 	// Workload is set for an adopted gang, as the rest may be.
 	Workload *events.Workload `json:"workload,omitempty"`
-	// Service marks members that are not meant to end, such as a Deployment's.
-	Service bool `json:"service,omitempty"`
+	// Endless marks members that are not meant to end, such as a Deployment's.
+	Endless bool `json:"endless,omitempty"`
 	// Indivisible says that its extras are not to be preempted singly.
 	Indivisible bool `json:"indivisible,omitempty"`
 	// ScheduleTimeout, unless it is 0, is how long an attempt may wait to be placed.
@@ -94,8 +94,8 @@ type Topology struct {
 type Group struct {
 	Name  string `json:"name"`
 	Label string `json:"label"`
-	// Shares marks one that lasts only until the resource claim which they share has its devices.
-	Shares bool `json:"shares,omitempty"`
+	// UntilAllocated marks one that lasts only until the resource claim which they share has its devices.
+	UntilAllocated bool `json:"untilAllocated,omitempty"`
 }
 
 // Role is a run of members made from one template. The first Min are needed,

@@ -36,17 +36,17 @@ func (in Wait) apply(s *step) bool {
 // rank order, hold the minimum of every role.
 type Place struct {
 	Attempt int `json:"attempt"`
-	// Revision is the record's.
-	Revision int    `json:"revision,omitempty"`
-	Slots    []Slot `json:"slots"`
-	Domain   string `json:"domain,omitempty"`
-	// Job is the Slurm job whose nodes these are, if any.
-	Job    int64  `json:"job,omitempty"`
-	Lender string `json:"lender,omitempty"`
+	// Generation is the record's.
+	Generation int    `json:"generation,omitempty"`
+	Slots      []Slot `json:"slots"`
+	Domain     string `json:"domain,omitempty"`
+	// SlurmJob is the Slurm job whose nodes these are, if any.
+	SlurmJob int64  `json:"slurmJob,omitempty"`
+	Lender   string `json:"lender,omitempty"`
 }
 
 func (in Place) apply(s *step) bool {
-	if s.Attempt != in.Attempt || !s.InLine() || s.Revision != in.Revision || s.Allocation.Job != in.Job {
+	if s.Attempt != in.Attempt || !s.InLine() || s.Generation != in.Generation || s.Allocation.Job != in.SlurmJob {
 		return false
 	}
 	rest := in.Slots

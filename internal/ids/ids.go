@@ -48,6 +48,14 @@ func Parse(id string) (gang string, rank int, ok bool) {
 	return withSlot(u, 0).String(), slot - 1, true
 }
 
+// Of is the id of anything else that has a time, and some text to tell it by.
+func Of(at time.Time, text ...string) string {
+	return derive(ulid.Timestamp(at), fmt.Sprintf("%q", text)).String()
+}
+
+// Timeless is the id of something that has only the text.
+func Timeless(text ...string) string { return Of(time.Unix(0, 0), text...) }
+
 func derive(ms uint64, from string) ulid.ULID {
 	u := ulid.MustNew(ms, nil)
 	sum := sha256.Sum256([]byte(from))

@@ -42,7 +42,7 @@ func newEngine(nodes []placement.Node) *placement.Engine {
 
 func inLine(id, members int, each gang.Resources) *gang.Record {
 	return &gang.Record{
-		ID: strconv.Itoa(id), Spec: gang.Spec{Queue: "q", Name: fmt.Sprint("g", id), Size: members}, Pieces: []uint64{uint64(id)},
+		ID: strconv.Itoa(id), Spec: gang.Spec{Queue: "q", Name: fmt.Sprint("g", id), Size: members}, Arrivals: []uint64{uint64(id)},
 		State: events.StateQueued, Attempt: 1, Roles: []gang.Role{{Count: members, Min: members, Needs: gang.Needs{Requests: each}}},
 	}
 }
@@ -297,7 +297,7 @@ func BenchmarkJoiners(b *testing.B) {
 	for _, size := range []int{2000, 20_000} {
 		b.Run(fmt.Sprint(size, " Pods"), func(b *testing.B) {
 			nodes, r := racks(size/16), inLine(0, 1, gpus(1))
-			r.Workload, r.Service, r.State, r.Needed = &events.Workload{}, true, events.StateRunning, 1
+			r.Workload, r.Endless, r.State, r.Needed = &events.Workload{}, true, events.StateRunning, 1
 			r.Members = []gang.Member{{Slot: gang.Slot{Cluster: "c", Node: "n0"}, Status: gang.Status{State: events.MemberRunning}}}
 			for i := range size {
 				r.Adoption.Pending = append(r.Adoption.Pending, gang.Candidate{Pod: gang.Pod{UID: strconv.Itoa(i)}})

@@ -6,12 +6,12 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// Preemption is a gang's claim on room that others still hold. It is placed once
+// Claim is a gang's claim on room that others still hold. It is placed once
 // they are gone, and chooses no more victims meanwhile.
-type Preemption struct {
-	Gang     gang.Ref `json:"gang"`
-	Attempt  int      `json:"attempt"`
-	Revision int      `json:"revision,omitempty"`
+type Claim struct {
+	Gang       gang.Ref `json:"gang"`
+	Attempt    int      `json:"attempt"`
+	Generation int      `json:"generation,omitempty"`
 	// Joiner is the Pod's UID, if the claim is one joiner's.
 	Joiner  string      `json:"joiner,omitempty"`
 	Slots   []gang.Slot `json:"slots"`
@@ -28,7 +28,7 @@ type Victim struct {
 }
 
 // Claims are the preemptions that have not yet ended in a placement.
-func (e *Engine) Claims() (claims []Preemption) {
+func (e *Engine) Claims() (claims []Claim) {
 	for _, g := range e.claims {
 		claims = append(claims, *g.claim)
 	}
@@ -37,12 +37,12 @@ func (e *Engine) Claims() (claims []Preemption) {
 
 // Restore takes up an earlier engine's claim, once the gangs are set. It reports
 // whether the preemptor is still waiting for it.
-func (e *Engine) Restore(p Preemption) bool {
+func (e *Engine) Restore(p Claim) bool {
 	g := e.gangs[p.Gang.ID]
 	if g != nil && p.Joiner != "" {
 		g = g.joiner(p.Joiner)
 	}
-	if g == nil || g.kind == nil || g.attempt != p.Attempt || g.revision != p.Revision {
+	if g == nil || g.kind == nil || g.attempt != p.Attempt || g.revision != p.Generation {
 		return false
 	}
 	e.dequeue(g)
@@ -113,7 +113,7 @@ func (e *Engine) holder(v Victim) *entry {
 }
 
 // remaining lists the gangs that still have some of what must go.
-func (e *Engine) remaining(p *Preemption) (gangs []*entry) {
+func (e *Engine) remaining(p *Claim) (gangs []*entry) {
 	for i, v := range slices.Concat(p.Victims, p.Awaited) {
 		g := e.holder(v)
 		if g == nil || i >= len(p.Victims) && slices.Contains(gangs, g) {

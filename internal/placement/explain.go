@@ -39,7 +39,7 @@ func (e *Engine) explain(g *entry, now time.Time) gang.Wait {
 	var blockers []*entry
 	wait.Message, blockers = e.obstacle(g, wait.Reason)
 	for _, b := range blockers[:min(len(blockers), maxBlockers)] {
-		wait.BlockedBy = append(wait.BlockedBy, events.Blocker{ID: b.ID, Queue: b.Queue, Name: b.name})
+		wait.BlockedBy = append(wait.BlockedBy, events.GangRef{ID: b.ID, Queue: b.Queue, Name: b.name})
 	}
 
 	switch guess := e.estimate(g, wait, instant(now.UnixNano())); {

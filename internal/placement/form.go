@@ -40,7 +40,7 @@ type formRole struct{ part, min, count int }
 func (f *form) obstructed() bool { return f.obstacle.Reason != "" }
 
 func (f *form) refuse(why string) {
-	f.obstacle = gang.Wait{Reason: events.ReasonUnsupported, Message: why}
+	f.obstacle = gang.Wait{Reason: events.ReasonUnsupportedConstraint, Message: why}
 }
 
 // plain reports whether one count says if the gang fits.

@@ -34,7 +34,7 @@ type holding struct {
 	// round is the one that placed it, if this engine did.
 	round int
 	// claim is set while the seats are only promised, and victims are still on them.
-	claim *Preemption
+	claim *Claim
 	spent map[*budget]int // by the claim's victims
 	// leaving has the ranks of extras that have been chosen as victims, which the
 	// record may not show yet.

@@ -104,7 +104,7 @@ func (w *world) adopt() {
 	}
 	roster.ID, roster.Arrival = ids.Gang(ids.Submission(w.now, w.arrived), 0), w.arrived
 	s := &roster.Spec
-	s.Name, s.Workload, s.Service, s.StartTimeout = fmt.Sprint("w", w.arrived), &events.Workload{}, w.oneIn(3), time.Hour
+	s.Name, s.Workload, s.Endless, s.StartTimeout = fmt.Sprint("w", w.arrived), &events.Workload{}, w.oneIn(3), time.Hour
 	s.OnMemberFailure, s.OnPreemption = gang.Continue, gang.Fail
 	r := new(gang.Record)
 	w.live = append(w.live, r)

@@ -71,7 +71,7 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 			return false
 		}
 	}
-	claim, spent := &Preemption{Gang: g.Ref, Attempt: g.attempt, Revision: g.revision}, r.spending(victims)
+	claim, spent := &Claim{Gang: g.Ref, Attempt: g.attempt, Generation: g.revision}, r.spending(victims)
 	claim.Awaited = describeVictims(g, slices.DeleteFunc(slices.Clone(victims), func(u *unit) bool { return !u.awaited }))
 	claim.Victims = slices.DeleteFunc(describeVictims(g, slices.DeleteFunc(victims, func(u *unit) bool { return u.awaited })), r.withdraw)
 	if g.joining != nil {

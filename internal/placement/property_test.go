@@ -67,7 +67,7 @@ func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-func (w *world) load(claims []placement.Preemption) {
+func (w *world) load(claims []placement.Claim) {
 	w.engine = placement.New(w.settings)
 	for slot, occupants := range w.occupants {
 		w.engine.SetOccupants(slot.Cluster, slot.Node, occupants)
@@ -115,7 +115,7 @@ func (w *world) submit(spec gang.Spec, roles []gang.Role) {
 	r := new(gang.Record)
 	w.arrived++
 	w.live, spec.Name = append(w.live, r), fmt.Sprint("g", w.arrived)
-	w.apply(r, gang.Join{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Piece: w.arrived, Spec: spec, Roles: roles})
+	w.apply(r, gang.Join{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Arrival: w.arrived, Spec: spec, Roles: roles})
 }
 
 func (w *world) apply(r *gang.Record, in gang.Input) (applied bool) {

@@ -70,7 +70,7 @@ func (e *Engine) judge(f *form) (events.Reason, string) {
 	}
 	reason, message := e.neverFits(f)
 	if f.overTied && (reason == events.ReasonNeverFits || reason == events.ReasonNoMatchingNodes) {
-		return events.ReasonUnsupported, fmt.Sprintf("Muster honours Pod affinity between a gang's roles only by putting the whole gang in one %s; %s",
+		return events.ReasonUnsupportedConstraint, fmt.Sprintf("Muster honours Pod affinity between a gang's roles only by putting the whole gang in one %s; %s",
 			f.topology.Required, message)
 	}
 	return reason, message
@@ -84,7 +84,7 @@ func (e *Engine) neverFits(f *form) (events.Reason, string) {
 	t := e.emptyPool().try(f)
 	if len(t.layout.nodes) == 0 {
 		// The first words are Armada's, which people search for.
-		return events.ReasonLabelMissing, fmt.Sprintf("uniformity label %s is not indexed: none of the pool's %s has that label",
+		return events.ReasonTopologyLabelMissing, fmt.Sprintf("uniformity label %s is not indexed: none of the pool's %s has that label",
 			f.topology.Required, plural(len(e.nodes), "node"))
 	}
 	for part, s := range f.shapes {

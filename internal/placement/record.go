@@ -14,7 +14,7 @@ import (
 // any state. A record that refused a decision thereby frees its room.
 func (e *Engine) SetGang(r *gang.Record) {
 	g, seated := e.gangs[r.ID], r.Seated()
-	if g != nil && g.attempt == r.Attempt && g.revision == r.Revision {
+	if g != nil && g.attempt == r.Attempt && g.revision == r.Generation {
 		if g.waits() && r.InLine() {
 			if g.adopted && g.told != r.Reason { // it has been incomplete in between
 				g.told, e.untold = r.Reason, append(e.untold, g)
@@ -30,9 +30,9 @@ func (e *Engine) SetGang(r *gang.Record) {
 		return
 	}
 	g = &entry{
-		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Revision, roles: r.Roles, topology: r.Topology,
+		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Generation, roles: r.Roles, topology: r.Topology,
 		class: r.Class, priority: r.Priority, arrival: r.Arrival(), limit: limitOf(r), failedOn: r.FailedOn, told: r.Reason,
-		traits: traits{reach: r.Reach, adopted: r.Adopted(), service: r.Service},
+		traits: traits{reach: r.Reach, adopted: r.Adopted(), service: r.Endless},
 	}
 	e.gangs[g.ID] = g
 	if e.admit(g); len(seated) > 0 {
@@ -43,7 +43,7 @@ func (e *Engine) SetGang(r *gang.Record) {
 }
 
 func limitOf(r *gang.Record) time.Duration {
-	if r.Service {
+	if r.Endless {
 		return forever
 	}
 	return cmp.Or(r.TimeLimit(), forever)

@@ -15,7 +15,7 @@ type Decisions struct {
 	// one of a placement, a seating and a new reason.
 	Seated []Seating
 	// Preemptions are new. Each preemptor's room is held from now on.
-	Preemptions []Preemption
+	Preemptions []Claim
 	// Waiting gangs have a new reason, which [Engine.Explain] puts into words.
 	Waiting []gang.Ref
 }
@@ -204,7 +204,7 @@ func (r *round) place(g *entry, picks []pick, lender string) {
 		r.seatJoiner(g)
 		return
 	}
-	place := gang.Place{Attempt: g.attempt, Revision: g.revision, Slots: g.slots(), Lender: lender}
+	place := gang.Place{Attempt: g.attempt, Generation: g.revision, Slots: g.slots(), Lender: lender}
 	if g.topology.Required != "" && g.topology.Segment == 0 {
 		place.Domain, _ = g.seats[0].node.label(g.topology.Required)
 	}

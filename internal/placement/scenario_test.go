@@ -172,7 +172,7 @@ func (s *scenario) submit(text string) {
 	for _, piece := range file.Pieces {
 		r, seq := new(gang.Record), uint64(len(s.records)+1)
 		s.records = append(s.records, r)
-		s.apply(r, gang.Join{ID: ids.Gang(ids.Submission(s.now, seq), 0), Piece: seq, Spec: piece.Spec, Roles: piece.Roles})
+		s.apply(r, gang.Join{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: piece.Spec, Roles: piece.Roles})
 	}
 }
 

@@ -32,7 +32,7 @@ func TestGroupsAndSpreads(t *testing.T) {
 		}
 		engine.SetNodes("c", nodes)
 
-		spreads, r := seed%2 == 0, &gang.Record{ID: "g", State: events.StateQueued, Attempt: 1, Pieces: []uint64{1}}
+		spreads, r := seed%2 == 0, &gang.Record{ID: "g", State: events.StateQueued, Attempt: 1, Arrivals: []uint64{1}}
 		var members []*gang.Role
 		for range 1 + random.IntN(3) {
 			count := 1 + random.IntN(2)

@@ -22,7 +22,7 @@ type Share struct {
 // Reservation is a preemptor's claim, or else where the head of the line would
 // start if every holder ran to its time limit.
 type Reservation struct {
-	Gang  events.Blocker `json:"gang"`
+	Gang  events.GangRef `json:"gang"`
 	Claim bool           `json:"claim,omitempty"`
 	// Nodes are by cluster.
 	Nodes map[string][]string `json:"nodes"`
@@ -56,7 +56,7 @@ func (e *Engine) Standing(now time.Time) Standing {
 }
 
 func reserved(g *entry, seats []seat, due time.Time) Reservation {
-	r := Reservation{Gang: events.Blocker{ID: g.ID, Queue: g.Queue, Name: g.name}, Claim: g.claim != nil, Nodes: map[string][]string{}, Due: due.UTC()}
+	r := Reservation{Gang: events.GangRef{ID: g.ID, Queue: g.Queue, Name: g.name}, Claim: g.claim != nil, Nodes: map[string][]string{}, Due: due.UTC()}
 	for _, s := range seats {
 		r.Nodes[s.node.cluster] = append(r.Nodes[s.node.cluster], s.node.Name)
 	}

@@ -139,7 +139,7 @@ func (s *scenario) workload(text string) {
 	seq := uint64(len(s.records))
 	roster := &gang.Roster{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: gang.Spec{
 		Name: w.Name, Queue: cmp.Or(w.Queue, "default"), Class: gang.PriorityClass{Value: w.Class, Preemptible: w.Preemptible}, Reach: w.Reach,
-		Topology: w.Topology, Service: w.Service, Indivisible: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
+		Topology: w.Topology, Endless: w.Service, Indivisible: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
 	}}
 	for _, p := range w.Pods {
 		s.addPods(roster, p)

@@ -13,11 +13,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // AllQueues stands in the subject of a question about every queue. No queue
@@ -33,7 +33,7 @@ const gateway = wire.Prefix
 // The gateway's questions, by queue.
 var (
 	Get    = Question[GangRequest, Gang]{gateway, "get"}
-	Why    = Question[GangRequest, Reason]{gateway, "why"}
+	Why    = Question[GangRequest, Explanation]{gateway, "why"}
 	Logs   = Question[LogsRequest, LogPage]{gateway, "logs"}
 	List   = Question[ListRequest, Page[Gang]]{gateway, "list"}
 	Nodes  = Question[NodesRequest, Page[Node]]{gateway, "nodes"}

@@ -61,8 +61,8 @@ type Gang struct {
 	MoreMembers bool `json:"moreMembers,omitempty"`
 }
 
-// Reason says why a gang is in its state.
-type Reason struct {
+// Explanation says why a gang is in its state.
+type Explanation struct {
 	ID      string        `json:"id"`
 	State   events.State  `json:"state"`
 	Reason  events.Reason `json:"reason"`
@@ -70,7 +70,7 @@ type Reason struct {
 	// Position in the pool's line counts from 1, and is 0 for a gang not in it.
 	Position       int              `json:"position"`
 	EstimatedStart *time.Time       `json:"estimatedStart"`
-	BlockedBy      []events.Blocker `json:"blockedBy"`
+	BlockedBy      []events.GangRef `json:"blockedBy"`
 }
 
 // Node is a node and what is booked on it.
@@ -117,7 +117,7 @@ type Pool struct {
 
 // Reservation is room that is kept for a waiting gang.
 type Reservation struct {
-	Gang events.Blocker `json:"gang"`
+	Gang events.GangRef `json:"gang"`
 	// Preempting says that it waits only for its victims. Otherwise it is the head of the
 	// line, which is promised an amount at a time, and may start on other nodes.
 	Preempting bool `json:"preempting"`

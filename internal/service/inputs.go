@@ -31,9 +31,9 @@ func Requested(m bus.Message) (gang.Ref, error) {
 
 // GangEvent is an event of a gang, and that gang.
 type GangEvent struct {
-	Ref    gang.Ref
-	Kind   events.Kind
-	Number int
+	Ref      gang.Ref
+	Kind     events.Kind
+	Sequence int
 	*events.Gang
 }
 

@@ -111,7 +111,7 @@ func replay(runs []Run, pool Pool, progress func(started, of int)) error {
 
 // record makes a job a gang of whole nodes, and one member for what is left over.
 func record(i int, job Job, perNode int) *gang.Record {
-	r := &gang.Record{ID: strconv.Itoa(i), Pieces: []uint64{uint64(i)}, State: events.StateQueued, Attempt: 1}
+	r := &gang.Record{ID: strconv.Itoa(i), Arrivals: []uint64{uint64(i)}, State: events.StateQueued, Attempt: 1}
 	add := func(count, size int) {
 		if count > 0 && size > 0 {
 			r.Roles = append(r.Roles, gang.Role{Count: count, Min: count, TimeLimit: job.Limit, Needs: gang.Needs{Requests: gang.Resources{resource: int64(size)}}})

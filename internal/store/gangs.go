@@ -119,7 +119,7 @@ func (s *Store) loadRoles(ctx context.Context, e *entry) error {
 // write replaces old with the record, or returns ErrConflict.
 func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, err error) {
 	e = entry{Record: r, RolesAt: old.RolesAt}
-	if (len(r.Pieces) != len(old.Pieces) || r.Revision != old.Revision) && templateBytes(r.Roles) > inlineRoles {
+	if (len(r.Arrivals) != len(old.Arrivals) || r.Generation != old.Generation) && templateBytes(r.Roles) > inlineRoles {
 		e.RolesAt = rolesPrefix(r.ID) + "." + ulid.Make().String()
 		if _, err := s.live.Put(ctx, e.RolesAt+".list", r.Roles, kv.Version{}, 0); err != nil {
 			return e, err

@@ -3,11 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/kv"
 )
@@ -22,7 +20,7 @@ type Decision struct {
 	Pieces []PieceDecision `json:"pieces,omitempty"`
 }
 
-// Empty reports whether the submission adds nothing, being rejected or a duplicate. It holds no claim.
+// Empty reports whether the submission adds nothing, being rejected or a duplicate. It holds no ticket.
 func (d Decision) Empty() bool { return d.Verdict.Kind() == events.Rejected || d.Verdict.Duplicate }
 
 // PieceDecision says which gang a piece joins.
@@ -68,7 +66,7 @@ func (s *Store) announcedEmpty(ctx context.Context, queue, submission string) (D
 // decision that stands.
 func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Decision, error) {
 	d.At = time.Now().UTC()
-	// It must outlive the claims that point to it.
+	// It must outlive the tickets that point to it.
 	if _, err := s.intake.Put(ctx, decisionKey(submission), d, kv.Version{}, Retention+time.Hour); errors.Is(err, ErrConflict) {
 		return s.Decision(ctx, d.Verdict.Queue, submission)
 	} else if err != nil {
@@ -90,34 +88,3 @@ func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decisi
 	}
 	return s.intake.Erase(ctx, decisionKey(submission))
 }
-
-// Park keeps a submission's checked pieces, or a roster, when that is too large to
-// travel to assemble in a message. It never takes the room that deciding them needs.
-func (s *Store) Park(ctx context.Context, submission string, pieces any) error {
-	if fill, err := s.bus.Fill(ctx, s.intake.Stream(), 0); err != nil {
-		return err
-	} else if fill >= float64(ForMembers) {
-		return fmt.Errorf("park in %s: %w", s.intake.Stream(), bus.ErrFull)
-	}
-	_, err := s.intake.Put(ctx, parkedPrefix(submission)+".pieces", pieces, kv.Version{}, 0)
-	if errors.Is(err, ErrConflict) {
-		return nil
-	}
-	return err
-}
-
-// ParkedIn names the stream of what Park keeps.
-func (s *Store) ParkedIn() string { return s.intake.Stream() }
-
-// Parked decodes what Park kept.
-func (s *Store) Parked(ctx context.Context, submission string, pieces any) error {
-	_, err := s.intake.Get(ctx, parkedPrefix(submission)+".pieces", pieces)
-	return err
-}
-
-// Unpark drops what Park kept.
-func (s *Store) Unpark(ctx context.Context, submission string) error {
-	return s.intake.Purge(ctx, parkedPrefix(submission))
-}
-
-func parkedPrefix(submission string) string { return "parked." + submission }

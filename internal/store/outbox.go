@@ -131,7 +131,7 @@ func (s *Store) announce(ctx context.Context, e committed) error {
 		return err
 	}
 	for _, event := range e.Outbox {
-		if event.Number <= stored {
+		if event.Sequence <= stored {
 			continue
 		}
 		// The timer goes first, so that a stored event proves that it is set.
@@ -139,8 +139,8 @@ func (s *Store) announce(ctx context.Context, e committed) error {
 			return err
 		}
 		if err := s.bus.Announce(ctx, events.Event{
-			ID: ids.Event(e.ID, event.Number), Kind: event.Kind, Time: event.Time,
-			Subject: e.ID, Sequence: event.Number, Traceparent: e.Traceparent, Gang: &event.Data,
+			ID: ids.Event(e.ID, event.Sequence), Kind: event.Kind, Time: event.Time,
+			Subject: e.ID, Sequence: event.Sequence, Traceparent: e.Traceparent, Gang: &event.Data,
 		}); err != nil {
 			return err
 		}

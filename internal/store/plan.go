@@ -20,10 +20,11 @@ type Plan struct {
 	Waits  []work.Input[gang.Wait]  `json:"waits,omitempty"`
 	// Claims are all the preemptions under way, not only this round's. So nobody
 	// is preempted but in a commit that also holds the preemptor's room.
-	Claims []placement.Preemption `json:"claims,omitempty"`
+	Claims []placement.Claim `json:"claims,omitempty"`
 }
 
 type storedPlan struct {
+	// Epoch counts the owners, for whoever inspects the key. The key's revision is what fences.
 	Epoch uint64 `json:"epoch"`
 	Plan
 }

@@ -77,9 +77,9 @@ func (s *Store) forget(ref gang.Ref) {
 	})
 }
 
-// Since is [Store.Live] for one who follows a gang's events. The record has at least the event
+// LiveAtLeast is [Store.Live] for one who follows a gang's events. The record has at least the event
 // with that number, and is no older than any that the store has given this process, but may lack later writes.
-func (s *Store) Since(ctx context.Context, ref gang.Ref, event int) (gang.Record, error) {
+func (s *Store) LiveAtLeast(ctx context.Context, ref gang.Ref, event int) (gang.Record, error) {
 	if e := s.recall(ref); e != nil && e.LastEvent >= event {
 		return e.Record, nil
 	}

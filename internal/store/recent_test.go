@@ -18,7 +18,7 @@ import (
 
 // whole is a gang of one that no other submission can join.
 func whole(ref gang.Ref, name string) gang.Join {
-	return gang.Join{ID: ref.ID, Piece: 1, Spec: gang.Spec{Queue: ref.Queue, Name: name, Size: 1}, Roles: []gang.Role{{Count: 1, Min: 1}}}
+	return gang.Join{ID: ref.ID, Arrival: 1, Spec: gang.Spec{Queue: ref.Queue, Name: name, Size: 1}, Roles: []gang.Role{{Count: 1, Min: 1}}}
 }
 
 var place = gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "c", Node: "n"}}}
@@ -60,7 +60,7 @@ func TestSinceHasTheEvent(t *testing.T) {
 	behind := open(t, b)
 	apply(t, behind, ref, whole(ref, "g"))
 	placed := apply(t, open(t, b), ref, place)
-	r, err := behind.Since(t.Context(), ref, placed.LastEvent)
+	r, err := behind.LiveAtLeast(t.Context(), ref, placed.LastEvent)
 	require.NoError(t, err)
 	assert.Equal(t, events.StatePlaced, r.State)
 }

@@ -1,4 +1,4 @@
-// Package store holds Muster's state in JetStream KV: gang records, the claims
+// Package store holds Muster's state in JetStream KV: gang records, the tickets
 // that give submissions their identity, nodes, leases and plans.
 //
 // A gang changes only through [Store.Apply], which keeps its record and its
@@ -34,8 +34,8 @@ type Store struct {
 	bus      *bus.Bus
 	live     *kv.Bucket // gangs that have not ended
 	finished *kv.Bucket
-	intake   *kv.Bucket // checked submissions, verdicts, claims and names
-	control  *kv.Bucket // leases, plans and nodes
+	intake   *kv.Bucket // decisions, tickets, adoptions, what is parked, and tenants' watches
+	control  *kv.Bucket // leases, plans, nodes, open advice, and the installation's ids
 	replicas sync.Map   // service -> *replica
 	// Witness is told what this process changes. Set it before the store is used.
 	Witness Witness
@@ -81,16 +81,16 @@ func Open(ctx context.Context, b *bus.Bus) (s *Store, err error) {
 
 // Installation is an id that tells this store from any other.
 func (s *Store) Installation(ctx context.Context) (string, error) {
-	return s.settle(ctx, "installation", ulid.Make().String())
+	return s.setOnce(ctx, "installation", ulid.Make().String())
 }
 
 // ClusterHome returns the id of the folder in which a local cluster lives. The
 // first caller's becomes it.
 func (s *Store) ClusterHome(ctx context.Context, cluster, folder string) (string, error) {
-	return s.settle(ctx, "home."+cluster, folder)
+	return s.setOnce(ctx, "home."+cluster, folder)
 }
 
-func (s *Store) settle(ctx context.Context, key, value string) (string, error) {
+func (s *Store) setOnce(ctx context.Context, key, value string) (string, error) {
 	return kv.Update(ctx, s.control, key, 0, func(v *string) bool {
 		if *v != "" {
 			return false

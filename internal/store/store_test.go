@@ -32,7 +32,7 @@ func open(t *testing.T, b *bus.Bus) *store.Store {
 
 func piece(n, size int) gang.Join {
 	return gang.Join{
-		ID: ref.ID, Piece: uint64(n), Spec: gang.Spec{Queue: ref.Queue, Name: "g", Size: size, Joinable: true, AssemblyTimeout: time.Hour},
+		ID: ref.ID, Arrival: uint64(n), Spec: gang.Spec{Queue: ref.Queue, Name: "g", Size: size, Joinable: true, AssemblyTimeout: time.Hour},
 		Roles: []gang.Role{{Count: 1, Min: 1, Template: fmt.Appendf(nil, `"%d%s"`, n, strings.Repeat("x", 2000))}},
 	}
 }
@@ -126,9 +126,9 @@ func TestANameLastsAsLongAsItsGang(t *testing.T) {
 	s := open(t, b)
 	newest := func() string {
 		require.NoError(t, s.ForgetNames(t.Context()))
-		claim, err := s.Claim(t.Context(), store.NameKey("q", "g"))
+		ticket, err := s.Ticket(t.Context(), store.NameKey("q", "g"))
 		require.NoError(t, err)
-		return claim.Newest
+		return ticket.Newest
 	}
 	for _, in := range []gang.Input{piece(1, 1), gang.Cancel{}} {
 		_, err := s.Apply(t.Context(), ref, in)

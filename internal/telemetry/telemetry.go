@@ -94,8 +94,8 @@ func (t *Telemetry) Decided(submission string, d store.Decision) {
 		result = "full"
 	}
 	t.verdicts.WithLabelValues(result).Inc()
-	// A submission's id begins with when it was stored. A workload has no submission.
-	if id, err := ulid.Parse(submission); err == nil && d.Verdict.StreamSeq > 0 {
+	// A submission's id begins with when it was stored.
+	if id, err := ulid.Parse(submission); err == nil {
 		t.stage.WithLabelValues("verdict").Observe(max(d.At.Sub(id.Timestamp()), 0).Seconds())
 		t.span(d.Traceparent, "verdict", id.Timestamp(), d.At, d.Verdict.Kind() == events.Rejected,
 			attribute.String("muster.queue", d.Verdict.Queue), attribute.String("muster.submission.id", submission), attribute.String("muster.verdict", result))

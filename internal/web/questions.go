@@ -136,7 +136,7 @@ func (s *Server) questionRoutes() {
 	route(s, operation(get, "/gangs/{id}", "getGang", "Get a gang and a page of its members", missing), func(ctx context.Context, in *gangInput) (query.Gang, error) {
 		return askAbout(ctx, s, query.Get, in.Named, query.GangRequest{FromRank: &in.FromRank, Limit: in.Limit})
 	})
-	route(s, operation(get, "/gangs/{id}/why", "getReason", "Say why a gang waits", missing), func(ctx context.Context, in *Named) (query.Reason, error) {
+	route(s, operation(get, "/gangs/{id}/why", "getReason", "Say why a gang waits", missing), func(ctx context.Context, in *Named) (query.Explanation, error) {
 		return askAbout(ctx, s, query.Why, *in, query.GangRequest{})
 	})
 	route(s, operation(get, "/nodes", "listNodes", "List nodes and what they hold"), func(ctx context.Context, in *nodesInput) (query.Page[query.Node], error) {

@@ -54,7 +54,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	}
 	g := read[query.Gang](s, "/gangs/"+first+"?fromRank=1&limit=1")
 	assert.Equal(t, []any{1, 1, true}, []any{g.Members[0].Rank, len(g.Members), g.MoreMembers})
-	testkit.Until(t, "the second is first in line", func() bool { return read[query.Reason](s, "/gangs/second/why?queue=q").Position == 1 })
+	testkit.Until(t, "the second is first in line", func() bool { return read[query.Explanation](s, "/gangs/second/why?queue=q").Position == 1 })
 	s.get("/gangs/" + first + "/logs").is(http.StatusOK)
 
 	nodes := read[query.Page[query.Node]](s, "/nodes?limit=2")

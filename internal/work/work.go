@@ -17,7 +17,7 @@ const (
 	// AssemblyDeadlines come from a timer, keyed by gang.
 	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "work.assemble.deadline"
 	// Rosters go from observe to assemble, keyed by workload.
-	Rosters bus.Topic[Roster] = "work.assemble.roster"
+	Rosters bus.Topic[RosterNews] = "work.assemble.roster"
 	// NodesChanged is keyed by pool.
 	NodesChanged bus.Topic[NodeChange] = "work.place.nodes"
 	// Victims go from place to preempt, keyed by the gang that takes their room.
@@ -40,8 +40,8 @@ type NodeChange struct {
 	Shards  []int  `json:"shards,omitempty"`
 }
 
-// Roster is news of a workload.
-type Roster struct {
+// RosterNews is news of a workload.
+type RosterNews struct {
 	// After is the id of the workload's last gang, as the sender knew it. A roster
 	// that was sent before that gang ended must not begin another.
 	After  string      `json:"after,omitempty"`

@@ -115,7 +115,7 @@ func (s *reading) readPriority() {
 		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
 			spec.Reach = gang.ReachNone
 		}
-		spec.Service = spec.Service || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		spec.Endless = spec.Endless || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
 }
 

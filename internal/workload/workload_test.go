@@ -410,7 +410,7 @@ func TestSpec(t *testing.T) {
 	require.Empty(t, read.Faults)
 	assert.Equal(t, gang.Spec{
 		Workload: read.Roster.Spec.Workload, Queue: "vision", Name: "train", JobSet: "train", Pool: "default", Labels: map[string]string{"team": "x"},
-		Class: gang.PriorityClass{Name: "low", Value: -5, Preemptible: true}, Reach: gang.ReachNone, Service: true,
+		Class: gang.PriorityClass{Name: "low", Value: -5, Preemptible: true}, Reach: gang.ReachNone, Endless: true,
 		Topology: gang.Topology{Required: "rack", Segment: 2}, OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 3,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 	}, read.Roster.Spec)

@@ -90,10 +90,10 @@ func lackingCause(w *world, g *gang, a *attempt, e events.Event) string {
 	case reason == events.ReasonMemberLost:
 		return unless(some(func(r *history.Run) bool { return g.needs(r) && r.How == history.Lost && !r.End.After(e.Time) }), "no needed member had been lost")
 	// A deadline that comes before the news of the members' ends is harmless if it stops nobody and decides nothing.
-	case reason == events.ReasonTimeLimit && e.Kind == events.Stopping && a.closed != nil && a.closed.Event.Gang.Reason != reason:
+	case reason == events.ReasonTimeLimitExceeded && e.Kind == events.Stopping && a.closed != nil && a.closed.Event.Gang.Reason != reason:
 		return unless(g.asked.TimeLimit > 0 && by(a.running, e.Time.Add(-g.asked.TimeLimit)) &&
 			!some(func(r *history.Run) bool { return r.How == history.Stopped && !r.End.Before(e.Time) }), "its time was not up, or members were stopped for nothing")
-	case reason == events.ReasonTimeLimit:
+	case reason == events.ReasonTimeLimitExceeded:
 		limit := g.asked.TimeLimit
 		return unless(limit > 0 && some(func(r *history.Run) bool {
 			return g.asked.Role(r.Rank) != nil && g.asked.Role(r.Rank).Duration > limit && !r.Start.Add(limit).After(e.Time)

@@ -123,7 +123,7 @@ func TestAnEmptyHistoryProvesNothing(t *testing.T) {
 
 func TestLongGangsMeetEveryDoom(t *testing.T) {
 	var awaited []func(events.Event) bool
-	outcomes := []string{"failed/Preempted", "cancelled", "succeeded", "failed/" + string(events.ReasonMemberFailed), "failed/" + string(events.ReasonTimeLimit)}
+	outcomes := []string{"failed/Preempted", "cancelled", "succeeded", "failed/" + string(events.ReasonMemberFailed), "failed/" + string(events.ReasonTimeLimitExceeded)}
 	for _, outcome := range outcomes {
 		awaited = append(awaited, func(e events.Event) bool {
 			return e.Kind.Final() && strings.Contains(e.Gang.Name, "-long") && len(e.Gang.Clusters) == 2 && e.Gang.Size == 5 &&

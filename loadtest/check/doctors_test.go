@@ -97,7 +97,7 @@ var doctors = []struct {
 	}},
 	{3, "a victim goes on", "went on", func(p patient) {
 		g, a := p.victim()
-		g.asked.TimeLimit, a.closed.Event.Gang.Reason = 1, events.ReasonTimeLimit
+		g.asked.TimeLimit, a.closed.Event.Gang.Reason = 1, events.ReasonTimeLimitExceeded
 		for _, e := range g.story {
 			if e.Event.Kind == events.Running {
 				e.Event.Gang.Deadline = e.Event.Time.Add(1)
@@ -254,7 +254,7 @@ var doctors = []struct {
 	}},
 	{7, "a gang is given up after an outage", "nothing in the history", func(p patient) { p.failFor(events.ReasonLeaseExpired) }},
 	{7, "a gang fails though no member did", "no needed member had failed", func(p patient) { p.failFor(events.ReasonMemberFailed) }},
-	{7, "a gang that ended in time is timed out", "no member ran for that long", func(p patient) { p.failFor(events.ReasonTimeLimit) }},
+	{7, "a gang that ended in time is timed out", "no member ran for that long", func(p patient) { p.failFor(events.ReasonTimeLimitExceeded) }},
 	{7, "a time limit falls early", "its time was not up", func(p patient) { p.overdue(time.Hour) }},
 	{7, "a time limit is ignored", "past the time limit", func(p patient) {
 		g, a := p.plain()
@@ -374,7 +374,7 @@ func (p patient) overdue(limit time.Duration) {
 		g.asked.Roles[i].Duration = 0
 	}
 	last := &g.story[len(g.story)-2].Event
-	g.asked.TimeLimit, last.Kind, last.Gang.Reason = limit, events.Stopping, events.ReasonTimeLimit
+	g.asked.TimeLimit, last.Kind, last.Gang.Reason = limit, events.Stopping, events.ReasonTimeLimitExceeded
 	last.Time = a.closed.Event.Time.Add(1) // running may be of the same instant
 }
 

@@ -83,7 +83,7 @@ func checkPlot(f *Finding, g *gang) {
 			f.breach(g.id, "event %d is about %s/%s, and the first about %s/%s", e.Sequence, e.Gang.Queue, e.Gang.Name, first.Queue, first.Name)
 		default:
 			if e.Kind != events.Unschedulable && e.Kind != events.Members && e.Kind != events.Preempting {
-				step, overdue = e.Kind, step == events.Running && e.Kind == events.Stopping && e.Gang.Reason == events.ReasonTimeLimit
+				step, overdue = e.Kind, step == events.Running && e.Kind == events.Stopping && e.Gang.Reason == events.ReasonTimeLimitExceeded
 			}
 			continue
 		}

@@ -67,7 +67,7 @@ func (s simulatedRuns) note(subject string, value []byte) error {
 			run.How = Stopped
 		case m.End.Reason == events.ReasonMemberLost:
 			run.How = Lost
-		case m.End.Reason == events.ReasonTimeLimit:
+		case m.End.Reason == events.ReasonTimeLimitExceeded:
 			run.How = TimedOut
 		}
 		s[start{key, rank, m.StartedAt.UnixNano()}] = run

@@ -22,7 +22,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Services are all but slurm, which has no pool to own here.
+// Services are all but slurm and advise, which would have nothing to do here.
 var Services = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
 
 // NATS stands for a service's name in a NATS server's [Process].

@@ -81,9 +81,9 @@ func describeSubjects(verdict, gang, node, advice, preemption *jsonschema.Schema
 	add("preempt", "receive", events.PreemptSubject("{queue}", "{gang}"), "Takes a gang's room back. The body may be empty.",
 		message{ContentType: "application/json", Payload: preemption})
 	add("verdict", "send", events.Subject("{queue}", "{submission}", "{kind}"), "One verdict for each stored submission.",
-		message{ContentType: events.ContentType, Payload: verdict}, kinds(true)...)
+		message{ContentType: events.ContentType, Payload: verdict}, events.VerdictKinds()...)
 	add("gang", "send", events.Subject("{queue}", "{gang}", "{kind}"), "A gang's events, numbered from 1 and ending with one final event.",
-		message{ContentType: events.ContentType, Payload: gang}, kinds(false)...)
+		message{ContentType: events.ContentType, Payload: gang}, events.GangKinds()...)
 	add("node", "send", events.Subject(events.NodesQueue, "{node}", "{kind}"), "Pinned CPUs on a Slurm pool, and the drains that they cause.",
 		message{ContentType: events.ContentType, Payload: node}, events.NodeKinds()...)
 	add("advice", "send", events.Subject("{queue}", "{owner}", "{kind}"), "Advice, when it appears, changes materially or is resolved.",

@@ -60,8 +60,8 @@ func generate() (map[string][]byte, error) {
 		}
 		return s
 	}
-	verdict := schema(cloudEvent[events.Verdict]{}, "A submission's verdict", kinds(true))
-	gang := schema(gangEvent{}, "An event in a gang's story", kinds(false))
+	verdict := schema(cloudEvent[events.Verdict]{}, "A submission's verdict", events.VerdictKinds())
+	gang := schema(gangEvent{}, "An event in a gang's story", events.GangKinds())
 	node := schema(cloudEvent[events.Node]{}, "A warning about a node of a Slurm pool", events.NodeKinds())
 	advice := schema(cloudEvent[events.Advice]{}, "Advice about a workload's request, or its GPU", events.AdviceKinds())
 	preemption := schema(events.Preemption{}, "A request to preempt a gang", nil)
@@ -78,15 +78,6 @@ func generate() (map[string][]byte, error) {
 		documents[name] = append(content, '\n')
 	}
 	return documents, nil
-}
-
-func kinds(verdict bool) (list []events.Kind) {
-	for _, kind := range events.Kinds() {
-		if kind.Verdict() == verdict {
-			list = append(list, kind)
-		}
-	}
-	return list
 }
 
 func enums(t reflect.Type) *jsonschema.Schema {

@@ -2,14 +2,12 @@ package advise
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/advice"
+	"github.com/muster-scheduler/muster/internal/ids"
 )
 
 // storagePerAdvice keeps open advice to a few hundredths of the bucket that leases and plans need too.
@@ -30,8 +28,8 @@ func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advi
 	advised.Round++
 	for _, c := range changes {
 		o := c.Topic.Owner
-		owner := derive(o.Queue, o.Cluster, o.Namespace, o.Kind, o.Workload)
-		id := derive(owner, c.Topic.Container, c.Topic.Shape, c.Topic.Resource, c.Topic.GPU, c.Topic.Pod, string(c.Kind), fmt.Sprint(advised.Round))
+		owner := ids.Timeless(o.Queue, o.Cluster, o.Namespace, o.Kind, o.Workload)
+		id := ids.Timeless(owner, c.Topic.Container, c.Topic.Shape, c.Topic.Resource, c.Topic.GPU, c.Topic.Pod, string(c.Kind), fmt.Sprint(advised.Round))
 		if err := a.Bus.Announce(ctx, events.Event{ID: id, Kind: c.Kind, Time: time.Now(), Subject: owner, Advice: &c.Data}); err != nil {
 			return err
 		}
@@ -40,12 +38,4 @@ func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advi
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	return a.Store.SetAdvised(ctx, advised)
-}
-
-// derive gives a ULID whose time is zero.
-func derive(from ...string) string {
-	var id ulid.ULID
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", from))
-	copy(id[6:], sum[:])
-	return id.String()
 }

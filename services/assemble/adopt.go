@@ -24,7 +24,7 @@ func (a assembler) adopt(ctx context.Context, m bus.Message) error {
 }
 
 // follow gives a roster to its workload's live gang, or begins one with it.
-func (a assembler) follow(ctx context.Context, m bus.Message, news work.Roster) error {
+func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNews) error {
 	roster, w := news.Roster, *news.Roster.Spec.Workload
 	roster.Seq = m.Seq
 	adoption, last, err := a.Store.Adoption(ctx, w)
@@ -66,7 +66,7 @@ func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster ga
 	if roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions); err != nil {
 		return err
 	}
-	if err := a.Store.SettleName(ctx, adoption.Submission, gang.Join{ID: roster.ID, Piece: roster.Arrival, Spec: roster.Spec}); err != nil {
+	if err := a.Store.SettleName(ctx, adoption.Submission, gang.Join{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {
 		return err
 	}
 	if err := a.Store.AnnounceVerdict(ctx, adoption.Submission, store.Decision{At: adoption.At, Verdict: events.Verdict{

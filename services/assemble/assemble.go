@@ -70,7 +70,7 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 			continue
 		}
 		piece := s.Pieces[i]
-		join := gang.Join{ID: d.Gang, Piece: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
+		join := gang.Join{ID: d.Gang, Arrival: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
 		join.Spec.Name = nameOf(piece, d.Gang)
 		announce, err := a.Store.Stage(ctx, join)
 		if err == nil && piece.Spec.Name != "" {

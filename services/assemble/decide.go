@@ -36,11 +36,11 @@ func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decisio
 
 // commit stores the draft unless there is a decision already, or drafting met an error.
 func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, error) {
-	s, claims := d.submission, d.claims
-	// This read follows those of the claims. So if another delivery finishes
-	// after it, the claims have changed and taking them fails.
-	// With no claim to take, storing the draft finds any other decision as well.
-	if len(claims) > 0 || drafted != nil {
+	s, tickets := d.submission, d.tickets
+	// This read follows those of the tickets. So if another delivery finishes
+	// after it, the tickets have changed and taking them fails.
+	// With no ticket to take, storing the draft finds any other decision as well.
+	if len(tickets) > 0 || drafted != nil {
 		if decision, err := d.store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
 			return decision, err
 		} else if drafted != nil {
@@ -55,13 +55,13 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 		}
 	}
 	if d.Empty() {
-		claims = nil
+		tickets = nil
 	}
-	// Everybody takes claims in one order, so two files never wait for each other.
-	slices.SortFunc(claims, func(a, b store.Claim) int { return cmp.Compare(a.Key, b.Key) })
-	for _, claim := range claims {
-		claim.Submission = s.ID
-		if err := d.store.Take(ctx, claim); errors.Is(err, store.ErrConflict) {
+	// Everybody takes tickets in one order, so two files never wait for each other.
+	slices.SortFunc(tickets, func(a, b store.Ticket) int { return cmp.Compare(a.Key, b.Key) })
+	for _, ticket := range tickets {
+		ticket.Submission = s.ID
+		if err := d.store.Take(ctx, ticket); errors.Is(err, store.ErrConflict) {
 			return store.Decision{}, bus.ErrBusy
 		} else if err != nil {
 			return store.Decision{}, err
@@ -70,37 +70,37 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 	return d.store.Decide(ctx, s.ID, d.Decision)
 }
 
-// confirm returns ErrBusy if a claim has changed since it was read. A rejection takes none, so
+// confirm returns ErrBusy if a ticket has changed since it was read. A rejection takes none, so
 // nothing else would show that the gang in its way is that of its own twin, accepted meanwhile.
 func (d *draft) confirm(ctx context.Context) error {
-	for _, claim := range d.claims {
-		if now, err := d.store.Claim(ctx, claim.Key); err != nil {
+	for _, ticket := range d.tickets {
+		if now, err := d.store.Ticket(ctx, ticket.Key); err != nil {
 			return err
-		} else if !now.Is(claim) {
+		} else if !now.Is(ticket) {
 			return bus.ErrBusy
 		}
 	}
 	return nil
 }
 
-// release frees the claims that an interrupted delivery took, since an empty decision is not kept for them to point to.
+// release frees the tickets that an interrupted delivery took, since an empty decision is not kept for them to point to.
 func (d *draft) release(ctx context.Context) error {
-	for _, claim := range d.claims {
-		if claim.Submission != d.submission.ID {
+	for _, ticket := range d.tickets {
+		if ticket.Submission != d.submission.ID {
 			continue
 		}
-		claim.Submission = ""
-		if err := d.store.Take(ctx, claim); err != nil && !errors.Is(err, store.ErrConflict) {
+		ticket.Submission = ""
+		if err := d.store.Take(ctx, ticket); err != nil && !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}
 	return nil
 }
 
-// draft is a decision, and the claims that it depends on. Making it writes nothing.
+// draft is a decision, and the tickets that it depends on. Making it writes nothing.
 type draft struct {
 	store.Decision
-	claims []store.Claim
+	tickets []store.Ticket
 	// begins says that some piece begins a gang.
 	begins bool
 
@@ -113,14 +113,14 @@ func (d *draft) write(ctx context.Context) error {
 	s := d.submission
 	d.Verdict.Duplicate = true // until a piece proves to be new
 	if s.EventID != "" {
-		claim, first, err := d.claim(ctx, store.EventKey(s.Queue, s.Source, s.EventID))
+		ticket, first, err := d.ticket(ctx, store.EventKey(s.Queue, s.Source, s.EventID))
 		if err != nil {
 			return err
 		} else if first != nil {
 			d.Verdict.Gangs = first.Verdict.Gangs
 			return nil
 		}
-		d.claims = append(d.claims, claim)
+		d.tickets = append(d.tickets, ticket)
 	}
 	for i, piece := range s.Pieces {
 		if err := d.piece(ctx, piece, ids.Gang(s.ID, i)); err != nil {
@@ -147,46 +147,46 @@ func (d *draft) admit(ctx context.Context) error {
 	return err
 }
 
-// claim reads a claim, and the decision of another submission that has it and
+// ticket reads a ticket, and the decision of another submission that has it and
 // was accepted. It returns ErrBusy while the one that has it is undecided.
-func (d *draft) claim(ctx context.Context, key store.ClaimKey) (store.Claim, *store.Decision, error) {
-	claim, err := d.store.Claim(ctx, key)
-	if err != nil || claim.Submission == "" || claim.Submission == d.submission.ID {
-		return claim, nil, err
+func (d *draft) ticket(ctx context.Context, key store.TicketKey) (store.Ticket, *store.Decision, error) {
+	ticket, err := d.store.Ticket(ctx, key)
+	if err != nil || ticket.Submission == "" || ticket.Submission == d.submission.ID {
+		return ticket, nil, err
 	}
-	other, known := d.others[claim.Submission]
+	other, known := d.others[ticket.Submission]
 	if !known {
-		if other, err = d.store.Decision(ctx, d.submission.Queue, claim.Submission); errors.Is(err, store.ErrNotFound) {
-			return claim, nil, bus.ErrBusy
+		if other, err = d.store.Decision(ctx, d.submission.Queue, ticket.Submission); errors.Is(err, store.ErrNotFound) {
+			return ticket, nil, bus.ErrBusy
 		} else if err != nil {
-			return claim, nil, err
+			return ticket, nil, err
 		}
-		d.others[claim.Submission] = other
+		d.others[ticket.Submission] = other
 	}
 	if other.Empty() {
-		return claim, nil, nil
+		return ticket, nil, nil
 	}
-	return claim, &other, nil
+	return ticket, &other, nil
 }
 
 // piece decides one piece. If it begins a gang, that has the id fresh.
 func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error {
 	decision := store.PieceDecision{Gang: fresh}
-	var clients []store.Claim
+	var clients []store.Ticket
 	var earlier events.GangRef
 	for member, clientID := range piece.ClientIDs {
 		if clientID == "" {
 			continue
 		}
-		claim, first, err := d.claim(ctx, store.ClientKey(d.submission.Queue, clientID))
+		ticket, first, err := d.ticket(ctx, store.ClientKey(d.submission.Queue, clientID))
 		if err != nil {
 			return err
 		} else if first == nil {
-			clients = append(clients, claim)
+			clients = append(clients, ticket)
 			continue
 		}
 		decision.Duplicates = append(decision.Duplicates, member)
-		if i := slices.IndexFunc(first.Verdict.Gangs, func(g events.GangRef) bool { return g.ID == claim.Gang }); i >= 0 {
+		if i := slices.IndexFunc(first.Verdict.Gangs, func(g events.GangRef) bool { return g.ID == ticket.Gang }); i >= 0 {
 			earlier = first.Verdict.Gangs[i]
 		}
 	}
@@ -203,9 +203,9 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 		}
 		decision.Gang = cmp.Or(open, fresh)
 	}
-	for _, claim := range clients {
-		claim.Gang = decision.Gang
-		d.claims = append(d.claims, claim)
+	for _, ticket := range clients {
+		ticket.Gang = decision.Gang
+		d.tickets = append(d.tickets, ticket)
 	}
 	d.Pieces, d.Verdict.Duplicate, d.begins = append(d.Pieces, decision), false, d.begins || decision.Gang == fresh
 	d.Verdict.Gangs = append(d.Verdict.Gangs, events.GangRef{ID: decision.Gang, Name: nameOf(piece, decision.Gang)})
@@ -215,17 +215,17 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 // openGang is the id of the live gang with the piece's name, if there is one.
 // It adds an error to the verdict if that many more members cannot join it.
 func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (string, error) {
-	claim, joining, err := d.claim(ctx, store.NameKey(piece.Spec.Queue, piece.Spec.Name))
+	ticket, joining, err := d.ticket(ctx, store.NameKey(piece.Spec.Queue, piece.Spec.Name))
 	if err != nil {
 		return "", err
 	} else if joining != nil {
 		return "", bus.ErrBusy // its members cannot be counted until it has joined
 	}
-	d.claims = append(d.claims, claim)
-	if claim.Gang == "" {
+	d.tickets = append(d.tickets, ticket)
+	if ticket.Gang == "" {
 		return "", nil
 	}
-	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: claim.Gang})
+	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: ticket.Gang})
 	if err != nil || r.State == "" || r.State.Final() {
 		return "", err
 	} else if r.State == events.StateWaiting && d.submission.Stored.After(r.Deadline) {

@@ -30,7 +30,7 @@ func twin(seq uint64) work.Submission {
 	}}}
 }
 
-// refusing has read the submission's claims, and then found a reason to reject it.
+// refusing has read the submission's tickets, and then found a reason to reject it.
 func refusing(t *testing.T, a assembler, s work.Submission) *draft {
 	d := &draft{store: a.Store, submission: s, others: map[string]store.Decision{}}
 	require.NoError(t, d.write(t.Context()))
@@ -50,16 +50,16 @@ func TestACopyThatRacesItsTwinIsADuplicateAndNotRejected(t *testing.T) {
 	assert.True(t, again.Verdict.Duplicate)
 }
 
-func TestARejectionFreesTheClaimsOfAnInterruptedDelivery(t *testing.T) {
+func TestARejectionFreesTheTicketsOfAnInterruptedDelivery(t *testing.T) {
 	a, s := newAssembler(t), twin(1)
 	key := store.NameKey("q", "g")
-	require.NoError(t, a.Store.Take(t.Context(), store.Claim{Key: key, Submission: s.ID}))
+	require.NoError(t, a.Store.Take(t.Context(), store.Ticket{Key: key, Submission: s.ID}))
 	rejection, err := refusing(t, a, s).commit(t.Context(), nil)
 	require.NoError(t, err)
 	require.Equal(t, events.Rejected, rejection.Verdict.Kind())
 
 	require.NoError(t, a.assemble(t.Context(), s))
-	claim, err := a.Store.Claim(t.Context(), key)
+	ticket, err := a.Store.Ticket(t.Context(), key)
 	require.NoError(t, err)
-	assert.Empty(t, claim.Submission)
+	assert.Empty(t, ticket.Submission)
 }

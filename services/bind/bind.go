@@ -53,7 +53,7 @@ func (b *binder) own(ctx context.Context) {
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
 		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: hints.New[story](ctx)}
-		kinds, loops = slices.DeleteFunc(events.Kinds(), events.Kind.Verdict), append(loops, b.narrator.loops()...)
+		kinds, loops = events.GangKinds(), append(loops, b.narrator.loops()...)
 	}
 	consumer := bus.Consumer{Key: bus.KeyToken(-2), Handle: b.handle, Subjects: bus.GangEvents(kinds...)}
 	b.Keep(ctx, append(loops, b.FollowCluster(b.name, consumer, b.sweep()))...)
@@ -68,7 +68,7 @@ func (b *binder) handle(ctx context.Context, m bus.Message) error {
 		err = b.reconcile(ctx, e.Ref, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 			// Preparing can be undone, and recording it shows whether the record was still current.
 			if e.Kind == events.Placed && !m.Again {
-				if r, err := b.Store.Since(ctx, ref, e.Number); err != nil || r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
+				if r, err := b.Store.LiveAtLeast(ctx, ref, e.Sequence); err != nil || r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
 					return r, err
 				}
 			}

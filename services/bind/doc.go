@@ -6,7 +6,7 @@
 // at start and each minute, and stops members that no record holds. On Kubernetes
 // every event of an adopted gang is also a hint to tell its workload's owner, and a Job
 // whose Slurm job was revoked is deleted.
-// Emits binding and bound; stopping, if the cluster refuses a member; and the ends
-// of members that never started.
+// Emits binding, bound and joining; stopping, if the cluster refuses a member; and the ends
+// of members that never started, with requeued or a final event if those were the last.
 // Writes gang records, and the timer of a start that lasts until a sweep.
 package bind

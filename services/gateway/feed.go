@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/events/wire"
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 const (
@@ -55,7 +55,7 @@ func (g gateway) merge(ctx context.Context, request wire.Request) (p wire.Page, 
 	heads := map[string]bus.Message{}
 	for unread, size := request.Subjects, 0; len(p.Items) < pageEvents; {
 		for _, subject := range unread {
-			if heads[subject], err = g.Bus.NextEvent(ctx, subject, p.Next); err != nil {
+			if heads[subject], _, err = g.Bus.Next(ctx, events.Stream, subject, p.Next); err != nil {
 				return p, err
 			} else if seq := heads[subject].Seq; seq == 0 || seq > last {
 				delete(heads, subject)

@@ -19,12 +19,12 @@ import (
 func (g gateway) find(ctx context.Context, queue string, request query.GangRequest) (gang.Record, error) {
 	asked := request.ID
 	if request.Name != "" {
-		claim, err := g.Store.Claim(ctx, store.NameKey(queue, request.Name))
+		ticket, err := g.Store.Ticket(ctx, store.NameKey(queue, request.Name))
 		if err != nil {
 			return gang.Record{}, passing(err)
 		}
 		// A gang that was given no name is named after its id.
-		if asked, request.ID = queue+"/"+request.Name, claim.Newest; claim.Newest == "" {
+		if asked, request.ID = queue+"/"+request.Name, ticket.Newest; ticket.Newest == "" {
 			request.ID = request.Name
 		}
 	}

@@ -15,12 +15,12 @@ import (
 // ownerPatience is how long a question waits for an owner that is starting.
 const ownerPatience = 500 * time.Millisecond
 
-func (g gateway) why(ctx context.Context, queue string, request query.GangRequest) (query.Reason, error) {
+func (g gateway) why(ctx context.Context, queue string, request query.GangRequest) (query.Explanation, error) {
 	r, err := g.find(ctx, queue, request)
 	if err != nil {
-		return query.Reason{}, err
+		return query.Explanation{}, err
 	}
-	why := query.Reason{Reason: r.Reason, Message: situation(&r)}
+	why := query.Explanation{Reason: r.Reason, Message: situation(&r)}
 	if r.InLine() || len(r.Joiners()) > 0 {
 		// The record changes only with the reason. The owner has today's numbers.
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -28,7 +28,7 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 		if now, err := query.PoolWhy.Ask(ctx, g.Bus.JetStream().Conn(), r.Pool, r.ID, ownerPatience); err != nil {
 			why.Message += "; no place or slurm service is answering for pool " + r.Pool
 		} else if now.Reason != "" {
-			why = query.Reason{
+			why = query.Explanation{
 				Reason: now.Reason, Message: now.Message, Position: now.Position, EstimatedStart: orNull(now.EstimatedStart), BlockedBy: now.BlockedBy,
 			}
 			if r.HoldsRoom() {
@@ -36,7 +36,7 @@ func (g gateway) why(ctx context.Context, queue string, request query.GangReques
 			}
 		}
 	}
-	why.ID, why.State, why.BlockedBy = r.ID, r.State, append([]events.Blocker{}, why.BlockedBy...)
+	why.ID, why.State, why.BlockedBy = r.ID, r.State, append([]events.GangRef{}, why.BlockedBy...)
 	return why, nil
 }
 

@@ -19,7 +19,7 @@ type claimants struct {
 func (o *observer) followClaims(ctx context.Context) []service.Loop {
 	o.claimants = &claimants{Queue: hints.New[gang.Ref](ctx)}
 	return []service.Loop{o.claimants.Follow(o.Log, 1, o.readClaims), func(ctx context.Context) error {
-		return o.shared.WatchClaims(ctx, func(string) {
+		return o.shared.WatchClaims(ctx, func() {
 			for ref := range o.claimants.waiting.Range {
 				o.claimants.AddAfter(ref.(gang.Ref), gather)
 			}
@@ -44,7 +44,7 @@ func (o *observer) readClaims(ctx context.Context, ref gang.Ref) error {
 	o.claimants.waiting.Store(ref, nil) // before the reading, so that no change falls between the two
 	roles, err := o.shared.ReadClaims(&r)
 	if err == nil {
-		_, err = o.Store.Apply(ctx, ref, gang.Claimed{Attempt: r.Attempt, Cluster: o.settings.Name, Roles: roles})
+		_, err = o.Store.Apply(ctx, ref, gang.ClaimsRead{Attempt: r.Attempt, Cluster: o.settings.Name, Roles: roles})
 	}
 	return err
 }

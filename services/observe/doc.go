@@ -7,7 +7,7 @@
 // Emits the differences, as reports for failure and rosters for assemble; the
 // rejected verdict for a workload with faults; and answers to requests for logs,
 // and for what a local cluster's members have used.
-// Writes the cluster's inventory of nodes, and their occupants; the timer of a start that
-// lasts until a sweep; and the record of a submitted gang whose claims it has read, which
-// emits queued again.
+// Writes the cluster's inventory of nodes, and their occupants; rosters too large for a message;
+// the timer of a start that lasts until a sweep; and the record of a submitted gang whose
+// claims it has read, which emits queued again.
 package observe

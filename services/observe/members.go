@@ -52,7 +52,7 @@ func (o *observer) read(ctx context.Context, ref gang.Ref) (gang.Record, error) 
 	if !ok {
 		return o.Store.Live(ctx, ref)
 	}
-	return o.Store.Since(ctx, ref, number.(int))
+	return o.Store.LiveAtLeast(ctx, ref, number.(int))
 }
 
 // report sends as few batches as will fit, since each costs a write of the record.

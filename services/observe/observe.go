@@ -92,7 +92,7 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 	}
 	if o.hintWorkload(e.Workload); slices.Contains(e.Clusters, o.settings.Name) {
 		if e.Kind == events.Bound && !m.Again {
-			o.bound.Store(e.Ref, e.Number)
+			o.bound.Store(e.Ref, e.Sequence)
 		} else {
 			o.bound.Delete(e.Ref) // the look must see this change too
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,7 +44,7 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 	}
 	roster := reading.Roster
 	roster.Spec.Workload, roster.Seq = &w, last.Adoption.Seq
-	news := work.Roster{After: adoption.Gang.ID, Roster: roster}
+	news := work.RosterNews{After: adoption.Gang.ID, Roster: roster}
 	if last.State != "" && !last.State.Final() {
 		if _, applies := gang.Apply(last, roster, time.Now()); !applies {
 			if last.HandedOver() && len(roster.Pods) > len(last.Adoption.Pending) { // one may have been refused
@@ -76,14 +75,13 @@ func (o *observer) reject(ctx context.Context, w events.Workload, reading worklo
 	if len(reading.Faults) == 0 || len(reading.Waiting) == 0 {
 		return nil
 	}
-	sum, since := fnv.New64a(), time.Now()
-	_, _ = fmt.Fprint(sum, w, reading.Faults) // a hash has no error to give
+	since := time.Now()
 	for _, pod := range reading.Waiting {
 		if pod.CreationTimestamp.Time.Before(since) {
 			since = pod.CreationTimestamp.Time
 		}
 	}
-	id := ids.Submission(since, sum.Sum64())
+	id := ids.Of(since, fmt.Sprint(w, reading.Faults))
 	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: reading.Roster.Spec.Queue, Errors: reading.Faults}}
 	if !events.ValidName(d.Verdict.Queue) {
 		d.Verdict.Queue = events.NoQueue

@@ -122,7 +122,7 @@ func (o *owner) gangsChanged(ctx context.Context, messages []bus.Message) error 
 			case e.Kind.Final():
 				return gang.Record{}, nil
 			case inOrder:
-				return o.Store.Since(ctx, ref, e.Number)
+				return o.Store.LiveAtLeast(ctx, ref, e.Sequence)
 			}
 			return o.Store.Live(ctx, ref)
 		})

@@ -61,7 +61,7 @@ func (o *owner) plan(decisions placement.Decisions, now time.Time) store.Plan {
 	return plan
 }
 
-func (o *owner) preempt(ctx context.Context, preemptions []placement.Preemption) error {
+func (o *owner) preempt(ctx context.Context, preemptions []placement.Claim) error {
 	for _, p := range preemptions {
 		for victims := range slices.Chunk(p.Victims, victimsPerMessage) {
 			if err := work.Victims.Send(ctx, o.Bus, p.Gang.ID, victims); err != nil {

@@ -39,7 +39,7 @@ func (p *pass) allocate(ctx context.Context, g *entry) (gang.Wait, error) {
 		return p.submit(ctx, g)
 	}
 	p.inbox.nudge() // it may be running already
-	return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision, Job: j.ID})
+	return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Generation: g.Generation, Job: j.ID})
 }
 
 func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
@@ -50,7 +50,7 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 		return g.heldBack, nil
 	}
 	described, id, called, ourDoing := p.placeholder(&g.Record, usable.unusable), int64(0), false, false
-	answered, verdict, err := p.write(ctx, func() (err error) {
+	answered, refusal, err := p.write(ctx, func() (err error) {
 		called = true
 		if id, err = p.slurm.Submit(ctx, described); slurmrest.AboutNodes(err) && len(usable.unusable) > 0 {
 			ourDoing, err = p.probe(ctx, g, err)
@@ -64,16 +64,16 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 	case !answered:
 		// It may have been taken all the same. And if it is what Slurm chokes on, others must get by.
 		p.listed, g.heldBack = time.Time{}, gang.Wait{Reason: events.ReasonSlurmUnavailable, Message: p.troubleForTenants() + "; Muster will submit its job again"}
-	case verdict == nil:
+	case refusal == nil:
 		p.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}, excluded: usable.digest}
 		g.heldBack = gang.Wait{}
-		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision, Job: id})
+		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Generation: g.Generation, Job: id})
 	case ourDoing:
 		pause, g.heldBack = listEvery, gang.Wait{Reason: events.ReasonNoMatchingNodes, Message: "Slurm could fit it only with nodes that it cannot run on: " + usable.describe()}
-	case slurmrest.Refused(verdict):
-		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Revoke{Attempt: g.Attempt, Reason: events.ReasonAllocationRefused, Message: "Slurm refused its job: " + verdict.Error()})
+	case slurmrest.Refused(refusal):
+		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Revoke{Attempt: g.Attempt, Reason: events.ReasonAllocationRefused, Message: "Slurm refused its job: " + refusal.Error()})
 	default:
-		g.heldBack = gang.Wait{Reason: events.ReasonSlurmPrefix + "Declined", Message: "Slurm will not take its job just now: " + verdict.Error()}
+		g.heldBack = gang.Wait{Reason: events.SlurmReason("Declined"), Message: "Slurm will not take its job just now: " + refusal.Error()}
 	}
 	g.retryAt, g.retryWith = time.Now().Add(pause), usable.digest
 	return g.heldBack, nil
@@ -81,7 +81,7 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 
 // probe tells whether a refusal was only for the nodes that Muster excluded, which may
 // pass. It submits the job without them, held; since no gang needs that, it is cancelled.
-func (p *pass) probe(ctx context.Context, g *entry, refusal error) (ourDoing bool, verdict error) {
+func (p *pass) probe(ctx context.Context, g *entry, refusal error) (ourDoing bool, err error) {
 	described := p.placeholder(&g.Record, nil)
 	described.Name, described.Hold, described.Priority = p.prefix+"probe", true, slurmrest.Number{}
 	id, err := p.slurm.Submit(ctx, described)
@@ -110,9 +110,9 @@ func (p *pass) await(ctx context.Context, g *entry, j *job) (gang.Wait, error) {
 	if j.read.IsZero() {
 		return gang.Wait{}, nil
 	}
-	wait := gang.Wait{Reason: events.ReasonSlurmPrefix + events.Reason(j.Reason), Message: fmt.Sprintf("Slurm job %d is pending (%s)", j.ID, cmp.Or(j.Description, j.Reason))}
+	wait := gang.Wait{Reason: events.SlurmReason(j.Reason), Message: fmt.Sprintf("Slurm job %d is pending (%s)", j.ID, cmp.Or(j.Description, j.Reason))}
 	if j.Reason == "" || j.Reason == "None" {
-		wait = gang.Wait{Reason: events.ReasonSlurmPrefix + "Pending", Message: fmt.Sprintf("Slurm job %d is pending, and has not yet been considered", j.ID)}
+		wait = gang.Wait{Reason: events.SlurmReason("Pending"), Message: fmt.Sprintf("Slurm job %d is pending, and has not yet been considered", j.ID)}
 	}
 	switch start := j.Start.Time(); {
 	case start.IsZero():

@@ -3,7 +3,6 @@ package slurm
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -71,20 +70,19 @@ func noteOn(node slurmrest.Node, pinned, suspects []string) (note store.NodeNote
 		note.Message = fmt.Sprintf("Slurm drained it with %q, and no Pod was seen to pin CPUs there; read slurmd's log, and then run: %s", pinnedDrain, resume)
 	case len(pinned) > 0:
 		note.Message = fmt.Sprintf("Pod %s has pinned CPUs that Slurm still counts; %s", pods, burstable)
-		return note, events.Pinned
+		return note, events.NodePinned
 	default:
 		if node.Reason != "" && node.State.Has("DRAIN", "DOWN", "FAIL") { // it outlasts a resume
 			note.Message = "Slurm's reason: " + node.Reason
 		}
 		return note, ""
 	}
-	return note, events.Drained
+	return note, events.NodeDrained
 }
 
 func (o *owner) announce(ctx context.Context, kind events.Kind, node events.Node) error {
-	sum, now := fnv.New64a(), time.Now().UTC()
-	_, _ = fmt.Fprint(sum, node.Cluster, "/", node.Name) // a hash has no error to give
+	now, subject := time.Now().UTC(), ids.Timeless(node.Cluster, node.Name)
 	return o.Bus.Announce(ctx, events.Event{
-		ID: ids.Submission(now, sum.Sum64()), Kind: kind, Time: now, Subject: ids.Submission(time.Unix(0, 0), sum.Sum64()), Node: &node,
+		ID: ids.Of(now, subject, now.String()), Kind: kind, Time: now, Subject: subject, Node: &node,
 	})
 }

@@ -20,10 +20,10 @@ func TestNotesOnANode(t *testing.T) {
 		message          string
 	}{
 		"well":                      {idle, nil, pod, "", "^$"},
-		"pinned":                    {idle, pod, nil, events.Pinned, "db/main .* Burstable"},
-		"drained":                   {drained, pod, nil, events.Drained, "most likely .* db/main .* NodeName=n1 State=RESUME"},
-		"the Pod has gone":          {drained, nil, pod, events.Drained, "perhaps .* db/main"},
-		"nobody is suspected":       {drained, nil, nil, events.Drained, "no Pod was seen"},
+		"pinned":                    {idle, pod, nil, events.NodePinned, "db/main .* Burstable"},
+		"drained":                   {drained, pod, nil, events.NodeDrained, "most likely .* db/main .* NodeName=n1 State=RESUME"},
+		"the Pod has gone":          {drained, nil, pod, events.NodeDrained, "perhaps .* db/main"},
+		"nobody is suspected":       {drained, nil, nil, events.NodeDrained, "no Pod was seen"},
 		"drained for another cause": {slurmrest.Node{State: drained.State, Reason: "upgrade"}, nil, pod, "", "upgrade"},
 	} {
 		note, kind := noteOn(test.node, test.pinned, test.suspects)

@@ -53,14 +53,14 @@ func (j *job) over() bool {
 }
 
 // ask makes a call, unless one has failed since the last poll. It returns false if
-// Slurm gave no verdict, and otherwise any error that was the verdict.
-func (o *owner) ask(call func() error) (answered bool, verdict error) {
+// Slurm did not answer, and otherwise any error that was its answer.
+func (o *owner) ask(call func() error) (answered bool, refusal error) {
 	if o.trouble == nil {
-		if verdict = call(); !slurmrest.Answered(verdict) {
-			o.trouble, verdict = verdict, nil
+		if refusal = call(); !slurmrest.Answered(refusal) {
+			o.trouble, refusal = refusal, nil
 		}
 	}
-	return o.trouble == nil, verdict
+	return o.trouble == nil, refusal
 }
 
 func (o *owner) troubled() bool { return o.trouble != nil }
@@ -73,7 +73,7 @@ func (o *owner) troubleForTenants() string {
 	return "Slurm cannot be reached; the log of Muster's slurm service says why"
 }
 
-// read makes a call that has no verdict to give, and reports whether it worked.
+// read makes a call that Slurm has no cause to refuse, and reports whether it worked.
 func (o *owner) read(call func() error) bool {
 	answered, err := o.ask(call)
 	o.trouble = cmp.Or(o.trouble, err)

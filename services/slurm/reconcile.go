@@ -54,8 +54,8 @@ func (o *owner) reconcile(ctx context.Context) error {
 }
 
 // write makes a call that changes something in Slurm, if this is still the pool's owner.
-// It returns false if the call was not made, or had no verdict.
-func (p *pass) write(ctx context.Context, call func() error) (answered bool, verdict, err error) {
+// It returns false if the call was not made, or had no answer.
+func (p *pass) write(ctx context.Context, call func() error) (answered bool, refusal, err error) {
 	if p.troubled() {
 		return false, nil, nil
 	} else if p.writes--; p.writes < 0 {
@@ -63,9 +63,9 @@ func (p *pass) write(ctx context.Context, call func() error) (answered bool, ver
 		return false, nil, nil
 	}
 	if err = p.fence.Check(ctx); err == nil {
-		answered, verdict = p.ask(call)
+		answered, refusal = p.ask(call)
 	}
-	return answered, verdict, err
+	return answered, refusal, err
 }
 
 // follow acts on what has become of a gang's job.
@@ -95,7 +95,7 @@ func ending(j *job) (events.Reason, string) {
 	case j.State.Has("PREEMPTED", "SUSPENDED") || !j.Preempted.Time().IsZero():
 		return events.ReasonPreempted, "Slurm preempted job " + fmt.Sprint(j.ID)
 	case j.State.Has("TIMEOUT", "DEADLINE"):
-		return events.ReasonTimeLimit, name + " reached its time limit"
+		return events.ReasonTimeLimitExceeded, name + " reached its time limit"
 	case j.State.Has("NODE_FAIL", "BOOT_FAIL"):
 		return events.ReasonMemberLost, fmt.Sprintf("%s ended as %s on node %s", name, j.State[0], cmp.Or(j.FailedNode, "unknown"))
 	case j.Restarts > 0 || j.State.Has("PENDING"):
@@ -115,9 +115,9 @@ func (p *pass) place(ctx context.Context, g *entry, j *job) error {
 		p.Log.Warn("giving up a job whose nodes its gang cannot use", "gang", g.Ref(), "job", j.ID, "nodes", granted)
 		delete(p.named, j.Name)
 		j.kept, g.retryAt, g.retryWith = keep{}, time.Now().Add(p.settings.PollInterval), usable.digest
-		return p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Revision: g.Revision})
+		return p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Generation: g.Generation})
 	}
-	place := gang.Place{Attempt: g.Attempt, Revision: g.Revision, Job: j.ID}
+	place := gang.Place{Attempt: g.Attempt, Generation: g.Generation, SlurmJob: j.ID}
 	for i := range g.Roles {
 		for range g.Roles[i].Count {
 			slot := usable.slots[granted[len(place.Slots)]]

@@ -128,7 +128,7 @@ func remindAfter(j *job) time.Duration {
 }
 
 // release reads the job first, since the token could end anybody's that had its id.
-// A verdict is no matter: if the job is still there later, it is asked again.
+// A refusal is no matter: if the job is still there later, it is asked again.
 func (p *pass) release(ctx context.Context, j *job) error {
 	answered, _, err := p.write(ctx, func() error {
 		switch {

@@ -98,11 +98,12 @@ func (c *Cluster) ReadClaims(r *gang.Record) (roles []gang.Role, err error) {
 	return roles, nil
 }
 
-// WatchClaims calls changed with the namespace whose Pods a change may bear on, or "" for all.
-func (c *Cluster) WatchClaims(ctx context.Context, changed func(namespace string)) error {
-	return follow(ctx, c.claimWatchers(changed)...)
+// WatchClaims calls changed whenever what claims ask of a node may have changed.
+func (c *Cluster) WatchClaims(ctx context.Context, changed func()) error {
+	return follow(ctx, c.claimWatchers(func(string) { changed() })...)
 }
 
+// claimWatchers call changed with the namespace whose Pods a change may bear on, or "" for all.
 func (c *Cluster) claimWatchers(changed func(namespace string)) []watcher {
 	return []watcher{
 		inNamespace(c.volumeClaims, changed), inNamespace(c.volumes, changed), inNamespace(c.storageClasses, changed),

@@ -122,7 +122,7 @@ func ended(pod *corev1.Pod) gang.Status {
 	case !status.Started && (strings.HasPrefix(reason, "OutOf") || reason == "NodeAffinity" || reason == "NodePorts"):
 		status.Reason = events.ReasonLostRace
 	case reason == "DeadlineExceeded":
-		status.Reason = events.ReasonTimeLimit
+		status.Reason = events.ReasonTimeLimitExceeded
 	case condition(pod, corev1.DisruptionTarget) != nil && condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue:
 		status.Reason = events.ReasonMemberLost // evicted by its kubelet, or its node was shut down
 	}

@@ -159,7 +159,7 @@ func (s *shim) supervise(member int, p process, signals <-chan os.Signal) {
 			if _, err := os.Stat(s.path("stop")); err == nil {
 				stop(events.MemberStopped, "", "")
 			} else if p.TimeLimit > 0 && time.Since(s.StartedAt) > p.TimeLimit {
-				stop(events.MemberFailed, events.ReasonTimeLimit, "it ran for its time limit of "+p.TimeLimit.String())
+				stop(events.MemberFailed, events.ReasonTimeLimitExceeded, "it ran for its time limit of "+p.TimeLimit.String())
 			}
 			// With its folder gone, nobody could ever stop the member.
 			if _, err := os.Stat(s.path("lock")); errors.Is(err, fs.ErrNotExist) {

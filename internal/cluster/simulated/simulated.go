@@ -84,7 +84,7 @@ func fate(m cluster.Member, start time.Time) gang.Status {
 	code, _ := strconv.Atoi(strings.TrimSpace(m.Template.Annotations[gang.AnnotationSimulatedExitCode]))
 	end := gang.Status{State: events.MemberFailed, Started: true, ExitCode: &code, EndedAt: start.Add(duration)}
 	if m.TimeLimit > 0 && m.TimeLimit < duration {
-		end.ExitCode, end.Reason, end.EndedAt = nil, events.ReasonTimeLimit, start.Add(m.TimeLimit)
+		end.ExitCode, end.Reason, end.EndedAt = nil, events.ReasonTimeLimitExceeded, start.Add(m.TimeLimit)
 	} else if code == 0 {
 		end.State = events.MemberSucceeded
 	}
