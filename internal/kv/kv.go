@@ -106,6 +106,17 @@ func (b *Bucket) Get(ctx context.Context, key string, v any) (Version, error) {
 	}
 }
 
+// Version is the key's, without the cost of reading a large value. It is the zero one if there is none.
+func (b *Bucket) Version(ctx context.Context, key string) (Version, error) {
+	msg, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+key)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Version{}, nil
+	} else if err != nil {
+		return Version{}, fmt.Errorf("get %s: %w", key, err)
+	}
+	return Version{revision: msg.Sequence, chunks: msg.Header.Get(chunksHeader)}, nil
+}
+
 // Find is Get for a caller to whom a missing key is the zero value.
 func Find[T any](ctx context.Context, b *Bucket, key string) (T, Version, error) {
 	var v T

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"slices"
 	"strconv"
@@ -29,14 +30,41 @@ func (s *Store) Inventory(ctx context.Context, cluster string) (Inventory, error
 
 // SetInventory replaces a cluster's inventory and tells its pool's owner.
 func (s *Store) SetInventory(ctx context.Context, pool, cluster string, inventory Inventory) error {
-	inventory.At = time.Now().UTC()
-	if _, err := kv.Update(ctx, s.control, "nodes."+cluster, 0, func(stored *Inventory) bool {
-		*stored = inventory
-		return true
-	}); err != nil {
+	return s.Reporter(pool, cluster).Report(ctx, inventory)
+}
+
+// Reporter keeps one cluster's inventory up to date. It is not for concurrent use.
+type Reporter struct {
+	store         *Store
+	pool, cluster string
+	last          *Inventory
+	version       kv.Version
+}
+
+// Reporter returns one whose first report is always written, since an earlier writer may have died before telling the pool's owner.
+func (s *Store) Reporter(pool, cluster string) *Reporter {
+	return &Reporter{store: s, pool: pool, cluster: cluster}
+}
+
+// Report is [Store.SetInventory], unless the store still has this inventory from the last call.
+func (r *Reporter) Report(ctx context.Context, inventory Inventory) error {
+	key, same := "nodes."+r.cluster, equality.Semantic.DeepEqual
+	for inventory.At = time.Now().UTC(); ; {
+		version, err := r.store.control.Version(ctx, key)
+		if err != nil || r.last != nil && version == r.version && same(r.last.Nodes, inventory.Nodes) && same(r.last.Budgets, inventory.Budgets) {
+			return err
+		}
+		r.last = nil
+		if r.version, err = r.store.control.Put(ctx, key, inventory, version, 0); errors.Is(err, ErrConflict) {
+			continue
+		} else if err == nil {
+			err = work.NodesChanged.Send(ctx, r.store.bus, r.pool, work.NodeChange{Cluster: r.cluster})
+		}
+		if err == nil {
+			r.last = &inventory
+		}
 		return err
 	}
-	return work.NodesChanged.Send(ctx, s.bus, pool, work.NodeChange{Cluster: cluster})
 }
 
 // CloseNodes marks all of a cluster's nodes as not ready.

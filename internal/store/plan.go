@@ -67,7 +67,7 @@ func (f *Fence) Commit(ctx context.Context, plan Plan) (err error) {
 
 // Check returns ErrFenced if the pool has a newer owner.
 func (f *Fence) Check(ctx context.Context) error {
-	version, err := f.bucket.Get(ctx, f.key, &struct{}{})
+	version, err := f.bucket.Version(ctx, f.key)
 	if err == nil && version != f.version {
 		return ErrFenced
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // passing is how many gangs are timed as they leave a line.
-const passing = 500
+const passing = 2000
 
 // waiting compares a run with one of a tenth of the gangs, and that with one of a tenth of the nodes.
 func (r *run) waiting(ctx context.Context) error {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/service"
@@ -75,7 +74,8 @@ func (o *observer) reportRoom(ctx context.Context) error {
 func (o *observer) writeRoom(ctx context.Context, changes *stale) error {
 	var closed map[string]bool
 	var strayHunt <-chan time.Time
-	for first := true; ; first = false {
+	reporter := o.Store.Reporter(o.settings.Pool, o.settings.Name)
+	for {
 		inventory, shards := changes.take()
 		if strayHunt == nil {
 			strays, err := cluster.Strays(ctx, o.cluster, o.Store.Live)
@@ -94,8 +94,7 @@ func (o *observer) writeRoom(ctx context.Context, changes *stale) error {
 			return err
 		}
 		if inventory {
-			// The first is always written: an earlier owner may have died before telling place.
-			if err := o.writeInventory(ctx, closed, first); err != nil {
+			if err := o.writeInventory(ctx, reporter, closed); err != nil {
 				return err
 			}
 		}
@@ -124,7 +123,7 @@ func (o *observer) writeOccupants(ctx context.Context, shards []int) error {
 	return o.Store.SetOccupants(ctx, o.settings.Pool, o.settings.Name, byShard)
 }
 
-func (o *observer) writeInventory(ctx context.Context, closed map[string]bool, always bool) error {
+func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, closed map[string]bool) error {
 	nodes, err := o.cluster.Nodes(ctx)
 	if err != nil {
 		return err
@@ -137,11 +136,5 @@ func (o *observer) writeInventory(ctx context.Context, closed map[string]bool, a
 	if o.shared != nil {
 		inventory.Budgets = o.shared.Budgets()
 	}
-	if !always {
-		stored, err := o.Store.Inventory(ctx, o.settings.Name)
-		if same := equality.Semantic.DeepEqual; err != nil || same(stored.Nodes, inventory.Nodes) && same(stored.Budgets, inventory.Budgets) {
-			return err
-		}
-	}
-	return o.Store.SetInventory(ctx, o.settings.Pool, o.settings.Name, inventory)
+	return reporter.Report(ctx, inventory)
 }
