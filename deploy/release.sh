@@ -14,7 +14,7 @@ mkdir -p dist
 for platform in "${platforms[@]}"; do
 	name=muster-$version-${platform/\//-}
 	mkdir "$work/$name"
-	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -ldflags='-s -w' -o "$work/$name/muster" ./cmd/muster
+	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -buildvcs=true -trimpath -ldflags='-s -w' -o "$work/$name/muster" ./cmd/muster
 	git archive HEAD LICENSE README.md docs examples schemas/'*.json' | tar -x -C "$work/$name"
 	tar -czf "dist/$name.tar.gz" -C "$work" "$name"
 	rm -r "${work:?}/$name"
