@@ -18,9 +18,10 @@ import (
 )
 
 func newAssembler(t *testing.T) assembler {
-	s, err := store.Open(t.Context(), testkit.Bus(t))
+	b := testkit.Bus(t)
+	s, err := store.Open(t.Context(), b)
 	require.NoError(t, err)
-	return assembler{&service.Env{Store: s}}
+	return assembler{&service.Env{Bus: b, Store: s}}
 }
 
 // twin is one of several copies of a submission.
