@@ -16,7 +16,7 @@ import (
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
-	a := assembler{env}
+	a := assembler{Env: env, patience: time.Minute}
 	env.Keep(ctx,
 		env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Checked, Key: bus.KeyToken(-1), Handle: a.handle}),
 		// Deadlines wait for submissions, so they must not fill the hands that those need.
@@ -31,7 +31,12 @@ func Run(ctx context.Context, env *service.Env) {
 	)
 }
 
-type assembler struct{ *service.Env }
+type assembler struct {
+	*service.Env
+	// patience is how long after it was stored a late piece may wait for its gang to fail. Without
+	// a bound, late pieces could fill every hand while the deadline waits for a submission behind them.
+	patience time.Duration
+}
 
 func (a assembler) handle(ctx context.Context, m bus.Message) error {
 	s, err := work.Submissions.Decode(m)

@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -11,19 +12,32 @@ import (
 	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/testkit"
 	"github.com/muster-scheduler/muster/internal/work"
 )
+
+// half brings one of a gang's two members.
+func half(seq uint64, stored time.Time) work.Submission {
+	return work.Submission{ID: ids.Submission(stored, seq), Queue: "q", Seq: seq, Stored: stored, Pieces: []gang.Piece{{
+		Spec: gang.Spec{Queue: "q", Name: "g", Size: 2, Joinable: true}, Roles: []gang.Role{{Count: 1, Min: 1}},
+	}}}
+}
+
+func halfAGang(t *testing.T, a assembler, timeout time.Duration) *gang.Record {
+	first := half(1, time.Now())
+	first.Pieces[0].Spec.AssemblyTimeout = timeout
+	require.NoError(t, a.assemble(t.Context(), first))
+	waiting, err := a.Store.Get(t.Context(), gang.Ref{Queue: "q", ID: ids.Gang(first.ID, 0)})
+	require.NoError(t, err)
+	require.Equal(t, events.StateWaiting, waiting.State)
+	return &waiting
+}
 
 // Replicas of validate, and its retries, pass submissions on in any order.
 func TestADeadlineWaitsForAPieceThatALaterSubmissionOvertook(t *testing.T) {
 	a, ctx := newAssembler(t), t.Context()
-	half := twin(1)
-	half.Pieces[0].Spec.Size, half.Pieces[0].Spec.AssemblyTimeout = 2, time.Hour
-	require.NoError(t, a.assemble(ctx, half))
-	ref := gang.Ref{Queue: "q", ID: ids.Gang(half.ID, 0)}
-	waiting, err := a.Store.Get(ctx, ref)
-	require.NoError(t, err)
-	require.Equal(t, events.StateWaiting, waiting.State)
+	waiting := halfAGang(t, a, time.Hour)
+	ref := waiting.Ref()
 
 	for _, after := range []time.Duration{time.Second, time.Minute, -time.Second} {
 		require.NoError(t, work.Submissions.Send(ctx, a.Bus, "q", work.Submission{Queue: "q", Stored: waiting.Deadline.Add(after)}))
@@ -40,4 +54,47 @@ func TestADeadlineWaitsForAPieceThatALaterSubmissionOvertook(t *testing.T) {
 	failed, err := a.Store.Get(ctx, ref)
 	require.NoError(t, err)
 	assert.Equal(t, events.ReasonAssemblyTimeout, failed.Reason)
+}
+
+func TestALatePieceIsRejectedOnceItHasWaitedTooLong(t *testing.T) {
+	a := newAssembler(t)
+	late := half(2, halfAGang(t, a, time.Nanosecond).Deadline.Add(time.Nanosecond))
+	a.patience = time.Hour
+	_, err := a.decide(t.Context(), late)
+	require.ErrorIs(t, err, bus.ErrBusy)
+
+	a.patience = 0
+	decision, err := a.decide(t.Context(), late)
+	require.NoError(t, err)
+	require.Len(t, decision.Verdict.Errors, 1)
+	assert.Contains(t, decision.Verdict.Errors[0].Message, "gang g had passed its assemblyTimeout")
+}
+
+// The late pieces wait for the deadline, and the deadline for the piece behind them.
+func TestLatePiecesThatFillEveryHandDoNotStopTheQueue(t *testing.T) {
+	a := newAssembler(t)
+	a.patience = time.Second
+	waiting := halfAGang(t, a, time.Nanosecond)
+	for seq := range uint64(200) {
+		require.NoError(t, work.Submissions.Send(t.Context(), a.Bus, "q", half(3+seq, waiting.Deadline.Add(time.Nanosecond))))
+	}
+	require.NoError(t, work.Submissions.Send(t.Context(), a.Bus, "q", half(2, waiting.Deadline)))
+
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() {
+		stopped <- a.Bus.Consume(ctx, bus.Consumer{
+			Name: "assemble", Stream: bus.Checked, Key: bus.KeyToken(-1), Behind: make(chan struct{}), Handle: a.handle,
+		})
+	}()
+	defer func() { stop(); <-stopped }()
+	testkit.Until(t, "every submission is handled", func() bool {
+		_, found, err := a.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject("q"))
+		require.NoError(t, err)
+		return !found
+	})
+	complete, err := a.Store.Get(ctx, waiting.Ref())
+	require.NoError(t, err)
+	assert.Equal(t, events.StateQueued, complete.State)
+	assert.Equal(t, []uint64{1, 2}, complete.Arrivals)
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
@@ -20,7 +22,7 @@ const maxErrors = 100
 
 // decide returns the submission's decision, making it if nobody has.
 func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decision, error) {
-	d := draft{store: a.Store, submission: s, others: map[string]store.Decision{}}
+	d := draft{store: a.Store, submission: s, waitUntil: s.Stored.Add(a.patience), others: map[string]store.Decision{}}
 	d.Verdict = events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Warnings: s.Warnings}
 	d.Traceparent = s.Traceparent
 	drafted := d.write(ctx)
@@ -106,6 +108,7 @@ type draft struct {
 
 	store      *store.Store
 	submission work.Submission
+	waitUntil  time.Time
 	others     map[string]store.Decision
 }
 
@@ -228,10 +231,16 @@ func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (st
 	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: ticket.Gang})
 	if err != nil || r.State == "" || r.State.Final() {
 		return "", err
-	} else if r.State == events.StateWaiting && d.submission.Stored.After(r.Deadline) {
-		return "", bus.ErrBusy // it is too late for this gang, and begins the next
 	}
-	if refusal := r.Admit(piece.Spec, members); refusal != nil && len(d.Verdict.Errors) < maxErrors {
+	refusal := r.Admit(piece.Spec, members)
+	if r.State == events.StateWaiting && d.submission.Stored.After(r.Deadline) {
+		if time.Now().Before(d.waitUntil) {
+			return "", bus.ErrBusy // it is too late for this gang, and begins the next
+		}
+		refusal = fmt.Errorf("gang %s had passed its assemblyTimeout when this was submitted, and has not ended yet; "+
+			"submit again once it has, or use a new gangId", r.Name)
+	}
+	if refusal != nil && len(d.Verdict.Errors) < maxErrors {
 		for message := range strings.SplitSeq(refusal.Error(), "\n") {
 			d.Verdict.Errors = append(d.Verdict.Errors, events.Fault{Path: piece.Path, Line: piece.Line, Message: message})
 		}

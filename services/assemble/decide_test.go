@@ -21,7 +21,7 @@ func newAssembler(t *testing.T) assembler {
 	b := testkit.Bus(t)
 	s, err := store.Open(t.Context(), b)
 	require.NoError(t, err)
-	return assembler{&service.Env{Bus: b, Store: s}}
+	return assembler{Env: &service.Env{Bus: b, Store: s}}
 }
 
 // twin is one of several copies of a submission.
