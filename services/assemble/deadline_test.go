@@ -87,7 +87,10 @@ func TestLatePiecesThatFillEveryHandDoNotStopTheQueue(t *testing.T) {
 			Name: "assemble", Stream: bus.Checked, Key: bus.KeyToken(-1), Behind: make(chan struct{}), Handle: a.handle,
 		})
 	}()
-	defer func() { stop(); <-stopped }()
+	defer func() {
+		stop()
+		assert.ErrorIs(t, <-stopped, context.Canceled)
+	}()
 	testkit.Until(t, "every submission is handled", func() bool {
 		_, found, err := a.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject("q"))
 		require.NoError(t, err)
