@@ -89,7 +89,7 @@ func TestLatePiecesThatFillEveryHandDoNotStopTheQueue(t *testing.T) {
 	}()
 	defer func() {
 		stop()
-		assert.ErrorIs(t, <-stopped, context.Canceled)
+		assert.ErrorIs(t, testkit.Receive(t, stopped), context.Canceled)
 	}()
 	testkit.Until(t, "every submission is handled", func() bool {
 		_, found, err := a.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject("q"))
