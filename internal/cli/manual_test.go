@@ -2,10 +2,12 @@ package cli_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/internal/cli"
+	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -73,7 +76,17 @@ func TestTheManualsQuickCommandsRun(t *testing.T) {
 				return err == nil
 			})
 			// Unless it is told to, curl takes an HTTP error for success.
-			assert.NoError(t, command("bash", "-euxo", "pipefail", "-c", `curl() { command curl --fail "$@"; }`+"\n"+script).Run())
+			require.NoError(t, command("bash", "-euxo", "pipefail", "-c", `curl() { command curl --fail "$@"; }`+"\n"+script).Run())
+			// Members outlive muster dev, and would write in home while it is removed.
+			testkit.Until(t, "every gang has ended", func() bool {
+				list := command("muster", "list", "-o", "json")
+				list.Stdout = nil
+				text, err := list.Output()
+				require.NoError(t, err)
+				var gangs struct{ Items []query.Gang }
+				require.NoError(t, json.Unmarshal(text, &gangs))
+				return !slices.ContainsFunc(gangs.Items, func(g query.Gang) bool { return !g.State.Final() })
+			})
 		})
 	}
 }
