@@ -19,13 +19,18 @@ const (
 	Checked     = "MUSTER_CHECKED"
 	Work        = "MUSTER_WORK"
 	DeadLetters = "MUSTER_DEAD_LETTERS"
+	Logs        = "MUSTER_LOGS"
 )
+
+// LogPrefix begins the subjects of [Logs], which has the last output of Pods that Muster deleted.
+const LogPrefix = "muster.log."
 
 // UploadRetention is how long the parts of a large job file wait for validate.
 const UploadRetention = 24 * time.Hour
 
 const (
-	retention = 30 * 24 * time.Hour
+	retention    = 30 * 24 * time.Hour
+	logRetention = 7 * 24 * time.Hour
 	// A message that the stream drops as a duplicate gets no verdict, so intake has
 	// the shortest window that the server allows.
 	noDeduplication = 100 * time.Millisecond
@@ -67,7 +72,8 @@ func (b *Bus) streams() []jetstream.StreamConfig {
 			Name: Work, Subjects: []string{workPrefix + ">", timerPrefix + ">"}, MaxBytes: b.Bytes(10), Retention: queue,
 			AllowMsgSchedules: true, AllowRollup: true,
 		},
-		{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxBytes: b.Bytes(25), MaxAge: retention},
+		{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxBytes: b.Bytes(21), MaxAge: retention},
+		{Name: Logs, Subjects: []string{LogPrefix + ">"}, MaxBytes: b.Bytes(4), MaxAge: logRetention, MaxMsgsPerSubject: 1},
 		{Name: DeadLetters, Subjects: []string{deadPrefix + ">"}, MaxBytes: b.Bytes(1), MaxAge: retention},
 	}
 }

@@ -25,10 +25,7 @@ func (c *Config) check(at *yamldoc.Value) {
 		}
 	}
 	checkRange(at.Field("maxGangSize"), c.MaxGangSize, gang.MaxSize)
-	checkRange(at.Field("replicas"), c.Replicas, 5)
-	if c.Storage.CmpInt64(16<<20) < 0 || c.Storage.CmpInt64(1<<50) > 0 {
-		at.Field("storage").Errorf("must be from 16Mi to 1Pi")
-	}
+	checkStore(at, c.Store)
 	if c.DefaultUniformityLabel != "" {
 		CheckKey(at.Field("defaultGangNodeUniformityLabel"), c.DefaultUniformityLabel)
 	}

@@ -26,14 +26,12 @@ const (
 // Config is a checked configuration, with its defaults filled in.
 type Config struct {
 	Rules
+	Store
 	SchedulerNames []string `json:"schedulerNames"`
 	// ClusterTimeout is how long a cluster may be silent before its members are given up.
 	ClusterTimeout time.Duration `json:"clusterTimeout"`
-	// Replicas and Storage are for the streams and buckets that do not exist yet.
-	Replicas int               `json:"replicas"`
-	Storage  resource.Quantity `json:"storage"`
-	Clusters []Cluster         `json:"clusters"`
-	Advise   Advise            `json:"advise"`
+	Clusters       []Cluster     `json:"clusters"`
+	Advise         Advise        `json:"advise"`
 	// SubmittedOnly leaves alone the Pods that ask for Muster. It is for a run that
 	// will soon end, beside the installation that those Pods are meant for.
 	SubmittedOnly bool `json:"-"`
@@ -194,8 +192,8 @@ func Load(path string) (*Config, error) {
 func Parse(name string, data []byte) (*Config, error) {
 	c := &Config{
 		Rules:          Rules{AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000},
-		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute, Replicas: 1, Storage: resource.MustParse("4Gi"),
-		Advise: defaultAdvise,
+		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute,
+		Store: defaultStore(), Advise: defaultAdvise,
 	}
 	var report yamldoc.Report
 	docs := yamldoc.Parse(data, &report)

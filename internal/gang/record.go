@@ -129,7 +129,9 @@ type Status struct {
 	ExitCode *int          `json:"exitCode,omitempty"`
 	Reason   events.Reason `json:"reason,omitempty"`
 	Message  string        `json:"message,omitempty"`
-	EndedAt  time.Time     `json:"endedAt,omitzero"`
+	// StartedAt and EndedAt are the member's own times, not those at which Muster heard of them.
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
 // Event is an event in an outbox.
