@@ -23,8 +23,9 @@ cluster:
     # Later versions of Kubernetes ask for this beside resourceclaims/status, to change an allocation.
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update]}
     - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
+# observe serves them, and bind keeps the last output of a Pod that it deletes.
 logs:
-  services: [observe]
+  services: [bind, observe]
   namespaced: true
   rules:
     - {apiGroups: [""], resources: [pods/log], verbs: [get]}
@@ -34,7 +35,8 @@ write:
   rules:
     - {apiGroups: [""], resources: [pods, services], verbs: [create, delete]}
     - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
-    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    # Patching takes a Job's tracking finalizer off a Pod that Muster stops, and marks a running Pod that it takes in again.
+    - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, delete]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [patch]}
