@@ -50,6 +50,16 @@ type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
+func (f folder) home() home { return home(f.path("../../..")) }
+
+// attempt is the name of the member's.
+func (f folder) attempt() string { return filepath.Base(filepath.Dir(string(f))) }
+
+// usagePath is where the member's summary is kept, which outlasts its folder.
+func (f folder) usagePath() string {
+	return f.home().path("usage", f.attempt()+"@"+filepath.Base(string(f)))
+}
+
 const (
 	claimedByShim = "shim"
 	claimedByStop = "stop"
@@ -69,8 +79,7 @@ func (f folder) claimant() (string, error) {
 // ring tells the cluster's watcher that the member's attempt has changed. With
 // os.O_CREATE it hangs the bell up first; that stays until the attempt has ended.
 func (f folder) ring(create int) error {
-	attempt := filepath.Dir(string(f))
-	bell, err := os.OpenFile(filepath.Join(attempt, "..", "..", "active", filepath.Base(attempt)), os.O_WRONLY|os.O_APPEND|create, fileMode)
+	bell, err := os.OpenFile(f.home().path("active", f.attempt()), os.O_WRONLY|os.O_APPEND|create, fileMode)
 	if err != nil {
 		return ignore(err, fs.ErrNotExist)
 	}
@@ -80,8 +89,7 @@ func (f folder) ring(create int) error {
 
 // status is the content of status.json.
 type status struct {
-	Node      string    `json:"node"`
-	StartedAt time.Time `json:"startedAt,omitzero"`
+	Node string `json:"node"`
 	gang.Status
 }
 
@@ -95,6 +103,14 @@ func (f folder) refuse(why error) error {
 	}
 	_, err := f.claim(claimedByShim)
 	return errors.Join(err, f.ring(os.O_CREATE))
+}
+
+func (f folder) stop() error {
+	if err := os.MkdirAll(string(f), dirMode); err != nil {
+		return err
+	}
+	_, err := f.claim(claimedByStop)
+	return errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring(os.O_CREATE))
 }
 
 // observe works out the member's state from its folder alone.
@@ -117,33 +133,48 @@ func (f folder) observe() (s status, err error) {
 		return s, err
 	}
 	s.State = events.MemberPending
-	if err := f.read("status.json", &s); ignore(err, fs.ErrNotExist) != nil && !free {
+	err = f.read("status.json", &s)
+	// A status that is missing or damaged says nothing. One that cannot be read just now may say "succeeded".
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
 	if free && !s.State.Ended() {
 		s.State, s.Reason = events.MemberFailed, events.ReasonMemberLost
-		if log, err := os.Stat(f.path("log")); err == nil {
-			s.EndedAt = log.ModTime().UTC() // its last sign of life
-		}
+		s.EndedAt = later(s.StartedAt, f.lastSignOfLife())
 		s.Message = "its shim ended with no exit status; it was killed, or the host restarted"
 	}
 	return s, nil
 }
 
-func (f folder) read(name string, v any) error {
-	data, err := os.ReadFile(f.path(name))
+// lastSignOfLife is the best estimate of when a lost member ended. A guard that killed it
+// has touched the lock. If the host went down, its summary is at most some seconds older.
+func (f folder) lastSignOfLife() (last time.Time) {
+	for _, path := range []string{f.path("lock"), f.path("log"), f.usagePath()} {
+		if info, err := os.Stat(path); err == nil {
+			last = later(last, info.ModTime().UTC())
+		}
+	}
+	return last
+}
+
+func (f folder) read(name string, v any) error { return readJSON(f.path(name), v) }
+
+func (f folder) write(name string, v any) error { return writeJSON(f.path(name), v) }
+
+func readJSON(path string, v any) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(data, v)
 }
 
-func (f folder) write(name string, v any) error {
+func writeJSON(path string, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.path(name), data, fileMode, renameio.WithTempDir(string(f)))
+	return renameio.WriteFile(path, data, fileMode, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 func ignore(err, harmless error) error {

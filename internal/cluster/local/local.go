@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -21,9 +21,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/placement"
 )
-
-// retention is how long the folder of an attempt that has ended is kept.
-const retention = 7 * 24 * time.Hour
 
 // Cluster is a local cluster.
 type Cluster struct {
@@ -40,6 +37,9 @@ func Open(dir string, settings *config.Local) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{home: home(dir), nodes: cluster.VirtualNodes(settings.Nodes), runner: settings.Runner}
+	if !c.runner { // a runner has an environment of its own
+		limitGPUs(c.nodes)
+	}
 	for _, name := range []string{"gangs", "active", "launch", "usage"} {
 		if err := os.MkdirAll(c.home.path(name), dirMode); err != nil {
 			return nil, err
@@ -61,18 +61,15 @@ func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.no
 // Prepare checks that each member can be run, and makes its folder.
 func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluster.Member) (gang.Leader, error) {
 	for _, m := range members {
-		p, err := processOf(m)
+		p, err := c.processOf(m)
 		if err == nil && !c.runner { // a runner has programs of its own
 			_, err = p.command()
-		}
-		if err == nil && !slices.ContainsFunc(c.nodes, func(n placement.Node) bool { return n.Name == m.Node }) {
-			err = errors.New("the node is no longer in the configuration")
 		}
 		if err != nil && !m.Extra {
 			return gang.Leader{}, cluster.Refusals{{Rank: m.Rank, Why: err.Error()}}
 		}
 		if err := os.MkdirAll(string(c.home.member(a, m.Rank)), dirMode); err != nil {
-			return gang.Leader{}, err
+			return gang.Leader{}, pendingIfFull(err)
 		}
 	}
 	port, err := freePort()
@@ -83,10 +80,35 @@ func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluste
 func (c *Cluster) Start(_ context.Context, a cluster.Attempt, members []cluster.Member) error {
 	for _, m := range members {
 		if err := c.start(a, m); err != nil {
-			return err
+			return pendingIfFull(err)
 		}
 	}
 	return nil
+}
+
+// pendingIfFull makes a start wait for room on the disk.
+func pendingIfFull(err error) error {
+	if diskFull(err) {
+		return cluster.Pending("the local cluster's disk is full")
+	}
+	return err
+}
+
+// processOf checks the member against its node, which may have changed since it was placed.
+func (c *Cluster) processOf(m cluster.Member) (process, error) {
+	p, err := processOf(m)
+	if err != nil {
+		return p, err
+	}
+	i := slices.IndexFunc(c.nodes, func(n placement.Node) bool { return n.Name == m.Node })
+	if i < 0 {
+		return p, errors.New("the node is no longer in the configuration")
+	}
+	p.NodeGPUs = countGPUs(c.nodes[i].Allocatable)
+	if p.GPUs > p.NodeGPUs {
+		return p, fmt.Errorf("it asks for %d GPUs, and the node now has %d", p.GPUs, p.NodeGPUs)
+	}
+	return p, nil
 }
 
 func (c *Cluster) start(a cluster.Attempt, m cluster.Member) error {
@@ -94,7 +116,7 @@ func (c *Cluster) start(a cluster.Attempt, m cluster.Member) error {
 	if by, err := f.claimant(); by != "" || err != nil {
 		return err
 	}
-	p, err := processOf(m)
+	p, err := c.processOf(m)
 	if err != nil {
 		return f.refuse(err)
 	}
@@ -108,41 +130,14 @@ func (c *Cluster) start(a cluster.Attempt, m cluster.Member) error {
 }
 
 // Stop claims each member that has not started, and asks the shims of the rest.
+// One that cannot be asked yet, on a full disk, holds up no other.
 func (c *Cluster) Stop(_ context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
+	var first error
 	for _, m := range members {
-		f := c.home.member(a, m.Rank)
-		if err := os.MkdirAll(string(f), dirMode); err != nil {
-			return nil, err
-		}
-		_, err := f.claim(claimedByStop)
-		if err := errors.Join(err, os.WriteFile(f.path("stop"), nil, fileMode), f.ring(os.O_CREATE)); err != nil {
-			return nil, err
-		}
+		err := c.home.member(a, m.Rank).stop()
+		first = cmp.Or(first, err)
 	}
-	return nil, nil
-}
-
-// Tidy removes the folders, logs included, of attempts that ended a week ago,
-// and the summaries of usage that are a month old.
-func (c *Cluster) Tidy(context.Context, cluster.Live) error {
-	entries, err := os.ReadDir(c.home.path("gangs"))
-	for _, entry := range entries {
-		a, ok := cluster.ParseAttempt(entry.Name())
-		if info, err := entry.Info(); !ok || err != nil || time.Since(info.ModTime()) < retention {
-			continue
-		}
-		members, err := c.members(a)
-		old := err == nil
-		for _, m := range members {
-			old = old && m.State.Ended() && time.Since(m.EndedAt) > retention
-		}
-		if old {
-			if err := os.RemoveAll(c.home.path("gangs", entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return errors.Join(err, c.tidyUsage())
+	return nil, first
 }
 
 // Leaders' ports lie below those that systems hand to outgoing connections.

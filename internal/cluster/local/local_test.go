@@ -1,17 +1,24 @@
 package local_test
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"log"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
@@ -35,36 +42,103 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 	}
+	if err := os.Unsetenv("CUDA_VISIBLE_DEVICES"); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 }
 
 type fixture struct {
 	*testing.T
 	*local.Cluster
-	dir     string
-	attempt cluster.Attempt
-	members []cluster.Member
+	// dir is the cluster's folder, and work is where members run.
+	dir, work string
+	attempt   cluster.Attempt
+	members   []cluster.Member
 }
 
 // newFixture is a gang with a member for each container.
 func newFixture(t *testing.T, containers ...corev1.Container) *fixture {
 	t.Parallel()
-	f := &fixture{T: t, dir: t.TempDir()}
-	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), 1), 0), Spec: gang.Spec{Queue: "q", Name: "g"}, Attempt: 1}
+	return openCluster(t, t.TempDir(), false).gang("n", containers...)
+}
+
+// openCluster has the nodes n and m, with 4 GPUs each, and no gang.
+func openCluster(t *testing.T, dir string, runner bool) *fixture {
+	gpus := corev1.ResourceList{gpu: resource.MustParse("4")}
+	c, err := local.Open(dir, &config.Local{Runner: runner, Nodes: []config.NodeGroup{{Name: "n", Resources: gpus}, {Name: "m", Resources: gpus}}})
+	require.NoError(t, err)
+	return &fixture{T: t, Cluster: c, dir: dir}
+}
+
+const gpu = "nvidia.com/gpu"
+
+var gangsMade atomic.Uint64
+
+// gang is another on the same cluster. Its grace period is an hour.
+func (f *fixture) gang(node string, containers ...corev1.Container) *fixture {
+	g := &fixture{T: f.T, Cluster: f.Cluster, dir: f.dir, work: f.TempDir()}
+	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), gangsMade.Add(1)), 0), Spec: gang.Spec{Queue: "q", Name: "g"}, Attempt: 1}
 	for i, c := range containers {
-		template, err := json.Marshal(gang.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: corev1.PodSpec{Containers: []corev1.Container{c}}})
-		require.NoError(t, err)
-		r.Roles = append(r.Roles, gang.Role{Count: 1, Min: 1, Template: template})
-		r.Members = append(r.Members, gang.Member{Slot: gang.Slot{Role: i, Cluster: "c", Node: "n"}, Status: gang.Status{State: events.MemberPending}})
+		c.WorkingDir = cmp.Or(c.WorkingDir, g.work)
+		pod := corev1.PodSpec{Containers: []corev1.Container{c}, TerminationGracePeriodSeconds: new(int64(3600))}
+		template, err := json.Marshal(gang.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: pod})
+		require.NoError(f, err)
+		r.Roles = append(r.Roles, gang.Role{Count: 1, Min: 1, Template: template, Needs: gang.Needs{Requests: gang.ResourcesOf(c.Resources.Requests)}})
+		r.Members = append(r.Members, gang.Member{Slot: gang.Slot{Role: i, Cluster: "c", Node: node}, Status: gang.Status{State: events.MemberPending}})
 	}
 	var err error
-	f.Cluster, err = local.Open(f.dir, &config.Local{Nodes: []config.NodeGroup{{Name: "n"}}})
-	require.NoError(t, err)
-	f.attempt = cluster.AttemptOf(r)
-	f.members, err = cluster.Members(r, "c")
-	require.NoError(t, err)
+	g.attempt = cluster.AttemptOf(r)
+	g.members, err = cluster.Members(r, "c")
+	require.NoError(f, err)
+	return g
+}
+
+func (f *fixture) withGrace(seconds int64) *fixture {
+	for i := range f.members {
+		template := *f.members[i].Template
+		template.Spec.TerminationGracePeriodSeconds = &seconds
+		f.members[i].Template = &template
+	}
 	return f
 }
+
+func (f *fixture) start() {
+	require.NoError(f, f.prepare())
+	require.NoError(f, f.Start(f.Context(), f.attempt, f.members))
+}
+
+func (f *fixture) status(rank int) gang.Status {
+	members, err := f.Observe(f.Context(), f.attempt, nil)
+	require.NoError(f, err)
+	return members[rank]
+}
+
+// file is one in a member's folder.
+func (f *fixture) file(rank int, name string) string {
+	return filepath.Join(f.dir, "gangs", f.attempt.String(), strconv.Itoa(rank), name)
+}
+
+// note waits for a line that a member writes to a file, and returns it.
+func (f *fixture) note(name string) string {
+	var text []byte
+	testkit.Until(f, "a member has written "+name, func() bool {
+		text, _ = os.ReadFile(filepath.Join(f.work, name))
+		return bytes.HasSuffix(text, []byte("\n"))
+	})
+	return strings.TrimSpace(string(text))
+}
+
+func (f *fixture) pid(name string) int {
+	pid, err := strconv.Atoi(f.note(name))
+	require.NoError(f, err)
+	return pid
+}
+
+// awaitGo is a script that ends on [fixture.letGo].
+const awaitGo = "until [ -e go ]; do sleep 0.02; done"
+
+func (f *fixture) letGo() { require.NoError(f, os.WriteFile(filepath.Join(f.work, "go"), nil, 0o600)) }
 
 func (f *fixture) prepare() error {
 	_, err := f.Prepare(f.Context(), f.attempt, f.members)
@@ -79,9 +153,7 @@ func (f *fixture) stop(rank int) {
 // ended waits for a member's end, and returns its status and output.
 func (f *fixture) ended(rank int) (status gang.Status, output string) {
 	testkit.Until(f, "the member has ended", func() bool {
-		members, err := f.Observe(f.Context(), f.attempt, nil)
-		require.NoError(f, err)
-		status = members[rank]
+		status = f.status(rank)
 		return status.State.Ended()
 	})
 	chunks, err := f.Logs(f.Context(), f.attempt, query.LogCursor{Rank: &rank}, 1<<20)
@@ -95,6 +167,9 @@ func (f *fixture) ended(rank int) (status gang.Status, output string) {
 func shell(script string, env ...corev1.EnvVar) corev1.Container {
 	return corev1.Container{Command: []string{"sh", "-c"}, Args: []string{script}, Env: env}
 }
+
+// literal keeps a script's $$ from being expanded to $.
+func literal(script string) string { return strings.ReplaceAll(script, "$", "$$") }
 
 func TestAMemberStartsOnceAndNeverAfterAStop(t *testing.T) {
 	f := newFixture(t, shell("echo ran; exit 3"), shell("echo ran"))
@@ -167,15 +242,93 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestTidyRemovesOnlyWhatHasEnded(t *testing.T) {
-	f := newFixture(t, shell(""))
-	folder, longAgo := filepath.Join(f.dir, "gangs", f.attempt.String()), time.Now().AddDate(0, -1, 0)
-	require.NoError(t, f.prepare())
-	require.NoError(t, os.Chtimes(folder, longAgo, longAgo))
-	require.NoError(t, f.Tidy(t.Context(), nil))
-	require.DirExists(t, folder)
+func TestMembersInheritWhatAShellWouldDrop(t *testing.T) {
+	t.Setenv("BASH_FUNC_module%%", "() { :; }")
+	f := openCluster(t, t.TempDir(), false).gang("n", corev1.Container{Command: []string{"env"}})
+	f.start()
+	_, output := f.ended(0)
+	assert.Contains(t, output, "BASH_FUNC_module%%=() { :; }\n")
+	assert.NotContains(t, output, "MUSTER_FOLDER")
+}
 
-	f.stop(0)
-	require.NoError(t, f.Tidy(t.Context(), nil))
-	require.NoDirExists(t, folder)
+func TestTimesAreTheMembersOwn(t *testing.T) {
+	f := newFixture(t, shell("sleep 0.1; touch ended"))
+	before := time.Now()
+	f.start()
+	status, _ := f.ended(0)
+	ended, err := os.Stat(filepath.Join(f.work, "ended"))
+	require.NoError(t, err)
+	assert.WithinRange(t, status.StartedAt, before, ended.ModTime())
+	assert.WithinRange(t, status.EndedAt, ended.ModTime(), time.Now())
+	assert.Equal(t, status, f.status(0), "a later look finds the same times")
+}
+
+// A host that goes down leaves a status of "running" and a free lock.
+func TestALostMemberEndedAtItsLastSignOfLife(t *testing.T) {
+	f := newFixture(t, shell(""))
+	require.NoError(t, f.prepare())
+	began := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	status := `{"node":"n","startedAt":"2026-01-02T03:04:05Z","state":"running","started":true}`
+	require.NoError(t, os.WriteFile(f.file(0, "status.json"), []byte(status), 0o600))
+	require.NoError(t, os.Symlink("shim", f.file(0, "claim")))
+	for path, age := range map[string]time.Duration{
+		f.file(0, "lock"): 0, f.file(0, "log"): time.Minute, filepath.Join(f.dir, "usage", f.attempt.String()+"@0"): time.Hour,
+	} {
+		require.NoError(t, os.WriteFile(path, nil, 0o600))
+		require.NoError(t, os.Chtimes(path, time.Time{}, began.Add(age)))
+	}
+	lost := f.status(0)
+	assert.Equal(t, events.ReasonMemberLost, lost.Reason)
+	assert.Equal(t, began, lost.StartedAt)
+	assert.Equal(t, began.Add(time.Hour), lost.EndedAt)
+}
+
+func TestAStatusThatCannotBeReadIsNoLoss(t *testing.T) {
+	f := newFixture(t, shell(""))
+	require.NoError(t, f.prepare())
+	require.NoError(t, os.Symlink("shim", f.file(0, "claim")))
+	require.NoError(t, os.Mkdir(f.file(0, "status.json"), 0o700))
+	_, err := f.Observe(t.Context(), f.attempt, nil)
+	require.ErrorContains(t, err, "status.json")
+}
+
+func TestTidyRemovesOnlyWhatHasLongEnded(t *testing.T) {
+	f := newFixture(t, shell(""))
+	first, second := f.attempt, cluster.Attempt{Ref: f.attempt.Ref, Number: 2}
+	folder := func(a cluster.Attempt) string { return filepath.Join(f.dir, "gangs", a.String()) }
+	age := func(a cluster.Attempt) {
+		require.NoError(t, os.Chtimes(folder(a), time.Time{}, time.Now().AddDate(0, -1, 0)))
+	}
+	var record gang.Record
+	tidy := func() {
+		require.NoError(t, f.Tidy(t.Context(), func(context.Context, gang.Ref) (gang.Record, error) { return record, nil }))
+	}
+	for _, a := range []cluster.Attempt{first, second} {
+		_, err := f.Stop(t.Context(), a, []cluster.Handle{{Rank: 0}})
+		require.NoError(t, err)
+		age(a)
+	}
+	tidy()
+	require.DirExists(t, folder(first), "nobody has seen its end")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	require.ErrorIs(t, f.Watch(ctx, func(cluster.Attempt) {
+		if bells, _ := os.ReadDir(filepath.Join(f.dir, "active")); len(bells) == 0 {
+			cancel()
+		}
+	}), context.Canceled)
+	age(first)
+	tidy()
+	require.DirExists(t, folder(first), "the end of its last attempt has only just been seen")
+
+	age(second)
+	record.State = events.StateQueued
+	tidy()
+	require.DirExists(t, folder(first), "its gang goes on")
+
+	record = gang.Record{}
+	tidy()
+	require.NoDirExists(t, folder(first))
+	require.NoDirExists(t, folder(second))
 }

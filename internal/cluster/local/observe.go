@@ -54,12 +54,27 @@ func (c *Cluster) Alive(context.Context) (map[cluster.Attempt][]cluster.Handle, 
 			return nil, err
 		}
 		for rank, m := range members {
-			if !m.State.Ended() {
-				alive[a] = append(alive[a], cluster.Handle{Rank: rank, Node: m.Node})
+			if m.State.Ended() {
+				continue
 			}
+			node := m.Node
+			if node == "" {
+				node = c.home.member(a, rank).unreportedNode()
+			}
+			alive[a] = append(alive[a], cluster.Handle{Rank: rank, Node: node})
 		}
 	}
 	return alive, err
+}
+
+// unreportedNode is that of a member with no status. It may be running, if the disk is full.
+// One that no shim has taken has no node.
+func (f folder) unreportedNode() string {
+	var p process
+	if by, _ := f.claimant(); by == claimedByShim {
+		_ = f.read("process.json", &p) // without that, it cannot be running
+	}
+	return p.Node
 }
 
 // active lists the attempts that have a bell.
@@ -112,6 +127,8 @@ func (c *Cluster) probe(a cluster.Attempt) bool {
 		lost, ended = lost || m.Reason == events.ReasonMemberLost, ended && m.State.Ended()
 	}
 	if ended {
+		// Logs are kept from now, however long ago the members ended.
+		_ = os.Chtimes(c.home.path("gangs", a.String()), time.Time{}, time.Now())
 		_ = os.Remove(c.home.path("active", a.String())) // or at the next probe
 	}
 	return lost || ended

@@ -28,6 +28,9 @@ type process struct {
 	Grace     time.Duration `json:"grace"`
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
 	Subject   subject       `json:"subject"`
+	// GPUs is how many it asks for, of the NodeGPUs that its node has.
+	GPUs     int `json:"gpus,omitempty"`
+	NodeGPUs int `json:"nodeGPUs,omitempty"`
 }
 
 // processOf describes the member's first container as a host process.
@@ -35,7 +38,7 @@ func processOf(m cluster.Member) (process, error) {
 	pod := &m.Template.Spec
 	c, role := &pod.Containers[0], m.Role()
 	p := process{
-		Format: bus.Format, Node: m.Node, Dir: c.WorkingDir, TimeLimit: m.TimeLimit,
+		Format: bus.Format, Node: m.Node, Dir: c.WorkingDir, TimeLimit: m.TimeLimit, GPUs: countGPUs(role.Needs.Requests),
 		Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
 		Subject: subject{
 			Gang: m.Record.Name, Namespace: role.Namespace, Role: role.Name,
@@ -49,11 +52,14 @@ func processOf(m cluster.Member) (process, error) {
 		return p, errors.New("envFrom needs Kubernetes; on a local cluster, give each variable a value")
 	}
 
-	vars := expander{values: map[string]string{}, budget: maxExpansion}
+	vars := expander{values: map[string]string{visibleDevices: devicesPlaceholder}, budget: maxExpansion}
 	for _, v := range m.Env(m.Record.Leader) {
 		vars.values[v.Name] = v.Value
 	}
 	for _, v := range c.Env {
+		if v.Name == visibleDevices { // a member that chose for itself could take another's
+			continue
+		}
 		value := vars.expand(v.Value)
 		if v.ValueFrom != nil {
 			var ok bool
@@ -64,7 +70,9 @@ func processOf(m cluster.Member) (process, error) {
 		vars.values[v.Name] = value
 	}
 	for name, value := range vars.values {
-		p.Env = append(p.Env, name+"="+value)
+		if name != visibleDevices {
+			p.Env = append(p.Env, name+"="+value)
+		}
 	}
 	slices.Sort(p.Env)
 	for _, arg := range slices.Concat(c.Command, c.Args) {
@@ -73,6 +81,8 @@ func processOf(m cluster.Member) (process, error) {
 	switch {
 	case vars.budget < 0:
 		return p, fmt.Errorf("its $(VAR) references expand to more than the limit of %d MiB", maxExpansion>>20)
+	case p.GPUs > maxGPUs:
+		return p, fmt.Errorf("it asks for %d GPUs, and a local member may have %d at most", p.GPUs, maxGPUs)
 	case len(p.Args) == 0:
 		return p, errors.New("it has no command, and a local cluster does not use the image; give it one")
 	}

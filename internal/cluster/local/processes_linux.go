@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -18,15 +19,14 @@ const (
 )
 
 // adoptOrphans keeps all that a member starts among the shim's descendants, so
-// that finding them takes no search of the host's processes. If the kernel
-// refuses, the member runs all the same, and its orphans go uncounted.
+// that finding them takes no search of the host's processes. It fails only before Linux 3.4.
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// readDescendants adds up all of the shim's but one. It reads a parent before
+// readDescendants adds up all of the shim's. It reads a parent before
 // its children, so that one which is reaped meanwhile is not counted twice.
 // The only errors are of processes that have just ended.
-func readDescendants(except int) (r reading) {
-	seen := map[int]bool{except: true}
+func readDescendants() (r reading) {
+	seen := map[int]bool{}
 	for pids := children(os.Getpid()); len(pids) > 0; pids = pids[1:] {
 		if seen[pids[0]] {
 			continue
@@ -50,6 +50,9 @@ func readDescendants(except int) (r reading) {
 
 // children are listed under the thread that started each.
 func children(pid int) (pids []int) {
+	if !kernelListsChildren() {
+		return searchForChildren(pid)
+	}
 	tasks := filepath.Join(procfs.DefaultMountPoint, strconv.Itoa(pid), "task")
 	threads, _ := os.ReadDir(tasks)
 	for _, thread := range threads {
@@ -58,6 +61,24 @@ func children(pid int) (pids []int) {
 			if child, err := strconv.Atoi(field); err == nil {
 				pids = append(pids, child)
 			}
+		}
+	}
+	return pids
+}
+
+// kernelListsChildren is false for one built without CONFIG_PROC_CHILDREN.
+var kernelListsChildren = sync.OnceValue(func() bool {
+	self := strconv.Itoa(os.Getpid())
+	_, err := os.Stat(filepath.Join(procfs.DefaultMountPoint, self, "task", self, "children"))
+	return err == nil
+})
+
+// searchForChildren reads every process on the host.
+func searchForChildren(parent int) (pids []int) {
+	all, _ := procfs.AllProcs()
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil && stat.PPID == parent {
+			pids = append(pids, p.PID)
 		}
 	}
 	return pids

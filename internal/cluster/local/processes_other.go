@@ -7,10 +7,8 @@ import "syscall"
 // maxrssUnit is macOS's.
 const maxrssUnit = 1
 
-func adoptOrphans() {}
-
 // With no /proc, a member is measured only as it ends.
-func readDescendants(int) reading { return reading{} }
+func readDescendants() reading { return reading{} }
 
 func ownPeak() int64 {
 	var used syscall.Rusage

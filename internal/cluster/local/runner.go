@@ -40,8 +40,17 @@ func Runner(ctx context.Context, data string, log *slog.Logger) error {
 	}
 }
 
+// serve keeps a request that meets a full disk, for the next look.
 func serve(request string) error {
-	defer func() { _ = os.Remove(request) }() // a repeat finds the member claimed
+	err := launchRequested(request)
+	if diskFull(err) {
+		return nil
+	}
+	_ = os.Remove(request) // a repeat finds the member claimed
+	return err
+}
+
+func launchRequested(request string) error {
 	name, number, _ := strings.Cut(filepath.Base(request), "@")
 	a, ok := cluster.ParseAttempt(name)
 	rank, err := strconv.Atoi(number)
@@ -49,10 +58,11 @@ func serve(request string) error {
 		return fs.ErrInvalid
 	}
 	f := home(filepath.Dir(filepath.Dir(request))).member(a, rank)
-	if err := launch(f); err != nil {
-		return f.refuse(err)
+	err = launch(f)
+	if err == nil || diskFull(err) {
+		return err
 	}
-	return nil
+	return f.refuse(err)
 }
 
 // Dir is a cluster's folder under a data folder. Each installation has its own,

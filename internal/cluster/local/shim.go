@@ -3,8 +3,6 @@ package local
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -17,6 +15,9 @@ import (
 
 // ShimCommand is the argument on which the binary must call [Shim].
 const ShimCommand = "shim"
+
+// lockFD is where a shim finds the member's lock.
+const lockFD = 3
 
 // launch starts a shim in a session of its own, beyond the reach of signals
 // that are meant for the caller. The shim inherits the member's lock, so there
@@ -52,33 +53,65 @@ func launch(f folder) error {
 
 // Shim runs the member whose folder is dir to its end, unless it is claimed.
 func Shim(dir string) error {
-	const lockFD = 3
-	syscall.CloseOnExec(lockFD) // a member's own children must not keep it
-	f, lock := folder(dir), os.NewFile(lockFD, "lock")
-	defer func() { _ = lock.Close() }()
-	if first, err := f.claim(claimedByShim); !first {
-		return err
-	}
-
-	s := &shim{folder: f}
-	if err := errors.Join(f.ring(os.O_CREATE), s.run(lock)); err != nil && !s.State.Ended() {
-		s.State, s.Message = events.MemberFailed, err.Error()
-	}
-	s.EndedAt = time.Now().UTC()
-	return s.report()
+	s := &shim{folder: folder(dir), lock: os.NewFile(lockFD, "lock")}
+	defer func() { _ = s.lock.Close() }()
+	return s.guarded()
 }
 
 type shim struct {
 	folder
 	status
-	// guard is the id of the one child that is not the member's.
-	guard int
+	lock  *os.File
+	tree  tree
 	meter *meter
 }
 
-func (s *shim) report() error { return errors.Join(s.write("status.json", s.status), s.ring(0)) }
+// take reports whether the member is this shim's to run.
+func (s *shim) take() (first bool, err error) {
+	err = s.whenThereIsRoom(func() (err error) {
+		first, err = s.claim(claimedByShim)
+		return err
+	})
+	if !first {
+		return false, err
+	}
+	if err := s.whenThereIsRoom(func() error { return s.ring(os.O_CREATE) }); err != nil {
+		return false, s.fail(err)
+	}
+	return true, nil
+}
 
-func (s *shim) run(lock *os.File) error {
+// serve runs a member that has been taken, and records its end.
+func (s *shim) serve() error {
+	syscall.CloseOnExec(lockFD) // a member's own children must not keep it
+	if err := s.run(); err != nil {
+		return s.fail(err)
+	}
+	return s.whenThereIsRoom(s.report)
+}
+
+var errStopped = errors.New("it was stopped before it started")
+
+// fail records why the member did not start.
+func (s *shim) fail(why error) error {
+	s.EndedAt = time.Now().UTC()
+	if errors.Is(why, errStopped) {
+		s.State = events.MemberStopped
+	} else {
+		s.State, s.Message = events.MemberFailed, why.Error()
+	}
+	return s.whenThereIsRoom(s.report)
+}
+
+func (s *shim) report() error {
+	if err := s.write("status.json", s.status); err != nil {
+		return err
+	}
+	return s.ring(0)
+}
+
+// run returns an error only if the member did not start.
+func (s *shim) run() error {
 	var p process
 	if err := s.read("process.json", &p); err != nil {
 		return err
@@ -86,138 +119,72 @@ func (s *shim) run(lock *os.File) error {
 		return bus.ErrNewerFormat
 	}
 	s.Node = p.Node
-	member, err := p.command()
+	devices, err := s.awaitGPUs(p)
 	if err != nil {
 		return err
 	}
-	member.Stdout, member.Stderr = os.Stdout, os.Stderr
-	member.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	member, err := p.withGPUs(devices).command()
+	if err != nil {
+		return err
+	}
+	output, err := startRelay(os.Stdout, s.abandoned)
+	if err != nil {
+		return fmt.Errorf("make a pipe for its output: %w", err)
+	}
+	defer output.finish()
+	member.Stdout, member.Stderr = output.input, output.input
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	guard, err := startGuard(lock)
-	if err != nil {
-		return fmt.Errorf("start its guard: %w", err)
-	}
-	defer guard.dismiss()
-	adoptOrphans()
 	began := time.Now()
-	if err := member.Start(); err != nil {
+	if err := s.tree.start(member, s.lock); err != nil {
 		return err
 	}
-	guard.watch(member.Process.Pid)
-	s.guard, s.meter = guard.cmd.Process.Pid, newMeter(summary{Format: bus.Format, subject: p.Subject}, began)
+	defer s.tree.close()
+	s.State, s.Started, s.StartedAt = events.MemberRunning, true, began.UTC()
+	s.meter = newMeter(summary{Format: bus.Format, subject: p.Subject}, began)
 	s.measure() // now, since a brief member is gone by the time that the report is on disk
-	s.State, s.Started, s.StartedAt = events.MemberRunning, true, time.Now().UTC()
-	reportErr := s.report()
 	s.supervise(member.Process.Pid, p, signals)
-	return reportErr
+	_ = s.whenThereIsRoom(func() error { return s.save(s.meter.summary) }) // no member fails for want of its figures
+	return nil
 }
 
-// supervise waits for the member, and leaves nothing of its process group.
-func (s *shim) supervise(member int, p process, signals <-chan os.Signal) {
-	exited := make(chan os.Signal, 1)
-	exited <- syscall.SIGCHLD // it may have already
-	signal.Notify(exited, syscall.SIGCHLD)
-	// The only error is that the group has already gone.
-	send := func(sig syscall.Signal) { _ = syscall.Kill(-member, sig) }
-
-	var graceOver <-chan time.Time
-	outcome := events.MemberSucceeded
-	stop := func(as events.MemberState, reason events.Reason, message string) {
-		if graceOver == nil {
-			outcome, s.Reason, s.Message, graceOver = as, reason, message, time.After(p.Grace)
-			send(syscall.SIGTERM)
+// awaitGPUs seldom waits, since a member is placed only where there is room.
+// It does if the disk is full, or if a member that was given up has yet to end.
+func (s *shim) awaitGPUs(p process) ([]string, error) {
+	for !s.askedToStop() && !s.abandoned() {
+		devices, err := s.takeGPUs(p)
+		if !errors.Is(err, errGPUsBusy) && !diskFull(err) {
+			return devices, err
 		}
+		time.Sleep(poll)
 	}
-	tick := time.NewTicker(poll)
-	defer tick.Stop()
-	look := time.NewTimer(0)
-	defer look.Stop()
+	return nil, errStopped
+}
+
+func (s *shim) askedToStop() bool {
+	_, err := os.Stat(s.path("stop"))
+	return err == nil
+}
+
+// abandoned reports whether the member's folder, or the lock in it, has been
+// removed. Nobody could then stop the member, or tell that it lives.
+func (s *shim) abandoned() bool {
+	named, err := os.Stat(s.path("lock"))
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	held, err := s.lock.Stat()
+	return err == nil && !os.SameFile(named, held)
+}
+
+// whenThereIsRoom repeats a write for as long as the disk is full.
+func (s *shim) whenThereIsRoom(write func() error) error {
 	for {
-		select {
-		case <-exited:
-			if s.ExitCode = s.reap(member); s.ExitCode == nil {
-				continue
-			}
-			s.meter.end(time.Now(), readDescendants(s.guard))
-			send(syscall.SIGKILL)
-			_ = s.save(s.meter.summary) // no member fails for want of its figures
-			s.State = outcome
-			if outcome == events.MemberSucceeded && *s.ExitCode != 0 {
-				s.State = events.MemberFailed
-			}
-			return
-		case <-look.C:
-			s.measure()
-			look.Reset(s.meter.next(time.Now()))
-		case <-graceOver:
-			send(syscall.SIGKILL)
-		case sig := <-signals:
-			stop(events.MemberFailed, "", "its shim was sent the signal "+sig.String())
-		case <-tick.C:
-			if _, err := os.Stat(s.path("stop")); err == nil {
-				stop(events.MemberStopped, "", "")
-			} else if p.TimeLimit > 0 && time.Since(s.StartedAt) > p.TimeLimit {
-				stop(events.MemberFailed, events.ReasonTimeLimitExceeded, "it ran for its time limit of "+p.TimeLimit.String())
-			}
-			// With its folder gone, nobody could ever stop the member.
-			if _, err := os.Stat(s.path("lock")); errors.Is(err, fs.ErrNotExist) {
-				send(syscall.SIGKILL)
-			}
+		err := write()
+		if !diskFull(err) || s.abandoned() {
+			return err
 		}
+		time.Sleep(roomPoll)
 	}
-}
-
-func (s *shim) measure() {
-	if s.meter.take(time.Now(), readDescendants(s.guard)) {
-		_ = s.save(s.meter.summary) // or with a later sample
-	}
-}
-
-// reap collects the children that have ended, the member's orphans among them.
-// It returns the member's exit code, if it was one.
-func (s *shim) reap(member int) (code *int) {
-	for {
-		var status syscall.WaitStatus
-		var used syscall.Rusage
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &used) // it fails only if there is no child
-		if pid <= 0 {
-			return code
-		}
-		if pid != s.guard {
-			s.meter.reap(&used)
-		}
-		if pid == member && status.Signaled() {
-			code = new(128 + int(status.Signal()))
-		} else if pid == member {
-			code = new(status.ExitStatus())
-		}
-	}
-}
-
-// guard kills the member's process group if the shim is killed, which it learns
-// from its input closing. It shares the lock, so the member's room is not free
-// until it has.
-type guard struct {
-	cmd   *exec.Cmd
-	input io.WriteCloser
-}
-
-func startGuard(lock *os.File) (g guard, err error) {
-	g.cmd = exec.Command("/bin/sh", "-c", `read group && [ -n "$group" ] && ! read dismissed && kill -s KILL -- "-$group"`)
-	g.cmd.ExtraFiles = []*os.File{lock}
-	g.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if g.input, err = g.cmd.StdinPipe(); err != nil {
-		return g, err
-	}
-	return g, g.cmd.Start()
-}
-
-// A guard that has died needs telling nothing, so errors here are dropped.
-func (g guard) watch(group int) { _, _ = fmt.Fprintln(g.input, group) }
-
-func (g guard) dismiss() {
-	_, _ = fmt.Fprintln(g.input)
-	_ = g.cmd.Wait()
 }

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,8 +39,7 @@ func (f folder) save(s summary) error {
 	if err := os.WriteFile(f.path("usage"), data, fileMode); err != nil {
 		return err
 	}
-	attempt := filepath.Dir(string(f))
-	return os.Rename(f.path("usage"), filepath.Join(attempt, "..", "..", "usage", filepath.Base(attempt)+"@"+filepath.Base(string(f))))
+	return os.Rename(f.path("usage"), f.usagePath())
 }
 
 // Usage merges the summaries of members, running or ended, by queue, gang name and role.

@@ -12,11 +12,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-func (f *fixture) start() {
-	require.NoError(f, f.prepare())
-	require.NoError(f, f.Start(f.Context(), f.attempt, f.members))
-}
-
 // used is that of the fixture's one role, or zero.
 func (f *fixture) used() (u advice.Usage) {
 	usage, err := f.Usage(f.Context(), time.Time{})

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package local_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/testkit"
+)
+
+// smallDisk is a tmpfs, so it needs root.
+type smallDisk struct {
+	*testing.T
+	dir string
+}
+
+func mountDisk(t *testing.T) smallDisk {
+	t.Parallel()
+	d := smallDisk{t, t.TempDir()}
+	require.NoError(t, syscall.Mount("tmpfs", d.dir, "tmpfs", 0, "size=4m,nr_inodes=200"))
+	t.Cleanup(func() { assert.NoError(t, syscall.Unmount(d.dir, syscall.MNT_DETACH)) })
+	require.NoError(t, os.Mkdir(filepath.Join(d.dir, "filler"), 0o700))
+	return d
+}
+
+func (d smallDisk) fillBlocks() {
+	require.ErrorIs(d, os.WriteFile(filepath.Join(d.dir, "filler", "blocks"), make([]byte, 4<<20), 0o600), syscall.ENOSPC)
+}
+
+// fillInodes leaves room for so many new files.
+func (d smallDisk) fillInodes(left int) {
+	name := func(i int) string { return filepath.Join(d.dir, "filler", fmt.Sprint(i)) }
+	var err error
+	for i := 0; err == nil; i++ {
+		err = os.WriteFile(name(i), nil, 0o600)
+	}
+	require.ErrorIs(d, err, syscall.ENOSPC)
+	for i := range left {
+		require.NoError(d, os.Remove(name(i)))
+	}
+}
+
+func (d smallDisk) makeRoom() { require.NoError(d, os.RemoveAll(filepath.Join(d.dir, "filler"))) }
+
+func (f *fixture) awaitRunning(rank int) {
+	testkit.Until(f, "the member runs", func() bool { return f.status(rank).State == events.MemberRunning })
+}
+
+func TestAFullDiskDelaysAnEndAndItsOutput(t *testing.T) {
+	for name, code := range map[string]int{"success": 0, "failure": 3} {
+		t.Run(name, func(t *testing.T) {
+			d := mountDisk(t)
+			f := openCluster(t, d.dir, false).gang("n", shell(literal(fmt.Sprintf("set -e; echo $$ >main; %s; seq 100000; exit %d", awaitGo, code))))
+			f.start()
+			f.awaitRunning(0)
+			d.fillBlocks()
+			f.letGo()
+			testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
+			assert.Equal(t, events.MemberRunning, f.status(0).State)
+
+			d.makeRoom()
+			status, output := f.ended(0)
+			assert.Equal(t, &code, status.ExitCode)
+			assert.Empty(t, status.Reason)
+			assert.Equal(t, 100000, strings.Count(output, "\n"))
+			assert.Positive(t, f.used().Ran)
+		})
+	}
+}
+
+func TestAFullDiskDelaysTheEndOfASilentMember(t *testing.T) {
+	d := mountDisk(t)
+	f := openCluster(t, d.dir, false).gang("n", shell(literal("echo $$ >main; "+awaitGo)))
+	f.start()
+	f.awaitRunning(0)
+	d.fillInodes(0)
+	f.letGo()
+	testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
+	assert.Equal(t, events.MemberRunning, f.status(0).State)
+	d.makeRoom()
+	status, _ := f.ended(0)
+	assert.Equal(t, events.MemberSucceeded, status.State)
+}
+
+// Each further inode takes a start one write further, in bind, the runner or the shim.
+func TestAStartWaitsWhereverItMeetsAFullDisk(t *testing.T) {
+	for _, runner := range []bool{false, true} {
+		for left := range 12 {
+			t.Run(fmt.Sprintf("runner %t, %d inodes", runner, left), func(t *testing.T) {
+				d := mountDisk(t)
+				c := openCluster(t, d.dir, false)
+				if runner {
+					c = withRunner(t, d.dir)
+				}
+				f := c.gang("n", asking(1))
+				d.fillInodes(left)
+				err := f.prepare()
+				if err == nil {
+					err = f.Start(t.Context(), f.attempt, f.members)
+				}
+				if err != nil {
+					require.ErrorAs(t, err, new(cluster.Pending))
+				} else {
+					testkit.Until(t, "the start has used all the room", d.outOfInodes)
+				}
+				assert.False(t, f.status(0).State.Ended())
+
+				d.makeRoom()
+				if err != nil {
+					f.start()
+				}
+				assert.Equal(t, "0", f.devices(0))
+				f.awaitRunning(0)
+				f.end()
+				assert.Equal(t, events.MemberSucceeded, f.status(0).State)
+			})
+		}
+	}
+}
+
+// outOfInodes allows for the one that a file takes while it is being replaced.
+func (d smallDisk) outOfInodes() bool {
+	var stat syscall.Statfs_t
+	require.NoError(d, syscall.Statfs(d.dir, &stat))
+	return stat.Ffree <= 1
+}
+
+func TestAStopWaitsForRoom(t *testing.T) {
+	d := mountDisk(t)
+	f := openCluster(t, d.dir, false).gang("n", shell(awaitGo))
+	f.start()
+	f.awaitRunning(0)
+	d.fillInodes(0)
+	_, err := f.Stop(t.Context(), f.attempt, []cluster.Handle{{Rank: 0}})
+	require.ErrorIs(t, err, syscall.ENOSPC)
+	assert.Equal(t, events.MemberRunning, f.status(0).State)
+
+	d.makeRoom()
+	f.stop(0)
+	status, _ := f.ended(0)
+	assert.Equal(t, events.MemberStopped, status.State)
+}
