@@ -15,6 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/cluster/local"
 	"github.com/muster-scheduler/muster/internal/config"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/query"
@@ -31,7 +32,8 @@ and stop. It exits 0 only if every gang succeeded. At the end it shows the CPU a
 that local members requested and used.
 
 A gang that lacks members, or can never fit, fails at once. Ctrl-C stops every member
-and waits out its grace period; a second Ctrl-C kills them.`,
+and waits out its grace period; a second Ctrl-C kills them. If this process is killed,
+so are its local members.`,
 		Example: `  muster run gang.yaml
   muster run --config muster.yaml leader.yaml workers.yaml`,
 		Args: cobra.MinimumNArgs(1),
@@ -52,16 +54,17 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 		return err
 	}
 	options.Config.SubmittedOnly = true
-	// Members are detached, so every way of being told to stop must be caught.
+	// Every way of being told to stop is caught, so that members get their grace period.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer signal.Stop(signals)
 
-	if options.Data, err = os.MkdirTemp("", "muster-run-"); err != nil {
+	scratch, err := local.NewScratch()
+	if err != nil {
 		return err
 	}
-	// A shim kills its member when its folder goes, so nothing outlives an early return.
-	defer func() { _ = os.RemoveAll(options.Data) }()
+	defer scratch.Remove()
+	options.Data = scratch.Data
 	muster, err := app.Embed(ctx, options, app.NoPort, "")
 	if err != nil {
 		return err
