@@ -23,6 +23,8 @@ const (
 	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
 	ReasonUnsupportedConstraint Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
 	ReasonClaimsNotReady        Reason = "ClaimsNotReady"        // a volume claim or resource claim is missing, or cannot be met yet
+	ReasonNodesAvoided          Reason = "NodesAvoided"          // it needs nodes whose kubelets have lately refused such members
+	ReasonScheduleTimeout       Reason = "ScheduleTimeout"       // it has waited for its PodGroup's timeout, and waits on
 	ReasonSlurmUnavailable      Reason = "SlurmUnavailable"      // Slurm does not answer, or refuses Muster's token
 	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for it
 )
@@ -33,8 +35,7 @@ func SlurmReason(reason string) Reason { return Reason("Slurm" + reason) }
 // Reasons for ending, or for a new attempt.
 const (
 	ReasonAssemblyTimeout   Reason = "AssemblyTimeout"
-	ReasonScheduleTimeout   Reason = "ScheduleTimeout" // its PodGroup's timeout ran out
-	ReasonLostRace          Reason = "LostRace"        // a node or a Pod changed during the start; no restart is spent
+	ReasonLostRace          Reason = "LostRace" // a node or a Pod changed during the start; no restart is spent
 	ReasonStartFailed       Reason = "StartFailed"
 	ReasonStartTimeout      Reason = "StartTimeout"
 	ReasonMemberFailed      Reason = "MemberFailed"
@@ -55,5 +56,5 @@ const (
 // the pool's nodes or settings change, or what its claims name does.
 func (r Reason) Lasting() bool {
 	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonTopologyLabelMissing || r == ReasonNeverFits ||
-		r == ReasonExceedsQueueLimit || r == ReasonUnsupportedConstraint || r == ReasonClaimsNotReady
+		r == ReasonExceedsQueueLimit || r == ReasonUnsupportedConstraint || r == ReasonClaimsNotReady || r == ReasonNodesAvoided
 }

@@ -97,7 +97,7 @@ func (c *cli) tail(ctx context.Context, t tail) (last bool, err error) {
 			return false, err
 		}
 		for _, chunk := range page.Chunks {
-			t.Offsets[chunk.Rank] += int64(len(chunk.Data))
+			t.Offsets[chunk.Rank] += int64(len(chunk.Data)) + chunk.Skip
 			unfinished[chunk.Rank] = t.printLines(chunk.Rank, append(unfinished[chunk.Rank], chunk.Data...))
 		}
 		if len(page.Chunks) > 0 {

@@ -25,9 +25,10 @@ type Handle struct {
 	Pod gang.Pod
 	// Prepared says that the cluster has had the member, so that one it lacks is gone.
 	Prepared bool
-	// Stopping says that its gang wants it gone. Preempted is why, if for a preemption.
+	// Stopping says that its gang wants it gone, and Why puts the cause into words.
 	Stopping  bool
-	Preempted string
+	Preempted bool
+	Why       string
 }
 
 // Handles are those of the record's members on a cluster that have not ended.
@@ -43,10 +44,13 @@ func Handles(r *gang.Record, cluster string) (handles []Handle) {
 			// A workload's owner may mend a stuck Pod in place.
 			Stopping: r.State == events.StateStopping || m.Preempted || m.Stuck() && m.Extra && !r.Adopted(),
 		}
-		if r.Reason == events.ReasonPreempted {
-			h.Preempted = r.Message
-		} else if m.Preempted {
-			h.Preempted = "preempted, as a member beyond its gang's minimum"
+		switch {
+		case r.State == events.StateStopping:
+			h.Preempted, h.Why = r.Reason == events.ReasonPreempted, r.Message
+		case m.Preempted:
+			h.Preempted, h.Why = true, "preempted, as a member beyond its gang's minimum"
+		case h.Stopping:
+			h.Why = "it could not start: " + m.Message
 		}
 		handles = append(handles, h)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/placement"
+	"github.com/muster-scheduler/muster/internal/query"
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
@@ -25,8 +26,8 @@ type Shared interface {
 	// read. Until it first has, no other method may be called.
 	Reach(ctx context.Context) error
 
-	// Occupants are by node, for the nodes that match and have any.
-	Occupants(match func(node string) bool) map[string][]placement.Occupant
+	// Occupants are by node, for the nodes that match and have any. The strays are among them.
+	Occupants(match func(node string) bool, strays map[Attempt][]Handle) map[string][]placement.Occupant
 	Budgets() []placement.Budget
 
 	// ReadClaims is a submitted gang's roles, with what their volume claims and resource claims ask now.
@@ -34,7 +35,25 @@ type Shared interface {
 	// WatchClaims calls changed whenever that may have changed, until ctx ends.
 	WatchClaims(ctx context.Context, changed func()) error
 
-	Read(w events.Workload) workload.Reading
+	// Stalls are those of a started attempt's members, of the given ranks, that have
+	// made no progress for the start timeout and are not at work.
+	Stalls(ctx context.Context, r *gang.Record, ranks []int) ([]gang.Stall, error)
+
+	// Ahead finds an attempt of a submitted gang that runs, though its record has yet to start it.
+	Ahead(r *gang.Record) (gang.Resume, bool)
+	// Mark makes the Pods that an adopted gang has taken in say that they are its own.
+	Mark(ctx context.Context, r *gang.Record) error
+	// TellStrays lets the owners of strays know that they are left running.
+	TellStrays(ctx context.Context, a Attempt, members []Handle) error
+
+	// KeepLogs passes on the last output of members that are about to be stopped, and again
+	// as each ends, which is after it has returned. It gives up what it cannot read soon.
+	KeepLogs(ctx context.Context, a Attempt, members []Handle, keep func(context.Context, query.LogTail) error) error
+	// HasLogs has the ranks whose output the cluster can still give.
+	HasLogs(a Attempt) map[int]bool
+
+	// Read is given the workload's newest gang, or the zero record.
+	Read(w events.Workload, last *gang.Record) workload.Reading
 	// WatchWorkloads calls changed for each workload, and again whenever it may
 	// have changed, until ctx ends.
 	WatchWorkloads(ctx context.Context, changed func(events.Workload)) error

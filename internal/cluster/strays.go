@@ -8,20 +8,26 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
-// Strays are the members that still live though their gangs' records have given
-// them up, as happens when a lost cluster returns.
-func Strays(ctx context.Context, c Cluster, live Live) (map[Attempt][]Handle, error) {
+// Records are those of gangs, live or finished. The zero record is that of a gang that the store does not know.
+type Records func(context.Context, gang.Ref) (gang.Record, error)
+
+// Strays are the members that live though no record holds them.
+//
+// Those that are Stopping were given up by their gang, as when a lost cluster returns.
+// The others are left running: the store may have gone back to an older copy.
+func Strays(ctx context.Context, c Cluster, records Records) (map[Attempt][]Handle, error) {
 	alive, err := c.Alive(ctx)
 	if err != nil {
 		return nil, err
 	}
 	strays := map[Attempt][]Handle{}
 	for a, members := range alive {
-		r, err := live(ctx, a.Ref)
+		r, err := records(ctx, a.Ref)
 		if err != nil {
 			return nil, err
 		}
-		if members = slices.DeleteFunc(members, heldBy(&r, a)); len(members) == 0 {
+		members = slices.DeleteFunc(members, heldBy(&r, a))
+		if len(members) == 0 {
 			continue
 		}
 		// One that ended between the two looks is no stray.
@@ -30,10 +36,14 @@ func Strays(ctx context.Context, c Cluster, live Live) (map[Attempt][]Handle, er
 			return nil, err
 		}
 		for _, m := range members {
-			if status, known := statuses[m.Rank]; known && !status.State.Ended() {
-				m.Stopping = true
-				strays[a] = append(strays[a], m)
+			if status, known := statuses[m.Rank]; !known || status.State.Ended() {
+				continue
 			}
+			// One that has no node has never run, and never will.
+			if m.Node == "" || r.GaveUp(a.Number, m.Rank, m.Pod.UID) {
+				m.Stopping, m.Why = true, "its gang has given it up"
+			}
+			strays[a] = append(strays[a], m)
 		}
 	}
 	return strays, nil

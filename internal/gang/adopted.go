@@ -2,7 +2,6 @@ package gang
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,7 +20,7 @@ func (r *Record) ReformsAt() time.Time {
 		return r.FinishedAt.Add(reformPause)
 	}
 	switch r.Reason {
-	case events.ReasonScheduleTimeout, events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout,
+	case events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout,
 		events.ReasonAllocationRefused:
 		return r.FinishedAt.Add(reformPause)
 	}
@@ -35,7 +34,9 @@ func (s *step) judgeAdopted() {
 	s.recount()
 	s.runIfStarted()
 
-	failed := s.earliest(func(m *Member) bool { return !m.Extra && m.State == events.MemberFailed })
+	failed := s.earliest(func(m *Member) bool {
+		return !m.Extra && m.State == events.MemberFailed && m.Reason != events.ReasonLostRace
+	})
 	switch {
 	case failed >= 0 && s.OnMemberFailure != Continue:
 		s.FirstFailure = &failed
@@ -44,12 +45,12 @@ func (s *step) judgeAdopted() {
 		s.stop(events.Stopping, events.StateQueued, events.ReasonNewPods, "its members have ended, and the workload has made more Pods")
 	case s.allEnded() && s.Adoption.Phase != PhaseOpen:
 		s.conclude()
-	case s.allEnded() || !s.Adoption.Phase.Over() && slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() && !m.Released }):
+	case s.allEnded() || s.awaitsReplacement():
 		if s.Deadline.IsZero() && len(s.Outbox) > 0 {
 			s.Deadline = s.now.Add(s.StartTimeout)
 			s.Outbox[len(s.Outbox)-1].Data.Deadline = s.Deadline
 		}
-	case s.State == events.StateRunning || s.Needed == 1: // a lone Pod wastes nobody else's room by starting slowly
+	default:
 		s.Deadline = time.Time{}
 	}
 }
@@ -123,40 +124,4 @@ func (s *step) conclude() {
 	default:
 		s.finish(events.StateSucceeded, "", "")
 	}
-}
-
-// overdue is later than any timer is while the services are up.
-const overdue = 5 * time.Second
-
-// giveUpGaps follows a wait for replacements. A gang that has lost a member lets
-// go, or the rest would idle for ever. It goes on if its workload wants no more Pods
-// than it has, or if the member only crashed and no replacement is in sight.
-func (s *step) giveUpGaps() {
-	if s.allEnded() {
-		s.conclude()
-		return
-	}
-	// Muster was down, and has had no chance to place a replacement.
-	if s.now.Sub(s.Deadline) > overdue {
-		s.tellJoiners()
-		s.Deadline = s.now.Add(min(s.StartTimeout, time.Minute))
-		s.Outbox[0].Data.Deadline = s.Deadline
-		return
-	}
-	rank := s.earliest(func(m *Member) bool {
-		return m.gap() && !m.Released && (len(s.Adoption.Pending) > 0 || m.State != events.MemberFailed || m.vanished())
-	})
-	if rank >= 0 && s.count((*Member).stays) < s.Adoption.needed() {
-		s.FirstFailure = &rank
-		s.fail(events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
-		return
-	}
-	var changed []int
-	for rank := range s.Members {
-		if m := &s.Members[rank]; m.gap() && !m.Released {
-			m.Released, changed = true, append(changed, rank)
-		}
-	}
-	s.Deadline = time.Time{}
-	s.tellMembers(changed)
 }

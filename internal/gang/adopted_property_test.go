@@ -152,6 +152,10 @@ func (c *controlled) place(r gang.Record) {
 		c.send(gang.Expire{Deadline: r.Deadline})
 	}
 	for _, j := range r.Joiners() {
+		if c.oneIn(2) {
+			c.send(gang.Wait{Attempt: r.Attempt, Reason: events.ReasonInsufficientResources})
+			continue
+		}
 		c.send(gang.Seat{Attempt: r.Attempt, Slots: map[string]gang.Slot{j.UID: slot(j.Role)}})
 	}
 }

@@ -97,14 +97,38 @@ func TestAGangWithNoPodsLeftEnds(t *testing.T) {
 	assert.Equal(t, events.ReasonWithdrawn, s.Reason)
 }
 
-func TestAScheduleTimeoutCoversTheLineToo(t *testing.T) {
+func TestAScheduleTimeoutIsReportedAndCostsNoPlace(t *testing.T) {
 	in := roster(1, "", "a")
 	in.Spec.ScheduleTimeout = time.Hour
 	s := adopted(t, in, "queued")
 	s.give(gang.Wait{Attempt: 1, Reason: events.ReasonNoNodes, Message: "no node"}, "unschedulable")
-	s.give(gang.Expire{Deadline: s.SubmittedAt.Add(time.Hour)}, "failed")
-	assert.Equal(t, "not placed within 1h0m0s: no node", s.Message)
-	assert.True(t, s.ReformsAt().After(s.FinishedAt))
+	s.give(gang.Expire{Deadline: s.SubmittedAt.Add(time.Hour)}, "unschedulable")
+	assert.Equal(t, events.ReasonScheduleTimeout, s.last().Reason)
+	assert.Contains(t, s.Overdue(), "not placed within 1h0m0s")
+	assert.True(t, s.Deadline.IsZero())
+	s.give(s.place(), "placed")
+}
+
+func TestOnlyAGangThatWasNeverCompleteTimesOut(t *testing.T) {
+	s := adopted(t, roster(2, "", "a"), "waiting")
+	s.give(gang.Expire{Deadline: s.Deadline}, "failed")
+	assert.Equal(t, events.ReasonAssemblyTimeout, s.Reason)
+
+	s = adopted(t, roster(2, "", "a", "b"), "queued")
+	s.now = s.now.Add(24 * time.Hour)
+	for _, left := range [][]string{{"a"}, {"a2"}} {
+		s.give(roster(2, "", left...), "waiting")
+		assert.True(t, s.Deadline.IsZero())
+	}
+	s.give(roster(2, "", "a2", "b2"), "queued")
+}
+
+func TestAGangKeepsItsPlaceAWhileWithNoPod(t *testing.T) {
+	s := adopted(t, roster(1, "", "a"), "queued")
+	s.give(roster(1, ""), "waiting")
+	s.give(roster(1, "", "a2"), "queued")
+	s.give(roster(1, ""), "waiting")
+	s.give(gang.Expire{Deadline: s.Deadline}, "cancelled")
 }
 
 func TestASucceededMemberCountsAndAReplacementInheritsItsRank(t *testing.T) {
@@ -148,11 +172,52 @@ func TestPodsThatReplaceEveryMemberStartTogether(t *testing.T) {
 	assert.Len(t, s.Members, 2)
 }
 
-func TestAGangThatStaysShortLetsGo(t *testing.T) {
+var noRoom = gang.Wait{Attempt: 1, Reason: events.ReasonInsufficientResources}
+
+func TestAGangWhoseReplacementFindsNoRoomLetsGo(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(s.pods(deleted, "b"), "members")
+	s.give(roster(2, "", "b2"), "joining")
+	s.give(gang.Expire{Deadline: s.Deadline}, "joining") // place has yet to try
+	s.give(noRoom, "unschedulable")
 	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 	assert.Equal(t, events.ReasonNotReplaced, s.Reason)
+}
+
+func TestAStaleMinimumStopsNobody(t *testing.T) {
+	s := runningJob(t, "", "a", "b", "c", "d", "e")
+	s.give(s.pods(deleted, "d", "e"), "members")
+	s.give(gang.Expire{Deadline: s.Deadline}, "members")
+	assert.Equal(t, []int{0, 1, 2}, s.Seated())
+	assert.Contains(t, s.Shortfall(), "the other 3 are left running")
+
+	// A rollout's surplus Pod has no room. With it the gang would still be short.
+	s.give(roster(5, "", "f"), "joining")
+	s.give(noRoom, "unschedulable")
+	s.give(gang.Expire{Deadline: s.Deadline}, "")
+	assert.Equal(t, events.StateRunning, s.State)
+}
+
+func TestPodsThatNothingWouldMakeAgainAreLeftRunning(t *testing.T) {
+	s := runningJob(t, "", "a", "b")
+	s.give(s.pods(deleted, "b"), "members")
+	in := roster(2, "", "b2")
+	in.Bare = true
+	s.give(in, "joining")
+	s.give(noRoom, "unschedulable")
+	s.give(gang.Expire{Deadline: s.Deadline}, "members")
+	assert.Equal(t, events.StateRunning, s.State)
+}
+
+func TestAKubeletsRefusalIsNoFailureOfAWorkload(t *testing.T) {
+	in := roster(2, gang.PhaseOpen, "a", "b")
+	in.Spec.OnMemberFailure = gang.FailGang
+	s := adopted(t, in, "queued")
+	s.bind()
+	s.give(s.pods(gang.Status{State: events.MemberFailed, Reason: events.ReasonLostRace}, "b"), "members")
+	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+	s.give(s.pods(deleted, "a"), "members requeued")
+	assert.Zero(t, s.Restarts)
 }
 
 func TestACrashWithNoReplacementLeavesTheRestRunning(t *testing.T) {

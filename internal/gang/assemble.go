@@ -51,7 +51,7 @@ func (in Join) apply(s *step) bool {
 
 func (s *step) queue() {
 	if s.Adopted() {
-		s.Adoption.WaitingSince = s.now
+		s.Adoption.WaitingSince, s.Adoption.TimedOut = s.now, false
 		s.lineUp()
 		return
 	}

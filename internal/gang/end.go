@@ -82,12 +82,12 @@ func (s *step) requeue() {
 
 func (s *step) finish(state events.State, reason events.Reason, message string) {
 	s.enter(state, 0, reason, message)
-	s.FinishedAt = s.now
+	s.FinishedAt = s.lastEnd()
 	data := s.emit(events.Kind(state))
 	data.Labels, data.DurationSeconds = map[string]string{}, new(float64)
 	maps.Copy(data.Labels, s.Labels)
 	if !s.StartedAt.IsZero() {
-		*data.DurationSeconds = max(0, s.now.Sub(s.StartedAt).Round(time.Millisecond).Seconds())
+		*data.DurationSeconds = max(0, s.FinishedAt.Sub(s.StartedAt).Round(time.Millisecond).Seconds())
 	}
 	if state == events.StateFailed {
 		data.FirstFailure = s.firstFailure()

@@ -73,7 +73,7 @@ func (s *story) slots() (slots []gang.Slot) {
 
 func (s *story) bind() {
 	s.t.Helper()
-	s.give(gang.Place{Attempt: s.Attempt, Slots: s.slots()}, "placed")
+	s.give(s.place(), "placed")
 	s.give(gang.Prepared{Attempt: s.Attempt, Cluster: "c"}, "")
 	s.give(gang.Bound{Attempt: s.Attempt, Cluster: "c"}, "bound")
 }

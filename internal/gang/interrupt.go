@@ -91,13 +91,15 @@ func (in Expire) apply(s *step) bool {
 		s.queue()
 	case s.Adopted() && !s.HoldsRoom():
 		s.timeOut()
-	case s.Adopted() && (s.State == events.StateRunning || s.allEnded()):
+	case s.Adopted() && (s.HandedOver() || s.allEnded()):
 		s.giveUpGaps()
 	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout,
 			fmt.Sprintf("only %d of %d members were submitted within %s", s.Present(), s.Size, s.AssemblyTimeout))
 	case s.State == events.StateRunning:
-		s.fail(events.ReasonTimeLimitExceeded, fmt.Sprintf("ran for its time limit of %s", s.TimeLimit()))
+		s.failAtLimit()
+	case s.HandedOver(): // see [Stalled]
+		s.Deadline = time.Time{}
 	default:
 		message := fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout)
 		if rank := s.earliest(func(m *Member) bool { return !m.Extra && !m.Started && m.Message != "" }); rank >= 0 {
@@ -118,7 +120,7 @@ func (Abandon) apply(s *step) bool {
 	switch {
 	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout, fmt.Sprintf("only %d of %d members were submitted", s.Present(), s.Size))
-	case s.InLine() && s.Reason.Lasting() && s.Message != ClaimsUnread:
+	case s.InLine() && s.Reason.Lasting() && s.Reason != events.ReasonNodesAvoided && s.Message != ClaimsUnread:
 		s.finish(events.StateFailed, s.Reason, s.Message)
 	default:
 		return false

@@ -26,6 +26,9 @@ type Needs struct {
 	Affinity     []PodTerm `json:"affinity,omitempty"`
 	AntiAffinity []PodTerm `json:"antiAffinity,omitempty"`
 	Spread       []Spread  `json:"spread,omitempty"`
+	// Features are what a kubelet must allow or support to admit it, such as a sysctl.
+	// They do not limit placement until one has refused it.
+	Features []string `json:"features,omitempty"`
 	// Claims says that it has volume claims or resource claims. Its cluster reads
 	// them, adds to the requests, and fills in the next two.
 	Claims bool `json:"claims,omitempty"`
@@ -101,8 +104,38 @@ func NeedsOf(pod *corev1.Pod) Needs {
 			})
 		}
 	}
+	needs.Features = features(spec)
 	needs.Claims = len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, IsClaim)
 	return needs
+}
+
+func features(spec *corev1.PodSpec) (list []string) {
+	addProfile := func(profile *corev1.AppArmorProfile) {
+		if profile != nil {
+			list = append(list, "AppArmor "+ptr.Deref(profile.LocalhostProfile, string(profile.Type)))
+		}
+	}
+	if spec.OS != nil {
+		list = append(list, "OS "+string(spec.OS.Name))
+	}
+	if security := spec.SecurityContext; security != nil {
+		addProfile(security.AppArmorProfile)
+		for _, sysctl := range security.Sysctls {
+			list = append(list, "sysctl "+sysctl.Name)
+		}
+		if policy := security.SupplementalGroupsPolicy; policy != nil {
+			list = append(list, "supplementalGroupsPolicy "+string(*policy))
+		}
+	}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			if security := containers[i].SecurityContext; security != nil {
+				addProfile(security.AppArmorProfile)
+			}
+		}
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
 }
 
 // IsClaim reports whether a volume comes by a PersistentVolumeClaim.

@@ -47,6 +47,10 @@ func (in Report) apply(s *step) bool {
 		if m := &s.Members[c.Rank]; m.Pod.UID == c.Pod && m.News(c.Status) && (s.State != events.StatePlaced || !c.Started) {
 			c.Started, c.Leaving = c.Started || m.Started, c.Leaving || m.Leaving
 			c.Message = clip(c.Message, maxMemberMessage)
+			c.StartedAt = cmp.Or(m.StartedAt, c.StartedAt)
+			if c.Started && c.Reason == events.ReasonLostRace { // its kubelet has restarted, and no longer admits it
+				c.Reason = events.ReasonMemberLost
+			}
 			m.Status = c.Status
 			changed = append(changed, c.Rank)
 			if s.Adopted() && c.State == events.MemberFailed && c.Reason == events.ReasonStartFailed {
@@ -78,10 +82,12 @@ func (s *step) tellMembers(ranks []int) {
 type ClusterLost struct {
 	Attempt int
 	Cluster string
+	// OnlyIfStopping leaves a submitted gang alone in the same way.
+	OnlyIfStopping bool
 }
 
 func (in ClusterLost) apply(s *step) bool {
-	if s.Adopted() && s.State != events.StateStopping {
+	if (s.Adopted() || in.OnlyIfStopping) && s.State != events.StateStopping {
 		return false
 	}
 	report := Report{Attempt: in.Attempt}
@@ -110,15 +116,6 @@ func (s *step) judge() {
 	default:
 		s.judgeStart()
 	}
-}
-
-// endedInTime reports whether a time limit fell only because word of the members' ends
-// came late, as it does after an outage.
-func (s *step) endedInTime() bool {
-	limit := s.TimeLimit()
-	return s.Reason == events.ReasonTimeLimitExceeded && limit > 0 && !slices.ContainsFunc(s.Members, func(m Member) bool {
-		return !m.State.Ended() || m.State == events.MemberStopped && !m.Preempted || m.EndedAt.After(s.StartedAt.Add(limit))
-	})
 }
 
 // judgeStart leaves exits for later, so that a gang which ends at once still
@@ -153,6 +150,8 @@ func (s *step) judgeRun() {
 	}
 
 	switch {
+	case s.outranLimit(fatal, finisher):
+		s.failAtLimit()
 	case fatal >= 0:
 		s.failFor(fatal)
 	case finisher < 0 && !s.allEnded():

@@ -24,6 +24,9 @@ const (
 // IsClaimRoom reports whether a resource's name has [ClaimPrefix].
 func IsClaimRoom(name string) bool { return strings.HasPrefix(name, ClaimPrefix) }
 
+// IsDevice reports whether a resource stands for resource claims, and is no request of a Pod's.
+func IsDevice(name string) bool { return IsClaimRoom(name) || strings.HasPrefix(name, DevicePrefix) }
+
 // ResourcesOf converts Kubernetes quantities, rounding up and dropping zeros.
 func ResourcesOf(list corev1.ResourceList) Resources {
 	r := Resources{}

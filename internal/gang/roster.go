@@ -2,9 +2,7 @@ package gang
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,6 +23,8 @@ type Pod struct {
 type Candidate struct {
 	Pod
 	Role int `json:"role,omitempty"`
+	// Node is set for one of a roster's Strays.
+	Node string `json:"node,omitempty"`
 }
 
 func (c Candidate) expected() bool { return c.UID == "" }
@@ -59,6 +59,8 @@ type Demand struct {
 	// Recurs says that if this workload goes, another of its name will follow, as for a
 	// group that its LeaderWorkerSet still wants.
 	Recurs bool `json:"recurs,omitempty"`
+	// Bare says that a bound Pod has no controller, so that nothing would make it again.
+	Bare bool `json:"bare,omitempty"`
 }
 
 func (d Demand) needed() int { return max(1, d.Min-d.Done) }
@@ -73,6 +75,10 @@ type Adoption struct {
 	Seq uint64 `json:"seq"`
 	// WaitingSince is when this attempt began to wait.
 	WaitingSince time.Time `json:"waitingSince"`
+	// Assembled says that the gang has been in line. TimedOut says that this attempt
+	// has waited for longer than its ScheduleTimeout.
+	Assembled bool `json:"assembled,omitempty"`
+	TimedOut  bool `json:"timedOut,omitempty"`
 }
 
 // Roster is a workload as its cluster has it now. The first one creates the gang.
@@ -91,11 +97,17 @@ type Roster struct {
 	// Pods are unbound, ungated and not being deleted. They are in the order of
 	// ranks, and those that the gang most needs come first.
 	Pods []Candidate `json:"pods,omitempty"`
+	// Strays are live Pods that Muster bound, and that the gang's record did not
+	// hold at StraysOf, an attempt's number. See takein.go.
+	Strays   []Candidate `json:"strays,omitempty"`
+	StraysOf int         `json:"straysOf,omitempty"`
+	// Domain is the value of the required topology label on the strays' nodes.
+	Domain string `json:"domain,omitempty"`
 	Demand
 }
 
 // Forms reports whether the workload should have a gang.
-func (in Roster) Forms() bool { return len(in.Pods) > 0 && !in.Phase.Over() }
+func (in Roster) Forms() bool { return len(in.Pods)+len(in.Strays) > 0 && !in.Phase.Over() }
 
 func (in Roster) apply(s *step) bool {
 	switch {
@@ -104,21 +116,28 @@ func (in Roster) apply(s *step) bool {
 		s.Adoption.WaitingSince = s.now
 	case !s.Adopted() || in.Seq < s.Adoption.Seq:
 		return false
+	case len(in.Strays) > 0 && in.StraysOf != s.Attempt:
+		return false // they may be members that have been stopped since
 	}
 	before := s.Record
 	in.Min = cmp.Or(in.Min, s.Adoption.Min) // a workload that is gone has none
 	s.Adoption.Seq, s.Adoption.Demand = in.Seq, in.Demand
 	if s.HoldsRoom() {
-		return in.applyPlaced(s, &before)
+		changed := in.applyPlaced(s, &before)
+		seated := in.seatStrays(s)
+		return changed || seated
 	}
-	if in.Phase.Over() || len(in.Pods) == 0 && in.Phase != PhaseOpen {
+	if len(in.Strays) > 0 {
+		in.resume(s)
+		return true
+	}
+	if in.Phase.Over() || len(in.Pods) == 0 && in.Phase != PhaseOpen && !s.assembled() {
 		s.endUnplaced()
 		return true
 	}
 
-	in.Spec.Queue, in.Spec.Name, in.Spec.Pool, in.Spec.Size = s.Queue, s.Name, s.Pool, s.Size
 	if len(in.Pods) > 0 { // the spec comes from the Pods
-		s.Spec = in.Spec
+		s.takeSpec(in.Spec)
 	}
 	s.Roles, s.Adoption.Pending = in.Roles, in.Pods
 	s.countNeeded()
@@ -133,6 +152,12 @@ func (in Roster) apply(s *step) bool {
 		s.lineUp()
 	}
 	return true
+}
+
+// takeSpec keeps what a gang has for life.
+func (s *step) takeSpec(spec Spec) {
+	spec.Queue, spec.Name, spec.Pool, spec.Size = s.Queue, s.Name, s.Pool, s.Size
+	s.Spec = spec
 }
 
 // countNeeded gives the roles the counts of the Pods that must start together.
@@ -208,54 +233,6 @@ func (s *step) roleLike(role Role) int {
 
 // same takes empty for nil, since a record has been through JSON and a roster may not have.
 func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
-
-// missing says why an adopted gang is not complete, or is empty.
-func (r *Record) missing() string {
-	a := &r.Adoption
-	if len(a.Pending) >= a.needed() && a.Obstacle == "" {
-		return ""
-	}
-	present := a.Done + len(slices.DeleteFunc(slices.Clone(a.Pending), Candidate.expected))
-	count := fmt.Sprintf("%d of %d Pods are present", present, max(a.Min, a.Done+1))
-	return strings.Join(slices.DeleteFunc([]string{count, a.Remark, a.Obstacle}, func(part string) bool { return part == "" }), "; ")
-}
-
-// lineUp puts an adopted gang in line if it is complete, and has it wait if not.
-func (s *step) lineUp() {
-	s.Run = Run{} // a Slurm job that was asked for may no longer suit
-	kind, timeout := events.Queued, s.ScheduleTimeout
-	if missing := s.missing(); missing != "" {
-		kind, timeout = events.Waiting, cmp.Or(timeout, s.AssemblyTimeout)
-		s.enter(events.StateWaiting, 0, events.ReasonMembersMissing, missing)
-	} else {
-		s.enter(events.StateQueued, 0, "", "")
-	}
-	if timeout > 0 {
-		s.Deadline = s.Adoption.WaitingSince.Add(timeout)
-	}
-	s.emit(kind).Deadline = s.Deadline
-}
-
-// endUnplaced ends a gang that holds nothing, and whose workload wants nothing.
-func (s *step) endUnplaced() {
-	switch a := &s.Adoption; a.Phase {
-	case PhaseSucceeded:
-		s.finish(events.StateSucceeded, "", "")
-	case PhaseFailed:
-		s.finish(events.StateFailed, events.ReasonMemberFailed, a.Cause)
-	default:
-		s.finish(events.StateCancelled, events.ReasonWithdrawn, cmp.Or(a.Cause, "none of its Pods is left"))
-	}
-}
-
-// timeOut ends an adopted gang that has waited as long as it may.
-func (s *step) timeOut() {
-	reason, timeout := events.ReasonScheduleTimeout, s.ScheduleTimeout
-	if timeout == 0 {
-		reason, timeout = events.ReasonAssemblyTimeout, s.AssemblyTimeout
-	}
-	s.finish(events.StateFailed, reason, fmt.Sprintf("not placed within %s: %s", timeout, cmp.Or(s.Message, "it was in line")))
-}
 
 // giveSlots hands each member of a new placement the first pending Pod of its role.
 func (s *step) giveSlots() {

@@ -70,7 +70,7 @@ type Spec struct {
 	Endless bool `json:"endless,omitempty"`
 	// Indivisible says that its extras are not to be preempted singly.
 	Indivisible bool `json:"indivisible,omitempty"`
-	// ScheduleTimeout, unless it is 0, is how long an attempt may wait to be placed.
+	// ScheduleTimeout, unless it is 0, is how long an attempt waits to be placed before that is reported.
 	ScheduleTimeout time.Duration `json:"scheduleTimeout,omitempty"`
 }
 

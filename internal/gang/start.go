@@ -2,6 +2,7 @@ package gang
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 )
@@ -124,6 +125,7 @@ func (in Bound) apply(s *step) bool {
 	}
 	s.Bound = with(s.Bound, in.Cluster)
 	if len(s.Bound) == len(s.Clusters) {
+		s.Deadline = time.Time{} // only the cluster can tell a slow start from a stalled one; see [Stalled]
 		s.emit(events.Bound)
 		if len(s.Adoption.Pending) > 0 {
 			s.tellJoiners()
@@ -136,15 +138,13 @@ func (in Bound) apply(s *step) bool {
 
 // runIfStarted moves to running once every cluster is bound and the minimum has started.
 func (s *step) runIfStarted() {
-	if s.State != events.StateBinding || !s.HandedOver() || slices.ContainsFunc(s.Members, func(m Member) bool { return !m.Extra && !m.Started }) {
+	awaited := func(m Member) bool { return !m.Extra && !m.Started && !m.Released }
+	if s.State != events.StateBinding || !s.HandedOver() || slices.ContainsFunc(s.Members, awaited) {
 		return
 	}
-	limit := s.TimeLimit()
-	if s.Adopted() {
-		limit = 0 // each Pod has its own, which its kubelet enforces
-	}
-	s.StartedAt = s.now
-	s.enter(events.StateRunning, limit, "", "")
+	s.StartedAt = s.lastStart()
+	s.enter(events.StateRunning, 0, "", "")
+	s.Deadline = s.limitEnds()
 	s.emit(events.Running).Deadline = s.Deadline
 }
 

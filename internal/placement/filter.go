@@ -24,6 +24,7 @@ const (
 	unlabelled
 	cordoned
 	tainted
+	refused
 )
 
 // filter is a shape's verdict on each node. It is nil if all are allowed.
@@ -33,6 +34,9 @@ func (f filter) allows(node int) bool { return f == nil || f[node] == allowed }
 
 func (c *catalogue) filter(needs gang.Needs, labels []string) filter {
 	key := append(appendConstraints(nil, &needs), strings.Join(labels, ",")...)
+	if c.refusing { // refusals go by requests too
+		key = appendNeeds(append(key, '\n'), &needs)
+	}
 	if key == nil && !c.restricted {
 		return nil
 	}
@@ -67,6 +71,8 @@ func newFilter(needs gang.Needs, labels []string, nodes []*node) (f filter) {
 			why = cordoned
 		case repels(n.Taints, needs.Tolerations):
 			why = tainted
+		case n.Refusal(&needs) != nil:
+			why = refused
 		default:
 			continue
 		}

@@ -22,6 +22,7 @@ type Node struct {
 	Taints   []corev1.Taint    `json:"taints,omitempty"`
 	// Allocatable may limit the number of members, as "pods".
 	Allocatable gang.Resources `json:"allocatable"`
+	Refusals    []Refusal      `json:"refusals,omitempty"`
 }
 
 // node outlives its absence from an inventory, so that what is booked on it
@@ -108,6 +109,7 @@ type inventory struct {
 	allocatable []int64   // by node, then resource
 	total       []float64 // by resource; 0 for those that are no part of a share, such as pods
 	restricted  bool      // some node is cordoned or tainted
+	refusing    bool      // some node has refusals
 	hierarchy   []string
 	layouts     map[layoutKey]*layout
 	partitions  map[string]*partition
@@ -124,6 +126,7 @@ func newInventory(clusters map[string]*cluster, hierarchy []string) *inventory {
 			if n.index = -1; n.Ready {
 				n.index, inv.nodes = len(inv.nodes), append(inv.nodes, n)
 				inv.restricted = inv.restricted || n.Cordoned || len(n.Taints) > 0
+				inv.refusing = inv.refusing || len(n.Refusals) > 0
 			}
 		}
 	}

@@ -69,6 +69,9 @@ func (e *Engine) judge(f *form) (events.Reason, string) {
 		return f.obstacle.Reason, f.obstacle.Message
 	}
 	reason, message := e.neverFits(f)
+	if avoidance := e.avoidance(f); reason != "" && avoidance != "" {
+		return events.ReasonNodesAvoided, avoidance
+	}
 	if f.overTied && (reason == events.ReasonNeverFits || reason == events.ReasonNoMatchingNodes) {
 		return events.ReasonUnsupportedConstraint, fmt.Sprintf("Muster honours Pod affinity between a gang's roles only by putting the whole gang in one %s; %s",
 			f.topology.Required, message)

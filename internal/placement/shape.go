@@ -97,12 +97,12 @@ func appendNeeds(key []byte, needs *gang.Needs) []byte {
 
 // appendConstraints leaves out Pod terms and ports, which count as ties.
 func appendConstraints(key []byte, needs *gang.Needs) []byte {
-	if len(needs.NodeSelector)+len(needs.Tolerations)+len(needs.Cluster)+len(needs.Access)+len(needs.Spread)+len(needs.Awaited)+len(needs.Unsupported) == 0 && needs.NodeAffinity == nil {
+	if len(needs.NodeSelector)+len(needs.Tolerations)+len(needs.Cluster)+len(needs.Access)+len(needs.Spread)+len(needs.Features)+len(needs.Awaited)+len(needs.Unsupported) == 0 && needs.NodeAffinity == nil {
 		return key
 	}
 	encoded, _ := json.Marshal(gang.Needs{ // it was decoded from JSON
 		NodeSelector: needs.NodeSelector, NodeAffinity: needs.NodeAffinity, Tolerations: needs.Tolerations,
-		Cluster: needs.Cluster, Access: needs.Access, Spread: needs.Spread, Awaited: needs.Awaited, Unsupported: needs.Unsupported,
+		Cluster: needs.Cluster, Access: needs.Access, Spread: needs.Spread, Features: needs.Features, Awaited: needs.Awaited, Unsupported: needs.Unsupported,
 	})
 	return append(key, encoded...)
 }

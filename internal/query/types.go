@@ -183,6 +183,16 @@ type LogPage struct {
 type LogChunk struct {
 	Rank int    `json:"rank"`
 	Data []byte `json:"data"`
+	// Skip is how far the member's offset moves beyond the length of Data.
+	Skip int64 `json:"skip,omitempty"`
+}
+
+// LogTail is the end of the output of a member whose Pod Muster deleted.
+type LogTail struct {
+	Rank int `json:"rank"`
+	// Start is the offset of Data in the whole output.
+	Start int64  `json:"start,omitempty"`
+	Data  []byte `json:"data"`
 }
 
 // LogChunkOverhead is about what a chunk adds to a reply, beyond its data.

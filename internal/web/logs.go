@@ -67,7 +67,7 @@ func (s *Server) logs(ctx context.Context, in *logsInput) (logPage, error) {
 			data = chunk.Data
 		}
 		if len(data) > 0 {
-			at.offsets[chunk.Rank] += int64(len(data))
+			at.offsets[chunk.Rank] += int64(len(data)) + chunk.Skip
 			p.Chunks = append(p.Chunks, logChunk{chunk.Rank, strings.ToValidUTF8(string(data), "\ufffd")})
 		}
 	}

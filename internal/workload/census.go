@@ -31,8 +31,12 @@ func (s *reading) count(pod *corev1.Pod) {
 	case pod.DeletionTimestamp != nil:
 	case !s.ours(pod.Spec.SchedulerName):
 		s.foreign = append(s.foreign, pod)
+	case s.isStray(pod):
+		s.Waiting = append(s.Waiting, pod) // it needs a role, and the same checks
 	case pod.Spec.NodeName != "":
-		if s.bound = append(s.bound, pod); s.Objects.HeldFor(pod) == "" {
+		s.bound = append(s.bound, pod)
+		s.Roster.Bare = s.Roster.Bare || controller(pod).UID == ""
+		if s.Objects.HeldFor(pod) == "" {
 			s.unheld++
 		}
 	case len(pod.Spec.SchedulingGates) > 0:
@@ -40,6 +44,11 @@ func (s *reading) count(pod *corev1.Pod) {
 	default:
 		s.Waiting = append(s.Waiting, pod)
 	}
+}
+
+// isStray is false on a Slurm pool, where a gang cannot run without its own job.
+func (s *reading) isStray(pod *corev1.Pod) bool {
+	return s.Stray != nil && s.pool.Slurm == nil && pod.Spec.NodeName != "" && s.Objects.HeldFor(pod) == s.workload.UID && s.Stray(pod)
 }
 
 // live counts the Pods that have not finished and are not being deleted.

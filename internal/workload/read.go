@@ -142,10 +142,14 @@ func (s *reading) checkExists() {
 		s.withdraw("%s does not exist%s", s.title(), s.kind.advice)
 	case s.definer != nil && !s.current():
 		s.withdraw("%s was deleted, and another has its name", s.title())
-	case s.definer == nil || s.definer.GetDeletionTimestamp() != nil:
+	case s.definer == nil || s.definer.GetDeletionTimestamp() != nil && !s.outlivesDeletion():
 		s.withdraw("%s was deleted", s.title())
 	}
 }
+
+// outlivesDeletion is true of a group that a finalizer keeps until its Pods have finished.
+// They cannot finish unless they are placed.
+func (s *reading) outlivesDeletion() bool { return !s.kind.byOwner && !s.kind.byPod && s.live() > 0 }
 
 // checkPresence explains missing Pods, where the Pods that exist can.
 func (s *reading) checkPresence() {

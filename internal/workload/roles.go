@@ -38,10 +38,19 @@ func (s *reading) listPods() {
 				s.addRole(roles[i], pod)
 			}
 		}
-		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: s.slot(pod)}, Role: last})
+		candidate := gang.Candidate{Pod: gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: s.slot(pod)}, Role: last}
+		if pod.UID == "" || pod.Spec.NodeName == "" {
+			roster.Pods = append(roster.Pods, candidate)
+			continue
+		}
+		candidate.Node = pod.Spec.NodeName
+		roster.Strays = append(roster.Strays, candidate)
+		if node := s.Objects.Node(candidate.Node); node != nil {
+			roster.Domain = node.Labels[roster.Spec.Topology.Required]
+		}
 	}
 	// The expected are among the needed, whatever the surplus.
-	if waiting, needed := len(s.Waiting), max(roster.Min-roster.Done-len(s.expected), 1); needed < waiting {
+	if waiting, needed := len(s.Waiting)-len(roster.Strays), max(roster.Min-roster.Done-len(s.expected), 1); needed < waiting {
 		roster.Pods = slices.Concat(roster.Pods[:needed], roster.Pods[waiting:], roster.Pods[needed:waiting])
 	}
 }

@@ -39,6 +39,9 @@ type Reader struct {
 	Config  *config.Config
 	Cluster config.Cluster
 	Objects Objects
+	// Stray, if it is set, reports whether a Pod that was bound for the workload is
+	// missing from its gang's record. The roster then lists it, to be taken in.
+	Stray func(*corev1.Pod) bool
 }
 
 // Identify is the workload that has the key now. Its UID is empty if the object

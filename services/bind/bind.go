@@ -123,16 +123,5 @@ func (b *binder) sweep() service.Loop {
 		}
 		return nil
 	})
-	return func(ctx context.Context) error { return errors.Join(gangs(ctx), b.stopStrays(ctx)) }
-}
-
-func (b *binder) stopStrays(ctx context.Context) error {
-	strays, err := cluster.Strays(ctx, b.cluster, b.Store.Live)
-	errs := []error{err}
-	for attempt, members := range strays {
-		b.Log.Warn("stopping members that their gang has given up", "attempt", attempt, "members", len(members))
-		_, err := b.cluster.Stop(ctx, attempt, members)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+	return func(ctx context.Context) error { return errors.Join(gangs(ctx), b.sweepStrays(ctx)) }
 }

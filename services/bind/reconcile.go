@@ -9,6 +9,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/query"
 )
 
 // pendingPoll is how often a start that waits for its cluster is tried again.
@@ -20,6 +21,9 @@ func (b *binder) reconcile(ctx context.Context, ref gang.Ref, read cluster.Live)
 	defer func() { _ = b.working.UnlockKey(ref.ID) }() // it has no error to give
 
 	r, err := read(ctx, ref)
+	if err == nil {
+		r, err = b.takeIn(ctx, r)
+	}
 	// Each turn that leaves the state as it is has given up an extra.
 	for err == nil && r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
 		r, err = b.advance(ctx, &r, func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
@@ -84,7 +88,7 @@ func (b *binder) stop(ctx context.Context, r *gang.Record) error {
 	if len(members) == 0 {
 		return nil
 	}
-	gone, err := b.cluster.Stop(ctx, cluster.AttemptOf(r), members)
+	gone, err := b.stopMembers(ctx, cluster.AttemptOf(r), members)
 	if len(gone) == 0 {
 		return err
 	}
@@ -96,4 +100,17 @@ func (b *binder) stop(ctx context.Context, r *gang.Record) error {
 	}
 	_, reportErr := b.Store.Apply(ctx, r.Ref(), report)
 	return errors.Join(err, reportErr)
+}
+
+// stopMembers first keeps the output that would go with the members' Pods.
+func (b *binder) stopMembers(ctx context.Context, a cluster.Attempt, members []cluster.Handle) (gone []int, err error) {
+	if shared, ok := b.cluster.(cluster.Shared); ok {
+		err := shared.KeepLogs(ctx, a, members, func(ctx context.Context, tail query.LogTail) error {
+			return b.Store.KeepLog(ctx, a.Ref, a.Number, tail)
+		})
+		if err != nil {
+			b.Log.Warn("stopping members whose output could not all be kept", "attempt", a, "error", err)
+		}
+	}
+	return b.cluster.Stop(ctx, a, members)
 }

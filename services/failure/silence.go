@@ -1,7 +1,9 @@
 package failure
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/config"
@@ -9,6 +11,9 @@ import (
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 )
+
+// closeAfter is how long a cluster is silent before its nodes are closed, if no clusterTimeout is set.
+const closeAfter = 10 * time.Minute
 
 // listenToAll includes clusters that have left the configuration with gangs still on them.
 func (j judge) listenToAll(ctx context.Context) error {
@@ -36,7 +41,8 @@ func (j judge) listenToAll(ctx context.Context) error {
 // the timeout. It counts looks, not time, and starts again after any break with
 // NATS, or an outage or a pause of this process would fail every gang.
 func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
-	interval := min(j.Config.ClusterTimeout/4, 15*time.Second)
+	timeout := cmp.Or(j.Config.ClusterTimeout, closeAfter)
+	interval := min(timeout/4, 15*time.Second)
 	var silent time.Duration
 	var connection uint64
 	return service.Every(interval, func(ctx context.Context) error {
@@ -48,7 +54,7 @@ func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
 			silent, connection = 0, reconnects
 			return nil
 		}
-		if silent += interval; silent <= j.Config.ClusterTimeout {
+		if silent += interval; silent <= timeout {
 			return nil
 		}
 		silent = 0
@@ -64,8 +70,12 @@ func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
 }
 
 // giveUp closes the nodes before it frees them, so that nothing is placed there.
+//
+// Silence says nothing of the members: bind and observe may only have been scaled down. So a gang
+// that is not stopping is given up only if the operator has set a timeout, or removed the cluster.
 func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
-	j.Log.Error("giving up a silent cluster", "cluster", cluster.Name, "timeout", j.Config.ClusterTimeout)
+	chosen := j.Config.ClusterTimeout > 0 || !slices.ContainsFunc(j.Config.Clusters, func(c config.Cluster) bool { return c.Name == cluster.Name })
+	j.Log.Error("closing the nodes of a silent cluster", "cluster", cluster.Name, "givingUpMembers", chosen)
 	if err := j.Store.CloseNodes(ctx, cluster.Pool, cluster.Name); err != nil {
 		return err
 	}
@@ -74,10 +84,10 @@ func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
 		if !r.EverOn(cluster.Name) {
 			return nil
 		}
-		r, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name})
+		r, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name, OnlyIfStopping: !chosen})
 		if err != nil {
 			return err
 		}
-		return j.Store.TimeStart(ctx, &r) // an adopted gang goes on, with no owner to sweep it
+		return j.Store.TimeStart(ctx, &r) // a gang that is spared goes on, with no owner to sweep it
 	})
 }

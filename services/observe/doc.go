@@ -8,6 +8,7 @@
 // rejected verdict for a workload with faults; and answers to requests for logs,
 // and for what a local cluster's members have used.
 // Writes the cluster's inventory of nodes, and their occupants; rosters too large for a message;
-// the timer of a start that lasts until a sweep; and the record of a submitted gang whose
-// claims it has read, which emits queued again.
+// the timer of a start that lasts until a sweep; the record of a submitted gang whose
+// claims it has read, which emits queued again; and that of a gang whose start has stalled, which
+// emits stopping.
 package observe

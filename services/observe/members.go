@@ -43,7 +43,38 @@ func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 	}
 	// Earlier ends go first, so that a later batch never holds the first failure.
 	slices.SortStableFunc(changes, func(a, b gang.Change) int { return a.EndedAt.Compare(b.EndedAt) })
-	return o.report(ctx, ref, r.Attempt, changes)
+	if err := o.report(ctx, ref, r.Attempt, changes); err != nil {
+		return err
+	}
+	return o.timeStart(ctx, &r, observed)
+}
+
+// stallCheck is the longest pause between two looks at a start that is under way.
+const stallCheck = 5 * time.Second
+
+// timeStart tells a gang of the members that make no progress, and looks again while any is starting.
+func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[int]gang.Status) (err error) {
+	ranks := slices.DeleteFunc(r.Starting(o.settings.Name), func(rank int) bool {
+		return !r.Members[rank].Expected && observed[rank].State != events.MemberPending
+	})
+	if len(ranks) == 0 {
+		return nil
+	}
+	o.gangs.AddAfter(r.Ref(), min(r.StartTimeout/4, stallCheck))
+	stalled := gang.Stalled{Attempt: r.Attempt}
+	switch {
+	case o.shared != nil:
+		stalled.Members, err = o.shared.Stalls(ctx, r, ranks)
+	case time.Since(r.Since) >= r.StartTimeout:
+		for _, rank := range ranks {
+			stalled.Members = append(stalled.Members, gang.Stall{Rank: rank, Message: "cluster " + o.settings.Name + " has not launched it"})
+		}
+	}
+	if err != nil || len(stalled.Members) == 0 {
+		return err
+	}
+	_, err = o.Store.Apply(ctx, r.Ref(), stalled)
+	return err
 }
 
 // read saves a call for the first look at a start, which is the only one that most gangs need.

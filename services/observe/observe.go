@@ -53,6 +53,7 @@ type observer struct {
 	shared    cluster.Shared
 	workloads hints.Queue[events.Workload]
 	claimants *claimants
+	kept      *keptLogs
 }
 
 func (o *observer) own(ctx context.Context) {
@@ -69,6 +70,7 @@ func (o *observer) own(ctx context.Context) {
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {
 		o.shared, o.workloads, delay = shared, hints.New[events.Workload](ctx), gather
+		o.kept = newKeptLogs(o.Store)
 		kinds = append(kinds, events.Members, events.Unschedulable, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
 		loops = append(loops, o.followClaims(ctx)...)
 		loops = append(loops, o.workloads.Follow(o.Log, lookers, o.lookAtWorkload), func(ctx context.Context) error {
@@ -115,8 +117,4 @@ func (o *observer) sweep() service.Loop {
 		}
 		return nil
 	})
-}
-
-func (o *observer) logs(ctx context.Context, _ string, r query.ClusterLogsRequest) ([]query.LogChunk, error) {
-	return o.cluster.Logs(ctx, cluster.Attempt{Ref: gang.Ref{Queue: r.Queue, ID: r.ID}, Number: r.Attempt}, r.LogCursor, r.Limit)
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/service"
 	"github.com/muster-scheduler/muster/internal/store"
 )
@@ -68,48 +69,95 @@ func (o *observer) reportRoom(ctx context.Context) error {
 	return loops.Wait()
 }
 
-// writeRoom writes occupants before nodes, so that no node is ever seen as emptier
-// than it is. A node with a stray on it stays closed until that is gone, because no
-// record books the stray's room.
+// Strays are looked for again soon while there are any, since most are about to be stopped or taken in.
+const (
+	strayPause    = time.Second / 4
+	maxStrayPause = time.Minute
+)
+
+// writeRoom writes occupants before nodes, so that no node is ever seen as emptier than it is.
 func (o *observer) writeRoom(ctx context.Context, changes *stale) error {
-	var closed map[string]bool
-	var strayHunt <-chan time.Time
+	var strays map[cluster.Attempt][]cluster.Handle
+	var strayHunt, refusalEnds <-chan time.Time
+	var pause time.Duration
 	reporter := o.Store.Reporter(o.settings.Pool, o.settings.Name)
 	for {
-		inventory, shards := changes.take()
 		if strayHunt == nil {
-			strays, err := cluster.Strays(ctx, o.cluster, o.Store.Live)
+			found, err := cluster.Strays(ctx, o.cluster, o.Store.Known)
 			if err != nil {
 				return err
 			}
-			inventory, closed, strayHunt = true, map[string]bool{}, time.After(time.Minute)
-			for _, members := range strays {
-				strayHunt = time.After(time.Second / 4)
-				for _, m := range members {
-					closed[m.Node] = true
-				}
-			}
+			changes.mark(true, o.shardsOf(strays, found)...)
+			strays, pause = found, pauseFor(found, pause)
+			strayHunt = time.After(pause)
 		}
-		if err := o.writeOccupants(ctx, shards); err != nil {
+		inventory, shards := changes.take()
+		if err := o.writeOccupants(ctx, shards, strays); err != nil {
 			return err
 		}
 		if inventory {
-			if err := o.writeInventory(ctx, reporter, closed); err != nil {
+			nodes, err := o.writeInventory(ctx, reporter, strays)
+			if err != nil {
 				return err
 			}
+			refusalEnds = firstRefusalEnd(nodes)
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-strayHunt:
 			strayHunt = nil
+		case <-refusalEnds:
+			changes.mark(true)
 		case <-changes.wake:
 			time.Sleep(gather)
 		}
 	}
 }
 
-func (o *observer) writeOccupants(ctx context.Context, shards []int) error {
+// pauseFor grows while the only strays are ones that are left running, which may be for weeks.
+func pauseFor(strays map[cluster.Attempt][]cluster.Handle, last time.Duration) time.Duration {
+	if len(strays) == 0 {
+		return maxStrayPause
+	}
+	for _, members := range strays {
+		if slices.ContainsFunc(members, func(m cluster.Handle) bool { return m.Stopping }) {
+			return strayPause
+		}
+	}
+	return min(max(last+last/2, strayPause), maxStrayPause)
+}
+
+// shardsOf are those whose occupants include the strays.
+func (o *observer) shardsOf(lists ...map[cluster.Attempt][]cluster.Handle) (shards []int) {
+	if o.shared == nil {
+		return nil
+	}
+	for _, strays := range lists {
+		for _, members := range strays {
+			for _, m := range members {
+				shards = append(shards, store.ShardOf(m.Node))
+			}
+		}
+	}
+	return shards
+}
+
+// firstRefusalEnd is nil, and so never ready, if no node has a refusal.
+func firstRefusalEnd(nodes []placement.Node) <-chan time.Time {
+	var ends []time.Time
+	for i := range nodes {
+		for _, refusal := range nodes[i].Refusals {
+			ends = append(ends, refusal.Until)
+		}
+	}
+	if len(ends) == 0 {
+		return nil
+	}
+	return time.After(time.Until(slices.MinFunc(ends, time.Time.Compare)))
+}
+
+func (o *observer) writeOccupants(ctx context.Context, shards []int, strays map[cluster.Attempt][]cluster.Handle) error {
 	if len(shards) == 0 {
 		return nil
 	}
@@ -117,16 +165,24 @@ func (o *observer) writeOccupants(ctx context.Context, shards []int) error {
 	for _, shard := range shards {
 		byShard[shard] = store.Occupants{}
 	}
-	for node, occupants := range o.shared.Occupants(func(node string) bool { return byShard[store.ShardOf(node)] != nil }) {
+	for node, occupants := range o.shared.Occupants(func(node string) bool { return byShard[store.ShardOf(node)] != nil }, strays) {
 		byShard[store.ShardOf(node)][node] = occupants
 	}
 	return o.Store.SetOccupants(ctx, o.settings.Pool, o.settings.Name, byShard)
 }
 
-func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, closed map[string]bool) error {
+// writeInventory closes a node that has a stray, because no record books the stray's room.
+// A shared cluster counts those that are left running as occupants instead.
+func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, strays map[cluster.Attempt][]cluster.Handle) ([]placement.Node, error) {
+	closed := map[string]bool{}
+	for _, members := range strays {
+		for _, m := range members {
+			closed[m.Node] = closed[m.Node] || m.Stopping || o.shared == nil
+		}
+	}
 	nodes, err := o.cluster.Nodes(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	inventory := store.Inventory{Nodes: slices.Clone(nodes)}
 	for i := range inventory.Nodes {
@@ -136,5 +192,5 @@ func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter,
 	if o.shared != nil {
 		inventory.Budgets = o.shared.Budgets()
 	}
-	return reporter.Report(ctx, inventory)
+	return nodes, reporter.Report(ctx, inventory)
 }

@@ -38,7 +38,7 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 	if last.State == events.StateBinding && !last.HandedOver() {
 		return nil
 	}
-	reading := o.shared.Read(w)
+	reading := o.shared.Read(w, &last)
 	if err := o.reject(ctx, w, reading); err != nil {
 		return err
 	}

@@ -224,6 +224,9 @@ func trimPod(pod *corev1.Pod) {
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+			if security := c.SecurityContext; security != nil && security.AppArmorProfile != nil {
+				containers[i].SecurityContext = &corev1.SecurityContext{AppArmorProfile: security.AppArmorProfile}
+			}
 		}
 	}
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !gang.IsClaim(v) })

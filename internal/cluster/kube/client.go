@@ -31,6 +31,7 @@ const callTimeout = 30 * time.Second
 type client struct {
 	core, policy, networking, storage, resource rest.Interface
 	dynamic                                     dynamic.Interface
+	parameters                                  runtime.ParameterCodec
 	// Reading logs must never hold up starts and stops.
 	writers, readers slots
 }
@@ -66,6 +67,7 @@ func newClient(settings *config.Kubernetes) (*client, error) {
 		core: group("/api", corev1.SchemeGroupVersion), policy: group("/apis", policyv1.SchemeGroupVersion),
 		networking: group("/apis", networkingv1.SchemeGroupVersion), storage: group("/apis", storagev1.SchemeGroupVersion),
 		resource: group("/apis", resourcev1.SchemeGroupVersion), writers: newSlots(), readers: newSlots(),
+		parameters: runtime.NewParameterCodec(scheme),
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(base, transport)
 	return c, errors.Join(append(errs, err)...)
@@ -113,6 +115,23 @@ func (c *client) setCondition(ctx context.Context, pod *corev1.Pod, unchanged me
 	}{unchanged, corev1.PodStatus{Conditions: []corev1.PodCondition{condition}}}
 	return do(ctx, c.core.Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 		SubResource("status").Body(mustJSON(patch))).Error()
+}
+
+// metadataPatch is a strategic merge patch of an object's metadata. A nil label is removed.
+type metadataPatch struct {
+	UID               types.UID          `json:"uid"`
+	Labels            map[string]*string `json:"labels,omitempty"`
+	Annotations       map[string]string  `json:"annotations,omitempty"`
+	WithoutFinalizers []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+}
+
+// patchPod fails on a namesake.
+func (c *client) patchPod(ctx context.Context, pod *corev1.Pod, change metadataPatch) error {
+	change.UID = pod.UID
+	patch := struct {
+		Metadata metadataPatch `json:"metadata"`
+	}{change}
+	return do(ctx, c.core.Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(mustJSON(patch))).Error()
 }
 
 // refusal is the API server's reason for refusing a call for good.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
 	"github.com/muster-scheduler/muster/internal/workload"
 )
 
@@ -46,6 +47,12 @@ func (c *Cluster) confirm(ctx context.Context, a cluster.Attempt, members []clus
 // confirmRoom says why a node cannot take its members. The cache may be behind the
 // one that the placement came from, so only the API server can say no.
 func (c *Cluster) confirmRoom(ctx context.Context, a cluster.Attempt, name string, members []cluster.Member) (string, error) {
+	refusing := placement.Node{Refusals: c.refusals.on(name, time.Now())}
+	for _, m := range members {
+		if r := refusing.Refusal(&m.Role().Needs); r != nil {
+			return "its node's kubelet has just refused such a Pod, with " + r.Reason, nil
+		}
+	}
 	if lack(a, c.nodes.Get("", name), c.pods.by(byNode, name), members) == "" {
 		return "", nil
 	}
@@ -75,7 +82,7 @@ func lack(a cluster.Attempt, node *corev1.Node, pods []*corev1.Pod, members []cl
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[name] > left[name] && !gang.IsClaimRoom(name) && !strings.HasPrefix(name, gang.DevicePrefix) { // the allocator checks those
+		if wanted[name] > left[name] && !gang.IsDevice(name) { // the allocator checks those
 			return fmt.Sprintf("its node has %s %s left, and %s is needed", gang.Quantity(name, max(left[name], 0)), name, gang.Quantity(name, wanted[name]))
 		}
 	}

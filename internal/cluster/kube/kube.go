@@ -30,6 +30,7 @@ const (
 	byClaims   = "claims"
 	byNode     = "node"
 	byAttempt  = "attempt"
+	byGang     = "gang" // the id, of Pods that Muster created and bound
 	byWorkload = "workload"
 	byAsking   = "asking" // the workload, of Pods that ask for Muster
 	byParent   = "parent" // of a workload's object
@@ -59,7 +60,11 @@ type Cluster struct {
 	// departed has members' Pods as they ended, or as they were last seen before
 	// their deletion, for a look that comes after it.
 	departed *lru.Cache
+	progress *progress
+	refusals *refusals
 	teller   *teller
+	// following has a place for each log that is being followed to its end.
+	following chan struct{}
 }
 
 var _ cluster.Shared = (*Cluster)(nil)
@@ -73,19 +78,31 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 	}
 	c := &Cluster{
 		client: api, name: own.Name, settings: own.Kubernetes, config: settings, installation: installation, log: log,
-		departed: lru.New(1 << 14), teller: newTeller(),
+		departed: lru.New(1 << 14), progress: newProgress(), refusals: newRefusals(), teller: newTeller(),
+		following: make(chan struct{}, maxFollowed),
 		workloads: map[workload.Key]*informer[*unstructured.Unstructured]{},
 	}
 	c.slurm = settings.Pool(own.Pool).Slurm != nil
 	c.reader = workload.Reader{Config: settings, Cluster: own, Objects: objects{c}}
 	c.pods = builtIn(api.core, "pods", "", new(corev1.Pod), func(pod *corev1.Pod) {
 		trimPod(pod)
-		c.remember(pod) // here, because handlers run only after the cache has moved on
+		// These are here because handlers run only after the cache has moved on.
+		if a, h, ok := c.member(pod); ok {
+			c.remember(a, h, pod)
+			c.progress.note(pod, time.Now())
+			c.refusals.note(pod, time.Now())
+		}
 	}, indexes[*corev1.Pod]{
 		byNode: func(pod *corev1.Pod) string { return pod.Spec.NodeName },
 		byAttempt: func(pod *corev1.Pod) string {
 			if a, _, ok := c.member(pod); ok {
 				return a.String()
+			}
+			return ""
+		},
+		byGang: func(pod *corev1.Pod) string {
+			if a, h, ok := c.member(pod); ok && h.Pod.UID == "" && h.Node != "" {
+				return a.ID
 			}
 			return ""
 		},

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"net/http"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,18 +23,11 @@ const leastRead = 4096
 // Logs reads the container that kubectl would. The limit is shared out, so that a
 // loud member cannot hide the others.
 func (c *Cluster) Logs(ctx context.Context, a cluster.Attempt, from query.LogCursor, limit int) (chunks []query.LogChunk, err error) {
-	byRank := map[int]*corev1.Pod{}
-	var ranks []int
-	for _, pod := range c.pods.by(byAttempt, a.String()) {
-		if _, h, _ := c.member(pod); from.Rank != nil && h.Rank != *from.Rank || h.Node == "" {
-			continue
-		} else if other := byRank[h.Rank]; other == nil {
-			byRank[h.Rank], ranks = pod, append(ranks, h.Rank)
-		} else if other.CreationTimestamp.Before(&pod.CreationTimestamp) { // a replacement
-			byRank[h.Rank] = pod
-		}
+	byRank := c.withLogs(a)
+	if from.Rank != nil {
+		maps.DeleteFunc(byRank, func(rank int, _ *corev1.Pod) bool { return rank != *from.Rank })
 	}
-	slices.Sort(ranks)
+	ranks := slices.Sorted(maps.Keys(byRank))
 	share := max(limit/max(len(ranks), 1), leastRead)
 	for some := range slices.Chunk(ranks, inFlight) {
 		read := make([][]byte, len(some))
@@ -54,34 +48,74 @@ func (c *Cluster) Logs(ctx context.Context, a cluster.Attempt, from query.LogCur
 	return chunks, nil
 }
 
+// withLogs has each rank's newest Pod, unless that has been deleted and has ended. Its
+// containers, and their logs, may then be gone.
+func (c *Cluster) withLogs(a cluster.Attempt) map[int]*corev1.Pod {
+	byRank := map[int]*corev1.Pod{}
+	for _, pod := range c.pods.by(byAttempt, a.String()) {
+		_, h, _ := c.member(pod)
+		if h.Node == "" || pod.DeletionTimestamp != nil && finished(pod) {
+			continue
+		}
+		if other := byRank[h.Rank]; other == nil || other.CreationTimestamp.Before(&pod.CreationTimestamp) {
+			byRank[h.Rank] = pod
+		}
+	}
+	return byRank
+}
+
+// HasLogs has the ranks that [Cluster.Logs] reads.
+func (c *Cluster) HasLogs(a cluster.Attempt) map[int]bool {
+	ranks := map[int]bool{}
+	for rank := range c.withLogs(a) {
+		ranks[rank] = true
+	}
+	return ranks
+}
+
 // readLog reads from the start each time, since the API has no offset.
 func (c *Cluster) readLog(ctx context.Context, pod *corev1.Pod, offset, limit int64) ([]byte, error) {
-	if node := c.nodes.Get("", pod.Spec.NodeName); node == nil || !silentSince(node).IsZero() {
-		return nil, nil // nothing there would answer
-	}
-	container := cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
-	if i := slices.IndexFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
-	}); i >= 0 && !started(pod) {
-		container = pod.Status.InitContainerStatuses[i].Name
-	} else if !started(pod) {
-		return nil, nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	offset = max(offset, 0)
-	log, err := c.core.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").
-		Param("container", container).Param("limitBytes", strconv.FormatInt(offset+limit, 10)).Stream(ctx)
+	log, err := c.openLog(ctx, pod, corev1.PodLogOptions{LimitBytes: new(offset + limit)})
 	if err != nil {
-		// The Pod has gone since, or that container has not begun.
-		if ignore(err, apierrors.IsNotFound, apierrors.IsBadRequest) == nil {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("read the log of Pod %s/%s: %w", pod.Namespace, pod.Name, err)
+		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 	if _, err := io.CopyN(io.Discard, log, offset); err != nil {
 		return nil, ignore(err, func(err error) bool { return errors.Is(err, io.EOF) })
 	}
 	return io.ReadAll(io.LimitReader(log, limit))
+}
+
+// openLog gives an empty log where there is none to read.
+func (c *Cluster) openLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) (io.ReadCloser, error) {
+	options.Container = loggedContainer(pod)
+	node := c.nodes.Get("", pod.Spec.NodeName)
+	if options.Container == "" || node == nil || !silentSince(node).IsZero() {
+		return http.NoBody, nil
+	}
+	log, err := c.core.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").
+		VersionedParams(&options, c.parameters).Stream(ctx)
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsBadRequest(err): // the Pod has gone since, or that container has not begun
+		return http.NoBody, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the log of Pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	return log, nil
+}
+
+// loggedContainer is the default one, or an init container that has failed, or none.
+func loggedContainer(pod *corev1.Pod) string {
+	if started(pod) {
+		return cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
+	}
+	for _, s := range pod.Status.InitContainerStatuses {
+		if s.State.Terminated != nil && s.State.Terminated.ExitCode != 0 {
+			return s.Name
+		}
+	}
+	return ""
 }

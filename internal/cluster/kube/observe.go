@@ -18,14 +18,12 @@ func identity(a cluster.Attempt, h cluster.Handle) string {
 
 // remember keeps a member's Pod once it has ended or is being deleted. How it ended
 // by itself is never replaced, since a Pod that is deleted may end in any way.
-func (c *Cluster) remember(pod *corev1.Pod) {
+func (c *Cluster) remember(a cluster.Attempt, h cluster.Handle, pod *corev1.Pod) {
 	if !finished(pod) && pod.DeletionTimestamp == nil {
 		return
 	}
-	if a, h, ok := c.member(pod); ok {
-		if known := c.remembered(a, h); known == nil || known.DeletionTimestamp != nil {
-			c.departed.Add(identity(a, h), pod)
-		}
+	if known := c.remembered(a, h); known == nil || known.DeletionTimestamp != nil {
+		c.departed.Add(identity(a, h), pod)
 	}
 }
 
@@ -81,7 +79,7 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, members []clus
 		}
 		status := c.status(h, pod, gone)
 		if status.State.Ended() && (len(c.services.by(byPod, h.Namespace+"/"+nameOf(a, h))) > 0 || c.holdsDevices(a, pod)) {
-			status = living(status.Started)
+			status = living(pod)
 		}
 		statuses[h.Rank] = status
 	}
@@ -106,7 +104,7 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 	return follow(ctx,
 		c.pods.on(func(old, now *corev1.Pod) {
 			// A Pod's creation and its Binding are no news.
-			if pod := cmp.Or(now, old); now == nil || pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodPending || stuck(pod) != "" {
+			if pod := cmp.Or(now, old); now == nil || pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodPending || waitingError(pod) != nil {
 				if a, _, ok := c.member(pod); ok {
 					changed(a)
 				}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -14,6 +15,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/muster-scheduler/muster/internal/claims"
+	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/gang"
 	"github.com/muster-scheduler/muster/internal/placement"
 )
@@ -29,6 +31,7 @@ func (c *Cluster) Nodes(context.Context) (nodes []placement.Node, err error) {
 	for _, n := range slices.SortedFunc(slices.Values(c.nodes.All()), byName) {
 		node := nodeOf(n)
 		node.Allocatable.Add(devices[n.Name], 1)
+		node.Refusals = c.refusals.on(n.Name, time.Now())
 		nodes = append(nodes, node)
 	}
 	return nodes, nil
@@ -52,7 +55,13 @@ func readiness(n *corev1.Node) *corev1.NodeCondition {
 }
 
 // Occupants counts Pods that are being deleted, until they are gone.
-func (c *Cluster) Occupants(match func(node string) bool) map[string][]placement.Occupant {
+func (c *Cluster) Occupants(match func(node string) bool, strays map[cluster.Attempt][]cluster.Handle) map[string][]placement.Occupant {
+	unbooked := map[*corev1.Pod]bool{}
+	for a, members := range strays {
+		for _, h := range members {
+			unbooked[c.cached(a, h)] = true
+		}
+	}
 	occupants := map[string][]placement.Occupant{}
 	for _, node := range c.pods.GetIndexer().ListIndexFuncValues(byNode) {
 		if !match(node) {
@@ -61,6 +70,9 @@ func (c *Cluster) Occupants(match func(node string) bool) map[string][]placement
 		for _, pod := range slices.SortedFunc(slices.Values(c.pods.by(byNode, node)), byName) {
 			if o := c.occupant(pod); o != nil {
 				occupants[node] = append(occupants[node], *o)
+			}
+			if unbooked[pod] && !finished(pod) {
+				occupants[node] = append(occupants[node], c.whole(pod, booked(pod)))
 			}
 		}
 	}
@@ -104,19 +116,27 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 	}
 	requests := usage(pod)
 	if _, _, ok := c.member(pod); !ok {
-		requests[string(corev1.ResourcePods)]++
-		needs := gang.NeedsOf(pod)
-		o := &placement.Occupant{Namespace: pod.Namespace, Labels: pod.Labels, Requests: requests, HostPorts: needs.HostPorts, AntiAffinity: needs.AntiAffinity}
-		if c.slurm && gang.PinnedCPUs(&pod.Spec) > 0 {
-			o.Pinning = pod.Name
-		}
-		return o
+		return new(c.whole(pod, requests))
 	}
 	requests.Add(booked(pod), -1)
 	if maps.DeleteFunc(requests, func(_ string, excess int64) bool { return excess <= 0 }); len(requests) == 0 {
 		return nil
 	}
 	return &placement.Occupant{Requests: requests}
+}
+
+// whole is the occupant that stands for a Pod which no record books.
+func (c *Cluster) whole(pod *corev1.Pod, requests gang.Resources) placement.Occupant {
+	needs := gang.NeedsOf(pod)
+	o := placement.Occupant{
+		Namespace: pod.Namespace, Labels: pod.Labels, Requests: gang.Resources{string(corev1.ResourcePods): 1},
+		HostPorts: needs.HostPorts, AntiAffinity: needs.AntiAffinity,
+	}
+	o.Requests.Add(requests, 1)
+	if c.slurm && gang.PinnedCPUs(&pod.Spec) > 0 {
+		o.Pinning = pod.Name
+	}
+	return o
 }
 
 func usage(pod *corev1.Pod) gang.Resources {
@@ -164,6 +184,9 @@ func (c *Cluster) WatchRoom(ctx context.Context, inventory func(), occupants fun
 		}),
 		c.budgets.on(func(_, _ *policyv1.PodDisruptionBudget) { inventory() }),
 		c.pods.on(func(old, now *corev1.Pod) {
+			if now != nil && rejected(now) {
+				inventory()
+			}
 			// After a gap in the watch, the two may be namesakes on different nodes.
 			if same(c.occupant(old), c.occupant(now)) && (old == nil || now == nil || old.UID == now.UID) && usesDevices(old) == usesDevices(now) {
 				return

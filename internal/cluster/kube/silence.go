@@ -2,9 +2,11 @@ package kube
 
 import (
 	"context"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // silentSince is zero while the node's kubelet reports, even that it is not ready.
@@ -19,13 +21,55 @@ func silentSince(n *corev1.Node) time.Time {
 // ordinary deletion would wait for ever for the kubelet to confirm it.
 func (c *Cluster) giveUp(ctx context.Context, pod *corev1.Pod) (again time.Duration, err error) {
 	node := c.nodes.Get("", pod.Spec.NodeName)
-	if _, _, ours := c.member(pod); !ours || node == nil || silentSince(node).IsZero() {
+	a, h, ours := c.member(pod)
+	if !ours || node == nil || silentSince(node).IsZero() {
 		return 0, nil
-	} else if left := time.Until(silentSince(node).Add(*c.settings.NodeTimeout)); left > 0 {
+	}
+	timeout, healthy := *c.settings.NodeTimeout, pod.DeletionTimestamp == nil
+	if healthy {
+		timeout = max(timeout, toleratedSilence(pod))
+	}
+	if left := timeout - time.Since(silentSince(node)); left > 0 {
 		return left, nil
 	}
-	if node, err = get[corev1.Node](ctx, c.core, "nodes", "", node.Name); err != nil || node != nil && silentSince(node).IsZero() {
+	if healthy && mostAreSilent(c.nodes.All()) {
+		return recheck, c.event(ctx, reference(pod), a.String(), warning(reasonLeftRunning,
+			"its node has stopped reporting, but so have most others; the fault may be the control plane's, so it is left running"))
+	}
+	node, err = get[corev1.Node](ctx, c.core, "nodes", "", node.Name)
+	if err != nil || node != nil && silentSince(node).IsZero() {
 		return 0, err
 	}
+	if healthy {
+		h.Why = "its node has stopped reporting"
+		if err := c.disrupt(ctx, a, h, pod); err != nil {
+			return 0, err
+		}
+	}
 	return 0, c.delete(ctx, "pods", pod, new(int64(0)))
+}
+
+// defaultToleration is the one that admission gives every Pod, and so is not its owner's choice.
+const defaultToleration = 300
+
+// toleratedSilence is how long a Pod's owner wants it to stay on a node that is unreachable.
+func toleratedSilence(pod *corev1.Pod) (longest time.Duration) {
+	for _, t := range pod.Spec.Tolerations {
+		seconds := ptr.Deref(t.TolerationSeconds, math.MaxInt32)
+		if t.Key == corev1.TaintNodeUnreachable && t.Effect != corev1.TaintEffectNoSchedule && seconds != defaultToleration {
+			longest = max(longest, time.Duration(min(seconds, math.MaxInt32))*time.Second)
+		}
+	}
+	return longest
+}
+
+// mostAreSilent has the thresholds at which Kubernetes' node controller stops evicting.
+func mostAreSilent(nodes []*corev1.Node) bool {
+	silent := 0
+	for _, node := range nodes {
+		if !silentSince(node).IsZero() {
+			silent++
+		}
+	}
+	return silent > 1 && silent == len(nodes) || silent > 2 && 100*silent >= 55*len(nodes)
 }

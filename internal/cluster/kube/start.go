@@ -153,7 +153,8 @@ func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, member
 	refusals, _ := errors.AsType[cluster.Refusals](err)
 	for _, refused := range refusals {
 		if m := members[slices.IndexFunc(members, func(m cluster.Member) bool { return m.Rank == refused.Rank })]; m.Extra || m.Record.HandedOver() {
-			if _, err := c.stop(ctx, a, m.Handle); err != nil {
+			m.Why = "it could not start: " + refused.Why
+			if _, err := c.Stop(ctx, a, []cluster.Handle{m.Handle}); err != nil {
 				return err
 			}
 		}

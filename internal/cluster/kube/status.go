@@ -17,6 +17,9 @@ import (
 // missing is Armada's wording, which people search for.
 const missing = "Pod is unexpectedly missing in Kubernetes"
 
+// deadlineExceeded is the kubelet's reason for ending a Pod at its activeDeadlineSeconds.
+const deadlineExceeded = "DeadlineExceeded"
+
 // status says what has become of a member. If its Pod is gone, pod is the last
 // that was seen of it, or nil.
 func (c *Cluster) status(h cluster.Handle, pod *corev1.Pod, gone bool) gang.Status {
@@ -25,9 +28,9 @@ func (c *Cluster) status(h cluster.Handle, pod *corev1.Pod, gone bool) gang.Stat
 	case pod != nil && pod.DeletionTimestamp == nil && finished(pod):
 		return ended(pod)
 	case !gone && !finished(pod):
-		status := living(started(pod))
+		status := living(pod)
 		status.Leaving = adopted && pod.DeletionTimestamp != nil && !h.Stopping
-		if why := stuck(pod); why != "" && !status.Started {
+		if why := c.progress.hopeless(pod, time.Now()); why != "" && !status.Started {
 			status.Reason, status.Message = events.ReasonStartFailed, why
 		}
 		return status
@@ -35,7 +38,8 @@ func (c *Cluster) status(h cluster.Handle, pod *corev1.Pod, gone bool) gang.Stat
 
 	status, cause := gang.Status{State: events.MemberStopped, EndedAt: time.Now().UTC()}, ""
 	if pod != nil {
-		status.Started, status.ExitCode = started(pod), ended(pod).ExitCode
+		end := ended(pod)
+		status.Started, status.StartedAt, status.ExitCode = end.Started, end.StartedAt, end.ExitCode
 		if disruption := condition(pod, corev1.DisruptionTarget); disruption != nil && disruption.Status == corev1.ConditionTrue {
 			cause = ": " + cmp.Or(disruption.Message, disruption.Reason)
 		}
@@ -55,11 +59,28 @@ func (c *Cluster) status(h cluster.Handle, pod *corev1.Pod, gone bool) gang.Stat
 	return status
 }
 
-func living(started bool) gang.Status {
-	if started {
-		return gang.Status{State: events.MemberRunning, Started: true}
+// living is the status of a member that has not ended. Its Pod may be nil.
+func living(pod *corev1.Pod) gang.Status {
+	if pod != nil && started(pod) {
+		return gang.Status{State: events.MemberRunning, Started: true, StartedAt: startOf(pod)}
 	}
 	return gang.Status{State: events.MemberPending}
+}
+
+// startOf is when the last of a Pod's containers started, or zero if its status does not say.
+func startOf(pod *corev1.Pod) (last time.Time) {
+	for _, s := range pod.Status.ContainerStatuses {
+		var at time.Time
+		if s.State.Running != nil {
+			at = s.State.Running.StartedAt.UTC()
+		} else if s.State.Terminated != nil {
+			at = s.State.Terminated.StartedAt.UTC()
+		}
+		if at.After(last) {
+			last = at
+		}
+	}
+	return last
 }
 
 // started reports whether the Pod got past its init containers, and ran one of its own.
@@ -76,22 +97,10 @@ func started(pod *corev1.Pod) bool {
 	return false
 }
 
-// hopeless are the reasons for which a container waits until somebody steps in. A
-// pull that has failed only once is not among them.
-var hopeless = []string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"}
-
-func stuck(pod *corev1.Pod) string {
-	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := s.State.Waiting; waiting != nil && slices.Contains(hopeless, waiting.Reason) {
-			return fmt.Sprintf("container %s: %s: %s", s.Name, waiting.Reason, waiting.Message)
-		}
-	}
-	return ""
-}
-
 // ended is the status of a Pod that has ended by itself.
 func ended(pod *corev1.Pod) gang.Status {
-	status := gang.Status{State: events.MemberFailed, Started: started(pod), Message: strings.Trim(pod.Status.Reason+": "+pod.Status.Message, ": ")}
+	status := gang.Status{State: events.MemberFailed, Started: started(pod), StartedAt: startOf(pod),
+		Message: strings.Trim(pod.Status.Reason+": "+pod.Status.Message, ": ")}
 	// Sidecars are killed once the rest have ended, so their exits come last.
 	var blamed *corev1.ContainerStateTerminated
 	for _, s := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
@@ -116,12 +125,12 @@ func ended(pod *corev1.Pod) gang.Status {
 		status.ExitCode = new(int(blamed.ExitCode))
 	}
 
-	switch reason := pod.Status.Reason; {
+	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
 		status.State, status.ExitCode, status.Message = events.MemberSucceeded, new(0), ""
-	case !status.Started && (strings.HasPrefix(reason, "OutOf") || reason == "NodeAffinity" || reason == "NodePorts"):
+	case rejected(pod):
 		status.Reason = events.ReasonLostRace
-	case reason == "DeadlineExceeded":
+	case pod.Status.Reason == deadlineExceeded:
 		status.Reason = events.ReasonTimeLimitExceeded
 	case condition(pod, corev1.DisruptionTarget) != nil && condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue:
 		status.Reason = events.ReasonMemberLost // evicted by its kubelet, or its node was shut down

@@ -21,7 +21,7 @@ func parse[T any](t *testing.T, text string) *T {
 
 // offline is a cluster with caches and no server.
 func offline(t *testing.T) *Cluster {
-	c := &Cluster{installation: "ours", nodes: newInformer("nodes", nil, new(corev1.Node), nil, nil)}
+	c := &Cluster{installation: "ours", progress: newProgress(), nodes: newInformer("nodes", nil, new(corev1.Node), nil, nil)}
 	for _, node := range []string{"{metadata: {name: up}}", "{metadata: {name: down}, status: {conditions: [{type: Ready, status: Unknown, lastTransitionTime: '2030-01-01T00:00:00Z'}]}}"} {
 		require.NoError(t, c.nodes.GetIndexer().Add(parse[corev1.Node](t, node)))
 	}
@@ -36,9 +36,17 @@ func TestStatus(t *testing.T) {
 		handle cluster.Handle
 		want   gang.Status
 	}{
-		"pulling": {"status: {containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]}", submitted, gang.Status{State: events.MemberPending}},
-		"bad image": {"status: {initContainerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, message: m}}}]}", submitted,
-			gang.Status{State: events.MemberPending, Reason: events.ReasonStartFailed, Message: "container c: ImagePullBackOff: m"}},
+		"pulling":        {"status: {containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]}", submitted, gang.Status{State: events.MemberPending}},
+		"a refused pull": {"status: {containerStatuses: [{state: {waiting: {reason: ImagePullBackOff}}}]}", submitted, gang.Status{State: events.MemberPending}},
+		"a slow Secret":  {"status: {containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError}}}]}", submitted, gang.Status{State: events.MemberPending}},
+		"bad image": {"status: {initContainerStatuses: [{name: c, state: {waiting: {reason: InvalidImageName, message: m}}}]}", submitted,
+			gang.Status{State: events.MemberPending, Reason: events.ReasonStartFailed, Message: "container c: InvalidImageName: m"}},
+		"refused for a reason that is new": {"status: {phase: Failed, reason: Novel, message: m}", submitted,
+			gang.Status{State: events.MemberFailed, Reason: events.ReasonLostRace, Message: "Novel: m"}},
+		"evicted while it fetched": {"status: {phase: Failed, reason: Evicted, initContainerStatuses: [{state: {terminated: {exitCode: 137}}}]}", submitted,
+			gang.Status{State: events.MemberFailed, ExitCode: new(137), Message: "Evicted"}},
+		"out of time before it ran": {"status: {phase: Failed, reason: DeadlineExceeded}", submitted,
+			gang.Status{State: events.MemberFailed, Reason: events.ReasonTimeLimitExceeded, Message: "DeadlineExceeded"}},
 		"killed sidecar": {"status: {phase: Succeeded, initContainerStatuses: [{state: {terminated: {exitCode: 137}}}]}", submitted,
 			gang.Status{State: events.MemberSucceeded, Started: true, ExitCode: new(0)}},
 		"out of memory": {"status: {phase: Failed, containerStatuses: [{name: c, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}", submitted,

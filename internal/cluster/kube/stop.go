@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,55 +14,94 @@ import (
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
+// reasonStopped is that of a DisruptionTarget condition, when Muster stops a Pod for anything but a preemption.
+const reasonStopped = "TerminationByScheduler"
+
 // Stop deletes the members' Pods. It leaves those that have ended, for their logs,
 // and a workload's that it never bound: to a Job, deleting one is a failure.
+//
+// Every Pod is marked as disrupted before any is deleted. Once the first has gone its peers may
+// crash, and their controller would count that.
 func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) (ranks []int, err error) {
-	gone := make([]bool, len(members))
+	gone, running := make([]bool, len(members)), make([]*corev1.Pod, len(members))
 	err = c.writers.each(ctx, len(members), func(i int) (err error) {
-		gone[i], err = c.stop(ctx, a, members[i])
-		return err
+		running[i], gone[i], err = c.withdraw(ctx, a, members[i])
+		if running[i] == nil {
+			return err
+		}
+		return c.disrupt(ctx, a, members[i], running[i])
 	})
 	for i, h := range members {
 		if gone[i] {
 			ranks = append(ranks, h.Rank)
 		}
 	}
-	return ranks, err
+	if err != nil {
+		return ranks, err
+	}
+	running = slices.DeleteFunc(running, func(pod *corev1.Pod) bool { return pod == nil })
+	return ranks, c.writers.each(ctx, len(running), func(i int) error { return c.delete(ctx, "pods", running[i], nil) })
 }
 
-// stop reports whether the member never ran, and now never will.
-func (c *Cluster) stop(ctx context.Context, a cluster.Attempt, h cluster.Handle) (gone bool, err error) {
-	going := func(pod *corev1.Pod) bool {
-		return pod != nil && pod.Spec.NodeName != "" && c.memberOf(a, pod) && (pod.DeletionTimestamp != nil || finished(pod))
-	}
-	if going(c.cached(a, h)) {
-		return false, nil
+// going reports whether a member's Pod has been bound, and needs no stopping.
+func (c *Cluster) going(a cluster.Attempt, pod *corev1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName != "" && c.memberOf(a, pod) && (pod.DeletionTimestamp != nil || finished(pod))
+}
+
+// withdraw undoes what was prepared for a member. It returns the member's Pod if that is
+// on a node and must be deleted, and gone if the member never ran and now never will.
+func (c *Cluster) withdraw(ctx context.Context, a cluster.Attempt, h cluster.Handle) (running *corev1.Pod, gone bool, err error) {
+	if h.Prepared && c.going(a, c.cached(a, h)) {
+		return nil, false, nil
 	}
 	pod, err := c.read(ctx, a, h)
 	switch {
-	case err != nil || going(pod):
-		return false, err
+	case err != nil:
+		return nil, false, err
 	case pod == nil: // observe tells how one that ran has ended
-		return !h.Prepared, nil
+		return nil, !h.Prepared, nil
 	case pod.Spec.NodeName == "":
-		if err = c.releasePod(ctx, pod); err == nil && c.memberOf(a, pod) {
+		err = c.releasePod(ctx, pod)
+		if err == nil && c.memberOf(a, pod) {
 			err = c.deleteUnbound(ctx, pod)
 		}
-		return err == nil, err
-	case !c.memberOf(a, pod):
-		return true, nil
+		return nil, err == nil, err
+	case !c.memberOf(a, pod) || !h.Prepared || pod.Spec.NodeName != h.Node: // this start did not bind it
+		return nil, true, nil
+	case c.going(a, pod):
+		return nil, false, nil
 	}
-	if h.Preempted != "" {
-		err := c.setCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, corev1.PodCondition{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: h.Preempted,
-		})
-		if err := ignore(err, apierrors.IsNotFound); err != nil {
-			return false, err
-		}
+	return pod, false, nil
+}
+
+// disrupt says on a Pod why Muster is about to delete it, and keeps its controller from counting that.
+func (c *Cluster) disrupt(ctx context.Context, a cluster.Attempt, h cluster.Handle, pod *corev1.Pod) error {
+	condition := corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reasonStopped, Message: h.Why}
+	if h.Preempted {
+		condition.Reason = corev1.PodReasonPreemptionByScheduler
+	}
+	err := c.setCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, condition)
+	if err == nil {
+		err = c.untrack(ctx, pod)
+	}
+	if err == nil && h.Preempted {
 		// A Pod that is not told is preempted all the same.
-		_ = c.event(ctx, reference(pod), a.String(), statement{corev1.EventTypeWarning, reasonPreempted, h.Preempted})
+		_ = c.event(ctx, reference(pod), a.String(), statement{corev1.EventTypeWarning, reasonPreempted, h.Why})
 	}
-	return false, c.delete(ctx, "pods", pod, nil)
+	return ignore(err, apierrors.IsNotFound)
+}
+
+// untrack takes from a Pod whatever its controller counts it by.
+func (c *Cluster) untrack(ctx context.Context, pod *corev1.Pod) error {
+	tracking := c.reader.Tracking(pod)
+	if len(tracking.Finalizers)+len(tracking.Labels) == 0 {
+		return nil
+	}
+	change := metadataPatch{WithoutFinalizers: tracking.Finalizers, Labels: map[string]*string{}}
+	for _, label := range tracking.Labels {
+		change.Labels[label] = nil
+	}
+	return c.patchPod(ctx, pod, change)
 }
 
 // deleteUnbound lists the Pod's Services afresh, since they may be only moments old.

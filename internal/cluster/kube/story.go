@@ -21,6 +21,8 @@ const (
 	reasonUnschedulable = "FailedScheduling"
 	reasonScheduled     = "Scheduled"
 	reasonPreempted     = "Preempted"
+	reasonOverdue       = "GangOverdue"
+	reasonLeftRunning   = "LeftRunning"
 )
 
 // sunkReasons replace two of those on a Slurm pool, for people and tools that know SUNK.
@@ -79,6 +81,18 @@ func outcome(r *gang.Record) statement {
 			name, r.Reason, r.Message, r.ReformsAt().Sub(r.FinishedAt))
 	case r.State == events.StateFailed:
 		return warning(reasonFailed, "gang %s failed (%s): %s", name, r.Reason, r.Message)
+	}
+	return statement{}
+}
+
+// doubt is what a gang's owner should know, though Muster does nothing about it.
+func doubt(r *gang.Record) statement {
+	name := r.Queue + "/" + r.Name
+	if overdue := r.Overdue(); overdue != "" {
+		return warning(reasonOverdue, "gang %s is %s", name, overdue)
+	}
+	if shortfall := r.Shortfall(); shortfall != "" {
+		return warning(reasonLeftRunning, "gang %s: %s", name, shortfall)
 	}
 	return statement{}
 }

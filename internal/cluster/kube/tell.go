@@ -57,14 +57,14 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 	c.writers.giveWay()
 	reading, t := c.reader.Read(w), &turn{Cluster: c, attempt: cluster.AttemptOf(r).String()}
 	why := whyWaiting(&reading, r)
-	// Events expire after an hour, and a wait may be longer.
-	hourly := fmt.Sprint(t.attempt, time.Now().Truncate(time.Hour).Unix())
+	hourly := thisHour(t.attempt)
 	if subject := reading.Subject; subject != nil {
 		t.say(ctx, *subject, t.attempt, "", scheduled(r))
 		if ended := outcome(r); ended != why && (subject.Kind != "Pod" || ended.reason != reasonPreempted) {
 			t.say(ctx, *subject, t.attempt, "", ended)
 		}
 		t.say(ctx, *subject, hourly, "", why)
+		t.say(ctx, *subject, hourly, "", doubt(r))
 	}
 	for _, status := range c.reader.Statuses(w, r) {
 		t.call(ctx, func() error {
@@ -80,6 +80,11 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 		}
 	}
 	return t.calls > perTurn, t.err
+}
+
+// thisHour is an occasion that comes anew each hour, since Events expire after one.
+func thisHour(attempt string) string {
+	return fmt.Sprint(attempt, time.Now().Truncate(time.Hour).Unix())
 }
 
 func (t *turn) tellWaiting(ctx context.Context, reading *workload.Reading, r *gang.Record, occasion string, common statement) {

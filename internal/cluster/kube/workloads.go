@@ -70,7 +70,18 @@ func workloadIndex(pod *corev1.Pod, listed bool) string {
 }
 
 // Read works from the caches.
-func (c *Cluster) Read(w events.Workload) workload.Reading { return c.reader.Read(w) }
+func (c *Cluster) Read(w events.Workload, last *gang.Record) workload.Reading {
+	reader, held := c.reader, last.HeldPods()
+	// Strays can join a gang that has started, or take the place of one that holds no room.
+	if last.HandedOver() || !last.HoldsRoom() {
+		reader.Stray = func(pod *corev1.Pod) bool { return !held[string(pod.UID)] && !last.GaveUp(0, 0, string(pod.UID)) }
+	}
+	reading := reader.Read(w)
+	if len(reading.Roster.Strays) > 0 {
+		reading.Roster.StraysOf = last.Attempt
+	}
+	return reading
+}
 
 // WatchWorkloads tells of a workload that has gone or been replaced, as well as of its successor.
 func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Workload)) error {

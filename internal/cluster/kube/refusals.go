@@ -1,0 +1,121 @@
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/placement"
+)
+
+// A node is avoided for firstAvoidance, which outlasts a Job's first pause before a
+// replacement. That doubles with each refusal that follows, up to maxAvoidance.
+const (
+	firstAvoidance = 20 * time.Second
+	maxAvoidance   = 30 * time.Minute
+	refusalsKept   = 4 * time.Hour
+)
+
+// rejected reports whether a kubelet has failed the Pod without running any of it. Its
+// admission has many reasons, and each release adds some, so they are not listed.
+func rejected(pod *corev1.Pod) bool {
+	ran := func(s corev1.ContainerStatus) bool {
+		end := s.State.Terminated
+		return s.State.Running != nil || s.LastTerminationState.Terminated != nil || end != nil && end.Reason != "ContainerStatusUnknown"
+	}
+	status := &pod.Status
+	return status.Phase == corev1.PodFailed && status.Reason != "" && status.Reason != deadlineExceeded &&
+		(strings.HasPrefix(status.Message, "Pod was rejected") || !slices.ContainsFunc(slices.Concat(status.InitContainerStatuses, status.ContainerStatuses), ran))
+}
+
+// refusalOf says which members the kubelet would refuse as it did this Pod. It covers no
+// more than the reason shows, so that one team's Pod does not close a node to the others.
+func refusalOf(pod *corev1.Pod) placement.Refusal {
+	needs, r := gang.NeedsOf(pod), placement.Refusal{Reason: pod.Status.Reason}
+	devices := gang.Resources{}
+	for name := range needs.Requests {
+		if strings.Contains(name, "/") {
+			devices[name] = 1
+		}
+	}
+	lacking, outOf := strings.CutPrefix(r.Reason, "OutOf")
+	switch {
+	case outOf:
+		r.Requests = gang.Resources{lacking: needs.Requests[lacking]}
+	case r.Reason == "UnexpectedAdmissionError" && len(devices) > 0:
+		r.Requests = devices
+	case r.Reason == "Evicted" || r.Reason == "NodeShutdown":
+	default:
+		r.Requests, r.Exact, r.Features = needs.Requests, true, needs.Features
+	}
+	return r
+}
+
+// refusals remembers the members that kubelets have refused. Their Pods mostly stay, so
+// a process that has just started learns of them again.
+type refusals struct {
+	mu     sync.Mutex
+	byNode map[string]map[types.UID]rejection
+}
+
+type rejection struct {
+	placement.Refusal
+	at time.Time
+}
+
+func newRefusals() *refusals { return &refusals{byNode: map[string]map[types.UID]rejection{}} }
+
+func (r *refusals) note(pod *corev1.Pod, now time.Time) {
+	if !rejected(pod) {
+		return
+	}
+	at := now
+	if start := pod.Status.StartTime; start != nil && start.Time.Before(now) {
+		at = start.Time
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	node := pod.Spec.NodeName
+	if r.byNode[node] == nil {
+		r.byNode[node] = map[types.UID]rejection{}
+	}
+	if _, known := r.byNode[node][pod.UID]; !known {
+		r.byNode[node][pod.UID] = rejection{refusalOf(pod), at}
+	}
+}
+
+// on lists a node's that are in force, and forgets the old ones.
+func (r *refusals) on(node string, now time.Time) (inForce []placement.Refusal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.byNode[node], func(_ types.UID, old rejection) bool { return now.Sub(old.at) > refusalsKept })
+	if len(r.byNode[node]) == 0 {
+		delete(r.byNode, node)
+		return nil
+	}
+	latest, pauses := map[string]placement.Refusal{}, map[string]time.Duration{}
+	for _, next := range slices.SortedFunc(maps.Values(r.byNode[node]), func(a, b rejection) int {
+		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Reason, b.Reason))
+	}) {
+		key := string(mustJSON(next.Refusal))
+		if next.at.Before(latest[key].Until) {
+			continue // it was bound before the last refusal was known
+		}
+		pauses[key] = min(max(2*pauses[key], firstAvoidance), maxAvoidance)
+		next.Until = next.at.Add(pauses[key]).UTC()
+		latest[key] = next.Refusal
+	}
+	for _, key := range slices.Sorted(maps.Keys(latest)) {
+		if latest[key].Until.After(now) {
+			inForce = append(inForce, latest[key])
+		}
+	}
+	return inForce
+}

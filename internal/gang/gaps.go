@@ -1,0 +1,90 @@
+package gang
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// overdue is later than any timer is while the services are up.
+const overdue = 5 * time.Second
+
+// awaitsReplacement reports whether the gang keeps room for a lost member, or has a Pod that could fill a gap.
+func (r *Record) awaitsReplacement() bool {
+	return !r.Adoption.Phase.Over() && slices.ContainsFunc(r.Members, func(m Member) bool {
+		return m.gap() && (len(r.Adoption.Pending) > 0 || !m.Released && !m.Expected)
+	})
+}
+
+// giveUpGaps follows a wait for replacements.
+//
+// The other members are stopped only if that lets the gang start whole again. If no
+// replacement has appeared, the workload may have been scaled down and its minimum
+// left as it was, so they run on.
+func (s *step) giveUpGaps() {
+	unstarted := s.earliest(func(m *Member) bool { return m.gap() && m.State == events.MemberFailed && !m.Started })
+	switch {
+	case s.allEnded():
+		s.conclude()
+	case s.now.Sub(s.Deadline) > overdue, s.couldRestart() && !s.foundNoRoom():
+		// Muster was down, or has yet to finish placing a replacement.
+		s.tellJoiners()
+		s.Deadline = s.now.Add(min(s.StartTimeout, time.Minute))
+		s.Outbox[0].Data.Deadline = s.Deadline
+	case s.couldRestart():
+		rank := s.earliest((*Member).gap)
+		s.FirstFailure = &rank
+		s.stopForGap(rank, events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
+	case s.State == events.StateBinding && unstarted >= 0:
+		s.FirstFailure = &unstarted
+		s.stopForGap(unstarted, events.ReasonStartTimeout, fmt.Sprintf("the minimum did not start within %s: %s", s.StartTimeout, s.failure(unstarted)))
+	default:
+		s.releaseGaps()
+	}
+}
+
+// couldRestart reports whether the gang runs below its minimum, though its workload has
+// the Pods for that, and would make the running ones again.
+func (r *Record) couldRestart() bool {
+	staying, needed := r.count((*Member).stays), r.Adoption.needed()
+	return r.count((*Member).gap) > 0 && staying > 0 && staying < needed && staying+len(r.Adoption.Pending) >= needed && !r.Adoption.Bare
+}
+
+func (r *Record) foundNoRoom() bool {
+	return r.JoinWait.Reason != "" && r.JoinWait.Reason != events.ReasonAwaitingVictims
+}
+
+// stopForGap spends no restart if a kubelet's refusal made the gap.
+func (s *step) stopForGap(rank int, reason events.Reason, message string) {
+	if s.Members[rank].Reason == events.ReasonLostRace {
+		reason = events.ReasonLostRace
+	}
+	s.undoStart(reason, message)
+}
+
+// releaseGaps frees the room that was kept for replacements.
+func (s *step) releaseGaps() {
+	var changed []int
+	for rank := range s.Members {
+		if m := &s.Members[rank]; m.gap() && !m.Released && !m.Expected {
+			m.Released = true
+			changed = append(changed, rank)
+		}
+	}
+	s.Deadline = time.Time{}
+	s.tellMembers(changed)
+	s.runIfStarted()
+}
+
+// Shortfall says that a gang was left running below its minimum, or is empty.
+func (r *Record) Shortfall() string {
+	staying := r.count((*Member).stays)
+	released := r.count(func(m *Member) bool { return m.gap() && m.Released })
+	if !r.HandedOver() || staying == 0 || released == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of its minimum of %d Pods were not replaced within %s. Muster cannot tell whether they are still wanted, so the other %d are left running",
+		released, r.Needed, r.StartTimeout, staying)
+}

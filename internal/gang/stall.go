@@ -1,0 +1,73 @@
+package gang
+
+import (
+	"fmt"
+
+	"github.com/muster-scheduler/muster/events"
+)
+
+// Stalled says that members which were handed to their nodes have made no progress
+// towards starting for the start timeout.
+//
+// A timer cannot say this. A Pod may pull its image for an hour, and while nobody
+// observes a cluster, its members may have started unseen.
+type Stalled struct {
+	Attempt int
+	Members []Stall
+}
+
+// Stall is one member that does not start, and what its cluster says of that.
+type Stall struct {
+	Rank int
+	// Pod is the UID of an adopted member's.
+	Pod     string
+	Message string
+}
+
+// Starting lists the ranks on a cluster whose start is timed.
+func (r *Record) Starting(cluster string) (ranks []int) {
+	for rank := range r.Members {
+		if m := &r.Members[rank]; m.Cluster == cluster && r.timesStartOf(m) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+// timesStartOf leaves a workload's Pod to its controller, unless others wait for it.
+func (r *Record) timesStartOf(m *Member) bool {
+	switch {
+	case !r.HandedOver() || m.Started:
+		return false
+	case !r.Adopted():
+		return m.stays() && !m.Stuck()
+	}
+	return r.State == events.StateBinding && r.Needed > 1 && !r.Adoption.Phase.Over() && !m.Extra && (m.stays() || m.Expected)
+}
+
+func (in Stalled) apply(s *step) bool {
+	if s.Attempt != in.Attempt {
+		return false
+	}
+	var extras []int
+	for _, stall := range in.Members {
+		if stall.Rank < 0 || stall.Rank >= len(s.Members) {
+			continue
+		}
+		m := &s.Members[stall.Rank]
+		if m.Pod.UID != stall.Pod || !s.timesStartOf(m) {
+			continue
+		}
+		m.Reason, m.Message = events.ReasonStartTimeout, clip(stall.Message, maxMemberMessage)
+		if m.Extra {
+			extras = append(extras, stall.Rank)
+			continue
+		}
+		s.FirstFailure = &stall.Rank
+		s.undoStart(events.ReasonStartTimeout, fmt.Sprintf("the minimum did not start: %s made no progress for %s: %s",
+			s.member(stall.Rank), s.StartTimeout, stall.Message))
+		return true
+	}
+	s.tellMembers(extras)
+	return len(extras) > 0
+}
