@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -70,7 +72,7 @@ func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submissio
 	defer c.js.Conn().RemoveStatusListener(reconnected)
 	var seqs []uint64
 	for {
-		seq, err := c.publish(ctx, submission)
+		seq, err := c.publishAcrossRestarts(ctx, submission)
 		switch {
 		case errors.Is(err, ErrNoMuster) && len(seqs) > 0: // the streams are not back yet
 			continue
@@ -109,7 +111,7 @@ func (c *Client) pack(ctx context.Context, queue string, s events.Submission) ([
 	if part := int(c.js.Conn().MaxPayload() / 2); len(s.File) > part {
 		s.Upload, s.UploadParts = ulid.Make().String(), 0
 		for data := range slices.Chunk(s.File, part) {
-			if _, err := c.publish(ctx, &nats.Msg{Subject: events.UploadSubject(queue, s.Upload, strconv.Itoa(s.UploadParts)), Data: data}); err != nil {
+			if _, err := c.publishAcrossRestarts(ctx, &nats.Msg{Subject: events.UploadSubject(queue, s.Upload, strconv.Itoa(s.UploadParts)), Data: data}); err != nil {
 				return nil, err
 			}
 			s.UploadParts++
@@ -123,7 +125,7 @@ func (c *Client) Cancel(ctx context.Context, queue, gang string) error {
 	if err := checkTokens(queue, gang); err != nil {
 		return err
 	}
-	_, err := c.publish(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)})
+	_, err := c.publishAcrossRestarts(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)})
 	return err
 }
 
@@ -140,7 +142,51 @@ func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preem
 // The server gives this code for any limit of a stream.
 const errCodeStoreFailed jetstream.ErrorCode = 10077
 
+// publishAcrossRestarts is publish for a message that may be stored twice. A server whose
+// disk is full does not answer, and is then restarted, so a new connection sends it again.
+func (c *Client) publishAcrossRestarts(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	reconnected := c.js.Conn().StatusChanged(nats.CONNECTED)
+	defer c.js.Conn().RemoveStatusListener(reconnected)
+	for {
+		attempt, cancel := context.WithCancel(ctx)
+		go func() {
+			select {
+			case <-attempt.Done():
+			case <-reconnected:
+				cancel()
+			}
+		}()
+		seq, err := c.publish(attempt, msg)
+		interrupted := attempt.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err == nil || !interrupted {
+			return seq, err
+		}
+	}
+}
+
+const (
+	// A stream that one queue has filled has room again once validate has turned that queue's excess away.
+	fullPatience = 10 * time.Second
+	fullPause    = 50 * time.Millisecond
+)
+
+// publish waits a while for room in a stream that all queues share. It does not if the queue's own limit is reached.
 func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	for giveUp := time.Now().Add(fullPatience); ; {
+		seq, err := c.publishOnce(ctx, msg)
+		if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "maximum bytes") || time.Now().After(giveUp) {
+			return seq, err
+		}
+		select {
+		case <-ctx.Done():
+			return 0, err
+		case <-time.After(fullPause):
+		}
+	}
+}
+
+func (c *Client) publishOnce(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	ack, err := wire.Guard(ctx, c.js.Conn(), msg.Subject, func(ctx context.Context) (*jetstream.PubAck, error) { return c.js.PublishMsg(ctx, msg) })
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return 0, ErrNoMuster

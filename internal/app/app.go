@@ -62,6 +62,8 @@ type Options struct {
 	Config *config.Config
 	// Data is the folder under which local clusters live.
 	Data string
+	// Sync has an embedded NATS server sync each write before it acknowledges it.
+	Sync bool
 	// Holder names the process in leases. No two live processes may share one.
 	Holder string
 	Log    *slog.Logger

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
@@ -21,8 +20,10 @@ import (
 // Embedded is NATS and every service, in one process.
 type Embedded struct {
 	*App
-	Server *server.Server
-	Conn   *nats.Conn
+	Server *Server
+	// Conn is for clients. The services have their own, which keeps no write for a reconnection.
+	Conn     *nats.Conn
+	services *nats.Conn
 }
 
 // Lock makes a data folder, and keeps other processes from embedding Muster in
@@ -40,26 +41,33 @@ func Lock(data string) (io.Closer, error) {
 }
 
 // Embed returns once a submission would be handled. All state is kept under
-// o.Data, which must be the caller's alone. See [StartServer] for port and token.
+// o.Data, which must be the caller's alone. See [ServerOptions] for the port.
 func Embed(ctx context.Context, o Options, port int, token string) (*Embedded, error) {
 	// Whoever embedded here before is dead, so its leases can be taken at once.
 	o.Holder = "embedded"
-	e := new(Embedded)
-	if err := e.open(ctx, o, port, token); err != nil {
+	server, err := StartServer(ctx, ServerOptions{Dir: o.Data, Port: port, Token: token, Sync: o.Sync, Log: o.Log})
+	if err != nil {
+		return nil, err
+	}
+	e := &Embedded{Server: server}
+	if err := server.Outlast(ctx, func(ctx context.Context) error {
+		e.stopServices() // those of a start that a full disk cut short
+		return e.startServices(ctx, o)
+	}); err != nil {
 		e.Close()
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *Embedded) open(ctx context.Context, o Options, port int, token string) (err error) {
-	if e.Server, err = StartServer(o.Data, port, token, o.Log); err != nil {
+func (e *Embedded) startServices(ctx context.Context, o Options) (err error) {
+	if e.Conn, err = e.Server.Connect(); err != nil {
 		return err
 	}
-	if e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token)); err != nil {
+	if e.services, err = e.Server.Connect(nats.ReconnectBufSize(-1)); err != nil {
 		return err
 	}
-	if e.App, err = Open(ctx, e.Conn, o); err != nil {
+	if e.App, err = Open(ctx, e.services, o); err != nil {
 		return err
 	}
 	// Nodes come first, or a gang could be told that the pool has none.
@@ -98,14 +106,14 @@ func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time)
 
 // Close stops the services and NATS. Members go on running.
 func (e *Embedded) Close() {
+	e.stopServices()
+	e.Server.Close()
+}
+
+func (e *Embedded) stopServices() {
 	if e.App != nil {
 		e.App.Close()
 	}
-	if e.Conn != nil {
-		e.Conn.Close()
-	}
-	if e.Server != nil {
-		e.Server.Shutdown()
-		e.Server.WaitForShutdown()
-	}
+	e.Conn.Close()
+	e.services.Close()
 }

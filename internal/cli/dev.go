@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 func (c *cli) devCommand() *cobra.Command {
 	var d daemon
 	var port, httpPort uint16
+	var noSync bool
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run NATS and every service in this process, until stopped",
@@ -28,11 +30,11 @@ func (c *cli) devCommand() *cobra.Command {
 
 Once ready it prints a link to the page, and writes NATS_URL and MUSTER_HTTP, each with its
 token, to the file env in --data. Members go on running when it stops, and a restart on the
-same folder takes them up again.`,
+same folder takes them up again. Each write is synced to disk before it is acknowledged.`,
 		Example: `  muster dev
   muster dev --config muster.yaml --data /tmp/muster --port 0`,
 		Args: cobra.NoArgs,
-		RunE: c.action(func(ctx context.Context, _ []string) error { return c.dev(ctx, d, int(port), int(httpPort)) }),
+		RunE: c.action(func(ctx context.Context, _ []string) error { return c.dev(ctx, d, int(port), int(httpPort), noSync) }),
 	}
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
 		if port == nats.DefaultPort && !cmd.Flags().Changed("http-port") {
@@ -42,18 +44,23 @@ same folder takes them up again.`,
 	d.flags(cmd, "dev", "warn")
 	cmd.Flags().Uint16Var(&port, "port", nats.DefaultPort, "the port for NATS; 0 picks a free one")
 	cmd.Flags().Uint16Var(&httpPort, "http-port", 0, fmt.Sprintf("the port for the page and the API (default: %d, or a free one with another --port)", web.DefaultPort))
+	cmd.Flags().BoolVar(&noSync, "no-sync", false, "do not sync each write: faster, but a power cut loses up to 2 minutes; for throwaway runs and benchmarks")
 	return cmd
 }
 
-func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int) error {
+func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int, noSync bool) error {
 	options, err := c.options(d)
 	if err != nil {
 		return err
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	lock, err := app.Lock(d.data)
-	if err != nil {
+	options.Sync = !noSync
+	var lock io.Closer
+	if err := app.WhenRoom(ctx, options.Log, func() (err error) {
+		lock, err = app.Lock(d.data)
+		return err
+	}); err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }() // it goes with the process in any case
@@ -66,7 +73,10 @@ func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int) error {
 	var token string
 	var access web.Access
 	for name, to := range map[string]*string{"token": &token, "http-token": &access.Token, "http-read-token": &access.ReadToken} {
-		if *to, err = devToken(filepath.Join(d.data, name)); err != nil {
+		if err := app.WhenRoom(ctx, options.Log, func() (err error) {
+			*to, err = devToken(filepath.Join(d.data, name))
+			return err
+		}); err != nil {
 			return err
 		}
 	}
@@ -84,7 +94,7 @@ func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int) error {
 		return fmt.Errorf("%w; choose another --http-port", err)
 	}
 	variables := fmt.Appendf(nil, "NATS_URL=nats://%s@%s\nMUSTER_HTTP=http://%s@%s\n", token, muster.Server.Addr(), access.Token, addr)
-	if err := renameio.WriteFile(env, variables, 0o600); err != nil {
+	if err := app.WhenRoom(ctx, options.Log, func() error { return renameio.WriteFile(env, variables, 0o600) }); err != nil {
 		return err
 	}
 

@@ -33,11 +33,11 @@ func (s *servers) onFloor(ctx context.Context, measure func(*pipeline) error) er
 	if err != nil {
 		return err
 	}
-	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.>"}, Replicas: len(s.all)})
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.>"}, Replicas: s.count()})
 	if err != nil {
 		return err
 	}
-	records, err := floorBucket(ctx, js, len(s.all))
+	records, err := floorBucket(ctx, js, s.count())
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func submission(size int, duration string) func(int) (string, []byte) {
 // onMuster runs every service, over a simulated cluster, for as long as measure takes.
 func (r *run) onMuster(ctx context.Context, serve host, nodes int, measure func(*pipeline) error) error {
 	return r.onServers(ctx, func(s *servers) (err error) {
-		text := fmt.Appendf(nil, "replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", len(s.all))
+		text := fmt.Appendf(nil, "replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", s.count())
 		for rack := range nodes / rackSize {
 			text = fmt.Appendf(text, "\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
 		}
@@ -105,7 +105,7 @@ func (r *run) apart(ctx context.Context, s *servers, p *pipeline, configuration 
 		return nil, err
 	}
 	cmd := exec.Command(r.muster, "serve", "all", "--config", file, "--data", filepath.Join(s.dir, "data"), "--log-level", "error")
-	cmd.Env = []string{"HOME=" + s.dir, "NATS_URL=nats://" + s.token + "@" + s.all[0].Addr().String()}
+	cmd.Env = []string{"HOME=" + s.dir, "NATS_URL=nats://" + s.token + "@" + s.first().Addr().String()}
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, guard.Group()
 	stop = func() {
 		guard.Release()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,10 +19,11 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
 
-// servers are one embedded NATS server as muster dev has it, or three as production does.
+// servers are one embedded NATS server as muster dev --no-sync has it, or three as production does.
 type servers struct {
 	dir, token string
-	all        []*server.Server
+	embedded   *app.Server
+	peers      []*server.Server
 	conns      []*nats.Conn
 }
 
@@ -30,10 +32,8 @@ var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: 
 func startServers(ctx context.Context, dir string, replicated bool) (*servers, error) {
 	s := &servers{dir: dir, token: rand.Text()}
 	if !replicated {
-		one, err := app.StartServer(dir, 0, s.token, quiet)
-		if err == nil {
-			s.all = append(s.all, one)
-		}
+		var err error
+		s.embedded, err = app.StartServer(ctx, app.ServerOptions{Dir: dir, Token: s.token, Log: quiet})
 		return s, err
 	}
 	ports, err := rig.FreePorts(3)
@@ -54,10 +54,10 @@ func startServers(ctx context.Context, dir string, replicated bool) (*servers, e
 			return s, err
 		}
 		peer.Start()
-		s.all = append(s.all, peer)
+		s.peers = append(s.peers, peer)
 	}
 	return s, rig.Await(ctx, "the servers to form a cluster", func(context.Context) error {
-		if !slices.ContainsFunc(s.all, func(peer *server.Server) bool { return len(peer.JetStreamClusterPeers()) == len(s.all) }) {
+		if !slices.ContainsFunc(s.peers, func(peer *server.Server) bool { return len(peer.JetStreamClusterPeers()) == len(s.peers) }) {
 			return errors.New("no leader has heard from all")
 		}
 		return nil
@@ -65,18 +65,36 @@ func startServers(ctx context.Context, dir string, replicated bool) (*servers, e
 }
 
 func (s *servers) connect() (*nats.Conn, error) {
-	nc, err := nats.Connect("", nats.InProcessServer(s.all[0]), nats.Token(s.token))
+	nc, err := nats.Connect("", nats.InProcessServer(s.first()), nats.Token(s.token))
 	if err == nil {
 		s.conns = append(s.conns, nc)
 	}
 	return nc, err
 }
 
+// endpoint is a server that can be connected to, from this process or another.
+type endpoint interface {
+	nats.InProcessConnProvider
+	Addr() net.Addr
+}
+
+func (s *servers) first() endpoint {
+	if s.embedded != nil {
+		return s.embedded
+	}
+	return s.peers[0]
+}
+
+func (s *servers) count() int { return max(len(s.peers), 1) }
+
 func (s *servers) close() {
 	for _, nc := range s.conns {
 		nc.Close()
 	}
-	for _, one := range s.all {
+	if s.embedded != nil {
+		s.embedded.Close()
+	}
+	for _, one := range s.peers {
 		one.Shutdown()
 		one.WaitForShutdown()
 	}
