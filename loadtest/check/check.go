@@ -1,4 +1,4 @@
-// Package check finds where a history breaks Muster's seven invariants.
+// Package check finds where a history breaks Muster's eight invariants.
 //
 // It shares no logic with the services. What a gang needs comes from what was submitted,
 // and what ran from the clusters and the members; Muster's events are only claims, to be
@@ -28,6 +28,7 @@ var invariants = []struct {
 	{"One story per gang", oneStory},
 	{"Nothing leaks", nothingLeaks},
 	{"The control plane can die", controlPlaneCanDie},
+	{"No harm", noHarm},
 }
 
 // Result has a finding for each invariant, in order.
@@ -101,7 +102,7 @@ func (r Result) Err() error {
 		}
 	}
 	if broken == nil {
-		return r.Require("stored submissions", "members", "placements", "bookings", "gangs that ended", "stories", "attempts closed", "stops and outcomes")
+		return r.Require("stored submissions", "members", "placements", "bookings", "gangs that ended", "stories", "attempts closed", "attempts whose members succeeded in time")
 	}
 	return fmt.Errorf("invariants broken: %s", strings.Join(broken, ", "))
 }

@@ -90,7 +90,22 @@ func realHistory(t *testing.T, o load.Options, awaited []func(events.Event) bool
 // specimens are what the doctors need.
 func specimens() []func(events.Event) bool {
 	restarted, ran, stopped := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	placed, joined := map[string]time.Time{}, map[string]time.Time{}
 	return []func(events.Event) bool{
+		// A gang is first preempted for one that joined the line after it was placed.
+		func(e events.Event) bool {
+			switch {
+			case e.Kind == events.Queued && e.Gang.Attempt == 1:
+				joined[e.Subject] = e.Time
+			case e.Kind == events.Placed:
+				placed[e.Subject] = e.Time
+			case e.Kind == events.Preempting && !placed[e.Subject].IsZero():
+				at := placed[e.Subject]
+				delete(placed, e.Subject)
+				return joined[e.Gang.PreemptedBy].After(at)
+			}
+			return false
+		},
 		func(e events.Event) bool { return e.Kind == events.Rejected },
 		func(e events.Event) bool { return e.Verdict != nil && e.Verdict.Duplicate },
 		func(e events.Event) bool { return e.Kind == events.Cancelled },

@@ -16,6 +16,7 @@ import (
 var wider = []string{
 	"a victim's member on another cluster outlasts the drain", "a preemptor had ended before its victim was placed",
 	"a preemptor has no claim or placement near", "a cancel is begun and forgotten",
+	"a member is timed out early", "a gang is timed out before its limit", "a preemptor loses its claim", "a victim is not preemptible",
 }
 
 // Each doctor changes a real history so as to break one invariant and no other, or with 0, none.
@@ -103,14 +104,6 @@ var doctors = []struct {
 				e.Event.Gang.Deadline = e.Event.Time.Add(1)
 			}
 		}
-	}},
-	{3, "a victim is not preemptible", "is not preemptible", func(p patient) {
-		g, _ := p.victim()
-		g.asked.Class = "urgent"
-	}},
-	{3, "a victim's policy is ignored", "its policy is", func(p patient) {
-		g, _ := p.victim()
-		g.asked.OnPreemption = map[string]string{"fail": "requeue", "requeue": "fail"}[g.asked.OnPreemption]
 	}},
 	{3, "there is no preemptor", "no other gang", func(p patient) {
 		_, a := p.victim()
@@ -239,10 +232,6 @@ var doctors = []struct {
 		a.placed.StoredAt, a.runs[0].Start = before, before
 	}},
 
-	{7, "a member is stopped for nothing", "nothing explains it", func(p patient) {
-		_, a := p.plain()
-		a.runs[0].How = history.Stopped
-	}},
 	{7, "a member exits early", "nothing explains it", func(p patient) {
 		g, _ := p.plain()
 		g.asked.Roles[0].Duration += time.Hour
@@ -252,10 +241,6 @@ var doctors = []struct {
 		a.runs[0].How = history.Lost
 		p.Faults = []history.Fault{{Kind: "kill", Began: p.Began, Ended: p.Ended}}
 	}},
-	{7, "a gang is given up after an outage", "nothing in the history", func(p patient) { p.failFor(events.ReasonLeaseExpired) }},
-	{7, "a gang fails though no member did", "no needed member had failed", func(p patient) { p.failFor(events.ReasonMemberFailed) }},
-	{7, "a gang that ended in time is timed out", "no member ran for that long", func(p patient) { p.failFor(events.ReasonTimeLimitExceeded) }},
-	{7, "a time limit falls early", "its time was not up", func(p patient) { p.overdue(time.Hour) }},
 	{7, "a time limit is ignored", "past the time limit", func(p patient) {
 		g, a := p.plain()
 		g.asked.TimeLimit, g.asked.Role(a.runs[0].Rank).Duration = 1, time.Hour
@@ -281,17 +266,64 @@ var doctors = []struct {
 		g.asked.OnMemberFailure, g.asked.TimeLimit, a.runs[0].ExitCode = "fail-gang", 0, 1
 		p.outlast(g, a, a.runs[1])
 	}},
-	{7, "a complete gang fails to assemble", "stored in time", func(p patient) { p.failFor(events.ReasonAssemblyTimeout) }},
 	{7, "a gang succeeds though a member failed", "did not succeed", func(p patient) {
 		g, _ := p.plain()
 		g.asked.Roles[0].ExitCode = 1
 	}},
-	{7, "nobody asked for a cancel", "nobody had cancelled", func(p patient) { p.Cancels = nil }},
 	{7, "a restart is withheld", "with 1 restarts left", func(p patient) {
 		g, _ := p.restarted()
 		g.asked.MaxRestarts++
 	}},
 
+	{8, "a victim is not preemptible", "is not preemptible", func(p patient) {
+		g, _ := p.victim()
+		g.asked.Class = "urgent"
+	}},
+	{8, "a victim's policy is ignored", "its policy is", func(p patient) {
+		g, _ := p.victim()
+		g.asked.OnPreemption = map[string]string{"fail": "requeue", "requeue": "fail"}[g.asked.OnPreemption]
+	}},
+	{8, "a member is stopped for nothing", "neither stopping nor preempted", func(p patient) {
+		_, a := p.plain()
+		a.runs[0].How = history.Stopped
+	}},
+	{8, "a gang is given up after an outage", "nothing in the history", func(p patient) { p.failFor(events.ReasonLeaseExpired) }},
+	{8, "a gang fails though no member did", "no needed member had failed", func(p patient) { p.failFor(events.ReasonMemberFailed) }},
+	{8, "a gang that ended in time is timed out", "no member ran for that long", func(p patient) { p.failFor(events.ReasonTimeLimitExceeded) }},
+	{8, "a time limit falls early", "its time was not up", func(p patient) { p.overdue(time.Hour) }},
+	{8, "a complete gang fails to assemble", "stored in time", func(p patient) { p.failFor(events.ReasonAssemblyTimeout) }},
+	{8, "nobody asked for a cancel", "nobody had cancelled", func(p patient) { p.Cancels = nil }},
+	{8, "a member is timed out early", "was timed out after", func(p patient) {
+		g, a := p.plain()
+		g.asked.TimeLimit, a.runs[0].How = 0, history.TimedOut
+	}},
+	{8, "a gang is timed out before its limit", "no member ran for that long", func(p patient) {
+		a := p.failFor(events.ReasonTimeLimitExceeded)
+		p.byID[a.runs[0].Gang].asked.Roles[0].Duration = 2 * time.Hour
+	}},
+	{8, "a gang is failed for a member that was not lost", "had been lost", func(p patient) { p.failFor(events.ReasonMemberLost) }},
+	{8, "a start that was quick is timed out", "had not taken that long", func(p patient) { p.failFor(events.ReasonStartTimeout) }},
+	{8, "a gang that asked to continue is stopped", "its policy is to continue", func(p patient) {
+		g, _ := p.plain()
+		last := &g.story[len(g.story)-2].Event
+		g.asked.OnMemberFailure, last.Kind, last.Gang.Reason = "continue", events.Stopping, events.ReasonMemberFailed
+		g.final.Event.Kind, g.final.Event.Gang.Reason = events.Failed, events.ReasonMemberFailed
+	}},
+	{8, "a success is recorded as a failure", "succeeded in time, but it was failed", func(p patient) { p.failFor(events.ReasonMemberLost) }},
+	{8, "a lower class preempts", "does not outrank", func(p patient) { p.rankPreemptor(-1) }},
+	{8, "a gang preempts its equal in its own queue", "does not outrank", func(p patient) {
+		g, a := p.rankPreemptor(0)
+		moveTo(p.preemptor(a), g.queue())
+	}},
+
+	{0, "a gang preempts its equal in another queue", "", func(p patient) {
+		_, a := p.rankPreemptor(0)
+		moveTo(p.preemptor(a), "another")
+	}},
+	{0, "a lower class takes back the room that it lent", "", func(p patient) {
+		_, a := p.rankPreemptor(-1)
+		p.preemptor(a).attempts[0].first(events.Queued).Event.Time = a.placed.Event.Time
+	}},
 	{0, "an event and a verdict come again", "", func(p patient) {
 		g, _ := p.plain()
 		p.repeat(g.final, func(*events.Event) {})
@@ -380,6 +412,30 @@ func (p patient) overdue(limit time.Duration) {
 
 func (p patient) preemptor(victim *attempt) *gang {
 	return p.byID[victim.first(events.Preempting).Event.Gang.PreemptedBy]
+}
+
+// rankPreemptor finds a victim that was placed before its preemptor joined the line, and gives
+// that a class so far above the victim's. No other class has a value.
+func (p patient) rankPreemptor(above int32) (*gang, *attempt) {
+	g, a := p.find(func(_ *gang, a *attempt) bool {
+		return a.first(events.Preempting) != nil && !mayHaveBorrowed(a, p.preemptor(a))
+	})
+	preemptor := p.preemptor(a)
+	classes := map[string]history.Class{
+		"victim":    {Preemptible: true, Value: new(int32(0))},
+		"preemptor": {Preemptible: true, Value: &above},
+	}
+	for name, class := range p.Setup.Classes {
+		classes[name] = history.Class{Preemptible: class.Preemptible}
+	}
+	p.Setup.Classes, g.asked.Class, preemptor.asked.Class = classes, "victim", "preemptor"
+	return g, a
+}
+
+func moveTo(g *gang, queue string) {
+	for _, e := range g.stored {
+		e.Event.Gang.Queue = queue
+	}
 }
 
 func (p patient) cancelLongAgo() {

@@ -14,48 +14,60 @@ const lag = 10 * time.Second
 // wholePreemption: preempting a needed member stops the gang, and is done only for a preemptor that gets the room.
 func wholePreemption(w *world, f *Finding) {
 	for g, a := range w.attempts {
-		var first *history.Event
-		for _, e := range a.events {
-			// A gang whose members had all ended is closed with no preempting event.
-			if e.Event.Kind == events.Preempting || first == nil && e == a.closed && e.Event.Gang.Reason == events.ReasonPreempted {
-				checkPreemptor(w, f, g, a, e)
-				if first == nil {
-					first = e
-				}
-			}
+		preemptions := a.preemptions()
+		for _, e := range preemptions {
+			checkPreemptor(w, f, g, a, e)
 		}
-		if first != nil {
+		if len(preemptions) > 0 {
 			checkVictim(w, f, g, a)
 		}
 		checkClaims(w, f, g, a)
 	}
 }
 
-func checkVictim(w *world, f *Finding, g *gang, a *attempt) {
-	// hit is the first needed member to be stopped with nothing but a preemption to account for it.
-	var hit *history.Run
+// preemptions are the events that tell of one. A gang whose members had all ended is closed with no preempting event.
+func (a *attempt) preemptions() (told []*history.Event) {
+	for _, e := range a.events {
+		if e.Event.Kind == events.Preempting {
+			told = append(told, e)
+		}
+	}
+	if len(told) == 0 && a.closedFor(events.ReasonPreempted) {
+		return []*history.Event{a.closed}
+	}
+	return told
+}
+
+func (a *attempt) closedFor(reason events.Reason) bool {
+	return a.closed != nil && a.closed.Event.Gang.Reason == reason
+}
+
+// firstHit is the first needed member to be stopped with nothing but a preemption to account for it, or nil.
+func (g *gang) firstHit(a *attempt) (hit *history.Run) {
 	for _, r := range a.runs {
 		if g.needs(r) && r.How == history.Stopped && by(a.first(events.Preempting), r.End) && !by(a.first(events.Stopping), r.End) && (hit == nil || r.End.Before(hit.End)) {
 			hit = r
 		}
 	}
+	return hit
+}
+
+func (g *gang) preemptedWhole(a *attempt) bool {
+	return g.firstHit(a) != nil || a.closedFor(events.ReasonPreempted)
+}
+
+func checkVictim(w *world, f *Finding, g *gang, a *attempt) {
 	var kind events.Kind
 	var reason events.Reason
 	if a.closed != nil {
 		kind, reason = a.closed.Event.Kind, a.closed.Event.Gang.Reason
 	}
-	whole, preemptible := hit != nil || reason == events.ReasonPreempted, w.Setup.Classes[g.asked.Class].Preemptible
+	hit, whole := g.firstHit(a), g.preemptedWhole(a)
 	f.saw("victims requeued", whole && kind == events.Requeued)
 	f.saw("victims failed", whole && kind == events.Failed)
 	f.saw("victims that lost only extras", !whole && g.asked.Size() > g.asked.Min())
-	switch {
-	case !preemptible && (whole || g.asked.Size() == g.asked.Min()):
-		f.breach(g.id, "attempt %d had needed members preempted, but the class %s is not preemptible", a.number, g.asked.Class)
-	case !whole || a.closed == nil || kind == events.Cancelled:
-	case reason != events.ReasonPreempted:
+	if hit != nil && a.closed != nil && kind != events.Cancelled && reason != events.ReasonPreempted {
 		f.breach(g.id, "the needed rank %d was preempted at %s, but attempt %d went on, to end as %s %s", hit.Rank, hit.End, a.number, kind, reason)
-	case (kind == events.Requeued) != (g.asked.OnPreemption == "requeue"):
-		f.breach(g.id, "attempt %d was preempted and %s, but its policy is %s", a.number, kind, g.asked.OnPreemption)
 	}
 	for _, r := range a.runs {
 		if hit == nil || !w.end(r).After(hit.End) {

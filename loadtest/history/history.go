@@ -55,6 +55,8 @@ type Resources map[string]int64
 // Class is a priority class.
 type Class struct {
 	Preemptible bool `json:"preemptible"`
+	// Value ranks it among the classes. A history without values is checked without them.
+	Value *int32 `json:"value,omitempty"`
 }
 
 // Fault is something done to the control plane, from Began until it was undone.

@@ -11,7 +11,7 @@ import (
 // LedgerScript is a local member, for sh -c. Its arguments, after the name, are the ledger's
 // path, the seconds to run, and the exit code. It needs a date that knows %N.
 //
-// SIGTERM goes to the whole process group, so it may kill date, which is then asked again.
+// SIGTERM goes to all its processes, so it may kill date, which is then asked again.
 const LedgerScript = `how=exited
 trap how=stopped TERM
 note() {
