@@ -47,14 +47,14 @@ func testLeaderBeforeReady(t *testing.T, b bed) {
 
 func testLogsAfterFailure(t *testing.T, b bed) {
 	s := b.in(t, "").start()
-	id := s.muster.Submit(s.containers(2, `[ $MUSTER_RANK = 0 ] && exec sleep 600; echo out of cheese; exit 7`, "", ""))
+	id := s.muster.Submit(s.containers(2, `[ $MUSTER_RANK = 0 ] && echo waiting for cheese && exec sleep 600; sleep 2; echo out of cheese; exit 7`, "", ""))
 	failure := s.awaitEnd(id, events.Failed, events.ReasonMemberFailed).FirstFailure
 	require.NotNil(t, failure)
 	assert.Equal(t, 1, failure.Rank)
 	assert.Equal(t, new(7), failure.ExitCode)
 	s.assertNothingLive(id)
 
-	assert.Contains(t, s.muster.Command("logs", id).Run(t), "out of cheese")
+	s.awaitLogs(id, 1, "[0] waiting for cheese", "[1] out of cheese")
 	assert.Equal(t, "out of cheese\n", s.Kubectl("logs", "-l", "armada_job_id="+failure.JobID))
 	s.eventually(func(c assert.TestingT) {
 		assert.Equal(c, []string{"armada-" + failure.JobID + "-0"}, s.Pods("").Names(), "the member that was stopped is deleted")

@@ -129,27 +129,26 @@ func testAPIServerRestart(t *testing.T, b bed) {
 }
 
 func testPowerCut(t *testing.T, b bed) {
-	s := b.in(t, "").startWith(settings{kubernetes: "nodeTimeout: 1s", namespaces: []string{}})
+	s := b.in(t, "").startWith(settings{top: "startTimeout: 10s", kubernetes: "nodeTimeout: 1s", namespaces: []string{}})
 	// A node has four GPUs, so the first gang needs both nodes, and the second can do with either.
 	submit := func(gpus int, policy string) string {
 		return s.muster.Submit(fmt.Sprintf(`{namespace: %s, gracePeriod: 1s, onMemberFailure: %s,
 			roles: [{count: 2, image: "busybox:latest", command: [sleep, "600"], resources: {nvidia.com/gpu: %d}}]}`, s.Name, policy, gpus))
 	}
-	fragile := submit(3, "continue")
-	s.stories.Await(fragile, events.Running)
+	frail := submit(3, "continue")
+	s.stories.Await(frail, events.Running)
 	sturdy := submit(1, "restart-gang")
 	s.stories.Await(sturdy, events.Running)
 	assert.Equal(t, []string{"n1", "n2"}, s.Pods(ofGang(sturdy)).Nodes())
-	train := job("train", 2, cpu("10m"), command("sleep", "600"), apartFromTrain)
-	train.Spec.BackoffLimit = new(int32(0))
-	s.Apply(train)
+	s.Apply(fragile("train", 2, cpu("10m"), command("sleep", "600"), apartFromTrain))
 	adopted, _ := s.awaitRunning("train", 2)
 
 	b.cluster.Kill(t, "n2")
-	s.stories.Await(adopted, events.Failed)
-	assert.Empty(t, s.pods("train").Live().Names())
-	s.awaitEnd(fragile, events.Failed, events.ReasonMemberLost)
-	s.assertNothingLive(fragile)
+	s.awaitEnd(adopted, events.Failed, events.ReasonNotReplaced)
+	s.awaitPods("train", 0, 2)
+	s.assertNoFailureCounted("train")
+	s.awaitEnd(frail, events.Failed, events.ReasonMemberLost)
+	s.assertNothingLive(frail)
 	s.stories.AwaitAttempt(sturdy, 2)
 	pods := s.Pods("").Live()
 	assert.Len(t, pods.Running().Names(), 2)

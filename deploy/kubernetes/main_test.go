@@ -69,10 +69,22 @@ func TestFakeNodes(t *testing.T) {
 		"LeaderReady is told so":             testLeaderReady,
 		"another scheduler's member is told": testForeignMember,
 
-		"a replacement takes over the slot":      testReplacement,
-		"a replacement goes before a newcomer":   testReplacementGoesFirst,
-		"a gang with no replacement lets go":     testNotReplaced,
-		"two lost nodes are replaced in a rack":  testTwoNodesLost,
+		"a replacement takes over the slot":       testReplacement,
+		"a replacement goes before a newcomer":    testReplacementGoesFirst,
+		"a gang with no room to heal lets go":     testNotReplaced,
+		"two lost nodes are replaced in a rack":   testTwoNodesLost,
+		"a preempted Job runs again":              testPreemptedJob(nil),
+		"so does one with a podFailurePolicy":     testPreemptedJob(failOnAnyExit),
+		"an undone start is no failure of a Job":  testUndoneStartOfAJob,
+		"nor is the stop of a crash's survivors":  testSurvivorsOfACrash,
+		"a PyTorchJob does not see a stopped Pod": testPyTorchJobsPodsAreHidden,
+		"a stale minimum stops nobody":            testScaledDown,
+		"an older store stops nobody":             testOlderStore,
+		"a Pod at work is left to start":          testSlowStarts,
+		"a failed pull is tried again":            testPullErrors,
+		"a node that refuses a Pod is avoided":    testRefusingNode,
+		"a waiting gang outlives one of its Pods": testWaitingPodReplaced,
+
 		"priority preempts a whole gang":         testPriority,
 		"preemptionPolicy Never waits":           testPreemptNever,
 		"victims that break no budget go first":  testDisruptionBudget,
@@ -116,6 +128,7 @@ func TestPodGroupAPI(t *testing.T) {
 	b.cluster.StandIn(t, "scheduling.k8s.io/v1alpha3", "CompositePodGroup")
 	b.together(t, map[string]test{
 		"minCount, topology, priority and conditions": testNativeGroup,
+		"a group that is being deleted is placed":     testGroupBeingDeleted,
 		"the basic policy":                            testBasicGroup,
 		"a group's claim is allocated once":           testGroupClaim,
 		"a composite has a rule at each level":        testComposite,
@@ -125,6 +138,8 @@ func TestPodGroupAPI(t *testing.T) {
 // TestRealNodes has two kubelets, which run real containers. It needs root.
 func TestRealNodes(t *testing.T) {
 	b := newBed(t, "KUBELETS=2", "NODE_GRACE=25s")
+	b.cluster.StartLeaderWorkerSets(t)
+	b.cluster.Apply(t, priorityClasses)
 	t.Run("powered", func(t *testing.T) {
 		b.together(t, map[string]test{
 			"Armada's gang":                          testArmadaGang,
@@ -132,6 +147,9 @@ func TestRealNodes(t *testing.T) {
 			"the leader resolves before it is Ready": testLeaderBeforeReady,
 			"logs outlast a failure":                 testLogsAfterFailure,
 			"a bad image undoes the start":           testBadImage,
+			"a Job is preempted three times":         testJobPreemptedThrice,
+			"so is a LeaderWorkerSet":                testLeaderWorkerSetPreemptedThrice,
+			"a stopped member's long output":         testLongOutputOfAStoppedMember,
 			"the chart":                              testChart,
 		})
 	})

@@ -56,10 +56,13 @@ func testNativeGroup(t *testing.T, b bed) {
 	s.awaitCondition(nativeGroups, "train", "PodGroupInitiallyScheduled", "True Scheduled")
 
 	// The extra alone would make room.
+	s.nodes.Linger.Store(true)
 	s.Apply(nativeGroup("urgent", 2, "priority: 100"), grouped("urgent", 2))
+	s.awaitCondition(nativeGroups, "train", "DisruptionTarget", "True PreemptionByScheduler")
+	s.nodes.Linger.Store(false)
 	s.awaitEnd(id, events.Failed, events.ReasonPreempted)
 	s.awaitRunning("urgent", 2)
-	s.awaitCondition(nativeGroups, "train", "DisruptionTarget", "True PreemptionByScheduler")
+	s.awaitCondition(nativeGroups, "train", "DisruptionTarget", "False Scheduled") // its new Pods fit in what is left
 }
 
 func testBasicGroup(t *testing.T, b bed) {

@@ -3,6 +3,7 @@
 package kubernetes
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -92,17 +93,15 @@ func testTimeout(field string) test {
 	return func(t *testing.T, b bed) {
 		s := b.fake(t, 1).start()
 		s.Apply(append(members("late", "a", "b"), podGroup("late", "minMember: 2, "+field+": 3"))...)
-		first := s.stories.Await(s.gang("late"), events.Failed)
-		assert.Equal(t, events.ReasonScheduleTimeout, first.Gang.Reason)
-		s.awaitEvent("PodGroup/late", "GangFailed", "not placed within 3s")
-		s.awaitEvent("Pod/late-a", "GangFailed", "not placed within 3s")
+		s.awaitEvent("PodGroup/late", "GangOverdue", "not placed within 3s")
+		first := s.muster.Get(s.gang("late")).ID
+		assert.True(t, slices.ContainsFunc(s.stories.Of(first), func(e events.Event) bool { return e.Gang.Reason == events.ReasonScheduleTimeout }))
 		s.awaitPods("late", 0, 2)
 		s.awaitNothingBooked()
 
 		s.nodes.Add(1)
 		id, _ := s.awaitRunning("late", 2)
-		assert.NotEqual(t, first.Subject, id)
-		assert.Greater(t, s.stories.Of(id)[0].Time.Sub(first.Time).Seconds(), 10.0, "the backoff")
+		assert.Equal(t, first, id)
 	}
 }
 

@@ -42,13 +42,13 @@ func testReplacementGoesFirst(t *testing.T, b bed) {
 
 func testNotReplaced(t *testing.T, b bed) {
 	s := b.fake(t, 2).startWith(settings{top: "startTimeout: 8s"})
-	s.Apply(append(members("pair", "a", "b"), podGroup("pair", "minMember: 2"))...)
+	s.Apply(podGroup("pair", "minMember: 2"), deployment("pair", 2))
 	id, _ := s.awaitRunning("pair", 2)
 	s.Apply(pod("newcomer"))
-	s.Kubectl("delete", "pod", "pair-a")
+	s.Kubectl("drain", s.node(0))
 
 	s.awaitEnd(id, events.Failed, events.ReasonNotReplaced)
-	assert.Empty(t, s.pods("pair").Live().Names())
+	assert.Empty(t, s.pods("pair").Bound().Live().Names())
 	newcomer, _ := s.awaitRunning("newcomer", 1)
 	assert.False(t, s.stories.Await(newcomer, events.Placed).Time.Before(s.stories.Await(id, events.Stopping).Time), "the room was kept until then")
 }

@@ -49,6 +49,8 @@ type scene struct {
 	nodes   *testbed.FakeNodes
 	muster  *testbed.Muster
 	stories *testbed.Stories
+	// kill ends the services that start began.
+	kill func()
 }
 
 var scenes atomic.Int32
@@ -104,7 +106,7 @@ func (s *scene) startWith(o settings) *scene {
 priorityClasses: [{name: low, value: 100, preemptible: true}, {name: high, value: 10000}]
 clusters: %s
 %s`, cmp.Or(o.clusters, cluster), o.top))
-	s.muster.Serve(o.services...)
+	s.kill = s.muster.Serve(o.services...)
 	s.stories = s.muster.Follow()
 	return s
 }

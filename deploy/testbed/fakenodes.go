@@ -36,6 +36,8 @@ func FakeNode(name string) *corev1.Node {
 type FakeNodes struct {
 	// Linger keeps deleted Pods terminating for as long as it is set.
 	Linger atomic.Bool
+	// Stall keeps bound Pods from starting for as long as it is set.
+	Stall atomic.Bool
 
 	namespace *Namespace
 	count     int
@@ -100,6 +102,12 @@ func (f *FakeNodes) Exit(code int32, pods ...string) {
 	}
 }
 
+// Report merges YAML into a Pod's status, as its kubelet would.
+func (f *FakeNodes) Report(pod, status string) {
+	f.namespace.t.Helper()
+	f.namespace.Kubectl("patch", "pod", pod, "--subresource=status", "-p", "status: {"+status+"}")
+}
+
 // sync ignores errors, since the next round tries again. It reports whether to go on.
 func (f *FakeNodes) sync(ctx context.Context) bool {
 	n := f.namespace
@@ -115,7 +123,7 @@ func (f *FakeNodes) sync(ctx context.Context) bool {
 	for _, pod := range pods.Bound() {
 		live := len(Pods{pod}.Live()) > 0
 		switch {
-		case pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodPending:
+		case pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodPending && !f.Stall.Load():
 			_ = f.report(ctx, &pod, corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}})
 		case pod.DeletionTimestamp != nil && !f.Linger.Load() && (!live || f.end(ctx, &pod, 143) == nil):
 			now := &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
@@ -137,7 +145,7 @@ func (f *FakeNodes) end(ctx context.Context, pod *corev1.Pod, code int32) error 
 
 func (f *FakeNodes) report(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState) error {
 	status, running := &pod.Status, phase == corev1.PodRunning
-	status.Phase, status.ContainerStatuses = phase, nil
+	status.Phase, status.InitContainerStatuses, status.ContainerStatuses = phase, nil, nil
 	for _, c := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
 			Name: c.Name, Image: c.Image, State: state, Ready: running, Started: &running,

@@ -74,6 +74,24 @@ func (m *Muster) Serve(services ...string) (kill func()) {
 	return kill
 }
 
+// Backup returns the folder of a copy of the store. The services must have been stopped.
+func (m *Muster) Backup() string {
+	m.t.Helper()
+	dir := filepath.Join(m.t.TempDir(), "backup")
+	Eventually(m.t, func(c assert.TestingT) {
+		_, err := m.Command("backup", dir).Try()
+		assert.NoError(c, err)
+	})
+	return dir
+}
+
+// Restore moves the installation to a new NATS server that has a backup.
+func (m *Muster) Restore(dir string) {
+	m.t.Helper()
+	m.url = testkit.Server(m.t, m.t.TempDir(), -1).ClientURL()
+	m.Command("restore", dir).Run(m.t)
+}
+
 // Command is a client command against the installation.
 func (m *Muster) Command(args ...string) Command {
 	return Command{Args: append([]string{m.program}, args...), Env: []string{"NATS_URL=" + m.url}}

@@ -50,8 +50,11 @@ func TestWhatHappenedAfterABackup(t *testing.T) {
 	h.url = testkit.Server(t, t.TempDir(), -1).ClientURL()
 	h.muster("restore", "backup")
 	serve()
-	testkit.Receive(t, h.gone) // the members of the gang that the backup does not know
 	assert.Contains(t, h.muster("watch", "default/ended"), "default/ended  succeeded")
+	// The members of the gang that the backup does not know are left to end by themselves.
+	h.write("go", "")
+	h.awaitLines("ends", 3)
+	testkit.Receive(t, h.gone)
 	assert.Contains(t, h.muster("watch", "default/started"), "default/started  succeeded")
 	assert.Equal(t, []string{"ended", "started"}, h.lines("ran"), "the cluster still knew both")
 	assert.Equal(t, 3, strings.Count(h.muster("list"), "\n"))

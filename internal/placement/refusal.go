@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/muster-scheduler/muster/internal/gang"
 )
 
@@ -19,7 +21,7 @@ type Refusal struct {
 	Requests gang.Resources `json:"requests,omitempty"`
 	Exact    bool           `json:"exact,omitempty"`
 	Features []string       `json:"features,omitempty"`
-	Until    time.Time      `json:"until"`
+	Until    metav1.Time    `json:"until"`
 }
 
 // Covers reports whether a member is like the one that was refused.
@@ -63,7 +65,7 @@ func (e *Engine) avoidance(f *form) string {
 				continue
 			}
 			avoided[node] = true
-			if r := e.nodes[node].Refusal(&s.needs); soonest == nil || r.Until.Before(soonest.Until) {
+			if r := e.nodes[node].Refusal(&s.needs); soonest == nil || r.Until.Before(&soonest.Until) {
 				soonest, where = r, e.nodes[node].Name
 			}
 		}

@@ -148,7 +148,7 @@ func firstRefusalEnd(nodes []placement.Node) <-chan time.Time {
 	var ends []time.Time
 	for i := range nodes {
 		for _, refusal := range nodes[i].Refusals {
-			ends = append(ends, refusal.Until)
+			ends = append(ends, refusal.Until.Time)
 		}
 	}
 	if len(ends) == 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-scheduler/muster/internal/gang"
@@ -105,11 +106,11 @@ func (r *refusals) on(node string, now time.Time) (inForce []placement.Refusal) 
 		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Reason, b.Reason))
 	}) {
 		key := string(mustJSON(next.Refusal))
-		if next.at.Before(latest[key].Until) {
+		if next.at.Before(latest[key].Until.Time) {
 			continue // it was bound before the last refusal was known
 		}
 		pauses[key] = min(max(2*pauses[key], firstAvoidance), maxAvoidance)
-		next.Until = next.at.Add(pauses[key]).UTC()
+		next.Until = metav1.NewTime(next.at.Add(pauses[key]).UTC())
 		latest[key] = next.Refusal
 	}
 	for _, key := range slices.Sorted(maps.Keys(latest)) {

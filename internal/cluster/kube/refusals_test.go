@@ -26,13 +26,13 @@ func TestANodeIsAvoidedForAGrowingTime(t *testing.T) {
 		}
 		inForce := r.on("up", now)
 		require.Len(t, inForce, 1)
-		assert.Equal(t, now.Add(want), inForce[0].Until)
+		assert.Equal(t, now.Add(want), inForce[0].Until.Time)
 		now = now.Add(want)
 		assert.Empty(t, r.on("up", now))
 	}
 	now = now.Add(refusalsKept)
 	r.note(refusedPod(t, 9, "UnexpectedAdmissionError", ""), now)
-	assert.Equal(t, now.Add(firstAvoidance), r.on("up", now)[0].Until, "old refusals are forgotten")
+	assert.Equal(t, now.Add(firstAvoidance), r.on("up", now)[0].Until.Time, "old refusals are forgotten")
 }
 
 func TestARefusalCoversOnlyMembersLikeTheRefusedOne(t *testing.T) {

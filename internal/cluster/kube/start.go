@@ -137,6 +137,8 @@ func (c *Cluster) bindable(a cluster.Attempt, m cluster.Member, pod *corev1.Pod)
 	switch {
 	case pod != nil && pod.Spec.NodeName == m.Node && c.memberOf(a, pod):
 		return nil
+	case pod != nil && pod.Spec.NodeName == m.Node && adopted && m.Record.HandedOver():
+		return nil // it has been taken in, and the cache may not have its new marks
 	case pod == nil || pod.DeletionTimestamp != nil:
 		return refusal{errors.New("its " + missing), adopted}
 	case pod.Spec.NodeName != "":
@@ -153,7 +155,7 @@ func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, member
 	refusals, _ := errors.AsType[cluster.Refusals](err)
 	for _, refused := range refusals {
 		if m := members[slices.IndexFunc(members, func(m cluster.Member) bool { return m.Rank == refused.Rank })]; m.Extra || m.Record.HandedOver() {
-			m.Why = "it could not start: " + refused.Why
+			m.Prepared = false // if its Pod is on a node, this start did not put it there
 			if _, err := c.Stop(ctx, a, []cluster.Handle{m.Handle}); err != nil {
 				return err
 			}
