@@ -46,9 +46,12 @@ type Rules struct {
 	Queues                 []Queue              `json:"queues"`
 	PriorityClasses        []gang.PriorityClass `json:"priorityClasses"`
 	Pools                  []Pool               `json:"pools"`
+	// Namespaces are those that the Kubernetes clusters list.
+	Namespaces []string `json:"-"`
 }
 
-// Queue is a tenant. Each list says what it may use; an empty one allows all.
+// Queue is a tenant. Each list says what it may use. An empty one allows all, except
+// for namespaces; see [Queue.PodNamespaces].
 type Queue struct {
 	Name            string              `json:"name"`
 	Weight          *float64            `json:"weight"`
@@ -66,6 +69,8 @@ type Pool struct {
 	Topology []string `json:"topology"`
 	Backfill string   `json:"backfill"`
 	Slurm    *Slurm   `json:"slurm"`
+	// WorkloadsOnly refuses submissions, so that Muster creates nothing in the pool.
+	WorkloadsOnly bool `json:"workloadsOnly,omitempty"`
 	// Kubernetes says that one of its clusters is.
 	Kubernetes bool `json:"-"`
 }
@@ -90,14 +95,20 @@ type Slurm struct {
 	KeepAllocation time.Duration `json:"keepAllocation"`
 }
 
-// SlurmAccess is who a queue's gangs may be in Slurm. An empty list allows no choice,
-// and the first entry of any other is the default.
+// SlurmAccess is who a queue's gangs may be in Slurm, and what they may use. An empty list of
+// users, groups or accounts allows no choice. The first entry of a list is the default, except
+// for reservations.
 type SlurmAccess struct {
 	Users    []uint32 `json:"users"`
 	Groups   []uint32 `json:"groups"`
 	Accounts []string `json:"accounts"`
 	// Priority lets gangs set their jobs' priority, which only an operator may in Slurm.
 	Priority bool `json:"priority"`
+	// With no Partitions, Slurm decides which partitions, QoS and reservations the user may have.
+	// With some, the queue has exactly what these three list, on the authority of the pool's token.
+	Partitions   []string `json:"partitions"`
+	QoS          []string `json:"qos"`
+	Reservations []string `json:"reservations"`
 }
 
 // Cluster runs members. Exactly one of its kinds is set.
@@ -248,6 +259,7 @@ func (c *Config) fillDefaults() {
 			for p := range c.Pools {
 				c.Pools[p].Kubernetes = c.Pools[p].Kubernetes || c.Pools[p].Name == c.Clusters[i].Pool
 			}
+			c.Namespaces = append(c.Namespaces, k.Namespaces...)
 			k.Domain = cmp.Or(k.Domain, "cluster.local")
 			k.Ingress.HostnameSuffix = cmp.Or(k.Ingress.HostnameSuffix, "svc")
 			k.Ingress.CertNameSuffix = cmp.Or(k.Ingress.CertNameSuffix, "ingress-tls-certificate")

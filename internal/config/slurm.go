@@ -58,9 +58,19 @@ func checkSlurmPool(at *yamldoc.Value, s *Slurm) {
 }
 
 func checkSlurmAccess(at *yamldoc.Value, access SlurmAccess) {
-	for i, account := range access.Accounts {
-		if !slurmName.MatchString(account) {
-			at.Field("accounts").Index(i).Errorf("%q is not an account's name; %s", account, SlurmNameRule)
+	checkSlurmNames(at.Field("accounts"), "an account", access.Accounts)
+	checkSlurmNames(at.Field("partitions"), "a partition", access.Partitions)
+	checkSlurmNames(at.Field("qos"), "a QoS", access.QoS)
+	checkSlurmNames(at.Field("reservations"), "a reservation", access.Reservations)
+	if len(access.Partitions) == 0 && len(access.QoS)+len(access.Reservations) > 0 {
+		at.Errorf("a queue that lists qos or reservations has only what it lists; list its partitions too")
+	}
+}
+
+func checkSlurmNames(at *yamldoc.Value, what string, names []string) {
+	for i, name := range names {
+		if !slurmName.MatchString(name) {
+			at.Index(i).Errorf("%q is not %s's name; %s", name, what, SlurmNameRule)
 		}
 	}
 }

@@ -46,6 +46,8 @@ func TestSlurmFaults(t *testing.T) {
 		{slurmPool("pollInterval: 1m"), "slurm.killWait: 30s leaves no room for a grace period"},
 		{slurmPool("nodeLabel: a b"), `slurm.nodeLabel: "a b" is not a valid name`},
 		{"queues: [{name: a, slurm: {accounts: ['a,b']}}]", `slurm.accounts[0]: "a,b" is not an account's name`},
+		{"queues: [{name: a, slurm: {partitions: ['a,b']}}]", `slurm.partitions[0]: "a,b" is not a partition's name`},
+		{"queues: [{name: a, slurm: {reservations: [a]}}]", "list its partitions too"},
 		{"queues: [{name: a, slurm: {users: [root]}}]", "slurm.users[0]: expected a whole number"},
 		{"queues: [{name: a, slurm: {groups: [4294967296]}}]", "slurm.groups[0]: expected a whole number"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +51,11 @@ type Placeholder struct {
 	// ExcludedNodes and RequiredNodes are Slurm's host lists.
 	ExcludedNodes string `json:"excludedNodes,omitempty"`
 	RequiredNodes string `json:"requiredNodes,omitempty"`
+}
+
+// SlurmNames splits a list of partitions, QoS or reservations.
+func SlurmNames(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
 // OneShape says what to do about members whose placeholders differ.

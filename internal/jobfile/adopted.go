@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/config"
@@ -23,10 +24,14 @@ type Workload struct {
 	Min int
 	// Queue, if it is set, takes the namespace's place as the default.
 	Queue string
+	// GangQueue is that of the workload's live gang, if it has one. A gang never changes its queue.
+	GangQueue string
 	// Pool is the cluster's.
 	Pool string
 	// Class, if it is set, takes the place of the Pod's priority class.
 	Class string
+	// Priority is that of a group which names no class.
+	Priority int32
 }
 
 // PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
@@ -48,9 +53,15 @@ func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
 	at := doc.Field("metadata", "annotations")
 	checkAnnotations(at, annotations)
 	r.podQueue(at.Field(queueAnnotation), cmp.Or(w.Queue, pod.Namespace))
-	r.checkAllowed(doc.Field("metadata", "namespace"), "namespace", pod.Namespace, r.queue.Namespaces)
-	if class := cmp.Or(w.Class, pod.Spec.PriorityClassName); class != "" {
-		r.checkAllowed(doc.Field("spec", "priorityClassName"), "priority class", class, r.queue.PriorityClasses)
+	class := gang.PriorityClass{Name: w.Class, Value: w.Priority}
+	if class == (gang.PriorityClass{}) {
+		class = ownClass(pod)
+	}
+	r.checkPodNamespace(doc.Field("metadata", "namespace"), pod.Namespace)
+	r.checkPodClass(doc.Field("spec", "priorityClassName"), class)
+	if joined, _ := rules.Queue(w.GangQueue); joined.Name != r.queue.Name && !rules.AllowsPodClass(joined, class) {
+		at.Field(queueAnnotation).Errorf("the Pod would join a gang in queue %s, which may not use its priority class; "+
+			"use one of %s, or make the workload again in queue %s", joined.Name, strings.Join(joined.PriorityClasses, ", "), r.queue.Name)
 	}
 
 	s := annotated(at)
@@ -106,6 +117,35 @@ func (r *reader) podQueue(at *yamldoc.Value, otherwise string) {
 	}
 }
 
+func (r *reader) checkPodNamespace(at *yamldoc.Value, namespace string) {
+	queue, allowed := r.queue.Name, r.queue.PodNamespaces()
+	switch {
+	case !r.queueExists:
+	case len(r.rules.Queues) == 0:
+		// Any name is a queue, but a namespace's own is not open to the Pods of another.
+		if queue != namespace && slices.Contains(r.rules.Namespaces, queue) {
+			at.Errorf("queue %s belongs to the namespace %[1]s; use another, or have it listed with %q among its namespaces", queue, namespace)
+		}
+	case len(allowed) == 0:
+		at.Errorf("queue %s may not use the namespace %q; use another queue, or have the namespace listed in its namespaces", queue, namespace)
+	default:
+		r.checkAllowed(at, "namespace", namespace, allowed)
+	}
+}
+
+func ownClass(pod *corev1.Pod) gang.PriorityClass {
+	return gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0)}
+}
+
+func (r *reader) checkPodClass(at *yamldoc.Value, class gang.PriorityClass) {
+	if class.Name != "" {
+		r.checkAllowed(at, "priority class", class.Name, r.queue.PriorityClasses)
+	} else if !r.rules.AllowsPodClass(r.queue, class) {
+		at.Errorf("queue %s may not use a Pod with no priority class, which has priority %d and is not preemptible; use one of %s",
+			r.queue.Name, class.Value, strings.Join(r.queue.PriorityClasses, ", "))
+	}
+}
+
 func unlined(faults []events.Fault) []events.Fault {
 	for i := range faults {
 		faults[i].Line = 0
@@ -125,7 +165,7 @@ func Disagreement(a, b *corev1.Pod) string {
 
 // Alike reports whether [ReadPod] would find the same faults and spec in two Pods of a workload. It is far cheaper.
 func Alike(a, b *corev1.Pod, pool config.Pool) bool {
-	if len(a.Annotations) != len(b.Annotations) || a.Spec.PriorityClassName != b.Spec.PriorityClassName {
+	if len(a.Annotations) != len(b.Annotations) || ownClass(a) != ownClass(b) {
 		return false
 	}
 	for key, value := range a.Annotations {

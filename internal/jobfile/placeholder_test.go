@@ -23,6 +23,8 @@ pools:
 queues:
   - {name: default}
   - {name: users, slurm: {users: [1000, 1001]}}
+  - {name: listed, slurm: {partitions: [a, b], qos: [low, high], reservations: [r1]}}
+  - {name: narrow, slurm: {partitions: [a]}}
   - {name: all, slurm: {users: [1000, 0], groups: [50, 60], accounts: [ml, physics], priority: true}}
 `
 
@@ -50,6 +52,7 @@ func everyForm(t *testing.T, queue, annotations, podSpec string, check func(t *t
 	t.Run("Pod", func(t *testing.T) {
 		var pod corev1.Pod
 		require.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, "metadata: {annotations: {%s}}\nspec: {%s}", annotations, podSpec), &pod))
+		pod.Namespace = queue
 		read := ReadPod(&pod, Workload{Min: 4, Queue: queue, Pool: "default"}, settings)
 		check(t, read.Spec, read.Errors)
 	})
@@ -79,6 +82,8 @@ func TestPlaceholder(t *testing.T) {
 		"the longest grace":   {"default", "", small + ", terminationGracePeriodSeconds: 23", placeholder{}},
 		"the first user":      {"users", "", small, placeholder{User: "1000", Group: "1000"}},
 		"the user's group":    {"users", `~user-id: "01001"`, small, placeholder{User: "1001", Group: "1001"}},
+		"the first listed":    {"listed", "", small, placeholder{Partition: "a", QoS: "low"}},
+		"others listed":       {"listed", `~partition: "b,a", ~qos: high, ~reservation: r1`, small, placeholder{Partition: "b,a", QoS: "high", Reservation: "r1"}},
 		"the first of each":   {"all", "", small, placeholder{User: "1000", Group: "50", Account: "ml"}},
 		"every annotation": {"all", `~account: physics, ~partition: "a,b", ~qos: high, ~reservation: r1, ~comment: "für <you>", ~constraints: "a&(b|c)",
   ~prefer: ib, ~wckey: k, ~priority: "0", ~excluded-nodes: "n[1-3,5],gpu-7", ~required-nodes: "r[1-2]n[01-02]", ~user-id: "0", ~group-id: "60",
@@ -135,6 +140,10 @@ func TestSlurmFaults(t *testing.T) {
 		{"users", `~group-id: "1001"`, small, `may not use the Slurm group "1001"; use one of 1000`},
 		{"all", `~user-id: "4294967296"`, small, "expected a whole number"},
 		{"all", `~group-id: "1000"`, small, "use one of 50, 60"},
+		{"listed", `~partition: "a,c"`, small, `may not use the Slurm partition "c"; remove it, or have it listed in the queue's slurm.partitions`},
+		{"listed", "~qos: top", small, `may not use the Slurm QoS "top"`},
+		{"narrow", "~qos: low", small, `may not use the Slurm QoS "low"`},
+		{"narrow", "~reservation: r1", small, `may not use the Slurm reservation "r1"`},
 		{"all", "~account: art", small, "use one of ml, physics"},
 	} {
 		t.Run(test.want, func(t *testing.T) {

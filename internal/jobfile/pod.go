@@ -83,13 +83,12 @@ func reach(class gang.PriorityClass, pod *corev1.PodSpec) gang.Reach {
 }
 
 func (r *reader) namespace(at *yamldoc.Value) string {
-	namespace := at.Text()
-	if namespace == "" && len(r.queue.Namespaces) > 0 {
-		return r.queue.Namespaces[0]
-	}
-	namespace = cmp.Or(namespace, corev1.NamespaceDefault)
+	allowed := r.queue.SubmissionNamespaces()
+	namespace := cmp.Or(at.Text(), allowed[0])
 	config.CheckNamespace(at, namespace)
-	r.checkAllowed(at, "namespace", namespace, r.queue.Namespaces)
+	if len(r.rules.Queues) > 0 && r.queueExists {
+		r.checkAllowed(at, "namespace", namespace, allowed)
+	}
 	return namespace
 }
 

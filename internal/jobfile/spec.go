@@ -56,15 +56,21 @@ func (r *reader) policies(at settings, pool config.Pool, size int, onFailure gan
 }
 
 func (r *reader) pool(at *yamldoc.Value) config.Pool {
-	pool := at.Text()
-	if pool == "" && len(r.queue.Pools) > 0 {
-		return r.rules.Pool(r.queue.Pools[0])
+	name := at.Text()
+	if name == "" && len(r.queue.Pools) > 0 {
+		name = r.queue.Pools[0]
 	}
-	if pool = cmp.Or(pool, config.DefaultPool); !r.rules.HasPool(pool) {
-		at.Errorf("there is no pool %q; use one that the configuration lists", pool)
+	name = cmp.Or(name, config.DefaultPool)
+	if !r.rules.HasPool(name) {
+		at.Errorf("there is no pool %q; use one that the configuration lists", name)
 	}
-	r.checkAllowed(at, "pool", pool, r.queue.Pools)
-	return r.rules.Pool(pool)
+	r.checkAllowed(at, "pool", name, r.queue.Pools)
+	pool := r.rules.Pool(name)
+	if pool.WorkloadsOnly {
+		at.Errorf("pool %s takes no job files, since it has workloadsOnly, which the Helm chart sets until its clusters list their namespaces; "+
+			"have them listed, or create a workload with kubectl", name)
+	}
+	return pool
 }
 
 func (r *reader) class(at *yamldoc.Value) gang.PriorityClass {

@@ -110,7 +110,25 @@ func (r *reader) readSunk(m member) *gang.Placeholder {
 		}
 	}
 	r.readIdentity(m, p)
+	if access := r.queue.Slurm; len(access.Partitions) > 0 {
+		r.checkListed(field("partition"), "partition", "partitions", access.Partitions)
+		r.checkListed(field("qos"), "QoS", "qos", access.QoS)
+		r.checkListed(field("reservation"), "reservation", "reservations", access.Reservations)
+		p.Partition = cmp.Or(p.Partition, access.Partitions[0])
+		if len(access.QoS) > 0 {
+			p.QoS = cmp.Or(p.QoS, access.QoS[0])
+		}
+	}
 	return p
+}
+
+// checkListed refuses each name in an annotation that the queue does not list under a key.
+func (r *reader) checkListed(at *yamldoc.Value, what, key string, listed []string) {
+	for _, name := range gang.SlurmNames(at.Text()) {
+		if !slices.Contains(listed, name) {
+			at.Errorf("queue %s may not use the Slurm %s %q; remove it, or have it listed in the queue's slurm.%s", r.queue.Name, what, name, key)
+		}
+	}
 }
 
 // readIdentity keeps a tenant from being anyone in Slurm that its queue does not list.

@@ -39,7 +39,8 @@ func TestANamespaceIsItsNamesakesUnlessAnotherHasAClaim(t *testing.T) {
 
 	o = newOwners([]config.Queue{{Name: "ml"}, {Name: "web"}, {Name: "ops", Namespaces: []string{"web"}}})
 	assert.Equal(t, "ml", o.queue("ml", []string{"p"}))
-	for _, namespace := range []string{"web", "ops", "kube-system"} {
+	assert.Equal(t, "ml", o.queue("ml", []string{"armada-01jc8z3v5tyf1a8e3gsp6m0004-0"}), "no other queue may submit there")
+	for _, namespace := range []string{"web", "ops", "default", "kube-system"} {
 		assert.Equal(t, events.SharedQueue, o.queue(namespace, []string{"p"}), namespace)
 	}
 }

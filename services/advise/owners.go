@@ -128,7 +128,7 @@ func (o *owners) queue(namespace string, pods []string) (queue string) {
 		return queue
 	}
 	for _, q := range o.queues {
-		if len(q.Namespaces) == 0 || slices.Contains(q.Namespaces, namespace) {
+		if slices.Contains(q.SubmissionNamespaces(), namespace) {
 			queue = agree(queue, q.Name)
 		}
 	}
