@@ -50,7 +50,7 @@ func newSlurmBed(t testing.TB, kubelets int) slurmBed {
 	}
 	// KillWait and GraceTime are long enough that a test can tell Muster's letting go from their running out.
 	b.slurm = testbed.SlurmUp(t, blockCount*blockSize, fmt.Sprint("BLOCK_SIZE=", blockSize),
-		"NODE_CPUS=4", "KILL_WAIT=30", "GRACE_TIME=300", "MIN_JOB_AGE=45", "EXTRA_CONF="+partitions)
+		"NODE_CPUS=4", "KILL_WAIT=30", "GRACE_TIME=300", "MIN_JOB_AGE=45", "EXTRA_CONF="+partitions, "JOB_SUBMIT="+jobSubmit)
 
 	b.bed = bed{program: testbed.BuildMuster(t), cluster: testbed.Up(t, fmt.Sprint("KUBELETS=", kubelets), "NODE_GRACE=24h")}
 	b.cluster.InstallAccounts(t, chartSlurm(b.slurm.URL)...)

@@ -131,14 +131,7 @@ func testSlurmPriority(s *slurmScene) {
 
 func testReservation(s *slurmScene) {
 	s.fake(2).start()
-	s.run("scontrol", "create", "reservation="+s.Name, "users=root", "starttime=now", "duration=60", "nodes="+s.hosts[s.node(1)])
-	s.t.Cleanup(func() {
-		s.run("scancel", "--reservation="+s.Name)
-		s.eventually(func(c assert.TestingT) {
-			_, err := s.slurm.Command("scontrol", "delete", "reservation="+s.Name).Try()
-			assert.NoError(c, err)
-		})
-	})
+	s.reserve(1, "nobody")
 	s.Apply(pod("invited", s.member(annotated(sunk+"reservation", s.Name), annotated(sunk+"timeout", "10"))...))
 	assert.Equal(s.t, []string{s.node(1)}, s.awaitAllocated("invited", 1).pods.Nodes())
 }

@@ -47,6 +47,16 @@ func TestSlurm(t *testing.T) {
 			"members must be homogeneous":             b.play(testHomogeneous),
 			"a grace period must fit KillWait":        b.play(testGracePeriod),
 
+			"a queue with no users is an ordinary user":  b.play(testOrdinaryRights("", "65534")),
+			"a listed user has only its own rights":      b.play(testOrdinaryRights("users: [1], ", "1")),
+			"a listed group adds no rights":              b.play(testOrdinaryRights("users: [1], groups: [2], ", "1")),
+			"a queue has the partitions that it lists":   b.play(testListedRights),
+			"an ordinary user's token submits as itself": b.play(testOrdinaryToken),
+			"a plugin's refusal is an answer":            b.play(testPluginRefusals),
+
+			"a restore spares a job whose Pods run":      b.play(testForgottenJob),
+			"a restore deletes no Job that has finished": b.play(testReleasedJobRemembered),
+
 			"deleting a Job cancels its job":            b.play(testJobDeleted),
 			"deleting a pending Job cancels its job":    b.play(testPendingJobDeleted),
 			"a preempted gang holds its nodes":          b.play(testPreemptedHolds),

@@ -9,7 +9,8 @@
 # A job that calls srun opens more ports; fence them with EXTRA_CONF=SrunPortRange=A-B.
 # Each node claims NODE_CPUS (16) CPUs, 64000 MB and 4 GPUs; odd nodes have feature "a", even "b".
 # Knobs: KILL_WAIT, GRACE_TIME, MIN_JOB_AGE, SLURMD_TIMEOUT (seconds), SCHED_PARAMS,
-#        EXTRA_CONF (lines added to slurm.conf), BLOCK_SIZE (nodes in each block of topology/block).
+#        EXTRA_CONF (lines added to slurm.conf), BLOCK_SIZE (nodes in each block of topology/block),
+#        JOB_SUBMIT (the text of a job_submit.lua).
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -119,6 +120,7 @@ write_config() {
 		MinJobAge=${MIN_JOB_AGE:-300}
 		SlurmdTimeout=${SLURMD_TIMEOUT:-30}
 		${BLOCK_SIZE:+TopologyPlugin=topology/block}
+		${JOB_SUBMIT:+JobSubmitPlugins=lua}
 		${EXTRA_CONF:-}
 	CONF
 	for ((i = 1; i <= nodes; i++)); do
@@ -133,6 +135,7 @@ write_config() {
 		PartitionName=requeue Nodes=ALL PriorityTier=1 PreemptMode=REQUEUE GraceTime=${GRACE_TIME:-10}
 		PartitionName=high Nodes=ALL PriorityTier=10 PreemptMode=OFF
 	CONF
+	[[ -z ${JOB_SUBMIT:-} ]] || echo "$JOB_SUBMIT" >"$dir/job_submit.lua"
 	echo CgroupPlugin=disabled >"$dir/cgroup.conf"
 	# Each GPU needs a File, and slurmd wants it to be a device.
 	for i in 0 1 2 3; do ln -s /dev/null "$dir/gpu/$i"; done

@@ -39,30 +39,46 @@ func New(url, user, tokenFile string) *Client {
 	}}
 }
 
-// call uses the newest version that the server has, and asks again after an upgrade drops it.
+// credential is a token, and the user that it is to act as. With no user, that is its own.
+type credential struct{ user, token string }
+
+func (c *Client) credential() (credential, error) {
+	data, err := os.ReadFile(c.tokenFile)
+	if err != nil {
+		return credential{}, fmt.Errorf("read the Slurm token: %w", err)
+	}
+	// The prefix is there if the file is what scontrol token printed.
+	return credential{c.user, strings.TrimPrefix(strings.TrimSpace(string(data)), "SLURM_JWT=")}, nil
+}
+
 func (c *Client) call(ctx context.Context, method, path string, request, response any) error {
+	own, err := c.credential()
+	if err != nil {
+		return err
+	}
+	return c.callAs(ctx, own, method, path, request, response)
+}
+
+// callAs uses the newest version that the server has, and asks again after an upgrade drops it.
+func (c *Client) callAs(ctx context.Context, as credential, method, path string, request, response any) error {
 	for i := 0; c.version == ""; i++ {
 		if i == len(versions) {
 			return fmt.Errorf("slurmrestd has none of the API versions %s; use Slurm 24.11 or later", strings.Join(versions, ", "))
 		}
-		if err := c.send(ctx, http.MethodGet, versions[i]+"/ping/", nil, new(struct{})); err == nil {
+		if err := c.send(ctx, as, http.MethodGet, versions[i]+"/ping/", nil, new(struct{})); err == nil {
 			c.version = versions[i]
 		} else if !unknownPath(err) {
 			return err
 		}
 	}
-	err := c.send(ctx, method, c.version+"/"+path, request, response)
+	err := c.send(ctx, as, method, c.version+"/"+path, request, response)
 	if unknownPath(err) {
 		c.version = ""
 	}
 	return err
 }
 
-func (c *Client) send(ctx context.Context, method, path string, request, response any) error {
-	token, err := os.ReadFile(c.tokenFile)
-	if err != nil {
-		return fmt.Errorf("read the Slurm token: %w", err)
-	}
+func (c *Client) send(ctx context.Context, as credential, method, path string, request, response any) error {
 	var body bytes.Buffer
 	if request != nil {
 		if err := json.NewEncoder(&body).Encode(request); err != nil {
@@ -73,11 +89,9 @@ func (c *Client) send(ctx context.Context, method, path string, request, respons
 	if err != nil {
 		return err
 	}
-	// The prefix is there if the file is what scontrol token printed.
-	token = bytes.TrimPrefix(bytes.TrimSpace(token), []byte("SLURM_JWT="))
-	r.Header.Set("X-SLURM-USER-TOKEN", string(token))
-	if c.user != "" {
-		r.Header.Set("X-SLURM-USER-NAME", c.user)
+	r.Header.Set("X-SLURM-USER-TOKEN", as.token)
+	if as.user != "" {
+		r.Header.Set("X-SLURM-USER-NAME", as.user)
 	}
 	r.Header.Set("Accept", "application/json")
 	if request != nil {
@@ -91,8 +105,8 @@ func (c *Client) send(ctx context.Context, method, path string, request, respons
 	if err := errors.Join(err, answer.Body.Close()); err != nil {
 		return err
 	}
-	if answer.StatusCode != http.StatusOK && len(token) > 0 { // a proxy's error page may repeat the request's headers
-		data = bytes.ReplaceAll(data, token, []byte("TOKEN"))
+	if answer.StatusCode != http.StatusOK && as.token != "" { // a proxy's error page may repeat the request's headers
+		data = bytes.ReplaceAll(data, []byte(as.token), []byte("TOKEN"))
 	}
 	// An error's body has an empty list of jobs too, so a caller must heed the error first.
 	return cmp.Or(failure(answer.StatusCode, data), json.Unmarshal(data, response))

@@ -41,13 +41,20 @@ func TestErrorsGoByTheirNumber(t *testing.T) {
 		body                    string
 		answered, refused, gone bool
 	}{
-		"no such partition": {500, `{"errors": [{"error_number": 2000}]}`, true, true, false},
-		"a full job table":  {500, `{"errors": [{"error_number": 2007}]}`, true, false, false},
-		"a forgotten job":   {404, `{"jobs": [], "errors": [{"error_number": 2017}]}`, true, true, true},
-		"no slurmctld":      {500, `{"jobs": [], "errors": [{"error_number": 1800}]}`, false, false, false},
-		"a bad token":       {511, `{"jobs": [], "errors": [{"error_number": 1007}]}`, false, false, false},
-		"a proxy's page":    {502, `<html>`, false, false, false},
-		"an empty list":     {200, `{"jobs": []}`, false, false, false},
+		"no such partition":     {500, `{"errors": [{"error_number": 2000}]}`, true, true, false},
+		"a full job table":      {500, `{"errors": [{"error_number": 2007}]}`, true, false, false},
+		"the same, to 25.11":    {500, `{"errors": [{"error_number": 11}]}`, true, false, false},
+		"job_submit.lua":        {500, `{"errors": [{"error_number": 0}, {"error_number": -1}]}`, true, true, false},
+		"a plugin's own number": {500, `{"errors": [{"error_number": 42}]}`, true, true, false},
+		"an unknown number":     {500, `{"errors": [{"error_number": 12345}]}`, true, true, false},
+		"a reset connection":    {500, `{"errors": [{"error_number": 104}]}`, false, false, false},
+		"a socket's timeout":    {500, `{"errors": [{"error_number": 5004}]}`, false, false, false},
+		"no slurmdbd":           {502, `{"errors": [{"error_number": 7000}]}`, false, false, false},
+		"a forgotten job":       {404, `{"jobs": [], "errors": [{"error_number": 2017}]}`, true, true, true},
+		"no slurmctld":          {500, `{"jobs": [], "errors": [{"error_number": 1800}]}`, false, false, false},
+		"a bad token":           {511, `{"jobs": [], "errors": [{"error_number": 1007}]}`, false, false, false},
+		"a proxy's page":        {502, `<html>`, false, false, false},
+		"an empty list":         {200, `{"jobs": []}`, false, false, false},
 	} {
 		_, err := answering(t, test.status, test.body).Job(t.Context(), 1)
 		require.Error(t, err, name)
@@ -59,6 +66,12 @@ func TestAJobThatIsTakenWithAComplaintIsTaken(t *testing.T) {
 	id, err := answering(t, 500, `{"job_id": 7, "errors": [{"error_number": 2068}]}`).Submit(t.Context(), slurmrest.Request{})
 	require.NoError(t, err)
 	assert.EqualValues(t, 7, id)
+}
+
+func TestAPluginsWordsArePassedOn(t *testing.T) {
+	const body = `{"job_submit_user_msg": "name an account", "errors": [{"error_number": -1, "error": "Unspecified error"}]}`
+	_, err := answering(t, 500, body).Submit(t.Context(), slurmrest.Request{})
+	require.EqualError(t, err, "Unspecified error (Slurm error -1); name an account")
 }
 
 func TestStatesPassOverArrayTasks(t *testing.T) {

@@ -119,9 +119,33 @@ type (
 )
 
 // Submit is not idempotent. After an error that is not [Answered], the job may exist.
+// Slurm judges the job by the rights of the token's user, even if the job is to be another's.
 func (c *Client) Submit(ctx context.Context, job Request) (int64, error) {
+	own, err := c.credential()
+	if err != nil {
+		return 0, err
+	}
+	return c.submit(ctx, own, job)
+}
+
+// SubmitAs is [Client.Submit] with only the rights of a user, given by name or number.
+// Slurm lets the tokens of root and SlurmUser act as another user. Any other token is an
+// ordinary user's already, and submits as itself.
+func (c *Client) SubmitAs(ctx context.Context, user string, job Request) (int64, error) {
+	own, err := c.credential()
+	if err != nil {
+		return 0, err
+	}
+	id, err := c.submit(ctx, credential{user, own.token}, job)
+	if unauthenticated(err) && own.user != "root" {
+		return c.submit(ctx, own, job)
+	}
+	return id, err
+}
+
+func (c *Client) submit(ctx context.Context, as credential, job Request) (int64, error) {
 	var response submitResponse
-	err := c.call(ctx, http.MethodPost, "job/submit", submitRequest{job}, &response)
+	err := c.callAs(ctx, as, http.MethodPost, "job/submit", submitRequest{job}, &response)
 	// Slurm takes some jobs that it also complains of, and leaves them pending.
 	if response.ID != 0 {
 		return response.ID, nil

@@ -52,11 +52,15 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 	described, id, called, ourDoing := p.placeholder(&g.Record, usable.unusable), int64(0), false, false
 	answered, refusal, err := p.write(ctx, func() (err error) {
 		called = true
-		if id, err = p.slurm.Submit(ctx, described); slurmrest.AboutNodes(err) && len(usable.unusable) > 0 {
+		id, err = p.submitFor(ctx, g.Queue, described)
+		if slurmrest.AboutNodes(err) && len(usable.unusable) > 0 {
 			ourDoing, err = p.probe(ctx, g, err)
 		}
 		return err
 	})
+	if slurmrest.Unexplained(refusal) {
+		p.listed = time.Time{} // if there is a job after all, the next poll finds it
+	}
 	pause := retryAfter
 	switch {
 	case !called:
@@ -65,7 +69,7 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 		// It may have been taken all the same. And if it is what Slurm chokes on, others must get by.
 		p.listed, g.heldBack = time.Time{}, gang.Wait{Reason: events.ReasonSlurmUnavailable, Message: p.troubleForTenants() + "; Muster will submit its job again"}
 	case refusal == nil:
-		p.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}, excluded: usable.digest}
+		p.remember(id, described).excluded = usable.digest
 		g.heldBack = gang.Wait{}
 		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Generation: g.Generation, Job: id})
 	case ourDoing:
@@ -82,14 +86,24 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 // probe tells whether a refusal was only for the nodes that Muster excluded, which may
 // pass. It submits the job without them, held; since no gang needs that, it is cancelled.
 func (p *pass) probe(ctx context.Context, g *entry, refusal error) (ourDoing bool, err error) {
-	described := p.placeholder(&g.Record, nil)
-	described.Name, described.Hold, described.Priority = p.prefix+"probe", true, slurmrest.Number{}
-	id, err := p.slurm.Submit(ctx, described)
+	described := p.asProbe(p.placeholder(&g.Record, nil))
+	id, err := p.submitFor(ctx, g.Queue, described)
 	if err != nil {
 		return false, err
 	}
-	p.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}}
+	p.remember(id, described)
 	return true, refusal
+}
+
+func (o *owner) asProbe(described slurmrest.Request) slurmrest.Request {
+	described.Name, described.Hold, described.Priority = o.prefix+"probe", true, slurmrest.Number{}
+	return described
+}
+
+// remember takes in a job that has just been submitted.
+func (o *owner) remember(id int64, described slurmrest.Request) *job {
+	o.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}, followed: true}
+	return o.jobs[id]
 }
 
 // await keeps a pending job off the nodes that its gang could not use, and words Slurm's reason.

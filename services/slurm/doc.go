@@ -10,5 +10,6 @@
 // Writes gang records, and notes on nodes.
 //
 // A job's name says whose it is, so a successor finds a job that was submitted and
-// never recorded, and ends any that no gang needs.
+// never recorded, and ends any that no gang needs. Before it ends a running job, it asks
+// observe whether a member still runs on the job's nodes.
 package slurm

@@ -45,7 +45,12 @@ func request(r *gang.Record) string {
 }
 
 func (o *owner) jobName(r *gang.Record) string {
-	return fmt.Sprintf("%s%s-%s-%d-%s", o.prefix, r.Queue, r.ID, r.Attempt, request(r))
+	return o.attemptPrefix(r.Ref(), r.Attempt) + request(r)
+}
+
+// attemptPrefix begins the name of each job that an attempt submits.
+func (o *owner) attemptPrefix(ref gang.Ref, attempt int) string {
+	return fmt.Sprintf("%s%s-%s-%d-", o.prefix, ref.Queue, ref.ID, attempt)
 }
 
 // placeholder describes a gang's job. Nothing that a user wrote goes into its script.

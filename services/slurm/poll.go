@@ -32,6 +32,11 @@ type job struct {
 	read time.Time
 	// gone says that Slurm has forgotten it.
 	gone bool
+	// followed says that this owner submitted it, or has seen it serve a gang. Of any other,
+	// the records may not tell the whole story, as when the store has gone back to an older copy.
+	followed bool
+	// doubt is why it was last left running though no gang needs it.
+	doubt string
 	// excluded is the digest of the nodes that it was last told to keep off.
 	excluded string
 	kept     keep

@@ -22,10 +22,12 @@ type pass struct {
 	named map[string]*job
 	// writes is how many more it may make.
 	writes int
+	// silent has the error of each cluster that did not say which members it runs.
+	silent map[string]error
 }
 
 func (o *owner) newPass() *pass {
-	p := &pass{owner: o, named: map[string]*job{}, writes: writesPerPass}
+	p := &pass{owner: o, named: map[string]*job{}, writes: writesPerPass, silent: map[string]error{}}
 	for _, j := range o.jobs {
 		if j.released.IsZero() && (j.pending() || j.running()) {
 			p.named[j.Name] = j
@@ -71,15 +73,33 @@ func (p *pass) write(ctx context.Context, call func() error) (answered bool, ref
 // follow acts on what has become of a gang's job.
 func (p *pass) follow(ctx context.Context, g *entry) error {
 	j := p.jobs[g.Allocation.Job]
+	if j == nil || len(j.State) == 0 && !j.gone || !needsJob(&g.Record) {
+		return nil
+	}
+	serves := j.running() || j.pending() && g.InLine()
+	j.followed = j.followed || serves
 	switch {
-	case j == nil || len(j.State) == 0 && !j.gone || !needsJob(&g.Record) || g.State == events.StateStopping:
-	case !j.running() && (!j.pending() || !g.InLine()):
-		reason, message := ending(j)
-		return p.apply(ctx, g.Ref(), gang.Revoke{Attempt: g.Attempt, Job: j.ID, Reason: reason, Message: message})
+	case g.State == events.StateStopping:
+	case !serves:
+		return p.apply(ctx, g.Ref(), lose(&g.Record, j))
 	case g.InLine() && j.running() && !j.State.Has("CONFIGURING"):
 		return p.place(ctx, g, j)
 	}
 	return nil
+}
+
+// lose is what the end of its job means for a gang.
+func lose(r *gang.Record, j *job) gang.Input {
+	reason, message := ending(j)
+	// Muster's own release completes a running job, and cancels a pending one.
+	perhapsReleased := !j.followed && (j.State.Has("COMPLETED") || j.State.Has("CANCELLED") && r.InLine())
+	switch {
+	case !j.gone && !perhapsReleased:
+		return gang.Revoke{Attempt: r.Attempt, Job: j.ID, Reason: reason, Message: message}
+	case r.InLine():
+		return gang.Allocate{Attempt: r.Attempt, Generation: r.Generation} // it asks for another
+	}
+	return gang.LoseAllocation{Attempt: r.Attempt, Job: j.ID, Message: message}
 }
 
 // needsJob reports whether a gang is in line, or has a member that is not yet gone.

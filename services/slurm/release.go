@@ -110,12 +110,22 @@ func (p *pass) releaseUnneeded(ctx context.Context) error {
 			}
 		case needed[id] || j.running() && time.Now().Before(j.kept.until) || time.Since(j.reminded) < remindAfter(j):
 		default:
-			if err := p.release(ctx, j); err != nil {
+			if doubt := p.doubt(ctx, j); doubt != "" {
+				p.spare(j, doubt)
+			} else if err := p.release(ctx, j); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// spare leaves a job running for now. It is looked at again in a while.
+func (p *pass) spare(j *job, doubt string) {
+	if doubt != j.doubt {
+		p.Log.Warn("leaving a Slurm job running that no gang needs", "job", j.ID, "name", j.Name, "why", doubt)
+	}
+	j.doubt, j.reminded = doubt, time.Now()
 }
 
 func (j *job) stubborn() bool { return !j.released.IsZero() && time.Since(j.released) > signalPatience }

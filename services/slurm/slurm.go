@@ -3,7 +3,6 @@ package slurm
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,19 +23,10 @@ func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, pool := range env.Config.Pools {
 		if pool.Slurm != nil {
-			warnOfRights(env, pool)
 			loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool) }))
 		}
 	}
 	env.Keep(ctx, loops...)
-}
-
-func warnOfRights(env *service.Env, pool config.Pool) {
-	if queues := env.Config.Queues; len(queues) == 0 || slices.ContainsFunc(queues, func(q config.Queue) bool {
-		return len(q.Slurm.Users) == 0 && (len(q.Pools) == 0 || slices.Contains(q.Pools, pool.Name))
-	}) {
-		env.Log.Warn("some queues' jobs may use every partition, QoS and reservation that the token's user may; give each queue slurm.users", "pool", pool.Name)
-	}
 }
 
 // owner is one term of owning a pool. One goroutine has all of it but the inbox and the
