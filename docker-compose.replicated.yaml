@@ -11,16 +11,11 @@ x-nats: &nats
   configs: [nats-replicated.conf]
 
 x-routes: &routes
-  MUSTER_ROUTES: >-
-    ["nats://route:${MUSTER_TOKEN:-muster-dev}@nats:6222",
-    "nats://route:${MUSTER_TOKEN:-muster-dev}@nats-2:6222",
-    "nats://route:${MUSTER_TOKEN:-muster-dev}@nats-3:6222"]
+  MUSTER_PEERS: nats nats-2 nats-3
 
 x-service: &service
   environment:
-    NATS_URL: "nats://${MUSTER_TOKEN:-muster-dev}@nats:4222,\
-      nats://${MUSTER_TOKEN:-muster-dev}@nats-2:4222,\
-      nats://${MUSTER_TOKEN:-muster-dev}@nats-3:4222"
+    MUSTER_NATS_HOSTS: nats nats-2 nats-3
   depends_on:
     nats-2: {condition: service_healthy}
     nats-3: {condition: service_healthy}

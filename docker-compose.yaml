@@ -24,10 +24,15 @@ x-service: &service
   <<: [*confined, *image]
   read_only: true
   environment: &environment
-    NATS_URL: nats://${MUSTER_TOKEN:-muster-dev}@nats:4222
-    MUSTER_METRICS_TOKEN: ${MUSTER_METRICS_TOKEN:-muster-metrics}
+    # The muster that is first on this PATH finds the tokens, and then runs the real one.
+    PATH: /opt/compose:/usr/local/bin:/usr/bin:/bin
+    MUSTER_NATS_HOSTS: nats
+    # An empty token means the one that nats made at first start.
+    MUSTER_TOKEN: ${MUSTER_TOKEN:-}
+    MUSTER_METRICS_TOKEN: ${MUSTER_METRICS_TOKEN:-}
     OTEL_EXPORTER_OTLP_ENDPOINT: # passed on, if set
   configs: [muster.yaml]
+  volumes: [&tokens "tokens:/run/tokens:ro"]
   networks: [control]
   depends_on:
     nats: {condition: service_healthy}
@@ -39,16 +44,16 @@ services:
   nats:
     <<: *confined
     image: nats:2.15-alpine
+    entrypoint: [sh, /start-nats.sh]
     command: nats-server --config /nats.conf
     user: "10001:10001"
     read_only: true
     environment:
-      # NATS parses the value, and without the quotes would take 42 for a number.
-      MUSTER_TOKEN: '"${MUSTER_TOKEN:-muster-dev}"'
-    configs: [nats.conf]
+      MUSTER_TOKEN: ${MUSTER_TOKEN:-}
+    configs: [nats.conf, start-nats.sh]
     # A new volume takes the mode of the folder that it covers, and the image
     # has no folder for data that anyone but root may write to.
-    volumes: ["nats:/var/tmp"]
+    volumes: ["nats:/var/tmp", "tokens:/tmp"]
     networks: [control]
     ports: ["127.0.0.1:${MUSTER_PORT:-4222}:4222"]
     healthcheck:
@@ -70,12 +75,12 @@ services:
   bind:
     <<: *service
     command: serve bind --config /muster.yaml --metrics-addr :9464 --wait 1m --data /var/lib/muster --allow-local-processes
-    volumes: ["cluster:/var/lib/muster"]
+    volumes: [*tokens, "cluster:/var/lib/muster"]
 
   observe:
     <<: *service
     command: serve observe --config /muster.yaml --metrics-addr :9464 --wait 1m --data /var/lib/muster
-    volumes: ["cluster:/var/lib/muster"]
+    volumes: [*tokens, "cluster:/var/lib/muster"]
 
   preempt:
     <<: *service
@@ -94,8 +99,8 @@ services:
     command: serve gateway --config /muster.yaml --metrics-addr :9464 --wait 1m --http-addr :4280
     environment:
       <<: *environment
-      MUSTER_HTTP_READ_TOKEN: ${MUSTER_HTTP_READ_TOKEN:-muster-read}
-      # It grants a shell in members, so it has no default, and until it is set HTTP only reads.
+      MUSTER_HTTP_READ_TOKEN: ${MUSTER_HTTP_READ_TOKEN:-}
+      # It grants a shell in members, so none is made, and until it is set HTTP only reads.
       MUSTER_HTTP_TOKEN: ${MUSTER_HTTP_TOKEN:-}
     # A range, so that each replica finds a port.
     ports: ["127.0.0.1:${MUSTER_HTTP_PORTS:-4280-4289}:4280"]
@@ -117,6 +122,7 @@ services:
 configs:
   muster.yaml: {file: deploy/muster.yaml}
   nats.conf: {file: deploy/nats.conf}
+  start-nats.sh: {file: deploy/compose/start-nats.sh}
 
 networks:
   control:
@@ -125,3 +131,4 @@ networks:
 volumes:
   nats:
   cluster:
+  tokens:

@@ -14,6 +14,9 @@ RUN echo 'muster:x:10001:10001::/home/muster:/bin/sh' >>/etc/passwd \
 	&& mkdir -p /home/muster /var/lib/muster \
 	&& chown 10001:10001 /home/muster /var/lib/muster
 COPY --from=build /muster /usr/local/bin/muster
+# Only docker-compose.yaml puts these on the PATH.
+COPY deploy/compose/muster deploy/compose/muster-token /opt/compose/
+RUN chmod 755 /opt/compose/*
 USER 10001:10001
 WORKDIR /home/muster
 ENTRYPOINT ["muster"]

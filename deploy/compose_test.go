@@ -25,13 +25,6 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// The defaults of docker-compose.yaml.
-const (
-	defaultToken = "muster-dev"
-	metricsToken = "muster-metrics"
-	readToken    = "muster-read"
-)
-
 var (
 	services = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
 	// No gang passes through advise, so it is not restarted or scaled with these.
@@ -47,7 +40,6 @@ func TestCompose(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	t.Setenv("COMPOSE_FILE", "docker-compose.yaml")
-	t.Setenv("NATS_URL", "nats://"+defaultToken+"@127.0.0.1:4222")
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // no saved context for the nats CLI
 
 	t.Cleanup(func() { run(t, "", "docker", "image", "prune", "--force") })
@@ -55,18 +47,33 @@ func TestCompose(t *testing.T) {
 	out, err := try(3*patience, "", "docker", "compose", "up", "--build", "--wait")
 	require.NoError(t, err)
 	assert.Equal(t, 1, strings.Count(out, "Successfully built"), "the image is built once")
+	first := readTokens(t)
+	t.Setenv("NATS_URL", "nats://"+first.nats+"@127.0.0.1:4222")
 
 	t.Run("containers are confined", testConfinement)
 	t.Run("the nats CLI submits and sees the story", testStockClient)
 	t.Run("the page and the API read, and advise has the members' usage", testHTTP)
-	t.Run("NATS needs the token", testToken)
+	t.Run("NATS and the metrics need their tokens", testToken)
 	t.Run("members have no credential", testMemberEnvironment)
 	t.Run("a gang outlives the control plane", testSurvival)
+	assert.Equal(t, first, readTokens(t), "the tokens outlast restarts")
+	t.Run("a command that runs as another user has the token", testOtherUser)
 	t.Run("members are lost with their container", testMembersLost)
 	t.Run("the token and port can change under a gang", testNewSettings)
 
 	compose(t, "kill") // it has the port, and its logs may still be wanted
-	t.Run("three NATS servers and scaled services", testReplicated)
+	t.Run("three NATS servers and scaled services", func(t *testing.T) { testReplicated(t, first) })
+}
+
+// tokens are those that a project has now.
+type tokens struct{ nats, read, metrics string }
+
+// readTokens does as the README says.
+func readTokens(t *testing.T) tokens {
+	token := func(name string) string {
+		return strings.TrimSpace(compose(t, "exec", "-T", "gateway", "muster-token", name))
+	}
+	return tokens{nats: token("nats"), read: token("http-read"), metrics: token("metrics")}
 }
 
 // startAfresh leaves nothing of the project, now and after the test.
@@ -156,14 +163,14 @@ const submissions = "/api/v1/queues/default/submissions"
 
 // testHTTP looks for the gang that testStockClient ran.
 func testHTTP(t *testing.T) {
-	gateway := gatewayURL(t, 1)
+	gateway, made := gatewayURL(t, 1), readTokens(t)
 	for path, want := range map[string]string{"/": "<html", "/api/v1/gangs": `"name":"trio"`, "/api/v1/advice?window=1h": `"workload":"trio"`} {
-		status, body := request(t, gateway+path, readToken, "")
+		status, body := request(t, gateway+path, made.read, "")
 		assert.Equal(t, http.StatusOK, status, path)
 		assert.Contains(t, body, want)
 	}
 	for token, want := range map[string]int{
-		readToken: http.StatusForbidden, defaultToken: http.StatusUnauthorized, metricsToken: http.StatusUnauthorized, "": http.StatusUnauthorized,
+		made.read: http.StatusForbidden, made.nats: http.StatusUnauthorized, made.metrics: http.StatusUnauthorized, "": http.StatusUnauthorized,
 	} {
 		status, _ := request(t, gateway+submissions, token, gangFile("refused", "true"))
 		assert.Equal(t, want, status, "a submission with the token %q", token)
@@ -197,15 +204,20 @@ func testToken(t *testing.T) {
 		_, err := try(patience, "", "nats", "--server", server, "pub", "greeting", "hello")
 		assert.ErrorContains(t, err, "Authorization Violation")
 	}
+	_, err := try(patience, "", "docker", "compose", "exec", "-T", "gateway", "wget", "-qO-", "http://validate:9464/metrics")
+	assert.ErrorContains(t, err, "401 Unauthorized")
 }
 
 func testMemberEnvironment(t *testing.T) {
 	run(t, gangFile("env", "env"), muster("submit", "--wait", "-")...)
 	member := run(t, "", muster("logs", "default/env")...)
 	require.Contains(t, member, "MUSTER_RANK=1")
+	made := readTokens(t)
+	_, err := try(patience, "", "docker", "compose", "exec", "-T", "members", "/opt/compose/muster-token", "nats")
+	require.ErrorContains(t, err, "there is no nats token")
 	// A member can read the environment of its container's other processes too.
 	for _, env := range []string{member, compose(t, "exec", "-T", "members", "env")} {
-		for _, secret := range []string{"NATS_URL", "MUSTER_HTTP", defaultToken, readToken} {
+		for _, secret := range []string{"NATS_URL", "MUSTER_HTTP", made.nats, made.read} {
 			assert.NotContains(t, env, secret)
 		}
 	}
@@ -234,6 +246,11 @@ func testSurvival(t *testing.T) {
 	g.requireOneRun(t)
 }
 
+// testOtherUser runs a command as the manual's backup is run.
+func testOtherUser(t *testing.T) {
+	assert.Contains(t, compose(t, "run", "--rm", "--no-deps", "--user", "1234", "validate", "nodes"), "a-0")
+}
+
 func testMembersLost(t *testing.T) {
 	g := hold(t, "lost")
 	compose(t, "restart", "members")
@@ -247,17 +264,19 @@ func testMembersLost(t *testing.T) {
 }
 
 func testNewSettings(t *testing.T) {
-	g := hold(t, "steady")
+	g, made := hold(t, "steady"), readTokens(t)
 	const token = "0123e4" // NATS would not read it as text unless it were quoted
 	t.Setenv("MUSTER_TOKEN", token)
 	t.Setenv("MUSTER_PORT", "14222")
 	t.Setenv("MUSTER_HTTP_TOKEN", "full")
+	t.Setenv("MUSTER_HTTP_READ_TOKEN", "read")
 	compose(t, "up", "--wait")
+	assert.Equal(t, tokens{nats: token, read: "read", metrics: made.metrics}, readTokens(t))
 	status, body := request(t, gatewayURL(t, 1)+submissions, "full", gangFile("posted", "true"))
 	assert.Less(t, status, http.StatusMultipleChoices, body)
 
 	run(t, "", "nats", "--server", "nats://"+token+"@127.0.0.1:14222", "pub", "greeting", "hello")
-	_, err := try(patience, "", "nats", "--server", "nats://"+defaultToken+"@127.0.0.1:14222", "pub", "greeting", "hello")
+	_, err := try(patience, "", "nats", "--server", "nats://"+made.nats+"@127.0.0.1:14222", "pub", "greeting", "hello")
 	require.ErrorContains(t, err, "Authorization Violation")
 	g.release(t)
 	requireSuccess(t, g.story(t))

@@ -15,8 +15,8 @@ import (
 	"github.com/muster-scheduler/muster/deploy/testbed"
 )
 
-// testReplicated uses the image that TestCompose has built.
-func testReplicated(t *testing.T) {
+// testReplicated uses the image that TestCompose has built. The other tokens are its project's.
+func testReplicated(t *testing.T, other tokens) {
 	t.Setenv("COMPOSE_FILE", "docker-compose.yaml:docker-compose.replicated.yaml")
 	startAfresh(t)
 	up := []string{"up", "--wait"}
@@ -24,8 +24,13 @@ func testReplicated(t *testing.T) {
 		up = append(up, "--scale", name+"=2")
 	}
 	compose(t, up...)
+	made := readTokens(t)
+	for _, token := range []string{made.nats, made.read, made.metrics} {
+		assert.Regexp(t, `^[0-9a-f]{32}$`, token)
+		assert.NotContains(t, []string{other.nats, other.read, other.metrics}, token)
+	}
 	for replica := 1; replica <= 2; replica++ {
-		status, body := request(t, gatewayURL(t, replica)+"/api/v1/queues", readToken, "")
+		status, body := request(t, gatewayURL(t, replica)+"/api/v1/queues", made.read, "")
 		assert.Equal(t, http.StatusOK, status, body)
 	}
 
@@ -37,12 +42,12 @@ func testReplicated(t *testing.T) {
 	g := hold(t, "replicated")
 	victims := []string{strings.TrimSpace(compose(t, "ps", "--quiet", testbed.Decode[server.JSInfo](t, report).Meta.Leader))}
 	for _, name := range []string{"place", "bind", "observe"} {
-		victims = append(victims, awaitOwner(t, name, 2))
+		victims = append(victims, awaitOwner(t, made, name, 2))
 	}
 	run(t, "", append([]string{"docker", "kill"}, victims...)...)
 
 	for _, name := range []string{"place", "bind", "observe"} {
-		assert.NotContains(t, victims, awaitOwner(t, name, 1))
+		assert.NotContains(t, victims, awaitOwner(t, made, name, 1))
 	}
 	requireScheduling(t)
 	g.release(t)
@@ -53,7 +58,7 @@ var leaseHeld = regexp.MustCompile(`(?m)^muster_lease_held\{.*\} ([01])$`)
 
 // awaitOwner returns the container of a service that holds its one lease, once all
 // the others stand by. It scrapes them across the network, as Prometheus would.
-func awaitOwner(t *testing.T, service string, replicas int) (owner string) {
+func awaitOwner(t *testing.T, made tokens, service string, replicas int) (owner string) {
 	t.Helper()
 	containers := strings.Fields(compose(t, "ps", "--quiet", service))
 	require.Len(t, containers, replicas)
@@ -61,7 +66,7 @@ func awaitOwner(t *testing.T, service string, replicas int) (owner string) {
 		var owners []string
 		for _, id := range containers {
 			metrics, err := try(patience, "", "docker", "exec", id, "wget", "-qO-",
-				"--header=Authorization: Bearer "+metricsToken, "http://"+id[:12]+":9464/metrics")
+				"--header=Authorization: Bearer "+made.metrics, "http://"+id[:12]+":9464/metrics")
 			require.NoError(c, err)
 			leases := leaseHeld.FindAllStringSubmatch(metrics, -1)
 			require.Len(c, leases, 1)
