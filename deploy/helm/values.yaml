@@ -8,7 +8,8 @@ image:
 imagePullSecrets: []
 
 # The configuration file, as in docs/configuration.md. A cluster with no kubeconfig is the one
-# that the chart is installed on, and its namespaces bound what Muster may write to.
+# that the chart is installed on, and its namespaces bound what Muster may write to. With none
+# listed, Muster schedules Pods in every namespace, but creates none and takes no job files.
 config:
   schedulerNames: [muster]
   clusters:

@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
+	"github.com/muster-scheduler/muster/internal/config"
 )
 
 func testChartValues(t *testing.T, b bed) {
@@ -62,9 +64,48 @@ func testChartValues(t *testing.T, b bed) {
 		assert.Equal(t, 1, strings.Count(remote, once), once)
 	}
 
+	checkChartNamespaces(t, b)
+
 	// With no token for it, a gateway that was asked to serve HTTP would not start.
 	assert.NotContains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine").Run(t), "--http-addr")
 	assert.Contains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine,http.enabled=true").Run(t), "--http-addr")
+}
+
+// checkChartNamespaces applies the roles of a release that has the default values, and none of its Pods.
+func checkChartNamespaces(t *testing.T, b bed) {
+	r := release{scene: b.in(t, "")}
+	render := func(file string, flags ...string) string {
+		return b.cluster.Command(append([]string{"helm", "template", "muster", testbed.Chart, "--namespace", r.Name, "--show-only=templates/" + file}, flags...)...).Run(t)
+	}
+	r.Apply(render("rbac.yaml"))
+	for _, namespace := range []string{"default", "kube-system", r.Name} {
+		in := " --namespace=" + namespace
+		r.eventually(func(c assert.TestingT) {
+			assert.Equal(c, "yes\n", r.may("muster-bind create pods --subresource=binding"+in))
+		})
+		r.checkAccess(map[string]string{
+			"muster-bind create pods" + in:      "no",
+			"muster-bind create services" + in:  "no",
+			"muster-bind create ingresses" + in: "no",
+		})
+	}
+
+	closedPools := func(flags ...string) (names []string) {
+		var rendered corev1.ConfigMap
+		require.NoError(t, yaml.Unmarshal([]byte(render("config.yaml", flags...)), &rendered))
+		settings, err := config.Parse("muster.yaml", []byte(rendered.Data["muster.yaml"]))
+		require.NoError(t, err)
+		for _, pool := range settings.Pools {
+			if pool.WorkloadsOnly {
+				names = append(names, pool.Name)
+			}
+		}
+		return names
+	}
+	assert.Equal(t, []string{"default"}, closedPools())
+	assert.Empty(t, closedPools(`--set-json=config.clusters=[{"name":"a","kubernetes":{"namespaces":["ml"]}}]`))
+	assert.Equal(t, []string{"far"}, closedPools("--set=kubeconfigSecret=remote", `--set-json=config.pools=[{"name":"far"},{"name":"spare"}]`,
+		`--set-json=config.clusters=[{"name":"a","kubernetes":{"namespaces":["ml"]}},{"name":"b","pool":"far","kubernetes":{"kubeconfig":"/etc/kubeconfigs/b"}}]`))
 }
 
 const releaseNamespace = "muster-system"
@@ -179,6 +220,8 @@ func (r release) checkRoles() {
 		"muster-bind delete jobs" + in:                          "no",
 		"muster-bind create pods --subresource=binding" + in:    "yes",
 		"muster-bind create pods --subresource=binding" + out:   "no",
+		"muster-bind create pods" + in:                          "yes",
+		"muster-bind create pods" + out:                         "no",
 		"muster-bind delete pods" + out:                         "no",
 		"muster-bind patch pods" + in:                           "yes",
 		"muster-bind patch pods" + out:                          "no",
@@ -193,14 +236,19 @@ func (r release) checkRoles() {
 	})
 }
 
-// checkAccess takes the answer to each "ACCOUNT VERB RESOURCE FLAGS".
+// checkAccess takes the answer to each question.
 func (r release) checkAccess(answers map[string]string) {
 	for question, want := range answers {
-		account, action, _ := strings.Cut(question, " ")
-		answer, _ := r.Cluster.Command(append([]string{"kubectl", "auth", "can-i", "--as=system:serviceaccount:" + r.Name + ":" + account},
-			strings.Fields(action)...)...).Try() // it exits with 1 for no
-		assert.Equal(r.t, want+"\n", answer, question)
+		assert.Equal(r.t, want+"\n", r.may(question), question)
 	}
+}
+
+// may answers "ACCOUNT VERB RESOURCE FLAGS".
+func (r release) may(question string) string {
+	account, action, _ := strings.Cut(question, " ")
+	answer, _ := r.Cluster.Command(append([]string{"kubectl", "auth", "can-i", "--as=system:serviceaccount:" + r.Name + ":" + account},
+		strings.Fields(action)...)...).Try() // it exits with 1 for no
+	return answer
 }
 
 func (r release) checkMetrics() {

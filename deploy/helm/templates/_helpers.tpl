@@ -12,9 +12,21 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- .Values.tokenSecret | default (printf "%s-tokens" (include "muster.name" .)) -}}
 {{- end }}
 
-{{/* The services' configuration file. */}}
+{{/* The services' configuration file. A pool takes no submissions if one of its Kubernetes clusters lists no namespaces. */}}
 {{- define "muster.config" -}}
-{{- merge (dict "replicas" (int .Values.nats.replicas)) .Values.config | toYaml -}}
+{{- $config := merge (dict "replicas" (int .Values.nats.replicas)) (deepCopy .Values.config) -}}
+{{- range $config.clusters }}
+  {{- if and (hasKey . "kubernetes") (not (.kubernetes).namespaces) }}
+    {{- $name := .pool | default "default" }}
+    {{- $pool := dict "name" $name }}
+    {{- $others := list }}
+    {{- range $config.pools }}
+      {{- if eq .name $name }}{{ $pool = . }}{{ else }}{{ $others = append $others . }}{{ end }}
+    {{- end }}
+    {{- $_ := set $config "pools" (append $others (set $pool "workloadsOnly" true)) }}
+  {{- end }}
+{{- end }}
+{{- toYaml $config -}}
 {{- end }}
 
 {{/* A size such as 1.5Gi, in bytes. */}}

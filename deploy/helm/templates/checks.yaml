@@ -43,6 +43,6 @@
   {{- end }}
   {{- $servers := lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-nats" (include "muster.name" .)) | dig "spec" "replicas" 0 | int }}
   {{- if and $servers (ne $servers (int .Values.nats.replicas)) }}
-    {{- fail (printf "nats.replicas: this release has %d, and its streams would not follow a change; keep %d, or restore a backup into a new release" $servers $servers) }}
+    {{- fail (printf "nats.replicas: this release has %d, and an upgrade cannot add or remove servers; keep %d, or restore a backup into a new release" $servers $servers) }}
   {{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- /* Each role, and who has it. A namespaced one is given only in the cluster's namespaces, if it lists any. */}}
+{{- /* Each role, and who has it. A namespaced one is given only in the cluster's namespaces. If it
+lists none, the role is given everywhere, or if it has onlyIfListed, nowhere. */}}
 {{- define "muster.roles" -}}
 # Other schedulers' Pods take room, whatever their namespace.
 watch:
@@ -29,15 +30,23 @@ logs:
   namespaced: true
   rules:
     - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+# Whoever can submit chooses what these Pods mount, and which account they run as.
+create:
+  services: [bind]
+  namespaced: true
+  onlyIfListed: true
+  rules:
+    - {apiGroups: [""], resources: [pods, services], verbs: [create]}
+    - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create]}
 write:
   services: [bind]
   namespaced: true
   rules:
-    - {apiGroups: [""], resources: [pods, services], verbs: [create, delete]}
+    - {apiGroups: [""], resources: [pods, services], verbs: [delete]}
     - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
     # Patching takes a Job's tracking finalizer off a Pod that Muster stops, and marks a running Pod that it takes in again.
     - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
-    - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, delete]}
+    - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [delete]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [patch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [update]}
@@ -73,7 +82,8 @@ metadata:
   name: {{ $roleName }}
   labels: {{- include "muster.labels" $ | nindent 4 }}
 rules: {{- toYaml $role.rules | nindent 2 }}
-{{- range $namespace := and $role.namespaced $home.kubernetes.namespaces | default (list "") }}
+{{- $unlisted := empty $role.onlyIfListed | ternary (list "") (list) }}
+{{- range $namespace := and $role.namespaced $home.kubernetes.namespaces | default $unlisted }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ empty $namespace | ternary "ClusterRoleBinding" "RoleBinding" }}
