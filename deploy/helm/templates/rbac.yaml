@@ -30,6 +30,8 @@ logs:
   namespaced: true
   rules:
     - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+    # Only a kubelet's Events tell a long pull from a start that has stalled.
+    - {apiGroups: [""], resources: [events], verbs: [list]}
 # Whoever can submit chooses what these Pods mount, and which account they run as.
 create:
   services: [bind]
