@@ -202,7 +202,7 @@ func request(t *testing.T, url, token, file string) (status int, body string) {
 func testToken(t *testing.T) {
 	for _, server := range []string{"nats://wrong@127.0.0.1:4222", "nats://127.0.0.1:4222"} {
 		_, err := try(patience, "", "nats", "--server", server, "pub", "greeting", "hello")
-		assert.ErrorContains(t, err, "Authorization Violation")
+		require.ErrorContains(t, err, "Authorization Violation")
 	}
 	_, err := try(patience, "", "docker", "compose", "exec", "-T", "gateway", "wget", "-qO-", "http://validate:9464/metrics")
 	assert.ErrorContains(t, err, "401 Unauthorized")
