@@ -142,12 +142,14 @@ func testUnsupportedConstraint(t *testing.T, b bed) {
 
 func testQueueNamespaces(t *testing.T, b bed) {
 	s := b.fake(t, 1)
-	s.startWith(settings{top: fmt.Sprintf("queues: [{name: %s, namespaces: [elsewhere]}, {name: open}]", s.Name)})
+	s.startWith(settings{top: fmt.Sprintf("queues: [{name: %s, namespaces: [elsewhere]}, {name: open, namespaces: [%[1]s]}, {name: other}]", s.Name)})
 	_, err := s.muster.Command("submit", "-").With(s.jobFile(1, "")).Try()
 	require.ErrorContains(t, err, "elsewhere")
 
 	s.Apply(job("trespasser", 1))
 	s.awaitEvent("Job/trespasser", "GangInvalid", "elsewhere")
+	s.Apply(job("guest", 1, annotated("muster.dev/queue", "other")))
+	s.awaitEvent("Job/guest", "GangInvalid", "queue other may not use the namespace")
 	s.Apply(pod("welcome", annotated("muster.dev/queue", "open")))
 	s.stories.Await("open/welcome", events.Running)
 	assert.Empty(t, s.pods("trespasser").Bound().Names())

@@ -23,9 +23,9 @@ func (c *Cluster) InstallAccounts(t testing.TB, flags ...string) {
 	c.Apply(t, c.Command(append([]string{"helm", "template", "muster", Chart, "--namespace=kube-public", "--set=podGroupCRD=true",
 		"--show-only=templates/rbac.yaml", "--show-only=templates/podgroup-crd.yaml"}, flags...)...).Run(t))
 	c.AwaitResource(t, "podgroups.scheduling.x-k8s.io")
-	// The tests run bind and observe in one process, which has one account.
-	c.Command("kubectl", "create", "clusterrolebinding", "bind-observes",
-		"--clusterrole=kube-public:muster:logs", "--serviceaccount=kube-public:muster-bind").Run(t)
+	// Each test makes a namespace of its own, so the chart cannot be given a list of them.
+	c.Command("kubectl", "create", "clusterrolebinding", "bind-creates",
+		"--clusterrole=kube-public:muster:create", "--serviceaccount=kube-public:muster-bind").Run(t)
 }
 
 // Account is the path of a kubeconfig that may do only what the chart lets bind and

@@ -123,7 +123,7 @@ func TestLimitHoldsInAFileFullOfFaults(t *testing.T) {
 
 func TestAnyClusterMaySuit(t *testing.T) {
 	const settings = `
-queues: [{name: ml, pools: [gpu]}]
+queues: [{name: ml, namespaces: [default], pools: [gpu]}]
 pools: [{name: gpu}]
 clusters: [{name: a, kubernetes: {}}, {name: b, pool: gpu, kubernetes: {}}]`
 	assert.Empty(t, lint(t, settings, annotated("muster.dev/queue: ml")).Findings)

@@ -128,5 +128,7 @@ func (s *reading) classOf(pod *corev1.Pod) gang.PriorityClass {
 }
 
 func (s *reading) readPod(pod *corev1.Pod) jobfile.PodSettings {
-	return jobfile.ReadPod(pod, jobfile.Workload{Min: s.Roster.Min, Queue: s.queue, Pool: s.Cluster.Pool, Class: s.class.Name}, &s.Config.Rules)
+	return jobfile.ReadPod(pod, jobfile.Workload{
+		Min: s.Roster.Min, Queue: s.queue, GangQueue: s.GangQueue, Pool: s.Cluster.Pool, Class: s.class.Name, Priority: s.class.Value,
+	}, &s.Config.Rules)
 }

@@ -42,6 +42,8 @@ type Reader struct {
 	// Stray, if it is set, reports whether a Pod that was bound for the workload is
 	// missing from its gang's record. The roster then lists it, to be taken in.
 	Stray func(*corev1.Pod) bool
+	// GangQueue is that of the workload's live gang, whose rules hold for the Pods that join it.
+	GangQueue string
 }
 
 // Identify is the workload that has the key now. Its UID is empty if the object

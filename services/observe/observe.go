@@ -66,6 +66,7 @@ func (o *observer) own(ctx context.Context) {
 		},
 		o.gangs.Follow(o.Log, lookers, o.look),
 		service.Answer(o.Env, query.ClusterLogs, name, o.logs),
+		service.Answer(o.Env, query.ClusterMembers, name, o.membersOn),
 		service.Answer(o.Env, query.ClusterUsage, name, usagePages(o.cluster)),
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {

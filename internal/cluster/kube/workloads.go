@@ -76,6 +76,9 @@ func (c *Cluster) Read(w events.Workload, last *gang.Record) workload.Reading {
 	if last.HandedOver() || !last.HoldsRoom() {
 		reader.Stray = func(pod *corev1.Pod) bool { return !held[string(pod.UID)] && !last.GaveUp(0, 0, string(pod.UID)) }
 	}
+	if !last.State.Final() {
+		reader.GangQueue = last.Queue
+	}
 	reading := reader.Read(w)
 	if len(reading.Roster.Strays) > 0 {
 		reading.Roster.StraysOf = last.Attempt
