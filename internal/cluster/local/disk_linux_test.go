@@ -52,8 +52,8 @@ func (d smallDisk) fillInodes(left int) {
 
 func (d smallDisk) makeRoom() { require.NoError(d, os.RemoveAll(filepath.Join(d.dir, "filler"))) }
 
-func (f *fixture) awaitRunning(rank int) {
-	testkit.Until(f, "the member runs", func() bool { return f.status(rank).State == events.MemberRunning })
+func (f *fixture) awaitRunning() {
+	testkit.Until(f, "the member runs", func() bool { return f.status(0).State == events.MemberRunning })
 }
 
 func TestAFullDiskDelaysAnEndAndItsOutput(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAFullDiskDelaysAnEndAndItsOutput(t *testing.T) {
 			d := mountDisk(t)
 			f := openCluster(t, d.dir, false).gang("n", shell(literal(fmt.Sprintf("set -e; echo $$ >main; %s; seq 100000; exit %d", awaitGo, code))))
 			f.start()
-			f.awaitRunning(0)
+			f.awaitRunning()
 			d.fillBlocks()
 			f.letGo()
 			testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
@@ -82,7 +82,7 @@ func TestAFullDiskDelaysTheEndOfASilentMember(t *testing.T) {
 	d := mountDisk(t)
 	f := openCluster(t, d.dir, false).gang("n", shell(literal("echo $$ >main; "+awaitGo)))
 	f.start()
-	f.awaitRunning(0)
+	f.awaitRunning()
 	d.fillInodes(0)
 	f.letGo()
 	testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
@@ -120,7 +120,7 @@ func TestAStartWaitsWhereverItMeetsAFullDisk(t *testing.T) {
 					f.start()
 				}
 				assert.Equal(t, "0", f.devices(0))
-				f.awaitRunning(0)
+				f.awaitRunning()
 				f.end()
 				assert.Equal(t, events.MemberSucceeded, f.status(0).State)
 			})
@@ -139,7 +139,7 @@ func TestAStopWaitsForRoom(t *testing.T) {
 	d := mountDisk(t)
 	f := openCluster(t, d.dir, false).gang("n", shell(awaitGo))
 	f.start()
-	f.awaitRunning(0)
+	f.awaitRunning()
 	d.fillInodes(0)
 	_, err := f.Stop(t.Context(), f.attempt, []cluster.Handle{{Rank: 0}})
 	require.ErrorIs(t, err, syscall.ENOSPC)

@@ -114,9 +114,9 @@ func (f *fixture) status(rank int) gang.Status {
 	return members[rank]
 }
 
-// file is one in a member's folder.
-func (f *fixture) file(rank int, name string) string {
-	return filepath.Join(f.dir, "gangs", f.attempt.String(), strconv.Itoa(rank), name)
+// file is one in the folder of rank 0.
+func (f *fixture) file(name string) string {
+	return filepath.Join(f.dir, "gangs", f.attempt.String(), "0", name)
 }
 
 // note waits for a line that a member writes to a file, and returns it.
@@ -269,10 +269,10 @@ func TestALostMemberEndedAtItsLastSignOfLife(t *testing.T) {
 	require.NoError(t, f.prepare())
 	began := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	status := `{"node":"n","startedAt":"2026-01-02T03:04:05Z","state":"running","started":true}`
-	require.NoError(t, os.WriteFile(f.file(0, "status.json"), []byte(status), 0o600))
-	require.NoError(t, os.Symlink("shim", f.file(0, "claim")))
+	require.NoError(t, os.WriteFile(f.file("status.json"), []byte(status), 0o600))
+	require.NoError(t, os.Symlink("shim", f.file("claim")))
 	for path, age := range map[string]time.Duration{
-		f.file(0, "lock"): 0, f.file(0, "log"): time.Minute, filepath.Join(f.dir, "usage", f.attempt.String()+"@0"): time.Hour,
+		f.file("lock"): 0, f.file("log"): time.Minute, filepath.Join(f.dir, "usage", f.attempt.String()+"@0"): time.Hour,
 	} {
 		require.NoError(t, os.WriteFile(path, nil, 0o600))
 		require.NoError(t, os.Chtimes(path, time.Time{}, began.Add(age)))
@@ -286,8 +286,8 @@ func TestALostMemberEndedAtItsLastSignOfLife(t *testing.T) {
 func TestAStatusThatCannotBeReadIsNoLoss(t *testing.T) {
 	f := newFixture(t, shell(""))
 	require.NoError(t, f.prepare())
-	require.NoError(t, os.Symlink("shim", f.file(0, "claim")))
-	require.NoError(t, os.Mkdir(f.file(0, "status.json"), 0o700))
+	require.NoError(t, os.Symlink("shim", f.file("claim")))
+	require.NoError(t, os.Mkdir(f.file("status.json"), 0o700))
 	_, err := f.Observe(t.Context(), f.attempt, nil)
 	require.ErrorContains(t, err, "status.json")
 }

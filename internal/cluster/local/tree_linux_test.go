@@ -125,7 +125,7 @@ func TestAMemberEndsWithItsFolder(t *testing.T) {
 	f := newFixture(t, shell(literal(escapers+awaitGo)))
 	f.start()
 	pids := append(f.escapers(), f.pid("shim"), parentOf(t, f.pid("shim")))
-	require.NoError(t, os.Rename(f.file(0, ""), filepath.Join(t.TempDir(), "moved")))
+	require.NoError(t, os.Rename(f.file(""), filepath.Join(t.TempDir(), "moved")))
 	for _, pid := range pids {
 		testkit.Until(t, "its processes are gone", func() bool { return !exists(pid) })
 	}
