@@ -15,7 +15,7 @@ import (
 // wider names the doctors whose change cannot help but break other invariants too.
 var wider = []string{
 	"a victim's member on another cluster outlasts the drain", "a preemptor had ended before its victim was placed",
-	"a preemptor has no claim or placement near", "a cancel is begun and forgotten",
+	"a preemptor has no claim or placement near", "a cancel is begun and forgotten", "the preemptor is not in line",
 	"a member is timed out early", "a gang is timed out before its limit", "a preemptor loses its claim", "a victim is not preemptible",
 }
 
