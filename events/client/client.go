@@ -173,7 +173,11 @@ const (
 
 // publish waits a while for room in a stream that all queues share. It does not if the queue's own limit is reached.
 func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	for giveUp := time.Now().Add(fullPatience); ; {
+	giveUp := time.Now().Add(fullPatience)
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < 2*fullPatience {
+		giveUp = time.Now().Add(time.Until(deadline) / 2) // so that the error is a refusal, and no timeout
+	}
+	for {
 		seq, err := c.publishOnce(ctx, msg)
 		if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "maximum bytes") || time.Now().After(giveUp) {
 			return seq, err

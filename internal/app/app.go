@@ -80,12 +80,16 @@ type App struct {
 	running sync.WaitGroup
 }
 
-// Open creates whichever streams and buckets are missing. It starts no service.
+// Open creates whichever streams and buckets are missing, and has the others follow the configuration. It starts no service.
 func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	sizing := bus.Sizing{Bytes: o.Config.Storage.Value()}
+	if o.Config.Replicas != nil {
+		sizing.Replicas = *o.Config.Replicas
+	}
 	var err error
-	if a.env.Bus, err = bus.Open(ctx, nc, bus.Sizing{Replicas: o.Config.Replicas, Bytes: o.Config.Storage.Value()}, o.Log, a.registry); err == nil {
+	if a.env.Bus, err = bus.Open(ctx, nc, sizing, o.Log, a.registry); err == nil {
 		a.env.Store, err = store.Open(ctx, a.env.Bus)
 	}
 	if err == nil {
@@ -97,6 +101,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 	a.env.Store.Witness = a.env.Telemetry
 	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	a.start = func(run func(context.Context)) { a.running.Go(func() { run(ctx) }) }
+	a.start(a.env.Bus.KeepFollowing)
 	return a, nil
 }
 
@@ -129,7 +134,7 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 
 func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster.Cluster, error) {
 	if settings.Simulated != nil {
-		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated)
+		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated, a.env.Store.LiveGangs)
 	}
 	installation, err := a.env.Store.Installation(ctx)
 	if err != nil {

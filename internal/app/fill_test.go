@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func TestEveryStreamHasItsShareOfTheStorage(t *testing.T) {
 }
 
 func TestAFullStoreRefusesNewGangsAndKeepsTheRest(t *testing.T) {
-	for _, stream := range []string{"KV_MUSTER_GANGS", "KV_MUSTER_FINISHED", "KV_MUSTER_INTAKE", bus.Work} {
+	for _, stream := range []string{"KV_MUSTER_GANGS", "KV_MUSTER_INTAKE", bus.Work} {
 		t.Run(stream, func(t *testing.T) {
 			p := start(t, "storage: 16Mi\n"+twoRacks)
 			running := p.submit(short("running", 4, 4, "clientId: once"))
@@ -215,7 +216,9 @@ func TestAFullIntakeRefusesThePublish(t *testing.T) {
 	p.limit(bus.Submissions, 1000)
 	ack, err := p.js.Publish(p.ctx(), events.SubmitSubject("q"), []byte(short("first", 1, 1, "#"+strings.Repeat("x", 700))))
 	require.NoError(t, err)
-	_, err = p.client.Submit(p.ctx(), "q", events.Submission{File: []byte(short("second", 1, 1))})
+	brief, cancel := context.WithTimeout(p.ctx(), 4*time.Second) // it waits for room for half of that
+	defer cancel()
+	_, err = p.client.Submit(brief, "q", events.Submission{File: []byte(short("second", 1, 1))})
 	require.ErrorIs(t, err, client.ErrFull)
 
 	p.serve("validate")

@@ -192,7 +192,7 @@ func (p *pipeline) rewritePrivateValues(before map[string][]byte) {
 		return nil
 	}))
 
-	sim, err := simulated.Open(ctx, b, "sim", p.config.Clusters[0].Simulated)
+	sim, err := simulated.Open(ctx, b, "sim", p.config.Clusters[0].Simulated, s.LiveGangs)
 	require.NoError(p, err)
 	for subject, old := range before {
 		if name, ok := strings.CutPrefix(subject, "$KV.MUSTER_SIMULATED.ran.sim."); ok {

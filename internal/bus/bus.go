@@ -16,25 +16,53 @@ type Bus struct {
 	js      jetstream.JetStream
 	log     *slog.Logger
 	metrics metrics
-	sizing  Sizing
 	open    map[string]jetstream.Stream
 	gauges  sync.Map // the name of each open stream or bucket's stream -> *gauge
+
+	// sizingMu is held while a stream is made or changed, and guards the rest.
+	sizingMu sync.Mutex
+	sizing   Sizing
+	// unrecorded is how the streams that have no record of their settings were made, if there were any.
+	unrecorded Sizing
+	// standalone says that NATS has refused replicas, being no cluster.
+	standalone bool
+	behind     map[string]lag
 }
 
-// Open creates whichever streams are missing.
+// Open creates whichever streams are missing, and has the others follow the sizing.
 func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, registry prometheus.Registerer) (*Bus, error) {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{js: js, log: log, metrics: newMetrics(registry), sizing: sizing, open: map[string]jetstream.Stream{}}
-	for _, config := range b.streams() {
-		if b.open[config.Name], err = b.Ensure(ctx, config); err != nil {
-			return nil, err
-		}
+	b := &Bus{js: js, log: log, metrics: newMetrics(registry), sizing: sizing, open: map[string]jetstream.Stream{}, behind: map[string]lag{}}
+	if b.unrecorded, err = b.inferSizing(ctx); err != nil {
+		return nil, err
+	}
+	err = b.ensureAll(ctx)
+	if hasCode(err, errCodeNoStorage) && b.unrecorded.Bytes > 0 && b.unrecorded.Bytes < sizing.Bytes {
+		// A new stream must not keep an installation from starting. It fits in what the others had.
+		log.Warn("keeping the storage that the streams were made with", "error", err)
+		b.sizing.Bytes = b.unrecorded.Bytes
+		err = b.ensureAll(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return b, nil
 }
+
+func (b *Bus) ensureAll(ctx context.Context) (err error) {
+	for _, s := range streams() {
+		if b.open[s.Name], err = b.Ensure(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stream is one of those that Open made sure of.
+func (b *Bus) Stream(name string) jetstream.Stream { return b.open[name] }
 
 // JetStream is the underlying connection, for the buckets.
 func (b *Bus) JetStream() jetstream.JetStream { return b.js }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,19 @@ import (
 // ErrFull means that a stream has no room for a message just now.
 var ErrFull = errors.New("the stream is full")
 
+// Usage is how much a stream or bucket holds, in bytes.
+type Usage struct {
+	Bytes, Limit int64
+	// Target is the limit, or the lower one that the stream gets once it holds less.
+	Target int64
+}
+
+// Fill is how much of its limit the stream would hold with more bytes. 1 is all of it.
+func (u Usage) Fill(more int64) float64 { return float64(u.Bytes+more) / float64(u.Limit) }
+
+// Above is how many bytes the stream holds beyond a part of its target.
+func (u Usage) Above(part float64) int64 { return u.Bytes - int64(part*float64(u.Target)) }
+
 // A reading of a stream's size costs a call. It is good for so long, or until this
 // process has written such a part of the stream's limit.
 const (
@@ -20,14 +34,16 @@ const (
 	gaugeDrift = 0.01
 )
 
-type gauge struct {
-	mu sync.Mutex
-	reading
-}
+// noLimit leaves room for sums.
+const noLimit = math.MaxInt64 / 4
 
-type reading struct {
-	at                    time.Time
-	bytes, limit, written float64
+type gauge struct {
+	mu      sync.Mutex
+	usage   Usage
+	at      time.Time
+	written int64
+	// target is 0 unless the stream waits for a lower limit.
+	target int64
 }
 
 func (b *Bus) gauge(stream string) *gauge {
@@ -36,42 +52,70 @@ func (b *Bus) gauge(stream string) *gauge {
 	return g
 }
 
-// Wrote tells [Bus.Fill] of a write to an open stream.
+func (g *gauge) aim(limit int64, lower bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.target = 0
+	if lower {
+		g.target = limit
+	}
+}
+
+func (g *gauge) expire() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.at = time.Time{}
+}
+
+// Wrote tells [Bus.Usage] of a write to an open stream.
 func (b *Bus) Wrote(stream string, bytes int) {
 	g := b.gauge(stream)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.written += float64(bytes)
+	g.written += int64(bytes)
 }
 
-// Fill is how much of its limit an open stream has lately held, or would with more bytes. 1 is all of it.
-func (b *Bus) Fill(ctx context.Context, stream string, more int) (float64, error) {
+// Usage is what an open stream has lately held.
+func (b *Bus) Usage(ctx context.Context, stream string) (Usage, error) {
 	g := b.gauge(stream)
 	g.mu.Lock()
-	r := g.reading
+	usage := g.usage
+	recent := time.Since(g.at) < gaugeLife && float64(g.written) <= gaugeDrift*float64(usage.Limit)
 	g.mu.Unlock()
-	if time.Since(r.at) >= gaugeLife || r.written > gaugeDrift*r.limit {
-		// The lock is not held meanwhile, or callers would wait out an outage one by one.
-		s, err := b.js.Stream(ctx, stream)
-		if err != nil {
-			return 0, err
-		}
-		info := s.CachedInfo()
-		if r = (reading{at: time.Now(), bytes: float64(info.State.Bytes), limit: float64(info.Config.MaxBytes)}); r.limit <= 0 {
-			r.limit = math.Inf(1)
-		}
-		g.mu.Lock()
-		g.reading = r
-		g.mu.Unlock()
+	if recent {
+		return usage, nil
 	}
-	return (r.bytes + float64(more)) / r.limit, nil
+	return b.Measure(ctx, stream)
+}
+
+// Measure is what an open stream holds now.
+func (b *Bus) Measure(ctx context.Context, stream string) (Usage, error) {
+	// The lock is not held meanwhile, or callers would wait out an outage one by one.
+	s, err := b.js.Stream(ctx, stream)
+	if err != nil {
+		return Usage{}, err
+	}
+	info := s.CachedInfo()
+	usage := Usage{Bytes: int64(info.State.Bytes), Limit: info.Config.MaxBytes}
+	if usage.Limit <= 0 {
+		usage.Limit = noLimit
+	}
+	g := b.gauge(stream)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	usage.Target = usage.Limit
+	if g.target > 0 {
+		usage.Target = min(usage.Limit, g.target)
+	}
+	g.usage, g.at, g.written = usage, time.Now(), 0
+	return usage, nil
 }
 
 // The server gives this code for any limit of a stream, and for a disk that is full.
 const errCodeStoreFailed jetstream.ErrorCode = 10077
 
-// Refused reports whether a write failed for want of room.
+// Refused reports whether a write failed for want of room in its stream. A full disk is
+// no refusal but an outage, since nothing else could be written in its place.
 func Refused(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.ErrorCode == errCodeStoreFailed || errors.Is(err, ErrFull)
+	return errors.Is(err, ErrFull) || hasCode(err, errCodeStoreFailed) && strings.Contains(err.Error(), "maximum ")
 }

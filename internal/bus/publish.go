@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	workPrefix  = "muster.work."
-	timerPrefix = "muster.timer."
-	deadPrefix  = "muster.dead."
+	checkedPrefix = "muster.checked."
+	workPrefix    = "muster.work."
+	timerPrefix   = "muster.timer."
+	deadPrefix    = "muster.dead."
 )
 
 // Format is the version of all that Muster stores: values and work.
@@ -56,19 +57,53 @@ func (b *Bus) LastEvent(ctx context.Context, queue, gang string) (int, error) {
 	return e.Sequence, err
 }
 
+// send keeps part of a stream for the messages that matter most.
 func (b *Bus) send(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) error {
-	for prefix, limit := range map[string]float64{timerPrefix: 0.9, workPrefix: 0.95} {
-		if !strings.HasPrefix(msg.Subject, prefix) {
-			continue
-		}
-		if fill, err := b.Fill(ctx, Work, 0); err != nil {
-			return err
-		} else if fill >= limit {
-			return fmt.Errorf("publish to %s: %w", Work, ErrFull)
-		}
-		defer b.Wrote(Work, len(msg.Data))
+	var stream string
+	var err error
+	switch {
+	case strings.HasPrefix(msg.Subject, checkedPrefix):
+		stream, err = Checked, b.admitChecked(ctx, msg)
+	case strings.HasPrefix(msg.Subject, timerPrefix):
+		// Timers are refused first, so that they never take the room of the reports that end gangs.
+		stream, err = Work, b.admitWork(ctx, msg, 0.9)
+	case strings.HasPrefix(msg.Subject, workPrefix):
+		stream, err = Work, b.admitWork(ctx, msg, 0.95)
+	default:
+		return b.publish(ctx, msg, opts...)
 	}
+	if err != nil {
+		return fmt.Errorf("publish to %s: %w", stream, err)
+	}
+	defer b.Wrote(stream, msg.Size())
 	return b.publish(ctx, msg, opts...)
+}
+
+// admitWork refuses before the stream would drop its oldest.
+func (b *Bus) admitWork(ctx context.Context, msg *nats.Msg, mark float64) error {
+	usage, err := b.Usage(ctx, Work)
+	if err == nil && usage.Fill(int64(msg.Size())) >= mark {
+		return ErrFull
+	}
+	return err
+}
+
+// admitChecked keeps the second half of the stream for queues that have nothing in it.
+func (b *Bus) admitChecked(ctx context.Context, msg *nats.Msg) error {
+	usage, err := b.Usage(ctx, Checked)
+	switch {
+	case err != nil:
+		return err
+	case int64(msg.Size()) > usage.Limit/4:
+		return nats.ErrMaxPayload
+	case usage.Fill(int64(msg.Size())) < 0.5:
+		return nil
+	}
+	_, waiting, err := b.Oldest(ctx, Checked, msg.Subject)
+	if waiting {
+		return ErrFull
+	}
+	return err
 }
 
 func (b *Bus) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) error {

@@ -1,9 +1,6 @@
 package bus
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,66 +34,46 @@ const (
 	// These keep one queue's flood of small files from taking all the room. A stream can limit only a subject's count.
 	submissionsPerQueue = 50_000
 	checkedPerQueue     = 500
+	// smallSubmission is the size, in bytes, of which one queue's count must fit in a small stream.
+	smallSubmission = 1 << 10
 )
 
-// Sizing is for the streams and buckets that do not exist yet.
-type Sizing struct {
-	Replicas int
-	// Bytes is what they share, on each replica.
-	Bytes int64
+// Stream describes a stream or a bucket's stream. Its replicas and its limit of bytes come from the [Sizing].
+type Stream struct {
+	jetstream.StreamConfig
+	Share Share
+	// History says that all it holds may give way to a lower limit.
+	History bool
 }
-
-// Share is a stream's or a bucket's part of [Sizing.Bytes], in hundredths.
-type Share int64
 
 // streams refuse a message when full, unless all that they hold is history.
-func (b *Bus) streams() []jetstream.StreamConfig {
+func streams() []Stream {
 	const queue, refuse = jetstream.WorkQueuePolicy, jetstream.DiscardNew
-	return []jetstream.StreamConfig{
-		{
-			Name: Submissions, Subjects: []string{events.SubmitSubject(">")}, MaxBytes: b.Bytes(5), Retention: queue, Duplicates: noDeduplication,
+	return []Stream{
+		{Share: 5, StreamConfig: jetstream.StreamConfig{
+			Name: Submissions, Subjects: []string{events.SubmitSubject(">")}, Retention: queue, Duplicates: noDeduplication,
 			Discard: refuse, DiscardNewPerSubject: true, MaxMsgsPerSubject: submissionsPerQueue,
-		},
-		{Name: Uploads, Subjects: []string{events.UploadSubject("*", "*", "*")}, MaxBytes: b.Bytes(3), MaxAge: UploadRetention, MaxMsgsPerSubject: 1},
-		{
-			Name: Requests, Subjects: []string{events.CancelSubject("*", "*"), events.PreemptSubject("*", "*")}, MaxBytes: b.Bytes(1),
-			Retention: queue, Discard: refuse,
-		},
-		{
-			Name: Checked, Subjects: []string{"muster.checked.*"}, MaxBytes: b.Bytes(3), Retention: queue,
+		}},
+		{Share: 3, StreamConfig: jetstream.StreamConfig{
+			Name: Uploads, Subjects: []string{events.UploadSubject("*", "*", "*")}, MaxAge: UploadRetention, MaxMsgsPerSubject: 1, Discard: refuse,
+		}},
+		{Share: 1, StreamConfig: jetstream.StreamConfig{
+			Name: Requests, Subjects: []string{events.CancelSubject("*", "*"), events.PreemptSubject("*", "*")}, Retention: queue, Discard: refuse,
+		}},
+		{Share: 3, StreamConfig: jetstream.StreamConfig{
+			Name: Checked, Subjects: []string{checkedPrefix + "*"}, Retention: queue,
 			Discard: refuse, DiscardNewPerSubject: true, MaxMsgsPerSubject: checkedPerQueue,
-		},
+		}},
 		// Schedules force rollups on, so no client may publish here. They also rule out
 		// DiscardNew, so it is [Bus.send] that refuses.
-		{
-			Name: Work, Subjects: []string{workPrefix + ">", timerPrefix + ">"}, MaxBytes: b.Bytes(10), Retention: queue,
-			AllowMsgSchedules: true, AllowRollup: true,
-		},
-		{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxBytes: b.Bytes(21), MaxAge: retention},
-		{Name: Logs, Subjects: []string{LogPrefix + ">"}, MaxBytes: b.Bytes(4), MaxAge: logRetention, MaxMsgsPerSubject: 1},
-		{Name: DeadLetters, Subjects: []string{deadPrefix + ">"}, MaxBytes: b.Bytes(1), MaxAge: retention},
+		{Share: 10, StreamConfig: jetstream.StreamConfig{
+			Name: Work, Subjects: []string{workPrefix + ">", timerPrefix + ">"}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true,
+		}},
+		// It comes before Logs, which in an older store takes some of its room.
+		{Share: 21, History: true, StreamConfig: jetstream.StreamConfig{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxAge: retention}},
+		{Share: 4, History: true, StreamConfig: jetstream.StreamConfig{
+			Name: Logs, Subjects: []string{LogPrefix + ">"}, MaxAge: logRetention, MaxMsgsPerSubject: 1,
+		}},
+		{Share: 1, StreamConfig: jetstream.StreamConfig{Name: DeadLetters, Subjects: []string{deadPrefix + ">"}, MaxAge: retention}},
 	}
-}
-
-// Bytes is the limit of a new stream or bucket with that share.
-func (b *Bus) Bytes(share Share) int64 { return b.sizing.Bytes / 100 * int64(share) }
-
-const errCodeNoStorage jetstream.ErrorCode = 10047
-
-// Ensure creates a stream if it is missing. It never changes one that exists,
-// so an operator's settings stand.
-func (b *Bus) Ensure(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := b.js.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		config.Replicas = b.sizing.Replicas
-		stream, err = b.js.CreateStream(ctx, config)
-	}
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeNoStorage {
-		err = fmt.Errorf("%w; raise NATS's max_file_store above %d MiB, or lower storage in Muster's configuration", err, b.sizing.Bytes>>20)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
-	}
-	b.gauges.Store(config.Name, new(gauge))
-	return stream, nil
 }

@@ -8,14 +8,17 @@ import (
 
 // Store is the part of the configuration that sizes the streams and buckets.
 type Store struct {
-	Replicas int               `json:"replicas"`
+	// Replicas is nil to leave the number to the kind of NATS: three on a cluster, and otherwise one.
+	Replicas *int              `json:"replicas"`
 	Storage  resource.Quantity `json:"storage"`
 }
 
-func defaultStore() Store { return Store{Replicas: 1, Storage: resource.MustParse("4Gi")} }
+func defaultStore() Store { return Store{Storage: resource.MustParse("4Gi")} }
 
 func checkStore(at *yamldoc.Value, s Store) {
-	checkRange(at.Field("replicas"), s.Replicas, 5)
+	if s.Replicas != nil {
+		checkRange(at.Field("replicas"), *s.Replicas, 5)
+	}
 	if s.Storage.CmpInt64(16<<20) < 0 || s.Storage.CmpInt64(1<<50) > 0 {
 		at.Field("storage").Errorf("must be from 16Mi to 1Pi")
 	}

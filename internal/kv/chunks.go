@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/oklog/ulid/v2"
 )
@@ -24,13 +25,26 @@ const (
 
 var errChunkGone = errors.New("a chunk of the value is missing")
 
+// needsChunks reports whether a value is to be written as chunks. They are compressed, at the
+// cost of more round trips, so the fuller a bucket is, the smaller the values that it keeps so.
+func (b *Bucket) needsChunks(ctx context.Context, size int) (bool, error) {
+	const small, large = 2 << 10, 8 << 10
+	if size > chunkSize || size <= small || b.bus == nil {
+		return size > chunkSize, nil
+	}
+	usage, err := b.bus.Usage(ctx, b.name)
+	fill := usage.Fill(int64(size))
+	return fill >= 0.6 || fill >= 0.25 && size > large, err
+}
+
 func (b *Bucket) writeChunks(ctx context.Context, key string, body []byte, ttl time.Duration) (string, error) {
 	name, n := chunkPrefix+key+"."+ulid.Make().String(), 0
 	if ttl > 0 {
 		ttl += time.Minute // they must outlive the value, which is written later
 	}
 	for chunk := range slices.Chunk(s2.Encode(nil, body), chunkSize) {
-		if _, err := b.js.Publish(ctx, b.chunkSubject(name, n), chunk, jetstream.WithMsgTTL(ttl)); err != nil {
+		if _, err := b.publish(ctx, &nats.Msg{Subject: b.chunkSubject(name, n), Data: chunk}, jetstream.WithMsgTTL(ttl)); err != nil {
+			_ = b.purge(ctx, name) // no value names them
 			return "", fmt.Errorf("put %s: %w", key, err)
 		}
 		n++

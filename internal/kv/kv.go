@@ -45,8 +45,9 @@ const (
 
 // Bucket is a set of keys. Keys that begin with "chunk." are its own.
 type Bucket struct {
-	js           jetstream.JetStream
-	wrote        func(bytes int)
+	js jetstream.JetStream
+	// bus is nil in a bucket that was attached.
+	bus          *bus.Bus
 	stream       jetstream.Stream
 	name, prefix string
 }
@@ -70,17 +71,17 @@ func Unless(filter string) Version { return Version{unless: filter} }
 // Open creates the bucket if it is missing. Values expire after maxAge, unless it is 0.
 func Open(ctx context.Context, b *bus.Bus, name string, share bus.Share, maxAge time.Duration) (*Bucket, error) {
 	prefix := "$KV." + name + "."
-	stream, err := b.Ensure(ctx, jetstream.StreamConfig{
-		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: history, MaxAge: maxAge, MaxBytes: b.Bytes(share),
+	stream, err := b.Ensure(ctx, bus.Stream{Share: share, StreamConfig: jetstream.StreamConfig{
+		Name: "KV_" + name, Subjects: []string{prefix + ">"}, MaxMsgsPerSubject: history, MaxAge: maxAge,
 		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowMsgTTL: true,
-	})
-	return &Bucket{js: b.JetStream(), wrote: func(bytes int) { b.Wrote("KV_"+name, bytes) }, stream: stream, name: "KV_" + name, prefix: prefix}, err
+	}})
+	return &Bucket{js: b.JetStream(), bus: b, stream: stream, name: "KV_" + name, prefix: prefix}, err
 }
 
 // Attach opens a bucket that exists.
 func Attach(ctx context.Context, js jetstream.JetStream, name string) (*Bucket, error) {
 	stream, err := js.Stream(ctx, "KV_"+name)
-	return &Bucket{js: js, wrote: func(int) {}, stream: stream, name: "KV_" + name, prefix: "$KV." + name + "."}, err
+	return &Bucket{js: js, stream: stream, name: "KV_" + name, prefix: "$KV." + name + "."}, err
 }
 
 // Stream is the name of the bucket's stream.
@@ -149,10 +150,13 @@ func (b *Bucket) Put(ctx context.Context, key string, v any, old Version, ttl ti
 	if err != nil {
 		return Version{}, err
 	}
-	defer b.wrote(len(body))
+	asChunks, err := b.needsChunks(ctx, len(body))
+	if err != nil {
+		return Version{}, err
+	}
 	header := nats.Header{formatHeader: {strconv.Itoa(bus.Format)}}
 	var chunks string
-	if len(body) > chunkSize {
+	if asChunks {
 		if chunks, err = b.writeChunks(ctx, key, body, ttl); err != nil {
 			return Version{}, err
 		}
@@ -160,7 +164,7 @@ func (b *Bucket) Put(ctx context.Context, key string, v any, old Version, ttl ti
 		body = nil
 	}
 	revision, err := b.swap(ctx, key, header, body, old, ttl)
-	if errors.Is(err, ErrConflict) {
+	if errors.Is(err, ErrConflict) || bus.Refused(err) {
 		b.dropChunks(ctx, chunks) // after any other error, the write may have landed
 	}
 	return Version{revision: revision, chunks: chunks}, err
@@ -193,9 +197,17 @@ func (b *Bucket) Drop(ctx context.Context, key string, old Version) error {
 	return err
 }
 
-// Erase removes a key at any version, and leaves no marker. Any chunks are left to their TTL.
+// Erase removes a key's value and its chunks, at any version, and leaves no marker.
 func (b *Bucket) Erase(ctx context.Context, key string) error {
-	return b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+key))
+	version, err := b.Version(ctx, key)
+	if err != nil || version.revision == 0 {
+		return err
+	}
+	if err := b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+key), jetstream.WithPurgeSequence(version.revision+1)); err != nil {
+		return err
+	}
+	b.dropChunks(ctx, version.chunks)
+	return nil
 }
 
 // Purge removes the keys that begin with prefix and a dot, and their chunks,
@@ -208,6 +220,13 @@ func (b *Bucket) purge(ctx context.Context, prefix string) error {
 	return b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+prefix+".>"))
 }
 
+func (b *Bucket) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	if b.bus != nil {
+		defer b.bus.Wrote(b.name, msg.Size())
+	}
+	return b.js.PublishMsg(ctx, msg, opts...)
+}
+
 // A replicated stream gives this code while an earlier write to the key is in flight.
 const errCodeWriteInFlight jetstream.ErrorCode = 10164
 
@@ -215,7 +234,7 @@ func (b *Bucket) swap(ctx context.Context, key string, header nats.Header, body 
 	if old.revision != 0 {
 		header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	}
-	ack, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: b.prefix + key, Header: header, Data: body},
+	ack, err := b.publish(ctx, &nats.Msg{Subject: b.prefix + key, Header: header, Data: body},
 		jetstream.WithExpectLastSequenceForSubject(old.revision, b.prefix+cmp.Or(old.unless, key)), jetstream.WithMsgTTL(ttl))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
 		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWriteInFlight) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -20,6 +21,20 @@ func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key s
 // ScanSince is Scan for the values written after a revision, which it moves on as it goes.
 // It does not say which keys were deleted.
 func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *uint64, visit func(key string, v T) error) error {
+	return b.scan(ctx, filter, revision, false, func(msg jetstream.Msg) error { return visitMsg(ctx, b, msg, visit) })
+}
+
+// Keys visits the keys that Scan would, without reading their values.
+func (b *Bucket) Keys(ctx context.Context, filter string, visit func(key string)) error {
+	return b.scan(ctx, filter, new(uint64), true, func(msg jetstream.Msg) error {
+		if msg.Headers().Get(operationHeader) == "" {
+			visit(strings.TrimPrefix(msg.Subject(), b.prefix))
+		}
+		return nil
+	})
+}
+
+func (b *Bucket) scan(ctx context.Context, filter string, revision *uint64, headersOnly bool, visit func(jetstream.Msg) error) error {
 	// Only the leader answers this, whereas any replica gives its own state during an election.
 	newest, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+filter)
 	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && newest.Sequence <= *revision {
@@ -29,7 +44,7 @@ func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *u
 	}
 	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: *revision + 1,
-		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+		HeadersOnly: headersOnly, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 	})
 	if err != nil {
 		return fmt.Errorf("scan %s: %w", filter, err)
@@ -50,7 +65,7 @@ func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *u
 		}
 		for msg := range batch.Messages() {
 			received++
-			if err := visitMsg(ctx, b, msg, visit); err != nil {
+			if err := visit(msg); err != nil {
 				return err
 			}
 		}
@@ -99,13 +114,19 @@ func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key 
 	}
 }
 
+// decodeOrGet reads the key again if the value was replaced, and its chunks dropped, since the message was read.
+func (b *Bucket) decodeOrGet(ctx context.Context, key string, header nats.Header, body []byte, v any) error {
+	err := b.decode(ctx, header, body, v)
+	if errors.Is(err, errChunkGone) {
+		_, err = b.Get(ctx, key, v)
+	}
+	return err
+}
+
 func visitMsg[T any](ctx context.Context, b *Bucket, msg jetstream.Msg, visit func(string, T) error) error {
 	key := strings.TrimPrefix(msg.Subject(), b.prefix)
 	var v T
-	err := b.decode(ctx, msg.Headers(), msg.Data(), &v)
-	if errors.Is(err, errChunkGone) {
-		_, err = b.Get(ctx, key, &v)
-	}
+	err := b.decodeOrGet(ctx, key, msg.Headers(), msg.Data(), &v)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	} else if err != nil {

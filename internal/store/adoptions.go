@@ -20,6 +20,8 @@ type Adoption struct {
 	At         time.Time `json:"at"`
 
 	version kv.Version
+	// outlived says that its record is missing, and that gangs which ended after it began have given way.
+	outlived bool
 }
 
 // WorkloadToken stands for a workload in a key or a subject. It goes by the UID,
@@ -42,14 +44,17 @@ func (s *Store) adoption(ctx context.Context, key string) (a Adoption, r gang.Re
 	if a.version = version; err != nil || a.Gang.ID == "" {
 		return a, r, err
 	}
-	if r, err = s.Get(ctx, a.Gang); errors.Is(err, ErrNotFound) {
-		err = nil
+	if r, err = s.Get(ctx, a.Gang); !errors.Is(err, ErrNotFound) {
+		return a, r, err
 	}
+	// This is written before a record is removed, so it is read after.
+	forgotten, err := s.Forgotten(ctx)
+	a.outlived = !a.At.After(forgotten.Through)
 	return a, r, err
 }
 
 // Expired reports whether a missing record has been forgotten, and is not still to be written.
-func (a Adoption) Expired() bool { return time.Since(a.At) > Retention }
+func (a Adoption) Expired() bool { return a.outlived || time.Since(a.At) > Retention }
 
 // Adopt writes an adoption, or returns ErrConflict if it has changed since it was read.
 func (s *Store) Adopt(ctx context.Context, w events.Workload, a Adoption) error {

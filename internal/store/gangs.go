@@ -39,6 +39,16 @@ const tombstoneTTL = time.Hour
 func tombstoneKey(ref gang.Ref) string { return "ended." + ref.Queue + "." + ref.ID }
 func anyKey(ref gang.Ref) string       { return "*." + ref.Queue + "." + ref.ID }
 
+// hasEnded reads the tombstone last, because that is renewed before the record gives way.
+func (s *Store) hasEnded(ctx context.Context, ref gang.Ref) (bool, error) {
+	record, err := s.finished.Version(ctx, gangKey(ref))
+	if err != nil || record != (kv.Version{}) {
+		return err == nil, err
+	}
+	tombstone, err := s.live.Version(ctx, tombstoneKey(ref))
+	return tombstone != kv.Version{}, err
+}
+
 // Get returns a gang, live or finished.
 func (s *Store) Get(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 	e, err := s.read(ctx, ref)
@@ -69,6 +79,9 @@ func (s *Store) withRoles(ctx context.Context, visit func(gang.Record) error) fu
 		err := s.loadRoles(ctx, &e)
 		if errors.Is(err, ErrNotFound) {
 			e.Record, err = s.Get(ctx, e.Ref()) // it has moved on since
+		}
+		if errors.Is(err, ErrNotFound) {
+			return nil // and been forgotten
 		}
 		if err != nil {
 			return err
@@ -130,7 +143,11 @@ func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, e
 	if e.RolesAt != "" {
 		stored.Roles = nil
 	}
-	if e.version, err = s.live.Put(ctx, gangKey(r.Ref()), stored, old.version, 0); err != nil {
+	e.version, err = s.live.Put(ctx, gangKey(r.Ref()), stored, old.version, 0)
+	if e.RolesAt != old.RolesAt && (errors.Is(err, ErrConflict) || bus.Refused(err)) {
+		_ = s.live.Purge(ctx, e.RolesAt) // or each try would leave a copy
+	}
+	if err != nil {
 		return e, err
 	}
 	if s.remember(r.Ref(), e, began); old.RolesAt != "" && old.RolesAt != e.RolesAt {
@@ -148,13 +165,16 @@ func templateBytes(roles []gang.Role) (size int) {
 	return size
 }
 
-// putAway moves a gang whose story is told to the finished bucket. If that is full,
-// the gang stays where it is, holding nothing up, and a timer tries again.
+// putAway moves a gang whose story is told to the finished bucket. If no room can be
+// made there, the gang stays where it is, holding nothing up, and a timer tries again.
 func (s *Store) putAway(ctx context.Context, e entry) error {
 	r := e.Record
 	r.Outbox, r.Roles = nil, slices.Clone(r.Roles)
 	for i := range r.Roles {
 		r.Roles[i].Template = nil // templates are large, and may hold secrets
+	}
+	if _, err := s.trimmers.finished.Fits(ctx, 0.9); err != nil {
+		return err
 	}
 	// A conflict means that another writer got there first.
 	if _, err := s.finished.Put(ctx, gangKey(r.Ref()), r, kv.Version{}, 0); bus.Refused(err) {

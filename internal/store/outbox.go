@@ -80,10 +80,12 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 		}
 		if old.State == "" {
 			// A late Join must not bring a finished gang back to life.
-			if r, _, err := kv.Find[gang.Record](ctx, s.finished, gangKey(ref)); err != nil || r.State != "" {
+			ended, err := s.hasEnded(ctx, ref)
+			if err != nil || ended {
 				return committed{}, err
-			} else if !first {
-				return committed{}, bus.ErrBusy // its creation is in flight, or only a tombstone is left
+			}
+			if !first {
+				return committed{}, bus.ErrBusy // its creation is in flight
 			}
 		}
 		if e, err := s.replace(ctx, ref, old, next, in); !errors.Is(err, ErrConflict) {
@@ -93,7 +95,7 @@ func (s *Store) commit(ctx context.Context, ref gang.Ref, in gang.Input) (commit
 }
 
 // guess is what the record probably is. A gang whose id is young is taken to be new, since
-// one that had ended would still have its tombstone.
+// one that had ended would still have its tombstone: none gives way while its submission may come again.
 func (s *Store) guess(ref gang.Ref, in gang.Input) (entry, bool) {
 	if e := s.recall(ref); e != nil {
 		return *e, true

@@ -12,12 +12,14 @@ import (
 // Park keeps a submission's checked pieces, or a roster, when that is too large to
 // travel to assemble in a message. It never takes the room that deciding them needs.
 func (s *Store) Park(ctx context.Context, id string, value any) error {
-	if fill, err := s.bus.Fill(ctx, s.intake.Stream(), 0); err != nil {
+	fits, err := s.trimmers.intake.Fits(ctx, forMembers)
+	if err != nil {
 		return err
-	} else if fill >= float64(ForMembers) {
+	}
+	if !fits {
 		return fmt.Errorf("park in %s: %w", s.intake.Stream(), bus.ErrFull)
 	}
-	_, err := s.intake.Put(ctx, parkedPrefix(id)+".value", value, kv.Version{}, 0)
+	_, err = s.intake.Put(ctx, parkedPrefix(id)+".value", value, kv.Version{}, 0)
 	if errors.Is(err, ErrConflict) {
 		return nil
 	}

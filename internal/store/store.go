@@ -20,7 +20,7 @@ import (
 )
 
 // Retention is how long a finished gang can be asked about, and how long a
-// clientId or a CloudEvent's id is remembered.
+// clientId or a CloudEvent's id is remembered, unless the store needs the room sooner.
 const Retention = 7 * 24 * time.Hour
 
 // The errors of package kv that callers meet.
@@ -37,6 +37,8 @@ type Store struct {
 	intake   *kv.Bucket // decisions, tickets, adoptions, what is parked, and tenants' watches
 	control  *kv.Bucket // leases, plans, nodes, open advice, and the installation's ids
 	replicas sync.Map   // service -> *replica
+	trimmers trimmers
+	ledger   ledger
 	// Witness is told what this process changes. Set it before the store is used.
 	Witness Witness
 
@@ -76,6 +78,7 @@ func Open(ctx context.Context, b *bus.Bus) (s *Store, err error) {
 			return nil, err
 		}
 	}
+	s.trimmers = s.newTrimmers()
 	return s, nil
 }
 

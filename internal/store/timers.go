@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -43,4 +44,52 @@ const lookFirst = 10 * time.Second
 
 func (s *Store) expireAt(ctx context.Context, topic bus.Topic[work.Input[gang.Expire]], ref gang.Ref, deadline time.Time) error {
 	return topic.SendAt(ctx, s.bus, deadline, ref.ID, work.Input[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}})
+}
+
+// trimTimers cancels those that can no longer do anything, such as the time limit of a gang that ended early.
+func (s *Store) trimTimers(ctx context.Context, _ bus.Usage, _ int64) error {
+	// A record is written before its timers, so it is read after them.
+	timers, err := s.bus.Timers(ctx)
+	if err != nil {
+		return err
+	}
+	live, err := s.LiveGangs(ctx)
+	if err != nil {
+		return err
+	}
+	refs := map[string]gang.Ref{}
+	for ref := range live {
+		refs[ref.ID] = ref
+	}
+	byGang := map[string][]bus.Timer{}
+	for _, timer := range timers {
+		byGang[timer.Key] = append(byGang[timer.Key], timer)
+	}
+	for id, timers := range byGang {
+		if ref, isLive := refs[id]; isLive {
+			if timers, err = s.outdatedTimers(ctx, ref, timers); err != nil {
+				return err
+			}
+		}
+		for _, timer := range timers {
+			if err := s.bus.CancelTimer(ctx, timer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// outdatedTimers picks those of a live gang's earlier attempts and states.
+func (s *Store) outdatedTimers(ctx context.Context, ref gang.Ref, timers []bus.Timer) ([]bus.Timer, error) {
+	if len(timers) <= 2 { // not worth reading the record
+		return nil, nil
+	}
+	r, err := s.Live(ctx, ref)
+	// A gang that is overdue, or waits to be put away, has a timer at some other time than its deadline.
+	overdue := !r.Deadline.IsZero() && time.Until(r.Deadline) < lookFirst
+	if err != nil || overdue || r.State.Final() {
+		return nil, err
+	}
+	return slices.DeleteFunc(timers, func(timer bus.Timer) bool { return timer.At.Equal(r.Deadline) }), nil
 }

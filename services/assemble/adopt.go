@@ -46,11 +46,14 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 		if news.After != adoption.Gang.ID {
 			return nil
 		}
-		if crowded, err := a.Store.Crowded(ctx, store.ForGangs, nil); err != nil || crowded != "" {
-			return err // observe sends the roster again
-		}
 		adoption.Submission, adoption.At = ids.Submission(m.Stored, m.Seq), m.Stored
 		adoption.Gang = gang.Ref{Queue: roster.Spec.Queue, ID: ids.Gang(adoption.Submission, 0)}
+		refusal, err := a.Store.Admit(ctx, store.Application{Queue: roster.Spec.Queue, Pieces: []store.AppliedPiece{
+			{Gang: adoption.Gang.ID, Spec: roster.Spec, Roles: roster.Roles, Pods: len(roster.Pods), Begins: true},
+		}})
+		if err != nil || refusal != "" {
+			return err // observe sends the roster again
+		}
 		if err := a.Store.Adopt(ctx, w, adoption); errors.Is(err, store.ErrConflict) {
 			return bus.ErrBusy
 		} else if err != nil {

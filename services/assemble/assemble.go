@@ -17,7 +17,7 @@ import (
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
 	a := assembler{Env: env, patience: time.Minute}
-	env.Keep(ctx,
+	loops := []service.Loop{
 		env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Checked, Key: bus.KeyToken(-1), Handle: a.handle}),
 		// Deadlines wait for submissions, so they must not fill the hands that those need.
 		env.Consume(bus.Consumer{
@@ -28,7 +28,12 @@ func Run(ctx context.Context, env *service.Env) {
 		}),
 		service.Every(6*time.Hour, env.Store.ForgetNames),
 		service.Every(6*time.Hour, env.Store.ForgetAdoptions),
-	)
+		service.Every(time.Hour, env.Store.CountRoom),
+	}
+	for _, trimmer := range env.Store.Trimmers() {
+		loops = append(loops, trimmer.Keep)
+	}
+	env.Keep(ctx, loops...)
 }
 
 type assembler struct {
@@ -77,7 +82,7 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 		piece := s.Pieces[i]
 		join := gang.Join{ID: d.Gang, Arrival: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
 		join.Spec.Name = nameOf(piece, d.Gang)
-		announce, err := a.Store.Stage(ctx, join)
+		announce, err := a.stage(ctx, join, d.Gang == ids.Gang(s.ID, i))
 		if err == nil && piece.Spec.Name != "" {
 			err = a.Store.SettleName(ctx, s.ID, join)
 		}
@@ -95,6 +100,17 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 		}
 	}
 	return nil
+}
+
+// stage lets only a gang's first piece create it. A later one that is delivered again may find nothing left of its gang.
+func (a assembler) stage(ctx context.Context, join gang.Join, first bool) (announce func(context.Context) error, _ error) {
+	if !first {
+		r, err := a.Store.Live(ctx, gang.Ref{Queue: join.Spec.Queue, ID: join.ID})
+		if err != nil || r.State == "" {
+			return func(context.Context) error { return nil }, err
+		}
+	}
+	return a.Store.Stage(ctx, join)
 }
 
 // nameOf names a gang that has no name after its first job, which needs no index to find.

@@ -103,8 +103,6 @@ func (d *draft) release(ctx context.Context) error {
 type draft struct {
 	store.Decision
 	tickets []store.Ticket
-	// begins says that some piece begins a gang.
-	begins bool
 
 	store      *store.Store
 	submission work.Submission
@@ -135,17 +133,18 @@ func (d *draft) write(ctx context.Context) error {
 
 // admit rejects the submission if the store has no room for it. A duplicate is never asked.
 func (d *draft) admit(ctx context.Context) error {
-	var roles []gang.Role
-	for _, piece := range d.submission.Pieces {
-		roles = append(roles, piece.Roles...)
+	s := d.submission
+	application := store.Application{Queue: s.Queue, Tickets: len(d.tickets)}
+	for i, decided := range d.Pieces {
+		if decided.Gang != "" {
+			application.Pieces = append(application.Pieces, store.AppliedPiece{
+				Gang: decided.Gang, Spec: s.Pieces[i].Spec, Roles: s.Pieces[i].Roles, Begins: decided.Gang == ids.Gang(s.ID, i),
+			})
+		}
 	}
-	mark := store.ForMembers
-	if d.begins {
-		mark = store.ForGangs
-	}
-	crowded, err := d.store.Crowded(ctx, mark, roles)
-	if err == nil && crowded != "" {
-		store.Refuse(&d.Verdict, crowded)
+	refusal, err := d.store.Admit(ctx, application)
+	if refusal != "" {
+		store.Refuse(&d.Verdict, refusal)
 	}
 	return err
 }
@@ -210,7 +209,7 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 		ticket.Gang = decision.Gang
 		d.tickets = append(d.tickets, ticket)
 	}
-	d.Pieces, d.Verdict.Duplicate, d.begins = append(d.Pieces, decision), false, d.begins || decision.Gang == fresh
+	d.Pieces, d.Verdict.Duplicate = append(d.Pieces, decision), false
 	d.Verdict.Gangs = append(d.Verdict.Gangs, events.GangRef{ID: decision.Gang, Name: nameOf(piece, decision.Gang)})
 	return nil
 }

@@ -6,7 +6,8 @@
 // Emits the accepted verdict; the rejected one, for members that do not fit
 // their gang; waiting, queued and joining; and stopping, requeued or a final event
 // when members stay missing, or a workload ends or loses its Pods.
-// Writes tickets, decisions, adoptions and gang records.
+// Writes tickets, decisions, adoptions and gang records. Removes the oldest history
+// when the store needs its room.
 //
 // A file is accepted whole or not at all, though it may touch many gangs and
 // race with other files. So it is decided before any gang changes: read every

@@ -34,7 +34,19 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 			return r, passing(err)
 		}
 	}
-	return gang.Record{}, query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
+	return gang.Record{}, g.noSuchGang(ctx, asked)
+}
+
+func (g gateway) noSuchGang(ctx context.Context, asked string) error {
+	forgotten, err := g.Store.Forgotten(ctx)
+	if err != nil {
+		return passing(err)
+	}
+	if time.Since(forgotten.Through) < store.Retention {
+		return query.Errorf(query.ErrNotFound, "there is no gang %.300s; those that ended by %s have been forgotten, to make room",
+			asked, forgotten.Through.UTC().Format(time.RFC3339))
+	}
+	return query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
 }
 
 func (g gateway) get(ctx context.Context, queue string, request query.GangRequest) (query.Gang, error) {

@@ -36,7 +36,9 @@ type keeper struct {
 // index is a summary of every gang and node.
 type index struct {
 	cursor store.Cursor
-	byID   map[string]*row
+	// forgotten is the store's when the index was begun.
+	forgotten store.Forgotten
+	byID      map[string]*row
 	// rows are in the order of their ids, unless unsorted is set.
 	rows     []*row
 	unsorted bool
@@ -86,14 +88,21 @@ func (k *keeper) with(ctx context.Context, read func(*index), nodes bool) error 
 		return passing(err)
 	}
 	defer k.turn.Release(1)
-	if k.used = time.Now(); k.index == nil {
+	forgotten, err := k.store.Forgotten(ctx)
+	if err != nil {
+		return passing(err)
+	}
+	k.used = time.Now()
+	// Nothing says which gangs have given way, and the index may never have seen them end.
+	if k.index == nil || k.index.forgotten.Changes != forgotten.Changes {
 		k.index = &index{
-			byID: map[string]*row{}, live: map[*row]bool{}, seats: map[site][]seat{},
+			forgotten: forgotten,
+			byID:      map[string]*row{}, live: map[*row]bool{}, seats: map[site][]seat{},
 			nodes: map[string][]node{}, occupants: map[string]*[store.Shards]store.Occupants{},
 		}
 	}
 	x := k.index
-	err := k.store.GangsSince(ctx, &x.cursor, x.setGang)
+	err = k.store.GangsSince(ctx, &x.cursor, x.setGang)
 	if err == nil && nodes {
 		err = k.store.RoomSince(ctx, &x.cursor, x.setNodes, x.setOccupants)
 	}
@@ -114,7 +123,7 @@ func (k *keeper) tidy(ctx context.Context) error {
 		return err
 	}
 	defer k.turn.Release(1)
-	if time.Since(k.used) > indexIdle {
+	if k.index == nil || time.Since(k.used) > indexIdle {
 		k.index = nil
 		return nil
 	}

@@ -26,7 +26,8 @@ const maxIdentity = 4096
 func Run(ctx context.Context, env *service.Env) {
 	v := validator{env}
 	// Keying by queue keeps one publisher's submissions in their order.
-	env.Keep(ctx, env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle}))
+	consume := env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle})
+	env.Keep(ctx, append(v.trimLoops(), consume)...)
 }
 
 type validator struct{ *service.Env }
@@ -34,10 +35,14 @@ type validator struct{ *service.Env }
 // invalid is a fault of the message, not of its file.
 type invalid struct{ error }
 
-func (v validator) handle(ctx context.Context, m bus.Message) error {
-	checked := work.Submission{
+func identify(m bus.Message) work.Submission {
+	return work.Submission{
 		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Stored: m.Stored, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
 	}
+}
+
+func (v validator) handle(ctx context.Context, m bus.Message) error {
+	checked := identify(m)
 	submission, err := v.open(ctx, m, checked.Queue)
 	if checked.Traceparent = submission.Traceparent; errors.As(err, new(invalid)) {
 		return v.reject(ctx, checked, events.Verdict{Errors: []events.Fault{{Message: fmt.Sprintf("%.500s", err)}}})
@@ -53,9 +58,13 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	if err = v.pass(ctx, checked); !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
-	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); errors.Is(err, bus.ErrFull) {
+	// A queue parks one file at a time, so that its large ones cannot fill the bucket.
+	if err := patiently(ctx, func() error { return v.awaitTurn(ctx, checked.Queue) }); err != nil {
+		return err
+	}
+	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); bus.Refused(err) {
 		var refusal events.Verdict
-		store.Refuse(&refusal, v.Store.ParkedIn())
+		store.Refuse(&refusal, store.TooFull(v.Store.ParkedIn()))
 		return v.reject(ctx, checked, refusal)
 	} else if err != nil {
 		return err
@@ -64,11 +73,24 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	return v.pass(ctx, checked)
 }
 
-// pass waits a while for assemble to make room for the queue, since a message that
-// is handed back loses its turn, and its file is read again.
 func (v validator) pass(ctx context.Context, s work.Submission) error {
+	return patiently(ctx, func() error { return work.Submissions.Send(ctx, v.Bus, s.Queue, s) })
+}
+
+// awaitTurn returns [bus.ErrFull] while assemble has any of the queue's submissions to handle.
+func (v validator) awaitTurn(ctx context.Context, queue string) error {
+	_, waiting, err := v.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject(queue))
+	if waiting {
+		return bus.ErrFull
+	}
+	return err
+}
+
+// patiently waits a while for assemble to make room for the queue, since a message that
+// is handed back loses its turn, and its file is read again.
+func patiently(ctx context.Context, try func() error) error {
 	for pause := 10 * time.Millisecond; pause < time.Second; pause += pause / 2 {
-		if err := work.Submissions.Send(ctx, v.Bus, s.Queue, s); !bus.Refused(err) {
+		if err := try(); !bus.Refused(err) {
 			return err
 		}
 		select {
@@ -99,8 +121,8 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 		if err != nil {
 			return s, err
 		} else if !found {
-			return s, invalid{fmt.Errorf("part %d of the upload was not published, is older than %s, or was pushed out of %s by later parts; "+
-				"submit the file again, or have an operator raise that stream's limit", i, bus.UploadRetention, bus.Uploads)}
+			return s, invalid{fmt.Errorf("part %d of the upload was not published, is older than %s, or gave way in %s to the queue's later uploads; "+
+				"submit the file again, or have an operator raise storage", i, bus.UploadRetention, bus.Uploads)}
 		}
 		s.File = append(s.File, part.Body...)
 	}

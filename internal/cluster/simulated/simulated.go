@@ -9,6 +9,7 @@ package simulated
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -33,12 +34,19 @@ type Cluster struct {
 	keep         time.Duration
 	nodes        []placement.Node
 	ran          *kv.Bucket
+	trimmer      *bus.Trimmer
+	liveGangs    LiveGangs
 }
 
+// LiveGangs lists the gangs whose attempts must be kept.
+type LiveGangs func(context.Context) (map[gang.Ref]bool, error)
+
 // Open returns the named cluster.
-func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulated) (*Cluster, error) {
+func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulated, live LiveGangs) (*Cluster, error) {
 	ran, err := kv.Open(ctx, b, bucket, 4, 0)
-	return &Cluster{name: name, prefix: prefix(name), keep: settings.KeepFinished, nodes: cluster.VirtualNodes(settings.Nodes), ran: ran}, err
+	c := &Cluster{name: name, prefix: prefix(name), keep: settings.KeepFinished, nodes: cluster.VirtualNodes(settings.Nodes), ran: ran, liveGangs: live}
+	c.trimmer = &bus.Trimmer{Bus: b, Stream: ran.Stream(), High: 0.7, Low: 0.6, Trim: c.trim}
+	return c, err
 }
 
 // attempt holds members by rank.
@@ -67,6 +75,13 @@ func (*Cluster) Prepare(context.Context, cluster.Attempt, []cluster.Member) (gan
 
 // Start notes when each member will end.
 func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
+	fits, err := c.trimmer.Fits(ctx, startBelow)
+	if err != nil {
+		return err
+	}
+	if !fits {
+		return fmt.Errorf("%s: %w", c.ran.Stream(), bus.ErrFull)
+	}
 	// The attempt is nearly always new, and the write shows if it is not.
 	return update(ctx, c.ran, c.prefix+a.String(), c.keep, true, func(ran attempt, now time.Time) (changed bool) {
 		for _, m := range members {
@@ -125,9 +140,6 @@ func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Durati
 		}
 	}
 }
-
-// Tidy has nothing to do, since attempts expire.
-func (*Cluster) Tidy(context.Context, cluster.Live) error { return nil }
 
 // Alive lists the members that are still to end.
 func (c *Cluster) Alive(ctx context.Context) (map[cluster.Attempt][]cluster.Handle, error) {
