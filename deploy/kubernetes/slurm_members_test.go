@@ -80,3 +80,15 @@ func testFixedSize(s *slurmScene) {
 	assert.Equal(s.t, []string{"surplus"}, s.pods("pair").Unbound().Names())
 	s.awaitJobs(gang.job)
 }
+
+func testPendingPodReplacedInLine(s *slurmScene) {
+	other := s.fake(2).start().occupy()
+	s.Apply(s.job("train", 2))
+	job := s.awaitPending("train", "Resources")
+	s.Kubectl("delete", "pod", s.pods("train")[0].Name)
+	s.awaitUnbound("train", events.ReasonMembersMissing)
+	s.awaitPolls(3)
+	assert.Equal(s.t, job, s.awaitPending("train", "Resources"))
+	s.run("scancel", other)
+	assert.Equal(s.t, job, s.awaitAllocated("train", 2).job)
+}

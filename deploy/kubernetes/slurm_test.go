@@ -63,6 +63,7 @@ func TestSlurm(t *testing.T) {
 			"a preempted gang is requeued, by policy":   b.play(testPreemptedRequeues),
 			"a Pod on a dead node holds no job":         b.play(testDeadNode),
 			"later Pods of a Job take the same nodes":   b.play(testLaterPodsInJob),
+			"a replaced Pending Pod costs no place":     b.play(testPendingPodReplacedInLine),
 			"Pods that run in turn share a job":         b.play(testPodsInTurn),
 			"a replacement takes the same node":         b.play(testReplacementInJob),
 			"a surplus Pod waits":                       b.play(testFixedSize),

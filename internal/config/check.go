@@ -20,7 +20,7 @@ func (c *Config) check(at *yamldoc.Value) {
 	for field, timeout := range map[string]time.Duration{
 		"assemblyTimeout": c.AssemblyTimeout, "startTimeout": c.StartTimeout, "clusterTimeout": c.ClusterTimeout,
 	} {
-		if timeout <= 0 {
+		if timeout <= 0 && at.Field(field).Text() != "" {
 			at.Field(field).Errorf("must be longer than zero")
 		}
 	}

@@ -29,6 +29,7 @@ type Config struct {
 	Store
 	SchedulerNames []string `json:"schedulerNames"`
 	// ClusterTimeout is how long a cluster may be silent before its members are given up.
+	// With none, they never are.
 	ClusterTimeout time.Duration `json:"clusterTimeout"`
 	Clusters       []Cluster     `json:"clusters"`
 	Advise         Advise        `json:"advise"`
@@ -203,8 +204,8 @@ func Load(path string) (*Config, error) {
 func Parse(name string, data []byte) (*Config, error) {
 	c := &Config{
 		Rules:          Rules{AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000},
-		SchedulerNames: []string{"muster"}, ClusterTimeout: 10 * time.Minute,
-		Store: defaultStore(), Advise: defaultAdvise,
+		SchedulerNames: []string{"muster"},
+		Store:          defaultStore(), Advise: defaultAdvise,
 	}
 	var report yamldoc.Report
 	docs := yamldoc.Parse(data, &report)

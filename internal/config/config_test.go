@@ -105,3 +105,11 @@ func TestFaults(t *testing.T) {
 		assert.Len(t, strings.Split(err.Error(), "\n"), 1, text)
 	}
 }
+
+func TestNoClusterIsGivenUpUnlessATimeoutIsSet(t *testing.T) {
+	c, err := Parse("c", []byte("maxGangSize: 8"))
+	require.NoError(t, err)
+	assert.Zero(t, c.ClusterTimeout)
+	_, err = Parse("c", []byte("clusterTimeout: 0s"))
+	require.ErrorContains(t, err, "must be longer than zero")
+}

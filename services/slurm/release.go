@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -89,6 +90,14 @@ func (p *pass) needed() map[int64]bool {
 	needed := map[int64]bool{}
 	for _, g := range p.gangs {
 		needed[g.Allocation.Job] = needsJob(&g.Record)
+		// It keeps its place in Slurm's queue while one of its Pods is replaced.
+		if g.State == events.StateWaiting && g.Adoption.Assembled {
+			for name, j := range p.named {
+				if j.pending() && strings.HasPrefix(name, p.attemptPrefix(g.Ref(), g.Attempt)) {
+					needed[j.ID] = true
+				}
+			}
+		}
 		// It may have been submitted for this gang just before a crash.
 		if g.InLine() && g.Allocation.Job == 0 && g.Placeholder != nil {
 			if j := p.named[p.jobName(&g.Record)]; j != nil {

@@ -16,7 +16,8 @@ import (
 // Ahead takes the newest attempt that has a live Pod. Anybody can copy a Pod's marks,
 // so only those in the gang's own namespaces count.
 func (c *Cluster) Ahead(r *gang.Record) (resume gang.Resume, found bool) {
-	if r.Adopted() {
+	// On a Slurm pool the gang finds its job again, and is placed on the same nodes.
+	if r.Adopted() || c.slurm {
 		return resume, false
 	}
 	for _, pod := range c.pods.by(byGang, r.ID) {
