@@ -64,6 +64,8 @@ type Options struct {
 	Data string
 	// Sync has an embedded NATS server sync each write before it acknowledges it.
 	Sync bool
+	// InMemory has it keep the store in memory instead, where a full disk cannot touch it.
+	InMemory bool
 	// Holder names the process in leases. No two live processes may share one.
 	Holder string
 	Log    *slog.Logger
@@ -82,9 +84,13 @@ type App struct {
 
 // Open creates whichever streams and buckets are missing, and has the others follow the configuration. It starts no service.
 func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
+	return open(ctx, nc, o, false)
+}
+
+func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	sizing := bus.Sizing{Bytes: o.Config.Storage.Value()}
+	sizing := bus.Sizing{Bytes: o.Config.Storage.Value(), InMemory: inMemory}
 	if o.Config.Replicas != nil {
 		sizing.Replicas = *o.Config.Replicas
 	}

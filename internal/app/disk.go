@@ -40,9 +40,9 @@ func WhenRoom(ctx context.Context, log *slog.Logger, write func() error) error {
 	}
 }
 
-// checkRoom writes a file and removes it. The free space that a file system
-// reports would leave out quotas, and the blocks that it keeps for root.
-func checkRoom(dir string) error {
+// CheckRoom fails unless a folder's disk has room for NATS to start. It writes a file and removes it.
+// The free space that a file system reports would leave out quotas, and the blocks that it keeps for root.
+func CheckRoom(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,9 +22,7 @@ import (
 type Embedded struct {
 	*App
 	Server *Server
-	// Conn is for clients. The services have their own, which keeps no write for a reconnection.
-	Conn     *nats.Conn
-	services *nats.Conn
+	Conn   *nats.Conn
 }
 
 // Lock makes a data folder, and keeps other processes from embedding Muster in
@@ -45,29 +44,28 @@ func Lock(data string) (io.Closer, error) {
 func Embed(ctx context.Context, o Options, port int, token string) (*Embedded, error) {
 	// Whoever embedded here before is dead, so its leases can be taken at once.
 	o.Holder = "embedded"
-	server, err := StartServer(ctx, ServerOptions{Dir: o.Data, Port: port, Token: token, Sync: o.Sync, Log: o.Log})
-	if err != nil {
-		return nil, err
-	}
-	e := &Embedded{Server: server}
-	if err := server.Outlast(ctx, func(ctx context.Context) error {
-		e.stopServices() // those of a start that a full disk cut short
-		return e.startServices(ctx, o)
-	}); err != nil {
+	e := new(Embedded)
+	if err := e.open(ctx, o, port, token); err != nil {
 		e.Close()
+		if e.Server != nil {
+			err = cmp.Or(context.Cause(e.Server.Writing), err)
+		}
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *Embedded) startServices(ctx context.Context, o Options) (err error) {
-	if e.Conn, err = e.Server.Connect(); err != nil {
+func (e *Embedded) open(ctx context.Context, o Options, port int, token string) (err error) {
+	if e.Server, err = StartServer(ServerOptions{Dir: o.Data, Port: port, Token: token, Sync: o.Sync, Log: o.Log}); err != nil {
 		return err
 	}
-	if e.services, err = e.Server.Connect(nats.ReconnectBufSize(-1)); err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(e.Server.Writing, cancel)()
+	if e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token)); err != nil {
 		return err
 	}
-	if e.App, err = Open(ctx, e.services, o); err != nil {
+	if e.App, err = open(ctx, e.Conn, o, o.InMemory); err != nil {
 		return err
 	}
 	// Nodes come first, or a gang could be told that the pool has none.
@@ -106,14 +104,13 @@ func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time)
 
 // Close stops the services and NATS. Members go on running.
 func (e *Embedded) Close() {
-	e.stopServices()
-	e.Server.Close()
-}
-
-func (e *Embedded) stopServices() {
 	if e.App != nil {
 		e.App.Close()
 	}
-	e.Conn.Close()
-	e.services.Close()
+	if e.Conn != nil {
+		e.Conn.Close()
+	}
+	if e.Server != nil {
+		e.Server.Close()
+	}
 }

@@ -1,21 +1,26 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 )
 
 // NoPort is the port of a server that only its own process can reach.
 const NoPort = -1
+
+// ErrCannotWrite means that an embedded NATS server has failed to write, most likely to a full disk.
+//
+// It then refuses every later write to that stream. If it wrote part of a record, it may also
+// deadlock, and never shut down. So the only sure way on is a new process, once there is room.
+var ErrCannotWrite = errors.New("NATS cannot write")
 
 // ServerOptions are those of an embedded NATS server.
 type ServerOptions struct {
@@ -29,177 +34,45 @@ type ServerOptions struct {
 }
 
 // Server is NATS with JetStream, in this process.
-//
-// After one failed write, NATS refuses every later write to that stream until it is
-// restarted. So Server restarts it, on the same port, as soon as the disk has room.
-// Until then it stays up, and answers reads.
 type Server struct {
-	options ServerOptions
-	current atomic.Pointer[instance]
-	stop    context.CancelFunc
-	stopped chan struct{}
-}
-
-// instance is one run of NATS.
-type instance struct {
 	*server.Server
-	// writing ends, with the error as its cause, at the first failed write.
-	writing context.Context
-	// replaced is closed once the next instance is ready.
-	replaced chan struct{}
+	// Writing ends, with an [ErrCannotWrite] as its cause, at the first failed write.
+	Writing context.Context
 }
 
-// StartServer waits for room if the disk is full. ctx bounds only the start.
-func StartServer(ctx context.Context, options ServerOptions) (*Server, error) {
-	s := &Server{options: options, stopped: make(chan struct{})}
-	if err := WhenRoom(ctx, options.Log, s.start); err != nil {
-		return nil, err
-	}
-	if addr, listens := s.Addr().(*net.TCPAddr); listens {
-		s.options.Port = addr.Port
-	}
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go s.supervise(ctx)
-	return s, nil
-}
-
-// Addr is nil for a server with [NoPort].
-func (s *Server) Addr() net.Addr { return s.current.Load().Addr() }
-
-// InProcessConn makes the server a [nats.InProcessConnProvider].
-func (s *Server) InProcessConn() (net.Conn, error) {
-	current := s.current.Load()
-	if !current.Running() {
-		return nil, errors.New("NATS is restarting")
-	}
-	return current.InProcessConn()
-}
-
-// Connect makes a connection that comes back after each restart.
-func (s *Server) Connect(options ...nats.Option) (*nats.Conn, error) {
-	options = append(options, nats.InProcessServer(s), nats.Token(s.options.Token),
-		nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.ReconnectJitter(0, 0))
-	return nats.Connect("", options...)
-}
-
-// Outlast calls do, and again after each restart that it did not succeed before.
-func (s *Server) Outlast(ctx context.Context, do func(context.Context) error) error {
-	for {
-		current := s.current.Load()
-		err := current.call(ctx, do)
-		if err == nil || current.writing.Err() == nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-current.replaced:
-		}
-	}
-}
-
-// call cancels do if the instance is replaced, since no reply can come then.
-func (i *instance) call(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-ctx.Done():
-		case <-i.replaced:
-			cancel()
-		}
-	}()
-	return do(ctx)
-}
-
-// Close returns once NATS has stopped.
-func (s *Server) Close() {
-	s.stop()
-	<-s.stopped
-	s.current.Load().shutDown()
-}
-
-func (i *instance) shutDown() {
-	i.Shutdown()
-	i.WaitForShutdown()
-}
-
-func (s *Server) supervise(ctx context.Context) {
-	defer close(s.stopped)
-	for {
-		failed := s.current.Load()
-		select {
-		case <-ctx.Done():
-			return
-		case <-failed.writing.Done():
-		}
-		s.options.Log.Error("NATS cannot write; Muster pauses until the disk has room, and members go on running", "error", context.Cause(failed.writing))
-		if !s.restart(ctx, failed) {
-			return
-		}
-		close(failed.replaced)
-		s.options.Log.Warn("the disk has room again, and Muster goes on")
-	}
-}
-
-// restart gives up only when ctx ends.
-func (s *Server) restart(ctx context.Context, failed *instance) bool {
-	for last := ""; ; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(diskPoll):
-		}
-		err := checkRoom(s.options.Dir)
-		if err == nil {
-			failed.shutDown()
-			err = s.start()
-		}
-		if err == nil {
-			return true
-		}
-		if !saysDiskFull(err.Error()) && err.Error() != last {
-			last = err.Error()
-			s.options.Log.Error("cannot restart NATS yet", "error", err)
-		}
-	}
-}
-
-func (s *Server) start() error {
-	if err := checkRoom(s.options.Dir); err != nil {
-		return err
-	}
-	o := s.options
+// StartServer returns once the server is ready.
+func StartServer(o ServerOptions) (*Server, error) {
 	options := &server.Options{
 		ServerName: "muster", Host: "127.0.0.1", Port: o.Port, DontListen: o.Port == NoPort, Authorization: o.Token,
-		// The streams have their own limits, and need not fit in the disk's free space to start.
-		JetStream: true, JetStreamMaxStore: 1 << 60, StoreDir: o.Dir, SyncAlways: o.Sync, NoSigs: true,
+		// The streams have their own limits, and need not fit in what is free to start.
+		JetStream: true, JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 60, StoreDir: o.Dir, SyncAlways: o.Sync, NoSigs: true,
 	}
 	if o.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
 	ns, err := server.NewServer(options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	writing, writeFailed := context.WithCancelCause(context.Background())
-	next := &instance{Server: ns, writing: writing, replaced: make(chan struct{})}
-	logger := serverLog{log: o.Log.With("service", "nats"), fatal: make(chan error, 1), writeFailed: writeFailed}
+	writing, end := context.WithCancelCause(context.Background())
+	fail := func(why string) { end(fmt.Errorf("%w: %s", ErrCannotWrite, why)) }
+	s := &Server{Server: ns, Writing: writing}
+	logger := serverLog{log: o.Log.With("service", "nats"), fatal: make(chan error, 1), writeFailed: fail}
 	ns.SetLogger(logger, false, false)
 	ns.Start()
-	if err := next.awaitReady(logger.fatal); err != nil {
-		next.shutDown()
-		return fmt.Errorf("start NATS: %w", err)
+	if err := s.awaitReady(logger.fatal); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("start NATS: %w", err)
 	}
-	s.current.Store(next)
-	return nil
+	go s.watchForDeadlock(fail)
+	return s, nil
 }
 
-func (i *instance) awaitReady(fatal <-chan error) error {
-	for giveUp := time.Now().Add(time.Minute); !i.ReadyForConnections(time.Millisecond); {
+func (s *Server) awaitReady(fatal <-chan error) error {
+	for giveUp := time.Now().Add(time.Minute); !s.ReadyForConnections(time.Millisecond); {
 		select {
 		case err := <-fatal:
-			return err
+			return cmp.Or(context.Cause(s.Writing), err)
 		default:
 		}
 		if time.Now().After(giveUp) {
@@ -207,7 +80,50 @@ func (i *instance) awaitReady(fatal <-chan error) error {
 		}
 	}
 	// NATS comes up without any stream that it could not open.
-	return context.Cause(i.writing)
+	return context.Cause(s.Writing)
+}
+
+const (
+	healthEvery = 2 * time.Second
+	// stuckAfter counts ticks, so that a process that was paused does not take that for a deadlock.
+	stuckAfter = 10
+)
+
+// watchForDeadlock is for a failed write that NATS never gets as far as logging. Its health check takes each stream's lock.
+func (s *Server) watchForDeadlock(fail func(why string)) {
+	tick := time.NewTicker(healthEvery)
+	defer tick.Stop()
+	var waited atomic.Int32
+	for range tick.C {
+		if waited.Load() == 0 && !s.Running() || s.Writing.Err() != nil {
+			return
+		}
+		switch waited.Add(1) {
+		case 1:
+			go func() {
+				s.Healthz(nil)
+				waited.Store(0)
+			}()
+		case stuckAfter:
+			fail("a stream has stopped answering")
+		}
+	}
+}
+
+// Close stops the server, unless it has failed to write. Then it is left to end with the process.
+func (s *Server) Close() {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if s.Writing.Err() == nil {
+			s.Shutdown()
+			s.WaitForShutdown()
+		}
+	}()
+	select {
+	case <-stopped:
+	case <-s.Writing.Done():
+	}
 }
 
 // serverLog passes on the server's errors, and drops its chatter. It also reports failed writes,
@@ -215,7 +131,7 @@ func (i *instance) awaitReady(fatal <-chan error) error {
 type serverLog struct {
 	log         *slog.Logger
 	fatal       chan error
-	writeFailed func(error)
+	writeFailed func(why string)
 }
 
 func (serverLog) Noticef(string, ...any) {}
@@ -232,15 +148,19 @@ func (l serverLog) Errorf(format string, args ...any) {
 
 func (l serverLog) write(level slog.Level, text string) {
 	if saysDiskFull(text) || strings.Contains(strings.ToLower(text), "critical write error") {
-		l.writeFailed(errors.New(text))
+		l.writeFailed(text)
 		level = slog.LevelInfo // the pause is logged once, not for each stream and each try
 	}
 	l.log.Log(context.Background(), level, text)
 }
 
 func (l serverLog) Fatalf(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	if saysDiskFull(err.Error()) {
+		l.writeFailed(err.Error())
+	}
 	select {
-	case l.fatal <- fmt.Errorf(format, args...):
+	case l.fatal <- err:
 	default:
 		l.Errorf(format, args...)
 	}

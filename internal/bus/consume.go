@@ -46,6 +46,7 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 	}
 	defer messages.Stop()
 	defer b.takeReplays(ctx, c)()
+	defer b.clearLeftovers(ctx, c, consumer)()
 
 	held := newLanes(ctx, c.HandleAll != nil, func(batch []delivery) { b.handle(ctx, c, batch) })
 	defer held.close()

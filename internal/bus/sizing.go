@@ -20,6 +20,8 @@ type Sizing struct {
 	Replicas int `json:"replicas"`
 	// Bytes is what they share, on each replica.
 	Bytes int64 `json:"bytes"`
+	// InMemory is for a store that need not outlast its server.
+	InMemory bool `json:"-"`
 }
 
 // Share is a stream's or a bucket's part of [Sizing.Bytes], in hundredths.
@@ -103,6 +105,9 @@ func (b *Bus) Ensure(ctx context.Context, s Stream) (jetstream.Stream, error) {
 func (b *Bus) ensure(ctx context.Context, s Stream) (jetstream.Stream, error) {
 	stream, err := b.js.Stream(ctx, s.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if b.sizing.InMemory {
+			s.Storage = jetstream.MemoryStorage
+		}
 		want := b.wanted(s)
 		return b.js.CreateStream(ctx, with(s.StreamConfig, want, want))
 	}

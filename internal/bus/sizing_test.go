@@ -3,7 +3,6 @@ package bus_test
 import (
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,11 +22,7 @@ type installation struct {
 
 func newInstallation(t *testing.T, maxFileStore int64) installation {
 	t.Parallel()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, JetStreamMaxStore: maxFileStore, StoreDir: t.TempDir(), NoSigs: true})
-	require.NoError(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	require.True(t, s.ReadyForConnections(testkit.Patience))
+	s := testkit.LimitedServer(t, t.TempDir(), -1, maxFileStore)
 	js, err := jetstream.New(testkit.Connect(t, s.ClientURL()))
 	require.NoError(t, err)
 	return installation{t, js}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/ids"
 	"github.com/muster-scheduler/muster/internal/query"
 )
@@ -116,27 +115,11 @@ func (c *cli) follow(ctx context.Context, filter client.Filter, handle func(even
 	return nil
 }
 
-// request gives do the timeout. With NATS in this process, a full disk is waited out
-// instead, since to fail would end the process and its members.
-func (c *cli) request(ctx context.Context, do func(context.Context) error) error {
-	timed := func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, c.timeout)
-		defer cancel()
-		return do(ctx)
-	}
-	if server, embedded := c.nc.Opts.InProcessServer.(*app.Server); embedded {
-		return server.Outlast(ctx, timed)
-	}
-	return timed(ctx)
-}
-
 // ask puts one question to the gateway.
 func ask[Request, Reply any](ctx context.Context, c *cli, q query.Question[Request, Reply], queue string, request Request) (Reply, error) {
-	var reply Reply
-	err := c.request(ctx, func(ctx context.Context) (err error) {
-		reply, err = q.Ask(ctx, c.nc, queue, request, min(gatewayPatience, c.timeout))
-		return err
-	})
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	reply, err := q.Ask(ctx, c.nc, queue, request, min(gatewayPatience, c.timeout))
 	if errors.Is(err, nats.ErrNoResponders) {
 		err = fmt.Errorf("%w: the gateway service is not running", query.ErrUnavailable)
 	}

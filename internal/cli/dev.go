@@ -7,9 +7,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go"
@@ -80,7 +85,13 @@ func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int, noSync bool
 			return err
 		}
 	}
+	if err := app.WhenRoom(ctx, options.Log, func() error { return app.CheckRoom(d.data) }); err != nil {
+		return err
+	}
 	muster, err := app.Embed(ctx, options, port, token)
+	if errors.Is(err, app.ErrCannotWrite) {
+		return d.restartWhenRoom(ctx, options.Log, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -106,9 +117,53 @@ func (c *cli) dev(ctx context.Context, d daemon, port, httpPort int, noSync bool
 	} else {
 		c.stdout.line("In another terminal, first run:  set -a; . %q; set +a", env)
 	}
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-muster.Server.Writing.Done():
+		// The ports stay the same, so that clients reconnect.
+		if err := d.restartWhenRoom(ctx, options.Log, context.Cause(muster.Server.Writing),
+			"--port="+portOf(muster.Server.Addr()), "--http-port="+portOf(addr), "--metrics-addr="+strings.TrimPrefix(health, "http://"),
+		); err != nil {
+			return err
+		}
+	}
 	c.stdout.line("Stopping. Running members go on; start muster dev again to take them up.")
 	return os.Remove(env)
+}
+
+func portOf(addr net.Addr) string {
+	_, port, _ := net.SplitHostPort(addr.String()) // a listener's always has one
+	return port
+}
+
+// restartWhenRoom runs the command anew in this process, with more flags. To the store and the members
+// that is as a kill and a start would be. It returns nil if ctx ends first.
+func (d daemon) restartWhenRoom(ctx context.Context, log *slog.Logger, cause error, flags ...string) error {
+	log.Error("Muster pauses until the disk has room, and members go on running", "error", cause)
+	for said := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second / 2):
+		}
+		if app.CheckRoom(d.data) != nil {
+			continue
+		}
+		_, err := loadConfig(d.config)
+		if err == nil {
+			break
+		}
+		if !said {
+			log.Error("Muster cannot start again until its configuration is mended", "error", err)
+		}
+		said = true
+	}
+	log.Warn("the disk has room again, and Muster starts again")
+	self, err := os.Executable()
+	if err == nil {
+		err = syscall.Exec(self, slices.Concat(os.Args, flags), os.Environ())
+	}
+	return fmt.Errorf("start again after a full disk: %w; start muster dev yourself, and it takes up its members", err)
 }
 
 // devToken stays the same across restarts, so that clients can reconnect.

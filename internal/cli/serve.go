@@ -40,7 +40,9 @@ func (c *cli) options(d daemon) (app.Options, error) {
 	if err != nil {
 		return app.Options{}, err
 	}
-	return app.Options{Config: settings, Data: d.data, Log: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))}, nil
+	log := slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))
+	// A command that has no data folder never reads its store again.
+	return app.Options{Config: settings, Data: d.data, InMemory: d.data == "", Log: log}, nil
 }
 
 func (d daemon) serveHealth(a *app.App) (string, error) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/events"
@@ -96,13 +95,9 @@ func (c *cli) queueFor(f file) string {
 
 func (c *cli) submit(ctx context.Context, f file) (events.Event, error) {
 	queue := c.queueFor(f)
-	// With its own id, it runs once however often it is sent.
-	submission := events.Submission{ID: ulid.Make().String(), File: f.data, Traceparent: os.Getenv("TRACEPARENT")}
-	var verdict events.Event
-	err := c.request(ctx, func(ctx context.Context) (err error) {
-		verdict, err = c.client.Submit(ctx, queue, submission)
-		return err
-	})
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	verdict, err := c.client.Submit(ctx, queue, events.Submission{File: f.data, Traceparent: os.Getenv("TRACEPARENT")})
 	if errors.Is(err, client.ErrTooLarge) {
 		return localVerdict(events.Verdict{Queue: queue, Errors: []events.Fault{{Message: err.Error()}}}), nil
 	} else if err != nil {

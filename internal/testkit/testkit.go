@@ -49,7 +49,13 @@ func Log(t testing.TB) *slog.Logger { return slog.New(slog.NewTextHandler(t.Outp
 // Port -1 picks a free one.
 func Server(t testing.TB, dir string, port int) *server.Server {
 	t.Helper()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, JetStreamMaxStore: 1 << 40, StoreDir: dir, NoSigs: true})
+	return LimitedServer(t, dir, port, 1<<40)
+}
+
+// LimitedServer is [Server] with a max_file_store.
+func LimitedServer(t testing.TB, dir string, port int, maxFileStore int64) *server.Server {
+	t.Helper()
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, JetStreamMaxStore: maxFileStore, StoreDir: dir, NoSigs: true})
 	require.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })

@@ -33,7 +33,7 @@ func startServers(ctx context.Context, dir string, replicated bool) (*servers, e
 	s := &servers{dir: dir, token: rand.Text()}
 	if !replicated {
 		var err error
-		s.embedded, err = app.StartServer(ctx, app.ServerOptions{Dir: dir, Token: s.token, Log: quiet})
+		s.embedded, err = app.StartServer(app.ServerOptions{Dir: dir, Token: s.token, Log: quiet})
 		return s, err
 	}
 	ports, err := rig.FreePorts(3)
