@@ -168,6 +168,7 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, _ []cluster.Ha
 		if m.End.EndedAt.After(now) {
 			m.End = gang.Status{State: events.MemberRunning, Started: true}
 		}
+		m.End.StartedAt = m.StartedAt
 		members[rank] = m.End
 	}
 	return members, err
