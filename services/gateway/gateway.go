@@ -55,6 +55,9 @@ func (g gateway) rules(_ context.Context, queue string, _ struct{}) (config.Rule
 			rules.Pools[i].Slurm = &config.Slurm{KillWait: pool.Slurm.KillWait, PollInterval: pool.Slurm.PollInterval}
 		}
 	}
+	if len(rules.Queues) == 0 {
+		return rules, nil // a queue that is listed has fewer namespaces than one that is not
+	}
 	if settings, ok := rules.Queue(queue); ok {
 		rules.Queues = []config.Queue{settings}
 	} else {
