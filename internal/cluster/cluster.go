@@ -53,6 +53,17 @@ type Metered interface {
 	Usage(ctx context.Context, since time.Time) (map[string]advice.Usage, error)
 }
 
+// OnDisk is a cluster that needs room on a disk to start a member.
+type OnDisk interface {
+	DiskFull() bool
+}
+
+// DiskFull reports whether a cluster's starts wait for room.
+func DiskFull(c Cluster) bool {
+	disk, ok := c.(OnDisk)
+	return ok && disk.DiskFull()
+}
+
 // Live reads a gang's record, which is the zero record once the gang has ended.
 type Live func(context.Context, gang.Ref) (gang.Record, error)
 

@@ -188,6 +188,16 @@ func TestAFailedStartIsUndoneUnderEveryPolicy(t *testing.T) {
 	}
 }
 
+func TestAFullDiskPutsOffTheStartTimeout(t *testing.T) {
+	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s.give(s.place(), "placed")
+	first := s.Deadline
+	s.give(gang.DiskFull{Attempt: 1, Cluster: "c"}, "")
+	s.give(gang.DiskFull{Attempt: 1, Cluster: "c"}, "nothing")
+	s.give(gang.Expire{Deadline: first}, "nothing")
+	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+}
+
 func TestFailurePolicies(t *testing.T) {
 	t.Run("continue leaves the others running", func(t *testing.T) {
 		s := running(t, spec(3, gang.Continue), workers(3, 3))
@@ -273,6 +283,14 @@ func TestPreemption(t *testing.T) {
 		s.give(s.report(events.MemberStopped, 0, 1, 2), "members failed")
 		assert.Equal(t, events.ReasonPreempted, s.last().Reason)
 		assert.Equal(t, "other", s.last().PreemptedBy)
+	})
+	t.Run("takes no success away", func(t *testing.T) {
+		s := running(t, spec(3, gang.FailGang), workers(3, 2))
+		unheard := s.report(events.MemberSucceeded, 0, 1)
+		s.give(gang.Preempt{Attempt: 1, By: "other"}, "preempting")
+		s.give(unheard, "members")
+		s.give(s.report(events.MemberStopped, 2), "members succeeded")
+		assert.Empty(t, s.last().PreemptedBy)
 	})
 	t.Run("of an extra does not", func(t *testing.T) {
 		s := running(t, spec(3, gang.FailGang), workers(3, 2))

@@ -129,3 +129,11 @@ func TestSilenceAloneEndsOnlyAGangThatIsStopping(t *testing.T) {
 	s.give(gang.Cancel{}, "stopping")
 	s.give(silence, "members cancelled")
 }
+
+func TestAnOutageDoesNotFailAStart(t *testing.T) {
+	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s.give(s.place(), "placed")
+	s.now = s.now.Add(time.Hour)
+	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+	assert.Equal(t, events.StateQueued, s.Outcome)
+}

@@ -100,6 +100,8 @@ func (in Expire) apply(s *step) bool {
 		s.failAtLimit()
 	case s.HandedOver(): // see [Stalled]
 		s.Deadline = time.Time{}
+	case s.now.Sub(s.Deadline) > overdue:
+		s.undoStart(events.ReasonLostRace, "its start was cut short while Muster was down")
 	default:
 		message := fmt.Sprintf("the minimum did not start within %s of being placed", s.StartTimeout)
 		if rank := s.earliest(func(m *Member) bool { return !m.Extra && !m.Started && m.Message != "" }); rank >= 0 {

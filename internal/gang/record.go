@@ -61,6 +61,8 @@ type Record struct {
 type Run struct {
 	PlacedAt  time.Time `json:"placedAt,omitzero"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
+	// PausedAt is when its start was last known to wait for room on a disk.
+	PausedAt time.Time `json:"pausedAt,omitzero"`
 	// Members are in rank order. Extras that found no room are not among them.
 	Members []Member `json:"members,omitempty"`
 	// Domain is the value of the required topology label that the members share.

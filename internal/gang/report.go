@@ -107,6 +107,9 @@ func (s *step) judge() {
 	switch {
 	case s.State == events.StateStopping && s.endedInTime():
 		s.judgeRun()
+	case s.State == events.StateStopping && s.succeededBeforePreemption():
+		s.PreemptedBy = ""
+		s.judgeRun()
 	case s.State == events.StateStopping:
 		s.endIfGone()
 	case s.Adopted() && s.HandedOver():
@@ -116,6 +119,13 @@ func (s *step) judge() {
 	default:
 		s.judgeStart()
 	}
+}
+
+// succeededBeforePreemption reports whether a gang was preempted only because word of its
+// members' ends came late. A member that was told to stop is stopped, whatever its exit code.
+func (s *step) succeededBeforePreemption() bool {
+	unfinished := func(m Member) bool { return !m.Extra && m.State != events.MemberSucceeded }
+	return s.Reason == events.ReasonPreempted && !s.Adopted() && !s.StartedAt.IsZero() && s.allEnded() && !slices.ContainsFunc(s.Members, unfinished)
 }
 
 // judgeStart leaves exits for later, so that a gang which ends at once still

@@ -87,6 +87,28 @@ func (in Preparing) apply(s *step) bool {
 	return true
 }
 
+// DiskFull says that a start waits for room on its cluster's disk. That is no fault
+// of the gang's, so its start timeout begins again.
+type DiskFull struct {
+	Attempt int
+	Cluster string
+}
+
+func (in DiskFull) apply(s *step) bool {
+	// It is said again and again, and each change is a write.
+	if !s.in(in.Attempt, events.StatePlaced, events.StateBinding) || s.now.Sub(s.PausedAt) < s.StartTimeout/4 {
+		return false
+	}
+	s.PausedAt, s.Message = s.now, "the disk of cluster "+in.Cluster+" is full"
+	if !s.Deadline.IsZero() {
+		s.Deadline = s.now.Add(s.StartTimeout)
+	}
+	return true
+}
+
+// StartTimedFrom is when the start timeout last began.
+func (r *Record) StartTimedFrom() time.Time { return later(r.Since, r.PausedAt) }
+
 // Prepared says that a cluster is ready to start its members. Once every
 // cluster is, the gang is binding, and only then may any member start.
 type Prepared struct {

@@ -17,6 +17,7 @@ var wider = []string{
 	"a victim's member on another cluster outlasts the drain", "a preemptor had ended before its victim was placed",
 	"a preemptor has no claim or placement near", "a cancel is begun and forgotten", "the preemptor is not in line",
 	"a member is timed out early", "a gang is timed out before its limit", "a preemptor loses its claim", "a victim is not preemptible",
+	"a success is recorded as a preemption",
 }
 
 // Each doctor changes a real history so as to break one invariant and no other, or with 0, none.
@@ -310,6 +311,13 @@ var doctors = []struct {
 		g.final.Event.Kind, g.final.Event.Gang.Reason = events.Failed, events.ReasonMemberFailed
 	}},
 	{8, "a success is recorded as a failure", "succeeded in time, but it was failed", func(p patient) { p.failFor(events.ReasonMemberLost) }},
+	{8, "a success is recorded as a preemption", "succeeded in time, but it was", func(p patient) {
+		g, a := p.victim()
+		g.asked.TimeLimit = 0
+		for _, r := range a.runs {
+			r.How, r.ExitCode = history.Exited, 0
+		}
+	}},
 	{8, "a lower class preempts", "does not outrank", func(p patient) { p.rankPreemptor(-1) }},
 	{8, "a gang preempts its equal in its own queue", "does not outrank", func(p patient) {
 		g, a := p.rankPreemptor(0)
@@ -373,7 +381,7 @@ func (p patient) plain() (*gang, *attempt) {
 	}
 	return p.find(func(g *gang, a *attempt) bool {
 		return len(g.attempts) == 1 && g.final.Event.Kind == events.Succeeded && len(p.files[g.asked.Name]) == 1 && len(g.cancels) == 0 && !preemptors[g.id] &&
-			len(a.runs) > 1 && g.asked.Size() == g.asked.Min() && len(a.placed.Event.Gang.Clusters) == 1 && !p.local(a.runs[0])
+			a.first(events.Preempting, events.Stopping) == nil && len(a.runs) > 1 && g.asked.Size() == g.asked.Min() && len(a.placed.Event.Gang.Clusters) == 1 && !p.local(a.runs[0])
 	})
 }
 

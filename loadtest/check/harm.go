@@ -25,7 +25,7 @@ func noHarm(w *world, f *Finding) {
 			}
 		}
 		checkPreemptionPolicy(w, f, g, a)
-		checkSuccessIsRecorded(f, g, a)
+		checkSuccessIsRecorded(w, f, g, a)
 	}
 }
 
@@ -80,13 +80,17 @@ func mayHaveBorrowed(a *attempt, lender *gang) bool {
 	})
 }
 
-// checkSuccessIsRecorded allows for a cancel or a preemption that came before the news of the members' ends.
-func checkSuccessIsRecorded(f *Finding, g *gang, a *attempt) {
+// checkSuccessIsRecorded allows for a cancel, which the owner chose, and for a preemption of a gang that was not yet called running.
+func checkSuccessIsRecorded(w *world, f *Finding, g *gang, a *attempt) {
 	if a.closed == nil || !f.saw("attempts whose members succeeded in time", g.succeededInTime(a)) {
 		return
 	}
 	e := a.closed.Event
-	if e.Kind == events.Succeeded || e.Kind == events.Cancelled || e.Gang.Reason == events.ReasonPreempted {
+	if e.Kind == events.Succeeded || e.Kind == events.Cancelled {
+		return
+	}
+	// A process notes its end a little before it exits, and may be stopped in between.
+	if e.Gang.Reason == events.ReasonPreempted && (a.running == nil || slices.ContainsFunc(a.runs, w.local)) {
 		return
 	}
 	f.breach(g.id, "every needed member of attempt %d succeeded in time, but it was %s (%s: %s)", a.number, e.Kind, e.Gang.Reason, e.Gang.Message)

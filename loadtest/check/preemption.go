@@ -66,7 +66,9 @@ func checkVictim(w *world, f *Finding, g *gang, a *attempt) {
 	f.saw("victims requeued", whole && kind == events.Requeued)
 	f.saw("victims failed", whole && kind == events.Failed)
 	f.saw("victims that lost only extras", !whole && g.asked.Size() > g.asked.Min())
-	if hit != nil && a.closed != nil && kind != events.Cancelled && reason != events.ReasonPreempted {
+	// Members that were due to exit as they were stopped may have been seen to succeed.
+	finished := hit != nil && kind == events.Succeeded && g.exited(hit, a.closed.Event.Time)
+	if hit != nil && a.closed != nil && !finished && kind != events.Cancelled && reason != events.ReasonPreempted {
 		f.breach(g.id, "the needed rank %d was preempted at %s, but attempt %d went on, to end as %s %s", hit.Rank, hit.End, a.number, kind, reason)
 	}
 	for _, r := range a.runs {

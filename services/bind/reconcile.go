@@ -42,7 +42,11 @@ func (b *binder) reconcile(ctx context.Context, ref gang.Ref, read cluster.Live)
 	}
 	if pending, ok := errors.AsType[cluster.Pending](err); ok {
 		b.swept.AddAfter(ref, pendingPoll)
-		r, err = b.Store.Apply(ctx, ref, gang.Preparing{Attempt: r.Attempt, Message: pending.Error()})
+		var wait gang.Input = gang.Preparing{Attempt: r.Attempt, Message: pending.Error()}
+		if cluster.DiskFull(b.cluster) {
+			wait = gang.DiskFull{Attempt: r.Attempt, Cluster: b.name}
+		}
+		r, err = b.Store.Apply(ctx, ref, wait)
 	}
 	if err != nil {
 		return err

@@ -65,7 +65,9 @@ func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[i
 	switch {
 	case o.shared != nil:
 		stalled.Members, err = o.shared.Stalls(ctx, r, ranks)
-	case time.Since(r.Since) >= r.StartTimeout:
+	case cluster.DiskFull(o.cluster):
+		_, err = o.Store.Apply(ctx, r.Ref(), gang.DiskFull{Attempt: r.Attempt, Cluster: o.settings.Name})
+	case time.Since(r.StartTimedFrom()) >= r.StartTimeout:
 		for _, rank := range ranks {
 			stalled.Members = append(stalled.Members, gang.Stall{Rank: rank, Message: "cluster " + o.settings.Name + " has not launched it"})
 		}

@@ -86,6 +86,16 @@ func (c *Cluster) Start(_ context.Context, a cluster.Attempt, members []cluster.
 	return nil
 }
 
+// DiskFull tries a write, since quotas and reserved blocks do not show as free space does.
+func (c *Cluster) DiskFull() bool {
+	probe, err := os.CreateTemp(c.home.path("gangs"), "probe-")
+	if err != nil {
+		return diskFull(err)
+	}
+	_, err = probe.Write(make([]byte, 4096))
+	return diskFull(errors.Join(err, probe.Close(), os.Remove(probe.Name())))
+}
+
 // pendingIfFull makes a start wait for room on the disk.
 func pendingIfFull(err error) error {
 	if diskFull(err) {
