@@ -50,10 +50,10 @@ groups:
           summary: "{{ $value }} messages could not be handled. Run muster dead-letters list, then replay or drop them."
 
       - alert: MusterStoreFilling
-        # The streams left out drop their oldest, and are meant to fill.
+        # The streams left out hold history, which gives way, and are meant to fill.
         expr: |
           max by (stream) (
-            muster_store_bytes{stream!~"MUSTER_(EVENTS|UPLOADS|DEAD_LETTERS)"} / muster_store_limit_bytes
+            muster_store_bytes{stream!~"MUSTER_(EVENTS|LOGS|UPLOADS|DEAD_LETTERS)|KV_MUSTER_(FINISHED|INTAKE|SIMULATED)"} / muster_store_limit_bytes
           ) > 0.6
         for: 5m
         labels: {severity: warning}
@@ -64,8 +64,8 @@ groups:
         # A refused publish has no verdict, so only the stream's size tells of it.
         expr: |
           max by (stream) (
-            muster_store_bytes{stream!~"MUSTER_(EVENTS|UPLOADS|DEAD_LETTERS)"} / muster_store_limit_bytes > 0.95
-              or muster_store_bytes{stream=~"MUSTER_WORK|KV_MUSTER_(GANGS|FINISHED|INTAKE)"} / muster_store_limit_bytes >= 0.75
+            muster_store_bytes{stream!~"MUSTER_(EVENTS|LOGS|DEAD_LETTERS)"} / muster_store_limit_bytes > 0.95
+              or muster_store_bytes{stream=~"MUSTER_WORK|KV_MUSTER_(GANGS|INTAKE)"} / muster_store_limit_bytes >= 0.75
           )
         for: 1m
         labels: {severity: critical}
@@ -76,7 +76,7 @@ groups:
         expr: sum(increase(muster_verdicts_total{result="full"}[10m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: Submissions were rejected with StoreFull. Raise the fullest stream's limit, and have them sent again.
+          summary: Submissions were rejected with StoreFull. Stop the queue that floods the store, or raise storage, and have them sent again.
 
       - alert: MusterLongWait
         expr: max by (pool, queue) (muster_queue_oldest_wait_seconds) > 4 * 3600

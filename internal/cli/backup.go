@@ -38,8 +38,8 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Short: "Put a backup into a NATS server that has none of Muster's streams",
 		Long: `Put a backup into a NATS server that has none of Muster's streams.
 
-Start the services only when it has succeeded. They will stop the members of any gang
-that the backup does not know.`,
+Start the services only when it has succeeded. They leave running the members of any
+gang that the backup does not know.`,
 		Example: `  muster restore /backups/monday --server nats://TOKEN@new-nats:4222`,
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, js jetstream.JetStream, args []string) error {

@@ -83,6 +83,10 @@ tests:
     input_series:
       - {series: 'muster_store_bytes{stream="MUSTER_EVENTS"}', values: 100x20}
       - {series: 'muster_store_limit_bytes{stream="MUSTER_EVENTS"}', values: 100x20}
+      - {series: 'muster_store_bytes{stream="MUSTER_LOGS"}', values: 100x20}
+      - {series: 'muster_store_limit_bytes{stream="MUSTER_LOGS"}', values: 100x20}
+      - {series: 'muster_store_bytes{stream="KV_MUSTER_FINISHED"}', values: 79x20}
+      - {series: 'muster_store_limit_bytes{stream="KV_MUSTER_FINISHED"}', values: 100x20}
       - {series: 'muster_store_bytes{stream="KV_MUSTER_GANGS"}', values: 65x9 75x10}
       - {series: 'muster_store_limit_bytes{stream="KV_MUSTER_GANGS"}', values: 100x20}
       - {series: 'muster_store_bytes{stream="MUSTER_SUBMISSIONS"}', values: 10x6 80x2 99x10}
@@ -108,7 +112,7 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Submissions were rejected with StoreFull. Raise the fullest stream's limit, and have them sent again."}
+            exp_annotations: {summary: "Submissions were rejected with StoreFull. Stop the queue that floods the store, or raise storage, and have them sent again."}
 
   - name: queues
     interval: 1m
