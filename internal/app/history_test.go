@@ -68,15 +68,14 @@ func (p *pipeline) knows(id string) bool {
 func TestHistoryGivesWayInEveryStream(t *testing.T) {
 	for _, stream := range []string{"KV_MUSTER_FINISHED", "KV_MUSTER_INTAKE", "KV_MUSTER_GANGS", "KV_MUSTER_SIMULATED", bus.Work} {
 		t.Run(stream, func(t *testing.T) {
-			const limit = 24 << 10
-			p := startSmall(t, twoRacks, limit, stream)
+			p := startSmall(t, twoRacks, 24<<10, stream)
 			running := p.submit(short("running", 1, 1, "timeLimit: 100h"))
 			p.await(running, events.Running)
 			// Whichever of these a stream keeps, they are more than it holds.
 			for i := range 130 {
-				id := p.verdictIn("busy", short(fmt.Sprint("g", i), 1, 1, "    annotations: {muster.dev/simulated-duration: 10ms}", "timeLimit: 100h"))
-				require.Empty(t, id.Errors)
-				p.await(id.Gangs[0].ID, events.Succeeded)
+				v := p.verdictIn("busy", short(fmt.Sprint("g", i), 1, 1, "    annotations: {muster.dev/simulated-duration: 10ms}", "timeLimit: 100h"))
+				require.Empty(t, v.Errors)
+				p.await(v.Gangs[0].ID, events.Succeeded)
 			}
 			p.finish("quiet", short("other", 1, 1, quick))
 			assert.Equal(t, events.StateRunning, p.get(running).State)
@@ -177,6 +176,25 @@ func TestAWorkloadWhoseGangIsForgottenBeginsANewOne(t *testing.T) {
 	assert.Empty(t, w.gang().ID, "a roster from before the end begins nothing")
 	w.send(first, 1, "a")
 	assert.NotContains(t, []string{"", first}, w.gang().ID)
+}
+
+func TestHistoryGivesWayToALowerStorage(t *testing.T) {
+	p := newPipeline(t, "storage: 16Mi\n"+twoRacks)
+	p.config.Storage.Set(2_000_000) // less than a file may say, so that few gangs are enough
+	services := p.serve(app.Services()...)
+	running := p.submit(short("running", 1, 1))
+	const lower = 100_000
+	p.finishUntil(func() bool { return p.stream("KV_MUSTER_FINISHED").CachedInfo().State.Bytes > lower/5 })
+	newest := p.finish("q", short("newest", 1, 1, quick))
+	services.Close()
+
+	p.config.Storage.Set(lower)
+	p.serve(app.Services()...)
+	for stream, share := range map[string]int64{"KV_MUSTER_FINISHED": 20, "KV_MUSTER_INTAKE": 13, events.Stream: 21} {
+		testkit.Until(t, stream+" has the lower limit", func() bool { return p.stream(stream).CachedInfo().Config.MaxBytes == lower/100*share })
+	}
+	assert.True(t, p.knows(newest))
+	p.cancel(running)
 }
 
 const oneLargeCluster = `

@@ -52,13 +52,10 @@ func (b *Bus) gauge(stream string) *gauge {
 	return g
 }
 
-func (g *gauge) aim(limit int64, lower bool) {
+func (g *gauge) aim(target int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.target = 0
-	if lower {
-		g.target = limit
-	}
+	g.target = target
 }
 
 func (g *gauge) expire() {

@@ -156,7 +156,7 @@ func (b *Bus) follow(ctx context.Context, s Stream, info *jetstream.StreamInfo) 
 	if have.PerSubject == last.PerSubject {
 		next.PerSubject = want.PerSubject
 	}
-	b.gauge(s.Name).aim(next.Bytes, next.Bytes < have.Bytes)
+	target := next.Bytes
 
 	var obstacle error
 	keepLimits := func() {
@@ -184,6 +184,10 @@ func (b *Bus) follow(ctx context.Context, s Stream, info *jetstream.StreamInfo) 
 		return err
 	}
 
+	if target >= updated.MaxBytes {
+		target = 0
+	}
+	b.gauge(s.Name).aim(target)
 	_, known := b.behind[s.Name]
 	delete(b.behind, s.Name)
 	if obstacle != nil {
@@ -237,7 +241,7 @@ func (b *Bus) followAgain(ctx context.Context) {
 		info := stream.CachedInfo()
 		if info.Config.Metadata[settingsKey] != l.record {
 			delete(b.behind, l.Name)
-			b.gauge(l.Name).aim(0, false)
+			b.gauge(l.Name).aim(0)
 			continue
 		}
 		_ = b.follow(ctx, l.Stream, info) // it stays behind

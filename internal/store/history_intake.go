@@ -15,7 +15,7 @@ import (
 
 // trimIntake has the queues with the most history forget their oldest submissions, names and adoptions.
 // So one queue's history never makes a smaller one's duplicates run twice. Nothing of a live gang is history.
-func (s *Store) trimIntake(ctx context.Context, _ bus.Usage, excess int64) error {
+func (s *Store) trimIntake(ctx context.Context, usage bus.Usage, excess int64) error {
 	through, err := s.intake.Revision(ctx)
 	if err != nil {
 		return err
@@ -25,16 +25,18 @@ func (s *Store) trimIntake(ctx context.Context, _ bus.Usage, excess int64) error
 		return err
 	}
 	history := intakeHistory{Store: s, through: through, live: live, unhandled: s.unhandled()}
-	held := map[string]int64{}
+	held, total := map[string]int64{}, int64(0)
 	if err := history.walk(ctx, func(queue string, entries []kv.Entry) error {
 		for _, e := range entries {
 			held[queue] += e.Bytes
+			total += e.Bytes
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	cuts := bus.FairExcess(held, excess)
+	// A client's retry follows soon, so the newest history stays whatever else fills the bucket.
+	cuts := bus.FairExcess(held, min(excess, total-usage.Target/20))
 	return history.walk(ctx, func(queue string, entries []kv.Entry) error {
 		if len(cuts) == 0 {
 			return bus.ErrStop

@@ -39,7 +39,7 @@ type Options struct {
 	Muster string
 	// Config is the configuration, less replicas and storage.
 	Config string
-	// Gangs is about how many will come. Storage is sized to keep all their events.
+	// Gangs is about how many will come. Storage is sized to keep all their events, and their simulated attempts uncompressed.
 	Gangs int
 	// Replicas is the number of processes of each service.
 	Replicas int
@@ -94,7 +94,7 @@ func (r *Rig) start(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	config := fmt.Appendf(nil, "%sreplicas: 3\nstorage: %dMi\n", o.Config, 1024+o.Gangs/10)
+	config := fmt.Appendf(nil, "%sreplicas: 3\nstorage: %dMi\n", o.Config, 1024+o.Gangs/5)
 	if err := os.WriteFile(r.path("muster.yaml"), config, 0o600); err != nil {
 		return err
 	}
