@@ -20,13 +20,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/work"
 )
 
-// startSmall is a pipeline in which the named streams have the limit.
-func startSmall(t *testing.T, settings string, limit int64, streams ...string) *pipeline {
-	p := newPipeline(t, settings)
+// startSmall is a pipeline in which one stream has the limit.
+func startSmall(t *testing.T, limit int64, stream string) *pipeline {
+	p := newPipeline(t, twoRacks)
 	p.serve("observe").Close() // which makes the streams
-	for _, stream := range streams {
-		p.limit(stream, limit)
-	}
+	p.limit(stream, limit)
 	p.serve(app.Services()...)
 	return p
 }
@@ -68,7 +66,7 @@ func (p *pipeline) knows(id string) bool {
 func TestHistoryGivesWayInEveryStream(t *testing.T) {
 	for _, stream := range []string{"KV_MUSTER_FINISHED", "KV_MUSTER_INTAKE", "KV_MUSTER_GANGS", "KV_MUSTER_SIMULATED", bus.Work} {
 		t.Run(stream, func(t *testing.T) {
-			p := startSmall(t, twoRacks, 24<<10, stream)
+			p := startSmall(t, 24<<10, stream)
 			running := p.submit(short("running", 1, 1, "timeLimit: 100h"))
 			p.await(running, events.Running)
 			// Whichever of these a stream keeps, they are more than it holds.
@@ -87,7 +85,7 @@ func TestHistoryGivesWayInEveryStream(t *testing.T) {
 }
 
 func TestTheOldestFinishedGangsAreForgottenFirst(t *testing.T) {
-	p := startSmall(t, twoRacks, 16<<10, "KV_MUSTER_FINISHED")
+	p := startSmall(t, 16<<10, "KV_MUSTER_FINISHED")
 	oldest := p.submit(short("oldest", 1, 1, "clientId: once"))
 	listed := func() (ids []string) {
 		for _, g := range ask(p, query.List, query.ListRequest{States: events.States()}).Items {
@@ -107,7 +105,7 @@ func TestTheOldestFinishedGangsAreForgottenFirst(t *testing.T) {
 }
 
 func TestOnlyTheQueueWithTheMostHistoryForgetsClientIDs(t *testing.T) {
-	p := startSmall(t, twoRacks, 32<<10, "KV_MUSTER_INTAKE")
+	p := startSmall(t, 32<<10, "KV_MUSTER_INTAKE")
 	ended, live := short("ended", 1, 1, quick, "clientId: ended"), short("live", 1, 1, "clientId: live")
 	p.finish("quiet", ended)
 	require.Empty(t, p.verdictIn("busy", live).Errors)
@@ -165,7 +163,7 @@ func onlyLiveGang(p *pipeline, s *store.Store) gang.Ref {
 }
 
 func TestAWorkloadWhoseGangIsForgottenBeginsANewOne(t *testing.T) {
-	p := startSmall(t, twoRacks, 16<<10, "KV_MUSTER_FINISHED")
+	p := startSmall(t, 16<<10, "KV_MUSTER_FINISHED")
 	w := p.workload()
 	w.send("", 1, "a")
 	first := w.gang().ID
@@ -217,7 +215,7 @@ func (p *pipeline) fill(queue, file string) (ids []string) {
 }
 
 func TestAFloodOfWaitingGangsRefusesOnlyItsQueue(t *testing.T) {
-	p := startSmall(t, twoRacks, 256<<10, "KV_MUSTER_GANGS")
+	p := startSmall(t, 256<<10, "KV_MUSTER_GANGS")
 	neverFits := short("NAME", 1, 100)
 	first := p.fill("first", neverFits)
 	second := p.fill("second", neverFits)
@@ -228,6 +226,24 @@ func TestAFloodOfWaitingGangsRefusesOnlyItsQueue(t *testing.T) {
 		require.NoError(t, p.client.Cancel(p.ctx(), "first", id))
 	}
 	testkit.Until(t, "the first has room again", func() bool { return len(p.verdictIn("first", neverFits).Errors) == 0 })
+}
+
+func TestAWorkloadIsToldOnceThatItsQueueHasUsedItsPart(t *testing.T) {
+	p := startSmall(t, 32<<10, "KV_MUSTER_GANGS")
+	waiting := p.fill("q", short("NAME", 1, 100))
+	w := p.workload()
+	pods := strings.Fields("a b c d e f g h")
+	w.send("", 8, pods...)
+	w.send("", 8, pods...)
+	assert.Empty(t, w.gang().ID)
+	assert.Equal(t, 2, p.count(events.Stream, events.Subject("q", "", events.Rejected)), "the file that did not fit, and the workload")
+
+	for _, id := range waiting {
+		p.cancel(id)
+	}
+	w.send("", 8, pods...)
+	assert.NotEmpty(t, w.gang().ID)
+	p.check()
 }
 
 // The gangs are tiny while they wait, and then are all placed at once.

@@ -86,7 +86,7 @@ func (h intakeHistory) walk(ctx context.Context, visit func(queue string, entrie
 			}
 		case "decision":
 			// A ticket whose decision is missing reads as undecided, so the tickets go first.
-			entries = append(tickets[item.submission], item.Entry)
+			entries = slices.Concat(tickets[item.submission], entries)
 			delete(tickets, item.submission)
 			mayReturn, err := h.unhandled.mayInclude(ctx, item.queue, item.submission)
 			if err != nil {

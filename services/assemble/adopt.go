@@ -3,6 +3,8 @@ package assemble
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/bus"
@@ -51,8 +53,11 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 		refusal, err := a.Store.Admit(ctx, store.Application{Queue: roster.Spec.Queue, Pieces: []store.AppliedPiece{
 			{Gang: adoption.Gang.ID, Spec: roster.Spec, Roles: roster.Roles, Pods: len(roster.Pods), Begins: true},
 		}})
-		if err != nil || refusal != "" {
-			return err // observe sends the roster again
+		if err != nil {
+			return err
+		}
+		if refusal != "" {
+			return a.refuse(ctx, news, refusal) // observe sends the roster again
 		}
 		if err := a.Store.Adopt(ctx, w, adoption); errors.Is(err, store.ErrConflict) {
 			return bus.ErrBusy
@@ -61,6 +66,18 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 		}
 	}
 	return a.begin(ctx, adoption, roster)
+}
+
+// refuse says why a workload has no gang, once for each gang that it has to wait for.
+func (a assembler) refuse(ctx context.Context, news work.RosterNews, reason string) error {
+	spec := news.Roster.Spec
+	id := ids.Timeless(store.WorkloadToken(*spec.Workload), news.After, string(events.ReasonStoreFull))
+	if _, err := a.Store.Decision(ctx, spec.Queue, id); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: spec.Queue}}
+	store.Refuse(&d.Verdict, fmt.Sprintf("the Pods of %s %s/%s stay Pending until there is room: %s", spec.Workload.Kind, spec.Workload.Namespace, spec.Workload.Name, reason))
+	return a.Store.AnnounceVerdict(ctx, id, d)
 }
 
 func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster gang.Roster) (err error) {
