@@ -45,6 +45,7 @@ services:
     <<: *confined
     image: nats:2.15-alpine
     entrypoint: [sh, /start-nats.sh]
+    init: true # a container's first process cannot be killed from within
     command: nats-server --config /nats.conf
     user: "10001:10001"
     read_only: true

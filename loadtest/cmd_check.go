@@ -13,7 +13,7 @@ func checkCommand() *cobra.Command {
 	as := format("text")
 	cmd := &cobra.Command{
 		Use:   "check DIR",
-		Short: "Check a saved history against the seven invariants",
+		Short: "Check a saved history against the eight invariants",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h, err := history.Load(args[0])

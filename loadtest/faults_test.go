@@ -36,7 +36,7 @@ func TestEveryKindOfFault(t *testing.T) {
 	for _, kind := range faults.Kinds() {
 		assert.Equal(t, 1, summary.FaultsByKind[kind], kind)
 	}
-	require.Len(t, summary.Check.Invariants, 7)
+	require.Len(t, summary.Check.Invariants, 8)
 	require.NoError(t, summary.Check.Require("members", "bookings that filled a node", "preemptions", "claims", "duplicates", "stories",
 		"members that were stopped", "simulated members that spanned a whole fault", "real processes that spanned a whole fault"))
 	for _, invariant := range summary.Check.Invariants {

@@ -72,7 +72,7 @@ func setupOf(c *config.Config) (history.Setup, error) {
 		Classes: map[string]history.Class{}, AssemblyTimeout: c.AssemblyTimeout, StartTimeout: c.StartTimeout,
 	}
 	for _, class := range c.PriorityClasses {
-		setup.Classes[class.Name] = history.Class{Preemptible: class.Preemptible}
+		setup.Classes[class.Name] = history.Class{Preemptible: class.Preemptible, Value: &class.Value}
 	}
 	local := map[string]bool{}
 	for _, cluster := range c.Clusters {

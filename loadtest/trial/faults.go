@@ -87,7 +87,7 @@ func (f Faults) Required() (things []string) {
 			"invalid files", "duplicates", "split gangs", "members that were stopped", "restarts", "failures that must stop a gang")
 	}
 	if f.Gangs >= 500 && f.Rate == 0 && f.Outstanding >= 100 { // a lighter load may never run out of room
-		things = append(things, "preemptions", "claims")
+		things = append(things, "preemptions", "preemptions whose classes were compared", "claims")
 	}
 	if kinds := faults.Kinds(); f.Gangs >= 500 && f.Faults >= len(kinds) && slices.Equal(f.Kinds, kinds) {
 		things = append(things, "node losses", "simulated members that spanned a whole fault", "real processes that spanned a whole fault")

@@ -104,8 +104,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 300
+          {{- /* After a full disk, a server must restart. In a cluster it turns JetStream off; alone, only its streams say so. */}}
           livenessProbe:
-            exec: {command: [{{ $get }}, "http://127.0.0.1:8222/healthz?js-enabled-only=true"]}
+            exec: {command: [{{ $get }}, "http://127.0.0.1:8222/healthz{{ if gt $replicas 1 }}?js-enabled-only=true{{ end }}"]}
             periodSeconds: 30
             timeoutSeconds: 5
           readinessProbe:
