@@ -78,6 +78,8 @@ func TestFakeNodes(t *testing.T) {
 		"an undone start is no failure of a Job":  testUndoneStartOfAJob,
 		"nor is the stop of a crash's survivors":  testSurvivorsOfACrash,
 		"a PyTorchJob does not see a stopped Pod": testPyTorchJobsPodsAreHidden,
+		"a Pod that cannot be patched is stopped": testUnchangeablePod,
+		"a refused Pod is replaced elsewhere":     testRefusedPodOfAJob,
 		"a stale minimum stops nobody":            testScaledDown,
 		"an older store stops nobody":             testOlderStore,
 		"a Pod at work is left to start":          testSlowStarts,

@@ -121,3 +121,18 @@ func testGroupBeingDeleted(t *testing.T, b bed) {
 	s.nodes.Add(1)
 	s.stories.Await(id, events.Running)
 }
+
+// The refusal races with the Job's controller, so the Job may bear this one, and no more.
+func testRefusedPodOfAJob(t *testing.T, b bed) {
+	s := b.fake(t, 3).start()
+	s.nodes.Stall.Store(true)
+	train := job("train", 2, annotated("muster.dev/on-member-failure", "fail-gang"))
+	train.Spec.BackoffLimit = new(int32(1))
+	s.Apply(train)
+	pods := s.awaitBound(workloadLabel+"=train", 2)
+	s.nodes.Report(pods[0].Name, "phase: Failed, reason: TaintToleration, message: 'Pod was rejected: a new taint'")
+	s.nodes.Stall.Store(false)
+	id, running := s.awaitRunning("train", 2)
+	assert.Equal(t, pods[0].Annotations["muster.dev/gang"], id)
+	assert.NotContains(t, running.Nodes(), pods[0].Spec.NodeName)
+}

@@ -191,3 +191,23 @@ func testLongOutputOfAStoppedMember(t *testing.T, b bed) {
 	s.stories.Await(id, events.Cancelled)
 	s.awaitLogs(id, 1, "only the end of this output was kept", "100000\n", "saved")
 }
+
+func testUnchangeablePod(t *testing.T, b bed) {
+	s := b.fake(t, 1).start()
+	s.Apply(job("train", 1))
+	id, pods := s.awaitRunning("train", 1)
+	s.Apply(fmt.Sprintf(`
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}]},
+  validations: [{expression: "has(oldObject.metadata.deletionTimestamp)", message: Pods are frozen}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, s.Name))
+	s.eventually(func(c assert.TestingT) {
+		_, err := s.Command("label", "pod", pods[0].Name, "probe=1", "--dry-run=server").Try()
+		assert.ErrorContains(c, err, "Pods are frozen", "the policy is not in force yet")
+	})
+	s.muster.Command("cancel", id).Run(t)
+	s.stories.Await(id, events.Cancelled)
+	s.awaitEvent("Pod/"+pods[0].Name, "DisruptionNotMarked", "Pods are frozen")
+}

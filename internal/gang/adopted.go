@@ -11,17 +11,28 @@ import (
 // Adopted reports whether the gang's Pods are a workload's, and not made by Muster.
 func (s Spec) Adopted() bool { return s.Workload != nil }
 
-// reformPause keeps a workload whose gang could not start from trying without a break.
-const reformPause = 15 * time.Second
+// reformPause keeps a workload whose gang could not start from trying without a break. It doubles with
+// each start that fails in a row, up to maxReformPause, since each may hold room and preempt for it.
+const reformPause, maxReformPause = 15 * time.Second, 30 * time.Minute
+
+// FailedStarts counts the workload's gangs in a row, up to this one, that failed to start.
+func (r *Record) FailedStarts() int {
+	if r.Reason != events.ReasonStartFailed && r.Reason != events.ReasonStartTimeout {
+		return 0
+	}
+	return r.Adoption.FailedStarts + 1
+}
 
 // ReformsAt is when the workload of a gang that has ended may have another.
 func (r *Record) ReformsAt() time.Time {
+	if failed := r.FailedStarts(); failed > 0 {
+		return r.FinishedAt.Add(min(reformPause<<min(failed-1, 16), maxReformPause))
+	}
 	if r.Doomed() { // its deletion comes first
 		return r.FinishedAt.Add(reformPause)
 	}
 	switch r.Reason {
-	case events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonStartFailed, events.ReasonStartTimeout,
-		events.ReasonAllocationRefused:
+	case events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonAllocationRefused:
 		return r.FinishedAt.Add(reformPause)
 	}
 	return r.FinishedAt

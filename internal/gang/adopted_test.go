@@ -191,11 +191,34 @@ func TestAStaleMinimumStopsNobody(t *testing.T) {
 	assert.Equal(t, []int{0, 1, 2}, s.Seated())
 	assert.Contains(t, s.Shortfall(), "the other 3 are left running")
 
-	// A rollout's surplus Pod has no room. With it the gang would still be short.
-	s.give(roster(5, "", "f"), "joining")
+	// It is scaled up again, and the room has gone to others.
+	s.give(roster(5, "", "f", "g"), "joining")
 	s.give(noRoom, "unschedulable")
-	s.give(gang.Expire{Deadline: s.Deadline}, "")
-	assert.Equal(t, events.StateRunning, s.State)
+	assert.True(t, s.Deadline.IsZero())
+}
+
+func TestARolloutThatCannotFitStopsNoService(t *testing.T) {
+	s := runningJob(t, "", "a", "b")
+	s.Endless = true
+	s.give(s.pods(deleted, "b"), "members")
+	s.give(roster(2, "", "b2"), "joining")
+	s.give(noRoom, "unschedulable")
+	s.give(gang.Expire{Deadline: s.Deadline}, "members")
+	assert.NotEmpty(t, s.Shortfall())
+}
+
+func TestThePauseGrowsWhileAWorkloadCannotStart(t *testing.T) {
+	last := new(gang.Record)
+	for _, want := range []time.Duration{15 * time.Second, 30 * time.Second, time.Minute} {
+		in := roster(2, gang.PhaseOpen, "a", "b")
+		in.FailedStarts = last.FailedStarts()
+		s := adopted(t, in, "queued")
+		s.bind()
+		s.give(gang.Stalled{Attempt: 1, Members: []gang.Stall{{Pod: "a"}}}, "stopping")
+		s.give(s.pods(deleted, "a", "b"), "members failed")
+		assert.Equal(t, want, s.ReformsAt().Sub(s.FinishedAt))
+		last = &s.Record
+	}
 }
 
 func TestPodsThatNothingWouldMakeAgainAreLeftRunning(t *testing.T) {

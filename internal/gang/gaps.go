@@ -11,18 +11,18 @@ import (
 // overdue is later than any timer is while the services are up.
 const overdue = 5 * time.Second
 
-// awaitsReplacement reports whether the gang keeps room for a lost member, or has a Pod that could fill a gap.
+// awaitsReplacement reports whether the gang keeps room for a lost member. An expected one counts once a Pod has come.
 func (r *Record) awaitsReplacement() bool {
 	return !r.Adoption.Phase.Over() && slices.ContainsFunc(r.Members, func(m Member) bool {
-		return m.gap() && (len(r.Adoption.Pending) > 0 || !m.Released && !m.Expected)
+		return m.gap() && !m.Released && (!m.Expected || len(r.Adoption.Pending) > 0)
 	})
 }
 
 // giveUpGaps follows a wait for replacements.
 //
-// The other members are stopped only if that lets the gang start whole again. If no
-// replacement has appeared, the workload may have been scaled down and its minimum
-// left as it was, so they run on.
+// The other members are stopped only if the workload has replacements that find no room, so that
+// they would idle for ever. If none has appeared, the workload may have been scaled down and
+// its minimum left as it was, so they run on.
 func (s *step) giveUpGaps() {
 	unstarted := s.earliest(func(m *Member) bool { return m.gap() && m.State == events.MemberFailed && !m.Started })
 	switch {
@@ -34,10 +34,10 @@ func (s *step) giveUpGaps() {
 		s.Deadline = s.now.Add(min(s.StartTimeout, time.Minute))
 		s.Outbox[0].Data.Deadline = s.Deadline
 	case s.couldRestart():
-		rank := s.earliest((*Member).gap)
+		rank := s.earliest(s.lost)
 		s.FirstFailure = &rank
 		s.stopForGap(rank, events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
-	case s.State == events.StateBinding && unstarted >= 0:
+	case s.State == events.StateBinding && !s.TakenIn && unstarted >= 0:
 		s.FirstFailure = &unstarted
 		s.stopForGap(unstarted, events.ReasonStartTimeout, fmt.Sprintf("the minimum did not start within %s: %s", s.StartTimeout, s.failure(unstarted)))
 	default:
@@ -49,7 +49,13 @@ func (s *step) giveUpGaps() {
 // the Pods for that, and would make the running ones again.
 func (r *Record) couldRestart() bool {
 	staying, needed := r.count((*Member).stays), r.Adoption.needed()
-	return r.count((*Member).gap) > 0 && staying > 0 && staying < needed && staying+len(r.Adoption.Pending) >= needed && !r.Adoption.Bare
+	return r.count(r.lost) > 0 && staying > 0 && staying < needed && staying+len(r.Adoption.Pending) >= needed && !r.Adoption.Bare
+}
+
+// lost reports whether a gap is one for which the others may be stopped. A service's Pod that was
+// merely deleted went in a rollout or a scale-down, and the others are still serving.
+func (r *Record) lost(m *Member) bool {
+	return m.gap() && !m.Released && (!r.Endless || m.State == events.MemberFailed)
 }
 
 func (r *Record) foundNoRoom() bool {
@@ -85,6 +91,6 @@ func (r *Record) Shortfall() string {
 	if !r.HandedOver() || staying == 0 || released == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of its minimum of %d Pods were not replaced within %s. Muster cannot tell whether they are still wanted, so the other %d are left running",
+	return fmt.Sprintf("%d of its minimum of %d Pods were not replaced within %s. It may have been scaled down or changed, so the other %d are left running",
 		released, r.Needed, r.StartTimeout, staying)
 }

@@ -137,3 +137,35 @@ func TestAnOutageDoesNotFailAStart(t *testing.T) {
 	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 	assert.Equal(t, events.StateQueued, s.Outcome)
 }
+
+func TestMembersAtWorkDoNotOutlastTheirGangsPolicy(t *testing.T) {
+	stillStarting := gang.Stalled{Attempt: 1}
+	s := queued(t, spec(2, gang.FailGang), workers(2, 2))
+	s.bind()
+	s.give(s.ran(0, 1, 1, 2), "members")
+	s.give(stillStarting, "nothing")
+	s.now = s.now.Add(time.Minute)
+	s.give(stillStarting, "stopping")
+	assert.Equal(t, events.ReasonMemberFailed, s.Reason)
+
+	role := workers(1, 1)
+	role.TimeLimit = time.Hour
+	s = queued(t, spec(1, gang.Continue), role)
+	s.bind()
+	s.now = s.now.Add(time.Hour)
+	s.give(stillStarting, "nothing")
+	s.now = s.now.Add(s.StartTimeout)
+	s.give(stillStarting, "stopping")
+	assert.Equal(t, events.ReasonTimeLimitExceeded, s.Reason)
+}
+
+func TestWhatIsTakenInIsNotStoppedByTheOlderRecord(t *testing.T) {
+	s := adopted(t, withStrays(roster(2, ""), 0, "a", "b"), "queued placed bound members")
+	s.give(gang.Stalled{Attempt: 1, Members: []gang.Stall{{Pod: "a"}}}, "nothing")
+
+	role := workers(1, 1)
+	role.TimeLimit = time.Hour
+	s = running(t, spec(1, gang.FailGang), role)
+	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+	s.give(gang.Resume{Attempt: 2, Cluster: "c", Nodes: []string{"x"}}, "queued placed bound members")
+}

@@ -82,6 +82,8 @@ type Run struct {
 	Outcome events.State `json:"outcome,omitempty"`
 	// Allocation is set on a Slurm pool, from before the attempt is placed.
 	Allocation Allocation `json:"allocation,omitzero"`
+	// TakenIn says that the members were on their nodes before the record knew of them.
+	TakenIn bool `json:"takenIn,omitempty"`
 	// Estimated says that the reason for waiting has been given with an expected start.
 	Estimated bool `json:"estimated,omitempty"`
 

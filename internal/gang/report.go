@@ -142,13 +142,7 @@ func (s *step) judgeStart() {
 }
 
 func (s *step) judgeRun() {
-	failed := func(m *Member) bool { return !m.Extra && m.State.Ended() && m.State != events.MemberSucceeded }
-	first := s.earliest(failed)
-	// A crash may leave the others running. Losing a member, or the one that
-	// the rest depend on, never does.
-	fatal := s.earliest(func(m *Member) bool {
-		return failed(m) && (s.OnMemberFailure != Continue || m.vanished() || s.Roles[m.Role].EndsGang)
-	})
+	first, fatal := s.earliest((*Member).failed), s.earliest(s.fatal)
 	// Workers often die when their launcher leaves, and that is no failure.
 	finisher := s.finisher()
 	excused := first >= 0 && finisher >= 0 && s.FirstFailure == nil && s.Members[finisher].EndedAt.Before(s.Members[first].EndedAt)
@@ -173,6 +167,17 @@ func (s *step) judgeRun() {
 	default:
 		s.finish(events.StateSucceeded, "", "")
 	}
+}
+
+// failed reports whether a needed member has ended without success.
+func (m *Member) failed() bool {
+	return !m.Extra && m.State.Ended() && m.State != events.MemberSucceeded
+}
+
+// fatal reports whether a member's failure stops the others. A crash may leave them
+// running. Losing a member, or the one that the rest depend on, never does.
+func (r *Record) fatal(m *Member) bool {
+	return m.failed() && (r.OnMemberFailure != Continue || m.vanished() || r.Roles[m.Role].EndsGang)
 }
 
 // Stuck reports whether the member cannot start, and will not end by itself.

@@ -79,6 +79,8 @@ type Adoption struct {
 	// has waited for longer than its ScheduleTimeout.
 	Assembled bool `json:"assembled,omitempty"`
 	TimedOut  bool `json:"timedOut,omitempty"`
+	// FailedStarts is the [Record.FailedStarts] of the workload's gang before this one.
+	FailedStarts int `json:"failedStarts,omitempty"`
 }
 
 // Roster is a workload as its cluster has it now. The first one creates the gang.
@@ -103,6 +105,8 @@ type Roster struct {
 	StraysOf int         `json:"straysOf,omitempty"`
 	// Domain is the value of the required topology label on the strays' nodes.
 	Domain string `json:"domain,omitempty"`
+	// FailedStarts is for a gang that the roster begins; see [Adoption].
+	FailedStarts int `json:"failedStarts,omitempty"`
 	Demand
 }
 
@@ -113,7 +117,7 @@ func (in Roster) apply(s *step) bool {
 	switch {
 	case s.State == "" && in.Forms():
 		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Arrivals = in.ID, in.Spec, 1, s.now, []uint64{in.Arrival}
-		s.Adoption.WaitingSince = s.now
+		s.Adoption.WaitingSince, s.Adoption.FailedStarts = s.now, in.FailedStarts
 	case !s.Adopted() || in.Seq < s.Adoption.Seq:
 		return false
 	case len(in.Strays) > 0 && in.StraysOf != s.Attempt:

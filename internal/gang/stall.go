@@ -2,12 +2,13 @@ package gang
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 )
 
-// Stalled says that members which were handed to their nodes have made no progress
-// towards starting for the start timeout.
+// Stalled says that members which were handed to their nodes have still not started, and
+// lists those that have made no progress for the start timeout.
 //
 // A timer cannot say this. A Pod may pull its image for an hour, and while nobody
 // observes a cluster, its members may have started unseen.
@@ -37,7 +38,7 @@ func (r *Record) Starting(cluster string) (ranks []int) {
 // timesStartOf leaves a workload's Pod to its controller, unless others wait for it.
 func (r *Record) timesStartOf(m *Member) bool {
 	switch {
-	case !r.HandedOver() || m.Started:
+	case !r.HandedOver() || r.TakenIn || m.Started:
 		return false
 	case !r.Adopted():
 		return m.stays() && !m.Stuck()
@@ -69,5 +70,28 @@ func (in Stalled) apply(s *step) bool {
 		return true
 	}
 	s.tellMembers(extras)
-	return len(extras) > 0
+	ended := s.endSlowStart()
+	return ended || len(extras) > 0
+}
+
+// exitWait is how long the others have to be seen to start once a member has failed. Most do, and the gang
+// then passes through running.
+const exitWait = 10 * time.Second
+
+// endSlowStart holds a submitted gang to its owner's policy and time limit, though members
+// are still at work. An init container may be waiting for a member that has crashed.
+func (s *step) endSlowStart() bool {
+	if s.Adopted() || s.State != events.StateBinding || !s.HandedOver() {
+		return false
+	}
+	if rank := s.earliest(s.fatal); rank >= 0 && s.now.Sub(s.Members[rank].EndedAt) >= exitWait {
+		s.FirstFailure = &rank
+		s.failFor(rank)
+		return true
+	}
+	if limit := s.TimeLimit(); limit > 0 && s.now.Sub(s.StartTimedFrom()) >= s.StartTimeout+limit {
+		s.fail(events.ReasonTimeLimitExceeded, fmt.Sprintf("had not started after its time limit of %s, and %s more", limit, s.StartTimeout))
+		return true
+	}
+	return false
 }

@@ -97,7 +97,7 @@ func (r *Record) Predates(attempt int) bool {
 	if attempt == r.Attempt {
 		return r.State == events.StateQueued || r.State == events.StatePlaced
 	}
-	return attempt > r.Attempt && (r.State == events.StateQueued || r.HoldsRoom() && !r.Outcome.Final())
+	return attempt > r.Attempt && (r.State == events.StateQueued || r.HoldsRoom() && r.Outcome != events.StateCancelled)
 }
 
 func (in Resume) apply(s *step) bool {
@@ -134,7 +134,7 @@ func (s *step) takeIn(members []Member, domain string, placedAt time.Time) {
 		s.emit(events.Queued)
 	}
 	clusters := []string{members[0].Cluster}
-	s.Run = Run{PlacedAt: placedAt, Members: members, Domain: domain, Clusters: clusters, Prepared: clusters, Bound: clusters}
+	s.Run = Run{TakenIn: true, PlacedAt: placedAt, Members: members, Domain: domain, Clusters: clusters, Prepared: clusters, Bound: clusters}
 	s.Generation++
 	s.enter(events.StateBinding, 0, "", "")
 	s.emit(events.Placed).Message = message

@@ -84,7 +84,7 @@ func (g *entry) borrows() bool { return g.class.Preemptible && g.joining == nil 
 
 // mayBorrow refuses a loan that would be called in at once, or never could be.
 func (r *round) mayBorrow(g *entry, f *future) bool {
-	return g.borrows() && f.due > r.now && f.head.reach != gang.ReachNone
+	return g.borrows() && f.due > r.now && f.head.reachNow() != gang.ReachNone
 }
 
 func (r *round) startBehindHead(g *entry) bool {
@@ -107,7 +107,7 @@ func (r *round) startBehindHead(g *entry) bool {
 	}
 	// It is no loan if fair share would let the gang take the room straight back.
 	h, lender := r.head, r.head.ID
-	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reach != gang.ReachNone &&
+	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reachNow() != gang.ReachNone &&
 		r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
 		lender = ""
 	}

@@ -76,9 +76,9 @@ type yieldKey struct {
 // yieldsTo reports whether p may take from these holders whatever their queues hold.
 func (k yieldKey) yieldsTo(p *entry) bool {
 	if k.firm {
-		return p.reach == gang.ReachAll && k.class < p.class.Value
+		return p.reachNow() == gang.ReachAll && k.class < p.class.Value
 	}
-	return p.reach != gang.ReachNone && (k.class < p.class.Value || k.lender == p.ID)
+	return p.reachNow() != gang.ReachNone && (k.class < p.class.Value || k.lender == p.ID)
 }
 
 // stoppable reports whether its needed members yield too, to one whom it yields to.

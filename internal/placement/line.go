@@ -126,7 +126,7 @@ func shortestFirst(a, b *entry) int {
 }
 
 func (e *Engine) enqueue(g *entry) {
-	key := kindKey{g.queue, g.form, g.class.Value, g.reach, g.borrows(), g.replaces()}
+	key := kindKey{g.queue, g.form, g.class.Value, g.reachNow(), g.borrows(), g.replaces()}
 	k := e.kindOf[key]
 	if k == nil {
 		k = &kind{kindKey: key, index: len(e.kinds)}

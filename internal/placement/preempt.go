@@ -52,7 +52,7 @@ type victimSearch struct {
 // preempt claims room for a gang that does not fit, if taking it from others
 // would let it start.
 func (r *round) preempt(g *entry, behindHead bool) bool {
-	if len(r.yielding) == 0 || g.reach == gang.ReachNone || g.joining != nil && r.joinerClaims >= maxJoinerClaims {
+	if len(r.yielding) == 0 || g.reachNow() == gang.ReachNone || g.joining != nil && r.joinerClaims >= maxJoinerClaims {
 		return false
 	}
 	search := victimSearch{g, r.freed, r.fairSum()}

@@ -22,6 +22,10 @@ type Refusal struct {
 	Exact    bool           `json:"exact,omitempty"`
 	Features []string       `json:"features,omitempty"`
 	Until    metav1.Time    `json:"until"`
+	// Inherent says that the cause is in the member's own spec. Such a refusal is still
+	// reported once it is Over, since other nodes may refuse the member too.
+	Inherent bool `json:"inherent,omitempty"`
+	Over     bool `json:"over,omitempty"`
 }
 
 // Covers reports whether a member is like the one that was refused.
@@ -47,11 +51,32 @@ func (r Refusal) Covers(needs *gang.Needs) bool {
 // Refusal is the one that keeps a member off the node, or nil.
 func (n *Node) Refusal(needs *gang.Needs) *Refusal {
 	for i := range n.Refusals {
-		if n.Refusals[i].Covers(needs) {
+		if !n.Refusals[i].Over && n.Refusals[i].Covers(needs) {
 			return &n.Refusals[i]
 		}
 	}
 	return nil
+}
+
+// refusedWidely reports whether two kubelets have refused such a member for its own spec.
+func (inv *inventory) refusedWidely(needs *gang.Needs) bool {
+	inherent := func(r Refusal) bool { return r.Inherent && r.Covers(needs) }
+	count := 0
+	for i := 0; inv.refusing && i < len(inv.nodes); i++ {
+		if slices.ContainsFunc(inv.nodes[i].Refusals, inherent) {
+			count++
+		}
+	}
+	return count >= 2
+}
+
+// reachNow is none for a gang that kubelets keep refusing. It would preempt on one node
+// after another, and run on none.
+func (g *entry) reachNow() gang.Reach {
+	if slices.ContainsFunc(g.form.shapes, func(s *shape) bool { return s.refused }) {
+		return gang.ReachNone
+	}
+	return g.reach
 }
 
 // avoidance says which nodes refusals keep a gang off, or is empty.

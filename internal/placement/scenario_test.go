@@ -37,11 +37,12 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	why NAME      explains a wait
 //	restart       replaces the engine with one that loads the records and claims
 //
-// These stand for a Kubernetes cluster, and all but the first three name a workload:
+// These stand for a Kubernetes cluster, and all but the first four name a workload:
 //
 //	occupy NODE YAML       sets a node's occupants, as a list of [pods]
 //	budgets YAML           sets the disruption budgets
 //	cordon NODE...         sets which nodes are cordoned
+//	refusals NODE YAML     sets what a node's kubelet has refused
 //	workload YAML          creates or changes a [workload]
 //	pods NAME YAML         gives it more [pods]
 //	phase NAME PHASE       sets its phase
@@ -66,7 +67,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func play(t *testing.T, script string) string {
-	s := &scenario{t: t, now: epoch, rosters: map[string]*gang.Roster{}, occupants: map[string][]placement.Occupant{}}
+	s := &scenario{t: t, now: epoch, refusals: map[string][]placement.Refusal{}, rosters: map[string]*gang.Roster{}, occupants: map[string][]placement.Occupant{}}
 	command := ""
 	for line := range strings.Lines(script + "\n") {
 		if more, ok := strings.CutPrefix(line, ". "); ok {
@@ -86,12 +87,13 @@ func play(t *testing.T, script string) string {
 }
 
 type scenario struct {
-	t       *testing.T
-	now     time.Time
-	config  *config.Config
-	engine  *placement.Engine
-	records []*gang.Record
-	out     strings.Builder
+	t        *testing.T
+	now      time.Time
+	config   *config.Config
+	engine   *placement.Engine
+	records  []*gang.Record
+	refusals map[string][]placement.Refusal
+	out      strings.Builder
 
 	rosters   map[string]*gang.Roster
 	occupants map[string][]placement.Occupant
@@ -159,6 +161,7 @@ func (s *scenario) setNodes() {
 		nodes := cluster.VirtualNodes(c.Simulated.Nodes)
 		for i := range nodes {
 			nodes[i].Cordoned = nodes[i].Cordoned || slices.Contains(s.cordoned, nodes[i].Name)
+			nodes[i].Refusals = s.refusals[nodes[i].Name]
 		}
 		s.engine.SetNodes(c.Name, nodes)
 	}

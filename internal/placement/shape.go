@@ -16,6 +16,7 @@ type shape struct {
 	// asks is by resource, and lacking says that it also asks for one that no node has.
 	asks    []int64
 	lacking bool
+	refused bool    // see [inventory.refusedWidely]
 	size    float64 // as a dominant share
 }
 
@@ -79,6 +80,7 @@ func (c *catalogue) shape(needs gang.Needs, t *ties) *shape {
 			labels = t.labels
 		}
 		s.filter = c.filter(needs, labels)
+		s.refused = c.refusedWidely(&needs)
 		return s
 	})
 }

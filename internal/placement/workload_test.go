@@ -122,6 +122,12 @@ func (s *scenario) onKubernetes(verb, rest string) {
 		var budgets []placement.Budget
 		s.parse(rest, &budgets)
 		s.engine.SetBudgets(s.config.Clusters[0].Name, budgets)
+	case "refusals":
+		node, text, _ := strings.Cut(rest, " ")
+		var refusals []placement.Refusal
+		s.parse(text, &refusals)
+		s.refusals[node] = refusals
+		s.setNodes()
 	case "cordon":
 		s.cordoned = strings.Fields(rest)
 		s.setNodes()

@@ -22,6 +22,15 @@ func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 	if err != nil || !r.HandedOver() && r.State != events.StateStopping {
 		return err
 	}
+	// A record from an older copy of the store must not hear that its attempt's members are gone.
+	if o.shared != nil {
+		if resume, found := o.shared.Ahead(&r); found {
+			r, err = o.Store.Apply(ctx, ref, resume)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	members := cluster.Handles(&r, o.settings.Name)
 	observed, err := o.cluster.Observe(ctx, cluster.AttemptOf(&r), members)
 	if err != nil {
@@ -72,7 +81,7 @@ func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[i
 			stalled.Members = append(stalled.Members, gang.Stall{Rank: rank, Message: "cluster " + o.settings.Name + " has not launched it"})
 		}
 	}
-	if err != nil || len(stalled.Members) == 0 {
+	if _, applies := gang.Apply(*r, stalled, time.Now()); err != nil || !applies {
 		return err
 	}
 	_, err = o.Store.Apply(ctx, r.Ref(), stalled)

@@ -143,12 +143,14 @@ func (o *observer) shardsOf(lists ...map[cluster.Attempt][]cluster.Handle) (shar
 	return shards
 }
 
-// firstRefusalEnd is nil, and so never ready, if no node has a refusal.
+// firstRefusalEnd is nil, and so never ready, if no refusal is in force.
 func firstRefusalEnd(nodes []placement.Node) <-chan time.Time {
 	var ends []time.Time
 	for i := range nodes {
 		for _, refusal := range nodes[i].Refusals {
-			ends = append(ends, refusal.Until.Time)
+			if !refusal.Over {
+				ends = append(ends, refusal.Until.Time)
+			}
 		}
 	}
 	if len(ends) == 0 {

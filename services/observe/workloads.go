@@ -43,7 +43,7 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 		return err
 	}
 	roster := reading.Roster
-	roster.Spec.Workload, roster.Seq = &w, last.Adoption.Seq
+	roster.Spec.Workload, roster.Seq, roster.FailedStarts = &w, last.Adoption.Seq, last.FailedStarts()
 	news := work.RosterNews{After: adoption.Gang.ID, Roster: roster}
 	if last.State != "" && !last.State.Final() {
 		if _, applies := gang.Apply(last, roster, time.Now()); !applies {

@@ -62,6 +62,7 @@ type Cluster struct {
 	departed *lru.Cache
 	progress *progress
 	refusals *refusals
+	outage   outage
 	teller   *teller
 	// following has a place for each log that is being followed to its end.
 	following chan struct{}

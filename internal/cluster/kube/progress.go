@@ -140,7 +140,7 @@ func (c *Cluster) Stalls(ctx context.Context, r *gang.Record, ranks []int) (stal
 				return nil, err
 			}
 		}
-		if why := stallOf(pod, latest[pod.Namespace][pod.UID], now); why != "" {
+		if why := stallOf(pod, latest[pod.Namespace][pod.UID], c.progress.idle(pod, now)); why != "" {
 			stalls = append(stalls, gang.Stall{Rank: rank, Pod: m.Pod.UID, Message: why})
 		}
 	}
@@ -181,21 +181,23 @@ func initializing(pod *corev1.Pod) bool {
 //
 // It needs the kubelet's latest Event, or nil, because a Pod's status is not updated
 // during a pull, and does not tell one from a volume that will not mount.
-func stallOf(pod *corev1.Pod, latest *corev1.Event, now time.Time) string {
+func stallOf(pod *corev1.Pod, latest *corev1.Event, idle time.Duration) string {
 	failed, sandbox := waitingError(pod), condition(pod, corev1.PodReadyToStartContainers)
 	switch {
 	case latest != nil && latest.Reason == "Pulling":
 		return ""
+	case len(pod.Status.InitContainerStatuses)+len(pod.Status.ContainerStatuses) == 0 && latest == nil:
+		return "its kubelet has not reported on it"
+	case latest == nil && idle > eventsLast:
+		return "" // errors repeat their Events, and a pull's has expired
 	case failed != nil:
 		return describeError(failed)
 	case latest != nil && latest.Type == corev1.EventTypeWarning:
 		return latest.Reason + ": " + latest.Message
-	case len(pod.Status.InitContainerStatuses)+len(pod.Status.ContainerStatuses) == 0:
-		return "its kubelet has not reported on it"
-	case latest == nil && sandbox != nil && sandbox.Status == corev1.ConditionFalse && now.Sub(sandbox.LastTransitionTime.Time) < eventsLast:
+	case latest == nil && sandbox != nil && sandbox.Status == corev1.ConditionFalse:
 		return "its kubelet has not made its sandbox"
 	}
-	return "" // it may be pulling, and its Events may have expired
+	return ""
 }
 
 // latestFromKubelets has each Pod's latest Event from its kubelet.

@@ -63,12 +63,13 @@ func TestStallOf(t *testing.T) {
 		"a long pull":               {status: noSandbox, latest: pulling},
 		"a long second pull":        {status: waiting("ImagePullBackOff", "429"), latest: pulling},
 		"Events that are expired":   {status: noSandbox, age: 2 * time.Hour},
+		"those of a second pull":    {status: waiting("ImagePullBackOff", "429"), age: 2 * time.Hour},
 		"no sign either way":        {status: creating},
 		"a pull that keeps failing": {status: waiting("ImagePullBackOff", "429"), want: "container c: ImagePullBackOff: 429"},
 		"a volume":                  {status: creating, latest: &corev1.Event{Type: corev1.EventTypeWarning, Reason: "FailedMount", Message: "m"}, want: "FailedMount: m"},
 		"no sandbox":                {status: noSandbox, want: "its kubelet has not made its sandbox"},
 		"no kubelet":                {want: "its kubelet has not reported on it"},
 	} {
-		assert.Equal(t, test.want, stallOf(pending(t, test.status), test.latest, epoch.Add(test.age)), name)
+		assert.Equal(t, test.want, stallOf(pending(t, test.status), test.latest, test.age), name)
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -55,6 +57,7 @@ func refusalOf(pod *corev1.Pod) placement.Refusal {
 	case r.Reason == "Evicted" || r.Reason == "NodeShutdown":
 	default:
 		r.Requests, r.Exact, r.Features = needs.Requests, true, needs.Features
+		r.Inherent = !slices.Contains([]string{"NodeAffinity", "NodePorts", "TaintToleration"}, r.Reason) // those follow a change to the node
 	}
 	return r
 }
@@ -92,8 +95,8 @@ func (r *refusals) note(pod *corev1.Pod, now time.Time) {
 	}
 }
 
-// on lists a node's that are in force, and forgets the old ones.
-func (r *refusals) on(node string, now time.Time) (inForce []placement.Refusal) {
+// on lists those of a node's that placement must know of, and forgets the old ones.
+func (r *refusals) on(node string, now time.Time) (list []placement.Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.byNode[node], func(_ types.UID, old rejection) bool { return now.Sub(old.at) > refusalsKept })
@@ -114,9 +117,25 @@ func (r *refusals) on(node string, now time.Time) (inForce []placement.Refusal) 
 		latest[key] = next.Refusal
 	}
 	for _, key := range slices.Sorted(maps.Keys(latest)) {
-		if latest[key].Until.After(now) {
-			inForce = append(inForce, latest[key])
+		refusal := latest[key]
+		refusal.Over = !refusal.Until.After(now)
+		if !refusal.Over || refusal.Inherent {
+			list = append(list, refusal)
 		}
 	}
-	return inForce
+	return list
+}
+
+// excuse keeps a Job from counting a member that its kubelet has refused, unless the Pod asks for
+// a feature that may be the cause. The Job's controller waits a second before it looks at a
+// Pod's change, and this nearly always comes first. If it comes second, it changes nothing.
+func (c *Cluster) excuse(ctx context.Context, pod *corev1.Pod) error {
+	if _, _, ours := c.member(pod); !ours || !rejected(pod) {
+		return nil
+	}
+	finalizers, refusal := c.reader.Tracking(pod).Finalizers, refusalOf(pod)
+	if len(finalizers) == 0 || refusal.Inherent && len(refusal.Features) > 0 {
+		return nil
+	}
+	return ignore(c.patchPod(ctx, pod, metadataPatch{WithoutFinalizers: finalizers}), apierrors.IsNotFound)
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,9 +33,12 @@ func (c *Cluster) giveUp(ctx context.Context, pod *corev1.Pod) (again time.Durat
 	if left := timeout - time.Since(silentSince(node)); left > 0 {
 		return left, nil
 	}
-	if healthy && mostAreSilent(c.nodes.All()) {
-		return recheck, c.event(ctx, reference(pod), a.String(), warning(reasonLeftRunning,
-			"its node has stopped reporting, but so have most others; the fault may be the control plane's, so it is left running"))
+	// Kubelets return one by one, so each gets the whole timeout again once most are back.
+	if healthy && time.Since(c.outage.lastSeen(c.nodes)) < timeout+outageCheck {
+		t := &turn{Cluster: c}
+		t.say(ctx, reference(pod), thisHour(a.String()), "", warning(reasonLeftRunning,
+			"its node has stopped reporting, but so did most others; the fault may be the control plane's, so it is left running"))
+		return min(recheck, timeout), t.err
 	}
 	node, err = get[corev1.Node](ctx, c.core, "nodes", "", node.Name)
 	if err != nil || node != nil && silentSince(node).IsZero() {
@@ -61,6 +65,27 @@ func toleratedSilence(pod *corev1.Pod) (longest time.Duration) {
 		}
 	}
 	return longest
+}
+
+// outageCheck is how often the silent nodes are counted, however many Pods ask.
+const outageCheck = time.Second
+
+// outage remembers when most nodes were last silent.
+type outage struct {
+	mu            sync.Mutex
+	checked, seen time.Time
+}
+
+func (o *outage) lastSeen(nodes *informer[*corev1.Node]) time.Time {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.checked) >= outageCheck {
+		o.checked = time.Now()
+		if mostAreSilent(nodes.All()) {
+			o.seen = o.checked
+		}
+	}
+	return o.seen
 }
 
 // mostAreSilent has the thresholds at which Kubernetes' node controller stops evicting.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -28,5 +29,18 @@ func TestMostAreSilent(t *testing.T) {
 	}{{1, 0, false}, {1, 1, false}, {2, 1, false}, {2, 0, true}, {5, 5, false}, {6, 4, true}} {
 		nodes := slices.Concat(slices.Repeat([]*corev1.Node{c.nodes.Get("", "down")}, test.down), slices.Repeat([]*corev1.Node{c.nodes.Get("", "up")}, test.up))
 		assert.Equal(t, test.want, mostAreSilent(nodes), "%d down, %d up", test.down, test.up)
+	}
+}
+
+func TestAnOutageIsRememberedOnceMostNodesAreBack(t *testing.T) {
+	c := offline(t)
+	assert.Zero(t, c.outage.lastSeen(c.nodes))
+	up := c.nodes.Get("", "up")
+	silenced := c.nodes.Get("", "down").DeepCopy()
+	silenced.Name = up.Name
+	for _, node := range []*corev1.Node{silenced, up} {
+		require.NoError(t, c.nodes.GetIndexer().Update(node))
+		c.outage.checked = time.Time{}
+		assert.NotZero(t, c.outage.lastSeen(c.nodes))
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -80,15 +81,23 @@ func (c *Cluster) disrupt(ctx context.Context, a cluster.Attempt, h cluster.Hand
 	if h.Preempted {
 		condition.Reason = corev1.PodReasonPreemptionByScheduler
 	}
-	err := c.setCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, condition)
-	if err == nil {
-		err = c.untrack(ctx, pod)
+	// A Pod that cannot be told, or changed, is stopped all the same. Otherwise its gang would never end.
+	for _, change := range []func() error{
+		func() error { return c.setCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, condition) },
+		func() error { return c.untrack(ctx, pod) },
+	} {
+		err := c.insist(ctx, func() error { return ignore(change(), apierrors.IsNotFound) })
+		if _, refused := errors.AsType[refusal](err); refused {
+			c.log.Warn("a Pod's controller may count its stop as a failure", "pod", pod.Namespace+"/"+pod.Name, "error", err)
+			_ = c.event(ctx, reference(pod), a.String(), warning(reasonNotMarked, "its controller may count this stop as a failure: %v", err))
+		} else if err != nil {
+			return err
+		}
 	}
-	if err == nil && h.Preempted {
-		// A Pod that is not told is preempted all the same.
+	if h.Preempted {
 		_ = c.event(ctx, reference(pod), a.String(), statement{corev1.EventTypeWarning, reasonPreempted, h.Why})
 	}
-	return ignore(err, apierrors.IsNotFound)
+	return nil
 }
 
 // untrack takes from a Pod whatever its controller counts it by.

@@ -21,6 +21,7 @@ const (
 	reasonUnschedulable = "FailedScheduling"
 	reasonScheduled     = "Scheduled"
 	reasonPreempted     = "Preempted"
+	reasonNotMarked     = "DisruptionNotMarked"
 	reasonOverdue       = "GangOverdue"
 	reasonLeftRunning   = "LeftRunning"
 )

@@ -20,7 +20,7 @@ const (
 	recheck = 10 * time.Second
 )
 
-// Tidy follows members' Pods until ctx ends. It deletes their Services as they end,
+// Tidy follows members' Pods until ctx ends. It excuses those that a kubelet refuses, deletes their Services as they end,
 // gives them up if their node has long been silent, and deletes those that Muster
 // created once their logs have been kept for long enough.
 func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
@@ -68,6 +68,9 @@ func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.
 	}
 	if pod != nil && !finished(pod) {
 		return c.giveUp(ctx, pod)
+	}
+	if pod != nil {
+		err = c.excuse(ctx, pod)
 	}
 	for _, s := range services {
 		err = errors.Join(err, c.deleteService(ctx, s))
