@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,10 +50,10 @@ func (c *Client) Submit(ctx context.Context, queue string, s events.Submission) 
 	if err := checkTokens(queue); err != nil {
 		return events.Event{}, err
 	}
-	body, err := c.pack(ctx, queue, s)
-	if err != nil {
-		return events.Event{}, err
+	if len(s.File) > events.MaxFileSize {
+		return events.Event{}, ErrTooLarge
 	}
+	s.Source, s.ID = cmp.Or(s.Source, "/muster/client"), cmp.Or(s.ID, ulid.Make().String())
 	// The verdict is an event, not a reply, so listen before publishing.
 	verdicts := make(chan *nats.Msg, 4096)
 	for _, kind := range []events.Kind{events.Accepted, events.Rejected} {
@@ -62,62 +63,87 @@ func (c *Client) Submit(ctx context.Context, queue string, s events.Submission) 
 		}
 		defer func() { _ = sub.Unsubscribe() }() // fails only if the connection is closed
 	}
-	return c.await(ctx, verdicts, &nats.Msg{Subject: events.SubmitSubject(queue), Data: body, Header: nats.Header{"Content-Type": {events.ContentType}}})
+	// Half a message leaves room for base64 and the attributes.
+	part := int(c.js.Conn().MaxPayload() / 2)
+	if len(s.File) <= part {
+		verdict, err := c.await(ctx, verdicts, queue, s)
+		if !crowded(err) || len(s.File) <= smallFile {
+			return verdict, err
+		}
+		// Another queue's flood may fill the stream, but for less than one of its own messages.
+	}
+	s.Upload, s.UploadParts = ulid.Make().String(), 0
+	for data := range slices.Chunk(s.File, part) {
+		msg := &nats.Msg{Subject: events.UploadSubject(queue, s.Upload, strconv.Itoa(s.UploadParts)), Data: data}
+		if _, _, err := c.publishAcrossRestarts(ctx, msg, c.publish); err != nil {
+			return events.Event{}, err
+		}
+		s.UploadParts++
+	}
+	return c.await(ctx, verdicts, queue, s)
 }
+
+// smallFile is the size up to which a submission gains nothing by being uploaded.
+const smallFile = 512
+
+// errMayBeStored follows a refusal of a repeat, which says nothing of the first try.
+var errMayBeStored = errors.New("NATS restarted while the submission was sent, and it may have been accepted; look for its gangs before you submit it again")
 
 // await publishes a submission and picks its verdict out. One that came while the
 // connection was down is missed, so it then publishes again; the id keeps that safe.
-func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, submission *nats.Msg) (events.Event, error) {
+func (c *Client) await(ctx context.Context, verdicts <-chan *nats.Msg, queue string, s events.Submission) (events.Event, error) {
+	body, err := s.Encode()
+	if err != nil {
+		return events.Event{}, err
+	}
+	submission := &nats.Msg{Subject: events.SubmitSubject(queue), Data: body, Header: nats.Header{"Content-Type": {events.ContentType}}}
+	publish := c.publish
+	if s.Upload == "" && len(s.File) > smallFile {
+		publish = c.publishOnce // an upload gets in sooner
+	}
 	reconnected := c.js.Conn().StatusChanged(nats.CONNECTED)
 	defer c.js.Conn().RemoveStatusListener(reconnected)
 	var seqs []uint64
+	repeated := false
 	for {
-		seq, err := c.publishAcrossRestarts(ctx, submission)
+		seq, interrupted, err := c.publishAcrossRestarts(ctx, submission, publish)
+		repeated = repeated || interrupted || len(seqs) > 0
 		switch {
 		case errors.Is(err, ErrNoMuster) && len(seqs) > 0: // the streams are not back yet
 			continue
 		case err == nil:
 			seqs = append(seqs, seq)
-		case len(seqs) == 0 || !errors.Is(err, ErrFull): // otherwise the first is stored, and its verdict may yet come
+		case errors.Is(err, ErrFull) && len(seqs) > 0: // the first is stored, and its verdict may yet come
+		case errors.Is(err, ErrFull) && repeated:
+			return events.Event{}, errMayBeStored
+		default:
 			return events.Event{}, err
 		}
-		for waiting := true; waiting; {
-			select {
-			case <-ctx.Done():
-				return events.Event{}, fmt.Errorf("%w, as number %d, and will get its verdict once validate and assemble are running: %w",
-					ErrNoVerdict, seqs[0], ctx.Err())
-			case <-reconnected:
-				waiting = false
-			case msg := <-verdicts:
-				if e, err := events.Decode(msg.Data); err == nil && e.Verdict != nil && slices.Contains(seqs, e.Verdict.StreamSeq) {
-					return e, nil
-				}
-			}
+		verdict, found, err := nextVerdict(ctx, verdicts, reconnected, seqs)
+		if found && repeated && verdict.Verdict.Reason == events.ReasonStoreFull {
+			return events.Event{}, errMayBeStored
+		}
+		if found || err != nil {
+			return verdict, err
 		}
 	}
 }
 
-func (c *Client) pack(ctx context.Context, queue string, s events.Submission) ([]byte, error) {
-	if len(s.File) > events.MaxFileSize {
-		return nil, ErrTooLarge
-	}
-	if s.Source == "" {
-		s.Source = "/muster/client"
-	}
-	if s.ID == "" {
-		s.ID = ulid.Make().String()
-	}
-	// Half a message leaves room for base64 and the attributes.
-	if part := int(c.js.Conn().MaxPayload() / 2); len(s.File) > part {
-		s.Upload, s.UploadParts = ulid.Make().String(), 0
-		for data := range slices.Chunk(s.File, part) {
-			if _, err := c.publishAcrossRestarts(ctx, &nats.Msg{Subject: events.UploadSubject(queue, s.Upload, strconv.Itoa(s.UploadParts)), Data: data}); err != nil {
-				return nil, err
+// nextVerdict finds none if the connection is made anew first.
+func nextVerdict(ctx context.Context, verdicts <-chan *nats.Msg, reconnected <-chan nats.Status, seqs []uint64) (_ events.Event, found bool, _ error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return events.Event{}, false, fmt.Errorf("%w, as number %d, and will get its verdict once validate and assemble are running: %w",
+				ErrNoVerdict, seqs[0], ctx.Err())
+		case <-reconnected:
+			return events.Event{}, false, nil
+		case msg := <-verdicts:
+			if e, err := events.Decode(msg.Data); err == nil && e.Verdict != nil && slices.Contains(seqs, e.Verdict.StreamSeq) {
+				return e, true, nil
 			}
-			s.UploadParts++
 		}
 	}
-	return s.Encode()
 }
 
 // Cancel asks for a gang to end. It returns once the request is stored.
@@ -125,7 +151,7 @@ func (c *Client) Cancel(ctx context.Context, queue, gang string) error {
 	if err := checkTokens(queue, gang); err != nil {
 		return err
 	}
-	_, err := c.publishAcrossRestarts(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)})
+	_, _, err := c.publishAcrossRestarts(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)}, c.publish)
 	return err
 }
 
@@ -142,9 +168,11 @@ func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preem
 // The server gives this code for any limit of a stream.
 const errCodeStoreFailed jetstream.ErrorCode = 10077
 
-// publishAcrossRestarts is publish for a message that may be stored twice. A server whose
+// publishAcrossRestarts is for a message that may be stored twice. A server whose
 // disk is full does not answer, and is then restarted, so a new connection sends it again.
-func (c *Client) publishAcrossRestarts(ctx context.Context, msg *nats.Msg) (uint64, error) {
+func (c *Client) publishAcrossRestarts(
+	ctx context.Context, msg *nats.Msg, publish func(context.Context, *nats.Msg) (uint64, error),
+) (seq uint64, repeated bool, err error) {
 	reconnected := c.js.Conn().StatusChanged(nats.CONNECTED)
 	defer c.js.Conn().RemoveStatusListener(reconnected)
 	for {
@@ -156,13 +184,19 @@ func (c *Client) publishAcrossRestarts(ctx context.Context, msg *nats.Msg) (uint
 				cancel()
 			}
 		}()
-		seq, err := c.publish(attempt, msg)
+		seq, err = publish(attempt, msg)
 		interrupted := attempt.Err() != nil && ctx.Err() == nil
 		cancel()
 		if err == nil || !interrupted {
-			return seq, err
+			return seq, repeated, err
 		}
+		repeated = true
 	}
+}
+
+// crowded reports whether a stream that all queues share was full, and not only the queue's part of it.
+func crowded(err error) bool {
+	return errors.Is(err, ErrFull) && strings.Contains(err.Error(), "maximum bytes")
 }
 
 const (
@@ -179,7 +213,7 @@ func (c *Client) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	}
 	for {
 		seq, err := c.publishOnce(ctx, msg)
-		if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "maximum bytes") || time.Now().After(giveUp) {
+		if !crowded(err) || time.Now().After(giveUp) {
 			return seq, err
 		}
 		select {

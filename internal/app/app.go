@@ -90,7 +90,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	sizing := bus.Sizing{Bytes: o.Config.Storage.Value(), InMemory: inMemory}
+	sizing := bus.Sizing{Bytes: o.Config.Storage.Value(), ByDefault: !o.Config.StorageIsSet, InMemory: inMemory}
 	if o.Config.Replicas != nil {
 		sizing.Replicas = *o.Config.Replicas
 	}

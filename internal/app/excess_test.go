@@ -113,3 +113,29 @@ func TestAFloodOfRequestsLosesNoCancel(t *testing.T) {
 		})
 	}
 }
+
+// With validate away, nothing makes room.
+func TestAClientGetsPastAFloodThatFillsTheStream(t *testing.T) {
+	p := newPipeline(t, "storage: 16Mi\n"+twoRacks)
+	p.serve()
+	for err := error(nil); err == nil; {
+		_, err = p.js.Publish(p.ctx(), events.SubmitSubject("flood"), make([]byte, 100_000))
+	}
+	submitted := make(chan error, 1)
+	go func() {
+		_, err := p.client.Submit(t.Context(), "q", events.Submission{File: []byte(short("large", 1, 1, "#"+strings.Repeat("x", 150_000)))})
+		submitted <- err
+	}()
+	testkit.Until(t, "it is stored", func() bool { return p.count(bus.Submissions, events.SubmitSubject("q")) == 1 })
+	p.serve("validate", "assemble")
+	require.NoError(t, testkit.Receive(t, submitted))
+	assert.Equal(t, 1, p.count(events.Stream, events.Subject("q", "", events.Accepted)))
+}
+
+func TestAnUploadThatHasBeenReadGivesWayToALargeOne(t *testing.T) {
+	p := newPipeline(t, "storage: 200Mi\n"+twoRacks)
+	p.serve("validate", "assemble")
+	padded := func(bytes int) string { return short("g", 1, 1, "#"+strings.Repeat("x", bytes)) }
+	require.Empty(t, p.verdictIn("other", padded(1_400_000)).Errors)
+	p.submit(padded(5_500_000))
+}

@@ -115,6 +115,28 @@ func TestOnlyTheQueueWithTheMostHistoryForgetsClientIDs(t *testing.T) {
 	assert.True(t, p.verdictIn("busy", live).Duplicate)
 }
 
+func TestALiveGangPinsNoClientIDsButItsOwn(t *testing.T) {
+	p := newPipeline(t, twoRacks)
+	s := p.serve(app.Services()...).Store()
+	live, ended := short("live", 1, 1, "clientId: live"), short("ended", 1, 1, quick, "clientId: ended")
+	gangs := p.verdict(live + "\n---\n" + ended).Gangs
+	require.Len(t, gangs, 2)
+	p.await(gangs[1].ID, events.Succeeded)
+	held := func(clientID string) bool {
+		ticket, err := s.Ticket(p.ctx(), store.ClientKey("q", clientID))
+		require.NoError(t, err)
+		return ticket.Submission != ""
+	}
+	testkit.Until(t, "the ended gang's has given way", func() bool {
+		for _, trimmer := range s.Trimmers() {
+			require.NoError(t, trimmer.Trim(p.ctx(), bus.Usage{}, 1<<30))
+		}
+		return !held("ended")
+	})
+	assert.True(t, held("live"))
+	p.cancel(gangs[0].ID)
+}
+
 // A submission that comes again long after its gang ended must not run again, whatever has given way since.
 func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	p := newPipeline(t, twoRacks)

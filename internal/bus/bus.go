@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -38,6 +39,13 @@ func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, r
 	b := &Bus{js: js, log: log, metrics: newMetrics(registry), sizing: sizing, open: map[string]jetstream.Stream{}, behind: map[string]lag{}}
 	if b.unrecorded, err = b.inferSizing(ctx); err != nil {
 		return nil, err
+	}
+	if sizing.ByDefault {
+		present, err := b.presentBytes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		b.sizing.Bytes = cmp.Or(present, sizing.Bytes)
 	}
 	err = b.ensureAll(ctx)
 	if hasCode(err, errCodeNoStorage) && b.unrecorded.Bytes > 0 && b.unrecorded.Bytes < sizing.Bytes {

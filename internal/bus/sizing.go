@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,8 @@ type Sizing struct {
 	Replicas int `json:"replicas"`
 	// Bytes is what they share, on each replica.
 	Bytes int64 `json:"bytes"`
+	// ByDefault says that nobody chose Bytes, so that it is only for a store that does not exist yet.
+	ByDefault bool `json:"-"`
 	// InMemory is for a store that need not outlast its server.
 	InMemory bool `json:"-"`
 }
@@ -214,6 +217,9 @@ func (b *Bus) update(ctx context.Context, old, next jetstream.StreamConfig) (jet
 	if _, err := b.js.UpdateStream(ctx, next); err != nil {
 		return old, err
 	}
+	if from, to := settingsOf(old), settingsOf(next); from != to {
+		b.log.Warn("changed a stream to follow the configuration", "stream", next.Name, "from", from, "to", to)
+	}
 	b.gauge(next.Name).expire()
 	return next, nil
 }
@@ -290,6 +296,26 @@ func (b *Bus) inferSizing(ctx context.Context) (Sizing, error) {
 		}
 	}
 	return Sizing{Replicas: commonest(replicas), Bytes: commonest(bytes)}, nil
+}
+
+// presentBytes is the [Sizing.Bytes] that the store has now, or 0 if there is none. A process
+// whose configuration leaves storage out must not shrink it.
+func (b *Bus) presentBytes(ctx context.Context) (int64, error) {
+	var bytes []int64
+	for _, s := range streams() {
+		stream, err := b.js.Stream(ctx, s.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		}
+		if err != nil {
+			return 0, fmt.Errorf("open stream %s: %w", s.Name, err)
+		}
+		var record settings
+		if json.Unmarshal([]byte(stream.CachedInfo().Config.Metadata[settingsKey]), &record) == nil {
+			bytes = append(bytes, record.Bytes/int64(s.Share)*100)
+		}
+	}
+	return cmp.Or(commonest(bytes), b.unrecorded.Bytes), nil
 }
 
 func commonest[T comparable](values []T) (best T) {

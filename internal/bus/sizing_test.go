@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -130,4 +131,43 @@ func TestFairExcessComesFromTheLargest(t *testing.T) {
 	assert.Equal(t, map[string]int64{"b": 10, "c": 40}, bus.FairExcess(held, 50))
 	assert.Equal(t, held, bus.FairExcess(held, 500))
 	assert.Empty(t, bus.FairExcess(held, 0))
+}
+
+func TestADefaultStorageLeavesAStoreAsItIs(t *testing.T) {
+	for name, create := range map[string]func(installation){
+		"made by this release": func(i installation) { i.open(400 * megabyte) },
+		"made by the first":    func(i installation) { i.asFirstReleased(400 * megabyte) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := newInstallation(t, 1<<40)
+			create(i)
+			_, err := bus.Open(t.Context(), i.js.Conn(), bus.Sizing{Bytes: 100 * megabyte, ByDefault: true}, testkit.Log(t), nil)
+			require.NoError(t, err)
+			assert.EqualValues(t, 40*megabyte, i.limit(bus.Work))
+			assert.EqualValues(t, 84*megabyte, i.limit(events.Stream))
+		})
+	}
+}
+
+func TestATrimmerRestsOnlyUntilItsStreamHasGrown(t *testing.T) {
+	i := newInstallation(t, 1<<40)
+	b := i.open(20 * megabyte)
+	add := func(bytes int) {
+		_, err := i.js.Publish(t.Context(), events.SubmitSubject("q"), make([]byte, bytes))
+		require.NoError(t, err)
+	}
+	trimmer := &bus.Trimmer{Bus: b, Stream: bus.Submissions, High: 0.5, Low: 0.4}
+	trimmer.Trim = func(context.Context, bus.Usage, int64) error {
+		add(1) // a write during the trim makes it look useless
+		return nil
+	}
+	add(600_000)
+	_, err := trimmer.MakeRoom(t.Context())
+	require.NoError(t, err)
+
+	add(200_000)
+	trimmer.Trim = func(ctx context.Context, _ bus.Usage, _ int64) error { return b.Stream(bus.Submissions).Purge(ctx) }
+	usage, err := trimmer.MakeRoom(t.Context())
+	require.NoError(t, err)
+	assert.Zero(t, usage.Bytes)
 }

@@ -18,27 +18,39 @@ type Trimmer struct {
 	Trim func(ctx context.Context, u Usage, excess int64) error
 
 	mu sync.Mutex
-	// resting is until when no trim is tried, after one that did not help.
-	resting time.Time
+	// After a trim that did not help, none is tried until restEnds, or until the stream has
+	// grown beyond restBytes. What it grew by may be history, which must not cause a refusal.
+	restEnds  time.Time
+	restBytes int64
 }
 
-const maxRest = 10 * time.Second
+const (
+	maxRest = 10 * time.Second
+	// fitMargin is how far below its mark a waiting writer trims. [Trimmer.Keep] does the rest.
+	fitMargin = 0.03
+	trimPoll  = 10 * time.Millisecond
+)
 
 // MakeRoom trims the stream if it is too full, and returns what it holds then.
 func (t *Trimmer) MakeRoom(ctx context.Context) (Usage, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.trimTo(ctx, t.Low)
+}
+
+// trimTo needs the lock.
+func (t *Trimmer) trimTo(ctx context.Context, low float64) (Usage, error) {
 	usage, err := t.Bus.Measure(ctx, t.Stream)
-	if err != nil || !t.due(usage) || time.Now().Before(t.resting) {
+	if err != nil || !t.due(usage) || time.Now().Before(t.restEnds) && usage.Bytes <= t.restBytes {
 		return usage, err
 	}
 	began := time.Now()
-	if err := t.Trim(ctx, usage, usage.Above(t.Low)); err != nil {
+	if err := t.Trim(ctx, usage, usage.Above(low)); err != nil {
 		return usage, err
 	}
 	after, err := t.Bus.Measure(ctx, t.Stream)
 	if after.Bytes >= usage.Bytes {
-		t.resting = time.Now().Add(min(5*time.Since(began), maxRest))
+		t.restEnds, t.restBytes = time.Now().Add(min(5*time.Since(began), maxRest)), usage.Bytes+usage.Limit/100
 	}
 	return after, err
 }
@@ -48,12 +60,24 @@ func (t *Trimmer) due(u Usage) bool {
 }
 
 // Fits reports whether the stream is less full than the mark, once any room is made that can be.
+// A large trim takes long, so it waits for no more of one than it needs.
 func (t *Trimmer) Fits(ctx context.Context, mark float64) (bool, error) {
-	usage, err := t.Bus.Usage(ctx, t.Stream)
-	if err == nil && usage.Fill(0) >= mark {
-		usage, err = t.MakeRoom(ctx)
+	for {
+		usage, err := t.Bus.Usage(ctx, t.Stream)
+		if err != nil || usage.Fill(0) < mark {
+			return err == nil, err
+		}
+		if t.mu.TryLock() {
+			usage, err = t.trimTo(ctx, max(t.Low, mark-fitMargin))
+			t.mu.Unlock()
+			return usage.Fill(0) < mark, err
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(trimPoll):
+		}
 	}
-	return usage.Fill(0) < mark, err
 }
 
 // Keep makes room until ctx ends or it meets an error. It looks more often while the stream is filling.

@@ -211,6 +211,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	docs := yamldoc.Parse(data, &report)
 	if len(docs) > 0 {
 		docs[0].Decode(c, yamldoc.Strict)
+		c.StorageIsSet = docs[0].Field("storage").Text() != ""
 	}
 	c.fillDefaults()
 	if len(docs) > 0 {

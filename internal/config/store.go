@@ -11,6 +11,8 @@ type Store struct {
 	// Replicas is nil to leave the number to the kind of NATS: three on a cluster, and otherwise one.
 	Replicas *int              `json:"replicas"`
 	Storage  resource.Quantity `json:"storage"`
+	// StorageIsSet is false if Storage is the default, which leaves a store that exists as it is.
+	StorageIsSet bool `json:"-"`
 }
 
 func defaultStore() Store { return Store{Storage: resource.MustParse("4Gi")} }

@@ -70,10 +70,9 @@ const adoptionGrace = time.Minute
 
 // walk visits, oldest first, each set of entries that must be removed together, and in that order.
 func (h intakeHistory) walk(ctx context.Context, visit func(queue string, entries []kv.Entry) error) error {
-	tickets := map[string][]kv.Entry{} // by submission, until its decision comes
+	tickets := map[string][]intakeItem{} // by submission, until its decision comes
 	return h.walkIntake(ctx, h.through, func(item intakeItem) error {
-		needed := slices.ContainsFunc(item.gangs, func(id string) bool { return h.live[gang.Ref{Queue: item.queue, ID: id}] })
-		entries := []kv.Entry{item.Entry}
+		needed := h.namesLiveGang(item)
 		switch item.kind {
 		case "name":
 			needed = needed || item.submission != ""
@@ -81,24 +80,46 @@ func (h intakeHistory) walk(ctx context.Context, visit func(queue string, entrie
 			needed = needed || time.Since(item.Stored) < adoptionGrace
 		case "event", "client":
 			if item.submission != "" {
-				tickets[item.submission] = append(tickets[item.submission], item.Entry)
+				tickets[item.submission] = append(tickets[item.submission], item)
 				return nil
 			}
 		case "decision":
-			// A ticket whose decision is missing reads as undecided, so the tickets go first.
-			entries = slices.Concat(tickets[item.submission], entries)
+			entries, err := h.ofSubmission(ctx, item, tickets[item.submission])
 			delete(tickets, item.submission)
-			mayReturn, err := h.unhandled.mayInclude(ctx, item.queue, item.submission)
-			if err != nil {
+			if err != nil || len(entries) == 0 {
 				return err
 			}
-			needed = needed || mayReturn
+			return visit(item.queue, entries)
 		}
 		if needed {
 			return nil
 		}
-		return visit(item.queue, entries)
+		return visit(item.queue, []kv.Entry{item.Entry})
 	})
+}
+
+func (h intakeHistory) namesLiveGang(item intakeItem) bool {
+	return slices.ContainsFunc(item.gangs, func(id string) bool { return h.live[gang.Ref{Queue: item.queue, ID: id}] })
+}
+
+// ofSubmission is what may go of a decision and its tickets. While one of its gangs is
+// live, that is only the clientIds of those that have ended.
+func (h intakeHistory) ofSubmission(ctx context.Context, decision intakeItem, tickets []intakeItem) (entries []kv.Entry, err error) {
+	mayReturn, err := h.unhandled.mayInclude(ctx, decision.queue, decision.submission)
+	if mayReturn || err != nil {
+		return nil, err
+	}
+	live := h.namesLiveGang(decision)
+	for _, ticket := range tickets {
+		if !live || ticket.kind == "client" && !h.namesLiveGang(ticket) {
+			entries = append(entries, ticket.Entry)
+		}
+	}
+	if live {
+		return entries, nil
+	}
+	// A ticket whose decision is missing reads as undecided, so the tickets go first.
+	return append(entries, decision.Entry), nil
 }
 
 // intakeItem is a decision, a ticket or an adoption.

@@ -106,8 +106,11 @@ func (v validator) turnAway(ctx context.Context, e bus.Entry) error {
 	return v.reject(ctx, s, verdict)
 }
 
-// uploadGrace is how long after a part its upload may still be under way.
-const uploadGrace = 5 * time.Second
+// An upload may be under way for so long after a part. A client that finds no room for the next waits for 10 seconds.
+const (
+	uploadGrace        = 5 * time.Second
+	blockedUploadGrace = 15 * time.Second
+)
 
 // upload is the parts of one job file.
 type upload struct {
@@ -128,12 +131,14 @@ func (v validator) trimUploads(ctx context.Context, _ bus.Usage, excess int64) e
 		newest[u.queue] = u
 	}
 	cuts := bus.FairExcess(held, excess)
+	var others []*upload
 	for _, u := range uploads {
 		if cuts[u.queue] <= 0 {
+			others = append(others, u)
 			continue
 		}
 		if u == newest[u.queue] {
-			needed, err := v.mayBeNeeded(ctx, u)
+			needed, err := v.mayBeNeeded(ctx, u, blockedUploadGrace)
 			if err != nil {
 				return err
 			}
@@ -145,6 +150,25 @@ func (v validator) trimUploads(ctx context.Context, _ bus.Usage, excess int64) e
 			return err
 		}
 		cuts[u.queue] -= u.bytes
+		excess -= u.bytes
+	}
+	return v.removeUnneeded(ctx, others, excess)
+}
+
+// removeUnneeded makes room for one file that is larger than its queue's part, from the uploads that have been read.
+func (v validator) removeUnneeded(ctx context.Context, uploads []*upload, excess int64) error {
+	for _, u := range uploads {
+		if excess <= 0 {
+			break
+		}
+		needed, err := v.mayBeNeeded(ctx, u, uploadGrace)
+		if err == nil && !needed {
+			err = v.remove(ctx, bus.Uploads, u.parts)
+			excess -= u.bytes
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -169,12 +193,12 @@ func (v validator) listUploads(ctx context.Context) ([]*upload, error) {
 	return uploads, err
 }
 
-// mayBeNeeded spares a queue one file, which in a small stream can be more than its part.
-func (v validator) mayBeNeeded(ctx context.Context, u *upload) (bool, error) {
+// mayBeNeeded reports whether the upload may be under way, or its submission still unchecked.
+func (v validator) mayBeNeeded(ctx context.Context, u *upload, grace time.Duration) (bool, error) {
 	if u.bytes > events.MaxFileSize+events.MaxFileSize/16 {
 		return false, nil
 	}
-	if time.Since(u.parts[len(u.parts)-1].Stored) < uploadGrace {
+	if time.Since(u.parts[len(u.parts)-1].Stored) < grace {
 		return true, nil
 	}
 	_, unchecked, err := v.Bus.Oldest(ctx, bus.Submissions, events.SubmitSubject(u.queue))

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,11 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 		return err
 	}
 	checked.Pieces = nil
-	return v.pass(ctx, checked)
+	err = v.pass(ctx, checked)
+	if errors.Is(err, bus.ErrBusy) { // it may be turned away before it comes again
+		return cmp.Or(v.Store.Unpark(ctx, checked.ID), err)
+	}
+	return err
 }
 
 func (v validator) pass(ctx context.Context, s work.Submission) error {
@@ -121,7 +126,7 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 		if err != nil {
 			return s, err
 		} else if !found {
-			return s, invalid{fmt.Errorf("part %d of the upload was not published, is older than %s, or gave way in %s to the queue's later uploads; "+
+			return s, invalid{fmt.Errorf("part %d of the upload was not published, is older than %s, or gave way in %s to later uploads; "+
 				"submit the file again, or have an operator raise storage", i, bus.UploadRetention, bus.Uploads)}
 		}
 		s.File = append(s.File, part.Body...)
