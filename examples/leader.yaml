@@ -10,11 +10,12 @@ roles:
       - sh
       - -c
       - |
-        heard=""
-        while [ "$(echo $heard | wc -w)" -lt $((MUSTER_SIZE - 1)) ]; do
-          heard="$heard $(echo welcome | nc -l -p "$MUSTER_LEADER_PORT")"
+        # It answers a worker only once it has noted its rank.
+        touch /tmp/heard
+        while [ "$(sort -u /tmp/heard | wc -l)" -lt $((MUSTER_SIZE - 1)) ]; do
+          nc -l -p "$MUSTER_LEADER_PORT" -e sh -c 'read rank && echo "$rank" >>/tmp/heard && echo welcome'
         done
-        echo "the leader heard from ranks" $(printf '%s\n' $heard | sort)
+        echo "the leader heard from ranks" $(sort -u /tmp/heard)
     resources: {cpu: 50m, memory: 32Mi}
   - name: worker
     count: 3
