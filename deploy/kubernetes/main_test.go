@@ -88,6 +88,7 @@ func TestFakeNodes(t *testing.T) {
 		"a waiting gang outlives one of its Pods": testWaitingPodReplaced,
 
 		"priority preempts a whole gang":         testPriority,
+		"a default gang spares a plain Pod":      testPlainPodIsSpared,
 		"preemptionPolicy Never waits":           testPreemptNever,
 		"victims that break no budget go first":  testDisruptionBudget,
 		"other schedulers' Pods take room":       testOtherSchedulers,

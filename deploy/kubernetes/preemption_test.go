@@ -32,6 +32,20 @@ func testPriority(t *testing.T, b bed) {
 	s.awaitEvent("Job/victim", "Preempted", "urgent")
 }
 
+func testPlainPodIsSpared(t *testing.T, b bed) {
+	s := b.fake(t, 1).start()
+	s.Apply(pod("plain"))
+	plain, _ := s.awaitRunning("plain", 1)
+
+	byDefault := s.muster.Submit(s.jobFile(1, ""))
+	s.muster.AwaitReason(byDefault, events.ReasonInsufficientResources)
+
+	s.nodes.Exit(0, "plain")
+	s.stories.Await(byDefault, events.Running)
+	s.stories.Await(plain, events.Succeeded)
+	assert.Equal(t, usualStory, s.stories.Kinds(plain))
+}
+
 func testPreemptNever(t *testing.T, b bed) {
 	s := b.fake(t, 1).start()
 	s.Apply(pod("modest", class("low")))
