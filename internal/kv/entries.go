@@ -76,3 +76,20 @@ func (b *Bucket) RemoveOldest(ctx context.Context, filter string, oldest []Entry
 	}
 	return nil
 }
+
+// RemoveMarkers frees the room of the markers that [Bucket.Drop] has left since a revision,
+// which it moves on as it goes. The filter must match no key that [Bucket.Delete] is used on.
+func (b *Bucket) RemoveMarkers(ctx context.Context, filter string, revision *uint64) error {
+	return b.scan(ctx, filter, revision, true, func(msg jetstream.Msg) error {
+		if msg.Headers().Get(operationHeader) == "" {
+			return nil
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		marker := Entry{Key: strings.TrimPrefix(msg.Subject(), b.prefix)}
+		marker.Seq = meta.Sequence.Stream
+		return b.Remove(ctx, marker)
+	})
+}

@@ -95,7 +95,34 @@ func TestANewerFormatIsNotRead(t *testing.T) {
 }
 
 // With no index, as after a kill, the server rebuilds a bucket from every message still in its files.
+func TestRemovingMarkersFreesTheirRoomAndKeepsValues(t *testing.T) {
+	b, bucket := open(t)
+	_, err := bucket.Put(t.Context(), "k.stays", 1, kv.Version{}, 0)
+	require.NoError(t, err)
+	before, err := b.Measure(t.Context(), bucket.Stream())
+	require.NoError(t, err)
+
+	var revision uint64
+	for _, key := range []string{"k.first", "k.second"} {
+		version, err := bucket.Put(t.Context(), key, 1, kv.Version{}, 0)
+		require.NoError(t, err)
+		require.NoError(t, bucket.Drop(t.Context(), key, version))
+		require.NoError(t, bucket.RemoveMarkers(t.Context(), "k.*", &revision))
+
+		after, err := b.Measure(t.Context(), bucket.Stream())
+		require.NoError(t, err)
+		assert.Equal(t, before.Bytes, after.Bytes)
+		_, err = bucket.Put(t.Context(), key, 2, version, 0)
+		require.ErrorIs(t, err, kv.ErrConflict, "a stalled writer")
+	}
+}
+
 func TestADroppedKeyDoesNotReturnAfterACrash(t *testing.T) {
+	t.Run("its marker expired", func(t *testing.T) { crashAfterADrop(t, false) })
+	t.Run("its marker was removed", func(t *testing.T) { crashAfterADrop(t, true) })
+}
+
+func crashAfterADrop(t *testing.T, removeMarker bool) {
 	t.Parallel()
 	dir := t.TempDir()
 	reopen := func() (*server.Server, *kv.Bucket) {
@@ -116,7 +143,10 @@ func TestADroppedKeyDoesNotReturnAfterACrash(t *testing.T) {
 	version := put("k", 10, kv.Version{})
 	filler := put("filler", 20_000, kv.Version{})
 	require.NoError(t, bucket.Drop(t.Context(), "k", put("k", 10, version)))
-	testkit.Until(t, "the marker has expired", func() bool {
+	if removeMarker {
+		require.NoError(t, bucket.RemoveMarkers(t.Context(), "k", new(uint64)))
+	}
+	testkit.Until(t, "the marker has gone", func() bool {
 		_, version, err := kv.Find[string](t.Context(), bucket, "k")
 		return err == nil && version == kv.Version{}
 	})

@@ -18,7 +18,7 @@ type trimmers struct{ live, finished, intake, timers *bus.Trimmer }
 
 func (s *Store) newTrimmers() trimmers {
 	return trimmers{
-		live:     &bus.Trimmer{Bus: s.bus, Stream: s.live.Stream(), High: 0.5, Low: 0.4, Trim: s.trimTombstones},
+		live:     &bus.Trimmer{Bus: s.bus, Stream: s.live.Stream(), High: 0.5, Low: 0.4, Trim: s.liveTrim()},
 		finished: &bus.Trimmer{Bus: s.bus, Stream: s.finished.Stream(), High: 0.8, Low: 0.65, Trim: s.trimFinished},
 		intake:   &bus.Trimmer{Bus: s.bus, Stream: s.intake.Stream(), High: 0.7, Low: 0.6, Trim: s.trimIntake},
 		timers:   &bus.Trimmer{Bus: s.bus, Stream: bus.Work, High: 0.4, Low: 0.2, Trim: s.trimTimers},
@@ -99,6 +99,23 @@ func (s *Store) trimFinished(ctx context.Context, _ bus.Usage, excess int64) err
 	return s.noteForgotten(ctx, newest)
 }
 
+// markersGiveWay is just short of where new gangs are refused. Until then, markers are left to expire.
+const markersGiveWay = forGangs - 0.05
+
+// liveTrim removes what ended gangs leave in the live bucket: a tombstone, and for a second or two a marker.
+func (s *Store) liveTrim() func(context.Context, bus.Usage, int64) error {
+	var scanned uint64
+	return func(ctx context.Context, usage bus.Usage, _ int64) error {
+		if err := s.trimTombstones(ctx, usage); err != nil {
+			return err
+		}
+		if usage.Above(markersGiveWay) <= 0 {
+			return nil
+		}
+		return s.live.RemoveMarkers(ctx, gangKey(gang.Ref{Queue: AnyQueue, ID: "*"}), &scanned)
+	}
+}
+
 // Tombstones always have this part of the live bucket, which is outside what gangs are charged against.
 const tombstoneShare = 0.08
 
@@ -106,7 +123,7 @@ const tombstoneShare = 0.08
 const tombstoneBytes = 250
 
 // trimTombstones removes the oldest, if there are more than their share.
-func (s *Store) trimTombstones(ctx context.Context, usage bus.Usage, _ int64) error {
+func (s *Store) trimTombstones(ctx context.Context, usage bus.Usage) error {
 	through, err := s.live.Revision(ctx)
 	if err != nil {
 		return err
