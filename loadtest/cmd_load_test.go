@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/testkit"
 	"github.com/muster-scheduler/muster/loadtest/history"
 	"github.com/muster-scheduler/muster/loadtest/load"

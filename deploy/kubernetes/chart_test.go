@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
-	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
 func testChartValues(t *testing.T, b bed) {

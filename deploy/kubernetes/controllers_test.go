@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 // standIns are the kinds whose controllers the tests play, by making what those would.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 func testSegment(s *slurmScene) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 var requeued = annotated("muster.dev/on-preemption", "requeue")

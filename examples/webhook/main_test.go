@@ -21,7 +21,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
 const (

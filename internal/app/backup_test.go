@@ -15,8 +15,8 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/backup"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/cli/backup"
+	"github.com/muster-scheduler/muster/internal/state/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 

@@ -20,16 +20,16 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/kv"
-	"github.com/muster-scheduler/muster/internal/placement"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
-	"github.com/muster-scheduler/muster/internal/work"
 )
 
 var regenerate = flag.Bool("regenerate", false, "write the fixture of the present stored format anew")
@@ -111,8 +111,7 @@ func storedFields() []string {
 		} else if kind == reflect.Struct && (t.Name() == "" || strings.HasPrefix(t.PkgPath(), module)) {
 			for f := range t.Fields() {
 				if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" {
-					owner, _, _ := strings.Cut(t.String(), "[")
-					lines[fmt.Sprintln(owner, cmp.Or(name, f.Name), f.Type.Kind())] = t.Name() != ""
+					lines[fmt.Sprintln(nameInFixture(t), cmp.Or(name, f.Name), f.Type.Kind())] = t.Name() != ""
 					walk(f.Type)
 				}
 			}

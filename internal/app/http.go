@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/muster-scheduler/muster/internal/web"
+	"github.com/muster-scheduler/muster/services/gateway/web"
 )
 
 // ServeWeb serves the page and the HTTP API until Close, and returns the address that it listens on.

@@ -42,7 +42,7 @@ func TestForbiddenImports(t *testing.T) {
 	for _, service := range services {
 		forbid(t, "services/"+service.Name(), "services meet only on streams and in KV", module+"services")
 	}
-	for _, dir := range []string{"internal/gang", "internal/placement", "internal/advice"} {
+	for _, dir := range []string{"internal/core/gang", "internal/core/placement", "internal/core/advice"} {
 		forbid(t, dir, "it is pure", "os", "net/http", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go")
 	}
 	for _, path := range imports(t, "events/client") {

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 

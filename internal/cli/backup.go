@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/muster-scheduler/muster/internal/backup"
+	"github.com/muster-scheduler/muster/internal/cli/backup"
 )
 
 func (c *cli) backupCommand() *cobra.Command {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/ids"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 const (

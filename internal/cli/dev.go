@@ -21,7 +21,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/web"
+	"github.com/muster-scheduler/muster/services/gateway/web"
 )
 
 func (c *cli) devCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/yamldoc"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
 type file struct {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/jobfile"
-	"github.com/muster-scheduler/muster/internal/manifest"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/jobfile"
+	"github.com/muster-scheduler/muster/internal/input/manifest"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 func (c *cli) lintCommand() *cobra.Command {

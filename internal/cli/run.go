@@ -13,13 +13,13 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/cluster/local"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/advice"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 func (c *cli) runCommand() *cobra.Command {

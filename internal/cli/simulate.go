@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/simulate"
+	"github.com/muster-scheduler/muster/internal/cli/simulate"
+	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
 const maxSimulatedNodes = 1_000_000

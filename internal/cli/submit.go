@@ -12,8 +12,8 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/jobfile"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/input/jobfile"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 func (c *cli) submitCommand() *cobra.Command {

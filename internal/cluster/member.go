@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/ids"
 )
 
 // Handle is enough to find a member on its cluster.

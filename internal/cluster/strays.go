@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 // Records are those of gangs, live or finished. The zero record is that of a gang that the store does not know.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
 // Patience is how long a test waits before it calls something stuck.
@@ -84,9 +83,21 @@ func Bus(t testing.TB) *bus.Bus {
 }
 
 // Path is that of a file, given from the repository's root.
-func Path(name string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", name)
+func Path(name string) string { return filepath.Join(root, name) }
+
+// root is found before any test can change the working directory.
+var root = findRoot()
+
+// findRoot returns the nearest folder with a go.mod, from the working directory up.
+func findRoot() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // SharedData is the path of one of other people's files, which are kept beside

@@ -14,8 +14,8 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/loadtest/rig"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/muster-scheduler/muster/internal/advice"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/core/advice"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
 )
 
 // retryPause is the longest wait after a refresh that failed.

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/advice"
+	"github.com/muster-scheduler/muster/internal/core/advice"
 )
 
 // batchSteps bounds Pods times steps in one query. For each container in a Pod, that is about 10 MB of

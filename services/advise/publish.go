@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/advice"
-	"github.com/muster-scheduler/muster/internal/ids"
+	"github.com/muster-scheduler/muster/internal/core/advice"
+	"github.com/muster-scheduler/muster/internal/core/ids"
 )
 
 // storagePerAdvice keeps open advice to a few hundredths of the bucket that leases and plans need too.

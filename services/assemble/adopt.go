@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/ids"
-	"github.com/muster-scheduler/muster/internal/store"
-	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 func (a assembler) adopt(ctx context.Context, m bus.Message) error {

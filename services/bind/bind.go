@@ -9,12 +9,12 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/reconcile"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // sweepers is how many gangs a sweep brings into line at once.
@@ -39,20 +39,20 @@ type binder struct {
 	cluster cluster.Cluster
 	// working keeps a sweep from stopping members that an event's handler is starting.
 	working keymutex.KeyMutex
-	swept   hints.Queue[gang.Ref]
+	swept   reconcile.Queue[gang.Ref]
 	// narrator is nil unless the cluster is shared.
 	narrator *narrator
 }
 
 func (b *binder) own(ctx context.Context) {
-	b.swept = hints.New[gang.Ref](ctx)
+	b.swept = reconcile.New[gang.Ref](ctx)
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
 		b.swept.Follow(b.Log, sweepers, func(ctx context.Context, ref gang.Ref) error { return b.reconcile(ctx, ref, b.Store.Settle) }),
 		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
-		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: hints.New[story](ctx)}
+		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: reconcile.New[story](ctx)}
 		kinds, loops = events.GangKinds(), append(loops, b.narrator.loops()...)
 	}
 	consumer := bus.Consumer{Key: bus.KeyToken(-2), Handle: b.handle, Subjects: bus.GangEvents(kinds...)}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/reconcile"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 type narrator struct {
 	*service.Env
 	cluster cluster.Shared
-	hints   hints.Queue[story]
+	hints   reconcile.Queue[story]
 }
 
 // story is one of a workload's gangs, or its newest if none is named.

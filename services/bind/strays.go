@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 // sweepStrays stops the members that their gangs have given up, and leaves the other strays running.

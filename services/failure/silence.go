@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // closeAfter is how long a cluster is silent before its nodes are closed, if no clusterTimeout is set.

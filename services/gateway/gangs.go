@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/ids"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // find looks a gang up by its name, its id, or a member's job id.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 func (g gateway) logs(ctx context.Context, queue string, request query.LogsRequest) (query.LogPage, error) {

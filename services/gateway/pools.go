@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/placement"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 // standingPatience keeps one busy or paused owner from holding up an answer about all pools.

@@ -5,19 +5,19 @@ import (
 	"sync"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/reconcile"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
 )
 
 // claimants are the submitted gangs that wait, and have claims which only a cluster can read.
 type claimants struct {
-	hints.Queue[gang.Ref]
+	reconcile.Queue[gang.Ref]
 	waiting sync.Map // of gang.Ref
 }
 
 func (o *observer) followClaims(ctx context.Context) []service.Loop {
-	o.claimants = &claimants{Queue: hints.New[gang.Ref](ctx)}
+	o.claimants = &claimants{Queue: reconcile.New[gang.Ref](ctx)}
 	return []service.Loop{o.claimants.Follow(o.Log, 1, o.readClaims), func(ctx context.Context) error {
 		return o.shared.WatchClaims(ctx, func() {
 			for ref := range o.claimants.waiting.Range {

@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // logs reads members' output from the cluster, and that of Pods which are gone from the store.

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/service"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/reconcile"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
 const (
@@ -30,7 +30,7 @@ func Run(ctx context.Context, env *service.Env) {
 	var loops []service.Loop
 	for _, settings := range env.Config.Clusters {
 		loops = append(loops, env.OwnCluster(settings.Name, func(term context.Context) error {
-			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: hints.New[gang.Ref](term)}
+			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: reconcile.New[gang.Ref](term)}
 			if o.own(term); errors.Is(context.Cause(term), service.ErrUnreachable) {
 				// Nothing could start there, and gangs may fit elsewhere.
 				return env.Store.CloseNodes(ctx, settings.Pool, settings.Name)
@@ -46,12 +46,12 @@ type observer struct {
 	*service.Env
 	settings config.Cluster
 	cluster  cluster.Cluster
-	gangs    hints.Queue[gang.Ref]
+	gangs    reconcile.Queue[gang.Ref]
 	// bound has the number of each bound event that has yet to be looked into.
 	bound sync.Map
 	// These are set only for a shared cluster.
 	shared    cluster.Shared
-	workloads hints.Queue[events.Workload]
+	workloads reconcile.Queue[events.Workload]
 	claimants *claimants
 	kept      *keptLogs
 }
@@ -70,7 +70,7 @@ func (o *observer) own(ctx context.Context) {
 		service.Answer(o.Env, query.ClusterUsage, name, usagePages(o.cluster)),
 	}
 	if shared, ok := o.cluster.(cluster.Shared); ok {
-		o.shared, o.workloads, delay = shared, hints.New[events.Workload](ctx), gather
+		o.shared, o.workloads, delay = shared, reconcile.New[events.Workload](ctx), gather
 		o.kept = newKeptLogs(o.Store)
 		kinds = append(kinds, events.Members, events.Unschedulable, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
 		loops = append(loops, o.followClaims(ctx)...)

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/muster-scheduler/muster/internal/advice"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/query"
+	"github.com/muster-scheduler/muster/internal/core/advice"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
 // pagers is how many askers may be between pages at once, and still not cost a reading for each.

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/placement"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
-	"github.com/muster-scheduler/muster/internal/telemetry"
-	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // Run serves until ctx ends.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 const (
@@ -53,12 +53,12 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 	answered, refusal, err := p.write(ctx, func() (err error) {
 		called = true
 		id, err = p.submitFor(ctx, g.Queue, described)
-		if slurmrest.AboutNodes(err) && len(usable.unusable) > 0 {
+		if rest.AboutNodes(err) && len(usable.unusable) > 0 {
 			ourDoing, err = p.probe(ctx, g, err)
 		}
 		return err
 	})
-	if slurmrest.Unexplained(refusal) {
+	if rest.Unexplained(refusal) {
 		p.listed = time.Time{} // if there is a job after all, the next poll finds it
 	}
 	pause := retryAfter
@@ -74,7 +74,7 @@ func (p *pass) submit(ctx context.Context, g *entry) (gang.Wait, error) {
 		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Allocate{Attempt: g.Attempt, Generation: g.Generation, Job: id})
 	case ourDoing:
 		pause, g.heldBack = listEvery, gang.Wait{Reason: events.ReasonNoMatchingNodes, Message: "Slurm could fit it only with nodes that it cannot run on: " + usable.describe()}
-	case slurmrest.Refused(refusal):
+	case rest.Refused(refusal):
 		return gang.Wait{}, p.apply(ctx, g.Ref(), gang.Revoke{Attempt: g.Attempt, Reason: events.ReasonAllocationRefused, Message: "Slurm refused its job: " + refusal.Error()})
 	default:
 		g.heldBack = gang.Wait{Reason: events.SlurmReason("Declined"), Message: "Slurm will not take its job just now: " + refusal.Error()}
@@ -95,14 +95,14 @@ func (p *pass) probe(ctx context.Context, g *entry, refusal error) (ourDoing boo
 	return true, refusal
 }
 
-func (o *owner) asProbe(described slurmrest.Request) slurmrest.Request {
-	described.Name, described.Hold, described.Priority = o.prefix+"probe", true, slurmrest.Number{}
+func (o *owner) asProbe(described rest.Request) rest.Request {
+	described.Name, described.Hold, described.Priority = o.prefix+"probe", true, rest.Number{}
 	return described
 }
 
 // remember takes in a job that has just been submitted.
-func (o *owner) remember(id int64, described slurmrest.Request) *job {
-	o.jobs[id] = &job{Job: slurmrest.Job{ID: id, Name: described.Name, State: slurmrest.State{"PENDING"}}, followed: true}
+func (o *owner) remember(id int64, described rest.Request) *job {
+	o.jobs[id] = &job{Job: rest.Job{ID: id, Name: described.Name, State: rest.State{"PENDING"}}, followed: true}
 	return o.jobs[id]
 }
 

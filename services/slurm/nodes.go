@@ -9,18 +9,18 @@ import (
 	"strings"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/placement"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
-	"github.com/muster-scheduler/muster/internal/store"
-	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // nodes are the pool's, as Slurm has them and as its clusters do.
 type nodes struct {
 	label string
 	// slurm is nil until it has been read.
-	slurm     []slurmrest.Node
+	slurm     []rest.Node
 	clusters  []string
 	inventory map[string][]placement.Node
 	// usable is by the digest of some roles' needs, for as long as no node changes.
@@ -161,14 +161,14 @@ func (u *usable) lack(members int) gang.Wait {
 }
 
 func (o *owner) readSlurmNodes(ctx context.Context) {
-	var list []slurmrest.Node
+	var list []rest.Node
 	if !o.read(func() (err error) { list, err = o.slurm.Nodes(ctx); return err }) {
 		return
 	}
-	if !slices.EqualFunc(list, o.nodes.slurm, func(a, b slurmrest.Node) bool { return a.Name == b.Name }) {
+	if !slices.EqualFunc(list, o.nodes.slurm, func(a, b rest.Node) bool { return a.Name == b.Name }) {
 		clear(o.nodes.usable)
 	}
-	o.nodes.slurm = append([]slurmrest.Node{}, list...)
+	o.nodes.slurm = append([]rest.Node{}, list...)
 }
 
 func (o *owner) loadNodes(ctx context.Context) (err error) {

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/ids"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
-	"github.com/muster-scheduler/muster/internal/store"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // pinnedDrain is Slurm's reason for draining a node on which a job found its CPUs taken.
@@ -25,7 +25,7 @@ func (o *owner) noteNodes(ctx context.Context) error {
 	if o.nodes.slurm == nil {
 		return nil
 	}
-	inSlurm := map[string]slurmrest.Node{}
+	inSlurm := map[string]rest.Node{}
 	for _, node := range o.nodes.slurm {
 		inSlurm[node.Name] = node
 	}
@@ -56,7 +56,7 @@ func (o *owner) noteNodes(ctx context.Context) error {
 
 // noteOn keeps the last Pods that pinned CPUs as suspects, since they may be gone by
 // the time that Slurm drains the node.
-func noteOn(node slurmrest.Node, pinned, suspects []string) (note store.NodeNote, kind events.Kind) {
+func noteOn(node rest.Node, pinned, suspects []string) (note store.NodeNote, kind events.Kind) {
 	if note = (store.NodeNote{SlurmState: node.State.String(), Suspects: suspects}); len(pinned) > 0 {
 		note.Suspects = pinned
 	}

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // script holds every node of the job until Muster lets go, or KillWait has passed.
@@ -54,13 +54,13 @@ func (o *owner) attemptPrefix(ref gang.Ref, attempt int) string {
 }
 
 // placeholder describes a gang's job. Nothing that a user wrote goes into its script.
-func (o *owner) placeholder(r *gang.Record, unusable []string) slurmrest.Request {
+func (o *owner) placeholder(r *gang.Record, unusable []string) rest.Request {
 	p, nodes := r.Placeholder, r.Present()
-	job := slurmrest.Request{
+	job := rest.Request{
 		Name: o.jobName(r), Script: script, Environment: []string{"PATH=/usr/local/bin:/usr/bin:/bin"},
 		WorkingDir: cmp.Or(p.WorkingDir, "/tmp"), Output: "/dev/null",
-		MinNodes: nodes, MaxNodes: nodes, TasksPerNode: 1, CPUsPerTask: p.CPUs, MemoryPerNode: slurmrest.Positive(p.MemoryMiB),
-		TimeLimit: slurmrest.Positive(p.Minutes), Segment: slurmrest.Positive(p.Segment),
+		MinNodes: nodes, MaxNodes: nodes, TasksPerNode: 1, CPUsPerTask: p.CPUs, MemoryPerNode: rest.Positive(p.MemoryMiB),
+		TimeLimit: rest.Positive(p.Minutes), Segment: rest.Positive(p.Segment),
 		User: p.User, Group: p.Group, Account: p.Account, Partition: p.Partition, QoS: p.QoS, Reservation: p.Reservation,
 		Comment: cmp.Or(p.Comment, r.Queue+"/"+r.Name), Constraints: p.Constraints, Prefer: p.Prefer, WCKey: p.WCKey,
 		ExcludedNodes: excluded(r, unusable), RequiredNodes: strings.Fields(p.RequiredNodes),
@@ -69,7 +69,7 @@ func (o *owner) placeholder(r *gang.Record, unusable []string) slurmrest.Request
 		job.TRESPerNode = fmt.Sprintf("%s:%d", strings.TrimSuffix("gres/gpu:"+p.GPUType, ":"), p.GPUs)
 	}
 	if p.Priority != nil {
-		job.Priority = slurmrest.Number{Set: true, Number: *p.Priority}
+		job.Priority = rest.Number{Set: true, Number: *p.Priority}
 	}
 	if p.Exclusive == "ok" {
 		job.Shared = []string{"oversubscribe"}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/slurmrest"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // A poll asks for every job's state, which is cheap, and then for details.
@@ -27,7 +27,7 @@ const (
 
 // job is one of ours.
 type job struct {
-	slurmrest.Job
+	rest.Job
 	// read is when its details were. It is zero for one that is known only from a record.
 	read time.Time
 	// gone says that Slurm has forgotten it.
@@ -61,7 +61,7 @@ func (j *job) over() bool {
 // Slurm did not answer, and otherwise any error that was its answer.
 func (o *owner) ask(call func() error) (answered bool, refusal error) {
 	if o.trouble == nil {
-		if refusal = call(); !slurmrest.Answered(refusal) {
+		if refusal = call(); !rest.Answered(refusal) {
 			o.trouble, refusal = refusal, nil
 		}
 	}
@@ -72,7 +72,7 @@ func (o *owner) troubled() bool { return o.trouble != nil }
 
 // troubleForTenants leaves out Slurm's address and the token's path.
 func (o *owner) troubleForTenants() string {
-	if e, ok := errors.AsType[*slurmrest.Error](o.trouble); ok {
+	if e, ok := errors.AsType[*rest.Error](o.trouble); ok {
 		return e.Error()
 	}
 	return "Slurm cannot be reached; the log of Muster's slurm service says why"
@@ -96,7 +96,7 @@ func (o *owner) poll(ctx context.Context) {
 	o.trouble, o.warned, o.updates = nil, before != nil, 0
 	for _, g := range o.gangs {
 		if id := g.Allocation.Job; id != 0 && o.jobs[id] == nil {
-			o.jobs[id] = &job{Job: slurmrest.Job{ID: id}}
+			o.jobs[id] = &job{Job: rest.Job{ID: id}}
 		}
 	}
 	if o.nodes.slurm == nil {
@@ -105,7 +105,7 @@ func (o *owner) poll(ctx context.Context) {
 	if time.Since(o.listed) > listEvery {
 		o.list(ctx)
 	}
-	var states map[int64]slurmrest.State
+	var states map[int64]rest.State
 	if len(o.jobs) == 0 && before == nil || !o.read(func() (err error) { states, err = o.slurm.States(ctx); return err }) {
 		return
 	}
@@ -147,13 +147,13 @@ func (o *owner) byAge() []*job {
 }
 
 func (o *owner) readJob(ctx context.Context, j *job) bool {
-	var details slurmrest.Job
+	var details rest.Job
 	answered, err := o.ask(func() (err error) { details, err = o.slurm.Job(ctx, j.ID); return err })
 	switch {
 	case !answered:
 		return false
 	// A Slurm that has lost its state gives the same ids out again.
-	case slurmrest.Gone(err) || err == nil && !strings.HasPrefix(details.Name, o.prefix):
+	case rest.Gone(err) || err == nil && !strings.HasPrefix(details.Name, o.prefix):
 		j.gone = true
 	case err != nil:
 		o.trouble = err
@@ -166,7 +166,7 @@ func (o *owner) readJob(ctx context.Context, j *job) bool {
 }
 
 func (o *owner) list(ctx context.Context) {
-	var all []slurmrest.Job
+	var all []rest.Job
 	if !o.read(func() (err error) { all, err = o.slurm.Jobs(ctx); return err }) {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 // writesPerPass keeps a burst of submissions or releases from delaying a poll.

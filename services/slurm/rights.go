@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // ordinaryUser owns the jobs of a queue that lists neither users nor partitions.
@@ -17,7 +17,7 @@ const ordinaryUser = "nobody"
 //
 // Setting the job's user is not enough. Slurm checks a RootOnly partition and a QoS against
 // whoever submits, and the token is usually root's. So Muster submits as the user.
-func (o *owner) submitFor(ctx context.Context, queueName string, described slurmrest.Request) (int64, error) {
+func (o *owner) submitFor(ctx context.Context, queueName string, described rest.Request) (int64, error) {
 	queue, _ := o.Config.Queue(queueName)
 	if listsAll(queue.Slurm, described) {
 		return o.slurm.Submit(ctx, described)
@@ -25,7 +25,7 @@ func (o *owner) submitFor(ctx context.Context, queueName string, described slurm
 	user := cmp.Or(described.User, ordinaryUser)
 	if !described.Priority.Set {
 		id, err := o.slurm.SubmitAs(ctx, user, described)
-		if !slurmrest.AboutOwner(err) {
+		if !rest.AboutOwner(err) {
 			return id, err
 		}
 	}
@@ -38,7 +38,7 @@ func (o *owner) submitFor(ctx context.Context, queueName string, described slurm
 }
 
 // listsAll reports whether a queue lists all that a job names. It may not, if the gang is older than the list.
-func listsAll(access config.SlurmAccess, described slurmrest.Request) bool {
+func listsAll(access config.SlurmAccess, described rest.Request) bool {
 	within := func(names string, listed []string) bool {
 		return !slices.ContainsFunc(gang.SlurmNames(names), func(name string) bool { return !slices.Contains(listed, name) })
 	}
@@ -48,7 +48,7 @@ func listsAll(access config.SlurmAccess, described slurmrest.Request) bool {
 
 // probeRights has the user submit the job, held, and returns Slurm's refusal. Slurm takes a
 // list of which the user may have only a part, so each partition and QoS is tried alone.
-func (o *owner) probeRights(ctx context.Context, user string, described slurmrest.Request) error {
+func (o *owner) probeRights(ctx context.Context, user string, described rest.Request) error {
 	probe := o.asProbe(described)
 	probe.User, probe.Group = "", ""
 	partitions, qos := namesOrDefault(described.Partition), namesOrDefault(described.QoS)

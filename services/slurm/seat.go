@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 // seat gives a Pod the node of the member that it follows, once that is gone.

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/query"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/slurmrest"
-	"github.com/muster-scheduler/muster/internal/store"
-	"github.com/muster-scheduler/muster/internal/telemetry"
-	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // Run serves until ctx ends.
@@ -35,7 +35,7 @@ type owner struct {
 	*service.Env
 	pool     string
 	settings *config.Slurm
-	slurm    *slurmrest.Client
+	slurm    *rest.Client
 	fence    *store.Fence
 	inbox    inbox
 	census   *telemetry.Census
@@ -100,7 +100,7 @@ func (i *inbox) take() (gangs map[gang.Ref]bool, nodes []work.NodeChange) {
 func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 	ctx, resign := context.WithCancelCause(ctx)
 	o := &owner{
-		Env: env, pool: pool.Name, settings: pool.Slurm, slurm: slurmrest.New(pool.Slurm.URL, pool.Slurm.User, pool.Slurm.TokenFile),
+		Env: env, pool: pool.Name, settings: pool.Slurm, slurm: rest.New(pool.Slurm.URL, pool.Slurm.User, pool.Slurm.TokenFile),
 		inbox: inbox{gangs: map[gang.Ref]bool{}, wake: make(chan struct{}, 1)}, gangs: map[string]*entry{}, jobs: map[int64]*job{},
 		census: env.Telemetry.Census(ctx, pool.Name),
 	}

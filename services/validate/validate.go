@@ -12,12 +12,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
-	"github.com/muster-scheduler/muster/internal/ids"
-	"github.com/muster-scheduler/muster/internal/jobfile"
-	"github.com/muster-scheduler/muster/internal/service"
-	"github.com/muster-scheduler/muster/internal/store"
-	"github.com/muster-scheduler/muster/internal/work"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/input/jobfile"
+	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // maxIdentity bounds a CloudEvent's source and id together.

@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/muster-scheduler/muster/internal/claims"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 // claimCaches have all that volume claims and resource claims depend on.

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/muster-scheduler/muster/internal/config"
+	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
 const callTimeout = 30 * time.Second

@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/config"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 // component is Muster's name in Events and in the API server's logs.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 const (

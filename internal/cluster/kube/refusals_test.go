@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster-scheduler/muster/internal/gang"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 func refusedPod(t *testing.T, uid int, reason, spec string) *corev1.Pod {

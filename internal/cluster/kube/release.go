@@ -9,10 +9,10 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/muster-scheduler/muster/internal/claims"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
+	"github.com/muster-scheduler/muster/internal/input/workload"
+	"github.com/muster-scheduler/muster/internal/reconcile"
 )
 
 // Kubernetes releases the claims of a Pod that has ended or gone. That leaves two sorts to
@@ -50,7 +50,7 @@ func (c *Cluster) release(ctx context.Context, name cache.ObjectName, may func(*
 
 // releaseGroups follows the claims that are reserved for PodGroups, until ctx ends.
 func (c *Cluster) releaseGroups(ctx context.Context, live cluster.Live) error {
-	queue := hints.New[cache.ObjectName](ctx)
+	queue := reconcile.New[cache.ObjectName](ctx)
 	go func() {
 		_ = queue.Follow(c.log, 1, func(ctx context.Context, name cache.ObjectName) error { // it has no error to give
 			again, err := c.releaseGroup(ctx, name, live)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/hints"
+	"github.com/muster-scheduler/muster/internal/reconcile"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // created once their logs have been kept for long enough.
 func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
 	loops, ctx := errgroup.WithContext(ctx)
-	queue := hints.New[cache.ObjectName](ctx)
+	queue := reconcile.New[cache.ObjectName](ctx)
 	tidying := queue.Follow(c.log, tidiers, func(ctx context.Context, name cache.ObjectName) error {
 		again, err := c.tidy(ctx, name, live)
 		if err == nil && again > 0 {

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/claims"
-	"github.com/muster-scheduler/muster/internal/gang"
-	"github.com/muster-scheduler/muster/internal/hints"
-	"github.com/muster-scheduler/muster/internal/workload"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/workload"
+	"github.com/muster-scheduler/muster/internal/reconcile"
 )
 
 // objects shows the caches to package workload.
@@ -113,7 +113,7 @@ func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Worklo
 	}
 
 	// Claims change far more often than it is worth looking for their users.
-	namespaces := hints.New[string](ctx)
+	namespaces := reconcile.New[string](ctx)
 	go func() {
 		_ = namespaces.Follow(c.log, 1, func(_ context.Context, namespace string) error { // it has no error to give
 			for _, key := range c.withClaims(namespace) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/bus"
+	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
 // ShimCommand is the argument on which the binary must call [Shim].

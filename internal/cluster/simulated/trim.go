@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/bus"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/kv"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // startBelow is how full the bucket may be for a start. The rest is kept for stops.

@@ -1,0 +1,390 @@
+package placement_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+)
+
+// world drives an engine at random, and checks its decisions against the
+// records alone.
+type world struct {
+	// watched has it ask for the standing after each round.
+	watched bool
+	*testing.T
+	random   *rand.Rand
+	now      time.Time
+	settings placement.Settings
+	nodes    map[string][]placement.Node
+	engine   *placement.Engine
+	live     []*gang.Record
+	arrived  uint64
+	seen     map[string]int
+	// story is every decision, to compare runs by.
+	story []string
+
+	kubernetes bool
+	occupants  map[gang.Slot][]placement.Occupant
+}
+
+var (
+	seeds    = flag.Int("seeds", 100, "how many random histories each property is checked on")
+	clusters = []string{"east", "west"}
+)
+
+func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
+	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 2)), now: epoch, nodes: map[string][]placement.Node{}, seen: seen}
+	w.occupants = map[gang.Slot][]placement.Occupant{}
+	w.settings = placement.Settings{
+		Hierarchy: []string{"zone", "rack"}[w.random.IntN(3):], BackfillInOrder: w.oneIn(4),
+		Queues: map[string]placement.QueueSettings{"q0": {Weight: 2}, "q1": {Limits: gang.Resources{"gpu": 12}}},
+	}
+	for _, cluster := range clusters {
+		for i := range 2 + w.random.IntN(5) {
+			labels := map[string]string{"zone": fmt.Sprint(i % 2), "rack": fmt.Sprint(cluster, i%4), "row": fmt.Sprint(i / 3), "host": fmt.Sprint(i)}
+			if w.oneIn(8) {
+				labels = nil
+			}
+			w.nodes[cluster] = append(w.nodes[cluster], placement.Node{
+				Name: fmt.Sprint(i), Ready: true, Labels: labels, Allocatable: gang.Resources{"cpu": 8, "gpu": 4 * w.random.Int64N(3)},
+			})
+		}
+	}
+	w.load(nil)
+	return w
+}
+
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+func (w *world) load(claims []placement.Claim) {
+	w.engine = placement.New(w.settings)
+	for slot, occupants := range w.occupants {
+		w.engine.SetOccupants(slot.Cluster, slot.Node, occupants)
+	}
+	for _, cluster := range clusters {
+		w.engine.SetNodes(cluster, w.nodes[cluster])
+	}
+	for _, r := range w.live {
+		w.engine.SetGang(r)
+	}
+	for _, claim := range claims {
+		require.True(w, w.engine.Restore(claim))
+	}
+}
+
+func (w *world) randomGang() (spec gang.Spec, roles []gang.Role) {
+	spec = gang.Spec{
+		Queue: fmt.Sprint("q", w.random.IntN(3)), OnPreemption: gang.Requeue,
+		Class: gang.PriorityClass{Value: int32(w.random.IntN(5) / 3), Preemptible: w.oneIn(2)},
+	}
+	limit := time.Duration(w.random.IntN(4)) * time.Hour
+	for range 1 + w.random.IntN(5)/4 {
+		role := gang.Role{Count: 1 + w.random.IntN(4), TimeLimit: limit, Needs: gang.Needs{Requests: gang.Resources{"cpu": 1 + w.random.Int64N(6)}}}
+		if role.Min = role.Count; w.oneIn(4) {
+			role.Min = 1 + w.random.IntN(role.Count)
+		}
+		if w.oneIn(2) {
+			role.Needs.Requests["gpu"] = 1 << w.random.IntN(3)
+		}
+		if w.kubernetes {
+			w.addTies(&role)
+			spec.Reach = oneOf(w, gang.ReachAll, gang.ReachAll, gang.ReachPreemptible, gang.ReachNone)
+		}
+		roles, spec.Size = append(roles, role), spec.Size+role.Count
+	}
+	labels := []string{"", "", "zone", "rack"}
+	spec.Topology = gang.Topology{Required: labels[w.random.IntN(4)], Preferred: labels[w.random.IntN(4)]}
+	if whole := !slices.ContainsFunc(roles, func(r gang.Role) bool { return r.Min < r.Count }); whole && spec.Size%2 == 0 && spec.Topology != (gang.Topology{}) && w.oneIn(2) {
+		spec.Topology.Segment = 2
+	}
+	return spec, roles
+}
+
+func (w *world) submit(spec gang.Spec, roles []gang.Role) {
+	r := new(gang.Record)
+	w.arrived++
+	w.live, spec.Name = append(w.live, r), fmt.Sprint("g", w.arrived)
+	w.apply(r, gang.Join{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Arrival: w.arrived, Spec: spec, Roles: roles})
+}
+
+func (w *world) apply(r *gang.Record, in gang.Input) (applied bool) {
+	*r, applied = gang.Apply(*r, in, w.now)
+	if w.engine.SetGang(r); r.State.Final() {
+		w.live = slices.DeleteFunc(w.live, func(other *gang.Record) bool { return other == r })
+	}
+	return applied
+}
+
+func (w *world) find(ref gang.Ref) *gang.Record {
+	return w.live[slices.IndexFunc(w.live, func(r *gang.Record) bool { return r.ID == ref.ID })]
+}
+
+func (w *world) end(r *gang.Record) {
+	w.apply(r, gang.Cancel{})
+	w.apply(r, stopped(r))
+}
+
+func (w *world) disturb() {
+	w.now = w.now.Add(time.Duration(w.random.IntN(600)) * time.Second)
+	switch n := w.random.IntN(20); {
+	case w.kubernetes && w.oneIn(2):
+		w.disturbKubernetes()
+	case n < 9 || len(w.live) == 0:
+		w.submit(w.randomGang())
+	case n < 12:
+		w.end(w.live[w.random.IntN(len(w.live))])
+	case n < 13:
+		w.apply(w.live[w.random.IntN(len(w.live))], gang.Cancel{})
+	case n < 18:
+		w.letGo(2)
+	case n < 19:
+		w.load(w.engine.Claims())
+	default:
+		cluster := clusters[w.random.IntN(2)]
+		node := &w.nodes[cluster][w.random.IntN(len(w.nodes[cluster]))]
+		node.Ready = !node.Ready
+		w.engine.SetNodes(cluster, w.nodes[cluster])
+	}
+}
+
+// letGo ends the stopping members of one gang in n, and reports whether there were any.
+func (w *world) letGo(n int) (some bool) {
+	for _, r := range slices.Clone(w.live) {
+		some = w.oneIn(n) && w.apply(r, stopped(r)) || some
+	}
+	return some
+}
+
+func (w *world) decide() {
+	d := w.engine.Decide(w.now)
+	w.story = append(w.story, fmt.Sprint(d))
+	fresh := map[string]bool{}
+	for _, p := range d.Placed {
+		fresh[p.Gang.ID] = true
+		r := w.find(p.Gang)
+		for _, in := range starting(r, p) {
+			require.True(w, w.apply(r, in), "the record refused %#v", in)
+		}
+		w.checkPlacement(r)
+		w.seen[fmt.Sprint("loan ", p.Lender != "")]++
+	}
+	for _, s := range d.Seated {
+		w.seat(w.find(s.Gang), s.Seat, fresh)
+	}
+	if w.kubernetes {
+		w.checkPods(fresh)
+	}
+	for _, p := range d.Preemptions {
+		if p.Joiner != "" {
+			w.seen["joiner's claim"]++
+		}
+		for _, v := range p.Victims {
+			require.False(w, slices.ContainsFunc(d.Placed, func(p placement.Placement) bool { return p.Gang == v.Gang }), "started only to be stopped")
+			w.checkVictim(w.find(p.Gang), w.find(v.Gang), v.Input)
+			w.apply(w.find(v.Gang), v.Input)
+		}
+	}
+	for _, ref := range d.Waiting {
+		wait, waits := w.engine.Explain(ref.ID, w.now)
+		if w.find(ref).State == events.StateStopping {
+			continue // the wait was a joiner's, and its gang has just been preempted
+		}
+		require.True(w, waits)
+		require.NotContains(w, wait.Message, "next round")
+		w.apply(w.find(ref), wait)
+		w.seen[string(wait.Reason)]++
+	}
+	if w.watched {
+		w.checkStanding()
+	}
+	if w.checkBookings(); w.kubernetes && !d.Empty() {
+		w.decide()
+	}
+}
+
+func (w *world) checkStanding() {
+	for _, r := range w.engine.Standing(w.now).Reservations {
+		require.NotEmpty(w, r.Nodes)
+		w.seen[fmt.Sprint("reservation ", r.Claim)]++
+	}
+}
+
+func (w *world) node(slot gang.Slot) placement.Node {
+	return w.nodes[slot.Cluster][slices.IndexFunc(w.nodes[slot.Cluster], func(n placement.Node) bool { return n.Name == slot.Node })]
+}
+
+func (w *world) checkPlacement(r *gang.Record) {
+	for rank, m := range r.Members {
+		first := 0
+		if r.Topology.Segment > 0 {
+			first = rank - rank%r.Topology.Segment
+		}
+		w.checkBeside(r, m.Slot, r.Members[first].Slot)
+	}
+}
+
+// checkBeside checks a member's node, and that it shares the gang's required label with another.
+func (w *world) checkBeside(r *gang.Record, slot, other gang.Slot) {
+	require.True(w, w.node(slot).Ready)
+	if label := r.Topology.Required; label != "" {
+		require.NotEmpty(w, w.node(slot).Labels[label])
+		require.Equal(w, w.node(other).Labels[label], w.node(slot).Labels[label])
+	}
+}
+
+func (w *world) checkVictim(by, victim *gang.Record, in gang.Preempt) {
+	if victim.State == events.StateStopping || len(in.Ranks) > 0 && victim.Members[in.Ranks[0]].Preempted {
+		return // it is going anyway
+	}
+	require.NotEqual(w, gang.ReachNone, by.Reach)
+	if victim.Adopted() && !victim.Class.Preemptible {
+		require.True(w, by.Reach == gang.ReachAll && victim.Class.Value < by.Class.Value)
+		w.seen["adopted victim"]++
+	} else {
+		require.True(w, victim.Class.Preemptible || len(in.Ranks) > 0)
+	}
+	for _, rank := range in.Ranks {
+		require.True(w, victim.Members[rank].Extra)
+	}
+	require.True(w, victim.Class.Value < by.Class.Value || victim.Lender == by.ID || victim.Class.Value == by.Class.Value && victim.Queue != by.Queue)
+	_, why, _ := strings.Cut(in.Message, ", ")
+	w.seen[why]++
+}
+
+func (w *world) checkBookings() {
+	used, limited := map[gang.Slot]gang.Resources{}, gang.Resources{}
+	for _, r := range w.live {
+		require.True(w, r.HoldsRoom() || r.Reason != "", "%s waits with no reason", r.Name)
+		for _, m := range r.Members {
+			if m.State.Ended() {
+				continue
+			}
+			node, requests := gang.Slot{Cluster: m.Cluster, Node: m.Node}, r.Roles[m.Role].Needs.Requests
+			if used[node] == nil {
+				used[node] = gang.Resources{}
+			}
+			if used[node].Add(requests, 1); r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
+				limited.Add(requests, 1)
+			}
+		}
+	}
+	for slot, resources := range used {
+		for name, amount := range resources {
+			if amount > w.node(slot).Allocatable[name] {
+				w.Fatalf("%v is double booked", slot)
+			}
+		}
+	}
+	require.LessOrEqual(w, limited["gpu"], int64(12))
+}
+
+func (w *world) play() {
+	for range 120 {
+		if w.disturb(); !w.oneIn(3) {
+			w.decide()
+		}
+	}
+	// With nothing new, preemption dies down.
+	w.decide()
+	for rounds := 0; w.letGo(1); rounds++ {
+		require.Less(w, rounds, 30, "gangs preempt one another in a loop")
+		w.decide()
+	}
+	for _, claim := range w.engine.Claims() {
+		require.NotEmpty(w, claim.Awaited)
+	}
+	for slot := range w.occupants {
+		w.engine.SetOccupants(slot.Cluster, slot.Node, nil)
+	}
+	clear(w.occupants)
+	w.decide()
+	// And as gangs end, every one starts that ever could.
+	for i := 0; i >= 0; {
+		if i = slices.IndexFunc(w.live, (*gang.Record).HoldsRoom); i >= 0 {
+			w.end(w.live[i])
+			w.decide()
+		}
+	}
+	for _, r := range w.live {
+		seeks := slices.ContainsFunc(r.Roles, func(role gang.Role) bool { return role.Needs.Affinity != nil })
+		require.True(w, r.Reason.Lasting() || seeks, "%s waits on the empty pool: %s", r.Name, r.Reason)
+	}
+}
+
+func TestInvariants(t *testing.T) {
+	seen := map[string]int{}
+	var seed uint64
+	t.Cleanup(func() { t.Logf("the last seed was %d", seed) })
+	for seed = range uint64(*seeds) {
+		w := newWorld(t, seed, seen)
+		if w.play(); seed%10 == 0 {
+			again := newWorld(t, seed, seen)
+			again.watched = true
+			again.play()
+			require.Equal(t, w.story, again.story, "the same changes give the same decisions, whoever looks on")
+		}
+	}
+	// The runs must reach every kind of decision, or they prove little.
+	for _, what := range []string{
+		"loan true", "InsufficientResources", "RoomReserved", "QueueLimitReached", "AwaitingVictims", "NeverFits", "ExceedsQueueLimit",
+		"reservation true", "reservation false",
+		"whose queue was owed the room", "which has a higher priority class", "whose reserved room it had borrowed",
+	} {
+		require.Positive(t, seen[what], "%s, among %v", what, seen)
+	}
+}
+
+// The head of the line starts by the time it was first given, whatever follows it.
+func TestBackfillNeverDelaysTheHead(t *testing.T) {
+	promises := 0
+	var seed uint64
+	t.Cleanup(func() { t.Logf("the last seed was %d", seed) })
+	for seed = range uint64(*seeds) {
+		w, due := newWorld(t, seed, map[string]int{}), map[*gang.Record]time.Time{}
+		for range 150 {
+			w.now = w.now.Add(10 * time.Minute)
+			for _, r := range slices.Clone(w.live) {
+				if r.State == events.StateRunning && (!r.Deadline.IsZero() && !r.Deadline.After(w.now) || w.oneIn(15)) {
+					w.end(r)
+				}
+			}
+			if len(w.live) < 25 {
+				spec, roles := w.randomGang()
+				spec.Queue, spec.Class.Value = "q0", 0
+				w.submit(spec, roles)
+			}
+			for w.decide(); w.letGo(1); {
+				w.decide()
+			}
+			for r, at := range due {
+				if !r.InLine() {
+					delete(due, r)
+				} else if !w.now.Before(at) {
+					t.Fatalf("%s was due at %s, and still waits at %s", r.Name, at, w.now)
+				}
+			}
+			// A requeued gang keeps its place, so it may come back ahead of the head.
+			for _, r := range w.live {
+				wait, _ := w.engine.Explain(r.ID, w.now)
+				if wait.Position != 1 {
+					delete(due, r)
+				} else if _, given := due[r]; !given && !wait.EstimatedStart.IsZero() {
+					due[r] = wait.EstimatedStart
+					promises++
+				}
+			}
+		}
+	}
+	require.Greater(t, promises, *seeds)
+}

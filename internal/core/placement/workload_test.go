@@ -1,0 +1,214 @@
+package placement_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/placement"
+)
+
+// pods is how a scenario writes Pods that are alike.
+type pods struct {
+	// Names are separated by spaces. A Pod replaces the one whose name is the same up to a dot.
+	// One named ? is expected.
+	Names                           string
+	Namespace, Cluster, Unsupported string
+	Labels, NodeSelector            map[string]string
+	GPU                             int64
+	Ports                           []gang.HostPort
+	// Near and Apart are selectors, by topology key. "host" is short for the hostname.
+	Near, Apart map[string]string
+	// Even is a spread constraint's selector, by topology key. Its maxSkew is 1.
+	Even       map[string]string
+	MinDomains int
+	// Groups are each LABEL:NAME. Reach is the nodes that reach its volume.
+	Groups  []string
+	Reach   map[string]string
+	Awaited string
+}
+
+// workload is how a scenario writes an adopted gang.
+type workload struct {
+	Name, Queue, TimeLimit string
+	Min                    int
+	Class                  int32
+	Preemptible, Service   bool
+	Indivisible            bool
+	Reach                  gang.Reach
+	Topology               gang.Topology
+	Phase                  gang.Phase
+	Pods                   []pods
+}
+
+func (s *scenario) parse(text string, into any) {
+	require.NoError(s.t, yaml.UnmarshalStrict([]byte(text), into))
+}
+
+func (s *scenario) role(p pods) gang.Role {
+	role := gang.Role{Namespace: cmp.Or(p.Namespace, "default"), Labels: p.Labels}
+	terms := func(selectors map[string]string) (terms []gang.PodTerm) {
+		for _, key := range slices.Sorted(maps.Keys(selectors)) {
+			selector, err := metav1.ParseToLabelSelector(selectors[key])
+			require.NoError(s.t, err)
+			terms = append(terms, gang.PodTerm{
+				Namespaces: []string{role.Namespace}, Selector: selector, TopologyKey: strings.Replace(key, "host", corev1.LabelHostname, 1),
+			})
+		}
+		return terms
+	}
+	role.Needs = gang.Needs{
+		NodeSelector: p.NodeSelector, Cluster: p.Cluster, Unsupported: p.Unsupported, HostPorts: p.Ports, Affinity: terms(p.Near), AntiAffinity: terms(p.Apart),
+	}
+	for _, term := range terms(p.Even) {
+		role.Needs.Spread = append(role.Needs.Spread, gang.Spread{PodTerm: term, MaxSkew: 1, MinDomains: p.MinDomains})
+	}
+	for _, group := range p.Groups {
+		label, name, _ := strings.Cut(group, ":")
+		role.Groups = append(role.Groups, gang.Group{Name: name, Label: label})
+	}
+	for key, value := range p.Reach {
+		role.Needs.Access = append(role.Needs.Access, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}},
+		}}})
+	}
+	if role.Needs.Awaited = p.Awaited; p.GPU > 0 {
+		role.Needs.Requests = gang.Resources{"nvidia.com/gpu": p.GPU}
+	}
+	return role
+}
+
+// onKubernetes carries out the commands that stand for a Kubernetes cluster.
+func (s *scenario) onKubernetes(verb, rest string) {
+	first, more, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "workload":
+		s.workload(rest)
+	case "pods":
+		var p pods
+		s.parse(more, &p)
+		s.addPods(s.rosters[first], p)
+		s.sendRoster(first)
+	case "phase":
+		s.rosters[first].Phase = gang.Phase(more)
+		s.sendRoster(first)
+	case "leaving":
+		s.report(first, more, gang.Status{State: events.MemberRunning, Leaving: true})
+	case "stopped", "failed", "succeeded":
+		s.report(first, more, gang.Status{State: events.MemberState(verb)})
+	case "occupy":
+		var list []pods
+		s.parse(more, &list)
+		s.occupants[first] = nil
+		for _, p := range list {
+			r := s.role(p)
+			s.occupants[first] = append(s.occupants[first], placement.Occupant{
+				Namespace: r.Namespace, Labels: r.Labels, Requests: r.Needs.Requests, HostPorts: p.Ports, AntiAffinity: r.Needs.AntiAffinity,
+			})
+		}
+		s.engine.SetOccupants(s.config.Clusters[0].Name, first, s.occupants[first])
+	case "budgets":
+		var budgets []placement.Budget
+		s.parse(rest, &budgets)
+		s.engine.SetBudgets(s.config.Clusters[0].Name, budgets)
+	case "refusals":
+		node, text, _ := strings.Cut(rest, " ")
+		var refusals []placement.Refusal
+		s.parse(text, &refusals)
+		s.refusals[node] = refusals
+		s.setNodes()
+	case "cordon":
+		s.cordoned = strings.Fields(rest)
+		s.setNodes()
+	default:
+		s.t.Fatalf("unknown command %q", verb)
+	}
+}
+
+func (s *scenario) workload(text string) {
+	var w workload
+	s.parse(text, &w)
+	if s.rosters[w.Name] == nil {
+		s.records = append(s.records, &gang.Record{Spec: gang.Spec{Name: w.Name}})
+	}
+	seq := uint64(len(s.records))
+	roster := &gang.Roster{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: gang.Spec{
+		Name: w.Name, Queue: cmp.Or(w.Queue, "default"), Class: gang.PriorityClass{Value: w.Class, Preemptible: w.Preemptible}, Reach: w.Reach,
+		Topology: w.Topology, Endless: w.Service, Indivisible: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
+	}}
+	for _, p := range w.Pods {
+		s.addPods(roster, p)
+	}
+	if w.TimeLimit != "" {
+		limit, err := time.ParseDuration(w.TimeLimit)
+		require.NoError(s.t, err)
+		for i := range roster.Roles {
+			roster.Roles[i].TimeLimit = limit
+		}
+	}
+	roster.Min, roster.Phase, s.rosters[w.Name] = cmp.Or(w.Min, len(roster.Pods)), w.Phase, roster
+	s.sendRoster(w.Name)
+}
+
+func (s *scenario) addPods(roster *gang.Roster, p pods) {
+	role := s.role(p)
+	role.Class = roster.Spec.Class
+	if len(roster.Roles) > 0 {
+		role.TimeLimit = roster.Roles[0].TimeLimit
+	}
+	roster.Roles = append(slices.Clip(roster.Roles), role)
+	for name := range strings.FieldsSeq(p.Names) {
+		name = strings.TrimPrefix(name, "?")
+		index, _, _ := strings.Cut(name, ".")
+		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name, Index: index}, Role: len(roster.Roles) - 1})
+	}
+}
+
+func (s *scenario) sendRoster(name string) {
+	roster := *s.rosters[name]
+	roster.Pods = slices.Clone(roster.Pods)
+	s.apply(s.find(name), roster)
+}
+
+// bound takes the members' Pods off a workload's roster.
+func (s *scenario) bound(r *gang.Record) {
+	if roster := s.rosters[r.Name]; roster != nil {
+		roster.Pods = slices.DeleteFunc(roster.Pods, func(c gang.Candidate) bool { return rankOf(r, c.UID) >= 0 })
+	}
+}
+
+func rankOf(r *gang.Record, uid string) int {
+	return slices.IndexFunc(r.Members, func(m gang.Member) bool { return m.Pod.UID == uid })
+}
+
+func (s *scenario) report(name, podNames string, status gang.Status) {
+	r := s.find(name)
+	report := gang.Report{Attempt: r.Attempt}
+	for pod := range strings.FieldsSeq(podNames) {
+		report.Changes = append(report.Changes, gang.Change{Rank: rankOf(r, pod), Pod: pod, Status: status})
+	}
+	s.apply(r, report)
+}
+
+func (s *scenario) seat(seating placement.Seating) {
+	r := s.find(seating.Gang.ID)
+	s.apply(r, seating.Seat)
+	s.bound(r)
+	var joined []string
+	for _, pod := range slices.Sorted(maps.Keys(seating.Slots)) {
+		joined = append(joined, fmt.Sprintf("%s on %s", pod, seating.Slots[pod].Node))
+		s.report(r.Name, pod, gang.Status{State: events.MemberRunning, Started: true})
+	}
+	s.printf("%s is joined by %s", r.Name, strings.Join(joined, ", "))
+}

@@ -1,0 +1,53 @@
+package jobfile
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-scheduler/muster/internal/core/gang"
+)
+
+func TestPodAffinity(t *testing.T) {
+	apart := func(term string) string {
+		return "roles: [{podSpec: {affinity: {podAntiAffinity: {" + requiredTerms + ": [{" + term + "}]}}}}]"
+	}
+	const at = "1: roles[0].podSpec.affinity.podAntiAffinity." + requiredTerms + "[0]."
+	checkRefusals(t, "", map[string]refusal{
+		"no key":       refused(apart("labelSelector: {}"), at+"topologyKey: name a node label"),
+		"bad key":      refused(apart("topologyKey: a b"), at+"topologyKey: "),
+		"bad selector": refused(apart("topologyKey: a, labelSelector: {matchExpressions: [{key: a, operator: Near}]}"), at+`labelSelector: "Near" is not`),
+	})
+
+	file := Read([]byte(apart("topologyKey: a, labelSelector: {matchLabels: {app: x}}")), "", rules(t, ""))
+	assert.Empty(t, file.Warnings)
+	require.Len(t, file.Pieces, 1)
+	assert.Len(t, file.Pieces[0].Roles[0].Needs.AntiAffinity, 1)
+}
+
+func TestUnsupportedConstraintIsAWarning(t *testing.T) {
+	const pod = "podSpec: {containers: [{}], resourceClaims: [{name: gpu}]}"
+	for _, text := range []string{"roles: [{" + pod + "}]", jobs(pod)} {
+		file := Read([]byte(text), "", rules(t, ""))
+		require.Len(t, file.Warnings, 1)
+		assert.Contains(t, file.Warnings[0].Message, "the gang will wait, since only a Kubernetes cluster has resource claims")
+		assert.Equal(t, file.Warnings, file.Unsupported)
+		assert.Len(t, file.Pieces, 1)
+	}
+}
+
+func TestReach(t *testing.T) {
+	const never = "podSpec: {containers: [{}], preemptionPolicy: Never}"
+	for text, want := range map[string]gang.Reach{
+		"roles: [{}]": gang.ReachPreemptible,
+		"{priorityClass: armada-preemptible, roles: [{}]}":                 gang.ReachPreemptible,
+		"{priorityClass: urgent, roles: [{}]}":                             gang.ReachAll,
+		"{priorityClass: urgent, roles: [{" + never + "}, {name: other}]}": gang.ReachNone,
+		jobs(""): gang.ReachPreemptible,
+		jobs(inGang("g", 2, ""), inGang("g", 2, "")+", "+never): gang.ReachNone,
+	} {
+		assert.Equal(t, want, accept(t, "priorityClasses: [{name: urgent, value: 9}]", text)[0].Spec.Reach, text)
+	}
+	checkRefusals(t, "", map[string]refusal{"policy": refused("roles: [{podSpec: {preemptionPolicy: never}}]", "1: roles[0].podSpec.preemptionPolicy: ")})
+}

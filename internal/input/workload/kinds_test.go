@@ -1,0 +1,257 @@
+package workload_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/workload"
+)
+
+var apiVersions = map[string]string{
+	"Job": "batch/v1", "JobSet": "jobset.x-k8s.io/v1alpha2", "PyTorchJob": "kubeflow.org/v1", "MPIJob": "kubeflow.org/v2beta1",
+	"RayCluster": "ray.io/v1", "RayJob": "ray.io/v1", "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
+	"PodGroup": "scheduling.k8s.io/v1alpha3", "CompositePodGroup": "scheduling.k8s.io/v1alpha3",
+}
+
+// An object's UID is its title, KIND/NAME.
+func owners(title string) []metav1.OwnerReference {
+	kind, name, _ := strings.Cut(title, "/")
+	return []metav1.OwnerReference{{APIVersion: apiVersions[kind], Kind: kind, Name: name, UID: types.UID(title), Controller: new(true)}}
+}
+
+func under(title string) change { return func(p *corev1.Pod) { p.OwnerReferences = owners(title) } }
+
+func inGroup(name string) change {
+	return func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &name} }
+}
+
+func heldFor(title string) change {
+	return func(p *corev1.Pod) { running(p); p.Annotations["muster.dev/workload-uid"] = title }
+}
+
+// world takes objects as "KIND/NAME [OWNER] {FIELDS}", and Pods.
+func world(t *testing.T, things ...any) workload.Reader {
+	r, c := reader(t, "", nil), cluster{}
+	for _, thing := range things {
+		text, ok := thing.(string)
+		if !ok {
+			c.pods = append(c.pods, thing.(*corev1.Pod))
+			continue
+		}
+		head, fields, _ := strings.Cut(text, "{")
+		o, titles := new(unstructured.Unstructured), strings.Fields(head)
+		require.NoError(t, yaml.Unmarshal([]byte("\n{"+fields), &o.Object), text)
+		self := owners(titles[0])[0]
+		o.SetAPIVersion(self.APIVersion)
+		o.SetKind(self.Kind)
+		o.SetNamespace("ml")
+		o.SetName(self.Name)
+		o.SetUID(self.UID)
+		if c.objects = append(c.objects, o); len(titles) > 1 {
+			o.SetOwnerReferences(owners(titles[1]))
+		}
+	}
+	r.Objects, r.Cluster.Kubernetes.CompositePodGroups = c, true
+	return r
+}
+
+// gangs has a line for the workload of each Pod that waits. A member with no Pod yet is "?ROLE".
+func gangs(r workload.Reader) (lines []string) {
+	for _, p := range r.Objects.(cluster).pods {
+		key := r.Workload(p)
+		roster := r.Read(r.Identify(key)).Roster
+		words := []string{fmt.Sprintf("%s/%s needs %d", key.Kind, key.Name, roster.Min-roster.Done)}
+		if label := roster.Spec.Topology.Required; label != "" {
+			words[0] += " in one " + label
+		}
+		for _, c := range roster.Pods {
+			role := roster.Roles[c.Role]
+			if c.UID == "" {
+				c.Name = "?" + role.Name
+			}
+			for _, g := range role.Groups {
+				c.Name += fmt.Sprintf("(%s:%s)", g.Label, g.Name)
+			}
+			words = append(words, c.Name)
+		}
+		if line := strings.TrimSpace(strings.Join(append(words, roster.Obstacle+roster.Cause), " ")); p.Spec.NodeName == "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+const podTemplate = "template: {spec: {schedulerName: muster, containers: [{name: c}]}}"
+
+func TestKinds(t *testing.T) {
+	setPod := func(role string, job, i int, changes ...change) *corev1.Pod {
+		return pod(fmt.Sprintf("%s%d-%d", role, job, i), append(changes, under(fmt.Sprintf("Job/s-%s-%d", role, job)), index(i),
+			label(workload.ReplicatedJob, role), label(workload.JobIndex, fmt.Sprint(job)))...)
+	}
+	replicated := func(name string, pods int, fields string) string {
+		return fmt.Sprintf("{name: %s, template: {spec: {parallelism: %d, completions: %[2]d, %s}}, %s}", name, pods, podTemplate, fields)
+	}
+	setJob := func(name string, pods int) string {
+		return fmt.Sprintf("Job/s-%s JobSet/s {spec: {parallelism: %d, completions: %[2]d}}", name, pods)
+	}
+	stages := "JobSet/s {spec: {replicatedJobs: [" + replicated("init", 1, "") + "," + replicated("boss", 1, "dependsOn: [{name: init, status: Complete}]") + "," +
+		replicated("w", 2, "dependsOn: [{name: boss, status: Ready}]") + "]}}"
+	replica := func(owner, key, role string, i int) *corev1.Pod {
+		return pod(fmt.Sprint(role, i), under(owner), label(key, role), label(workload.ReplicaIndex, fmt.Sprint(i)))
+	}
+	mpi := func(policy string) string {
+		return "MPIJob/m {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
+	}
+	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRole, "worker", i) }
+	torch := func(role string, i int) *corev1.Pod { return replica("PyTorchJob/p", workload.ReplicaType, role, i) }
+	ray := func(name, group string) *corev1.Pod {
+		return pod(name, under("RayCluster/r"), label(workload.RayGroup, group))
+	}
+	const hosts = "workerGroupSpecs: [{groupName: tpu, replicas: 2, minReplicas: 1, numOfHosts: 2}]"
+	const basic = "schedulingPolicy: {basic: {}}"
+
+	for name, c := range map[string]struct {
+		things []any
+		want   []string
+	}{
+		"a JobSet waits for a Job that is not yet made": {
+			[]any{"JobSet/s {spec: {replicatedJobs: [" + replicated("w", 2, "replicas: 2") + "]}}", setJob("w-1", 2), setPod("w", 1, 1), setPod("w", 1, 0)},
+			[]string{"JobSet/s needs 4 w1-0 w1-1"}},
+		"a stage that must complete goes alone": {[]any{stages, setJob("init-0", 1), setPod("init", 0, 0)}, []string{"JobSet/s needs 1 init0-0"}},
+		"the next stage holds room for those that wait for it": {
+			[]any{stages, setJob("init-0", 1), setPod("init", 0, 0, succeeded), setJob("boss-0", 1), setPod("boss", 0, 0)},
+			[]string{"JobSet/s needs 3 boss0-0 ?w ?w"}},
+		"a stage that follows one role, beside another, is a gang of its own": {
+			[]any{"JobSet/s {spec: {replicatedJobs: [" + replicated("ps", 1, "") + "," + replicated("init", 1, "") + "," + replicated("w", 2, "dependsOn: [{name: init, status: Complete}]") + "]}}",
+				setJob("ps-0", 1), setPod("ps", 0, 0, running), setJob("init-0", 1), setPod("init", 0, 0, succeeded), setJob("w-0", 2), setPod("w", 0, 0)},
+			[]string{"Job/s-w-0 needs 2 w0-0"}},
+		"InOrder": {
+			[]any{"JobSet/s {spec: {startupPolicy: {startupPolicyOrder: InOrder}, replicatedJobs: [" + replicated("a", 1, "") + "," + replicated("b", 1, "") + "]}}",
+				setJob("a-0", 1), setPod("a", 0, 0)}, []string{"JobSet/s needs 2 a0-0 ?b"}},
+		"exclusive Jobs": {
+			[]any{"JobSet/s {metadata: {annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}, spec: {replicatedJobs: [" + replicated("w", 2, "replicas: 2") + "]}}",
+				setJob("w-0", 2), setJob("w-1", 2), setPod("w", 1, 0), setPod("w", 0, 0)},
+			[]string{"JobSet/s needs 4 w0-0(rack:w-0) w1-0(rack:w-1) ?w(rack:w-0) ?w(rack:w-1)"}},
+		"a Job whose JobSet is not yet seen": {[]any{setJob("w-0", 1), setPod("w", 0, 0)}, []string{"JobSet/s needs 0 JobSet ml/s does not exist"}},
+		"an exclusive group": {
+			[]any{"LeaderWorkerSet/train {metadata: {annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: zone, leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology: rack}}," +
+				"spec: {leaderWorkerTemplate: {size: 4, subGroupPolicy: {subGroupSize: 2}, workerT" + podTemplate[1:] + "}}}",
+				pod("train-0", label(workload.SetName, "train"), label(workload.GroupIndex, "0"), label("leaderworkerset.sigs.k8s.io/subgroup-index", "0"))},
+			[]string{"LeaderWorkerSet/train-0 needs 4 in one zone train-0(rack:0) ?worker(rack:0) ?worker(rack:1) ?worker(rack:1)"}},
+
+		"the master leads": {
+			[]any{"PyTorchJob/p {spec: {pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 2}}}}", torch("worker", 0), torch("worker", 1), torch("master", 0)},
+			[]string{"PyTorchJob/p needs 3 master0 worker0 worker1"}},
+		"no worker stands in for the master": {
+			[]any{"PyTorchJob/p {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 2}}}}", torch("worker", 0), torch("worker", 1)},
+			[]string{"PyTorchJob/p needs 2 worker0 worker1 master has 0 of its 1 Pods"}},
+		"a suspended PyTorchJob": {
+			[]any{"PyTorchJob/p {spec: {runPolicy: {suspend: true}, pytorchReplicaSpecs: {Worker: {}}}}", torch("worker", 0)},
+			[]string{"PyTorchJob/p needs 1 PyTorchJob ml/p is suspended"}},
+		"a launcher comes from a Job": {
+			[]any{mpi("AtStartup"), "Job/m-launcher MPIJob/m {}", mpiWorker(0), mpiWorker(1), replica("Job/m-launcher", workload.JobRole, "launcher", 0)},
+			[]string{"MPIJob/m needs 2 launcher0 worker0 worker1"}},
+		"a launcher that waits for its workers": {[]any{mpi("WaitForWorkersReady"), mpiWorker(0), mpiWorker(1)}, []string{"MPIJob/m needs 3 worker0 worker1 ?launcher"}},
+
+		"Ray": {[]any{"RayCluster/r {spec: {" + hosts + "}}", ray("a", "tpu"), ray("head", workload.RayHead)}, []string{"RayCluster/r needs 5 head a"}},
+		"Ray with autoscaling": {
+			[]any{"RayCluster/r {spec: {enableInTreeAutoscaling: true, " + hosts + "}}", ray("a", "tpu"), ray("b", "tpu"), ray("c", "tpu"), ray("head", workload.RayHead)},
+			[]string{"RayCluster/r needs 3 head a b c"}},
+		"a RayJob's submitter is apart": {
+			[]any{"RayJob/j {}", "RayCluster/r RayJob/j {}", "Job/j RayJob/j {}", ray("head", workload.RayHead), pod("submitter", under("Job/j"))},
+			[]string{"RayJob/j needs 1 head", "Job/j needs 1 submitter"}},
+		"a RayJob that failed": {
+			[]any{"RayJob/j {spec: {shutdownAfterJobFinishes: true}, status: {jobDeploymentStatus: Complete, jobStatus: FAILED}}", "RayCluster/r RayJob/j {}", ray("head", workload.RayHead)},
+			[]string{"RayJob/j needs 1 RayJob ml/j failed"}},
+
+		"a PodGroup wins over a Job": {
+			[]any{"PodGroup/g {spec: {schedulingPolicy: {gang: {minCount: 3}}, schedulingConstraints: {topology: [{key: rack}]}}}", "Job/j {}", pod("a", under("Job/j"), inGroup("g"))},
+			[]string{"PodGroup/g needs 3 in one rack a"}},
+		"a topology constraint beside an annotation": {
+			[]any{"PodGroup/g {spec: {schedulingConstraints: {topology: [{key: rack}]}}}", pod("a", inGroup("g"), note("muster.dev/required-topology", "zone"))},
+			[]string{"PodGroup/g needs 1 in one zone a(rack:)"}},
+		"basic":                {[]any{"PodGroup/g {spec: {" + basic + "}}", pod("a", inGroup("g")), pod("b", inGroup("g"))}, []string{"Pod/a needs 1 a", "Pod/b needs 1 b"}},
+		"basic, in one rack":   {[]any{"PodGroup/g {spec: {" + basic + ", schedulingConstraints: {topology: [{key: rack}]}}}", pod("a", inGroup("g")), pod("b", inGroup("g"))}, []string{"PodGroup/g needs 1 in one rack a b"}},
+		"no such PodGroup":     {[]any{pod("a", inGroup("g"))}, []string{"PodGroup/g needs 0 PodGroup ml/g does not exist; create it"}},
+		"a Job's own PodGroup": {[]any{"Job/j {spec: {parallelism: 2}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", under("Job/j"), inGroup("g"))}, []string{"Job/j needs 2 a"}},
+		"a Job that says basic": {
+			[]any{"Job/j {spec: {parallelism: 2, scheduling: {" + basic + "}}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", under("Job/j"), inGroup("g")), pod("b", under("Job/j"))},
+			[]string{"Pod/a needs 1 a", "Pod/b needs 1 b"}},
+		"a Job's minCount": {[]any{"Job/j {spec: {parallelism: 4, scheduling: {schedulingPolicy: {gang: {minCount: 2}}}}}", pod("a", under("Job/j"))}, []string{"Job/j needs 2 a"}},
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, gangs(world(t, c.things...))) })
+	}
+}
+
+func TestComposites(t *testing.T) {
+	root := "CompositePodGroup/top {spec: {schedulingPolicy: {gang: {minGroupCount: 2}}, schedulingConstraints: {topology: [{key: zone}]}}}"
+	group := func(name string) string {
+		return "PodGroup/" + name + " {spec: {parentCompositePodGroupName: top, schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}}}"
+	}
+	tree := func(pods ...any) workload.Reader {
+		return world(t, append(pods, root, group("a"), group("b"), group("c"))...)
+	}
+	of := func(name string, changes ...change) any { return pod(name, append(changes, inGroup(name[:1]))...) }
+
+	assert.Contains(t, gangs(tree(of("a1"), of("b1"), of("b2")))[0], "1 of its 2 groups are complete")
+	r := tree(of("a1"), of("b1"), of("b2"), of("c1"), of("c2"))
+	assert.Equal(t, []string{"CompositePodGroup/top needs 4 in one zone b1(rack:PodGroup/b) b2(rack:PodGroup/b) c1(rack:PodGroup/c) c2(rack:PodGroup/c)"}, gangs(r))
+	assert.Contains(t, r.ConcerningPod(of("b1").(*corev1.Pod)), workload.NativeGroup("ml", "a"))
+	r.Cluster.Kubernetes.CompositePodGroups = false
+	assert.Contains(t, gangs(r)[0], "set compositePodGroups: true")
+
+	held := heldFor("CompositePodGroup/top")
+	r = tree(of("a1"), of("a2"), of("b1", held), of("b2"), of("c1", held), of("c2", held))
+	assert.Equal(t, []string{"PodGroup/a needs 2 in one rack a1 a2", "CompositePodGroup/top needs 4 in one zone b2(rack:PodGroup/b)"}, gangs(r))
+	access := r.Read(r.Identify(workload.NativeGroup("ml", "a"))).Roster.Roles[0].Needs.Access
+	require.Len(t, access, 1)
+	assert.Equal(t, []string{"node"}, access[0].NodeSelectorTerms[0].MatchExpressions[0].Values, "a later group keeps to its composite's zone")
+
+	assert.Contains(t, gangs(world(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
+	circle := "CompositePodGroup/top {spec: {parentCompositePodGroupName: top}}"
+	assert.Contains(t, gangs(world(t, circle, group("a"), of("a1")))[0], "in a circle")
+	r = world(t, circle)
+	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(cluster).objects[0]))).Roster.Obstacle, "in a circle")
+}
+
+func TestAPodGroupsPolicyAndStatus(t *testing.T) {
+	const spec = "spec: {schedulingPolicy: {gang: {minCount: 1}}, priorityClassName: high, priority: 7, preemptionPolicy: Never, disruptionMode: {all: {}}}"
+	key := workload.NativeGroup("ml", "g")
+	r := world(t, "PodGroup/g {"+spec+"}", pod("a", inGroup("g"), class("low", 1)))
+	got := r.Read(r.Identify(key)).Roster.Spec
+	assert.Equal(t, []any{gang.PriorityClass{Name: "high", Value: 7}, gang.ReachNone, true}, []any{got.Class, got.Reach, got.Indivisible})
+
+	status := func(has string, record gang.Record, changes ...change) (conditions []string) {
+		r := world(t, "PodGroup/g {"+spec+", status: {conditions: ["+has+"]}}", pod("a", append(changes, inGroup("g"))...))
+		for _, s := range r.Statuses(r.Identify(key), &record) {
+			assert.Equal(t, "v1alpha3", s.Resource.Version, "the version that the cluster has")
+			var patch struct {
+				Status struct{ Conditions []metav1.Condition }
+			}
+			require.NoError(t, yaml.Unmarshal(s.Patch, &patch))
+			for _, c := range patch.Status.Conditions {
+				conditions = append(conditions, fmt.Sprint(c.Type, " ", c.Status, " ", c.Reason))
+			}
+		}
+		return conditions
+	}
+	const scheduled = "{type: PodGroupInitiallyScheduled, status: 'True', reason: Scheduled}"
+	waits := gang.Record{State: events.StateQueued, Reason: events.ReasonNeverFits}
+	assert.Equal(t, []string{"Other True ", "PodGroupInitiallyScheduled False Unschedulable"}, status("{type: Other, status: 'True'}", waits))
+	assert.Equal(t, []string{"PodGroupInitiallyScheduled True Scheduled"}, status("", gang.Record{State: events.StateRunning, Run: gang.Run{Bound: []string{"east"}}}, running))
+	assert.Empty(t, status(scheduled, waits), "it never goes back")
+	assert.Equal(t, []string{"PodGroupInitiallyScheduled True Scheduled", "DisruptionTarget True PreemptionByScheduler"},
+		status(scheduled, gang.Record{State: events.StateStopping, Reason: events.ReasonPreempted}))
+}

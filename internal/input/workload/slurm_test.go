@@ -1,0 +1,101 @@
+package workload_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/workload"
+)
+
+func onSlurm(t *testing.T, key workload.Key, fields string, pods ...*corev1.Pod) workload.Reading {
+	r := reader(t, "pools: [{name: default, slurm: {url: 'http://slurm', tokenFile: jwt}}]", object(t, key, fields), pods...)
+	return r.Read(r.Identify(key))
+}
+
+func asks(cpu string) change {
+	return func(p *corev1.Pod) {
+		p.Spec.TerminationGracePeriodSeconds = new(int64(20))
+		p.Spec.Containers[0].Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse("100Mi")}
+	}
+}
+
+func TestPlaceholderOfAJob(t *testing.T) {
+	changes := []change{ofJob, asks("1"), note(gang.SunkPrefix+"segment", "2"), func(p *corev1.Pod) {
+		p.Spec.ActiveDeadlineSeconds, p.Spec.Containers[0].Ports = new(int64(60)), []corev1.ContainerPort{{HostPort: 80}}
+	}}
+	read := onSlurm(t, jobKey, "spec: {parallelism: 2}", pod("a", changes...), pod("b", append(changes, note(gang.SunkPrefix+"slurm-job-id", "7"))...))
+	require.Empty(t, read.Faults)
+	assert.Equal(t, &gang.Placeholder{CPUs: 1, MemoryMiB: 100, Segment: 2}, read.Roster.Spec.Placeholder)
+	assert.Contains(t, read.Roster.Roles[0].Needs.Unsupported, "host port")
+}
+
+func TestFaultsOnSlurm(t *testing.T) {
+	const pair, template = "spec: {parallelism: 2, minMember: 2, leaderWorkerTemplate: {size: 2}}",
+		"{spec: {schedulerName: %s, terminationGracePeriodSeconds: 20, containers: [{resources: {requests: {cpu: %d, memory: 1Mi}}}]}}"
+	set := func(scheduler string, cpu int) string {
+		return fmt.Sprintf("spec: {leaderWorkerTemplate: {size: 2, leaderTemplate: "+template+", workerTemplate: "+template+"}}", "muster", 1, scheduler, cpu)
+	}
+	one, qos := asks("1"), func(value string) change { return note(gang.SunkPrefix+"qos", value) }
+	unset := func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = nil }
+	pinned := func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Limits = p.Spec.Containers[0].Resources.Requests }
+	for name, test := range map[string]struct {
+		key    workload.Key
+		object string
+		pods   []*corev1.Pod
+		want   string
+	}{
+		"the same once rounded": {podGroupKey, pair, pods(pod("a", grouped, one), pod("b", grouped, asks("500m"))), ""},
+		"unlike a bound Pod":    {podGroupKey, pair, pods(pod("a", grouped, one, running), pod("b", grouped, asks("2"))), ""},
+		"two shapes":            {podGroupKey, pair, pods(pod("a", grouped, one), pod("b", grouped, asks("2"))), "Pod ml/b: spec: cpu is 2 here, but 1 for Pod a"},
+		"two values":            {jobKey, pair, pods(pod("a", ofJob, one, qos("x")), pod("b", ofJob, one, qos("y"))), "qos is y here, but x for Pod a"},
+		"the default grace":     {jobKey, pair, pods(pod("a", ofJob, one), pod("b", ofJob, one, unset)), "a grace period of 30s, Kubernetes' default, could"},
+		"pinned":                {podKey, "", pods(pod("a", one, pinned)), "spec.containers[0].resources.limits.cpu: with Guaranteed QoS"},
+		"topology":              {podKey, "", pods(pod("a", one, note("muster.dev/required-topology", "rack"))), "Slurm chooses the nodes"},
+		"a leader, waiting":     {groupKey, set("muster", 1), pods(member(0, one)), ""},
+		"a larger worker":       {groupKey, set("muster", 2), pods(member(0, one), member(1, asks("2"))), "cpu is 2 here, but 1 for Pod train-0"},
+		"a larger template":     {groupKey, set("muster", 2), pods(member(0, one)), "workerTemplate: cpu is 2 here, but 1 for the leaderTemplate"},
+		"an earlier revision":   {groupKey, set("muster", 2), pods(member(0, one), member(1, one)), ""},
+		"a foreign template":    {groupKey, set("other", 1), pods(member(0, one)), "the workerTemplate asks for the scheduler other"},
+		"a foreign worker":      {groupKey, pair, pods(member(0, one), member(1, one, foreign)), "Pod train-0-1 asks for the scheduler default-scheduler"},
+		"a foreign leader":      {groupKey, pair, pods(member(0, one, foreign), member(1, one)), "Pod train-0 asks for the scheduler default-scheduler"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			read := onSlurm(t, test.key, test.object, test.pods...)
+			assert.Len(t, read.Faults, min(len(test.want), 1))
+			assert.Contains(t, read.Roster.Cause, test.want)
+		})
+	}
+}
+
+func TestRecurs(t *testing.T) {
+	for name, test := range map[string]struct {
+		object string
+		pods   []*corev1.Pod
+		gone   bool
+		want   bool
+	}{
+		"one by default":     {object: "spec: {}", pods: pods(member(0)), want: true},
+		"a deleted leader":   {object: "spec: {replicas: 2}", pods: pods(member(0, deleted)), want: true},
+		"no Pod left":        {object: "spec: {replicas: 1}", want: true},
+		"a new leader":       {object: "spec: {replicas: 1}", pods: pods(member(0, uid("next"))), want: true},
+		"scaled away":        {object: "spec: {replicas: 0}", pods: pods(member(0))},
+		"a set that is gone": {pods: pods(member(0))},
+		"a set that goes":    {object: "spec: {replicas: 1}", pods: pods(member(0)), gone: true},
+	} {
+		set := object(t, groupKey, test.object)
+		if test.gone {
+			set.SetDeletionTimestamp(new(metav1.Unix(1, 0)))
+		}
+		r := reader(t, "", set, test.pods...)
+		w := r.Identify(groupKey)
+		w.UID = "uid-train-0"
+		assert.Equal(t, test.want, r.Read(w).Roster.Recurs, name)
+	}
+}
