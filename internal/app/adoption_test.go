@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -39,11 +40,11 @@ func (p *pipeline) workload() *workload {
 // send returns once assemble has handled the roster.
 func (w *workload) send(after string, least int, pods ...string) {
 	roster := gang.Roster{
-		Spec:  gang.Spec{Workload: &w.object, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: gang.Continue},
-		Roles: []gang.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least},
+		Spec:  model.Spec{Workload: &w.object, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: model.Continue},
+		Roles: []model.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least},
 	}
 	for _, name := range pods {
-		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name}})
+		roster.Pods = append(roster.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name}})
 	}
 	token := store.WorkloadToken(w.object)
 	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.RosterNews{After: after, Roster: roster}))

@@ -89,7 +89,7 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 // another process may own the cluster.
 func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time) error {
 	if shared, ok := e.env.Clusters[name].(cluster.Shared); ok {
-		if err := shared.Reach(ctx); err != nil {
+		if err := shared.Ping(ctx); err != nil {
 			return fmt.Errorf("cluster %s: %w", name, err)
 		}
 	}

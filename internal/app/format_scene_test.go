@@ -15,6 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -93,9 +94,9 @@ func makeScene(p *pipeline, capture func()) {
 	}
 	adopted, slurm := w.gang(), ids.Gang(ids.Submission(time.Now(), 1), 0)
 	apply(adopted.ID, report("pod", events.MemberRunning))
-	join := gang.Join{ID: slurm, Arrival: 1, Roles: []gang.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: gang.Spec{
-		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: gang.FailGang, OnPreemption: gang.Fail, StartTimeout: time.Hour,
-		Placeholder: &gang.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
+	join := gang.AddPiece{ID: slurm, Arrival: 1, Roles: []model.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: model.Spec{
+		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: model.FailGang, OnPreemption: model.Fail, StartTimeout: time.Hour,
+		Placeholder: &model.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
 	}}
 	require.NoError(p, w.store.SettleName(ctx, "", join))
 	apply(slurm, join, gang.Allocate{Attempt: 1, Job: 42})
@@ -121,8 +122,8 @@ func makeScene(p *pipeline, capture func()) {
 	}})
 	require.NoError(p, err)
 
-	victims := []placement.Victim{{Gang: ref(victim), Input: gang.Preempt{Attempt: 1, By: queued, Message: "preempted"}}}
-	stale := work.Input[gang.Expire]{Gang: ref(running), Input: gang.Expire{Deadline: time.Now().UTC()}}
+	victims := []gang.Victim{{Gang: ref(victim), Input: gang.Preempt{Attempt: 1, By: queued, Message: "preempted"}}}
+	stale := gang.Command[gang.Expire]{Gang: ref(running), Input: gang.Expire{Deadline: time.Now().UTC()}}
 	slots := []gang.Slot{{Cluster: "k", Node: "n"}}
 	fence, _, fenceErr := w.store.Fence(ctx, "unowned")
 	require.NoError(p, fenceErr)
@@ -139,21 +140,21 @@ func makeScene(p *pipeline, capture func()) {
 		work.Victims.Send(ctx, w.bus, queued, victims),
 		work.Deadlines.Send(ctx, w.bus, running, stale),
 		work.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
-		work.Reports.Send(ctx, w.bus, slurm, work.Input[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
-		work.Reports.Send(ctx, w.bus, adopted.ID, work.Input[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
+		work.Reports.Send(ctx, w.bus, slurm, gang.Command[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
+		work.Reports.Send(ctx, w.bus, adopted.ID, gang.Command[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
 		work.Rosters.Send(ctx, w.bus, store.WorkloadToken(w.object), work.RosterNews{Roster: gang.Roster{
 			Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1},
 		}}),
 		fence.Commit(ctx, store.Plan{
-			Places: []work.Input[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
-			Seats:  []work.Input[gang.Seat]{{Gang: adopted.Ref(), Input: gang.Seat{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
-			Claims: []placement.Claim{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
+			Places:      []gang.Command[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
+			Joiners:     []gang.Command[gang.PlaceJoiners]{{Gang: adopted.Ref(), Input: gang.PlaceJoiners{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
+			Nominations: []placement.Nomination{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
 		}),
 		w.store.SetInventory(ctx, "unowned", "k", store.Inventory{
-			Nodes: []placement.Node{{Name: "n", Ready: true}}, Budgets: []placement.Budget{{Namespace: "q", Allowed: 1}},
+			Nodes: []model.Node{{Name: "n", Ready: true}}, Budgets: []model.Budget{{Namespace: "q", Allowed: 1}},
 		}),
 		w.store.SetOccupants(ctx, "unowned", "k", map[int]store.Occupants{
-			store.ShardOf("n"): {"n": {{Namespace: "other", Requests: gang.Resources{"cpu": 1000}}}},
+			store.ShardOf("n"): {"n": {{Namespace: "other", Requests: model.Resources{"cpu": 1000}}}},
 		}),
 		w.store.SetNodeNotes(ctx, "unowned", store.NodeNotes{store.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
 		w.store.SetAdvised(ctx, store.Advised{Round: 1, Open: []advice.Open{{

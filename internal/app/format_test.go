@@ -23,7 +23,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -45,7 +45,7 @@ var storedTypes = map[string]reflect.Type{
 		gang.Record
 		RolesAt string `json:"rolesAt,omitempty"`
 	}](),
-	"$KV.MUSTER_GANGS.roles.*":     reflect.TypeFor[[]gang.Role](),
+	"$KV.MUSTER_GANGS.roles.*":     reflect.TypeFor[[]model.Role](),
 	"$KV.MUSTER_GANGS.ended.*":     reflect.TypeFor[struct{}](),
 	"$KV.MUSTER_FINISHED.gang.*":   reflect.TypeFor[gang.Record](),
 	"$KV.MUSTER_INTAKE.decision.*": reflect.TypeFor[store.Decision](),
@@ -53,7 +53,7 @@ var storedTypes = map[string]reflect.Type{
 	"$KV.MUSTER_INTAKE.client.*":   reflect.TypeFor[store.Ticket](),
 	"$KV.MUSTER_INTAKE.name.*":     reflect.TypeFor[store.Ticket](),
 	"$KV.MUSTER_INTAKE.adoption.*": reflect.TypeFor[store.Adoption](),
-	"$KV.MUSTER_INTAKE.parked.*":   reflect.TypeFor[[]gang.Piece](),
+	"$KV.MUSTER_INTAKE.parked.*":   reflect.TypeFor[[]model.Piece](),
 	"$KV.MUSTER_INTAKE.watches.*":  reflect.TypeFor[store.Watches](),
 	"$KV.MUSTER_CONTROL.plan.*": reflect.TypeFor[struct {
 		Epoch uint64 `json:"epoch"`
@@ -67,13 +67,13 @@ var storedTypes = map[string]reflect.Type{
 	"$KV.MUSTER_CONTROL.installation": reflect.TypeFor[string](),
 	"$KV.MUSTER_SIMULATED.down.*":     reflect.TypeFor[[]string](),
 	"muster.checked.*":                reflect.TypeFor[work.Submission](),
-	"muster.work.assemble.deadline.*": reflect.TypeFor[work.Input[gang.Expire]](),
+	"muster.work.assemble.deadline.*": reflect.TypeFor[gang.Command[gang.Expire]](),
 	"muster.work.assemble.roster.*":   reflect.TypeFor[work.RosterNews](),
 	"muster.work.place.nodes.*":       reflect.TypeFor[work.NodeChange](),
-	"muster.work.preempt.victims.*":   reflect.TypeFor[[]placement.Victim](),
-	"muster.work.failure.report.*":    reflect.TypeFor[work.Input[gang.Report]](),
-	"muster.work.failure.deadline.*":  reflect.TypeFor[work.Input[gang.Expire]](),
-	"muster.timer.*":                  reflect.TypeFor[work.Input[gang.Expire]](),
+	"muster.work.preempt.victims.*":   reflect.TypeFor[[]gang.Victim](),
+	"muster.work.failure.report.*":    reflect.TypeFor[gang.Command[gang.Report]](),
+	"muster.work.failure.deadline.*":  reflect.TypeFor[gang.Command[gang.Expire]](),
+	"muster.timer.*":                  reflect.TypeFor[gang.Command[gang.Expire]](),
 	"muster.events.*":                 reflect.TypeFor[events.Event](),
 	"muster.preempt.*":                reflect.TypeFor[events.Preemption](),
 	// These have types that are private, or none. Other checks read them.
@@ -117,7 +117,7 @@ func storedFields() []string {
 			}
 		}
 	}
-	for _, t := range append(slices.Collect(maps.Values(storedTypes)), reflect.TypeFor[gang.Template]()) {
+	for _, t := range append(slices.Collect(maps.Values(storedTypes)), reflect.TypeFor[model.Template]()) {
 		walk(t)
 	}
 	maps.DeleteFunc(lines, func(_ string, named bool) bool { return !named })

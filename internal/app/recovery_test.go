@@ -58,7 +58,7 @@ func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
 	// An owner commits a plan, and dies before it moves the record.
 	fence, _, err := p.serve().Store().Fence(p.ctx(), "default")
 	require.NoError(t, err)
-	require.NoError(t, fence.Commit(p.ctx(), store.Plan{Places: []work.Input[gang.Place]{{
+	require.NoError(t, fence.Commit(p.ctx(), store.Plan{Places: []gang.Command[gang.Place]{{
 		Gang: gang.Ref{Queue: "q", ID: planned}, Input: gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "sim", Node: "b-1"}}},
 	}}}))
 

@@ -15,7 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
@@ -32,11 +32,11 @@ type Cluster interface {
 	// It returns the ranks of any that are gone in a way that Observe could not be
 	// sure of, because only their binder knows that no start is under way.
 	Stop(ctx context.Context, a Attempt, members []Handle) (gone []int, err error)
-	// Tidy drops what is left of members that have ended. A cluster that follows
+	// CleanUp drops what is left of members that have ended. A cluster that follows
 	// them as they end does not return until ctx does.
-	Tidy(ctx context.Context, live Live) error
+	CleanUp(ctx context.Context, live Live) error
 
-	Nodes(ctx context.Context) ([]placement.Node, error)
+	Nodes(ctx context.Context) ([]model.Node, error)
 	// Alive lists the members that have not ended.
 	Alive(ctx context.Context) (map[Attempt][]Handle, error)
 	// Observe gives the status, by rank, of those of the members that the cluster knows of.
@@ -90,32 +90,32 @@ func ParseAttempt(text string) (Attempt, bool) {
 	return Attempt{Ref: gang.Ref{Queue: parts[0], ID: id}, Number: number}, err == nil && id != "" && id == parts[1] && events.ValidName(parts[0])
 }
 
-// Refusal is a member's failure to be prepared or started, which trying again cannot mend.
-type Refusal struct {
+// StartFailure is a member's failure to be prepared or started, which trying again cannot mend.
+type StartFailure struct {
 	Rank int
 	Why  string
 	// Race says that the member's Pod changed under the start.
 	Race bool
 }
 
-// Refusals is the error that carries them. Other members may not have been tried.
-type Refusals []Refusal
+// StartFailures is the error that carries them. Other members may not have been tried.
+type StartFailures []StartFailure
 
-func (r Refusals) Error() string { return r[0].Why }
+func (r StartFailures) Error() string { return r[0].Why }
 
-// Pending is the error of a start that waits for the cluster, and says for what. It is to be tried again soon.
-type Pending string
+// NotReady is the error of a start that waits for the cluster, and says for what. It is to be tried again soon.
+type NotReady string
 
-func (p Pending) Error() string { return string(p) }
+func (p NotReady) Error() string { return string(p) }
 
 // VirtualNodes are the nodes that a configuration describes.
-func VirtualNodes(groups []config.NodeGroup) (nodes []placement.Node) {
+func VirtualNodes(groups []config.NodeGroup) (nodes []model.Node) {
 	for _, group := range groups {
-		allocatable := gang.ResourcesOf(group.Resources)
+		allocatable := model.ResourcesOf(group.Resources)
 		for _, name := range group.Names() {
 			labels := map[string]string{corev1.LabelHostname: name}
 			maps.Copy(labels, group.Labels)
-			nodes = append(nodes, placement.Node{
+			nodes = append(nodes, model.Node{
 				Name: name, Ready: true, Cordoned: group.Cordoned, Labels: labels, Taints: group.Taints, Allocatable: allocatable,
 			})
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Handle is enough to find a member on its cluster.
@@ -63,7 +64,7 @@ type Member struct {
 	// Extra says that the gang can do without it.
 	Extra bool
 	// Template is shared, and must not be changed. An adopted gang has none.
-	Template *gang.Template
+	Template *model.Template
 	// TimeLimit is set if the member's own is not the gang's, which failure enforces.
 	TimeLimit time.Duration
 
@@ -82,7 +83,7 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 		name := r.Roles[r.Members[i].Role].Name
 		roleRanks[i], sizes[name] = sizes[name], sizes[name]+1
 	}
-	templates, gangLimit := make([]*gang.Template, len(r.Roles)), r.TimeLimit()
+	templates, gangLimit := make([]*model.Template, len(r.Roles)), r.TimeLimit()
 	for _, h := range Handles(r, cluster) {
 		m := &r.Members[h.Rank]
 		role := &r.Roles[m.Role]
@@ -91,7 +92,7 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 		}
 		if templates[m.Role] == nil && !r.Adopted() {
 			if templates[m.Role], err = decodeTemplate(role.Template); err != nil {
-				return nil, Refusals{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
+				return nil, StartFailures{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
 			}
 		}
 		member := Member{Handle: h, Extra: m.Extra, Template: templates[m.Role], Record: r, roleRank: roleRanks[h.Rank], roleSize: sizes[role.Name]}
@@ -106,10 +107,10 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 // decoded has the last few templates, since each is needed twice for a start, and many gangs have the same.
 var decoded = lru.New(32)
 
-func decodeTemplate(encoded []byte) (template *gang.Template, err error) {
+func decodeTemplate(encoded []byte) (template *model.Template, err error) {
 	key := sha256.Sum256(encoded)
 	if known, ok := decoded.Get(key); ok {
-		return known.(*gang.Template), nil
+		return known.(*model.Template), nil
 	}
 	if err = json.Unmarshal(encoded, &template); err == nil {
 		decoded.Add(key, template)
@@ -121,7 +122,7 @@ func decodeTemplate(encoded []byte) (template *gang.Template, err error) {
 func (m Member) JobID() string { return ids.Job(m.Record.ID, m.Rank) }
 
 // Role is the member's.
-func (m Member) Role() *gang.Role { return &m.Record.Roles[m.Record.Members[m.Rank].Role] }
+func (m Member) Role() *model.Role { return &m.Record.Roles[m.Record.Members[m.Rank].Role] }
 
 // Env is the variables that Muster gives the member. They go before its own,
 // which may refer to them or replace them.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
@@ -22,16 +22,16 @@ type Changing interface {
 type Shared interface {
 	Cluster
 	Changing
-	// Reach returns nil if the cluster answers, and all that it holds has been
+	// Ping returns nil if the cluster answers, and all that it holds has been
 	// read. Until it first has, no other method may be called.
-	Reach(ctx context.Context) error
+	Ping(ctx context.Context) error
 
 	// Occupants are by node, for the nodes that match and have any. The strays are among them.
-	Occupants(match func(node string) bool, strays map[Attempt][]Handle) map[string][]placement.Occupant
-	Budgets() []placement.Budget
+	Occupants(match func(node string) bool, strays map[Attempt][]Handle) map[string][]model.Occupant
+	Budgets() []model.Budget
 
 	// ReadClaims is a submitted gang's roles, with what their volume claims and resource claims ask now.
-	ReadClaims(r *gang.Record) ([]gang.Role, error)
+	ReadClaims(r *gang.Record) ([]model.Role, error)
 	// WatchClaims calls changed whenever that may have changed, until ctx ends.
 	WatchClaims(ctx context.Context, changed func()) error
 
@@ -39,12 +39,12 @@ type Shared interface {
 	// made no progress for the start timeout and are not at work.
 	Stalls(ctx context.Context, r *gang.Record, ranks []int) ([]gang.Stall, error)
 
-	// Ahead finds an attempt of a submitted gang that runs, though its record has yet to start it.
-	Ahead(r *gang.Record) (gang.Resume, bool)
-	// Mark makes the Pods that an adopted gang has taken in say that they are its own.
-	Mark(ctx context.Context, r *gang.Record) error
-	// TellStrays lets the owners of strays know that they are left running.
-	TellStrays(ctx context.Context, a Attempt, members []Handle) error
+	// FindUnrecordedAttempt finds an attempt of a submitted gang that runs, though its record has yet to start it.
+	FindUnrecordedAttempt(r *gang.Record) (gang.Resume, bool)
+	// MarkRecoveredPods makes the Pods that an adopted gang has taken in say that they are its own.
+	MarkRecoveredPods(ctx context.Context, r *gang.Record) error
+	// ReportStrays lets the owners of strays know that they are left running.
+	ReportStrays(ctx context.Context, a Attempt, members []Handle) error
 
 	// KeepLogs passes on the last output of members that are about to be stopped, and again
 	// as each ends, which is after it has returned. It gives up what it cannot read soon.
@@ -52,15 +52,15 @@ type Shared interface {
 	// HasLogs has the ranks whose output the cluster can still give.
 	HasLogs(a Attempt) map[int]bool
 
-	// Read is given the workload's newest gang, or the zero record.
-	Read(w events.Workload, last *gang.Record) workload.Reading
+	// ReadWorkload is given the workload's newest gang, or the zero record.
+	ReadWorkload(w events.Workload, last *gang.Record) workload.Reading
 	// WatchWorkloads calls changed for each workload, and again whenever it may
 	// have changed, until ctx ends.
 	WatchWorkloads(ctx context.Context, changed func(events.Workload)) error
-	// DeleteJob deletes the workload of a gang that is [gang.Record.Doomed].
-	DeleteJob(ctx context.Context, r *gang.Record) error
-	// Tell lets a workload's owner know how its gang stands. The record is the zero
+	// DeleteWorkload deletes the workload of a gang that is [gang.Record.MustDeleteWorkload].
+	DeleteWorkload(ctx context.Context, r *gang.Record) error
+	// ReportStatus lets a workload's owner know how its gang stands. The record is the zero
 	// one if it has none. If brief, it leaves out what Pods show for themselves. It
 	// says only so much in one call, and reports whether more is left.
-	Tell(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error)
+	ReportStatus(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error)
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/common/model"
+	prommodel "github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
@@ -20,7 +21,7 @@ import (
 func TestAWorkloadThatMayBeAnothersIsNoTenants(t *testing.T) {
 	o := newOwners([]config.Queue{{Name: "ml", Namespaces: []string{"ml", "both"}}, {Name: "web", Namespaces: []string{"both"}}})
 	for queue, pod := range map[string]string{"ml": "a", "web": "b"} {
-		o.add(gang.Record{Spec: gang.Spec{Queue: queue, Workload: &events.Workload{Namespace: "both"}}, Run: gang.Run{Members: []gang.Member{{Pod: gang.Pod{Name: pod}}}}})
+		o.add(gang.Record{Spec: model.Spec{Queue: queue, Workload: &events.Workload{Namespace: "both"}}, Run: gang.Run{Members: []gang.Member{{Pod: gang.Pod{Name: pod}}}}})
 	}
 	assert.Equal(t, "ml", o.queue("ml", []string{"b"}))
 	assert.Equal(t, "web", o.queue("both", []string{"old", "b"}))
@@ -31,7 +32,7 @@ func TestAWorkloadThatMayBeAnothersIsNoTenants(t *testing.T) {
 
 func TestANamespaceIsItsNamesakesUnlessAnotherHasAClaim(t *testing.T) {
 	o := newOwners(nil)
-	o.add(gang.Record{Spec: gang.Spec{Queue: "ml"}, Roles: []gang.Role{{Namespace: "ml"}, {Namespace: "default"}}})
+	o.add(gang.Record{Spec: model.Spec{Queue: "ml"}, Roles: []model.Role{{Namespace: "ml"}, {Namespace: "default"}}})
 	assert.Equal(t, "ml", o.queue("ml", []string{"p"}))
 	assert.Equal(t, events.SharedQueue, o.queue("default", []string{"p"}))
 	assert.Equal(t, events.SharedQueue, o.queue("ml", []string{"armada-01jc8z3v5tyf1a8e3gsp6m0004-0"}), "its record has expired")
@@ -48,8 +49,8 @@ func TestANamespaceIsItsNamesakesUnlessAnotherHasAClaim(t *testing.T) {
 func TestASubmittedPodIsOfItsRole(t *testing.T) {
 	o, id := newOwners(nil), ids.Gang(ids.Submission(time.Now(), 1), 0)
 	o.add(gang.Record{
-		ID: id, Spec: gang.Spec{Queue: "ml", Name: "llama"}, Attempt: 2,
-		Roles: []gang.Role{{Name: "worker", Namespace: "n", Count: 2, Min: 1}, {Name: "driver", Namespace: "n", Count: 1, Min: 1}},
+		ID: id, Spec: model.Spec{Queue: "ml", Name: "llama"}, Attempt: 2,
+		Roles: []model.Role{{Name: "worker", Namespace: "n", Count: 2, Min: 1}, {Name: "driver", Namespace: "n", Count: 1, Min: 1}},
 		Run:   gang.Run{Members: []gang.Member{{}, {Slot: gang.Slot{Role: 1}}}},
 	})
 	pod := "armada-" + ids.Job(id, 1)
@@ -64,7 +65,7 @@ func TestASubmittedPodIsOfItsRole(t *testing.T) {
 func TestReadingsOutliveTheirAskersAndAreBounded(t *testing.T) {
 	var reads atomic.Int64
 	release := make(chan struct{})
-	settings := config.Advise{Window: model.Duration(time.Hour), Interval: model.Duration(time.Hour)}
+	settings := config.Advise{Window: prommodel.Duration(time.Hour), Interval: prommodel.Duration(time.Hour)}
 	rs := newReadings(t.Context(), settings, func(_ context.Context, window time.Duration) (m measured, _ error) {
 		reads.Add(1)
 		<-release

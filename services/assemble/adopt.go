@@ -40,7 +40,7 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 			return err
 		}
 	}
-	if !roster.Forms() {
+	if !roster.NeedsGang() {
 		return nil
 	}
 	// Whoever finds an adoption with no record finishes it, so that two replicas never begin two gangs.
@@ -86,7 +86,7 @@ func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster ga
 	if roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions); err != nil {
 		return err
 	}
-	if err := a.Store.SettleName(ctx, adoption.Submission, gang.Join{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {
+	if err := a.Store.SettleName(ctx, adoption.Submission, gang.AddPiece{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {
 		return err
 	}
 	if err := a.Store.AnnounceVerdict(ctx, adoption.Submission, store.Decision{At: adoption.At, Verdict: events.Verdict{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -80,7 +81,7 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 			continue
 		}
 		piece := s.Pieces[i]
-		join := gang.Join{ID: d.Gang, Arrival: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
+		join := gang.AddPiece{ID: d.Gang, Arrival: s.Seq, Spec: piece.Spec, Roles: piece.Without(d.Duplicates), Traceparent: s.Traceparent}
 		join.Spec.Name = nameOf(piece, d.Gang)
 		announce, err := a.stage(ctx, join, d.Gang == ids.Gang(s.ID, i))
 		if err == nil && piece.Spec.Name != "" {
@@ -103,7 +104,7 @@ func (a assembler) assemble(ctx context.Context, s work.Submission) error {
 }
 
 // stage lets only a gang's first piece create it. A later one that is delivered again may find nothing left of its gang.
-func (a assembler) stage(ctx context.Context, join gang.Join, first bool) (announce func(context.Context) error, _ error) {
+func (a assembler) stage(ctx context.Context, join gang.AddPiece, first bool) (announce func(context.Context) error, _ error) {
 	if !first {
 		r, err := a.Store.Live(ctx, gang.Ref{Queue: join.Spec.Queue, ID: join.ID})
 		if err != nil || r.State == "" {
@@ -114,6 +115,6 @@ func (a assembler) stage(ctx context.Context, join gang.Join, first bool) (annou
 }
 
 // nameOf names a gang that has no name after its first job, which needs no index to find.
-func nameOf(piece gang.Piece, id string) string {
+func nameOf(piece model.Piece, id string) string {
 	return cmp.Or(piece.Spec.Name, ids.Job(id, 0))
 }

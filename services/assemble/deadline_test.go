@@ -11,6 +11,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/testkit"
@@ -18,8 +19,8 @@ import (
 
 // half brings one of a gang's two members.
 func half(seq uint64, stored time.Time) work.Submission {
-	return work.Submission{ID: ids.Submission(stored, seq), Queue: "q", Seq: seq, Stored: stored, Pieces: []gang.Piece{{
-		Spec: gang.Spec{Queue: "q", Name: "g", Size: 2, Joinable: true}, Roles: []gang.Role{{Count: 1, Min: 1}},
+	return work.Submission{ID: ids.Submission(stored, seq), Queue: "q", Seq: seq, Stored: stored, Pieces: []model.Piece{{
+		Spec: model.Spec{Queue: "q", Name: "g", Size: 2, MultiPiece: true}, Roles: []model.Role{{Count: 1, Min: 1}},
 	}}}
 }
 
@@ -42,7 +43,7 @@ func TestADeadlineWaitsForAPieceThatALaterSubmissionOvertook(t *testing.T) {
 	for _, after := range []time.Duration{time.Second, time.Minute, -time.Second} {
 		require.NoError(t, work.Submissions.Send(ctx, a.Bus, "q", work.Submission{Queue: "q", Stored: waiting.Deadline.Add(after)}))
 	}
-	require.NoError(t, work.AssemblyDeadlines.Send(ctx, a.Bus, ref.ID, work.Input[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: waiting.Deadline}}))
+	require.NoError(t, work.AssemblyDeadlines.Send(ctx, a.Bus, ref.ID, gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: waiting.Deadline}}))
 	deadline, _, err := a.Bus.Oldest(ctx, bus.Work, work.AssemblyDeadlines.Subject(ref.ID))
 	require.NoError(t, err)
 	require.ErrorIs(t, a.expire(ctx, deadline), bus.ErrBusy)

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/store"
@@ -172,7 +173,7 @@ func (d *draft) ticket(ctx context.Context, key store.TicketKey) (store.Ticket, 
 }
 
 // piece decides one piece. If it begins a gang, that has the id fresh.
-func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error {
+func (d *draft) piece(ctx context.Context, piece model.Piece, fresh string) error {
 	decision := store.PieceDecision{Gang: fresh}
 	var clients []store.Ticket
 	var earlier events.GangRef
@@ -192,13 +193,13 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 			earlier = first.Verdict.Gangs[i]
 		}
 	}
-	members := gang.Count(piece.Roles) - len(decision.Duplicates)
-	if members == 0 || len(decision.Duplicates) > 0 && !piece.Spec.Joinable {
+	members := model.CountMembers(piece.Roles) - len(decision.Duplicates)
+	if members == 0 || len(decision.Duplicates) > 0 && !piece.Spec.MultiPiece {
 		d.Pieces, d.Verdict.Gangs = append(d.Pieces, store.PieceDecision{}), append(d.Verdict.Gangs, earlier)
 		return nil
 	}
 
-	if piece.Spec.Joinable {
+	if piece.Spec.MultiPiece {
 		open, err := d.openGang(ctx, piece, members)
 		if err != nil {
 			return err
@@ -216,7 +217,7 @@ func (d *draft) piece(ctx context.Context, piece gang.Piece, fresh string) error
 
 // openGang is the id of the live gang with the piece's name, if there is one.
 // It adds an error to the verdict if that many more members cannot join it.
-func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (string, error) {
+func (d *draft) openGang(ctx context.Context, piece model.Piece, members int) (string, error) {
 	ticket, joining, err := d.ticket(ctx, store.NameKey(piece.Spec.Queue, piece.Spec.Name))
 	if err != nil {
 		return "", err
@@ -231,7 +232,7 @@ func (d *draft) openGang(ctx context.Context, piece gang.Piece, members int) (st
 	if err != nil || r.State == "" || r.State.Final() {
 		return "", err
 	}
-	refusal := r.Admit(piece.Spec, members)
+	refusal := r.CheckPiece(piece.Spec, members)
 	if r.State == events.StateWaiting && d.submission.Stored.After(r.Deadline) {
 		if time.Now().Before(d.waitUntil) {
 			return "", bus.ErrBusy // it is too late for this gang, and begins the next

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -26,8 +26,8 @@ func newAssembler(t *testing.T) assembler {
 
 // twin is one of several copies of a submission.
 func twin(seq uint64) work.Submission {
-	return work.Submission{ID: ids.Submission(time.Now(), seq), Queue: "q", Seq: seq, Source: "/test", EventID: "once", Pieces: []gang.Piece{{
-		Spec: gang.Spec{Queue: "q", Name: "g", Size: 1, Joinable: true}, Roles: []gang.Role{{Count: 1, Min: 1}}, ClientIDs: []string{"c"},
+	return work.Submission{ID: ids.Submission(time.Now(), seq), Queue: "q", Seq: seq, Source: "/test", EventID: "once", Pieces: []model.Piece{{
+		Spec: model.Spec{Queue: "q", Name: "g", Size: 1, MultiPiece: true}, Roles: []model.Role{{Count: 1, Min: 1}}, ClientIDs: []string{"c"},
 	}}}
 }
 

@@ -49,7 +49,7 @@ func (b *binder) own(ctx context.Context) {
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
 		b.swept.Follow(b.Log, sweepers, func(ctx context.Context, ref gang.Ref) error { return b.reconcile(ctx, ref, b.Store.Settle) }),
-		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.Tidy(ctx, b.Store.Live) }),
+		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.CleanUp(ctx, b.Store.Live) }),
 	}
 	if shared, ok := b.cluster.(cluster.Shared); ok {
 		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: reconcile.New[story](ctx)}
@@ -99,8 +99,8 @@ func (b *binder) deleteIfDoomed(ctx context.Context, w *events.Workload, ref gan
 		return nil
 	}
 	r, err := b.Store.Get(ctx, ref)
-	if r.Doomed() {
-		return shared.DeleteJob(ctx, &r)
+	if r.MustDeleteWorkload() {
+		return shared.DeleteWorkload(ctx, &r)
 	} else if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
@@ -115,10 +115,10 @@ func (b *binder) narrate(w *events.Workload, ref gang.Ref) {
 
 func (b *binder) sweep() service.Loop {
 	gangs := b.Store.Sweep(func(r *gang.Record) bool {
-		return r.EverOn(b.name) || r.Adopted() && r.Workload.Cluster == b.name
+		return r.WasPlacedOn(b.name) || r.Adopted() && r.Workload.Cluster == b.name
 	}, func(_ context.Context, r *gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
-		if b.narrate(r.Workload, r.Ref()); r.EverOn(b.name) {
+		if b.narrate(r.Workload, r.Ref()); r.WasPlacedOn(b.name) {
 			b.swept.Add(r.Ref())
 		}
 		return nil

@@ -58,7 +58,7 @@ func (n *narrator) tell(ctx context.Context, s story) error {
 	if err != nil {
 		return err
 	}
-	more, err := n.cluster.Tell(ctx, s.workload, &r, n.hints.Len() > backlog)
+	more, err := n.cluster.ReportStatus(ctx, s.workload, &r, n.hints.Len() > backlog)
 	if more {
 		n.hints.Add(s)
 	}

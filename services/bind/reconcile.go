@@ -34,13 +34,13 @@ func (b *binder) reconcile(ctx context.Context, ref gang.Ref, read cluster.Live)
 	start := func(a cluster.Attempt, members []cluster.Member) (gang.Input, error) {
 		return gang.Bound{Attempt: a.Number, Cluster: b.name}, b.cluster.Start(ctx, a, members)
 	}
-	if err == nil && r.Adopted() && r.HandedOver() {
+	if err == nil && r.Adopted() && r.FullyBound() {
 		r, err = b.advance(ctx, &r, start) // for Pods that have joined since
 	}
 	for err == nil && r.State == events.StateBinding && r.Awaits(b.name, r.Bound) {
 		r, err = b.advance(ctx, &r, start)
 	}
-	if pending, ok := errors.AsType[cluster.Pending](err); ok {
+	if pending, ok := errors.AsType[cluster.NotReady](err); ok {
 		b.swept.AddAfter(ref, pendingPoll)
 		var wait gang.Input = gang.Preparing{Attempt: r.Attempt, Message: pending.Error()}
 		if cluster.DiskFull(b.cluster) {
@@ -62,7 +62,7 @@ func (b *binder) advance(ctx context.Context, r *gang.Record, step func(cluster.
 	if err == nil {
 		input, err = step(cluster.AttemptOf(r), members)
 	}
-	if refusals, ok := errors.AsType[cluster.Refusals](err); ok {
+	if refusals, ok := errors.AsType[cluster.StartFailures](err); ok {
 		input = refused(r, refusals)
 	} else if err != nil {
 		return *r, err
@@ -71,11 +71,11 @@ func (b *binder) advance(ctx context.Context, r *gang.Record, step func(cluster.
 }
 
 // refused undoes the start, unless the gang can do without the members.
-func refused(r *gang.Record, refusals cluster.Refusals) gang.Input {
+func refused(r *gang.Record, refusals cluster.StartFailures) gang.Input {
 	report := gang.Report{Attempt: r.Attempt}
 	for _, refusal := range refusals {
 		m := &r.Members[refusal.Rank]
-		if !m.Extra && !r.HandedOver() {
+		if !m.Extra && !r.FullyBound() {
 			return gang.StartFailed{Attempt: r.Attempt, Rank: refusal.Rank, Message: refusal.Why, Race: refusal.Race}
 		}
 		status := gang.Status{State: events.MemberFailed, Reason: events.ReasonStartFailed, Message: refusal.Why, EndedAt: time.Now().UTC()}

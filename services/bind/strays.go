@@ -37,7 +37,7 @@ func (b *binder) leaveRunning(ctx context.Context, a cluster.Attempt, members []
 	b.Log.Warn("leaving members running whose start the store has no record of", "attempt", a, "members", len(members))
 	b.swept.Add(a.Ref) // its gang may be able to take them in
 	if shared, ok := b.cluster.(cluster.Shared); ok {
-		if err := shared.TellStrays(ctx, a, members); err != nil {
+		if err := shared.ReportStrays(ctx, a, members); err != nil {
 			b.Log.Warn("their owner could not be told", "attempt", a, "error", err)
 		}
 	}
@@ -51,8 +51,8 @@ func (b *binder) takeIn(ctx context.Context, r gang.Record) (gang.Record, error)
 	if !ok {
 		return r, nil
 	}
-	if resume, found := shared.Ahead(&r); found {
+	if resume, found := shared.FindUnrecordedAttempt(&r); found {
 		return b.Store.Apply(ctx, r.Ref(), resume)
 	}
-	return r, shared.Mark(ctx, &r)
+	return r, shared.MarkRecoveredPods(ctx, &r)
 }

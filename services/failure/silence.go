@@ -81,7 +81,7 @@ func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
 	}
 	// Applying to every gang also finishes what an interrupted sweep left unannounced.
 	return j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
-		if !r.EverOn(cluster.Name) {
+		if !r.WasPlacedOn(cluster.Name) {
 			return nil
 		}
 		r, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name, OnlyIfStopping: !chosen})

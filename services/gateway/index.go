@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/store"
 )
@@ -52,14 +52,14 @@ type index struct {
 type site struct{ cluster, node string }
 
 type node struct {
-	placement.Node
+	model.Node
 	// key puts a-2 before a-10, and keeps a page's place as other nodes come and go.
 	key string
 }
 
 type seat struct {
 	gang     *row
-	requests gang.Resources
+	requests model.Resources
 }
 
 type row struct {
@@ -69,7 +69,7 @@ type row struct {
 	// text is what a search looks in.
 	text      string
 	holdsRoom bool
-	held      gang.Resources
+	held      model.Resources
 	sites     []site
 }
 
@@ -190,8 +190,8 @@ func (x *index) setGang(r gang.Record) {
 }
 
 func (x *index) book(g *row, r *gang.Record) {
-	g.held = gang.Resources{}
-	for _, rank := range r.Seated() {
+	g.held = model.Resources{}
+	for _, rank := range r.BookedRanks() {
 		m := &r.Members[rank]
 		at, requests := site{m.Cluster, m.Node}, r.Roles[m.Role].Needs.Requests
 		if seats := x.seats[at]; len(seats) == 0 || seats[len(seats)-1].gang != g {
@@ -204,7 +204,7 @@ func (x *index) book(g *row, r *gang.Record) {
 }
 
 // addAllocated adds what is booked on a node, other schedulers' Pods included.
-func (x *index) addAllocated(total gang.Resources, at site) {
+func (x *index) addAllocated(total model.Resources, at site) {
 	for _, s := range x.seats[at] {
 		total.Add(s.requests, 1)
 		total[pods]++

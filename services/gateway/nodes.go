@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/store"
@@ -59,8 +58,8 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest
 	return pager.Page, err
 }
 
-func (x *index) describeNode(cluster config.Cluster, n *placement.Node, brief bool) query.Node {
-	at, allocated := site{cluster.Name, n.Name}, gang.Resources{}
+func (x *index) describeNode(cluster config.Cluster, n *model.Node, brief bool) query.Node {
+	at, allocated := site{cluster.Name, n.Name}, model.Resources{}
 	x.addAllocated(allocated, at)
 	if _, limited := n.Allocatable[pods]; !limited {
 		delete(allocated, pods)
@@ -86,7 +85,7 @@ func (x *index) describeNode(cluster config.Cluster, n *placement.Node, brief bo
 }
 
 // rack goes by the label "rack" in a pool that names no topology.
-func rack(n *placement.Node, topology []string) string {
+func rack(n *model.Node, topology []string) string {
 	if len(topology) == 0 {
 		topology = []string{"rack"}
 	}

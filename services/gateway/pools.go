@@ -5,8 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
@@ -14,15 +13,15 @@ import (
 const standingPatience = 2 * time.Second
 
 // standings are by pool, for the native pools whose owners answer.
-func (g gateway) standings(ctx context.Context) map[string]placement.Standing {
+func (g gateway) standings(ctx context.Context) map[string]model.PoolStatus {
 	ctx, cancel := context.WithTimeout(ctx, standingPatience)
 	defer cancel()
-	standings := map[string]placement.Standing{}
+	standings := map[string]model.PoolStatus{}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	for _, pool := range g.Config.Pools {
 		asking.Go(func() {
-			if standing, err := query.PoolStanding.Ask(ctx, g.Bus.JetStream().Conn(), pool.Name, struct{}{}, 0); err == nil {
+			if standing, err := query.PoolStatus.Ask(ctx, g.Bus.JetStream().Conn(), pool.Name, struct{}{}, 0); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				standings[pool.Name] = standing
@@ -43,7 +42,7 @@ func (g gateway) pools(ctx context.Context, _ string, request query.PageRequest)
 				continue
 			}
 			pool := query.Pool{Name: settings.Name, Slurm: settings.Slurm != nil, Reservations: reservations(standings[settings.Name])}
-			allocatable, allocated := gang.Resources{}, gang.Resources{}
+			allocatable, allocated := model.Resources{}, model.Resources{}
 			for _, cluster := range clusters {
 				for _, n := range x.nodes[cluster] {
 					pool.Nodes++
@@ -61,10 +60,10 @@ func (g gateway) pools(ctx context.Context, _ string, request query.PageRequest)
 	return query.PageOf(pools, request), err
 }
 
-func reservations(standing placement.Standing) []query.Reservation {
+func reservations(standing model.PoolStatus) []query.Reservation {
 	views := []query.Reservation{}
 	for _, r := range standing.Reservations {
-		view := query.Reservation{Gang: r.Gang, Preempting: r.Claim, Due: orNull(r.Due)}
+		view := query.Reservation{Gang: r.Gang, Preempting: r.Nominated, Due: orNull(r.Due)}
 		for _, nodes := range r.Nodes {
 			view.Nodes += len(nodes)
 		}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/store"
@@ -12,7 +12,7 @@ import (
 
 type tally struct {
 	queued, running int
-	held            gang.Resources
+	held            model.Resources
 }
 
 // queues lists those in the configuration, and any other with a live gang.
@@ -20,7 +20,7 @@ func (g gateway) queues(ctx context.Context, queue string, request query.PageReq
 	tallies, total := map[string]*tally{}, map[string]float64{}
 	for _, settings := range g.Config.Queues {
 		if queue == store.AnyQueue || queue == settings.Name {
-			tallies[settings.Name] = &tally{held: gang.Resources{}}
+			tallies[settings.Name] = &tally{held: model.Resources{}}
 		}
 	}
 	err := g.index.withNodes(ctx, func(x *index) {
@@ -64,7 +64,7 @@ func (x *index) tally(queue string, tallies map[string]*tally) {
 		}
 		t := tallies[g.Queue]
 		if t == nil {
-			t = &tally{held: gang.Resources{}}
+			t = &tally{held: model.Resources{}}
 			tallies[g.Queue] = t
 		}
 		if g.holdsRoom {

@@ -68,7 +68,7 @@ func situation(r *gang.Record) string {
 		return "waits for bind to start its members on " + behind(r.Bound)
 	case r.State == events.StateBinding:
 		return fmt.Sprintf("%d of %d members are seen to have started%s", count(func(m gang.Member) bool { return m.Started }), len(r.Members), stuck)
-	case r.HandedOver() && r.JoinWait.Reason == events.ReasonStartFailed:
+	case r.FullyBound() && r.JoinWait.Reason == events.ReasonStartFailed:
 		return "it has started, but " + r.JoinWait.Message + "; that is tried again while the Pod exists"
 	case r.State == events.StateRunning && r.Adopted() && !r.Deadline.IsZero():
 		return fmt.Sprintf("%d of its %d needed members are running; it waits until %s for its workload to make more Pods, or to end",

@@ -19,12 +19,12 @@ import (
 func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 	r, err := o.read(ctx, ref)
 	// Until the bound event, which is a hint too, the start is bind's to report.
-	if err != nil || !r.HandedOver() && r.State != events.StateStopping {
+	if err != nil || !r.FullyBound() && r.State != events.StateStopping {
 		return err
 	}
 	// A record from an older copy of the store must not hear that its attempt's members are gone.
 	if o.shared != nil {
-		if resume, found := o.shared.Ahead(&r); found {
+		if resume, found := o.shared.FindUnrecordedAttempt(&r); found {
 			r, err = o.Store.Apply(ctx, ref, resume)
 		}
 		if err != nil {
@@ -46,7 +46,7 @@ func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 				Message: "it is unexpectedly missing in cluster " + m.Cluster,
 			}
 		}
-		if m.News(seen) {
+		if m.AdvancedBy(seen) {
 			changes = append(changes, gang.Change{Rank: h.Rank, Pod: h.Pod.UID, Status: seen})
 		}
 	}
@@ -102,7 +102,7 @@ func (o *observer) report(ctx context.Context, ref gang.Ref, attempt int, change
 	if len(changes) == 0 {
 		return nil
 	}
-	err := work.Reports.Send(ctx, o.Bus, ref.ID, work.Input[gang.Report]{Gang: ref, Input: gang.Report{Attempt: attempt, Changes: changes}})
+	err := work.Reports.Send(ctx, o.Bus, ref.ID, gang.Command[gang.Report]{Gang: ref, Input: gang.Report{Attempt: attempt, Changes: changes}})
 	if half := len(changes) / 2; half > 0 && errors.Is(err, nats.ErrMaxPayload) {
 		return errors.Join(o.report(ctx, ref, attempt, changes[:half]), o.report(ctx, ref, attempt, changes[half:]))
 	}

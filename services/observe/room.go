@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/store"
 )
@@ -144,7 +144,7 @@ func (o *observer) shardsOf(lists ...map[cluster.Attempt][]cluster.Handle) (shar
 }
 
 // firstRefusalEnd is nil, and so never ready, if no refusal is in force.
-func firstRefusalEnd(nodes []placement.Node) <-chan time.Time {
+func firstRefusalEnd(nodes []model.Node) <-chan time.Time {
 	var ends []time.Time
 	for i := range nodes {
 		for _, refusal := range nodes[i].Refusals {
@@ -175,7 +175,7 @@ func (o *observer) writeOccupants(ctx context.Context, shards []int, strays map[
 
 // writeInventory closes a node that has a stray, because no record books the stray's room.
 // A shared cluster counts those that are left running as occupants instead.
-func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, strays map[cluster.Attempt][]cluster.Handle) ([]placement.Node, error) {
+func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, strays map[cluster.Attempt][]cluster.Handle) ([]model.Node, error) {
 	closed := map[string]bool{}
 	for _, members := range strays {
 		for _, m := range members {

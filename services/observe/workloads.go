@@ -35,10 +35,10 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 		return err
 	}
 	// Its roster shrinks with each Binding. The end of the start is a hint, whichever way it goes.
-	if last.State == events.StateBinding && !last.HandedOver() {
+	if last.State == events.StateBinding && !last.FullyBound() {
 		return nil
 	}
-	reading := o.shared.Read(w, &last)
+	reading := o.shared.ReadWorkload(w, &last)
 	if err := o.reject(ctx, w, reading); err != nil {
 		return err
 	}
@@ -47,15 +47,15 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 	news := work.RosterNews{After: adoption.Gang.ID, Roster: roster}
 	if last.State != "" && !last.State.Final() {
 		if _, applies := gang.Apply(last, roster, time.Now()); !applies {
-			if last.HandedOver() && len(roster.Pods) > len(last.Adoption.Pending) { // one may have been refused
+			if last.FullyBound() && len(roster.Pods) > len(last.Adoption.Pending) { // one may have been refused
 				o.workloads.AddAfter(w, gang.RejoinPause)
 			}
 			return nil
 		}
 		news.After = ""
-	} else if !roster.Forms() {
+	} else if !roster.NeedsGang() {
 		return nil
-	} else if pause := time.Until(last.ReformsAt()); pause > 0 {
+	} else if pause := time.Until(last.NextGangAt()); pause > 0 {
 		o.workloads.AddAfter(w, pause)
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
@@ -45,13 +46,13 @@ type owner struct {
 	occupied map[shard][]string
 }
 
-func own(ctx context.Context, env *service.Env, pool string, settings placement.Settings) error {
+func own(ctx context.Context, env *service.Env, pool string, settings model.PoolSettings) error {
 	ctx, resign := context.WithCancelCause(ctx)
 	o := &owner{Env: env, pool: pool, resign: resign, engine: placement.New(settings), census: env.Telemetry.Census(ctx, pool), occupied: map[shard][]string{}}
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
-		Name: env.Name + "-" + pool, Stream: events.Stream, Fleeting: true, HandleAll: o.gangsChanged,
+		Name: env.Name + "-" + pool, Stream: events.Stream, Ephemeral: true, HandleAll: o.gangsChanged,
 		Subjects: bus.GangEvents(events.Waiting, events.Queued, events.Running, events.Members, events.Joining, events.Preempting,
 			events.Stopping, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
@@ -59,7 +60,7 @@ func own(ctx context.Context, env *service.Env, pool string, settings placement.
 				return err
 			}
 			others.Go(func() {
-				env.Keep(ctx, service.Answer(env, query.PoolWhy, pool, o.why), service.Answer(env, query.PoolStanding, pool, o.standing), env.Consume(bus.Consumer{
+				env.Keep(ctx, service.Answer(env, query.PoolWhy, pool, o.why), service.Answer(env, query.PoolStatus, pool, o.standing), env.Consume(bus.Consumer{
 					Name: env.Name + "-" + pool, Stream: bus.Work, Subjects: []string{work.NodesChanged.Subject(pool)},
 					HandleAll: o.nodesChanged,
 				}))
@@ -88,10 +89,10 @@ func (o *owner) load(ctx context.Context) (err error) {
 	})); err != nil {
 		return err
 	}
-	for _, claim := range plan.Claims {
+	for _, claim := range plan.Nominations {
 		o.engine.Restore(claim)
 	}
-	return o.preempt(ctx, o.engine.Claims())
+	return o.preempt(ctx, o.engine.Nominations())
 }
 
 // gangsChanged takes an event only as a hint to read the record, so neither
@@ -137,8 +138,8 @@ func (o *owner) why(_ context.Context, _, id string) (gang.Wait, error) {
 	return wait, nil
 }
 
-func (o *owner) standing(context.Context, string, struct{}) (placement.Standing, error) {
+func (o *owner) standing(context.Context, string, struct{}) (model.PoolStatus, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.engine.Standing(time.Now()), nil
+	return o.engine.Status(time.Now()), nil
 }

@@ -47,21 +47,21 @@ func (o *owner) round(ctx context.Context, change func(context.Context) error) e
 }
 
 func (o *owner) plan(decisions placement.Decisions, now time.Time) store.Plan {
-	plan := store.Plan{Claims: o.engine.Claims()}
+	plan := store.Plan{Nominations: o.engine.Nominations()}
 	for _, p := range decisions.Placed {
-		plan.Places = append(plan.Places, work.Input[gang.Place]{Gang: p.Gang, Input: p.Place})
+		plan.Places = append(plan.Places, gang.Command[gang.Place]{Gang: p.Gang, Input: p.Place})
 	}
-	for _, s := range decisions.Seated {
-		plan.Seats = append(plan.Seats, work.Input[gang.Seat]{Gang: s.Gang, Input: s.Seat})
+	for _, s := range decisions.Joined {
+		plan.Joiners = append(plan.Joiners, gang.Command[gang.PlaceJoiners]{Gang: s.Gang, Input: s.PlaceJoiners})
 	}
 	for _, ref := range decisions.Waiting {
 		wait, _ := o.engine.Explain(ref.ID, now)
-		plan.Waits = append(plan.Waits, work.Input[gang.Wait]{Gang: ref, Input: wait})
+		plan.Waits = append(plan.Waits, gang.Command[gang.Wait]{Gang: ref, Input: wait})
 	}
 	return plan
 }
 
-func (o *owner) preempt(ctx context.Context, preemptions []placement.Claim) error {
+func (o *owner) preempt(ctx context.Context, preemptions []placement.Nomination) error {
 	for _, p := range preemptions {
 		for victims := range slices.Chunk(p.Victims, victimsPerMessage) {
 			if err := work.Victims.Send(ctx, o.Bus, p.Gang.ID, victims); err != nil {
@@ -78,7 +78,7 @@ func (o *owner) apply(ctx context.Context, plan store.Plan) error {
 	for _, place := range plan.Places {
 		refs, inputs[place.Gang] = append(refs, place.Gang), place.Input
 	}
-	for _, seat := range plan.Seats {
+	for _, seat := range plan.Joiners {
 		refs, inputs[seat.Gang] = append(refs, seat.Gang), seat.Input
 	}
 	for _, wait := range plan.Waits {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/store"
@@ -22,7 +23,7 @@ type nodes struct {
 	// slurm is nil until it has been read.
 	slurm     []rest.Node
 	clusters  []string
-	inventory map[string][]placement.Node
+	inventory map[string][]model.Node
 	// usable is by the digest of some roles' needs, for as long as no node changes.
 	usable map[string]*usable
 
@@ -33,7 +34,7 @@ type nodes struct {
 
 // others is what other schedulers' Pods do to a node, of which Slurm knows nothing.
 type others struct {
-	Requests gang.Resources
+	Requests model.Resources
 	// Pinning are the Pods for which the kubelet would pin CPUs.
 	Pinning []string
 }
@@ -41,7 +42,7 @@ type others struct {
 func summarise(occupants store.Occupants) map[string]others {
 	byNode := map[string]others{}
 	for node, list := range occupants {
-		sum := others{Requests: gang.Resources{}}
+		sum := others{Requests: model.Resources{}}
 		for _, o := range list {
 			if sum.Requests.Add(o.Requests, 1); o.Pinning != "" {
 				sum.Pinning = append(sum.Pinning, o.Namespace+"/"+o.Pinning)
@@ -67,7 +68,7 @@ type usable struct {
 	obstacle gang.Wait
 }
 
-func (n *nodes) slurmName(node *placement.Node) string {
+func (n *nodes) slurmName(node *model.Node) string {
 	if name := node.Labels[n.label]; name != "" {
 		return name
 	}
@@ -75,8 +76,8 @@ func (n *nodes) slurmName(node *placement.Node) string {
 }
 
 // usableBy goes by the roles that have members.
-func (n *nodes) usableBy(roles []gang.Role) *usable {
-	var needs []gang.Needs
+func (n *nodes) usableBy(roles []model.Role) *usable {
+	var needs []model.Needs
 	for i := range roles {
 		if roles[i].Count > 0 {
 			needs = append(needs, roles[i].Needs)
@@ -89,15 +90,15 @@ func (n *nodes) usableBy(roles []gang.Role) *usable {
 	return n.usable[key]
 }
 
-func (n *nodes) judge(needs []gang.Needs) *usable {
+func (n *nodes) judge(needs []model.Needs) *usable {
 	u, slots, causes := &usable{slots: map[string]gang.Slot{}, causes: map[string]int{}}, map[string]gang.Slot{}, map[string]string{}
 	for _, need := range needs {
-		if obstacle := need.Obstacle(); obstacle.Reason != "" {
+		if obstacle := gang.Obstacle(&need); obstacle.Reason != "" {
 			u.obstacle = obstacle
 		}
 	}
 	for _, cluster := range slices.Backward(n.clusters) { // of two with one name, the first wins
-		for i, suits := range placement.Suit(needs, cluster, n.inventory[cluster]) {
+		for i, suits := range placement.FeasibleNodes(needs, cluster, n.inventory[cluster]) {
 			switch node := &n.inventory[cluster][i]; {
 			case suits && hasRoom(needs, node.Allocatable, n.othersOn(cluster, node.Name).Requests):
 				slots[n.slurmName(node)] = gang.Slot{Cluster: cluster, Node: node.Name}
@@ -122,7 +123,7 @@ func (n *nodes) judge(needs []gang.Needs) *usable {
 	return u
 }
 
-func hasRoom(needs []gang.Needs, allocatable, taken gang.Resources) bool {
+func hasRoom(needs []model.Needs, allocatable, taken model.Resources) bool {
 	for _, need := range needs {
 		for name, amount := range need.Requests {
 			if amount > allocatable[name]-taken[name] {
@@ -174,7 +175,7 @@ func (o *owner) readSlurmNodes(ctx context.Context) {
 func (o *owner) loadNodes(ctx context.Context) (err error) {
 	o.nodes = nodes{
 		label: o.settings.NodeLabel, clusters: o.Config.ClustersIn(o.pool), usable: map[string]*usable{},
-		inventory: map[string][]placement.Node{}, others: map[string]*[store.Shards]map[string]others{},
+		inventory: map[string][]model.Node{}, others: map[string]*[store.Shards]map[string]others{},
 	}
 	if o.nodes.notes, err = o.Store.NodeNotes(ctx, o.pool); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
@@ -40,7 +41,7 @@ func request(r *gang.Record) string {
 	return digest(struct {
 		Queue string
 		Nodes int
-		*gang.Placeholder
+		*model.Placeholder
 	}{r.Queue, r.Present(), r.Placeholder})
 }
 
@@ -84,7 +85,7 @@ func excluded(r *gang.Record, unusable []string) []string {
 }
 
 // holds reports whether a node of the job has room for a member of the role.
-func holds(p *gang.Placeholder, role *gang.Role) bool {
+func holds(p *model.Placeholder, role *model.Role) bool {
 	asks := role.Needs.Requests
-	return asks["cpu"] <= p.CPUs*1000 && asks["memory"] <= p.MemoryMiB<<20 && asks[gang.GPU] <= p.GPUs
+	return asks["cpu"] <= p.CPUs*1000 && asks["memory"] <= p.MemoryMiB<<20 && asks[model.GPU] <= p.GPUs
 }

@@ -31,7 +31,7 @@ func lineage(r *gang.Record) string {
 // keepForSuccessor follows the end of a gang whose workload is being made again.
 func (o *owner) keepForSuccessor(r *gang.Record) {
 	remade := []events.Reason{"", events.ReasonWithdrawn, events.ReasonMemberFailed, events.ReasonNotReplaced}
-	if r.Adoption.Recurs && slices.Contains(remade, r.Reason) {
+	if r.Adoption.WillBeRecreated && slices.Contains(remade, r.Reason) {
 		o.keep(r)
 		return
 	}
@@ -44,9 +44,9 @@ func (o *owner) keepForSuccessor(r *gang.Record) {
 
 // keepForNextPods follows a change to a gang. A Job whose Pods have all ended may make more.
 func (o *owner) keepForNextPods(before, now *gang.Record) {
-	ended := now.Attempt == before.Attempt && now.HandedOver() && !needsJob(now) ||
-		now.Attempt > before.Attempt && now.Restarts+now.Races == before.Restarts+before.Races
-	if ended && before.HandedOver() && needsJob(before) && now.Adoption.Phase == gang.PhaseOpen {
+	ended := now.Attempt == before.Attempt && now.FullyBound() && !needsJob(now) ||
+		now.Attempt > before.Attempt && now.Restarts+now.LostRaces == before.Restarts+before.LostRaces
+	if ended && before.FullyBound() && needsJob(before) && now.Adoption.Phase == gang.PhaseOpen {
 		o.keep(before)
 	}
 }
@@ -59,11 +59,11 @@ func (o *owner) keep(r *gang.Record) {
 
 // predecessor is a gang of the same lineage whose members are not yet gone.
 func (p *pass) predecessor(g *entry) *entry {
-	if !g.Adoption.Recurs {
+	if !g.Adoption.WillBeRecreated {
 		return nil
 	}
 	for _, other := range p.gangs {
-		if other != g && other.HoldsRoom() && other.Adoption.Recurs && lineage(&other.Record) == lineage(&g.Record) {
+		if other != g && other.HoldsRoom() && other.Adoption.WillBeRecreated && lineage(&other.Record) == lineage(&g.Record) {
 			return other
 		}
 	}
@@ -178,7 +178,7 @@ func (o *owner) leave(ctx context.Context) {
 	}
 	o.trouble = nil // it may be only that the term's end cut a call short
 	for _, g := range o.gangs {
-		if g.Allocation.Job != 0 && o.apply(ctx, g.Ref(), gang.Nothing{}) != nil {
+		if g.Allocation.Job != 0 && o.apply(ctx, g.Ref(), gang.NoChange{}) != nil {
 			return
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
@@ -40,7 +40,7 @@ func (o *owner) submitFor(ctx context.Context, queueName string, described rest.
 // listsAll reports whether a queue lists all that a job names. It may not, if the gang is older than the list.
 func listsAll(access config.SlurmAccess, described rest.Request) bool {
 	within := func(names string, listed []string) bool {
-		return !slices.ContainsFunc(gang.SlurmNames(names), func(name string) bool { return !slices.Contains(listed, name) })
+		return !slices.ContainsFunc(model.SlurmNames(names), func(name string) bool { return !slices.Contains(listed, name) })
 	}
 	return described.Partition != "" && within(described.Partition, access.Partitions) &&
 		within(described.QoS, access.QoS) && within(described.Reservation, access.Reservations)
@@ -68,5 +68,5 @@ func namesOrDefault(list string) []string {
 	if list == "" {
 		return []string{""}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(gang.SlurmNames(list))))
+	return slices.Compact(slices.Sorted(slices.Values(model.SlurmNames(list))))
 }

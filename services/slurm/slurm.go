@@ -107,7 +107,7 @@ func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 	var others sync.WaitGroup
 	defer others.Wait()
 	resign(env.Bus.Consume(ctx, bus.Consumer{
-		Name: env.Name + "-" + o.pool, Stream: events.Stream, Fleeting: true, Handle: o.gangChanged,
+		Name: env.Name + "-" + o.pool, Stream: events.Stream, Ephemeral: true, Handle: o.gangChanged,
 		Subjects: bus.GangEvents(events.Waiting, events.Queued, events.Bound, events.Members, events.Joining, events.Preempting,
 			events.Stopping, events.Requeued, events.Succeeded, events.Failed, events.Cancelled),
 		Started: func(ctx context.Context) error {
@@ -206,7 +206,7 @@ func (o *owner) load(ctx context.Context) error {
 func (o *owner) catchUp(ctx context.Context) error {
 	gangs, nodes := o.inbox.take()
 	for ref := range gangs {
-		if err := o.apply(ctx, ref, gang.Nothing{}); err != nil {
+		if err := o.apply(ctx, ref, gang.NoChange{}); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
@@ -54,7 +55,7 @@ func Replay(jobs []Job, pool Pool, progress func(started, of int)) (Result, erro
 		switch {
 		case job.Size <= 0 || job.Run <= 0 || job.Submit < 0:
 			result.Empty++
-		case job.Size > min(pool.Nodes, gang.MaxSize)*pool.PerNode:
+		case job.Size > min(pool.Nodes, model.MaxSize)*pool.PerNode:
 			result.TooLarge++
 		default:
 			if job.Limit > 0 && job.Run > job.Limit {
@@ -72,10 +73,10 @@ func Replay(jobs []Job, pool Pool, progress func(started, of int)) (Result, erro
 }
 
 func replay(runs []Run, pool Pool, progress func(started, of int)) error {
-	engine := placement.New(placement.Settings{BackfillInOrder: pool.BackfillInOrder})
-	nodes, each := make([]placement.Node, pool.Nodes), gang.Resources{resource: int64(pool.PerNode)}
+	engine := placement.New(model.PoolSettings{BackfillInOrder: pool.BackfillInOrder})
+	nodes, each := make([]model.Node, pool.Nodes), model.Resources{resource: int64(pool.PerNode)}
 	for i := range nodes {
-		nodes[i] = placement.Node{Name: strconv.Itoa(i), Ready: true, Allocatable: each}
+		nodes[i] = model.Node{Name: strconv.Itoa(i), Ready: true, Allocatable: each}
 	}
 	engine.SetNodes("trace", nodes)
 
@@ -114,7 +115,7 @@ func record(i int, job Job, perNode int) *gang.Record {
 	r := &gang.Record{ID: strconv.Itoa(i), Arrivals: []uint64{uint64(i)}, State: events.StateQueued, Attempt: 1}
 	add := func(count, size int) {
 		if count > 0 && size > 0 {
-			r.Roles = append(r.Roles, gang.Role{Count: count, Min: count, TimeLimit: job.Limit, Needs: gang.Needs{Requests: gang.Resources{resource: int64(size)}}})
+			r.Roles = append(r.Roles, model.Role{Count: count, Min: count, TimeLimit: job.Limit, Needs: model.Needs{Requests: model.Resources{resource: int64(size)}}})
 		}
 	}
 	add(job.Size/perNode, perNode)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
@@ -66,16 +67,16 @@ func (c *Cluster) podGroup(pod *corev1.Pod) *schedulingv1beta1.PodGroup {
 }
 
 // ReadClaims gives a role's first member a role of its own, if it is to ask for a resource claim that they all share.
-func (c *Cluster) ReadClaims(r *gang.Record) (roles []gang.Role, err error) {
+func (c *Cluster) ReadClaims(r *gang.Record) (roles []model.Role, err error) {
 	var pods []*corev1.Pod
 	for i, role := range r.Roles {
-		var template gang.Template
+		var template model.Template
 		if err := json.Unmarshal(role.Template, &template); err != nil {
 			return nil, err
 		}
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: r.Name, Labels: template.Labels}, Spec: template.Spec}
 		unsupported := role.Needs.Unsupported
-		role.Needs, role.Groups, role.Labels = gang.NeedsOf(pod), nil, template.Labels
+		role.Needs, role.Groups, role.Labels = model.NeedsOf(pod), nil, template.Labels
 		if role.Needs.Unsupported = unsupported; role.Needs.Claims {
 			role.Needs.Cluster = c.name
 		}

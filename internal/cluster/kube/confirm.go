@@ -13,8 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
@@ -28,14 +27,14 @@ func (c *Cluster) confirm(ctx context.Context, a cluster.Attempt, members []clus
 	for _, m := range members {
 		byNode[m.Node] = append(byNode[m.Node], m)
 	}
-	var refusals cluster.Refusals
+	var refusals cluster.StartFailures
 	for _, name := range slices.Sorted(maps.Keys(byNode)) {
 		why, err := c.confirmRoom(ctx, a, name, byNode[name])
 		if err != nil {
 			return err
 		}
 		for i := 0; i < len(byNode[name]) && why != ""; i++ {
-			refusals = append(refusals, cluster.Refusal{Rank: byNode[name][i].Rank, Why: why, Race: true})
+			refusals = append(refusals, cluster.StartFailure{Rank: byNode[name][i].Rank, Why: why, Race: true})
 		}
 	}
 	if len(refusals) > 0 {
@@ -47,7 +46,7 @@ func (c *Cluster) confirm(ctx context.Context, a cluster.Attempt, members []clus
 // confirmRoom says why a node cannot take its members. The cache may be behind the
 // one that the placement came from, so only the API server can say no.
 func (c *Cluster) confirmRoom(ctx context.Context, a cluster.Attempt, name string, members []cluster.Member) (string, error) {
-	refusing := placement.Node{Refusals: c.refusals.on(name, time.Now())}
+	refusing := model.Node{Refusals: c.refusals.on(name, time.Now())}
 	for _, m := range members {
 		if r := refusing.Refusal(&m.Role().Needs); r != nil {
 			return "its node's kubelet has just refused such a Pod, with " + r.Reason, nil
@@ -72,7 +71,7 @@ func lack(a cluster.Attempt, node *corev1.Node, pods []*corev1.Pod, members []cl
 	if node == nil || !nodeOf(node).Ready {
 		return "its node is gone, or not ready"
 	}
-	wanted, left := gang.Resources{}, gang.ResourcesOf(node.Status.Allocatable)
+	wanted, left := model.Resources{}, model.ResourcesOf(node.Status.Allocatable)
 	for _, m := range members {
 		wanted.Add(m.Role().Needs.Requests, 1)
 	}
@@ -82,8 +81,8 @@ func lack(a cluster.Attempt, node *corev1.Node, pods []*corev1.Pod, members []cl
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[name] > left[name] && !gang.IsDevice(name) { // the allocator checks those
-			return fmt.Sprintf("its node has %s %s left, and %s is needed", gang.Quantity(name, max(left[name], 0)), name, gang.Quantity(name, wanted[name]))
+		if wanted[name] > left[name] && !model.IsDevice(name) { // the allocator checks those
+			return fmt.Sprintf("its node has %s %s left, and %s is needed", model.Quantity(name, max(left[name], 0)), name, model.Quantity(name, wanted[name]))
 		}
 	}
 	return ""
@@ -104,7 +103,7 @@ func (a afresh) Object(key workload.Key) *unstructured.Unstructured {
 }
 
 // ReadClaims does nothing, since claims have no bearing on what the workload is.
-func (afresh) ReadClaims([]*corev1.Pod, []gang.Role) {}
+func (afresh) ReadClaims([]*corev1.Pod, []model.Role) {}
 
 // confirmWorkload refuses members whose workload has changed so that they must not be bound.
 //
@@ -127,15 +126,15 @@ func (c *Cluster) confirmWorkload(ctx context.Context, members []cluster.Member)
 	}
 	reader.Objects = fresh
 	now := reader.Read(*r.Workload).Roster
-	if !now.Phase.Over() && !r.HandedOver() && now.Min > r.Adoption.Min {
+	if !now.Phase.Over() && !r.FullyBound() && now.Min > r.Adoption.Min {
 		now.Cause = fmt.Sprintf("its minimum has risen to %d", now.Min)
 	}
 	if now.Cause == "" {
 		return nil
 	}
-	var refusals cluster.Refusals
+	var refusals cluster.StartFailures
 	for _, m := range members {
-		refusals = append(refusals, cluster.Refusal{Rank: m.Rank, Why: now.Cause, Race: true})
+		refusals = append(refusals, cluster.StartFailure{Rank: m.Rank, Why: now.Cause, Race: true})
 	}
 	return refusals
 }

@@ -34,7 +34,7 @@ func (c *Cluster) reserveDevices(ctx context.Context, a cluster.Attempt, claiman
 		return nil
 	}
 	// Claims may still be coming from their templates, and the list below is costly.
-	if _, err := c.reservations(claimants, c.resourceClaims.Get); errors.As(err, new(cluster.Pending)) {
+	if _, err := c.reservations(claimants, c.resourceClaims.Get); errors.As(err, new(cluster.NotReady)) {
 		return err
 	}
 	c.allocating.Lock()
@@ -79,7 +79,7 @@ func (c *Cluster) reservations(claimants []claimant, find func(namespace, name s
 		for _, use := range c.claims.DevicesOf(m.pod) {
 			claim := find(m.pod.Namespace, use.Name)
 			if err := use.Usable(m.pod, claim); err != nil {
-				return nil, cluster.Pending(err.Error())
+				return nil, cluster.NotReady(err.Error())
 			}
 			r := byClaim[claim]
 			if r == nil {
@@ -90,7 +90,7 @@ func (c *Cluster) reservations(claimants []claimant, find func(namespace, name s
 				r.consumers = append(r.consumers, use.Consumer)
 			}
 			if len(r.consumers) > resourcev1.ResourceClaimReservedForMaxSize {
-				return nil, cluster.Refusals{{Rank: m.Rank, Why: fmt.Sprintf("more than %d Pods share the resource claim %s; list it in their PodGroup's resourceClaims",
+				return nil, cluster.StartFailures{{Rank: m.Rank, Why: fmt.Sprintf("more than %d Pods share the resource claim %s; list it in their PodGroup's resourceClaims",
 					resourcev1.ResourceClaimReservedForMaxSize, claim.Name)}}
 			}
 		}
@@ -114,9 +114,9 @@ func allocate(ledger *claims.Ledger, reservations []*reservation) error {
 		last := byNode[node][len(wanted)-1] // an extra, if any is
 		allocations, err := ledger.Allocate(last.users[0].node, wanted...)
 		if err != nil { // a claim that is itself at fault would not have been placed
-			return cluster.Refusals{{Rank: last.users[0].Rank, Why: err.Error(), Race: true}}
+			return cluster.StartFailures{{Rank: last.users[0].Rank, Why: err.Error(), Race: true}}
 		} else if allocations == nil {
-			return cluster.Refusals{{Rank: last.users[0].Rank, Why: "too few devices are free there for its resource claim " + last.Name, Race: true}}
+			return cluster.StartFailures{{Rank: last.users[0].Rank, Why: "too few devices are free there for its resource claim " + last.Name, Race: true}}
 		}
 		for i, r := range byNode[node] {
 			r.allocation = &allocations[i]
@@ -125,7 +125,7 @@ func allocate(ledger *claims.Ledger, reservations []*reservation) error {
 	for _, r := range reservations {
 		for _, m := range r.users {
 			if !claims.Reaches(m.node, cmp.Or(r.allocation, r.Status.Allocation).NodeSelector) {
-				return cluster.Refusals{{Rank: m.Rank, Why: "the devices of its resource claim " + r.Name + " are out of the node's reach", Race: true}}
+				return cluster.StartFailures{{Rank: m.Rank, Why: "the devices of its resource claim " + r.Name + " are out of the node's reach", Race: true}}
 			}
 		}
 	}

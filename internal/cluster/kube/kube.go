@@ -159,8 +159,8 @@ func (c *Cluster) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// Reach waits for the caches to fill, for as long as the API server answers.
-func (c *Cluster) Reach(ctx context.Context) error {
+// Ping waits for the caches to fill, for as long as the API server answers.
+func (c *Cluster) Ping(ctx context.Context) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second/4) {
 		err := c.ready(ctx)
 		for _, i := range c.informers() {

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // What Muster creates has these labels. A Binding's labels are dropped, so on a
@@ -57,7 +57,7 @@ func (c *Cluster) marks(a cluster.Attempt, m cluster.Member) map[string]string {
 		marks[annotationPodUID], marks[annotationWorkloadUID], marks[annotationSize] = m.Pod.UID, r.Workload.UID, strconv.Itoa(r.Needed)
 	}
 	if id := r.SlurmJobID(); id != "" {
-		marks[gang.SlurmJobAnnotation] = id
+		marks[model.SlurmJobAnnotation] = id
 	}
 	return marks
 }

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // annotationIngress names the Ingress that leads to a Service, and goes with it.
@@ -50,7 +50,7 @@ func (c *Cluster) network(a cluster.Attempt, m cluster.Member, pod *corev1.Pod) 
 		return s
 	}
 	for _, s := range m.Template.Services {
-		add(strings.ReplaceAll(s.Name, gang.JobIDPlaceholder, m.JobID()), corev1.ServiceTypeNodePort, s.Headless, s.Ports)
+		add(strings.ReplaceAll(s.Name, model.JobIDPlaceholder, m.JobID()), corev1.ServiceTypeNodePort, s.Headless, s.Ports)
 	}
 	for i, wanted := range m.Template.Ingress {
 		service := add("", corev1.ServiceTypeClusterIP, !wanted.UseClusterIP, wanted.Ports)
@@ -78,7 +78,7 @@ func servicePorts(spec *corev1.PodSpec, numbers []int32) (ports []corev1.Service
 	return ports
 }
 
-func (c *Cluster) ingressSpec(a cluster.Attempt, m cluster.Member, wanted gang.Ingress, service *corev1.Service) (spec networkingv1.IngressSpec) {
+func (c *Cluster) ingressSpec(a cluster.Attempt, m cluster.Member, wanted model.Ingress, service *corev1.Service) (spec networkingv1.IngressSpec) {
 	settings, first := c.settings.Ingress, cluster.Attempt{Ref: a.Ref, Number: 1}
 	if settings.ClassName != "" {
 		spec.IngressClassName = &settings.ClassName

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Armada's names.
@@ -60,7 +61,7 @@ func (c *Cluster) newPod(a cluster.Attempt, m cluster.Member, class string) *cor
 	filled := func(template, ours map[string]string) map[string]string {
 		all := make(map[string]string, len(template)+len(ours))
 		for key, value := range template {
-			all[key] = strings.ReplaceAll(value, gang.JobIDPlaceholder, m.JobID())
+			all[key] = strings.ReplaceAll(value, model.JobIDPlaceholder, m.JobID())
 		}
 		maps.Copy(all, ours)
 		return all

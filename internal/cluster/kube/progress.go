@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -34,7 +35,7 @@ type advance struct {
 }
 
 func newProgress() *progress {
-	return &progress{pods: lru.New(2 * gang.MaxSize), eventsRead: lru.New(1 << 10)}
+	return &progress{pods: lru.New(2 * model.MaxSize), eventsRead: lru.New(1 << 10)}
 }
 
 func (p *progress) note(pod *corev1.Pod, now time.Time) {

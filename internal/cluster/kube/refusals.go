@@ -14,8 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // A node is avoided for firstAvoidance, which outlasts a Job's first pause before a
@@ -40,9 +39,9 @@ func rejected(pod *corev1.Pod) bool {
 
 // refusalOf says which members the kubelet would refuse as it did this Pod. It covers no
 // more than the reason shows, so that one team's Pod does not close a node to the others.
-func refusalOf(pod *corev1.Pod) placement.Refusal {
-	needs, r := gang.NeedsOf(pod), placement.Refusal{Reason: pod.Status.Reason}
-	devices := gang.Resources{}
+func refusalOf(pod *corev1.Pod) model.Refusal {
+	needs, r := model.NeedsOf(pod), model.Refusal{Reason: pod.Status.Reason}
+	devices := model.Resources{}
 	for name := range needs.Requests {
 		if strings.Contains(name, "/") {
 			devices[name] = 1
@@ -51,7 +50,7 @@ func refusalOf(pod *corev1.Pod) placement.Refusal {
 	lacking, outOf := strings.CutPrefix(r.Reason, "OutOf")
 	switch {
 	case outOf:
-		r.Requests = gang.Resources{lacking: needs.Requests[lacking]}
+		r.Requests = model.Resources{lacking: needs.Requests[lacking]}
 	case r.Reason == "UnexpectedAdmissionError" && len(devices) > 0:
 		r.Requests = devices
 	case r.Reason == "Evicted" || r.Reason == "NodeShutdown":
@@ -70,7 +69,7 @@ type refusals struct {
 }
 
 type rejection struct {
-	placement.Refusal
+	model.Refusal
 	at time.Time
 }
 
@@ -96,7 +95,7 @@ func (r *refusals) note(pod *corev1.Pod, now time.Time) {
 }
 
 // on lists those of a node's that placement must know of, and forgets the old ones.
-func (r *refusals) on(node string, now time.Time) (list []placement.Refusal) {
+func (r *refusals) on(node string, now time.Time) (list []model.Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.byNode[node], func(_ types.UID, old rejection) bool { return now.Sub(old.at) > refusalsKept })
@@ -104,7 +103,7 @@ func (r *refusals) on(node string, now time.Time) (list []placement.Refusal) {
 		delete(r.byNode, node)
 		return nil
 	}
-	latest, pauses := map[string]placement.Refusal{}, map[string]time.Duration{}
+	latest, pauses := map[string]model.Refusal{}, map[string]time.Duration{}
 	for _, next := range slices.SortedFunc(maps.Values(r.byNode[node]), func(a, b rejection) int {
 		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Reason, b.Reason))
 	}) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 func refusedPod(t *testing.T, uid int, reason, spec string) *corev1.Pod {
@@ -36,11 +36,11 @@ func TestANodeIsAvoidedForAGrowingTime(t *testing.T) {
 }
 
 func TestARefusalCoversOnlyMembersLikeTheRefusedOne(t *testing.T) {
-	members := []gang.Needs{
-		{Requests: gang.Resources{"cpu": 2000, gang.GPU: 4}, Features: []string{"sysctl net.core.somaxconn"}},
-		{Requests: gang.Resources{"cpu": 2000, gang.GPU: 4}},
-		{Requests: gang.Resources{"cpu": 1000, gang.GPU: 1}},
-		{Requests: gang.Resources{"cpu": 8000}},
+	members := []model.Needs{
+		{Requests: model.Resources{"cpu": 2000, model.GPU: 4}, Features: []string{"sysctl net.core.somaxconn"}},
+		{Requests: model.Resources{"cpu": 2000, model.GPU: 4}},
+		{Requests: model.Resources{"cpu": 1000, model.GPU: 1}},
+		{Requests: model.Resources{"cpu": 8000}},
 	}
 	for reason, want := range map[string][]bool{
 		"SysctlForbidden":          {true, false, false, false},

@@ -16,8 +16,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 func byName[T object](a, b T) int {
@@ -25,7 +24,7 @@ func byName[T object](a, b T) int {
 }
 
 // Nodes are in the order of their names.
-func (c *Cluster) Nodes(context.Context) (nodes []placement.Node, err error) {
+func (c *Cluster) Nodes(context.Context) (nodes []model.Node, err error) {
 	devices, counted := c.claims.Capacity()
 	c.counted.Store(&counted)
 	for _, n := range slices.SortedFunc(slices.Values(c.nodes.All()), byName) {
@@ -37,11 +36,11 @@ func (c *Cluster) Nodes(context.Context) (nodes []placement.Node, err error) {
 	return nodes, nil
 }
 
-func nodeOf(n *corev1.Node) placement.Node {
+func nodeOf(n *corev1.Node) model.Node {
 	ready := readiness(n)
-	return placement.Node{
+	return model.Node{
 		Name: n.Name, Ready: n.DeletionTimestamp == nil && (ready == nil || ready.Status == corev1.ConditionTrue),
-		Cordoned: n.Spec.Unschedulable, Labels: n.Labels, Allocatable: gang.ResourcesOf(n.Status.Allocatable),
+		Cordoned: n.Spec.Unschedulable, Labels: n.Labels, Allocatable: model.ResourcesOf(n.Status.Allocatable),
 		// A cordon has a taint too, and is the plainer reason.
 		Taints: slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable }),
 	}
@@ -55,14 +54,14 @@ func readiness(n *corev1.Node) *corev1.NodeCondition {
 }
 
 // Occupants counts Pods that are being deleted, until they are gone.
-func (c *Cluster) Occupants(match func(node string) bool, strays map[cluster.Attempt][]cluster.Handle) map[string][]placement.Occupant {
+func (c *Cluster) Occupants(match func(node string) bool, strays map[cluster.Attempt][]cluster.Handle) map[string][]model.Occupant {
 	unbooked := map[*corev1.Pod]bool{}
 	for a, members := range strays {
 		for _, h := range members {
 			unbooked[c.cached(a, h)] = true
 		}
 	}
-	occupants := map[string][]placement.Occupant{}
+	occupants := map[string][]model.Occupant{}
 	for _, node := range c.pods.GetIndexer().ListIndexFuncValues(byNode) {
 		if !match(node) {
 			continue
@@ -77,7 +76,7 @@ func (c *Cluster) Occupants(match func(node string) bool, strays map[cluster.Att
 		}
 	}
 	for node, devices := range c.claims.Taken(slices.DeleteFunc(c.resourceClaims.All(), c.takesNoRoom), match, c.bookedOn) {
-		occupants[node] = append(occupants[node], placement.Occupant{Requests: devices})
+		occupants[node] = append(occupants[node], model.Occupant{Requests: devices})
 	}
 	return occupants
 }
@@ -93,8 +92,8 @@ func (c *Cluster) takesNoRoom(claim *resourcev1.ResourceClaim) bool {
 }
 
 // bookedOn is what the slots of a node's live members hold.
-func (c *Cluster) bookedOn(node string) gang.Resources {
-	sum := gang.Resources{}
+func (c *Cluster) bookedOn(node string) model.Resources {
+	sum := model.Resources{}
 	for _, pod := range c.pods.by(byNode, node) {
 		if _, _, ok := c.member(pod); ok && !finished(pod) {
 			sum.Add(booked(pod), 1)
@@ -103,14 +102,14 @@ func (c *Cluster) bookedOn(node string) gang.Resources {
 	return sum
 }
 
-func booked(pod *corev1.Pod) (slot gang.Resources) {
+func booked(pod *corev1.Pod) (slot model.Resources) {
 	_ = json.Unmarshal([]byte(pod.Annotations[annotationBooked]), &slot) // if it was spoilt, the Pod counts twice, which is safe
 	return slot
 }
 
 // occupant is what a Pod takes that no record books, or nil. A member may take more
 // than its slot, if admission added a sidecar or it has been resized.
-func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
+func (c *Cluster) occupant(pod *corev1.Pod) *model.Occupant {
 	if pod == nil || pod.Spec.NodeName == "" || finished(pod) {
 		return nil
 	}
@@ -122,31 +121,31 @@ func (c *Cluster) occupant(pod *corev1.Pod) *placement.Occupant {
 	if maps.DeleteFunc(requests, func(_ string, excess int64) bool { return excess <= 0 }); len(requests) == 0 {
 		return nil
 	}
-	return &placement.Occupant{Requests: requests}
+	return &model.Occupant{Requests: requests}
 }
 
 // whole is the occupant that stands for a Pod which no record books.
-func (c *Cluster) whole(pod *corev1.Pod, requests gang.Resources) placement.Occupant {
-	needs := gang.NeedsOf(pod)
-	o := placement.Occupant{
-		Namespace: pod.Namespace, Labels: pod.Labels, Requests: gang.Resources{string(corev1.ResourcePods): 1},
+func (c *Cluster) whole(pod *corev1.Pod, requests model.Resources) model.Occupant {
+	needs := model.NeedsOf(pod)
+	o := model.Occupant{
+		Namespace: pod.Namespace, Labels: pod.Labels, Requests: model.Resources{string(corev1.ResourcePods): 1},
 		HostPorts: needs.HostPorts, AntiAffinity: needs.AntiAffinity,
 	}
 	o.Requests.Add(requests, 1)
-	if c.slurm && gang.PinnedCPUs(&pod.Spec) > 0 {
+	if c.slurm && model.PinnedCPUs(&pod.Spec) > 0 {
 		o.Pinning = pod.Name
 	}
 	return o
 }
 
-func usage(pod *corev1.Pod) gang.Resources {
-	return gang.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+func usage(pod *corev1.Pod) model.Resources {
+	return model.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 }
 
 // Budgets are in the order of their names.
-func (c *Cluster) Budgets() (budgets []placement.Budget) {
+func (c *Cluster) Budgets() (budgets []model.Budget) {
 	for _, b := range slices.SortedFunc(slices.Values(c.budgets.All()), byName) {
-		budgets = append(budgets, placement.Budget{Namespace: b.Namespace, Selector: b.Spec.Selector, Allowed: int(b.Status.DisruptionsAllowed)})
+		budgets = append(budgets, model.Budget{Namespace: b.Namespace, Selector: b.Spec.Selector, Allowed: int(b.Status.DisruptionsAllowed)})
 	}
 	return budgets
 }

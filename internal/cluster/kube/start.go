@@ -83,7 +83,7 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 	// Pods that join a gang have had no Prepare.
 	joining := slices.DeleteFunc(slices.Clone(members), func(m cluster.Member) bool {
 		pod := c.cached(a, m.Handle)
-		return !m.Record.HandedOver() || pod != nil && pod.Spec.NodeName != ""
+		return !m.Record.FullyBound() || pod != nil && pod.Spec.NodeName != ""
 	})
 	if err := c.confirm(ctx, a, joining); err != nil {
 		return err
@@ -92,8 +92,8 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 	var pending error
 	for _, m := range joining {
 		err := c.meetClaims(ctx, a, []cluster.Member{m})
-		if waits := errors.As(err, new(cluster.Pending)); waits && time.Since(m.Record.JoinedAt) > m.Record.StartTimeout {
-			err = cluster.Refusals{{Rank: m.Rank, Why: err.Error()}}
+		if waits := errors.As(err, new(cluster.NotReady)); waits && time.Since(m.Record.JoinedAt) > m.Record.StartTimeout {
+			err = cluster.StartFailures{{Rank: m.Rank, Why: err.Error()}}
 		} else if waits {
 			pending, members = err, slices.DeleteFunc(slices.Clone(members), func(other cluster.Member) bool { return other.Rank == m.Rank })
 			continue
@@ -137,7 +137,7 @@ func (c *Cluster) bindable(a cluster.Attempt, m cluster.Member, pod *corev1.Pod)
 	switch {
 	case pod != nil && pod.Spec.NodeName == m.Node && c.memberOf(a, pod):
 		return nil
-	case pod != nil && pod.Spec.NodeName == m.Node && adopted && m.Record.HandedOver():
+	case pod != nil && pod.Spec.NodeName == m.Node && adopted && m.Record.FullyBound():
 		return nil // it has been taken in, and the cache may not have its new marks
 	case pod == nil || pod.DeletionTimestamp != nil:
 		return refusal{errors.New("its " + missing), adopted}
@@ -152,9 +152,9 @@ func (c *Cluster) bindable(a cluster.Attempt, m cluster.Member, pod *corev1.Pod)
 // withdrawRefused stops each member that err refuses, and that its gang goes on without.
 // Nothing else would delete what was made for it, or release its claims.
 func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, members []cluster.Member, err error) error {
-	refusals, _ := errors.AsType[cluster.Refusals](err)
+	refusals, _ := errors.AsType[cluster.StartFailures](err)
 	for _, refused := range refusals {
-		if m := members[slices.IndexFunc(members, func(m cluster.Member) bool { return m.Rank == refused.Rank })]; m.Extra || m.Record.HandedOver() {
+		if m := members[slices.IndexFunc(members, func(m cluster.Member) bool { return m.Rank == refused.Rank })]; m.Extra || m.Record.FullyBound() {
 			m.Prepared = false // if its Pod is on a node, this start did not put it there
 			if _, err := c.Stop(ctx, a, []cluster.Handle{m.Handle}); err != nil {
 				return err
@@ -168,7 +168,7 @@ func (c *Cluster) withdrawRefused(ctx context.Context, a cluster.Attempt, member
 // it begins no more calls.
 func (c *Cluster) eachMember(ctx context.Context, members []cluster.Member, call func(cluster.Member) error) error {
 	var mu sync.Mutex
-	var refusals cluster.Refusals
+	var refusals cluster.StartFailures
 	var undone atomic.Bool
 	err := c.writers.each(ctx, len(members), func(i int) error {
 		m := members[i]
@@ -177,7 +177,7 @@ func (c *Cluster) eachMember(ctx context.Context, members []cluster.Member, call
 		}
 		err := call(m)
 		refused, ok := errors.AsType[refusal](err)
-		if err != nil && (!ok || !m.Extra && !m.Record.HandedOver()) {
+		if err != nil && (!ok || !m.Extra && !m.Record.FullyBound()) {
 			undone.Store(true)
 		}
 		if !ok {
@@ -185,11 +185,11 @@ func (c *Cluster) eachMember(ctx context.Context, members []cluster.Member, call
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		refusals = append(refusals, cluster.Refusal{Rank: m.Rank, Why: refused.Error(), Race: refused.race})
+		refusals = append(refusals, cluster.StartFailure{Rank: m.Rank, Why: refused.Error(), Race: refused.race})
 		return nil
 	})
 	if len(refusals) > 0 {
-		slices.SortFunc(refusals, func(a, b cluster.Refusal) int { return cmp.Compare(a.Rank, b.Rank) })
+		slices.SortFunc(refusals, func(a, b cluster.StartFailure) int { return cmp.Compare(a.Rank, b.Rank) })
 		return refusals
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -82,19 +83,19 @@ func TestOccupant(t *testing.T) {
 		return spec + "metadata: {uid: u, annotations: {muster.dev/attempt: q.01MAPSQ9WBZFT0YSGN00010000.1, muster.dev/rank: '0', " +
 			"muster.dev/installation: " + installation + ", muster.dev/pod-uid: " + uid + ", muster.dev/booked: '{\"cpu\": " + booked + "}'}}"
 	}
-	whole := gang.Resources{"cpu": 2000, "pods": 1}
+	whole := model.Resources{"cpu": 2000, "pods": 1}
 	for name, test := range map[string]struct {
 		pod  string
-		want gang.Resources
+		want model.Resources
 	}{
 		"another scheduler's":     {spec, whole},
 		"finished":                {spec + "status: {phase: Failed}", nil},
 		"a member":                {member("ours", "u", "2000"), nil},
-		"a member that has grown": {member("ours", "u", "500"), gang.Resources{"cpu": 1500}},
+		"a member that has grown": {member("ours", "u", "500"), model.Resources{"cpu": 1500}},
 		"a copy of a member":      {member("ours", "other", "2000"), whole},
 		"another installation's":  {member("theirs", "u", "2000"), whole},
 	} {
-		var got gang.Resources
+		var got model.Resources
 		if o := offline(t).occupant(parse[corev1.Pod](t, test.pod)); o != nil {
 			got = o.Requests
 		}

@@ -128,8 +128,8 @@ func (c *Cluster) deleteUnbound(ctx context.Context, pod *corev1.Pod) error {
 	return c.delete(ctx, "pods", pod, nil)
 }
 
-// DeleteJob leaves an Event that says why, since the Job's own status goes with it.
-func (c *Cluster) DeleteJob(ctx context.Context, r *gang.Record) error {
+// DeleteWorkload leaves an Event that says why, since the Job's own status goes with it.
+func (c *Cluster) DeleteWorkload(ctx context.Context, r *gang.Record) error {
 	w := r.Workload
 	job := corev1.ObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, UID: types.UID(w.UID)}
 	_ = c.event(ctx, job, r.ID, warning(reasonFailed, "deleted, because its allocation has ended: %s", r.Message)) // it goes even if this fails

@@ -53,7 +53,7 @@ func whyWaiting(reading *workload.Reading, r *gang.Record) statement {
 		return warning(reasonInvalid, "%s", strings.Join(faults, "; "))
 	case reading.Roster.Phase.Over():
 		return warning(reasonWaiting, "%s", reading.Roster.Cause)
-	case r.State.Final() && time.Now().Before(r.ReformsAt()):
+	case r.State.Final() && time.Now().Before(r.NextGangAt()):
 		return outcome(r)
 	case r.State == events.StateWaiting && r.Adoption.Obstacle != "":
 		return warning(reasonWaiting, "gang %s: %s", name, r.Message)
@@ -61,7 +61,7 @@ func whyWaiting(reading *workload.Reading, r *gang.Record) statement {
 		return normal(reasonWaiting, "gang %s: %s", name, r.Message)
 	case r.State == events.StateQueued && r.Reason != "":
 		return warning(reasonUnschedulable, "gang %s has %d of %d Pods, and waits (%s): %s", name, min(r.Size, r.Min()), r.Min(), r.Reason, r.Message)
-	case r.JoinWait.Reason == events.ReasonStartFailed && r.HandedOver():
+	case r.JoinWait.Reason == events.ReasonStartFailed && r.FullyBound():
 		return warning(reasonFailed, "gang %s: %s", name, r.JoinWait.Message)
 	case r.JoinWait.Reason != "" && len(r.Joiners()) > 0:
 		return warning(reasonUnschedulable, "gang %s has started, and a Pod waits to join it (%s): %s", name, r.JoinWait.Reason, r.JoinWait.Message)
@@ -77,9 +77,9 @@ func outcome(r *gang.Record) statement {
 	switch {
 	case r.Reason == events.ReasonPreempted:
 		return warning(reasonPreempted, "gang %s: %s", name, r.Message)
-	case r.ReformsAt().After(r.FinishedAt) && r.State.Final():
+	case r.NextGangAt().After(r.FinishedAt) && r.State.Final():
 		return warning(reasonFailed, "gang %s ended and holds nothing (%s): %s; its Pods may form a new gang after %s",
-			name, r.Reason, r.Message, r.ReformsAt().Sub(r.FinishedAt))
+			name, r.Reason, r.Message, r.NextGangAt().Sub(r.FinishedAt))
 	case r.State == events.StateFailed:
 		return warning(reasonFailed, "gang %s failed (%s): %s", name, r.Reason, r.Message)
 	}
@@ -89,10 +89,10 @@ func outcome(r *gang.Record) statement {
 // doubt is what a gang's owner should know, though Muster does nothing about it.
 func doubt(r *gang.Record) statement {
 	name := r.Queue + "/" + r.Name
-	if overdue := r.Overdue(); overdue != "" {
+	if overdue := r.ScheduleTimeoutMessage(); overdue != "" {
 		return warning(reasonOverdue, "gang %s is %s", name, overdue)
 	}
-	if shortfall := r.Shortfall(); shortfall != "" {
+	if shortfall := r.BelowMinimumMessage(); shortfall != "" {
 		return warning(reasonLeftRunning, "gang %s: %s", name, shortfall)
 	}
 	return statement{}

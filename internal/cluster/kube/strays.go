@@ -11,11 +11,12 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Ahead takes the newest attempt that has a live Pod. Anybody can copy a Pod's marks,
+// FindUnrecordedAttempt takes the newest attempt that has a live Pod. Anybody can copy a Pod's marks,
 // so only those in the gang's own namespaces count.
-func (c *Cluster) Ahead(r *gang.Record) (resume gang.Resume, found bool) {
+func (c *Cluster) FindUnrecordedAttempt(r *gang.Record) (resume gang.Resume, found bool) {
 	// On a Slurm pool the gang finds its job again, and is placed on the same nodes.
 	if r.Adopted() || c.slurm {
 		return resume, false
@@ -53,11 +54,11 @@ func (c *Cluster) Ahead(r *gang.Record) (resume gang.Resume, found bool) {
 }
 
 func inNamespaceOf(r *gang.Record, pod *corev1.Pod) bool {
-	return slices.ContainsFunc(r.Roles, func(role gang.Role) bool { return role.Namespace == pod.Namespace })
+	return slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Namespace == pod.Namespace })
 }
 
-// Mark patches the Pods whose marks are those of another gang, attempt or rank.
-func (c *Cluster) Mark(ctx context.Context, r *gang.Record) error {
+// MarkRecoveredPods patches the Pods whose marks are those of another gang, attempt or rank.
+func (c *Cluster) MarkRecoveredPods(ctx context.Context, r *gang.Record) error {
 	if !r.Adopted() || !r.HoldsRoom() || !slices.Contains(r.Bound, c.name) {
 		return nil
 	}
@@ -78,8 +79,8 @@ func (c *Cluster) Mark(ctx context.Context, r *gang.Record) error {
 	})
 }
 
-// TellStrays writes an Event on each Pod, once an hour, since Events expire.
-func (c *Cluster) TellStrays(ctx context.Context, a cluster.Attempt, members []cluster.Handle) error {
+// ReportStrays writes an Event on each Pod, once an hour, since Events expire.
+func (c *Cluster) ReportStrays(ctx context.Context, a cluster.Attempt, members []cluster.Handle) error {
 	t := &turn{Cluster: c}
 	for _, h := range members {
 		if pod := c.cached(a, h); pod != nil {

@@ -51,9 +51,9 @@ type turn struct {
 	err     error
 }
 
-// Tell writes Events on the workload and its Pods, the Pods' PodScheduled condition,
+// ReportStatus writes Events on the workload and its Pods, the Pods' PodScheduled condition,
 // and a PodGroup's status.
-func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error) {
+func (c *Cluster) ReportStatus(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error) {
 	c.writers.giveWay()
 	reading, t := c.reader.Read(w), &turn{Cluster: c, attempt: cluster.AttemptOf(r).String()}
 	why := whyWaiting(&reading, r)
@@ -73,7 +73,7 @@ func (c *Cluster) Tell(ctx context.Context, w events.Workload, r *gang.Record, b
 		})
 	}
 	t.tellWaiting(ctx, &reading, r, hourly, why)
-	for rank := 0; rank < len(r.Members) && r.HandedOver() && !brief; rank++ {
+	for rank := 0; rank < len(r.Members) && r.FullyBound() && !brief; rank++ {
 		if m := &r.Members[rank]; !m.State.Ended() && !m.Leaving {
 			pod := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: w.Namespace, Name: m.Pod.Name, UID: types.UID(m.Pod.UID)}
 			t.say(ctx, pod, t.attempt, "", assigned(r, rank))

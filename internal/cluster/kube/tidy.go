@@ -20,10 +20,10 @@ const (
 	recheck = 10 * time.Second
 )
 
-// Tidy follows members' Pods until ctx ends. It excuses those that a kubelet refuses, deletes their Services as they end,
+// CleanUp follows members' Pods until ctx ends. It excuses those that a kubelet refuses, deletes their Services as they end,
 // gives them up if their node has long been silent, and deletes those that Muster
 // created once their logs have been kept for long enough.
-func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
+func (c *Cluster) CleanUp(ctx context.Context, live cluster.Live) error {
 	loops, ctx := errgroup.WithContext(ctx)
 	queue := reconcile.New[cache.ObjectName](ctx)
 	tidying := queue.Follow(c.log, tidiers, func(ctx context.Context, name cache.ObjectName) error {

@@ -27,7 +27,7 @@ type claimant struct {
 }
 
 // meetClaims binds the members' volumes, and then gives them their devices. It
-// returns [cluster.Pending] while it waits for Kubernetes.
+// returns [cluster.NotReady] while it waits for Kubernetes.
 func (c *Cluster) meetClaims(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
 	var claimants []claimant
 	for _, m := range members {
@@ -39,7 +39,7 @@ func (c *Cluster) meetClaims(ctx context.Context, a cluster.Attempt, members []c
 			return err
 		}
 		if node := c.nodes.Get("", m.Node); node == nil {
-			return cluster.Pending("its node " + m.Node + " is not yet seen")
+			return cluster.NotReady("its node " + m.Node + " is not yet seen")
 		} else if pod != nil && pod.Spec.NodeName == "" { // what else has become of it, its Binding will tell
 			claimants = append(claimants, claimant{m, pod, node})
 		}
@@ -93,7 +93,7 @@ func (b *volumePass) next(m claimant, v claims.VolumeClaim) func(context.Context
 			return nil
 		}
 	}
-	b.pending = cmp.Or[error](b.pending, cluster.Pending(fmt.Sprintf("the volume claim %s is not yet bound; see kubectl describe pvc %[1]s", v.Name)))
+	b.pending = cmp.Or[error](b.pending, cluster.NotReady(fmt.Sprintf("the volume claim %s is not yet bound; see kubectl describe pvc %[1]s", v.Name)))
 	if v.Claim == nil || b.begun[v.Claim] || b.claims.WaitingClass(v.Claim) == nil || v.Claim.Annotations[claims.SelectedNode] != "" {
 		return nil
 	}

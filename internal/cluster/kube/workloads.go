@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 	"github.com/muster-scheduler/muster/internal/reconcile"
 )
@@ -54,7 +55,7 @@ func (o objects) HeldFor(pod *corev1.Pod) string {
 	return pod.Annotations[annotationWorkloadUID]
 }
 
-func (o objects) ReadClaims(pods []*corev1.Pod, roles []gang.Role) {
+func (o objects) ReadClaims(pods []*corev1.Pod, roles []model.Role) {
 	members := make([]claims.Member, len(pods))
 	for i, pod := range pods {
 		members[i] = claims.Member{Pod: pod, Role: &roles[i], Count: 1}
@@ -69,11 +70,11 @@ func workloadIndex(pod *corev1.Pod, listed bool) string {
 	return workload.Of(pod).String()
 }
 
-// Read works from the caches.
-func (c *Cluster) Read(w events.Workload, last *gang.Record) workload.Reading {
+// ReadWorkload works from the caches.
+func (c *Cluster) ReadWorkload(w events.Workload, last *gang.Record) workload.Reading {
 	reader, held := c.reader, last.HeldPods()
 	// Strays can join a gang that has started, or take the place of one that holds no room.
-	if last.HandedOver() || !last.HoldsRoom() {
+	if last.FullyBound() || !last.HoldsRoom() {
 		reader.Stray = func(pod *corev1.Pod) bool { return !held[string(pod.UID)] && !last.GaveUp(0, 0, string(pod.UID)) }
 	}
 	if !last.State.Final() {

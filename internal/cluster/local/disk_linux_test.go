@@ -109,7 +109,7 @@ func TestAStartWaitsWhereverItMeetsAFullDisk(t *testing.T) {
 					err = f.Start(t.Context(), f.attempt, f.members)
 				}
 				if err != nil {
-					require.ErrorAs(t, err, new(cluster.Pending))
+					require.ErrorAs(t, err, new(cluster.NotReady))
 				} else {
 					testkit.Until(t, "the start has used all the room", d.outOfInodes)
 				}

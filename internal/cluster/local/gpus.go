@@ -13,8 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 // isGPU includes amd.com/gpu, whose runtime reads the same variable.
 func isGPU(resource string) bool { return strings.HasSuffix(resource, "/gpu") }
 
-func countGPUs(resources gang.Resources) (n int) {
+func countGPUs(resources model.Resources) (n int) {
 	for name, amount := range resources {
 		if isGPU(name) {
 			n += int(amount)
@@ -57,7 +56,7 @@ func allowedDevices() (devices []string, confined bool) {
 }
 
 // limitGPUs lets no node offer more than Muster may use, so that a gang waits in line for them.
-func limitGPUs(nodes []placement.Node) {
+func limitGPUs(nodes []model.Node) {
 	allowed, confined := allowedDevices()
 	if !confined {
 		return

@@ -125,7 +125,7 @@ func TestMustersOwnDevicesConfineItsMembers(t *testing.T) {
 	assert.Empty(t, g.devices(1))
 	assert.Equal(t, "5", c.run("m", asking(1)).devices(0))
 
-	var refusals cluster.Refusals
+	var refusals cluster.StartFailures
 	require.ErrorAs(t, c.gang("n", asking(4)).prepare(), &refusals)
 	assert.Equal(t, "it asks for 4 GPUs, and the node now has 3", refusals[0].Why)
 

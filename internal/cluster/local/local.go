@@ -18,7 +18,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
@@ -26,7 +26,7 @@ import (
 type Cluster struct {
 	home   home
 	id     string
-	nodes  []placement.Node
+	nodes  []model.Node
 	runner bool
 }
 
@@ -56,7 +56,7 @@ func Open(dir string, settings *config.Local) (*Cluster, error) {
 func (c *Cluster) ID() string { return c.id }
 
 // Nodes are those in the configuration.
-func (c *Cluster) Nodes(context.Context) ([]placement.Node, error) { return c.nodes, nil }
+func (c *Cluster) Nodes(context.Context) ([]model.Node, error) { return c.nodes, nil }
 
 // Prepare checks that each member can be run, and makes its folder.
 func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluster.Member) (gang.Leader, error) {
@@ -66,7 +66,7 @@ func (c *Cluster) Prepare(_ context.Context, a cluster.Attempt, members []cluste
 			_, err = p.command()
 		}
 		if err != nil && !m.Extra {
-			return gang.Leader{}, cluster.Refusals{{Rank: m.Rank, Why: err.Error()}}
+			return gang.Leader{}, cluster.StartFailures{{Rank: m.Rank, Why: err.Error()}}
 		}
 		if err := os.MkdirAll(string(c.home.member(a, m.Rank)), dirMode); err != nil {
 			return gang.Leader{}, pendingIfFull(err)
@@ -99,7 +99,7 @@ func (c *Cluster) DiskFull() bool {
 // pendingIfFull makes a start wait for room on the disk.
 func pendingIfFull(err error) error {
 	if diskFull(err) {
-		return cluster.Pending("the local cluster's disk is full")
+		return cluster.NotReady("the local cluster's disk is full")
 	}
 	return err
 }
@@ -110,7 +110,7 @@ func (c *Cluster) processOf(m cluster.Member) (process, error) {
 	if err != nil {
 		return p, err
 	}
-	i := slices.IndexFunc(c.nodes, func(n placement.Node) bool { return n.Name == m.Node })
+	i := slices.IndexFunc(c.nodes, func(n model.Node) bool { return n.Name == m.Node })
 	if i < 0 {
 		return p, errors.New("the node is no longer in the configuration")
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster/local"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/testkit"
@@ -78,13 +79,13 @@ var gangsMade atomic.Uint64
 // gang is another on the same cluster. Its grace period is an hour.
 func (f *fixture) gang(node string, containers ...corev1.Container) *fixture {
 	g := &fixture{T: f.T, Cluster: f.Cluster, dir: f.dir, work: f.TempDir()}
-	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), gangsMade.Add(1)), 0), Spec: gang.Spec{Queue: "q", Name: "g"}, Attempt: 1}
+	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), gangsMade.Add(1)), 0), Spec: model.Spec{Queue: "q", Name: "g"}, Attempt: 1}
 	for i, c := range containers {
 		c.WorkingDir = cmp.Or(c.WorkingDir, g.work)
 		pod := corev1.PodSpec{Containers: []corev1.Container{c}, TerminationGracePeriodSeconds: new(int64(3600))}
-		template, err := json.Marshal(gang.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: pod})
+		template, err := json.Marshal(model.Template{Annotations: map[string]string{"a": "job {JobId}"}, Spec: pod})
 		require.NoError(f, err)
-		r.Roles = append(r.Roles, gang.Role{Count: 1, Min: 1, Template: template, Needs: gang.Needs{Requests: gang.ResourcesOf(c.Resources.Requests)}})
+		r.Roles = append(r.Roles, model.Role{Count: 1, Min: 1, Template: template, Needs: model.Needs{Requests: model.ResourcesOf(c.Resources.Requests)}})
 		r.Members = append(r.Members, gang.Member{Slot: gang.Slot{Role: i, Cluster: "c", Node: node}, Status: gang.Status{State: events.MemberPending}})
 	}
 	var err error
@@ -234,7 +235,7 @@ func TestRefusals(t *testing.T) {
 		"workingDir":       {Command: []string{"true"}, WorkingDir: "/no/such/folder"},
 	} {
 		t.Run(message, func(t *testing.T) {
-			var refusals cluster.Refusals
+			var refusals cluster.StartFailures
 			require.ErrorAs(t, newFixture(t, shell(""), c).prepare(), &refusals)
 			assert.Equal(t, 1, refusals[0].Rank)
 			assert.Contains(t, refusals[0].Why, message)
@@ -301,7 +302,7 @@ func TestTidyRemovesOnlyWhatHasLongEnded(t *testing.T) {
 	}
 	var record gang.Record
 	tidy := func() {
-		require.NoError(t, f.Tidy(t.Context(), func(context.Context, gang.Ref) (gang.Record, error) { return record, nil }))
+		require.NoError(t, f.CleanUp(t.Context(), func(context.Context, gang.Ref) (gang.Record, error) { return record, nil }))
 	}
 	for _, a := range []cluster.Attempt{first, second} {
 		_, err := f.Stop(t.Context(), a, []cluster.Handle{{Rank: 0}})

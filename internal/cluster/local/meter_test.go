@@ -151,7 +151,7 @@ func TestSummariesOutlastFoldersButNotAMonth(t *testing.T) {
 		l.save(a, rank, l.steady("worker", 0, 1, age+time.Hour, age))
 		require.NoError(t, os.Chtimes(l.home.path("usage", a.String()+"@"+filepath.Base(string(l.home.member(a, rank)))), l.now, l.now.Add(-age)))
 	}
-	require.NoError(t, l.Tidy(t.Context(), nil))
+	require.NoError(t, l.CleanUp(t.Context(), nil))
 	assert.Equal(t, time.Hour, l.usage(90 * day)[workers].Ran)
 }
 

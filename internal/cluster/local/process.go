@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
@@ -136,9 +136,9 @@ func field(m cluster.Member, ref *corev1.ObjectFieldSelector) (string, bool) {
 		if key == "armada_job_id" {
 			return m.JobID(), true
 		}
-		return strings.ReplaceAll(m.Template.Labels[key], gang.JobIDPlaceholder, m.JobID()), true
+		return strings.ReplaceAll(m.Template.Labels[key], model.JobIDPlaceholder, m.JobID()), true
 	case "metadata.annotations":
-		return strings.ReplaceAll(m.Template.Annotations[key], gang.JobIDPlaceholder, m.JobID()), true
+		return strings.ReplaceAll(m.Template.Annotations[key], model.JobIDPlaceholder, m.JobID()), true
 	case "spec.nodeName":
 		return m.Node, true
 	case "status.podIP", "status.hostIP":

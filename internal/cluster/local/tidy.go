@@ -15,9 +15,9 @@ import (
 // retention is how long the folders of a gang that has ended are kept.
 const retention = 7 * 24 * time.Hour
 
-// Tidy removes the folders, logs included, of gangs that ended a week ago,
+// CleanUp removes the folders, logs included, of gangs that ended a week ago,
 // and the summaries of usage that are a month old.
-func (c *Cluster) Tidy(ctx context.Context, live cluster.Live) error {
+func (c *Cluster) CleanUp(ctx context.Context, live cluster.Live) error {
 	entries, err := os.ReadDir(c.home.path("gangs"))
 	if err != nil {
 		return err

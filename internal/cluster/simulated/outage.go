@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
@@ -60,7 +60,7 @@ func setDown(ctx context.Context, js jetstream.JetStream, cluster, node string, 
 }
 
 // Nodes are those in the configuration. A lost one is not ready.
-func (c *Cluster) Nodes(ctx context.Context) ([]placement.Node, error) {
+func (c *Cluster) Nodes(ctx context.Context) ([]model.Node, error) {
 	down, _, err := kv.Find[[]string](ctx, c.ran, downKey(c.name))
 	nodes := slices.Clone(c.nodes)
 	for i := range nodes {

@@ -17,7 +17,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/bus"
@@ -32,7 +32,7 @@ func prefix(cluster string) string { return "ran." + cluster + "." }
 type Cluster struct {
 	name, prefix string
 	keep         time.Duration
-	nodes        []placement.Node
+	nodes        []model.Node
 	ran          *kv.Bucket
 	trimmer      *bus.Trimmer
 	liveGangs    LiveGangs
@@ -95,8 +95,8 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 
 func fate(m cluster.Member, start time.Time) gang.Status {
 	// Validation has checked both; one that is absent is zero.
-	duration, _ := time.ParseDuration(strings.TrimSpace(m.Template.Annotations[gang.AnnotationSimulatedDuration]))
-	code, _ := strconv.Atoi(strings.TrimSpace(m.Template.Annotations[gang.AnnotationSimulatedExitCode]))
+	duration, _ := time.ParseDuration(strings.TrimSpace(m.Template.Annotations[model.AnnotationSimulatedDuration]))
+	code, _ := strconv.Atoi(strings.TrimSpace(m.Template.Annotations[model.AnnotationSimulatedExitCode]))
 	end := gang.Status{State: events.MemberFailed, Started: true, ExitCode: &code, EndedAt: start.Add(duration)}
 	if m.TimeLimit > 0 && m.TimeLimit < duration {
 		end.ExitCode, end.Reason, end.EndedAt = nil, events.ReasonTimeLimitExceeded, start.Add(m.TimeLimit)

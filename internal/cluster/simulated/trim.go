@@ -12,8 +12,8 @@ import (
 // startBelow is how full the bucket may be for a start. The rest is kept for stops.
 const startBelow = 0.85
 
-// Tidy makes room in the bucket until ctx ends. While there is enough, attempts just expire.
-func (c *Cluster) Tidy(ctx context.Context, _ cluster.Live) error { return c.trimmer.Keep(ctx) }
+// CleanUp makes room in the bucket until ctx ends. While there is enough, attempts just expire.
+func (c *Cluster) CleanUp(ctx context.Context, _ cluster.Live) error { return c.trimmer.Keep(ctx) }
 
 // trim removes the oldest attempts of gangs that have ended, on any of the clusters that share the bucket.
 func (c *Cluster) trim(ctx context.Context, _ bus.Usage, excess int64) error {

@@ -21,7 +21,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/advice"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -207,7 +207,7 @@ func TestAnySubsetOfPatchesAppliesAndPinsNothing(t *testing.T) {
 					pod = patched(pod, patch)
 				}
 			}
-			assert.Zero(t, gang.PinnedCPUs(&pod.Spec))
+			assert.Zero(t, model.PinnedCPUs(&pod.Spec))
 		}
 		slices.SortFunc(pod.Spec.Containers, func(a, b corev1.Container) int { return strings.Compare(a.Name, b.Name) })
 		got, err := yaml.Marshal(pod.Spec)

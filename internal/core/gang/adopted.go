@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
-
-// Adopted reports whether the gang's Pods are a workload's, and not made by Muster.
-func (s Spec) Adopted() bool { return s.Workload != nil }
 
 // reformPause keeps a workload whose gang could not start from trying without a break. It doubles with
 // each start that fails in a row, up to maxReformPause, since each may hold room and preempt for it.
@@ -23,12 +21,12 @@ func (r *Record) FailedStarts() int {
 	return r.Adoption.FailedStarts + 1
 }
 
-// ReformsAt is when the workload of a gang that has ended may have another.
-func (r *Record) ReformsAt() time.Time {
+// NextGangAt is when the workload of a gang that has ended may have another.
+func (r *Record) NextGangAt() time.Time {
 	if failed := r.FailedStarts(); failed > 0 {
 		return r.FinishedAt.Add(min(reformPause<<min(failed-1, 16), maxReformPause))
 	}
-	if r.Doomed() { // its deletion comes first
+	if r.MustDeleteWorkload() { // its deletion comes first
 		return r.FinishedAt.Add(reformPause)
 	}
 	switch r.Reason {
@@ -49,7 +47,7 @@ func (s *step) judgeAdopted() {
 		return !m.Extra && m.State == events.MemberFailed && m.Reason != events.ReasonLostRace
 	})
 	switch {
-	case failed >= 0 && s.OnMemberFailure != Continue:
+	case failed >= 0 && s.OnMemberFailure != model.Continue:
 		s.FirstFailure = &failed
 		s.failFor(failed)
 	case s.allEnded() && s.Adoption.Phase == PhaseOpen && len(s.Adoption.Pending) > 0:
@@ -99,7 +97,7 @@ func (s *step) closeGaps() {
 			continue
 		}
 		// An extra may be anywhere, and a segment or a group needs its member in one place.
-		for ; extra < len(s.Members) && s.Topology.Segment == 0 && len(s.Roles[m.Role].lastingGroups()) == 0 && !m.Expected; extra++ {
+		for ; extra < len(s.Members) && s.Topology.Segment == 0 && len(s.Roles[m.Role].PermanentGroups()) == 0 && !m.Expected; extra++ {
 			if other := &s.Members[extra]; other.Extra && other.stays() {
 				m.Extra, other.Extra = true, false
 				break

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // controlled is a world in which a controller makes the Pods, and others delete them.
@@ -124,9 +125,9 @@ func (c *controlled) roster() {
 	}
 	in := roster(c.least, c.phase, names...)
 	// The order of roles differs from one roster to the next.
-	in.Roles = append(in.Roles, gang.Role{Name: "worker"})
+	in.Roles = append(in.Roles, model.Role{Name: "worker"})
 	large := c.random.IntN(2)
-	in.Roles[large].Needs.Requests = gang.Resources{"cpu": 2}
+	in.Roles[large].Needs.Requests = model.Resources{"cpu": 2}
 	for i, name := range names {
 		if in.Pods[i].Role = 1 - large; c.pods[name].large {
 			in.Pods[i].Role = large
@@ -156,7 +157,7 @@ func (c *controlled) place(r gang.Record) {
 			c.send(gang.Wait{Attempt: r.Attempt, Reason: events.ReasonInsufficientResources})
 			continue
 		}
-		c.send(gang.Seat{Attempt: r.Attempt, Slots: map[string]gang.Slot{j.UID: slot(j.Role)}})
+		c.send(gang.PlaceJoiners{Attempt: r.Attempt, Slots: map[string]gang.Slot{j.UID: slot(j.Role)}})
 	}
 }
 
@@ -172,7 +173,7 @@ func (c *controlled) bind() {
 			return
 		case stopping:
 			p.end(deleted)
-		case p.status.State.Ended() && !r.HandedOver():
+		case p.status.State.Ended() && !r.FullyBound():
 			c.deliver(gang.StartFailed{Attempt: r.Attempt, Rank: rank, Race: true})
 			return
 		case r.State != events.StatePlaced && !p.status.State.Ended():
@@ -191,7 +192,7 @@ func (c *controlled) bind() {
 func (c *controlled) observe(r gang.Record) {
 	report := gang.Report{Attempt: r.Attempt}
 	for rank, m := range r.Members {
-		if r.HandedOver() || r.State == events.StateStopping {
+		if r.FullyBound() || r.State == events.StateStopping {
 			report.Changes = append(report.Changes, gang.Change{Rank: rank, Pod: m.Pod.UID, Status: c.pods[m.Pod.UID].status})
 		}
 	}
@@ -215,7 +216,7 @@ func (c *controlled) deliver(in gang.Input) {
 		require.Len(c.t, after.Members, c.least, "all or nothing")
 	}
 	seated := map[string]int{}
-	for _, rank := range after.Seated() {
+	for _, rank := range after.BookedRanks() {
 		if m := after.Members[rank]; !m.State.Ended() {
 			seated[m.Pod.UID]++
 		}

@@ -9,14 +9,15 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // roster has Pods whose index is the first letter of their name.
 func roster(least int, phase gang.Phase, pods ...string) gang.Roster {
-	in := gang.Roster{ID: gangID, Spec: spec(0, gang.Continue), Roles: []gang.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least, Phase: phase}}
+	in := gang.Roster{ID: gangID, Spec: spec(0, model.Continue), Roles: []model.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least, Phase: phase}}
 	in.Spec.Workload = &events.Workload{Kind: "Job", Name: "g", UID: "u"}
 	for _, name := range pods {
-		in.Pods = append(in.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name, Index: name[:1]}})
+		in.Pods = append(in.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name, Index: name[:1]}})
 	}
 	return in
 }
@@ -61,8 +62,8 @@ func (s *story) pods(status gang.Status, names ...string) gang.Report {
 	return report
 }
 
-func (s *story) seat(name string) gang.Seat {
-	return gang.Seat{Attempt: s.Attempt, Slots: map[string]gang.Slot{name: {Cluster: "c", Node: "spare"}}}
+func (s *story) seat(name string) gang.PlaceJoiners {
+	return gang.PlaceJoiners{Attempt: s.Attempt, Slots: map[string]gang.Slot{name: {Cluster: "c", Node: "spare"}}}
 }
 
 func TestAnAdoptedGangWaitsForItsMinimum(t *testing.T) {
@@ -77,7 +78,7 @@ func TestAnAdoptedGangWaitsForItsMinimum(t *testing.T) {
 	stale := s.place()
 	s.give(roster(3, "", "a"), "waiting")
 	larger := roster(3, "", "a", "b", "c")
-	larger.Roles[0].Needs.Requests = gang.Resources{"cpu": 1}
+	larger.Roles[0].Needs.Requests = model.Resources{"cpu": 1}
 	s.give(larger, "queued")
 	s.give(stale, "nothing")
 	s.give(s.place(), "placed")
@@ -104,7 +105,7 @@ func TestAScheduleTimeoutIsReportedAndCostsNoPlace(t *testing.T) {
 	s.give(gang.Wait{Attempt: 1, Reason: events.ReasonNoNodes, Message: "no node"}, "unschedulable")
 	s.give(gang.Expire{Deadline: s.SubmittedAt.Add(time.Hour)}, "unschedulable")
 	assert.Equal(t, events.ReasonScheduleTimeout, s.last().Reason)
-	assert.Contains(t, s.Overdue(), "not placed within 1h0m0s")
+	assert.Contains(t, s.ScheduleTimeoutMessage(), "not placed within 1h0m0s")
 	assert.True(t, s.Deadline.IsZero())
 	s.give(s.place(), "placed")
 }
@@ -134,13 +135,13 @@ func TestAGangKeepsItsPlaceAWhileWithNoPod(t *testing.T) {
 func TestASucceededMemberCountsAndAReplacementInheritsItsRank(t *testing.T) {
 	s := runningJob(t, gang.PhaseOpen, "a", "b", "c")
 	s.give(s.pods(succeeded, "a"), "members")
-	assert.Equal(t, []int{1, 2}, s.Seated())
+	assert.Equal(t, []int{1, 2}, s.BookedRanks())
 	s.give(s.pods(crashed, "c"), "members")
-	assert.Equal(t, []int{1, 2}, s.Seated(), "the gap's room is kept")
+	assert.Equal(t, []int{1, 2}, s.BookedRanks(), "the gap's room is kept")
 	assert.False(t, s.last().Deadline.IsZero())
 
 	s.give(roster(3, gang.PhaseOpen, "d", "c2"), "joining")
-	assert.Equal(t, []int{1}, s.Seated())
+	assert.Equal(t, []int{1}, s.BookedRanks())
 	joiners := s.Joiners()
 	assert.Equal(t, []any{0, false, 2, true}, []any{joiners[0].Rank, joiners[0].Replaces, joiners[1].Rank, joiners[1].Replaces})
 	late := s.pods(deleted, "c")
@@ -156,9 +157,9 @@ func TestAReplacementNeedNotWaitForTheOldPodToGo(t *testing.T) {
 	s.give(roster(2, "", "b2"), "joining")
 	s.give(s.seat("b2"), "members")
 	assert.Equal(t, "b2", s.Members[1].Pod.Name)
-	assert.Equal(t, []int{0, 1, 2}, s.Seated(), "the old Pod holds its room")
+	assert.Equal(t, []int{0, 1, 2}, s.BookedRanks(), "the old Pod holds its room")
 	s.give(s.pods(deleted, "b"), "members")
-	assert.Equal(t, []int{0, 1}, s.Seated())
+	assert.Equal(t, []int{0, 1}, s.BookedRanks())
 }
 
 func TestPodsThatReplaceEveryMemberStartTogether(t *testing.T) {
@@ -188,8 +189,8 @@ func TestAStaleMinimumStopsNobody(t *testing.T) {
 	s := runningJob(t, "", "a", "b", "c", "d", "e")
 	s.give(s.pods(deleted, "d", "e"), "members")
 	s.give(gang.Expire{Deadline: s.Deadline}, "members")
-	assert.Equal(t, []int{0, 1, 2}, s.Seated())
-	assert.Contains(t, s.Shortfall(), "the other 3 are left running")
+	assert.Equal(t, []int{0, 1, 2}, s.BookedRanks())
+	assert.Contains(t, s.BelowMinimumMessage(), "the other 3 are left running")
 
 	// It is scaled up again, and the room has gone to others.
 	s.give(roster(5, "", "f", "g"), "joining")
@@ -199,12 +200,12 @@ func TestAStaleMinimumStopsNobody(t *testing.T) {
 
 func TestARolloutThatCannotFitStopsNoService(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
-	s.Endless = true
+	s.LongRunning = true
 	s.give(s.pods(deleted, "b"), "members")
 	s.give(roster(2, "", "b2"), "joining")
 	s.give(noRoom, "unschedulable")
 	s.give(gang.Expire{Deadline: s.Deadline}, "members")
-	assert.NotEmpty(t, s.Shortfall())
+	assert.NotEmpty(t, s.BelowMinimumMessage())
 }
 
 func TestThePauseGrowsWhileAWorkloadCannotStart(t *testing.T) {
@@ -216,7 +217,7 @@ func TestThePauseGrowsWhileAWorkloadCannotStart(t *testing.T) {
 		s.bind()
 		s.give(gang.Stalled{Attempt: 1, Members: []gang.Stall{{Pod: "a"}}}, "stopping")
 		s.give(s.pods(deleted, "a", "b"), "members failed")
-		assert.Equal(t, want, s.ReformsAt().Sub(s.FinishedAt))
+		assert.Equal(t, want, s.NextGangAt().Sub(s.FinishedAt))
 		last = &s.Record
 	}
 }
@@ -225,7 +226,7 @@ func TestPodsThatNothingWouldMakeAgainAreLeftRunning(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(s.pods(deleted, "b"), "members")
 	in := roster(2, "", "b2")
-	in.Bare = true
+	in.HasBarePod = true
 	s.give(in, "joining")
 	s.give(noRoom, "unschedulable")
 	s.give(gang.Expire{Deadline: s.Deadline}, "members")
@@ -234,7 +235,7 @@ func TestPodsThatNothingWouldMakeAgainAreLeftRunning(t *testing.T) {
 
 func TestAKubeletsRefusalIsNoFailureOfAWorkload(t *testing.T) {
 	in := roster(2, gang.PhaseOpen, "a", "b")
-	in.Spec.OnMemberFailure = gang.FailGang
+	in.Spec.OnMemberFailure = model.FailGang
 	s := adopted(t, in, "queued")
 	s.bind()
 	s.give(s.pods(gang.Status{State: events.MemberFailed, Reason: events.ReasonLostRace}, "b"), "members")
@@ -247,7 +248,7 @@ func TestACrashWithNoReplacementLeavesTheRestRunning(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(s.pods(crashed, "b"), "members")
 	s.give(gang.Expire{Deadline: s.Deadline}, "members")
-	assert.Equal(t, []int{0}, s.Seated())
+	assert.Equal(t, []int{0}, s.BookedRanks())
 	s.give(s.pods(succeeded, "a"), "members failed")
 	assert.Equal(t, "b", s.last().FirstFailure.Pod)
 }
@@ -277,7 +278,7 @@ func TestAnOutageDoesNotUseUpTheTimeForAReplacement(t *testing.T) {
 func TestAGangHasTheClassOfItsHighestPod(t *testing.T) {
 	s := runningJob(t, "", "a")
 	in := roster(1, "", "b")
-	in.Roles[0].Class = gang.PriorityClass{Name: "high", Value: 100}
+	in.Roles[0].Class = model.PriorityClass{Name: "high", Value: 100}
 	s.give(in, "joining")
 	assert.Equal(t, "high", s.Class.Name)
 	s.give(roster(1, ""), "joining")
@@ -310,7 +311,7 @@ func TestAJobsGangEndsAsTheJobDoes(t *testing.T) {
 	for phase, want := range map[gang.Phase]string{gang.PhaseSucceeded: "succeeded", gang.PhaseFailed: "failed", gang.PhaseWithdrawn: "succeeded"} {
 		s := runningJob(t, gang.PhaseOpen, "a")
 		s.give(s.pods(succeeded, "a"), "members")
-		assert.Empty(t, s.Seated())
+		assert.Empty(t, s.BookedRanks())
 		s.give(roster(1, phase), want)
 	}
 }
@@ -323,7 +324,7 @@ func TestASilentClusterLeavesAnAdoptedGangAlone(t *testing.T) {
 }
 
 func TestALostRaceSpendsNoRestart(t *testing.T) {
-	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s := queued(t, spec(1, model.FailGang), workers(1, 1))
 	s.bind()
 	s.give(s.pods(gang.Status{State: events.MemberFailed, Reason: events.ReasonLostRace}, ""), "members requeued")
 	assert.Zero(t, s.Restarts)
@@ -331,7 +332,7 @@ func TestALostRaceSpendsNoRestart(t *testing.T) {
 }
 
 func TestAStuckMemberUndoesTheStart(t *testing.T) {
-	s := queued(t, spec(1, gang.Continue), workers(1, 1))
+	s := queued(t, spec(1, model.Continue), workers(1, 1))
 	s.bind()
 	s.give(s.pods(gang.Status{State: events.MemberPending, Reason: events.ReasonStartFailed, Message: "bad image"}, ""), "members stopping")
 	assert.Contains(t, s.Message, "could not start: bad image")

@@ -32,10 +32,10 @@ func Apply(r Record, in Input, now time.Time) (Record, bool) {
 	return s.Record, true
 }
 
-// Nothing is the input that never applies.
-type Nothing struct{}
+// NoChange is the input that never applies.
+type NoChange struct{}
 
-func (Nothing) apply(*step) bool { return false }
+func (NoChange) apply(*step) bool { return false }
 
 // step is one transition in the making.
 type step struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // ClaimsUnread is what a submitted member with claims awaits, until a cluster has read them.
@@ -11,7 +12,7 @@ const ClaimsUnread = "its cluster has yet to read its volume claims and resource
 
 // HasClaims reports whether any member has volume claims or resource claims.
 func (r *Record) HasClaims() bool {
-	return slices.ContainsFunc(r.Roles, func(role Role) bool { return role.Needs.Claims })
+	return slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Needs.Claims })
 }
 
 // ClaimsRead gives a submitted gang its roles as a cluster has read their claims. An adopted
@@ -20,13 +21,13 @@ func (r *Record) HasClaims() bool {
 type ClaimsRead struct {
 	Attempt int
 	Cluster string
-	Roles   []Role
+	Roles   []model.Role
 }
 
 func (in ClaimsRead) apply(s *step) bool {
-	awaits := func(role Role) bool { return role.Needs.Awaited != "" }
-	elsewhere := slices.ContainsFunc(s.Roles, func(role Role) bool { return role.Needs.Cluster != "" && role.Needs.Cluster != in.Cluster })
-	if !s.in(in.Attempt, events.StateQueued) || s.Adopted() || Count(in.Roles) != s.Present() || same(in.Roles, s.Roles) ||
+	awaits := func(role model.Role) bool { return role.Needs.Awaited != "" }
+	elsewhere := slices.ContainsFunc(s.Roles, func(role model.Role) bool { return role.Needs.Cluster != "" && role.Needs.Cluster != in.Cluster })
+	if !s.in(in.Attempt, events.StateQueued) || s.Adopted() || model.CountMembers(in.Roles) != s.Present() || same(in.Roles, s.Roles) ||
 		elsewhere && (slices.ContainsFunc(in.Roles, awaits) || !slices.ContainsFunc(s.Roles, awaits)) {
 		return false
 	}

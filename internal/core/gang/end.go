@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // The pause before a restart doubles from firstBackoff up to maxBackoff.
@@ -22,7 +23,7 @@ const failuresKept = 4
 func (s *step) fail(reason events.Reason, message string) {
 	outcome := events.StateFailed
 	switch {
-	case s.OnMemberFailure != RestartGang || reason == events.ReasonTimeLimitExceeded:
+	case s.OnMemberFailure != model.RestartGang || reason == events.ReasonTimeLimitExceeded:
 	case s.Restarts < s.MaxRestarts:
 		outcome = events.StateQueued
 	default:
@@ -72,7 +73,7 @@ func (s *step) requeue() {
 		s.queue()
 		return
 	case events.ReasonLostRace: // with no pause, a kubelet that always refuses would be asked without end
-		count, what = &s.Races, "a new placement"
+		count, what = &s.LostRaces, "a new placement"
 	}
 	backoff := min(firstBackoff<<min(*count, 16), maxBackoff)
 	*count++

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 var (
@@ -26,22 +27,24 @@ type story struct {
 	now time.Time
 }
 
-func spec(size int, policy gang.FailurePolicy) gang.Spec {
-	return gang.Spec{
-		Queue: "q", Name: "g", Size: size, OnMemberFailure: policy, OnPreemption: gang.Fail, MaxRestarts: 2,
+func spec(size int, policy model.FailurePolicy) model.Spec {
+	return model.Spec{
+		Queue: "q", Name: "g", Size: size, OnMemberFailure: policy, OnPreemption: model.Fail, MaxRestarts: 2,
 		AssemblyTimeout: time.Minute, StartTimeout: time.Minute,
 	}
 }
 
-func workers(count, least int) gang.Role { return gang.Role{Name: "worker", Count: count, Min: least} }
+func workers(count, least int) model.Role {
+	return model.Role{Name: "worker", Count: count, Min: least}
+}
 
-func queued(t *testing.T, spec gang.Spec, roles ...gang.Role) *story {
+func queued(t *testing.T, spec model.Spec, roles ...model.Role) *story {
 	s := &story{t: t, now: epoch}
-	s.give(gang.Join{ID: gangID, Arrival: 1, Spec: spec, Roles: roles}, "queued")
+	s.give(gang.AddPiece{ID: gangID, Arrival: 1, Spec: spec, Roles: roles}, "queued")
 	return s
 }
 
-func running(t *testing.T, spec gang.Spec, roles ...gang.Role) *story {
+func running(t *testing.T, spec model.Spec, roles ...model.Role) *story {
 	s := queued(t, spec, roles...)
 	s.start()
 	return s
@@ -112,8 +115,8 @@ func both(a, b gang.Report) gang.Report {
 }
 
 func TestAssembly(t *testing.T) {
-	piece := func(n uint64, size, members int) gang.Join {
-		return gang.Join{ID: gangID, Arrival: n, Spec: spec(size, gang.Continue), Roles: []gang.Role{workers(members, members)}}
+	piece := func(n uint64, size, members int) gang.AddPiece {
+		return gang.AddPiece{ID: gangID, Arrival: n, Spec: spec(size, model.Continue), Roles: []model.Role{workers(members, members)}}
 	}
 	t.Run("pieces complete a gang, which takes its place from the last", func(t *testing.T) {
 		s := &story{t: t, now: epoch}
@@ -124,7 +127,7 @@ func TestAssembly(t *testing.T) {
 		s.give(piece(6, 4, 1), "nothing")
 		s.give(piece(9, 3, 1), "queued")
 		s.give(gang.Expire{Deadline: deadline}, "nothing")
-		assert.Equal(t, []gang.Role{workers(3, 3)}, s.Roles)
+		assert.Equal(t, []model.Role{workers(3, 3)}, s.Roles)
 		assert.EqualValues(t, 9, s.Arrival())
 	})
 	t.Run("a missing member fails the gang", func(t *testing.T) {
@@ -137,7 +140,7 @@ func TestAssembly(t *testing.T) {
 }
 
 func TestPlacementMustHoldTheMinimum(t *testing.T) {
-	s := queued(t, spec(4, gang.FailGang), gang.Role{Name: "leader", Count: 1, Min: 1}, workers(3, 2))
+	s := queued(t, spec(4, model.FailGang), model.Role{Name: "leader", Count: 1, Min: 1}, workers(3, 2))
 	all := s.slots()
 	s.give(gang.Place{Attempt: 1, Slots: all[:2]}, "nothing")
 	s.give(gang.Place{Attempt: 1, Slots: all[1:]}, "nothing")
@@ -148,7 +151,7 @@ func TestPlacementMustHoldTheMinimum(t *testing.T) {
 }
 
 func TestUnschedulableOnlyWhenTheReasonChanges(t *testing.T) {
-	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s := queued(t, spec(1, model.FailGang), workers(1, 1))
 	s.give(gang.Wait{Attempt: 1, Reason: events.ReasonInsufficientResources, Message: "a"}, "unschedulable")
 	s.give(gang.Wait{Attempt: 1, Reason: events.ReasonInsufficientResources, Message: "b"}, "nothing")
 	s.give(gang.Abandon{}, "nothing")
@@ -158,7 +161,7 @@ func TestUnschedulableOnlyWhenTheReasonChanges(t *testing.T) {
 }
 
 func TestNoClusterBindsUntilAllArePrepared(t *testing.T) {
-	s := queued(t, spec(2, gang.FailGang), workers(2, 2))
+	s := queued(t, spec(2, model.FailGang), workers(2, 2))
 	s.give(gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "east"}, {Cluster: "west"}}}, "placed")
 	s.give(gang.Prepared{Attempt: 1, Cluster: "east", Leader: gang.Leader{Port: 1}}, "")
 	s.give(gang.Bound{Attempt: 1, Cluster: "east"}, "nothing")
@@ -169,27 +172,27 @@ func TestNoClusterBindsUntilAllArePrepared(t *testing.T) {
 }
 
 func TestAGangThatEndsAtOnceStillRuns(t *testing.T) {
-	s := queued(t, spec(2, gang.FailGang), workers(2, 2))
+	s := queued(t, spec(2, model.FailGang), workers(2, 2))
 	s.bind()
 	s.give(s.report(events.MemberFailed, 1), "members")
 	s.give(s.report(events.MemberSucceeded, 0), "running members failed")
 }
 
 func TestAFailedStartIsUndoneUnderEveryPolicy(t *testing.T) {
-	for policy, end := range map[gang.FailurePolicy]string{gang.Continue: "failed", gang.FailGang: "failed", gang.RestartGang: "requeued"} {
+	for policy, end := range map[model.FailurePolicy]string{model.Continue: "failed", model.FailGang: "failed", model.RestartGang: "requeued"} {
 		joinable := spec(2, policy)
-		joinable.Joinable = true
+		joinable.MultiPiece = true
 		s := queued(t, joinable, workers(2, 2))
 		s.bind()
 		s.give(gang.Report{Attempt: 1, Changes: []gang.Change{{Rank: 1, Status: gang.Status{State: events.MemberFailed}}}}, "members stopping")
 		assert.Equal(t, events.ReasonStartFailed, s.Reason)
-		assert.Equal(t, policy != gang.RestartGang, strings.Contains(s.Message, "Job has fail fast flag set - this job will no longer be retried"))
+		assert.Equal(t, policy != model.RestartGang, strings.Contains(s.Message, "Job has fail fast flag set - this job will no longer be retried"))
 		s.give(s.report(events.MemberStopped, 0), "members "+end)
 	}
 }
 
 func TestAFullDiskPutsOffTheStartTimeout(t *testing.T) {
-	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s := queued(t, spec(1, model.FailGang), workers(1, 1))
 	s.give(s.place(), "placed")
 	first := s.Deadline
 	s.give(gang.DiskFull{Attempt: 1, Cluster: "c"}, "")
@@ -200,30 +203,30 @@ func TestAFullDiskPutsOffTheStartTimeout(t *testing.T) {
 
 func TestFailurePolicies(t *testing.T) {
 	t.Run("continue leaves the others running", func(t *testing.T) {
-		s := running(t, spec(3, gang.Continue), workers(3, 3))
+		s := running(t, spec(3, model.Continue), workers(3, 3))
 		s.give(s.report(events.MemberFailed, 2, 1), "members")
 		s.give(s.report(events.MemberSucceeded, 0), "members failed")
 		assert.Equal(t, "rank 2 (worker) on n2 exited with code 7", s.Message)
 		assert.Equal(t, 2, s.last().FirstFailure.Rank)
 	})
 	t.Run("continue does not outlast a lost cluster", func(t *testing.T) {
-		s := running(t, spec(2, gang.Continue), workers(2, 2))
+		s := running(t, spec(2, model.Continue), workers(2, 2))
 		s.give(gang.ClusterLost{Attempt: 1, Cluster: "c"}, "members failed")
 		assert.Contains(t, s.Message, "Lease expired")
 	})
 	t.Run("fail-gang ends only when the others are gone", func(t *testing.T) {
-		s := running(t, spec(2, gang.FailGang), workers(2, 2))
+		s := running(t, spec(2, model.FailGang), workers(2, 2))
 		s.give(s.report(events.MemberFailed, 1), "members stopping")
 		s.give(gang.Cancel{}, "nothing")
 		s.give(s.report(events.MemberStopped, 0), "members failed")
 	})
 	t.Run("an extra's failure is not the gang's", func(t *testing.T) {
-		s := running(t, spec(2, gang.FailGang), workers(2, 1))
+		s := running(t, spec(2, model.FailGang), workers(2, 1))
 		s.give(s.report(events.MemberFailed, 1), "members")
 		s.give(s.report(events.MemberSucceeded, 0), "members succeeded")
 	})
 	t.Run("restarts back off and run out", func(t *testing.T) {
-		s := running(t, spec(1, gang.RestartGang), workers(1, 1))
+		s := running(t, spec(1, model.RestartGang), workers(1, 1))
 		for _, pause := range []time.Duration{time.Second, 2 * time.Second} {
 			s.give(s.report(events.MemberFailed, 0), "members requeued")
 			assert.Equal(t, pause, s.Deadline.Sub(s.now))
@@ -235,14 +238,14 @@ func TestFailurePolicies(t *testing.T) {
 		assert.Equal(t, 3, s.Attempt)
 	})
 	t.Run("a cancel overrides a restart", func(t *testing.T) {
-		s := running(t, spec(2, gang.RestartGang), workers(2, 2))
+		s := running(t, spec(2, model.RestartGang), workers(2, 2))
 		s.give(s.report(events.MemberFailed, 1), "members stopping")
 		s.give(gang.Cancel{}, "stopping")
 		s.give(s.report(events.MemberStopped, 0), "members cancelled")
 	})
 	t.Run("a time limit spares members that are found to have ended within it", func(t *testing.T) {
 		for late, outcome := range map[time.Duration]string{0: "members succeeded", time.Second: "members failed"} {
-			s := running(t, spec(1, gang.FailGang), gang.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
+			s := running(t, spec(1, model.FailGang), model.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
 			report := s.report(events.MemberSucceeded, 0)
 			report.Changes[0].EndedAt = s.Deadline.Add(late)
 			s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
@@ -250,7 +253,7 @@ func TestFailurePolicies(t *testing.T) {
 		}
 	})
 	t.Run("a time limit is never restarted", func(t *testing.T) {
-		s := running(t, spec(1, gang.RestartGang), gang.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
+		s := running(t, spec(1, model.RestartGang), model.Role{Count: 1, Min: 1, TimeLimit: time.Hour})
 		assert.Equal(t, time.Hour, s.Deadline.Sub(s.now))
 		s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 		s.give(s.report(events.MemberStopped, 0), "members failed")
@@ -259,18 +262,18 @@ func TestFailurePolicies(t *testing.T) {
 }
 
 func TestEndsGang(t *testing.T) {
-	roles := []gang.Role{{Name: "launcher", Count: 1, Min: 1, EndsGang: true}, workers(2, 2)}
+	roles := []model.Role{{Name: "launcher", Count: 1, Min: 1, EndsGang: true}, workers(2, 2)}
 	t.Run("its success stops the rest", func(t *testing.T) {
-		s := running(t, spec(3, gang.FailGang), roles...)
+		s := running(t, spec(3, model.FailGang), roles...)
 		s.give(both(s.report(events.MemberSucceeded, 0), s.report(events.MemberFailed, 1)), "members stopping")
 		s.give(s.report(events.MemberStopped, 2), "members succeeded")
 	})
 	t.Run("a failure before it still counts", func(t *testing.T) {
-		s := running(t, spec(3, gang.FailGang), roles...)
+		s := running(t, spec(3, model.FailGang), roles...)
 		s.give(both(s.report(events.MemberFailed, 1), s.report(events.MemberSucceeded, 0, 2)), "members failed")
 	})
 	t.Run("its failure stops the rest, even under continue", func(t *testing.T) {
-		s := running(t, spec(3, gang.Continue), roles...)
+		s := running(t, spec(3, model.Continue), roles...)
 		s.give(s.report(events.MemberFailed, 0), "members stopping")
 		s.give(s.report(events.MemberStopped, 1, 2), "members failed")
 	})
@@ -278,14 +281,14 @@ func TestEndsGang(t *testing.T) {
 
 func TestPreemption(t *testing.T) {
 	t.Run("of a needed member stops the gang", func(t *testing.T) {
-		s := running(t, spec(3, gang.RestartGang), workers(3, 2))
+		s := running(t, spec(3, model.RestartGang), workers(3, 2))
 		s.give(gang.Preempt{Attempt: 1, Ranks: []int{1}, By: "other"}, "preempting")
 		s.give(s.report(events.MemberStopped, 0, 1, 2), "members failed")
 		assert.Equal(t, events.ReasonPreempted, s.last().Reason)
 		assert.Equal(t, "other", s.last().PreemptedBy)
 	})
 	t.Run("takes no success away", func(t *testing.T) {
-		s := running(t, spec(3, gang.FailGang), workers(3, 2))
+		s := running(t, spec(3, model.FailGang), workers(3, 2))
 		unheard := s.report(events.MemberSucceeded, 0, 1)
 		s.give(gang.Preempt{Attempt: 1, By: "other"}, "preempting")
 		s.give(unheard, "members")
@@ -293,15 +296,15 @@ func TestPreemption(t *testing.T) {
 		assert.Empty(t, s.last().PreemptedBy)
 	})
 	t.Run("of an extra does not", func(t *testing.T) {
-		s := running(t, spec(3, gang.FailGang), workers(3, 2))
+		s := running(t, spec(3, model.FailGang), workers(3, 2))
 		s.give(gang.Preempt{Attempt: 1, Ranks: []int{2}}, "preempting")
 		s.give(gang.Preempt{Attempt: 1, Ranks: []int{2}}, "nothing")
 		s.give(s.report(events.MemberStopped, 2), "members")
 		s.give(s.report(events.MemberSucceeded, 0, 1), "members succeeded")
 	})
 	t.Run("requeues with no backoff and spends no restart", func(t *testing.T) {
-		requeue := spec(1, gang.FailGang)
-		requeue.OnPreemption = gang.Requeue
+		requeue := spec(1, model.FailGang)
+		requeue.OnPreemption = model.Requeue
 		s := running(t, requeue, workers(1, 1))
 		s.give(gang.Preempt{Attempt: 1}, "preempting")
 		s.give(s.report(events.MemberStopped, 0), "members requeued queued")

@@ -37,7 +37,7 @@ func (s *step) giveUpGaps() {
 		rank := s.earliest(s.lost)
 		s.FirstFailure = &rank
 		s.stopForGap(rank, events.ReasonNotReplaced, fmt.Sprintf("%s was not replaced within %s", s.member(rank), s.StartTimeout))
-	case s.State == events.StateBinding && !s.TakenIn && unstarted >= 0:
+	case s.State == events.StateBinding && !s.Recovered && unstarted >= 0:
 		s.FirstFailure = &unstarted
 		s.stopForGap(unstarted, events.ReasonStartTimeout, fmt.Sprintf("the minimum did not start within %s: %s", s.StartTimeout, s.failure(unstarted)))
 	default:
@@ -49,13 +49,13 @@ func (s *step) giveUpGaps() {
 // the Pods for that, and would make the running ones again.
 func (r *Record) couldRestart() bool {
 	staying, needed := r.count((*Member).stays), r.Adoption.needed()
-	return r.count(r.lost) > 0 && staying > 0 && staying < needed && staying+len(r.Adoption.Pending) >= needed && !r.Adoption.Bare
+	return r.count(r.lost) > 0 && staying > 0 && staying < needed && staying+len(r.Adoption.Pending) >= needed && !r.Adoption.HasBarePod
 }
 
 // lost reports whether a gap is one for which the others may be stopped. A service's Pod that was
 // merely deleted went in a rollout or a scale-down, and the others are still serving.
 func (r *Record) lost(m *Member) bool {
-	return m.gap() && !m.Released && (!r.Endless || m.State == events.MemberFailed)
+	return m.gap() && !m.Released && (!r.LongRunning || m.State == events.MemberFailed)
 }
 
 func (r *Record) foundNoRoom() bool {
@@ -84,11 +84,11 @@ func (s *step) releaseGaps() {
 	s.runIfStarted()
 }
 
-// Shortfall says that a gang was left running below its minimum, or is empty.
-func (r *Record) Shortfall() string {
+// BelowMinimumMessage says that a gang was left running below its minimum, or is empty.
+func (r *Record) BelowMinimumMessage() string {
 	staying := r.count((*Member).stays)
 	released := r.count(func(m *Member) bool { return m.gap() && m.Released })
-	if !r.HandedOver() || staying == 0 || released == 0 {
+	if !r.FullyBound() || staying == 0 || released == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%d of its minimum of %d Pods were not replaced within %s. It may have been scaled down or changed, so the other %d are left running",

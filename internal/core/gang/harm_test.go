@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // ran is the report of a member's whole life, in seconds after the placement.
@@ -37,7 +38,7 @@ func TestTimesAcrossAnOutageAreTheMembersOwn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			role := workers(1, 1)
 			role.TimeLimit = time.Minute
-			s := queued(t, spec(1, gang.FailGang), role)
+			s := queued(t, spec(1, model.FailGang), role)
 			s.bind()
 			s.now = s.now.Add(time.Hour)
 			s.give(s.ran(0, test.code, 5, test.end), "running members "+test.want)
@@ -49,7 +50,7 @@ func TestTimesAcrossAnOutageAreTheMembersOwn(t *testing.T) {
 }
 
 func TestOnlyTheClusterCanCallAStartStalled(t *testing.T) {
-	s := queued(t, spec(3, gang.Continue), workers(3, 2))
+	s := queued(t, spec(3, model.Continue), workers(3, 2))
 	s.bind()
 	s.give(gang.Expire{Deadline: s.PlacedAt.Add(s.StartTimeout)}, "nothing")
 	s.give(s.report(events.MemberRunning, 0), "members")
@@ -69,14 +70,14 @@ func TestOnlyTheClusterCanCallAStartStalled(t *testing.T) {
 func withStrays(in gang.Roster, attempt int, names ...string) gang.Roster {
 	in.Spec.Workload.Cluster, in.StraysOf = "c", attempt
 	for _, name := range names {
-		in.Strays = append(in.Strays, gang.Candidate{Pod: gang.Pod{Name: name, UID: name}, Node: "node-" + name})
+		in.Strays = append(in.Strays, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name}, Node: "node-" + name})
 	}
 	return in
 }
 
 func TestAWorkloadsStraysAreTakenIn(t *testing.T) {
 	s := adopted(t, withStrays(roster(2, "", "d"), 0, "a", "b", "c"), "queued placed bound members joining")
-	assert.Equal(t, []int{0, 1, 2}, s.Seated())
+	assert.Equal(t, []int{0, 1, 2}, s.BookedRanks())
 	assert.Equal(t, "node-c", s.Members[2].Node)
 	assert.True(t, s.Members[2].Extra)
 	s.give(s.pods(gang.Status{State: events.MemberRunning, Started: true}, "a", "b", "c"), "running members")
@@ -92,23 +93,23 @@ func TestAWorkloadsStraysAreTakenIn(t *testing.T) {
 	s = runningJob(t, "", "a", "b")
 	s.give(s.pods(deleted, "b"), "members")
 	s.give(withStrays(roster(2, ""), 1, "a", "b2"), "members")
-	assert.Equal(t, []int{0, 2}, s.Seated())
+	assert.Equal(t, []int{0, 2}, s.BookedRanks())
 	assert.True(t, s.Deadline.IsZero())
 }
 
 func TestASubmittedGangTakesUpTheAttemptThatRuns(t *testing.T) {
-	s := queued(t, spec(3, gang.RestartGang), workers(3, 2))
+	s := queued(t, spec(3, model.RestartGang), workers(3, 2))
 	s.give(gang.Resume{Attempt: 2, Cluster: "c", Nodes: []string{"x", "", "z"}}, "nothing")
 	resume := gang.Resume{Attempt: 2, Cluster: "c", Nodes: []string{"x", "y", ""}, PlacedAt: s.now}
 	s.give(resume, "placed bound members")
 	s.give(resume, "nothing")
-	assert.Equal(t, []any{2, []int{0, 1}}, []any{s.Attempt, s.Seated()})
+	assert.Equal(t, []any{2, []int{0, 1}}, []any{s.Attempt, s.BookedRanks()})
 	s.give(s.report(events.MemberRunning, 0, 1), "running members")
 }
 
 func TestOnlyTheRecordsWordGivesAMemberUp(t *testing.T) {
 	assert.False(t, new(gang.Record).GaveUp(1, 0, ""), "the store does not know the gang")
-	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s := queued(t, spec(1, model.FailGang), workers(1, 1))
 	assert.False(t, s.GaveUp(1, 0, ""), "the store knows only that it waited")
 	s.start()
 	s.give(gang.ClusterLost{Attempt: 1, Cluster: "c"}, "members failed")
@@ -123,7 +124,7 @@ func TestOnlyTheRecordsWordGivesAMemberUp(t *testing.T) {
 }
 
 func TestSilenceAloneEndsOnlyAGangThatIsStopping(t *testing.T) {
-	s := running(t, spec(1, gang.FailGang), workers(1, 1))
+	s := running(t, spec(1, model.FailGang), workers(1, 1))
 	silence := gang.ClusterLost{Attempt: 1, Cluster: "c", OnlyIfStopping: true}
 	s.give(silence, "nothing")
 	s.give(gang.Cancel{}, "stopping")
@@ -131,7 +132,7 @@ func TestSilenceAloneEndsOnlyAGangThatIsStopping(t *testing.T) {
 }
 
 func TestAnOutageDoesNotFailAStart(t *testing.T) {
-	s := queued(t, spec(1, gang.FailGang), workers(1, 1))
+	s := queued(t, spec(1, model.FailGang), workers(1, 1))
 	s.give(s.place(), "placed")
 	s.now = s.now.Add(time.Hour)
 	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
@@ -140,7 +141,7 @@ func TestAnOutageDoesNotFailAStart(t *testing.T) {
 
 func TestMembersAtWorkDoNotOutlastTheirGangsPolicy(t *testing.T) {
 	stillStarting := gang.Stalled{Attempt: 1}
-	s := queued(t, spec(2, gang.FailGang), workers(2, 2))
+	s := queued(t, spec(2, model.FailGang), workers(2, 2))
 	s.bind()
 	s.give(s.ran(0, 1, 1, 2), "members")
 	s.give(stillStarting, "nothing")
@@ -150,7 +151,7 @@ func TestMembersAtWorkDoNotOutlastTheirGangsPolicy(t *testing.T) {
 
 	role := workers(1, 1)
 	role.TimeLimit = time.Hour
-	s = queued(t, spec(1, gang.Continue), role)
+	s = queued(t, spec(1, model.Continue), role)
 	s.bind()
 	s.now = s.now.Add(time.Hour)
 	s.give(stillStarting, "nothing")
@@ -165,7 +166,7 @@ func TestWhatIsTakenInIsNotStoppedByTheOlderRecord(t *testing.T) {
 
 	role := workers(1, 1)
 	role.TimeLimit = time.Hour
-	s = running(t, spec(1, gang.FailGang), role)
+	s = running(t, spec(1, model.FailGang), role)
 	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 	s.give(gang.Resume{Attempt: 2, Cluster: "c", Nodes: []string{"x"}}, "queued placed bound members")
 }

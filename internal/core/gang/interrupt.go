@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Cancel ends the gang, in whatever attempt.
@@ -52,7 +53,7 @@ func (in Preempt) apply(s *step) bool {
 	}
 	if len(in.Ranks) == 0 || slices.ContainsFunc(ranks, func(rank int) bool { return !s.Members[rank].Extra }) {
 		outcome := events.StateFailed
-		if s.OnPreemption == Requeue {
+		if s.OnPreemption == model.Requeue {
 			outcome = events.StateQueued
 		}
 		s.PreemptedBy = in.By
@@ -91,14 +92,14 @@ func (in Expire) apply(s *step) bool {
 		s.queue()
 	case s.Adopted() && !s.HoldsRoom():
 		s.timeOut()
-	case s.Adopted() && (s.HandedOver() || s.allEnded()):
+	case s.Adopted() && (s.FullyBound() || s.allEnded()):
 		s.giveUpGaps()
 	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout,
 			fmt.Sprintf("only %d of %d members were submitted within %s", s.Present(), s.Size, s.AssemblyTimeout))
 	case s.State == events.StateRunning:
 		s.failAtLimit()
-	case s.HandedOver(): // see [Stalled]
+	case s.FullyBound(): // see [Stalled]
 		s.Deadline = time.Time{}
 	case s.now.Sub(s.Deadline) > overdue:
 		s.undoStart(events.ReasonLostRace, "its start was cut short while Muster was down")

@@ -10,15 +10,15 @@ import (
 
 // Joiner is a Pod that waits for a slot in an adopted gang that has started.
 type Joiner struct {
-	Candidate
+	RosterPod
 	// Rank is the one that it will inherit, or -1.
 	Rank int
 	// Replaces says that the gang is short without it, so that it goes first.
 	Replaces bool
 }
 
-// HandedOver reports whether the attempt's first members are all bound, and it is not stopping.
-func (r *Record) HandedOver() bool {
+// FullyBound reports whether the attempt's first members are all bound, and it is not stopping.
+func (r *Record) FullyBound() bool {
 	return r.State == events.StateRunning || r.State == events.StateBinding && len(r.Bound) == len(r.Clusters)
 }
 
@@ -30,12 +30,12 @@ func (m *Member) gap() bool { return !m.Extra && !m.stays() && m.State != events
 // Joiners are the Pods that may be placed now, one at a time. If no member stays
 // there are none: the Pods must start together, once this attempt has ended.
 func (r *Record) Joiners() (joiners []Joiner) {
-	if len(r.Adoption.Pending) == 0 || !r.HandedOver() || r.Adoption.Phase.Over() || r.allEnded() ||
+	if len(r.Adoption.Pending) == 0 || !r.FullyBound() || r.Adoption.Phase.Over() || r.allEnded() ||
 		r.Needed > 1 && !slices.ContainsFunc(r.Members, func(m Member) bool { return m.stays() }) {
 		return nil
 	}
 	for _, pod := range r.Adoption.Pending {
-		joiners = append(joiners, Joiner{Candidate: pod, Rank: -1})
+		joiners = append(joiners, Joiner{RosterPod: pod, Rank: -1})
 	}
 	// Each pass offers the ranks that are left, on looser terms than the one before.
 	taken := map[int]bool{}
@@ -61,22 +61,18 @@ func (r *Record) Joiners() (joiners []Joiner) {
 // mayFill keeps a group's room for its own Pods, and an expected member's for its role's.
 func (r *Record) mayFill(m *Member, role int) bool {
 	its, other := &r.Roles[m.Role], &r.Roles[role]
-	return slices.Equal(its.lastingGroups(), other.lastingGroups()) && (!m.Expected || its.Name == other.Name)
+	return slices.Equal(its.PermanentGroups(), other.PermanentGroups()) && (!m.Expected || its.Name == other.Name)
 }
 
-func (r *Role) lastingGroups() []Group {
-	return slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.UntilAllocated })
-}
-
-// Seated lists the ranks whose room is booked: those of the members that have not
+// BookedRanks lists the ranks whose room is booked: those of the members that have not
 // ended, and the gaps that are kept for a replacement that has yet to appear. Once
 // it has, it is first in line, and so can take that room or any other.
-func (r *Record) Seated() (ranks []int) {
+func (r *Record) BookedRanks() (ranks []int) {
 	if !r.HoldsRoom() {
 		return nil
 	}
-	keeps, claimed := r.Adopted() && r.HandedOver() && !r.Adoption.Phase.Over() && !r.allEnded(), map[int]bool{}
-	starting := !r.HandedOver() && r.State != events.StateStopping
+	keeps, claimed := r.Adopted() && r.FullyBound() && !r.Adoption.Phase.Over() && !r.allEnded(), map[int]bool{}
+	starting := !r.FullyBound() && r.State != events.StateStopping
 	for _, j := range r.Joiners() {
 		claimed[j.Rank] = true
 	}
@@ -93,14 +89,14 @@ func (s *step) tellJoiners() {
 	s.emit(events.Joining).Message = cmp.Or(s.Adoption.Cause, fmt.Sprintf("Pods that wait to join: %d", len(s.Adoption.Pending)))
 }
 
-// Seat gives joiners their slots. It passes over any that no longer waits.
-type Seat struct {
+// PlaceJoiners gives joiners their slots. It passes over any that no longer waits.
+type PlaceJoiners struct {
 	Attempt int `json:"attempt"`
 	// Slots are by the Pod's UID.
 	Slots map[string]Slot `json:"slots"`
 }
 
-func (in Seat) apply(s *step) bool {
+func (in PlaceJoiners) apply(s *step) bool {
 	if s.Attempt != in.Attempt {
 		return false
 	}
@@ -113,7 +109,7 @@ func (in Seat) apply(s *step) bool {
 	for _, j := range joiners {
 		slot, placed := in.Slots[j.UID]
 		if !placed || slot.Role != j.Role {
-			s.Adoption.Pending = append(s.Adoption.Pending, j.Candidate)
+			s.Adoption.Pending = append(s.Adoption.Pending, j.RosterPod)
 			continue
 		}
 		m := Member{Slot: slot, Extra: j.Rank < 0, Pod: j.Pod, Status: Status{State: events.MemberPending}}

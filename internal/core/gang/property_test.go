@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // world plays every service and cluster around one gang. Its actors work from
@@ -68,16 +69,16 @@ func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(ch
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
 func (w *world) submit() {
-	s := spec(0, pick(w, gang.Continue, gang.FailGang, gang.RestartGang))
-	s.OnPreemption = pick(w, gang.Fail, gang.Requeue)
-	var roles []gang.Role
+	s := spec(0, pick(w, model.Continue, model.FailGang, model.RestartGang))
+	s.OnPreemption = pick(w, model.Fail, model.Requeue)
+	var roles []model.Role
 	for i := range 1 + w.random.IntN(3) {
-		role := gang.Role{Name: fmt.Sprint("r", i), Count: 1 + w.random.IntN(3), EndsGang: w.oneIn(5), TimeLimit: pick(w, 0, time.Hour)}
+		role := model.Role{Name: fmt.Sprint("r", i), Count: 1 + w.random.IntN(3), EndsGang: w.oneIn(5), TimeLimit: pick(w, 0, time.Hour)}
 		role.Min = 1 + w.random.IntN(role.Count)
 		roles, s.Size = append(roles, role), s.Size+role.Count
 	}
 	for i, role := range roles {
-		w.send(gang.Join{ID: gangID, Arrival: uint64(i + 1), Spec: s, Roles: []gang.Role{role}})
+		w.send(gang.AddPiece{ID: gangID, Arrival: uint64(i + 1), Spec: s, Roles: []model.Role{role}})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Ref names a gang.
@@ -19,8 +20,8 @@ type Ref struct {
 // not exist yet.
 type Record struct {
 	ID string `json:"id"`
-	Spec
-	Roles []Role `json:"roles,omitempty"`
+	model.Spec
+	Roles []model.Role `json:"roles,omitempty"`
 	// OtherJobSets are those of later members, where they differ from the first's.
 	OtherJobSets []string `json:"otherJobSets,omitempty"`
 	// Arrivals are the stream sequences of the submissions that brought members.
@@ -34,8 +35,8 @@ type Record struct {
 	Restarts int           `json:"restarts,omitempty"`
 	// Generation rises whenever a placement that was worked out earlier may no longer suit.
 	Generation int `json:"generation,omitempty"`
-	// Races counts the attempts that ended in a lost race.
-	Races int `json:"races,omitempty"`
+	// LostRaces counts the attempts that ended in a lost race.
+	LostRaces int `json:"races,omitempty"`
 	// Deadline is when the present state runs out, if it does.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Since is when the present state began.
@@ -82,8 +83,8 @@ type Run struct {
 	Outcome events.State `json:"outcome,omitempty"`
 	// Allocation is set on a Slurm pool, from before the attempt is placed.
 	Allocation Allocation `json:"allocation,omitzero"`
-	// TakenIn says that the members were on their nodes before the record knew of them.
-	TakenIn bool `json:"takenIn,omitempty"`
+	// Recovered says that the members were on their nodes before the record knew of them.
+	Recovered bool `json:"takenIn,omitempty"`
 	// Estimated says that the reason for waiting has been given with an expected start.
 	Estimated bool `json:"estimated,omitempty"`
 
@@ -150,15 +151,7 @@ type Event struct {
 func (r *Record) Ref() Ref { return Ref{Queue: r.Queue, ID: r.ID} }
 
 // Present counts the members that have been submitted.
-func (r *Record) Present() int { return Count(r.Roles) }
-
-// Count counts the members of roles.
-func Count(roles []Role) (n int) {
-	for i := range roles {
-		n += roles[i].Count
-	}
-	return n
-}
+func (r *Record) Present() int { return model.CountMembers(r.Roles) }
 
 // Min counts the members that the gang cannot start without.
 func (r *Record) Min() int {
@@ -189,8 +182,8 @@ func (r *Record) Awaits(cluster string, done []string) bool {
 	return slices.Contains(r.Clusters, cluster) && !slices.Contains(done, cluster)
 }
 
-// EverOn reports whether this attempt or an earlier one was placed on a cluster.
-func (r *Record) EverOn(cluster string) bool {
+// WasPlacedOn reports whether this attempt or an earlier one was placed on a cluster.
+func (r *Record) WasPlacedOn(cluster string) bool {
 	return slices.Contains(r.Clusters, cluster) || slices.Contains(r.PastClusters, cluster)
 }
 

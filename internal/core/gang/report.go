@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Report is a batch of changes to members, as their cluster saw them.
@@ -22,9 +23,9 @@ type Change struct {
 	Status
 }
 
-// News reports whether a status takes the member forward. A member never goes
+// AdvancedBy reports whether a status takes the member forward. A member never goes
 // back, so a late report is harmless.
-func (m *Member) News(status Status) bool {
+func (m *Member) AdvancedBy(status Status) bool {
 	switch {
 	case m.State.Ended() || status.State == "" || m.State == events.MemberRunning && status.State == events.MemberPending:
 		return false
@@ -44,7 +45,7 @@ func (in Report) apply(s *step) bool {
 			continue
 		}
 		// Before binding nothing has been started, whatever a report says.
-		if m := &s.Members[c.Rank]; m.Pod.UID == c.Pod && m.News(c.Status) && (s.State != events.StatePlaced || !c.Started) {
+		if m := &s.Members[c.Rank]; m.Pod.UID == c.Pod && m.AdvancedBy(c.Status) && (s.State != events.StatePlaced || !c.Started) {
 			c.Started, c.Leaving = c.Started || m.Started, c.Leaving || m.Leaving
 			c.Message = clip(c.Message, maxMemberMessage)
 			c.StartedAt = cmp.Or(m.StartedAt, c.StartedAt)
@@ -112,7 +113,7 @@ func (s *step) judge() {
 		s.judgeRun()
 	case s.State == events.StateStopping:
 		s.endIfGone()
-	case s.Adopted() && s.HandedOver():
+	case s.Adopted() && s.FullyBound():
 		s.judgeAdopted()
 	case s.State == events.StateRunning:
 		s.judgeRun()
@@ -177,7 +178,7 @@ func (m *Member) failed() bool {
 // fatal reports whether a member's failure stops the others. A crash may leave them
 // running. Losing a member, or the one that the rest depend on, never does.
 func (r *Record) fatal(m *Member) bool {
-	return m.failed() && (r.OnMemberFailure != Continue || m.vanished() || r.Roles[m.Role].EndsGang)
+	return m.failed() && (r.OnMemberFailure != model.Continue || m.vanished() || r.Roles[m.Role].EndsGang)
 }
 
 // Stuck reports whether the member cannot start, and will not end by itself.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Pod is a Pod that Muster did not create.
@@ -18,16 +19,16 @@ type Pod struct {
 	Index string `json:"index,omitempty"`
 }
 
-// Candidate is a Pod that could be bound, with its role, by index. One with no UID
+// RosterPod is a Pod that could be bound, with its role, by index. One with no UID
 // is expected: its controller makes it only once others are bound.
-type Candidate struct {
+type RosterPod struct {
 	Pod
 	Role int `json:"role,omitempty"`
 	// Node is set for one of a roster's Strays.
 	Node string `json:"node,omitempty"`
 }
 
-func (c Candidate) expected() bool { return c.UID == "" }
+func (c RosterPod) expected() bool { return c.UID == "" }
 
 // Phase is how a workload stands, by its own account.
 type Phase string
@@ -56,11 +57,11 @@ type Demand struct {
 	Phase  Phase  `json:"phase,omitempty"`
 	// Cause puts a phase that is over into words.
 	Cause string `json:"cause,omitempty"`
-	// Recurs says that if this workload goes, another of its name will follow, as for a
+	// WillBeRecreated says that if this workload goes, another of its name will follow, as for a
 	// group that its LeaderWorkerSet still wants.
-	Recurs bool `json:"recurs,omitempty"`
-	// Bare says that a bound Pod has no controller, so that nothing would make it again.
-	Bare bool `json:"bare,omitempty"`
+	WillBeRecreated bool `json:"recurs,omitempty"`
+	// HasBarePod says that a bound Pod has no controller, so that nothing would make it again.
+	HasBarePod bool `json:"bare,omitempty"`
 }
 
 func (d Demand) needed() int { return max(1, d.Min-d.Done) }
@@ -70,7 +71,7 @@ func (d Demand) needed() int { return max(1, d.Min-d.Done) }
 type Adoption struct {
 	Demand
 	// Pending are the Pods that have no slot, the needed ones first.
-	Pending []Candidate `json:"pending,omitempty"`
+	Pending []RosterPod `json:"pending,omitempty"`
 	// Seq is that of the last roster.
 	Seq uint64 `json:"seq"`
 	// WaitingSince is when this attempt began to wait.
@@ -93,15 +94,15 @@ type Roster struct {
 	Seq     uint64 `json:"-"`
 
 	// Spec has a Workload, and no Size.
-	Spec Spec `json:"spec"`
+	Spec model.Spec `json:"spec"`
 	// Roles have no Count, Min or Template.
-	Roles []Role `json:"roles,omitempty"`
+	Roles []model.Role `json:"roles,omitempty"`
 	// Pods are unbound, ungated and not being deleted. They are in the order of
 	// ranks, and those that the gang most needs come first.
-	Pods []Candidate `json:"pods,omitempty"`
+	Pods []RosterPod `json:"pods,omitempty"`
 	// Strays are live Pods that Muster bound, and that the gang's record did not
 	// hold at StraysOf, an attempt's number. See takein.go.
-	Strays   []Candidate `json:"strays,omitempty"`
+	Strays   []RosterPod `json:"strays,omitempty"`
 	StraysOf int         `json:"straysOf,omitempty"`
 	// Domain is the value of the required topology label on the strays' nodes.
 	Domain string `json:"domain,omitempty"`
@@ -110,12 +111,12 @@ type Roster struct {
 	Demand
 }
 
-// Forms reports whether the workload should have a gang.
-func (in Roster) Forms() bool { return len(in.Pods)+len(in.Strays) > 0 && !in.Phase.Over() }
+// NeedsGang reports whether the workload should have a gang.
+func (in Roster) NeedsGang() bool { return len(in.Pods)+len(in.Strays) > 0 && !in.Phase.Over() }
 
 func (in Roster) apply(s *step) bool {
 	switch {
-	case s.State == "" && in.Forms():
+	case s.State == "" && in.NeedsGang():
 		s.ID, s.Spec, s.Attempt, s.SubmittedAt, s.Arrivals = in.ID, in.Spec, 1, s.now, []uint64{in.Arrival}
 		s.Adoption.WaitingSince, s.Adoption.FailedStarts = s.now, in.FailedStarts
 	case !s.Adopted() || in.Seq < s.Adoption.Seq:
@@ -159,7 +160,7 @@ func (in Roster) apply(s *step) bool {
 }
 
 // takeSpec keeps what a gang has for life.
-func (s *step) takeSpec(spec Spec) {
+func (s *step) takeSpec(spec model.Spec) {
 	spec.Queue, spec.Name, spec.Pool, spec.Size = s.Queue, s.Name, s.Pool, s.Size
 	s.Spec = spec
 }
@@ -196,24 +197,24 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 		if _, known := roles[pod.Role]; !known {
 			roles[pod.Role] = s.roleLike(in.Roles[pod.Role])
 		}
-		s.Adoption.Pending = append(s.Adoption.Pending, Candidate{Pod: pod.Pod, Role: roles[pod.Role]})
+		s.Adoption.Pending = append(s.Adoption.Pending, RosterPod{Pod: pod.Pod, Role: roles[pod.Role]})
 	}
 	// With no Pod pending, little of the demand matters until the next attempt.
 	was, gaps := before.Adoption, slices.ContainsFunc(s.Members, func(m Member) bool { return m.gap() })
-	if len(s.Adoption.Pending)+len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase && in.Recurs == was.Recurs && (!gaps || in.Done == was.Done) ||
+	if len(s.Adoption.Pending)+len(was.Pending) == 0 && in.Min == was.Min && in.Phase == was.Phase && in.WillBeRecreated == was.WillBeRecreated && (!gaps || in.Done == was.Done) ||
 		same(s.Adoption.Pending, was.Pending) && in.Demand == was.Demand {
 		return false
 	}
 	s.Needed = min(s.Needed, in.Min)
 	switch {
 	case s.State == events.StateStopping:
-	case !s.HandedOver():
+	case !s.FullyBound():
 		if in.Phase.Over() {
 			s.stop(events.Stopping, events.StateCancelled, events.ReasonWithdrawn, in.Cause)
 		}
 	default:
 		if len(in.Pods) > 0 {
-			s.Reach = in.Spec.Reach
+			s.Preempts = in.Spec.Preempts
 		}
 		// Gaps may close below, and place must hear of that too.
 		if (gaps || len(s.Adoption.Pending)+len(was.Pending) > 0) && !s.allEnded() {
@@ -225,7 +226,7 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 }
 
 // roleLike is the index of the role that differs from this one only in counts. It adds one if need be.
-func (s *step) roleLike(role Role) int {
+func (s *step) roleLike(role model.Role) int {
 	for i, other := range s.Roles {
 		if other.Count, other.Min = role.Count, role.Min; same(other, role) {
 			return i
@@ -241,12 +242,12 @@ func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
 // giveSlots hands each member of a new placement the first pending Pod of its role.
 func (s *step) giveSlots() {
 	pods := slices.Clone(s.Adoption.Pending[:len(s.Members)])
-	slices.SortStableFunc(pods, func(a, b Candidate) int { return cmp.Compare(a.Role, b.Role) })
+	slices.SortStableFunc(pods, func(a, b RosterPod) int { return cmp.Compare(a.Role, b.Role) })
 	for rank, pod := range pods {
 		m := &s.Members[rank]
 		if m.Pod, m.Expected = pod.Pod, pod.expected(); m.Expected {
 			m.Status = Status{State: events.MemberStopped, Message: "its controller has not made its Pod"}
 		}
 	}
-	s.Adoption.Pending, s.Needed = slices.DeleteFunc(slices.Clone(s.Adoption.Pending[len(pods):]), Candidate.expected), len(pods)
+	s.Adoption.Pending, s.Needed = slices.DeleteFunc(slices.Clone(s.Adoption.Pending[len(pods):]), RosterPod.expected), len(pods)
 }

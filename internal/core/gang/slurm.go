@@ -51,8 +51,8 @@ func (in Revoke) apply(s *step) bool {
 	return true
 }
 
-// Doomed reports whether the gang's Job must be deleted. As under SUNK, a Job does not
+// MustDeleteWorkload reports whether the gang's Job must be deleted. As under SUNK, a Job does not
 // outlive its allocation, unless its gang's policy is to try again.
-func (r *Record) Doomed() bool {
+func (r *Record) MustDeleteWorkload() bool {
 	return r.Allocation.Revoked && r.Adopted() && r.Workload.Kind == "Job" && (r.State.Final() || r.Outcome.Final())
 }

@@ -7,27 +7,28 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-func allocated(t *testing.T, policy gang.FailurePolicy) *story {
+func allocated(t *testing.T, policy model.FailurePolicy) *story {
 	in := roster(1, gang.PhaseOpen, "a")
-	in.Spec.Placeholder, in.Spec.OnMemberFailure = &gang.Placeholder{CPUs: 1}, policy
+	in.Spec.Placeholder, in.Spec.OnMemberFailure = &model.Placeholder{CPUs: 1}, policy
 	s := adopted(t, in, "queued")
 	s.give(gang.Allocate{Attempt: 1, Generation: s.Generation, Job: 7}, "")
 	return s
 }
 
 func TestOnlyItsOwnJobPlacesOrEndsAGang(t *testing.T) {
-	s := allocated(t, gang.Continue)
+	s := allocated(t, model.Continue)
 	s.give(s.place(), "nothing")
 	s.give(gang.Revoke{Attempt: 1, Job: 6}, "nothing")
 	s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: events.ReasonAllocationEnded}, "failed")
 	assert.Equal(t, "7", s.last().SlurmJobID)
-	assert.True(t, s.Doomed())
+	assert.True(t, s.MustDeleteWorkload())
 }
 
 func TestAGangThatLeavesTheLineLetsItsJobGo(t *testing.T) {
-	s := allocated(t, gang.Continue)
+	s := allocated(t, model.Continue)
 	s.give(roster(2, gang.PhaseOpen, "a"), "waiting")
 	assert.Empty(t, s.SlurmJobID())
 }
@@ -40,17 +41,17 @@ func TestWhatFollowsARevocation(t *testing.T) {
 		events.ReasonPreempted: {"preempting", true}, events.ReasonAllocationEnded: {"stopping", true},
 		events.ReasonTimeLimitExceeded: {"stopping", true}, events.ReasonMemberLost: {"stopping", false},
 	} {
-		s := allocated(t, gang.RestartGang)
+		s := allocated(t, model.RestartGang)
 		place := s.place()
 		place.SlurmJob = 7
 		s.give(place, "placed")
 		s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: reason}, want.kind)
-		assert.Equal(t, want.doomed, s.Doomed(), reason)
+		assert.Equal(t, want.doomed, s.MustDeleteWorkload(), reason)
 	}
 }
 
 func TestSlurmsFirstEstimateIsTold(t *testing.T) {
-	s, wait := allocated(t, gang.Continue), gang.Wait{Attempt: 1, Reason: "SlurmResources"}
+	s, wait := allocated(t, model.Continue), gang.Wait{Attempt: 1, Reason: "SlurmResources"}
 	s.give(wait, "unschedulable")
 	wait.EstimatedStart = epoch
 	s.give(wait, "unschedulable")

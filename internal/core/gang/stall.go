@@ -38,7 +38,7 @@ func (r *Record) Starting(cluster string) (ranks []int) {
 // timesStartOf leaves a workload's Pod to its controller, unless others wait for it.
 func (r *Record) timesStartOf(m *Member) bool {
 	switch {
-	case !r.HandedOver() || r.TakenIn || m.Started:
+	case !r.FullyBound() || r.Recovered || m.Started:
 		return false
 	case !r.Adopted():
 		return m.stays() && !m.Stuck()
@@ -81,7 +81,7 @@ const exitWait = 10 * time.Second
 // endSlowStart holds a submitted gang to its owner's policy and time limit, though members
 // are still at work. An init container may be waiting for a member that has crashed.
 func (s *step) endSlowStart() bool {
-	if s.Adopted() || s.State != events.StateBinding || !s.HandedOver() {
+	if s.Adopted() || s.State != events.StateBinding || !s.FullyBound() {
 		return false
 	}
 	if rank := s.earliest(s.fatal); rank >= 0 && s.now.Sub(s.Members[rank].EndedAt) >= exitWait {

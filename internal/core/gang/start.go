@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Wait gives the reason why a gang in line cannot be placed, or its joiners.
@@ -161,7 +162,7 @@ func (in Bound) apply(s *step) bool {
 // runIfStarted moves to running once every cluster is bound and the minimum has started.
 func (s *step) runIfStarted() {
 	awaited := func(m Member) bool { return !m.Extra && !m.Started && !m.Released }
-	if s.State != events.StateBinding || !s.HandedOver() || slices.ContainsFunc(s.Members, awaited) {
+	if s.State != events.StateBinding || !s.FullyBound() || slices.ContainsFunc(s.Members, awaited) {
 		return
 	}
 	s.StartedAt = s.lastStart()
@@ -199,8 +200,19 @@ func (s *step) undoStart(reason events.Reason, message string) {
 		s.stop(events.Stopping, events.StateQueued, reason, message)
 		return
 	}
-	if s.Joinable && s.OnMemberFailure != RestartGang {
+	if s.MultiPiece && s.OnMemberFailure != model.RestartGang {
 		message += ". Job has fail fast flag set - this job will no longer be retried"
 	}
 	s.fail(reason, message)
+}
+
+// Obstacle is what keeps the member from being placed, however much room there is.
+func Obstacle(n *model.Needs) Wait {
+	switch {
+	case n.Unsupported != "":
+		return Wait{Reason: events.ReasonUnsupportedConstraint, Message: n.Unsupported}
+	case n.Awaited != "":
+		return Wait{Reason: events.ReasonClaimsNotReady, Message: n.Awaited}
+	}
+	return Wait{}
 }

@@ -37,7 +37,7 @@ func (in Roster) resume(s *step) {
 	for rank, pod := range in.Strays {
 		members = append(members, strayMember(pod, s.Workload.Cluster, rank >= needed))
 	}
-	s.Adoption.Pending = slices.DeleteFunc(slices.Clone(in.Pods), Candidate.expected)
+	s.Adoption.Pending = slices.DeleteFunc(slices.Clone(in.Pods), RosterPod.expected)
 	s.Size = max(in.Min, len(members)+len(s.Adoption.Pending))
 	s.takeIn(members, in.Domain, s.now)
 	s.Needed = needed
@@ -48,7 +48,7 @@ func (in Roster) resume(s *step) {
 
 // seatStrays adds them to a gang that has started, as extras, which stand in for members that are gone.
 func (in Roster) seatStrays(s *step) bool {
-	if len(in.Strays) == 0 || !s.HandedOver() {
+	if len(in.Strays) == 0 || !s.FullyBound() {
 		return false
 	}
 	held := s.HeldPods()
@@ -78,7 +78,7 @@ func (r *Record) HeldPods() map[string]bool {
 	return held
 }
 
-func strayMember(pod Candidate, cluster string, extra bool) Member {
+func strayMember(pod RosterPod, cluster string, extra bool) Member {
 	return Member{Slot: Slot{Role: pod.Role, Cluster: cluster, Node: pod.Node}, Extra: extra, Pod: pod.Pod, Status: Status{State: events.MemberPending}}
 }
 
@@ -134,7 +134,7 @@ func (s *step) takeIn(members []Member, domain string, placedAt time.Time) {
 		s.emit(events.Queued)
 	}
 	clusters := []string{members[0].Cluster}
-	s.Run = Run{TakenIn: true, PlacedAt: placedAt, Members: members, Domain: domain, Clusters: clusters, Prepared: clusters, Bound: clusters}
+	s.Run = Run{Recovered: true, PlacedAt: placedAt, Members: members, Domain: domain, Clusters: clusters, Prepared: clusters, Bound: clusters}
 	s.Generation++
 	s.enter(events.StateBinding, 0, "", "")
 	s.emit(events.Placed).Message = message

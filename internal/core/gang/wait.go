@@ -20,7 +20,7 @@ func (r *Record) missing() string {
 	if len(a.Pending) >= a.needed() && a.Obstacle == "" {
 		return ""
 	}
-	present := a.Done + len(slices.DeleteFunc(slices.Clone(a.Pending), Candidate.expected))
+	present := a.Done + len(slices.DeleteFunc(slices.Clone(a.Pending), RosterPod.expected))
 	count := fmt.Sprintf("%d of %d Pods are present", present, max(a.Min, a.Done+1))
 	return strings.Join(slices.DeleteFunc([]string{count, a.Remark, a.Obstacle}, func(part string) bool { return part == "" }), "; ")
 }
@@ -65,14 +65,14 @@ func (s *step) timeOut() {
 	case s.ScheduleTimeout > 0:
 		s.Adoption.TimedOut = true
 		data := s.emit(events.Unschedulable)
-		data.Reason, data.Message = events.ReasonScheduleTimeout, s.Overdue()
+		data.Reason, data.Message = events.ReasonScheduleTimeout, s.ScheduleTimeoutMessage()
 	case !s.assembled():
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout, fmt.Sprintf("not placed within %s: %s", s.AssemblyTimeout, s.Message))
 	}
 }
 
-// Overdue says that the gang waits beyond its PodGroup's timeout, or is empty.
-func (r *Record) Overdue() string {
+// ScheduleTimeoutMessage says that the gang waits beyond its PodGroup's timeout, or is empty.
+func (r *Record) ScheduleTimeoutMessage() string {
 	if !r.Adoption.TimedOut || r.State != events.StateWaiting && r.State != events.StateQueued {
 		return ""
 	}

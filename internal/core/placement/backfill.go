@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // backfill starts the gangs behind the head that cannot delay it: those that end
@@ -84,7 +84,7 @@ func (g *entry) borrows() bool { return g.class.Preemptible && g.joining == nil 
 
 // mayBorrow refuses a loan that would be called in at once, or never could be.
 func (r *round) mayBorrow(g *entry, f *future) bool {
-	return g.borrows() && f.due > r.now && f.head.reachNow() != gang.ReachNone
+	return g.borrows() && f.due > r.now && f.head.reachNow() != model.PreemptNone
 }
 
 func (r *round) startBehindHead(g *entry) bool {
@@ -107,7 +107,7 @@ func (r *round) startBehindHead(g *entry) bool {
 	}
 	// It is no loan if fair share would let the gang take the room straight back.
 	h, lender := r.head, r.head.ID
-	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reachNow() != gang.ReachNone &&
+	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reachNow() != model.PreemptNone &&
 		r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
 		lender = ""
 	}

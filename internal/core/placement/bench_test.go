@@ -14,36 +14,37 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func gpus(n int) gang.Resources {
-	return gang.Resources{"cpu": int64(n) * 12_000, "memory": int64(n) << 37, "nvidia.com/gpu": int64(n)}
+func gpus(n int) model.Resources {
+	return model.Resources{"cpu": int64(n) * 12_000, "memory": int64(n) << 37, "nvidia.com/gpu": int64(n)}
 }
 
 // racks is nodes of 8 GPUs, in racks of 64.
-func racks(nodes int) (list []placement.Node) {
+func racks(nodes int) (list []model.Node) {
 	for i := range nodes {
 		name := fmt.Sprint("n", i)
-		list = append(list, placement.Node{
+		list = append(list, model.Node{
 			Name: name, Ready: true, Allocatable: gpus(8), Labels: map[string]string{"kubernetes.io/hostname": name, "rack": fmt.Sprint("r", i/64)},
 		})
 	}
 	return list
 }
 
-func newEngine(nodes []placement.Node) *placement.Engine {
-	e := placement.New(placement.Settings{Hierarchy: []string{"rack"}})
+func newEngine(nodes []model.Node) *placement.Engine {
+	e := placement.New(model.PoolSettings{Hierarchy: []string{"rack"}})
 	e.SetNodes("c", nodes)
 	return e
 }
 
-func inLine(id, members int, each gang.Resources) *gang.Record {
+func inLine(id, members int, each model.Resources) *gang.Record {
 	return &gang.Record{
-		ID: strconv.Itoa(id), Spec: gang.Spec{Queue: "q", Name: fmt.Sprint("g", id), Size: members}, Arrivals: []uint64{uint64(id)},
-		State: events.StateQueued, Attempt: 1, Roles: []gang.Role{{Count: members, Min: members, Needs: gang.Needs{Requests: each}}},
+		ID: strconv.Itoa(id), Spec: model.Spec{Queue: "q", Name: fmt.Sprint("g", id), Size: members}, Arrivals: []uint64{uint64(id)},
+		State: events.StateQueued, Attempt: 1, Roles: []model.Role{{Count: members, Min: members, Needs: model.Needs{Requests: each}}},
 	}
 }
 
@@ -275,7 +276,7 @@ func BenchmarkApart(b *testing.B) {
 			r := inLine(i, 20, gpus(1))
 			role := &r.Roles[0]
 			role.Labels = map[string]string{"job": r.ID}
-			role.Needs.AntiAffinity = []gang.PodTerm{{Selector: &metav1.LabelSelector{MatchLabels: role.Labels}, TopologyKey: "kubernetes.io/hostname"}}
+			role.Needs.AntiAffinity = []model.PodTerm{{Selector: &metav1.LabelSelector{MatchLabels: role.Labels}, TopologyKey: "kubernetes.io/hostname"}}
 			e.SetGang(r)
 		}
 		require.Len(b, e.Decide(epoch).Placed, 250)
@@ -286,7 +287,7 @@ func BenchmarkApart(b *testing.B) {
 func BenchmarkOccupants(b *testing.B) {
 	c := newChurn(10_240, 1000)
 	for b.Loop() {
-		occupants := []placement.Occupant{{Namespace: "n", Requests: gang.Resources{"pods": 1 + c.random.Int64N(9)}}}
+		occupants := []model.Occupant{{Namespace: "n", Requests: model.Resources{"pods": 1 + c.random.Int64N(9)}}}
 		c.SetOccupants("c", fmt.Sprint("n", c.random.IntN(10_240)), occupants)
 		c.Decide(c.now)
 	}
@@ -297,15 +298,15 @@ func BenchmarkJoiners(b *testing.B) {
 	for _, size := range []int{2000, 20_000} {
 		b.Run(fmt.Sprint(size, " Pods"), func(b *testing.B) {
 			nodes, r := racks(size/16), inLine(0, 1, gpus(1))
-			r.Workload, r.Endless, r.State, r.Needed = &events.Workload{}, true, events.StateRunning, 1
+			r.Workload, r.LongRunning, r.State, r.Needed = &events.Workload{}, true, events.StateRunning, 1
 			r.Members = []gang.Member{{Slot: gang.Slot{Cluster: "c", Node: "n0"}, Status: gang.Status{State: events.MemberRunning}}}
 			for i := range size {
-				r.Adoption.Pending = append(r.Adoption.Pending, gang.Candidate{Pod: gang.Pod{UID: strconv.Itoa(i)}})
+				r.Adoption.Pending = append(r.Adoption.Pending, gang.RosterPod{Pod: gang.Pod{UID: strconv.Itoa(i)}})
 			}
 			for b.Loop() {
 				e := newEngine(nodes)
 				e.SetGang(r)
-				require.Len(b, e.Decide(epoch).Seated[0].Slots, size/2-1)
+				require.Len(b, e.Decide(epoch).Joined[0].Slots, size/2-1)
 				e.SetGang(r)
 			}
 		})

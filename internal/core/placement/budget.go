@@ -6,23 +6,17 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Budget is a PodDisruptionBudget, and how many more Pods it lets go.
-type Budget struct {
-	Namespace string `json:"namespace"`
-	// Selector matches nothing if it is nil.
-	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	Allowed  int                   `json:"allowed"`
-}
-
 type budget struct {
-	Budget
+	model.Budget
 	selector labels.Selector
 }
 
 // SetBudgets replaces a cluster's disruption budgets.
-func (e *Engine) SetBudgets(cluster string, budgets []Budget) {
+func (e *Engine) SetBudgets(cluster string, budgets []model.Budget) {
 	c, byNamespace := e.cluster(cluster, 0), map[string][]*budget{}
 	for _, b := range budgets {
 		// One that is unchanged does not yet reflect the victims that were counted against it.

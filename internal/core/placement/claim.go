@@ -6,29 +6,22 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
-// Claim is a gang's claim on room that others still hold. It is placed once
+// Nomination is a gang's claim on room that others still hold. It is placed once
 // they are gone, and chooses no more victims meanwhile.
-type Claim struct {
+type Nomination struct {
 	Gang       gang.Ref `json:"gang"`
 	Attempt    int      `json:"attempt"`
 	Generation int      `json:"generation,omitempty"`
 	// Joiner is the Pod's UID, if the claim is one joiner's.
-	Joiner  string      `json:"joiner,omitempty"`
-	Slots   []gang.Slot `json:"slots"`
-	Victims []Victim    `json:"victims"`
+	Joiner  string        `json:"joiner,omitempty"`
+	Slots   []gang.Slot   `json:"slots"`
+	Victims []gang.Victim `json:"victims"`
 	// Awaited members are being deleted already. Their inputs only name them, and must not be applied.
-	Awaited []Victim `json:"awaited,omitempty"`
+	Awaited []gang.Victim `json:"awaited,omitempty"`
 }
 
-// Victim is a gang that must go, or some of whose extras must. The input for one
-// that is stopping anyway does not apply.
-type Victim struct {
-	Gang  gang.Ref     `json:"gang"`
-	Input gang.Preempt `json:"input"`
-}
-
-// Claims are the preemptions that have not yet ended in a placement.
-func (e *Engine) Claims() (claims []Claim) {
+// Nominations are the preemptions that have not yet ended in a placement.
+func (e *Engine) Nominations() (claims []Nomination) {
 	for _, g := range e.claims {
 		claims = append(claims, *g.claim)
 	}
@@ -37,7 +30,7 @@ func (e *Engine) Claims() (claims []Claim) {
 
 // Restore takes up an earlier engine's claim, once the gangs are set. It reports
 // whether the preemptor is still waiting for it.
-func (e *Engine) Restore(p Claim) bool {
+func (e *Engine) Restore(p Nomination) bool {
 	g := e.gangs[p.Gang.ID]
 	if g != nil && p.Joiner != "" {
 		g = g.joiner(p.Joiner)
@@ -59,7 +52,7 @@ func (e *Engine) Restore(p Claim) bool {
 
 // current drops from victims the ranks that have passed to other Pods, or become
 // needed, since they were chosen. Preempting such a one could stop its whole gang.
-func (e *Engine) current(victims []Victim) (current []Victim) {
+func (e *Engine) current(victims []gang.Victim) (current []gang.Victim) {
 	for _, v := range victims {
 		if g := e.holder(v); g != nil && v.Input.Pods != nil {
 			was := v
@@ -105,7 +98,7 @@ func (g *entry) markLeaving(rank int32) {
 	g.leaving[rank] = true
 }
 
-func (e *Engine) holder(v Victim) *entry {
+func (e *Engine) holder(v gang.Victim) *entry {
 	if g := e.gangs[v.Gang.ID]; g != nil && g.attempt == v.Input.Attempt && g.holds() {
 		return g
 	}
@@ -113,20 +106,20 @@ func (e *Engine) holder(v Victim) *entry {
 }
 
 // remaining lists the gangs that still have some of what must go.
-func (e *Engine) remaining(p *Claim) (gangs []*entry) {
+func (e *Engine) remaining(p *Nomination) (gangs []*entry) {
 	for i, v := range slices.Concat(p.Victims, p.Awaited) {
 		g := e.holder(v)
 		if g == nil || i >= len(p.Victims) && slices.Contains(gangs, g) {
 			continue
 		}
-		if len(v.Input.Ranks) == 0 || slices.ContainsFunc(g.seats, func(s seat) bool { return v.names(s) && (s.going || g.leaving[s.rank]) }) {
+		if len(v.Input.Ranks) == 0 || slices.ContainsFunc(g.seats, func(s seat) bool { return namesSeat(v, s) && (s.going || g.leaving[s.rank]) }) {
 			gangs = append(gangs, g)
 		}
 	}
 	return gangs
 }
 
-func (v Victim) names(s seat) bool {
+func namesSeat(v gang.Victim, s seat) bool {
 	_, named := slices.BinarySearch(v.Input.Ranks, int(s.rank))
 	return named
 }

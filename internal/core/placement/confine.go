@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // peers are the nodes of a rank's segment, its own first.
@@ -33,7 +34,7 @@ func labelled(nodes []*node, label string) *node {
 }
 
 // groupHomes has a node in the domain of each group that has members, or room kept for them.
-type groupHomes map[gang.Group]*node
+type groupHomes map[model.Group]*node
 
 func (e *Engine) groupHomes(r *gang.Record) groupHomes {
 	homes := groupHomes{}
@@ -64,9 +65,9 @@ func (h groupHomes) pins(r *gang.Record, role int) (pins map[string]string) {
 }
 
 // confined is what a joiner asks, within its groups' and its gang's topology rules.
-func (g *entry) confined() ([]gang.Role, gang.Topology) {
+func (g *entry) confined() ([]model.Role, model.Topology) {
 	role, label, value := g.roles[0], g.parent.topology.Required, g.domain
-	role.Groups = slices.DeleteFunc(slices.Clone(role.Groups), func(group gang.Group) bool {
+	role.Groups = slices.DeleteFunc(slices.Clone(role.Groups), func(group model.Group) bool {
 		pinned, ok := g.pins[group.Label]
 		if ok {
 			pin(&role.Needs, group.Label, pinned)
@@ -76,15 +77,15 @@ func (g *entry) confined() ([]gang.Role, gang.Topology) {
 	if n := labelled(g.peers, label); n != nil {
 		value, _ = n.label(label)
 	} else if label == "" || g.parent.topology.Segment > 0 {
-		return []gang.Role{role}, gang.Topology{Required: label}
+		return []model.Role{role}, model.Topology{Required: label}
 	}
 	pin(&role.Needs, label, value)
-	return []gang.Role{role}, gang.Topology{}
+	return []model.Role{role}, model.Topology{}
 }
 
-func pin(needs *gang.Needs, label, value string) {
+func pin(needs *model.Needs, label, value string) {
 	asked := needs.Cluster
-	if label == ClusterLabel {
+	if label == model.ClusterLabel {
 		needs.Cluster = value
 	} else {
 		selector := map[string]string{}

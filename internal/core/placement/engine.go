@@ -3,28 +3,13 @@ package placement
 import (
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
-
-// Settings are a pool's.
-type Settings struct {
-	// Hierarchy lists topology labels from the widest to the narrowest.
-	Hierarchy []string
-	// BackfillInOrder backfills in the order of the line, not the shortest first.
-	BackfillInOrder bool
-	Queues          map[string]QueueSettings
-}
-
-// QueueSettings are a queue's. The weight is 1 if it is not set.
-type QueueSettings struct {
-	Weight float64
-	Limits gang.Resources
-}
 
 // Engine is one pool's nodes, the gangs that hold them, and the line. It is not
 // safe for concurrent use.
 type Engine struct {
-	settings    Settings
+	settings    model.PoolSettings
 	clusters    map[string]*cluster
 	gangs       map[string]*entry
 	occupancies []*occupancy
@@ -71,7 +56,7 @@ type derived struct {
 }
 
 // New returns an engine with no nodes and no gangs.
-func New(settings Settings) *Engine {
+func New(settings model.PoolSettings) *Engine {
 	e := &Engine{settings: settings, clusters: map[string]*cluster{}, gangs: map[string]*entry{}}
 	e.rebuild()
 	return e

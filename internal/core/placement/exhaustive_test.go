@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // puzzle is a small pool and a gang of mixed roles that nearly fills it.
 type puzzle struct {
-	nodes  []placement.Node
+	nodes  []model.Node
 	record *gang.Record
 	ranks  []int // each member's role
 }
@@ -22,22 +22,22 @@ type puzzle struct {
 func newPuzzle(random *rand.Rand, segments bool) puzzle {
 	p := puzzle{record: inLine(0, 0, nil)}
 	for i := range 2 + random.IntN(5) {
-		p.nodes = append(p.nodes, placement.Node{
-			Name: fmt.Sprint(i), Ready: true, Allocatable: gang.Resources{"a": 2 + random.Int64N(9), "b": 2 + random.Int64N(9)},
+		p.nodes = append(p.nodes, model.Node{
+			Name: fmt.Sprint(i), Ready: true, Allocatable: model.Resources{"a": 2 + random.Int64N(9), "b": 2 + random.Int64N(9)},
 			Labels: map[string]string{"rack": fmt.Sprint(random.IntN(2)), "disk": fmt.Sprint(random.IntN(2))},
 		})
 	}
 	p.record.Roles = nil
 	for i := range 2 + random.IntN(3) {
 		n := 1 + random.IntN(3)
-		role := gang.Role{Count: n, Min: n, Needs: gang.Needs{Requests: gang.Resources{"a": 1 + random.Int64N(5), "b": 1 + random.Int64N(4)}}}
+		role := model.Role{Count: n, Min: n, Needs: model.Needs{Requests: model.Resources{"a": 1 + random.Int64N(5), "b": 1 + random.Int64N(4)}}}
 		if random.IntN(5) == 0 {
 			role.Needs.NodeSelector = map[string]string{"disk": "0"}
 		}
 		p.record.Roles, p.ranks = append(p.record.Roles, role), append(p.ranks, slices.Repeat([]int{i}, n)...)
 	}
 	if segments && len(p.ranks)%2 == 0 {
-		p.record.Topology = gang.Topology{Required: "rack", Segment: 2}
+		p.record.Topology = model.Topology{Required: "rack", Segment: 2}
 	} else if random.IntN(3) == 0 {
 		p.record.Topology.Required = "rack"
 	}
@@ -113,7 +113,7 @@ func TestMixedRolesAgainstAnExhaustiveSearch(t *testing.T) {
 				require.Len(t, placed[0].Slots, len(p.ranks), "seed %d", seed)
 				var assigned []int
 				for _, slot := range placed[0].Slots {
-					assigned = append(assigned, slices.IndexFunc(p.nodes, func(n placement.Node) bool { return n.Name == slot.Node }))
+					assigned = append(assigned, slices.IndexFunc(p.nodes, func(n model.Node) bool { return n.Name == slot.Node }))
 					require.True(t, p.allows(assigned), "seed %d", seed)
 				}
 			}

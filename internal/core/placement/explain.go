@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const maxBlockers = 10
@@ -75,7 +76,7 @@ func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers
 		}
 		name := e.resources[r]
 		return fmt.Sprintf("needs %s, and queue %s has %s left of its limit of %s (the rest is held by %s)", e.amount(r, int64(g.form.asks[r])),
-			q.name, gang.Quantity(name, max(0, q.limits[r]-q.held[r])), gang.Quantity(name, q.limits[r]), names(blockers)), blockers
+			q.name, model.Quantity(name, max(0, q.limits[r]-q.held[r])), model.Quantity(name, q.limits[r]), names(blockers)), blockers
 	case events.ReasonRoomReserved:
 		if e.head == nil {
 			return "it fits, and the next round will place it", nil

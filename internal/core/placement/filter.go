@@ -10,7 +10,7 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // exclusion is why a member may not run on a node.
@@ -32,7 +32,7 @@ type filter []exclusion
 
 func (f filter) allows(node int) bool { return f == nil || f[node] == allowed }
 
-func (c *catalogue) filter(needs gang.Needs, labels []string) filter {
+func (c *catalogue) filter(needs model.Needs, labels []string) filter {
 	key := append(appendConstraints(nil, &needs), strings.Join(labels, ",")...)
 	if c.refusing { // refusals go by requests too
 		key = appendNeeds(append(key, '\n'), &needs)
@@ -43,7 +43,7 @@ func (c *catalogue) filter(needs gang.Needs, labels []string) filter {
 	return *intern(c.filters, key, maxCatalogue/16, func() *filter { return new(newFilter(needs, labels, c.nodes)) })
 }
 
-func newFilter(needs gang.Needs, labels []string, nodes []*node) (f filter) {
+func newFilter(needs model.Needs, labels []string, nodes []*node) (f filter) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: needs.NodeSelector}}
 	if needs.NodeAffinity != nil {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: needs.NodeAffinity}}

@@ -6,12 +6,13 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // form is what a gang asks of the pool. Gangs that ask the same share one, and
 // so share the finding that they do not fit.
 type form struct {
-	topology gang.Topology
+	topology model.Topology
 	layout   *layout
 	roles    []formRole
 	groups
@@ -46,7 +47,7 @@ func (f *form) refuse(why string) {
 // plain reports whether one count says if the gang fits.
 func (f *form) plain() bool { return len(f.shapes) == 1 && f.labels == nil && !f.skewed }
 
-func (c *catalogue) form(roles []gang.Role, topology gang.Topology) *form {
+func (c *catalogue) form(roles []model.Role, topology model.Topology) *form {
 	byRole := c.tiesOf(roles, topology.Required)
 	labels, in := groupsOf(roles)
 	c.key = append(append(append(append(c.key[:0], topology.Required...), ' '), topology.Preferred...), ' ')
@@ -85,9 +86,9 @@ type partKey struct {
 	cell  int
 }
 
-func (f *form) add(role *gang.Role, key partKey, parts map[partKey]int) {
+func (f *form) add(role *model.Role, key partKey, parts map[partKey]int) {
 	if role.Count > 0 && !f.obstructed() {
-		f.obstacle = role.Needs.Obstacle()
+		f.obstacle = gang.Obstacle(&role.Needs)
 	}
 	part, known := parts[key]
 	if !known {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // backtrackCost is what the search for groups' domains spends on each dead end.
@@ -21,12 +21,12 @@ type groups struct {
 type cell struct{ groups, parts []int }
 
 // groupsOf numbers a gang's groups, since their names make no difference. It returns nil if there are none.
-func groupsOf(roles []gang.Role) (labels []string, byRole [][]int) {
-	var numbers map[gang.Group]int
+func groupsOf(roles []model.Role) (labels []string, byRole [][]int) {
+	var numbers map[model.Group]int
 	for i := range roles {
 		for _, group := range roles[i].Groups {
 			if numbers == nil {
-				numbers, byRole = map[gang.Group]int{}, make([][]int, len(roles))
+				numbers, byRole = map[model.Group]int{}, make([][]int, len(roles))
 			}
 			if _, known := numbers[group]; !known {
 				numbers[group], labels = len(labels), append(labels, group.Label)

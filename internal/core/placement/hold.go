@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // instant is a time in Unix nanoseconds.
@@ -34,7 +34,7 @@ type holding struct {
 	// round is the one that placed it, if this engine did.
 	round int
 	// claim is set while the seats are only promised, and victims are still on them.
-	claim *Claim
+	claim *Nomination
 	spent map[*budget]int // by the claim's victims
 	// leaving has the ranks of extras that have been chosen as victims, which the
 	// record may not show yet.
@@ -76,9 +76,9 @@ type yieldKey struct {
 // yieldsTo reports whether p may take from these holders whatever their queues hold.
 func (k yieldKey) yieldsTo(p *entry) bool {
 	if k.firm {
-		return p.reachNow() == gang.ReachAll && k.class < p.class.Value
+		return p.reachNow() == model.PreemptAny && k.class < p.class.Value
 	}
-	return p.reachNow() != gang.ReachNone && (k.class < p.class.Value || k.lender == p.ID)
+	return p.reachNow() != model.PreemptNone && (k.class < p.class.Value || k.lender == p.ID)
 }
 
 // stoppable reports whether its needed members yield too, to one whom it yields to.

@@ -6,12 +6,13 @@ import (
 	"strconv"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Seating is the input for a gang whose joiners have been given slots.
-type Seating struct {
+// JoinerPlacement is the input for a gang whose joiners have been given slots.
+type JoinerPlacement struct {
 	Gang gang.Ref
-	gang.Seat
+	gang.PlaceJoiners
 }
 
 // joining is the part of an entry that makes it a joiner: one Pod, in line under
@@ -65,15 +66,15 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 		}
 	}
 	g.joiners = make([]*entry, 0, len(wanted))
-	adrift := map[gang.Group]bool{}
+	adrift := map[model.Group]bool{}
 	for _, want := range wanted {
 		j := kept[want.UID]
 		// If a group or a segment has no known node, one joiner picks its domain, and the rest follow.
-		homeless := slices.DeleteFunc(slices.Clone(r.Roles[want.Role].Groups), func(group gang.Group) bool { return homes[group] != nil })
+		homeless := slices.DeleteFunc(slices.Clone(r.Roles[want.Role].Groups), func(group model.Group) bool { return homes[group] != nil })
 		if peers := e.peers(r, want.Rank); peers != nil && labelled(peers, r.Topology.Required) == nil {
-			homeless = append(homeless, gang.Group{Name: strconv.Itoa(want.Rank / r.Topology.Segment)})
+			homeless = append(homeless, model.Group{Name: strconv.Itoa(want.Rank / r.Topology.Segment)})
 		}
-		if slices.ContainsFunc(homeless, func(group gang.Group) bool { return adrift[group] }) {
+		if slices.ContainsFunc(homeless, func(group model.Group) bool { return adrift[group] }) {
 			if j != nil {
 				e.forget(j)
 			}
@@ -95,7 +96,7 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 func (e *Engine) newJoiner(g *entry, r *gang.Record, want gang.Joiner, pins map[string]string) *entry {
 	g.turns++
 	j := &entry{
-		Ref: g.Ref, name: g.name, attempt: g.attempt, revision: g.revision, roles: []gang.Role{r.Roles[want.Role]},
+		Ref: g.Ref, name: g.name, attempt: g.attempt, revision: g.revision, roles: []model.Role{r.Roles[want.Role]},
 		class: g.class, priority: g.priority, arrival: g.arrival, limit: g.limit, traits: g.traits,
 		joining: &joining{Joiner: want, parent: g, turn: g.turns, domain: r.Domain, peers: e.peers(r, want.Rank), pins: pins},
 	}
@@ -159,7 +160,7 @@ func (r *round) seatJoiner(g *entry) {
 			r.slots = map[*entry]map[string]gang.Slot{}
 		}
 		r.slots[g.parent] = map[string]gang.Slot{}
-		r.Seated = append(r.Seated, Seating{g.Ref, gang.Seat{Attempt: g.attempt, Slots: r.slots[g.parent]}})
+		r.Joined = append(r.Joined, JoinerPlacement{g.Ref, gang.PlaceJoiners{Attempt: g.attempt, Slots: r.slots[g.parent]}})
 	}
 	r.slots[g.parent][g.UID] = g.slots()[0]
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // TestInvariantsOnKubernetes adds occupants, ties between Pods, and adopted gangs whose Pods come and go.
@@ -40,13 +40,13 @@ func TestInvariantsOnKubernetes(t *testing.T) {
 
 func oneOf[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
-func (w *world) randomTerms(n int) (terms []gang.PodTerm) {
+func (w *world) randomTerms(n int) (terms []model.PodTerm) {
 	for ; w.oneIn(n) && len(terms) < 2; n = 4 {
 		app := metav1.LabelSelectorRequirement{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{oneOf(w, "a", "b", "c")}}
 		if w.oneIn(6) {
 			app.Operator = metav1.LabelSelectorOpNotIn
 		}
-		terms = append(terms, gang.PodTerm{
+		terms = append(terms, model.PodTerm{
 			Namespaces: oneOf(w, nil, []string{"x"}), TopologyKey: oneOf(w, "host", "host", "rack", "zone", "row"),
 			Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{app}},
 		})
@@ -54,11 +54,11 @@ func (w *world) randomTerms(n int) (terms []gang.PodTerm) {
 	return terms
 }
 
-func (w *world) addTies(role *gang.Role) {
+func (w *world) addTies(role *model.Role) {
 	role.Namespace, role.Labels = oneOf(w, "x", "x", "y"), map[string]string{"app": oneOf(w, "a", "b", "c")}
 	role.Needs.Affinity, role.Needs.AntiAffinity = w.randomTerms(6), w.randomTerms(4)
 	if w.oneIn(5) {
-		role.Needs.HostPorts = []gang.HostPort{{IP: oneOf(w, "", "::1", "::2"), Protocol: oneOf(w, corev1.ProtocolTCP, corev1.ProtocolUDP), Port: 80}}
+		role.Needs.HostPorts = []model.HostPort{{IP: oneOf(w, "", "::1", "::2"), Protocol: oneOf(w, corev1.ProtocolTCP, corev1.ProtocolUDP), Port: 80}}
 	}
 }
 
@@ -69,15 +69,15 @@ func (w *world) disturbKubernetes() {
 		slot := gang.Slot{Cluster: cluster, Node: oneOf(w, w.nodes[cluster]...).Name}
 		w.occupants[slot] = nil
 		for range w.random.IntN(3) {
-			var role gang.Role
+			var role model.Role
 			w.addTies(&role)
-			w.occupants[slot] = append(w.occupants[slot], placement.Occupant{
+			w.occupants[slot] = append(w.occupants[slot], model.Occupant{
 				Namespace: role.Namespace, Labels: role.Labels, HostPorts: role.Needs.HostPorts, AntiAffinity: w.randomTerms(8),
-				Requests: gang.Resources{"cpu": w.random.Int64N(4)},
+				Requests: model.Resources{"cpu": w.random.Int64N(4)},
 			})
 		}
 		w.engine.SetOccupants(slot.Cluster, slot.Node, w.occupants[slot])
-		w.engine.SetBudgets(cluster, []placement.Budget{{Namespace: "x", Selector: &metav1.LabelSelector{}, Allowed: w.random.IntN(3)}})
+		w.engine.SetBudgets(cluster, []model.Budget{{Namespace: "x", Selector: &metav1.LabelSelector{}, Allowed: w.random.IntN(3)}})
 	case n < 5:
 		w.adopt()
 	default:
@@ -88,9 +88,9 @@ func (w *world) disturbKubernetes() {
 	}
 }
 
-func (w *world) newPod(role int) gang.Candidate {
+func (w *world) newPod(role int) gang.RosterPod {
 	w.arrived++
-	return gang.Candidate{Pod: gang.Pod{Name: fmt.Sprint("p", w.arrived), UID: fmt.Sprint(w.arrived)}, Role: role}
+	return gang.RosterPod{Pod: gang.Pod{Name: fmt.Sprint("p", w.arrived), UID: fmt.Sprint(w.arrived)}, Role: role}
 }
 
 func (w *world) adopt() {
@@ -104,8 +104,8 @@ func (w *world) adopt() {
 	}
 	roster.ID, roster.Arrival = ids.Gang(ids.Submission(w.now, w.arrived), 0), w.arrived
 	s := &roster.Spec
-	s.Name, s.Workload, s.Endless, s.StartTimeout = fmt.Sprint("w", w.arrived), &events.Workload{}, w.oneIn(3), time.Hour
-	s.OnMemberFailure, s.OnPreemption = gang.Continue, gang.Fail
+	s.Name, s.Workload, s.LongRunning, s.StartTimeout = fmt.Sprint("w", w.arrived), &events.Workload{}, w.oneIn(3), time.Hour
+	s.OnMemberFailure, s.OnPreemption = model.Continue, model.Fail
 	r := new(gang.Record)
 	w.live = append(w.live, r)
 	w.apply(r, roster)
@@ -129,7 +129,7 @@ func (w *world) churnPods(r *gang.Record) {
 	})
 }
 
-func (w *world) seat(r *gang.Record, in gang.Seat, fresh map[string]bool) {
+func (w *world) seat(r *gang.Record, in gang.PlaceJoiners, fresh map[string]bool) {
 	for _, j := range r.Joiners() {
 		slot, seated := in.Slots[j.UID]
 		if !seated {
@@ -149,7 +149,7 @@ func (w *world) seat(r *gang.Record, in gang.Seat, fresh map[string]bool) {
 // pod is a member or an occupant, as the naive checker sees it.
 type pod struct {
 	gang.Slot
-	role gang.Role
+	role model.Role
 	// id is a member's gang and rank, and fresh says that this round placed it.
 	id    string
 	fresh bool
@@ -158,8 +158,8 @@ type pod struct {
 func (w *world) pods(fresh map[string]bool) (all []pod) {
 	for slot, occupants := range w.occupants {
 		for _, o := range occupants {
-			needs := gang.Needs{Requests: o.Requests, HostPorts: o.HostPorts, AntiAffinity: o.AntiAffinity}
-			all = append(all, pod{Slot: slot, role: gang.Role{Namespace: o.Namespace, Labels: o.Labels, Needs: needs}})
+			needs := model.Needs{Requests: o.Requests, HostPorts: o.HostPorts, AntiAffinity: o.AntiAffinity}
+			all = append(all, pod{Slot: slot, role: model.Role{Namespace: o.Namespace, Labels: o.Labels, Needs: needs}})
 		}
 	}
 	for _, r := range w.live {
@@ -174,7 +174,7 @@ func (w *world) pods(fresh map[string]bool) (all []pod) {
 	return all
 }
 
-func selects(term gang.PodTerm, p pod) bool {
+func selects(term model.PodTerm, p pod) bool {
 	app := term.Selector.MatchExpressions[0]
 	return (term.Namespaces == nil || term.Namespaces[0] == p.role.Namespace) &&
 		(app.Values[0] == p.role.Labels["app"]) == (app.Operator == metav1.LabelSelectorOpIn)
@@ -193,7 +193,7 @@ func (w *world) checkPods(fresh map[string]bool) {
 			continue
 		}
 		require.Contains(w, []string{"", p.Cluster}, p.role.Needs.Cluster)
-		used := gang.Resources{}
+		used := model.Resources{}
 		for _, other := range all {
 			if other.Slot == p.Slot {
 				used.Add(other.role.Needs.Requests, 1)
@@ -228,7 +228,7 @@ func (w *world) checkApart(a, b pod) {
 func (w *world) checkAffinity(p pod, all []pod) {
 	terms := p.role.Needs.Affinity
 	matches := func(other pod) bool {
-		return !slices.ContainsFunc(terms, func(term gang.PodTerm) bool { return !selects(term, other) })
+		return !slices.ContainsFunc(terms, func(term model.PodTerm) bool { return !selects(term, other) })
 	}
 	for _, term := range terms {
 		w.seen["affinity"]++

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // shelfSize bounds the nodes of a shelf, so that finding the fullest node means
@@ -69,12 +69,12 @@ func (l *tree) around(node, level int) int {
 const maxLayouts = 64
 
 type layoutKey struct {
-	gang.Topology
+	model.Topology
 	groups string
 }
 
 // layout has a level for each of the labels of a gang's groups too.
-func (inv *inventory) layout(t gang.Topology, groups ...string) *layout {
+func (inv *inventory) layout(t model.Topology, groups ...string) *layout {
 	t.Segment = min(t.Segment, 1) // its size makes no difference here
 	key := layoutKey{t, strings.Join(groups, " ")}
 	if inv.layouts[key] == nil {
@@ -94,7 +94,7 @@ func (inv *inventory) layout(t gang.Topology, groups ...string) *layout {
 func (inv *inventory) widestFirst(required string, groups []string) (labels []string) {
 	own := slices.Concat([]string{required}, groups)
 	slices.SortStableFunc(own, func(a, b string) int { return len(inv.partition(a).nodes) - len(inv.partition(b).nodes) })
-	for _, label := range slices.Concat([]string{ClusterLabel}, own, inv.hierarchy) {
+	for _, label := range slices.Concat([]string{model.ClusterLabel}, own, inv.hierarchy) {
 		if label != "" && !slices.Contains(labels, label) {
 			labels = append(labels, label)
 		}
@@ -104,8 +104,8 @@ func (inv *inventory) widestFirst(required string, groups []string) (labels []st
 
 // newLayout follows the pool's hierarchy where it can. A required label that is
 // not in it, or whose values recur under different parents, goes above it.
-func (inv *inventory) newLayout(t gang.Topology) *layout {
-	labels := append([]string{ClusterLabel}, inv.hierarchy...)
+func (inv *inventory) newLayout(t model.Topology) *layout {
+	labels := append([]string{model.ClusterLabel}, inv.hierarchy...)
 	if t.Required == "" || slices.Contains(labels, t.Required) {
 		if l := inv.arrange(labels, t); t.Required == "" || inv.nests(l, 1+slices.Index(labels, t.Required)) {
 			return l
@@ -132,8 +132,8 @@ func (inv *inventory) value(l *layout, d domain) string {
 	return value
 }
 
-func (inv *inventory) arrange(labels []string, t gang.Topology) *layout {
-	required, cluster := 1+slices.Index(labels, t.Required), 1+slices.Index(labels, ClusterLabel)
+func (inv *inventory) arrange(labels []string, t model.Topology) *layout {
+	required, cluster := 1+slices.Index(labels, t.Required), 1+slices.Index(labels, model.ClusterLabel)
 	if t.Preferred != "" && !slices.Contains(labels, t.Preferred) {
 		labels = slices.Insert(slices.Clone(labels), max(required, cluster), t.Preferred)
 	}
@@ -144,8 +144,8 @@ func (inv *inventory) arrange(labels []string, t gang.Topology) *layout {
 		}
 	}
 	l.single = max(l.top, cluster)
-	if t != (gang.Topology{}) && len(labels) == 1+len(inv.hierarchy) && slices.Equal(labels[1:], inv.hierarchy) {
-		if plain := inv.layout(gang.Topology{}); !slices.Contains(plain.levels[required].labelled, false) {
+	if t != (model.Topology{}) && len(labels) == 1+len(inv.hierarchy) && slices.Equal(labels[1:], inv.hierarchy) {
+		if plain := inv.layout(model.Topology{}); !slices.Contains(plain.levels[required].labelled, false) {
 			l.tree = plain.tree
 			return l
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // entry is one attempt of a gang, or one of its joiners. It is either in line, or holds seats.
@@ -15,9 +16,9 @@ type entry struct {
 	name     string
 	attempt  int
 	revision int
-	roles    []gang.Role
-	topology gang.Topology
-	class    gang.PriorityClass
+	roles    []model.Role
+	topology model.Topology
+	class    model.PriorityClass
 	priority float64
 	arrival  uint64
 	limit    time.Duration // forever if it has none
@@ -39,7 +40,7 @@ type entry struct {
 
 // traits are those of a gang that its joiners share, beside its class.
 type traits struct {
-	reach            gang.Reach
+	reach            model.PreemptionScope
 	adopted, service bool
 }
 
@@ -64,7 +65,7 @@ type kindKey struct {
 	queue             *queue
 	form              *form
 	class             int32
-	reach             gang.Reach
+	reach             model.PreemptionScope
 	borrows, replaces bool
 }
 

@@ -8,27 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
-
-// ClusterLabel is a topology label that every node has: its cluster's name.
-const ClusterLabel = "muster.dev/cluster"
-
-// Node is a node as its cluster reports it.
-type Node struct {
-	Name     string            `json:"name"`
-	Ready    bool              `json:"ready"`
-	Cordoned bool              `json:"cordoned,omitempty"`
-	Labels   map[string]string `json:"labels"`
-	Taints   []corev1.Taint    `json:"taints,omitempty"`
-	// Allocatable may limit the number of members, as "pods".
-	Allocatable gang.Resources `json:"allocatable"`
-	Refusals    []Refusal      `json:"refusals,omitempty"`
-}
 
 // node outlives its absence from an inventory, so that what is booked on it
 // still is if it returns.
 type node struct {
-	Node
+	model.Node
 	cluster string
 	index   int // in inventory.nodes, or -1
 	// reported is false for one that its cluster does not list.
@@ -37,7 +23,7 @@ type node struct {
 }
 
 func (n *node) label(key string) (string, bool) {
-	if key == ClusterLabel {
+	if key == model.ClusterLabel {
 		return n.cluster, true
 	}
 	value, ok := n.Labels[key]
@@ -59,9 +45,9 @@ type cluster struct {
 
 // SetNodes replaces a cluster's nodes. If any has changed, that costs a pass
 // over every node and gang.
-func (e *Engine) SetNodes(name string, nodes []Node) {
+func (e *Engine) SetNodes(name string, nodes []model.Node) {
 	c := e.cluster(name, len(nodes))
-	if slices.EqualFunc(c.reported, nodes, func(old *node, n Node) bool { return reflect.DeepEqual(old.Node, n) }) {
+	if slices.EqualFunc(c.reported, nodes, func(old *node, n model.Node) bool { return reflect.DeepEqual(old.Node, n) }) {
 		return
 	}
 	for _, n := range c.reported {
@@ -85,7 +71,7 @@ func (e *Engine) cluster(name string, size int) *cluster {
 func (c *cluster) node(cluster, name string) *node {
 	n := c.known[name]
 	if n == nil {
-		n = &node{Node: Node{Name: name}, cluster: cluster, index: -1}
+		n = &node{Node: model.Node{Name: name}, cluster: cluster, index: -1}
 		c.known[name] = n
 	}
 	return n
@@ -159,7 +145,7 @@ func (inv *inventory) count() bool {
 		}
 	}
 	for r, name := range inv.resources {
-		if r == pods || gang.IsClaimRoom(name) {
+		if r == pods || model.IsClaimCapacity(name) {
 			inv.total[r] = 0
 		}
 	}

@@ -3,26 +3,13 @@ package placement
 import (
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
-
-// Occupant is room on a node that no record books: another scheduler's Pod, or
-// what a member has turned out to use beyond its slot. The latter has only requests.
-type Occupant struct {
-	Namespace string            `json:"namespace,omitempty"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	// Requests include a Pod's one of "pods".
-	Requests     gang.Resources  `json:"requests,omitempty"`
-	HostPorts    []gang.HostPort `json:"hostPorts,omitempty"`
-	AntiAffinity []gang.PodTerm  `json:"antiAffinity,omitempty"`
-	// Pinning is the Pod's name, if the kubelet may have pinned CPUs for it.
-	Pinning string `json:"pinning,omitempty"`
-}
 
 // occupancy is one node's occupants, and what is booked for them.
 type occupancy struct {
 	node      *node
-	occupants []Occupant
+	occupants []model.Occupant
 	load      load
 }
 
@@ -40,7 +27,7 @@ type load struct {
 }
 
 // SetOccupants replaces those of one node, which need not be known yet.
-func (e *Engine) SetOccupants(cluster, node string, occupants []Occupant) {
+func (e *Engine) SetOccupants(cluster, node string, occupants []model.Occupant) {
 	n := e.cluster(cluster, 0).node(cluster, node)
 	if n.occupancy == nil {
 		n.occupancy = &occupancy{node: n}
@@ -74,7 +61,7 @@ func (e *Engine) occupy(o *occupancy) {
 	e.bookLoad(o.node, was, -1)
 }
 
-func (e *Engine) loadOf(occupants []Occupant) load {
+func (e *Engine) loadOf(occupants []model.Occupant) load {
 	var amounts []int64
 	var t ties
 	if len(occupants) > 0 {
@@ -92,7 +79,7 @@ func (e *Engine) loadOf(occupants []Occupant) load {
 	return load{amounts, t.marks, t.anchors}
 }
 
-func (e *Engine) selectingOccupant(first int, o Occupant) []*rule {
+func (e *Engine) selectingOccupant(first int, o model.Occupant) []*rule {
 	if o.Namespace == "" && len(o.Labels)+len(o.HostPorts) == 0 {
 		return nil // it is no Pod
 	}
@@ -126,7 +113,7 @@ func (p *plane) bookLoad(n *node, l load, sign int) {
 // occupyAll books again the occupants that the rules from the id first on select.
 func (e *Engine) occupyAll(first int) {
 	for _, on := range e.occupancies {
-		if slices.ContainsFunc(on.occupants, func(o Occupant) bool { return e.selectingOccupant(first, o) != nil }) {
+		if slices.ContainsFunc(on.occupants, func(o model.Occupant) bool { return e.selectingOccupant(first, o) != nil }) {
 			e.occupy(on)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // plane is what is free on each node, at one time. It can be less than nothing
@@ -98,7 +98,7 @@ func (p *plane) holds(s *shape, node int) int {
 }
 
 func (s *shape) roomIn(amounts []int64) int {
-	most := int64(gang.MaxSize)
+	most := int64(model.MaxSize)
 	for r, free := range amounts {
 		switch amount := s.asks[r]; {
 		case amount == 0 || free>>17 >= amount: // more than MaxSize fit, and dividing is slow

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -27,7 +28,7 @@ func (r *round) preemptBehindHead() {
 	}
 	var first []*entry
 	for _, k := range r.kinds {
-		if k.lasting == nil && k != r.head.kind && k.passedAt != r.rounds && k.reach != gang.ReachNone &&
+		if k.lasting == nil && k != r.head.kind && k.passedAt != r.rounds && k.reach != model.PreemptNone &&
 			(k.class > lowest || k.class == lowest && overShare && r.owed(k.queue, k.form)) {
 			first = insert(first, k.inTurn[0], r.inLine)
 			first = first[:min(len(first), maxPreemptors)]
@@ -52,7 +53,7 @@ type victimSearch struct {
 // preempt claims room for a gang that does not fit, if taking it from others
 // would let it start.
 func (r *round) preempt(g *entry, behindHead bool) bool {
-	if len(r.yielding) == 0 || g.reachNow() == gang.ReachNone || g.joining != nil && r.joinerClaims >= maxJoinerClaims {
+	if len(r.yielding) == 0 || g.reachNow() == model.PreemptNone || g.joining != nil && r.joinerClaims >= maxJoinerClaims {
 		return false
 	}
 	search := victimSearch{g, r.freed, r.fairSum()}
@@ -71,7 +72,7 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 			return false
 		}
 	}
-	claim, spent := &Claim{Gang: g.Ref, Attempt: g.attempt, Generation: g.revision}, r.spending(victims)
+	claim, spent := &Nomination{Gang: g.Ref, Attempt: g.attempt, Generation: g.revision}, r.spending(victims)
 	claim.Awaited = describeVictims(g, slices.DeleteFunc(slices.Clone(victims), func(u *unit) bool { return !u.awaited }))
 	claim.Victims = slices.DeleteFunc(describeVictims(g, slices.DeleteFunc(victims, func(u *unit) bool { return u.awaited })), r.withdraw)
 	if g.joining != nil {
@@ -91,7 +92,7 @@ func (r *round) preempt(g *entry, behindHead bool) bool {
 
 // withdraw takes back what this very round gave a victim, so that nothing is
 // started only to be stopped. It reports whether the victim was such a one.
-func (r *round) withdraw(v Victim) bool {
+func (r *round) withdraw(v gang.Victim) bool {
 	g := r.gangs[v.Gang.ID]
 	if g.round != r.rounds {
 		return false
@@ -104,7 +105,7 @@ func (r *round) withdraw(v Victim) bool {
 		return true
 	}
 	r.release(g)
-	g.seats = slices.DeleteFunc(g.seats, func(s seat) bool { return v.names(s) || s.extra && g.topology.Segment > 0 })
+	g.seats = slices.DeleteFunc(g.seats, func(s seat) bool { return namesSeat(v, s) || s.extra && g.topology.Segment > 0 })
 	for rank := range g.seats {
 		g.seats[rank].rank = int32(rank)
 	}
@@ -114,7 +115,7 @@ func (r *round) withdraw(v Victim) bool {
 	return true
 }
 
-func describeVictims(by *entry, units []*unit) (victims []Victim) {
+func describeVictims(by *entry, units []*unit) (victims []gang.Victim) {
 	// A gang's own unit comes before its extras', and takes them with it.
 	slices.SortFunc(units, func(a, b *unit) int {
 		if a.gang != b.gang {
@@ -122,7 +123,7 @@ func describeVictims(by *entry, units []*unit) (victims []Victim) {
 		}
 		return cmp.Compare(a.rank, b.rank)
 	})
-	victims = make([]Victim, 0, len(units))
+	victims = make([]gang.Victim, 0, len(units))
 	for i, u := range units {
 		if i == 0 || units[i-1].gang != u.gang {
 			why := "whose queue was owed the room"
@@ -131,7 +132,7 @@ func describeVictims(by *entry, units []*unit) (victims []Victim) {
 			} else if u.gang.lender == by.ID {
 				why = "whose reserved room it had borrowed"
 			}
-			victims = append(victims, Victim{Gang: u.gang.Ref, Input: gang.Preempt{
+			victims = append(victims, gang.Victim{Gang: u.gang.Ref, Input: gang.Preempt{
 				Attempt: u.gang.attempt, By: by.ID, Message: "preempted by " + by.Queue + "/" + by.name + ", " + why,
 			}})
 		} else if len(victims[len(victims)-1].Input.Ranks) == 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
@@ -25,8 +26,8 @@ type world struct {
 	*testing.T
 	random   *rand.Rand
 	now      time.Time
-	settings placement.Settings
-	nodes    map[string][]placement.Node
+	settings model.PoolSettings
+	nodes    map[string][]model.Node
 	engine   *placement.Engine
 	live     []*gang.Record
 	arrived  uint64
@@ -35,7 +36,7 @@ type world struct {
 	story []string
 
 	kubernetes bool
-	occupants  map[gang.Slot][]placement.Occupant
+	occupants  map[gang.Slot][]model.Occupant
 }
 
 var (
@@ -44,11 +45,11 @@ var (
 )
 
 func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
-	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 2)), now: epoch, nodes: map[string][]placement.Node{}, seen: seen}
-	w.occupants = map[gang.Slot][]placement.Occupant{}
-	w.settings = placement.Settings{
+	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 2)), now: epoch, nodes: map[string][]model.Node{}, seen: seen}
+	w.occupants = map[gang.Slot][]model.Occupant{}
+	w.settings = model.PoolSettings{
 		Hierarchy: []string{"zone", "rack"}[w.random.IntN(3):], BackfillInOrder: w.oneIn(4),
-		Queues: map[string]placement.QueueSettings{"q0": {Weight: 2}, "q1": {Limits: gang.Resources{"gpu": 12}}},
+		Queues: map[string]model.QueueSettings{"q0": {Weight: 2}, "q1": {Limits: model.Resources{"gpu": 12}}},
 	}
 	for _, cluster := range clusters {
 		for i := range 2 + w.random.IntN(5) {
@@ -56,8 +57,8 @@ func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 			if w.oneIn(8) {
 				labels = nil
 			}
-			w.nodes[cluster] = append(w.nodes[cluster], placement.Node{
-				Name: fmt.Sprint(i), Ready: true, Labels: labels, Allocatable: gang.Resources{"cpu": 8, "gpu": 4 * w.random.Int64N(3)},
+			w.nodes[cluster] = append(w.nodes[cluster], model.Node{
+				Name: fmt.Sprint(i), Ready: true, Labels: labels, Allocatable: model.Resources{"cpu": 8, "gpu": 4 * w.random.Int64N(3)},
 			})
 		}
 	}
@@ -67,7 +68,7 @@ func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-func (w *world) load(claims []placement.Claim) {
+func (w *world) load(claims []placement.Nomination) {
 	w.engine = placement.New(w.settings)
 	for slot, occupants := range w.occupants {
 		w.engine.SetOccupants(slot.Cluster, slot.Node, occupants)
@@ -83,14 +84,14 @@ func (w *world) load(claims []placement.Claim) {
 	}
 }
 
-func (w *world) randomGang() (spec gang.Spec, roles []gang.Role) {
-	spec = gang.Spec{
-		Queue: fmt.Sprint("q", w.random.IntN(3)), OnPreemption: gang.Requeue,
-		Class: gang.PriorityClass{Value: int32(w.random.IntN(5) / 3), Preemptible: w.oneIn(2)},
+func (w *world) randomGang() (spec model.Spec, roles []model.Role) {
+	spec = model.Spec{
+		Queue: fmt.Sprint("q", w.random.IntN(3)), OnPreemption: model.Requeue,
+		Class: model.PriorityClass{Value: int32(w.random.IntN(5) / 3), Preemptible: w.oneIn(2)},
 	}
 	limit := time.Duration(w.random.IntN(4)) * time.Hour
 	for range 1 + w.random.IntN(5)/4 {
-		role := gang.Role{Count: 1 + w.random.IntN(4), TimeLimit: limit, Needs: gang.Needs{Requests: gang.Resources{"cpu": 1 + w.random.Int64N(6)}}}
+		role := model.Role{Count: 1 + w.random.IntN(4), TimeLimit: limit, Needs: model.Needs{Requests: model.Resources{"cpu": 1 + w.random.Int64N(6)}}}
 		if role.Min = role.Count; w.oneIn(4) {
 			role.Min = 1 + w.random.IntN(role.Count)
 		}
@@ -99,23 +100,23 @@ func (w *world) randomGang() (spec gang.Spec, roles []gang.Role) {
 		}
 		if w.kubernetes {
 			w.addTies(&role)
-			spec.Reach = oneOf(w, gang.ReachAll, gang.ReachAll, gang.ReachPreemptible, gang.ReachNone)
+			spec.Preempts = oneOf(w, model.PreemptAny, model.PreemptAny, model.PreemptOnlyPreemptible, model.PreemptNone)
 		}
 		roles, spec.Size = append(roles, role), spec.Size+role.Count
 	}
 	labels := []string{"", "", "zone", "rack"}
-	spec.Topology = gang.Topology{Required: labels[w.random.IntN(4)], Preferred: labels[w.random.IntN(4)]}
-	if whole := !slices.ContainsFunc(roles, func(r gang.Role) bool { return r.Min < r.Count }); whole && spec.Size%2 == 0 && spec.Topology != (gang.Topology{}) && w.oneIn(2) {
+	spec.Topology = model.Topology{Required: labels[w.random.IntN(4)], Preferred: labels[w.random.IntN(4)]}
+	if whole := !slices.ContainsFunc(roles, func(r model.Role) bool { return r.Min < r.Count }); whole && spec.Size%2 == 0 && spec.Topology != (model.Topology{}) && w.oneIn(2) {
 		spec.Topology.Segment = 2
 	}
 	return spec, roles
 }
 
-func (w *world) submit(spec gang.Spec, roles []gang.Role) {
+func (w *world) submit(spec model.Spec, roles []model.Role) {
 	r := new(gang.Record)
 	w.arrived++
 	w.live, spec.Name = append(w.live, r), fmt.Sprint("g", w.arrived)
-	w.apply(r, gang.Join{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Arrival: w.arrived, Spec: spec, Roles: roles})
+	w.apply(r, gang.AddPiece{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Arrival: w.arrived, Spec: spec, Roles: roles})
 }
 
 func (w *world) apply(r *gang.Record, in gang.Input) (applied bool) {
@@ -149,7 +150,7 @@ func (w *world) disturb() {
 	case n < 18:
 		w.letGo(2)
 	case n < 19:
-		w.load(w.engine.Claims())
+		w.load(w.engine.Nominations())
 	default:
 		cluster := clusters[w.random.IntN(2)]
 		node := &w.nodes[cluster][w.random.IntN(len(w.nodes[cluster]))]
@@ -179,8 +180,8 @@ func (w *world) decide() {
 		w.checkPlacement(r)
 		w.seen[fmt.Sprint("loan ", p.Lender != "")]++
 	}
-	for _, s := range d.Seated {
-		w.seat(w.find(s.Gang), s.Seat, fresh)
+	for _, s := range d.Joined {
+		w.seat(w.find(s.Gang), s.PlaceJoiners, fresh)
 	}
 	if w.kubernetes {
 		w.checkPods(fresh)
@@ -214,14 +215,14 @@ func (w *world) decide() {
 }
 
 func (w *world) checkStanding() {
-	for _, r := range w.engine.Standing(w.now).Reservations {
+	for _, r := range w.engine.Status(w.now).Reservations {
 		require.NotEmpty(w, r.Nodes)
-		w.seen[fmt.Sprint("reservation ", r.Claim)]++
+		w.seen[fmt.Sprint("reservation ", r.Nominated)]++
 	}
 }
 
-func (w *world) node(slot gang.Slot) placement.Node {
-	return w.nodes[slot.Cluster][slices.IndexFunc(w.nodes[slot.Cluster], func(n placement.Node) bool { return n.Name == slot.Node })]
+func (w *world) node(slot gang.Slot) model.Node {
+	return w.nodes[slot.Cluster][slices.IndexFunc(w.nodes[slot.Cluster], func(n model.Node) bool { return n.Name == slot.Node })]
 }
 
 func (w *world) checkPlacement(r *gang.Record) {
@@ -247,9 +248,9 @@ func (w *world) checkVictim(by, victim *gang.Record, in gang.Preempt) {
 	if victim.State == events.StateStopping || len(in.Ranks) > 0 && victim.Members[in.Ranks[0]].Preempted {
 		return // it is going anyway
 	}
-	require.NotEqual(w, gang.ReachNone, by.Reach)
+	require.NotEqual(w, model.PreemptNone, by.Preempts)
 	if victim.Adopted() && !victim.Class.Preemptible {
-		require.True(w, by.Reach == gang.ReachAll && victim.Class.Value < by.Class.Value)
+		require.True(w, by.Preempts == model.PreemptAny && victim.Class.Value < by.Class.Value)
 		w.seen["adopted victim"]++
 	} else {
 		require.True(w, victim.Class.Preemptible || len(in.Ranks) > 0)
@@ -263,7 +264,7 @@ func (w *world) checkVictim(by, victim *gang.Record, in gang.Preempt) {
 }
 
 func (w *world) checkBookings() {
-	used, limited := map[gang.Slot]gang.Resources{}, gang.Resources{}
+	used, limited := map[gang.Slot]model.Resources{}, model.Resources{}
 	for _, r := range w.live {
 		require.True(w, r.HoldsRoom() || r.Reason != "", "%s waits with no reason", r.Name)
 		for _, m := range r.Members {
@@ -272,7 +273,7 @@ func (w *world) checkBookings() {
 			}
 			node, requests := gang.Slot{Cluster: m.Cluster, Node: m.Node}, r.Roles[m.Role].Needs.Requests
 			if used[node] == nil {
-				used[node] = gang.Resources{}
+				used[node] = model.Resources{}
 			}
 			if used[node].Add(requests, 1); r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
 				limited.Add(requests, 1)
@@ -301,7 +302,7 @@ func (w *world) play() {
 		require.Less(w, rounds, 30, "gangs preempt one another in a loop")
 		w.decide()
 	}
-	for _, claim := range w.engine.Claims() {
+	for _, claim := range w.engine.Nominations() {
 		require.NotEmpty(w, claim.Awaited)
 	}
 	for slot := range w.occupants {
@@ -317,7 +318,7 @@ func (w *world) play() {
 		}
 	}
 	for _, r := range w.live {
-		seeks := slices.ContainsFunc(r.Roles, func(role gang.Role) bool { return role.Needs.Affinity != nil })
+		seeks := slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Needs.Affinity != nil })
 		require.True(w, r.Reason.Lasting() || seeks, "%s waits on the empty pool: %s", r.Name, r.Reason)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // reason is why a gang that the last round did not start is waiting.
@@ -44,7 +45,7 @@ func (e *Engine) park(k *kind) bool {
 		return false
 	} else if r := q.over(make([]int64, len(q.held)), f); r >= 0 {
 		k.lasting = &gang.Wait{Reason: events.ReasonExceedsQueueLimit, Message: fmt.Sprintf("can never start: needs %s, and queue %s has a limit of %s",
-			e.amount(r, int64(f.asks[r])), q.name, gang.Quantity(e.resources[r], q.limits[r]))}
+			e.amount(r, int64(f.asks[r])), q.name, model.Quantity(e.resources[r], q.limits[r]))}
 	} else {
 		return false
 	}
@@ -134,7 +135,7 @@ func (e *Engine) exclusions(s *shape) string {
 }
 
 func (e *Engine) amount(resource int, amount int64) string {
-	return gang.Quantity(e.resources[resource], amount) + " " + e.resources[resource]
+	return model.Quantity(e.resources[resource], amount) + " " + e.resources[resource]
 }
 
 func plural(n int, noun string) string {

@@ -13,7 +13,7 @@ import (
 // SetGang brings the engine up to date with a gang's record, which may be in
 // any state. A record that refused a decision thereby frees its room.
 func (e *Engine) SetGang(r *gang.Record) {
-	g, seated := e.gangs[r.ID], r.Seated()
+	g, seated := e.gangs[r.ID], r.BookedRanks()
 	if g != nil && g.attempt == r.Attempt && g.revision == r.Generation {
 		if g.waits() && r.InLine() {
 			if g.adopted && g.told != r.Reason { // it has been incomplete in between
@@ -32,7 +32,7 @@ func (e *Engine) SetGang(r *gang.Record) {
 	g = &entry{
 		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Generation, roles: r.Roles, topology: r.Topology,
 		class: r.Class, priority: r.Priority, arrival: r.Arrival(), limit: limitOf(r), failedOn: r.FailedOn, told: r.Reason,
-		traits: traits{reach: r.Reach, adopted: r.Adopted(), service: r.Endless},
+		traits: traits{reach: r.Preempts, adopted: r.Adopted(), service: r.LongRunning},
 	}
 	e.gangs[g.ID] = g
 	if e.admit(g); len(seated) > 0 {
@@ -43,7 +43,7 @@ func (e *Engine) SetGang(r *gang.Record) {
 }
 
 func limitOf(r *gang.Record) time.Duration {
-	if r.Endless {
+	if r.LongRunning {
 		return forever
 	}
 	return cmp.Or(r.TimeLimit(), forever)
@@ -61,14 +61,14 @@ func (e *Engine) update(g *entry, r *gang.Record, seated []int) {
 	same := len(g.roles) == len(r.Roles) && slices.EqualFunc(g.seats, seated, func(s seat, rank int) bool {
 		m := &r.Members[rank]
 		return s.node.Name == m.Node && s.node.cluster == m.Cluster && int(s.rank) == rank && int(s.role) == m.Role &&
-			s.extra == (m.Extra && !r.Indivisible) && s.gap == m.State.Ended() && s.going == going(m)
+			s.extra == (m.Extra && !r.PreemptedWhole) && s.gap == m.State.Ended() && s.going == going(m)
 	})
-	if !same || end != g.end || g.class != r.Class || g.reach != r.Reach {
+	if !same || end != g.end || g.class != r.Class || g.reach != r.Preempts {
 		if g.holds() {
 			e.release(g)
 		}
-		if g.class != r.Class || g.reach != r.Reach { // a rollout has changed them
-			g.class, g.reach = r.Class, r.Reach
+		if g.class != r.Class || g.reach != r.Preempts { // a rollout has changed them
+			g.class, g.reach = r.Class, r.Preempts
 			e.freed++
 		}
 		if !same {
@@ -113,7 +113,7 @@ func (e *Engine) reseat(g *entry, r *gang.Record, seated []int) {
 	for _, rank := range seated {
 		m := &r.Members[rank]
 		s := e.seat(g, rank, m.Slot)
-		s.extra, s.gap, s.going = m.Extra && !r.Indivisible, m.State.Ended(), going(m)
+		s.extra, s.gap, s.going = m.Extra && !r.PreemptedWhole, m.State.Ended(), going(m)
 		g.seats = append(g.seats, s)
 	}
 }

@@ -2,65 +2,15 @@ package placement
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Refusal keeps members off a node whose kubelet has refused one like them. The node's
-// cluster reports it until its time is over, so the engine needs no clock for it.
-type Refusal struct {
-	// Reason is the kubelet's.
-	Reason string `json:"reason"`
-	// It covers the members that have all of Features and ask for at least Requests,
-	// or with Exact, for just those.
-	Requests gang.Resources `json:"requests,omitempty"`
-	Exact    bool           `json:"exact,omitempty"`
-	Features []string       `json:"features,omitempty"`
-	Until    metav1.Time    `json:"until"`
-	// Inherent says that the cause is in the member's own spec. Such a refusal is still
-	// reported once it is Over, since other nodes may refuse the member too.
-	Inherent bool `json:"inherent,omitempty"`
-	Over     bool `json:"over,omitempty"`
-}
-
-// Covers reports whether a member is like the one that was refused.
-func (r Refusal) Covers(needs *gang.Needs) bool {
-	for _, feature := range r.Features {
-		if !slices.Contains(needs.Features, feature) {
-			return false
-		}
-	}
-	requests := maps.Clone(needs.Requests)
-	maps.DeleteFunc(requests, func(name string, _ int64) bool { return gang.IsDevice(name) })
-	if r.Exact {
-		return maps.Equal(r.Requests, requests)
-	}
-	for name, amount := range r.Requests {
-		if requests[name] < amount {
-			return false
-		}
-	}
-	return true
-}
-
-// Refusal is the one that keeps a member off the node, or nil.
-func (n *Node) Refusal(needs *gang.Needs) *Refusal {
-	for i := range n.Refusals {
-		if !n.Refusals[i].Over && n.Refusals[i].Covers(needs) {
-			return &n.Refusals[i]
-		}
-	}
-	return nil
-}
-
 // refusedWidely reports whether two kubelets have refused such a member for its own spec.
-func (inv *inventory) refusedWidely(needs *gang.Needs) bool {
-	inherent := func(r Refusal) bool { return r.Inherent && r.Covers(needs) }
+func (inv *inventory) refusedWidely(needs *model.Needs) bool {
+	inherent := func(r model.Refusal) bool { return r.Inherent && r.Covers(needs) }
 	count := 0
 	for i := 0; inv.refusing && i < len(inv.nodes); i++ {
 		if slices.ContainsFunc(inv.nodes[i].Refusals, inherent) {
@@ -72,9 +22,9 @@ func (inv *inventory) refusedWidely(needs *gang.Needs) bool {
 
 // reachNow is none for a gang that kubelets keep refusing. It would preempt on one node
 // after another, and run on none.
-func (g *entry) reachNow() gang.Reach {
+func (g *entry) reachNow() model.PreemptionScope {
 	if slices.ContainsFunc(g.form.shapes, func(s *shape) bool { return s.refused }) {
-		return gang.ReachNone
+		return model.PreemptNone
 	}
 	return g.reach
 }
@@ -82,7 +32,7 @@ func (g *entry) reachNow() gang.Reach {
 // avoidance says which nodes refusals keep a gang off, or is empty.
 func (e *Engine) avoidance(f *form) string {
 	avoided := map[int]bool{}
-	var soonest *Refusal
+	var soonest *model.Refusal
 	var where string
 	for _, s := range f.shapes {
 		for node, why := range s.filter {

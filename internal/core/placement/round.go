@@ -11,18 +11,18 @@ import (
 type Decisions struct {
 	// Placed gangs hold their room from now on.
 	Placed []Placement
-	// Seated gangs have joiners that hold their room from now on. A gang has at most
+	// Joined gangs have joiners that hold their room from now on. A gang has at most
 	// one of a placement, a seating and a new reason.
-	Seated []Seating
+	Joined []JoinerPlacement
 	// Preemptions are new. Each preemptor's room is held from now on.
-	Preemptions []Claim
+	Preemptions []Nomination
 	// Waiting gangs have a new reason, which [Engine.Explain] puts into words.
 	Waiting []gang.Ref
 }
 
 // Empty reports whether nothing was decided.
 func (d Decisions) Empty() bool {
-	return len(d.Placed)+len(d.Seated)+len(d.Preemptions)+len(d.Waiting) == 0
+	return len(d.Placed)+len(d.Joined)+len(d.Preemptions)+len(d.Waiting) == 0
 }
 
 // Placement is the input for a placed gang's record.

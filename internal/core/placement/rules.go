@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // rule is a host port, a Pod term or a spread constraint that some Pod in the pool has. Pods of one
@@ -34,8 +34,8 @@ type ruleSpec struct {
 	Sense sense
 	Key   string
 	// Terms must all select a Pod.
-	Terms []gang.PodTerm
-	Port  gang.HostPort
+	Terms []model.PodTerm
+	Port  model.HostPort
 }
 
 type sense uint8
@@ -116,7 +116,7 @@ func (r *rule) selects(namespace string, set labels.Set) bool {
 }
 
 // selecting lists the rules that select a Pod, from the one with the id first.
-func (b *rulebook) selecting(first int, namespace string, set labels.Set, ports []gang.HostPort) (found []*rule) {
+func (b *rulebook) selecting(first int, namespace string, set labels.Set, ports []model.HostPort) (found []*rule) {
 	try := func(rules []*rule) {
 		for i := len(rules) - 1; i >= 0 && rules[i].id >= first; i-- {
 			if rules[i].selects(namespace, set) {
@@ -140,7 +140,7 @@ func (b *rulebook) selecting(first int, namespace string, set labels.Set, ports 
 	return slices.Compact(found)
 }
 
-func (c *catalogue) antiAffinity(s sense, terms []gang.PodTerm) (rules []*rule) {
+func (c *catalogue) antiAffinity(s sense, terms []model.PodTerm) (rules []*rule) {
 	for i := range terms {
 		rules = append(rules, c.rule(ruleSpec{Sense: s, Key: terms[i].TopologyKey, Terms: terms[i : i+1]}))
 	}
@@ -163,7 +163,7 @@ func (e *Engine) applyRules() {
 	}
 	var selected []*entry
 	for g := range e.entries {
-		if slices.ContainsFunc(g.roles, func(role gang.Role) bool {
+		if slices.ContainsFunc(g.roles, func(role model.Role) bool {
 			return e.selecting(max(first, g.rules), role.Namespace, role.Labels, role.Needs.HostPorts) != nil
 		}) {
 			selected = append(selected, g)

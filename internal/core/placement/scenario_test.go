@@ -16,6 +16,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
@@ -67,7 +68,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func play(t *testing.T, script string) string {
-	s := &scenario{t: t, now: epoch, refusals: map[string][]placement.Refusal{}, rosters: map[string]*gang.Roster{}, occupants: map[string][]placement.Occupant{}}
+	s := &scenario{t: t, now: epoch, refusals: map[string][]model.Refusal{}, rosters: map[string]*gang.Roster{}, occupants: map[string][]model.Occupant{}}
 	command := ""
 	for line := range strings.Lines(script + "\n") {
 		if more, ok := strings.CutPrefix(line, ". "); ok {
@@ -92,11 +93,11 @@ type scenario struct {
 	config   *config.Config
 	engine   *placement.Engine
 	records  []*gang.Record
-	refusals map[string][]placement.Refusal
+	refusals map[string][]model.Refusal
 	out      strings.Builder
 
 	rosters   map[string]*gang.Roster
-	occupants map[string][]placement.Occupant
+	occupants map[string][]model.Occupant
 	cordoned  []string
 }
 
@@ -133,7 +134,7 @@ func (s *scenario) do(command string) {
 		why, _ := s.engine.Explain(s.find(rest).ID, s.now)
 		s.printf("number %d in line: %s", why.Position, strings.ReplaceAll(why.Message, "; ", ";\n  "))
 	case "restart":
-		claims := s.engine.Claims()
+		claims := s.engine.Nominations()
 		s.engine = nil
 		s.setNodes()
 		for _, r := range s.records {
@@ -175,7 +176,7 @@ func (s *scenario) submit(text string) {
 	for _, piece := range file.Pieces {
 		r, seq := new(gang.Record), uint64(len(s.records)+1)
 		s.records = append(s.records, r)
-		s.apply(r, gang.Join{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: piece.Spec, Roles: piece.Roles})
+		s.apply(r, gang.AddPiece{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: piece.Spec, Roles: piece.Roles})
 	}
 }
 
@@ -242,7 +243,7 @@ func (s *scenario) decide() {
 		}
 		s.printf("%s starts on %s%s", r.Name, s.nodes(p.Slots), loan)
 	}
-	for _, seating := range d.Seated {
+	for _, seating := range d.Joined {
 		s.seat(seating)
 	}
 	for _, p := range d.Preemptions {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
@@ -19,33 +20,33 @@ import (
 func TestGroupsAndSpreads(t *testing.T) {
 	placed := map[bool]int{}
 	for seed := range uint64(1500) {
-		random, engine := rand.New(rand.NewPCG(seed, 1)), placement.New(placement.Settings{Hierarchy: []string{"rack"}})
-		nodes, lodgers := make([]placement.Node, 2+random.IntN(4)), map[string]int{}
+		random, engine := rand.New(rand.NewPCG(seed, 1)), placement.New(model.PoolSettings{Hierarchy: []string{"rack"}})
+		nodes, lodgers := make([]model.Node, 2+random.IntN(4)), map[string]int{}
 		app := map[string]string{"app": "x"}
 		for i := range nodes {
 			rack := random.IntN(4)
-			nodes[i] = placement.Node{Name: fmt.Sprint(i), Ready: true, Allocatable: gang.Resources{"gpu": int64(random.IntN(3))},
+			nodes[i] = model.Node{Name: fmt.Sprint(i), Ready: true, Allocatable: model.Resources{"gpu": int64(random.IntN(3))},
 				Labels: map[string]string{"zone": fmt.Sprint(rack / 2), "rack": fmt.Sprint(rack)}}
 			count := random.IntN(2)
 			lodgers[fmt.Sprint(rack)] += count
-			engine.SetOccupants("c", nodes[i].Name, slices.Repeat([]placement.Occupant{{Namespace: "n", Labels: app}}, count))
+			engine.SetOccupants("c", nodes[i].Name, slices.Repeat([]model.Occupant{{Namespace: "n", Labels: app}}, count))
 		}
 		engine.SetNodes("c", nodes)
 
 		spreads, r := seed%2 == 0, &gang.Record{ID: "g", State: events.StateQueued, Attempt: 1, Arrivals: []uint64{1}}
-		var members []*gang.Role
+		var members []*model.Role
 		for range 1 + random.IntN(3) {
 			count := 1 + random.IntN(2)
-			role := gang.Role{Count: count, Min: count, Namespace: "n", Labels: app, Needs: gang.Needs{Requests: gang.Resources{"gpu": 1}}}
+			role := model.Role{Count: count, Min: count, Namespace: "n", Labels: app, Needs: model.Needs{Requests: model.Resources{"gpu": 1}}}
 			if spreads {
-				role.Needs.Spread = []gang.Spread{{PodTerm: gang.PodTerm{Selector: &metav1.LabelSelector{MatchLabels: app}, TopologyKey: "rack"}, MaxSkew: 1}}
+				role.Needs.Spread = []model.Spread{{PodTerm: model.PodTerm{Selector: &metav1.LabelSelector{MatchLabels: app}, TopologyKey: "rack"}, MaxSkew: 1}}
 			}
 			for _, label := range []string{"zone", "rack"} {
 				if !spreads && random.IntN(2) == 0 {
-					role.Groups = append(role.Groups, gang.Group{Name: fmt.Sprint(random.IntN(2)), Label: label})
+					role.Groups = append(role.Groups, model.Group{Name: fmt.Sprint(random.IntN(2)), Label: label})
 				}
 			}
-			r.Roles, members = append(r.Roles, role), append(members, slices.Repeat([]*gang.Role{&role}, count)...)
+			r.Roles, members = append(r.Roles, role), append(members, slices.Repeat([]*model.Role{&role}, count)...)
 		}
 
 		rules := rules{nodes, members, lodgers, spreads}
@@ -59,7 +60,7 @@ func TestGroupsAndSpreads(t *testing.T) {
 		}
 		var on []int
 		for _, slot := range decided[0].Slots {
-			on = append(on, slices.IndexFunc(nodes, func(n placement.Node) bool { return n.Name == slot.Node }))
+			on = append(on, slices.IndexFunc(nodes, func(n model.Node) bool { return n.Name == slot.Node }))
 		}
 		require.True(t, rules.obeyed(on), "seed %d", seed)
 		placed[spreads]++
@@ -69,14 +70,14 @@ func TestGroupsAndSpreads(t *testing.T) {
 
 // rules judge an assignment, which has each member's node.
 type rules struct {
-	nodes   []placement.Node
-	members []*gang.Role
+	nodes   []model.Node
+	members []*model.Role
 	lodgers map[string]int // by rack
 	spreads bool
 }
 
 func (r rules) obeyed(on []int) bool {
-	used, homes, pods := map[int]int64{}, map[gang.Group]string{}, map[string]int{}
+	used, homes, pods := map[int]int64{}, map[model.Group]string{}, map[string]int{}
 	for i, node := range on {
 		labels := r.nodes[node].Labels
 		used[node]++

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // shape is what one member asks of its node. Members that ask the same share one.
 type shape struct {
-	needs  gang.Needs
+	needs  model.Needs
 	filter filter
 	ties   *ties
 	// asks is by resource, and lacking says that it also asks for one that no node has.
@@ -62,7 +62,7 @@ func intern[T any](table map[string]*T, key []byte, limit int, create func() *T)
 	return item
 }
 
-func (c *catalogue) shape(needs gang.Needs, t *ties) *shape {
+func (c *catalogue) shape(needs model.Needs, t *ties) *shape {
 	return intern(c.shapes, t.appendKey(appendNeeds(nil, &needs)), maxCatalogue, func() *shape {
 		s := &shape{needs: needs, ties: t, asks: make([]int64, len(c.resources))}
 		for name, amount := range needs.Requests {
@@ -85,7 +85,7 @@ func (c *catalogue) shape(needs gang.Needs, t *ties) *shape {
 	})
 }
 
-func appendNeeds(key []byte, needs *gang.Needs) []byte {
+func appendNeeds(key []byte, needs *model.Needs) []byte {
 	names := make([]string, 0, 8)
 	for name := range needs.Requests {
 		names = append(names, name)
@@ -98,11 +98,11 @@ func appendNeeds(key []byte, needs *gang.Needs) []byte {
 }
 
 // appendConstraints leaves out Pod terms and ports, which count as ties.
-func appendConstraints(key []byte, needs *gang.Needs) []byte {
+func appendConstraints(key []byte, needs *model.Needs) []byte {
 	if len(needs.NodeSelector)+len(needs.Tolerations)+len(needs.Cluster)+len(needs.Access)+len(needs.Spread)+len(needs.Features)+len(needs.Awaited)+len(needs.Unsupported) == 0 && needs.NodeAffinity == nil {
 		return key
 	}
-	encoded, _ := json.Marshal(gang.Needs{ // it was decoded from JSON
+	encoded, _ := json.Marshal(model.Needs{ // it was decoded from JSON
 		NodeSelector: needs.NodeSelector, NodeAffinity: needs.NodeAffinity, Tolerations: needs.Tolerations,
 		Cluster: needs.Cluster, Access: needs.Access, Spread: needs.Spread, Features: needs.Features, Awaited: needs.Awaited, Unsupported: needs.Unsupported,
 	})

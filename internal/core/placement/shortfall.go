@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // shortfall is what a gang lacks, in the domain that comes closest to holding it.
@@ -196,7 +196,7 @@ func (s shortfall) strandedBy(g *entry) string {
 
 func (s *shape) describe(members int) string {
 	text := plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
-	if slices.ContainsFunc(slices.Collect(maps.Keys(s.needs.Requests)), gang.IsClaimRoom) {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(s.needs.Requests)), model.IsClaimCapacity) {
 		text += " and devices that suit its resource claims"
 	}
 	if s.ties == nil || len(s.ties.apart) == 0 || members == 1 {

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // skew is a topology spread constraint. Its rule marks the nodes of the Pods that it counts.
@@ -18,13 +18,13 @@ type skew struct {
 	counted filter
 }
 
-func (c *catalogue) skews(needs *gang.Needs) (skews []skew) {
+func (c *catalogue) skews(needs *model.Needs) (skews []skew) {
 	var labels []string
 	for _, s := range needs.Spread {
 		labels = append(labels, s.TopologyKey)
 	}
 	for _, s := range needs.Spread {
-		counted := gang.Needs{Cluster: needs.Cluster, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+		counted := model.Needs{Cluster: needs.Cluster, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
 		if !s.IgnoreAffinity {
 			counted.NodeSelector, counted.NodeAffinity = needs.NodeSelector, needs.NodeAffinity
 		}
@@ -35,7 +35,7 @@ func (c *catalogue) skews(needs *gang.Needs) (skews []skew) {
 			s.Selector = nil // as in kube-scheduler, where it counts no Pod
 		}
 		skews = append(skews, skew{
-			rule: c.rule(ruleSpec{Sense: tallies, Terms: []gang.PodTerm{s.PodTerm}}), domains: c.partition(s.TopologyKey),
+			rule: c.rule(ruleSpec{Sense: tallies, Terms: []model.PodTerm{s.PodTerm}}), domains: c.partition(s.TopologyKey),
 			most: s.MaxSkew, minDomains: s.MinDomains, counted: c.filter(counted, labels),
 		})
 	}

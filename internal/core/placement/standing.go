@@ -5,39 +5,17 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Standing is how a pool is shared out, and whom its room is kept for.
-type Standing struct {
-	Shares       map[string]Share `json:"shares"`
-	Reservations []Reservation    `json:"reservations"`
-}
-
-// Share is a queue's dominant share of the pool: what it holds, and what it is owed.
-type Share struct {
-	Held float64 `json:"held"`
-	Fair float64 `json:"fair"`
-}
-
-// Reservation is a preemptor's claim, or else where the head of the line would
-// start if every holder ran to its time limit.
-type Reservation struct {
-	Gang  events.GangRef `json:"gang"`
-	Claim bool           `json:"claim,omitempty"`
-	// Nodes are by cluster.
-	Nodes map[string][]string `json:"nodes"`
-	// Due is zero if it is not known.
-	Due time.Time `json:"due,omitzero"`
-}
-
-// Standing changes no decision.
-func (e *Engine) Standing(now time.Time) Standing {
+// Status changes no decision.
+func (e *Engine) Status(now time.Time) model.PoolStatus {
 	e.applyRules()
 	e.fairSum()
-	s := Standing{Shares: map[string]Share{}}
+	s := model.PoolStatus{Shares: map[string]model.QueueShare{}}
 	for name, q := range e.queues {
 		if q.gangs > 0 {
-			s.Shares[name] = Share{Held: q.cost * q.weight, Fair: q.fair * q.weight}
+			s.Shares[name] = model.QueueShare{Held: q.cost * q.weight, Fair: q.fair * q.weight}
 		}
 	}
 	for _, g := range e.claims {
@@ -55,8 +33,8 @@ func (e *Engine) Standing(now time.Time) Standing {
 	return s
 }
 
-func reserved(g *entry, seats []seat, due time.Time) Reservation {
-	r := Reservation{Gang: events.GangRef{ID: g.ID, Queue: g.Queue, Name: g.name}, Claim: g.claim != nil, Nodes: map[string][]string{}, Due: due.UTC()}
+func reserved(g *entry, seats []seat, due time.Time) model.Reservation {
+	r := model.Reservation{Gang: events.GangRef{ID: g.ID, Queue: g.Queue, Name: g.name}, Nominated: g.claim != nil, Nodes: map[string][]string{}, Due: due.UTC()}
 	for _, s := range seats {
 		r.Nodes[s.node.cluster] = append(r.Nodes[s.node.cluster], s.node.Name)
 	}

@@ -1,10 +1,10 @@
 package placement
 
-import "github.com/muster-scheduler/muster/internal/core/gang"
+import "github.com/muster-scheduler/muster/internal/core/model"
 
-// Suit reports, for each of a cluster's nodes, whether it is ready and all of the needs
+// FeasibleNodes reports, for each of a cluster's nodes, whether it is ready and all of the needs
 // allow it, whatever its room. It is for a pool that another allocator fills.
-func Suit(needs []gang.Needs, cluster string, nodes []Node) []bool {
+func FeasibleNodes(needs []model.Needs, cluster string, nodes []model.Node) []bool {
 	suits, indexed := make([]bool, len(nodes)), make([]*node, len(nodes))
 	for i := range nodes {
 		suits[i], indexed[i] = nodes[i].Ready, &node{Node: nodes[i], cluster: cluster}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // ties are what the pool's rules mean for one role's members. Labels count only
@@ -31,7 +31,7 @@ type ties struct {
 }
 
 // tiesOf returns a gang's ties by role, or nil if it has none.
-func (c *catalogue) tiesOf(roles []gang.Role, required string) (all []*ties) {
+func (c *catalogue) tiesOf(roles []model.Role, required string) (all []*ties) {
 	add := func(role int) *ties {
 		if all == nil {
 			all = make([]*ties, len(roles))
@@ -65,7 +65,7 @@ func (c *catalogue) tiesOf(roles []gang.Role, required string) (all []*ties) {
 	return all
 }
 
-func (c *catalogue) own(t *ties, needs *gang.Needs) {
+func (c *catalogue) own(t *ties, needs *model.Needs) {
 	t.avoids, t.marks = c.antiAffinity(shuns, needs.AntiAffinity), c.antiAffinity(guards, needs.AntiAffinity)
 	for _, port := range needs.HostPorts {
 		t.avoids = append(t.avoids, c.rule(ruleSpec{Sense: binds, Port: port}))
@@ -98,7 +98,7 @@ func (t *ties) selectedBy(r *rule) {
 
 // meetInside finds the affinities that the gang's own members meet, and returns
 // their labels. Keeping the gang in one domain of each makes them a topology rule.
-func meetInside(all []*ties, roles []gang.Role) (shared []string) {
+func meetInside(all []*ties, roles []model.Role) (shared []string) {
 	for i, t := range all {
 		if t == nil || t.seeks == nil || roles[i].Count == 0 {
 			continue

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
@@ -27,7 +28,7 @@ type pods struct {
 	Namespace, Cluster, Unsupported string
 	Labels, NodeSelector            map[string]string
 	GPU                             int64
-	Ports                           []gang.HostPort
+	Ports                           []model.HostPort
 	// Near and Apart are selectors, by topology key. "host" is short for the hostname.
 	Near, Apart map[string]string
 	// Even is a spread constraint's selector, by topology key. Its maxSkew is 1.
@@ -46,8 +47,8 @@ type workload struct {
 	Class                  int32
 	Preemptible, Service   bool
 	Indivisible            bool
-	Reach                  gang.Reach
-	Topology               gang.Topology
+	Reach                  model.PreemptionScope
+	Topology               model.Topology
 	Phase                  gang.Phase
 	Pods                   []pods
 }
@@ -56,27 +57,27 @@ func (s *scenario) parse(text string, into any) {
 	require.NoError(s.t, yaml.UnmarshalStrict([]byte(text), into))
 }
 
-func (s *scenario) role(p pods) gang.Role {
-	role := gang.Role{Namespace: cmp.Or(p.Namespace, "default"), Labels: p.Labels}
-	terms := func(selectors map[string]string) (terms []gang.PodTerm) {
+func (s *scenario) role(p pods) model.Role {
+	role := model.Role{Namespace: cmp.Or(p.Namespace, "default"), Labels: p.Labels}
+	terms := func(selectors map[string]string) (terms []model.PodTerm) {
 		for _, key := range slices.Sorted(maps.Keys(selectors)) {
 			selector, err := metav1.ParseToLabelSelector(selectors[key])
 			require.NoError(s.t, err)
-			terms = append(terms, gang.PodTerm{
+			terms = append(terms, model.PodTerm{
 				Namespaces: []string{role.Namespace}, Selector: selector, TopologyKey: strings.Replace(key, "host", corev1.LabelHostname, 1),
 			})
 		}
 		return terms
 	}
-	role.Needs = gang.Needs{
+	role.Needs = model.Needs{
 		NodeSelector: p.NodeSelector, Cluster: p.Cluster, Unsupported: p.Unsupported, HostPorts: p.Ports, Affinity: terms(p.Near), AntiAffinity: terms(p.Apart),
 	}
 	for _, term := range terms(p.Even) {
-		role.Needs.Spread = append(role.Needs.Spread, gang.Spread{PodTerm: term, MaxSkew: 1, MinDomains: p.MinDomains})
+		role.Needs.Spread = append(role.Needs.Spread, model.Spread{PodTerm: term, MaxSkew: 1, MinDomains: p.MinDomains})
 	}
 	for _, group := range p.Groups {
 		label, name, _ := strings.Cut(group, ":")
-		role.Groups = append(role.Groups, gang.Group{Name: name, Label: label})
+		role.Groups = append(role.Groups, model.Group{Name: name, Label: label})
 	}
 	for key, value := range p.Reach {
 		role.Needs.Access = append(role.Needs.Access, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
@@ -84,7 +85,7 @@ func (s *scenario) role(p pods) gang.Role {
 		}}})
 	}
 	if role.Needs.Awaited = p.Awaited; p.GPU > 0 {
-		role.Needs.Requests = gang.Resources{"nvidia.com/gpu": p.GPU}
+		role.Needs.Requests = model.Resources{"nvidia.com/gpu": p.GPU}
 	}
 	return role
 }
@@ -113,18 +114,18 @@ func (s *scenario) onKubernetes(verb, rest string) {
 		s.occupants[first] = nil
 		for _, p := range list {
 			r := s.role(p)
-			s.occupants[first] = append(s.occupants[first], placement.Occupant{
+			s.occupants[first] = append(s.occupants[first], model.Occupant{
 				Namespace: r.Namespace, Labels: r.Labels, Requests: r.Needs.Requests, HostPorts: p.Ports, AntiAffinity: r.Needs.AntiAffinity,
 			})
 		}
 		s.engine.SetOccupants(s.config.Clusters[0].Name, first, s.occupants[first])
 	case "budgets":
-		var budgets []placement.Budget
+		var budgets []model.Budget
 		s.parse(rest, &budgets)
 		s.engine.SetBudgets(s.config.Clusters[0].Name, budgets)
 	case "refusals":
 		node, text, _ := strings.Cut(rest, " ")
-		var refusals []placement.Refusal
+		var refusals []model.Refusal
 		s.parse(text, &refusals)
 		s.refusals[node] = refusals
 		s.setNodes()
@@ -140,12 +141,12 @@ func (s *scenario) workload(text string) {
 	var w workload
 	s.parse(text, &w)
 	if s.rosters[w.Name] == nil {
-		s.records = append(s.records, &gang.Record{Spec: gang.Spec{Name: w.Name}})
+		s.records = append(s.records, &gang.Record{Spec: model.Spec{Name: w.Name}})
 	}
 	seq := uint64(len(s.records))
-	roster := &gang.Roster{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: gang.Spec{
-		Name: w.Name, Queue: cmp.Or(w.Queue, "default"), Class: gang.PriorityClass{Value: w.Class, Preemptible: w.Preemptible}, Reach: w.Reach,
-		Topology: w.Topology, Endless: w.Service, Indivisible: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: gang.Continue, StartTimeout: time.Hour,
+	roster := &gang.Roster{ID: ids.Gang(ids.Submission(s.now, seq), 0), Arrival: seq, Spec: model.Spec{
+		Name: w.Name, Queue: cmp.Or(w.Queue, "default"), Class: model.PriorityClass{Value: w.Class, Preemptible: w.Preemptible}, Preempts: w.Reach,
+		Topology: w.Topology, LongRunning: w.Service, PreemptedWhole: w.Indivisible, Workload: &events.Workload{Name: w.Name}, OnMemberFailure: model.Continue, StartTimeout: time.Hour,
 	}}
 	for _, p := range w.Pods {
 		s.addPods(roster, p)
@@ -171,7 +172,7 @@ func (s *scenario) addPods(roster *gang.Roster, p pods) {
 	for name := range strings.FieldsSeq(p.Names) {
 		name = strings.TrimPrefix(name, "?")
 		index, _, _ := strings.Cut(name, ".")
-		roster.Pods = append(roster.Pods, gang.Candidate{Pod: gang.Pod{Name: name, UID: name, Index: index}, Role: len(roster.Roles) - 1})
+		roster.Pods = append(roster.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name, Index: index}, Role: len(roster.Roles) - 1})
 	}
 }
 
@@ -184,7 +185,7 @@ func (s *scenario) sendRoster(name string) {
 // bound takes the members' Pods off a workload's roster.
 func (s *scenario) bound(r *gang.Record) {
 	if roster := s.rosters[r.Name]; roster != nil {
-		roster.Pods = slices.DeleteFunc(roster.Pods, func(c gang.Candidate) bool { return rankOf(r, c.UID) >= 0 })
+		roster.Pods = slices.DeleteFunc(roster.Pods, func(c gang.RosterPod) bool { return rankOf(r, c.UID) >= 0 })
 	}
 }
 
@@ -201,9 +202,9 @@ func (s *scenario) report(name, podNames string, status gang.Status) {
 	s.apply(r, report)
 }
 
-func (s *scenario) seat(seating placement.Seating) {
+func (s *scenario) seat(seating placement.JoinerPlacement) {
 	r := s.find(seating.Gang.ID)
-	s.apply(r, seating.Seat)
+	s.apply(r, seating.PlaceJoiners)
 	s.bound(r)
 	var joined []string
 	for _, pod := range slices.Sorted(maps.Keys(seating.Slots)) {

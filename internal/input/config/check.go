@@ -9,8 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
@@ -24,7 +23,7 @@ func (c *Config) check(at *yamldoc.Value) {
 			at.Field(field).Errorf("must be longer than zero")
 		}
 	}
-	checkRange(at.Field("maxGangSize"), c.MaxGangSize, gang.MaxSize)
+	checkRange(at.Field("maxGangSize"), c.MaxGangSize, model.MaxSize)
 	checkStore(at, c.Store)
 	if c.DefaultUniformityLabel != "" {
 		CheckKey(at.Field("defaultGangNodeUniformityLabel"), c.DefaultUniformityLabel)
@@ -42,7 +41,7 @@ func (c *Config) check(at *yamldoc.Value) {
 	}
 
 	checkNames(at.Field("pools"), c.Pools, func(p Pool) string { return p.Name })
-	checkNames(at.Field("priorityClasses"), c.PriorityClasses, func(p gang.PriorityClass) string { return p.Name })
+	checkNames(at.Field("priorityClasses"), c.PriorityClasses, func(p model.PriorityClass) string { return p.Name })
 	checkNames(at.Field("queues"), c.Queues, func(q Queue) string { return q.Name })
 	checkNames(at.Field("clusters"), c.Clusters, func(c Cluster) string { return c.Name })
 	for i, pool := range c.Pools {
@@ -98,7 +97,7 @@ func checkPoolSettings(at *yamldoc.Value, pool Pool) {
 	}
 	for i, label := range pool.Topology {
 		at := at.Field("topology").Index(i)
-		if CheckKey(at, label); slices.Index(pool.Topology, label) < i || label == placement.ClusterLabel {
+		if CheckKey(at, label); slices.Index(pool.Topology, label) < i || label == model.ClusterLabel {
 			at.Errorf("%q is already a level; remove it", label)
 		}
 	}

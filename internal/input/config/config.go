@@ -12,8 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
@@ -40,13 +39,13 @@ type Config struct {
 
 // Rules is the part of the configuration that a job file is checked against.
 type Rules struct {
-	AssemblyTimeout        time.Duration        `json:"assemblyTimeout"`
-	StartTimeout           time.Duration        `json:"startTimeout"`
-	MaxGangSize            int                  `json:"maxGangSize"`
-	DefaultUniformityLabel string               `json:"defaultGangNodeUniformityLabel"`
-	Queues                 []Queue              `json:"queues"`
-	PriorityClasses        []gang.PriorityClass `json:"priorityClasses"`
-	Pools                  []Pool               `json:"pools"`
+	AssemblyTimeout        time.Duration         `json:"assemblyTimeout"`
+	StartTimeout           time.Duration         `json:"startTimeout"`
+	MaxGangSize            int                   `json:"maxGangSize"`
+	DefaultUniformityLabel string                `json:"defaultGangNodeUniformityLabel"`
+	Queues                 []Queue               `json:"queues"`
+	PriorityClasses        []model.PriorityClass `json:"priorityClasses"`
+	Pools                  []Pool                `json:"pools"`
 	// Namespaces are those that the Kubernetes clusters list.
 	Namespaces []string `json:"-"`
 }
@@ -228,7 +227,7 @@ func Parse(name string, data []byte) (*Config, error) {
 }
 
 func (c *Config) fillDefaults() {
-	for _, class := range []gang.PriorityClass{
+	for _, class := range []model.PriorityClass{
 		{Name: DefaultClass, Value: 1000},
 		{Name: "armada-preemptible", Value: 1000, Preemptible: true},
 	} {
@@ -284,11 +283,11 @@ func (r *Rules) Queue(name string) (Queue, bool) {
 }
 
 // Class finds a priority class.
-func (r *Rules) Class(name string) (gang.PriorityClass, bool) {
-	if i := slices.IndexFunc(r.PriorityClasses, func(c gang.PriorityClass) bool { return c.Name == name }); i >= 0 {
+func (r *Rules) Class(name string) (model.PriorityClass, bool) {
+	if i := slices.IndexFunc(r.PriorityClasses, func(c model.PriorityClass) bool { return c.Name == name }); i >= 0 {
 		return r.PriorityClasses[i], true
 	}
-	return gang.PriorityClass{Name: name}, false
+	return model.PriorityClass{Name: name}, false
 }
 
 // Pool finds a pool. One that does not exist has only its name.
@@ -315,15 +314,15 @@ func (c *Config) ClustersIn(pool string) (names []string) {
 }
 
 // Placement is what the engine of a pool needs to know.
-func (r *Rules) Placement(pool Pool) placement.Settings {
-	settings := placement.Settings{Hierarchy: pool.Topology, BackfillInOrder: pool.Backfill == InOrder, Queues: map[string]placement.QueueSettings{}}
+func (r *Rules) Placement(pool Pool) model.PoolSettings {
+	settings := model.PoolSettings{Hierarchy: pool.Topology, BackfillInOrder: pool.Backfill == InOrder, Queues: map[string]model.QueueSettings{}}
 	for _, queue := range r.Queues {
-		q := placement.QueueSettings{Limits: gang.Resources{}}
+		q := model.QueueSettings{Limits: model.Resources{}}
 		if queue.Weight != nil {
 			q.Weight = *queue.Weight
 		}
 		for name, limit := range queue.Limits { // a limit of zero is one
-			q.Limits[string(name)] = gang.Amount(name, limit)
+			q.Limits[string(name)] = model.Amount(name, limit)
 		}
 		settings.Queues[queue.Name] = q
 	}

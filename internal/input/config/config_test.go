@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 func TestDefaults(t *testing.T) {
@@ -18,7 +18,7 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Rules{
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, MaxGangSize: 20_000,
-		PriorityClasses: []gang.PriorityClass{{Name: "armada-default", Value: 1000}, {Name: "armada-preemptible", Value: 1000, Preemptible: true}},
+		PriorityClasses: []model.PriorityClass{{Name: "armada-default", Value: 1000}, {Name: "armada-preemptible", Value: 1000, Preemptible: true}},
 		Pools:           []Pool{{Name: "default", Topology: []string{"rack"}}},
 	}, c.Rules)
 	assert.Equal(t, []string{"local"}, c.ClustersIn("default"))

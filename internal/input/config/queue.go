@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // PodNamespaces are those whose Pods may name a listed queue. One that lists none has
@@ -29,7 +29,7 @@ func (q Queue) SubmissionNamespaces() []string {
 
 // AllowsPodClass reports whether a queue may have a Pod of that class. A Pod with no class
 // counts as one of the default class, unless it would rank higher or be harder to preempt.
-func (r *Rules) AllowsPodClass(q Queue, class gang.PriorityClass) bool {
+func (r *Rules) AllowsPodClass(q Queue, class model.PriorityClass) bool {
 	if len(q.PriorityClasses) == 0 {
 		return true
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -37,7 +37,7 @@ type Workload struct {
 // PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
 type PodSettings struct {
 	// Spec has a queue, a pool, a topology, policies, timeouts and, on a Slurm pool, a placeholder.
-	Spec             gang.Spec
+	Spec             model.Spec
 	Errors, Warnings []events.Fault
 	// Pinned is as in [File].
 	Pinned []events.Fault
@@ -53,8 +53,8 @@ func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
 	at := doc.Field("metadata", "annotations")
 	checkAnnotations(at, annotations)
 	r.podQueue(at.Field(queueAnnotation), cmp.Or(w.Queue, pod.Namespace))
-	class := gang.PriorityClass{Name: w.Class, Value: w.Priority}
-	if class == (gang.PriorityClass{}) {
+	class := model.PriorityClass{Name: w.Class, Value: w.Priority}
+	if class == (model.PriorityClass{}) {
 		class = ownClass(pod)
 	}
 	r.checkPodNamespace(doc.Field("metadata", "namespace"), pod.Namespace)
@@ -73,7 +73,7 @@ func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
 		s.size.Errorf("this does not make Pods a gang, and theirs has a minimum of %d, not %d; use a Job or a PodGroup", w.Min, size)
 	}
 	pool := rules.Pool(w.Pool)
-	spec := r.policies(s, pool, w.Min, gang.Continue)
+	spec := r.policies(s, pool, w.Min, model.Continue)
 	checkSunkKeys(at, annotations, pool)
 	spec.Placeholder = r.placeholder(newMember(doc.Field("spec"), at, pool, w.Min), &pod.Spec)
 	return PodSettings{Spec: spec, Errors: unlined(r.report.Errors()), Warnings: unlined(r.report.Warnings()), Pinned: unlined(r.pinned)}
@@ -133,11 +133,11 @@ func (r *reader) checkPodNamespace(at *yamldoc.Value, namespace string) {
 	}
 }
 
-func ownClass(pod *corev1.Pod) gang.PriorityClass {
-	return gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0)}
+func ownClass(pod *corev1.Pod) model.PriorityClass {
+	return model.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0)}
 }
 
-func (r *reader) checkPodClass(at *yamldoc.Value, class gang.PriorityClass) {
+func (r *reader) checkPodClass(at *yamldoc.Value, class model.PriorityClass) {
 	if class.Name != "" {
 		r.checkAllowed(at, "priority class", class.Name, r.queue.PriorityClasses)
 	} else if !r.rules.AllowsPodClass(r.queue, class) {

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 func TestPodAffinity(t *testing.T) {
@@ -39,15 +39,15 @@ func TestUnsupportedConstraintIsAWarning(t *testing.T) {
 
 func TestReach(t *testing.T) {
 	const never = "podSpec: {containers: [{}], preemptionPolicy: Never}"
-	for text, want := range map[string]gang.Reach{
-		"roles: [{}]": gang.ReachPreemptible,
-		"{priorityClass: armada-preemptible, roles: [{}]}":                 gang.ReachPreemptible,
-		"{priorityClass: urgent, roles: [{}]}":                             gang.ReachAll,
-		"{priorityClass: urgent, roles: [{" + never + "}, {name: other}]}": gang.ReachNone,
-		jobs(""): gang.ReachPreemptible,
-		jobs(inGang("g", 2, ""), inGang("g", 2, "")+", "+never): gang.ReachNone,
+	for text, want := range map[string]model.PreemptionScope{
+		"roles: [{}]": model.PreemptOnlyPreemptible,
+		"{priorityClass: armada-preemptible, roles: [{}]}":                 model.PreemptOnlyPreemptible,
+		"{priorityClass: urgent, roles: [{}]}":                             model.PreemptAny,
+		"{priorityClass: urgent, roles: [{" + never + "}, {name: other}]}": model.PreemptNone,
+		jobs(""): model.PreemptOnlyPreemptible,
+		jobs(inGang("g", 2, ""), inGang("g", 2, "")+", "+never): model.PreemptNone,
 	} {
-		assert.Equal(t, want, accept(t, "priorityClasses: [{name: urgent, value: 9}]", text)[0].Spec.Reach, text)
+		assert.Equal(t, want, accept(t, "priorityClasses: [{name: urgent, value: 9}]", text)[0].Spec.Preempts, text)
 	}
 	checkRefusals(t, "", map[string]refusal{"policy": refused("roles: [{podSpec: {preemptionPolicy: never}}]", "1: roles[0].podSpec.preemptionPolicy: ")})
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -15,8 +15,8 @@ const (
 	armadaPrefix = "armadaproject.io/"
 	musterPrefix = "muster.dev/"
 
-	gangID          = gang.AnnotationID
-	gangCardinality = gang.AnnotationCardinality
+	gangID          = model.AnnotationID
+	gangCardinality = model.AnnotationCardinality
 	uniformityLabel = armadaPrefix + "gangNodeUniformityLabel"
 	failFast        = armadaPrefix + "failFast"
 
@@ -36,7 +36,7 @@ var gangAnnotations = []string{
 	maxRestarts, requiredTopology, preferredTopology, segment, poolAnnotation, queueAnnotation,
 }
 
-var knownAnnotations = append([]string{gang.AnnotationSimulatedDuration, gang.AnnotationSimulatedExitCode}, gangAnnotations...)
+var knownAnnotations = append([]string{model.AnnotationSimulatedDuration, model.AnnotationSimulatedExitCode}, gangAnnotations...)
 
 // annotated finds the settings that annotations can hold.
 func annotated(annotations *yamldoc.Value) settings {
@@ -75,12 +75,12 @@ func checkAnnotations(at *yamldoc.Value, annotations map[string]string) {
 			config.CheckKey(at, lower)
 		}
 	}
-	if _, ok := annotations[gang.AnnotationSimulatedDuration]; ok {
-		at.Field(gang.AnnotationSimulatedDuration).Decode(new(time.Duration), yamldoc.Strict)
+	if _, ok := annotations[model.AnnotationSimulatedDuration]; ok {
+		at.Field(model.AnnotationSimulatedDuration).Decode(new(time.Duration), yamldoc.Strict)
 	}
-	if text, ok := annotations[gang.AnnotationSimulatedExitCode]; ok {
+	if text, ok := annotations[model.AnnotationSimulatedExitCode]; ok {
 		if _, err := strconv.ParseUint(strings.TrimSpace(text), 10, 8); err != nil {
-			at.Field(gang.AnnotationSimulatedExitCode).Errorf("expected an exit code from 0 to 255, but found %q", text)
+			at.Field(model.AnnotationSimulatedExitCode).Errorf("expected an exit code from 0 to 255, but found %q", text)
 		}
 	}
 }

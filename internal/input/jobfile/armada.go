@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
@@ -45,7 +45,7 @@ type armadaService struct {
 
 type armadaIngress struct {
 	Type string `json:"type"`
-	gang.Ingress
+	model.Ingress
 }
 
 func (r *reader) armada(doc *yamldoc.Value) {
@@ -72,7 +72,7 @@ func (r *reader) armada(doc *yamldoc.Value) {
 }
 
 func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Value) {
-	template := gang.Template{
+	template := model.Template{
 		Namespace: r.namespace(at.Field("namespace")), Labels: job.Labels, Annotations: job.Annotations,
 		Services: services(at.Field("services"), job.Services), Ingress: ingress(at.Field("ingress"), job.Ingress),
 	}
@@ -104,13 +104,13 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 	if m.annotations.Faulty() || podAt.Field("priorityClassName").Faulty() || m.pool.Slurm != nil && podAt.Faulty() {
 		return
 	}
-	spec.Priority, spec.Labels, spec.Reach = job.Priority, job.Labels, reach(spec.Class, &template.Spec)
+	spec.Priority, spec.Labels, spec.Preempts = job.Priority, job.Labels, reach(spec.Class, &template.Spec)
 	spec.Placeholder = placeholder
 	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
 	r.addMember(at, podAt, spec, role, clientID)
 }
 
-func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
+func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) model.Spec {
 	annotations := at.Field("annotations")
 	field := annotations.Field
 	s := annotated(annotations)
@@ -132,18 +132,18 @@ func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) gang.Spec {
 	if s.size.Faulty() {
 		size = 0 // which no check of the size objects to
 	}
-	spec := r.spec(s, size, gang.Continue)
-	spec.Joinable = size > 1 && spec.Name != ""
-	if flag := field(failFast); spec.Joinable && flag.Present() && flag.Text() != "true" {
+	spec := r.spec(s, size, model.Continue)
+	spec.MultiPiece = size > 1 && spec.Name != ""
+	if flag := field(failFast); spec.MultiPiece && flag.Present() && flag.Text() != "true" {
 		flag.Errorf("gang jobs may not set fail fast flag (annotation - %s) to anything but true; remove it", failFast)
 	}
 	return spec
 }
 
 // addMember adds a job to its gang's piece, or begins one.
-func (r *reader) addMember(at, podAt *yamldoc.Value, spec gang.Spec, role gang.Role, clientID string) {
+func (r *reader) addMember(at, podAt *yamldoc.Value, spec model.Spec, role model.Role, clientID string) {
 	i, joins := r.joinable[spec.Name]
-	if !joins || !spec.Joinable && r.pieces[i].Spec.Size == 1 {
+	if !joins || !spec.MultiPiece && r.pieces[i].Spec.Size == 1 {
 		i = r.addPiece(at, "Armada", spec)
 		if spec.Name != "" {
 			r.joinable[spec.Name] = i
@@ -151,17 +151,17 @@ func (r *reader) addMember(at, podAt *yamldoc.Value, spec gang.Spec, role gang.R
 	}
 	piece := &r.pieces[i]
 	r.present[i]++
-	if err := piece.Spec.Agree(spec); err != nil {
+	if err := piece.Spec.CheckAgrees(spec); err != nil {
 		at.Errorf("%v", err)
 	} else if r.present[i] == spec.Size+1 {
-		at.Errorf("%v", spec.Hold(r.present[i]))
+		at.Errorf("%v", spec.CheckSize(r.present[i]))
 	}
 	piece.Spec.Priority = min(piece.Spec.Priority, spec.Priority)
-	if spec.Reach == gang.ReachNone {
-		piece.Spec.Reach = gang.ReachNone
+	if spec.Preempts == model.PreemptNone {
+		piece.Spec.Preempts = model.PreemptNone
 	}
 	before := len(piece.Roles)
-	if piece.Roles = gang.AppendRole(piece.Roles, role); len(piece.Roles) > before {
+	if piece.Roles = model.AppendRole(piece.Roles, role); len(piece.Roles) > before {
 		r.keep(podAt, role)
 	}
 	if clientID != "" || piece.ClientIDs != nil {
@@ -170,7 +170,7 @@ func (r *reader) addMember(at, podAt *yamldoc.Value, spec gang.Spec, role gang.R
 	}
 }
 
-func services(at *yamldoc.Value, list []armadaService) (out []gang.Service) {
+func services(at *yamldoc.Value, list []armadaService) (out []model.Service) {
 	for i, service := range list {
 		kind := strings.ToLower(service.Type)
 		headless := kind == "headless" || kind == "1"
@@ -178,12 +178,12 @@ func services(at *yamldoc.Value, list []armadaService) (out []gang.Service) {
 			at.Index(i).Field("type").Errorf("%q is not a service type; use NodePort or Headless", service.Type)
 		}
 		checkPorts(at.Index(i).Field("ports"), service.Ports)
-		out = append(out, gang.Service{Name: service.Name, Headless: headless, Ports: service.Ports})
+		out = append(out, model.Service{Name: service.Name, Headless: headless, Ports: service.Ports})
 	}
 	return out
 }
 
-func ingress(at *yamldoc.Value, list []armadaIngress) (out []gang.Ingress) {
+func ingress(at *yamldoc.Value, list []armadaIngress) (out []model.Ingress) {
 	for i, item := range list {
 		if kind := strings.ToLower(item.Type); kind != "ingress" && kind != "0" && kind != "" {
 			at.Index(i).Field("type").Errorf("%q is not an ingress type; use Ingress, or list it under services", item.Type)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // jobs writes a job a line, from line 2. One that has no podSpec gets a small one.
@@ -47,7 +47,7 @@ func TestArmadaGangs(t *testing.T) {
 	} {
 		var got []shape
 		for _, piece := range accept(t, "", test.text) {
-			got = append(got, shape{piece.Spec.Name, piece.Spec.Size, gang.Count(piece.Roles), len(piece.Roles), piece.Spec.Joinable})
+			got = append(got, shape{piece.Spec.Name, piece.Spec.Size, model.CountMembers(piece.Roles), len(piece.Roles), piece.Spec.MultiPiece})
 		}
 		assert.Equal(t, test.want, got, name)
 	}
@@ -73,8 +73,8 @@ func TestArmadaRules(t *testing.T) {
 		"no id":        refused(jobs("annotations: {"+gangCardinality+": 2}"), "2: jobs[0].annotations: a gangCardinality needs"),
 		"two labels":   refused(jobs(inGang("g", 2, uniformityLabel+": a, "+requiredTopology+": b")), at(requiredTopology)+"this differs"),
 		"other queue":  refused(jobs(inGang("g", 2, queueAnnotation+": x")), at(queueAnnotation)+"the file names the queue x"),
-		"duration":     refused(jobs(inGang("g", 2, gang.AnnotationSimulatedDuration+": 5")), at(gang.AnnotationSimulatedDuration)+`"5" is not a duration`),
-		"exit code":    refused(jobs(inGang("g", 2, gang.AnnotationSimulatedExitCode+": 1.0")), at(gang.AnnotationSimulatedExitCode)+"expected an exit code"),
+		"duration":     refused(jobs(inGang("g", 2, model.AnnotationSimulatedDuration+": 5")), at(model.AnnotationSimulatedDuration)+`"5" is not a duration`),
+		"exit code":    refused(jobs(inGang("g", 2, model.AnnotationSimulatedExitCode+": 1.0")), at(model.AnnotationSimulatedExitCode)+"expected an exit code"),
 		"clientId":     refused(jobs("clientId: a", "clientId: a"), `3: jobs[1].clientId: the clientId "a" is also at jobs[0].clientId`),
 		"no Pod":       refused("jobs: [{labels: {a: b c}}]", `1: jobs[0].labels.a: "b c" is not a valid label value`, "1: jobs[0].podSpec: a job has one podSpec"),
 		"two Pods":     refused(jobs("podSpecs: [{}, {}]"), "2: jobs[0].podSpec: a job has one podSpec"),
@@ -162,22 +162,22 @@ func TestArmadaFields(t *testing.T) {
 		inGang("g", 4, ours)+", priority: 2, clientId: 12, podSpecs: [{activeDeadlineSeconds: 60, nodeSelector: {a: b}, containers: [{}]}]",
 		inGang("g", 4, ours)+", priority: 9",
 	))[0]
-	assert.Equal(t, gang.Spec{
-		Queue: "ml", Name: "g", JobSet: "s", Pool: "gpu", Labels: map[string]string{"id": "{JobId}"}, Size: 4, Joinable: true,
-		Class: gang.PriorityClass{Name: "armada-default", Value: 1000}, Reach: gang.ReachPreemptible, Priority: 2,
-		Topology:        gang.Topology{Required: "zone", Preferred: "rack", Segment: 2},
-		OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 5,
+	assert.Equal(t, model.Spec{
+		Queue: "ml", Name: "g", JobSet: "s", Pool: "gpu", Labels: map[string]string{"id": "{JobId}"}, Size: 4, MultiPiece: true,
+		Class: model.PriorityClass{Name: "armada-default", Value: 1000}, Preempts: model.PreemptOnlyPreemptible, Priority: 2,
+		Topology:        model.Topology{Required: "zone", Preferred: "rack", Segment: 2},
+		OnMemberFailure: model.RestartGang, OnPreemption: model.Requeue, MaxRestarts: 5,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 	}, piece.Spec)
 	assert.Equal(t, []string{"", "12", ""}, piece.ClientIDs)
-	assert.Equal(t, []gang.Service{{Name: "s", Headless: true, Ports: []int32{80}}}, template(t, piece.Roles[0]).Services)
-	assert.Equal(t, []gang.Ingress{{Ports: []int32{80}, TLSEnabled: true}}, template(t, piece.Roles[0]).Ingress)
+	assert.Equal(t, []model.Service{{Name: "s", Headless: true, Ports: []int32{80}}}, template(t, piece.Roles[0]).Services)
+	assert.Equal(t, []model.Ingress{{Ports: []int32{80}, TLSEnabled: true}}, template(t, piece.Roles[0]).Ingress)
 	assert.Equal(t, time.Minute, piece.Roles[1].TimeLimit)
 	assert.Equal(t, map[string]string{"a": "b"}, piece.Roles[1].Needs.NodeSelector)
 
 	plain := accept(t, "", jobs(""))[0]
-	assert.Equal(t, gang.Continue, plain.Spec.OnMemberFailure)
-	assert.Equal(t, gang.Fail, plain.Spec.OnPreemption)
+	assert.Equal(t, model.Continue, plain.Spec.OnMemberFailure)
+	assert.Equal(t, model.Fail, plain.Spec.OnPreemption)
 	assert.Empty(t, plain.ClientIDs)
 }
 
@@ -209,7 +209,7 @@ func TestDefaultUniformityLabel(t *testing.T) {
 func TestRequests(t *testing.T) {
 	cpus := func(n int) string { return fmt.Sprintf("resources: {requests: {cpu: %d}}", n) }
 	sidecar := "{restartPolicy: Always, " + cpus(2) + "}"
-	for pod, want := range map[string]gang.Resources{
+	for pod, want := range map[string]model.Resources{
 		"containers: [{}]": {},
 		"containers: [{" + cpus(1) + "}, {" + cpus(2) + "}]":                                      {"cpu": 3000},
 		"containers: [{resources: {requests: {cpu: 0.5}, limits: {cpu: 2, memory: 1Ki}}}]":        {"cpu": 500, "memory": 1024},

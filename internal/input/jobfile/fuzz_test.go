@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // A file gives either faults that a verdict can carry, or pieces that can be
@@ -43,8 +43,8 @@ func FuzzRead(f *testing.F) {
 		for _, piece := range file.Pieces {
 			require.Equal(t, file.Queue, piece.Spec.Queue)
 			require.True(t, piece.Spec.Size >= 1 && piece.Spec.Size <= settings.MaxGangSize)
-			require.Positive(t, gang.Count(piece.Roles))
-			require.LessOrEqual(t, gang.Count(piece.Roles), piece.Spec.Size)
+			require.Positive(t, model.CountMembers(piece.Roles))
+			require.LessOrEqual(t, model.CountMembers(piece.Roles), piece.Spec.Size)
 			for _, role := range piece.Roles {
 				require.Positive(t, role.Count)
 				for name, amount := range role.Needs.Requests {
@@ -54,9 +54,9 @@ func FuzzRead(f *testing.F) {
 		}
 		stored, err := json.Marshal(file.Pieces)
 		require.NoError(t, err)
-		var loaded []gang.Piece
+		var loaded []model.Piece
 		require.NoError(t, json.Unmarshal(stored, &loaded))
-		for _, pieces := range [][]gang.Piece{loaded, Read(data, file.Queue, settings).Pieces} {
+		for _, pieces := range [][]model.Piece{loaded, Read(data, file.Queue, settings).Pieces} {
 			again, err := json.Marshal(pieces)
 			require.NoError(t, err)
 			require.Equal(t, string(stored), string(again))

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -28,7 +28,7 @@ const (
 // File is what a job file asks for. It has pieces only if it has no errors.
 type File struct {
 	Queue    string
-	Pieces   []gang.Piece
+	Pieces   []model.Piece
 	Errors   []events.Fault
 	Warnings []events.Fault
 	// Unsupported are the warnings of a constraint that will keep a gang waiting.
@@ -74,7 +74,7 @@ type reader struct {
 	queue       config.Queue
 	queueExists bool
 	report      yamldoc.Report
-	pieces      []gang.Piece
+	pieces      []model.Piece
 	present     []int          // members, by piece
 	joinable    map[string]int // gangId -> index in pieces
 	clientIDs   map[string]*yamldoc.Value
@@ -138,8 +138,8 @@ func (r *reader) checkWhole() {
 	}
 }
 
-func (r *reader) addPiece(at *yamldoc.Value, form string, spec gang.Spec) int {
-	r.pieces = append(r.pieces, gang.Piece{Spec: spec, Form: form, Path: at.Path(), Line: at.Line()})
+func (r *reader) addPiece(at *yamldoc.Value, form string, spec model.Spec) int {
+	r.pieces = append(r.pieces, model.Piece{Spec: spec, Form: form, Path: at.Path(), Line: at.Line()})
 	r.present = append(r.present, 0)
 	return len(r.pieces) - 1
 }

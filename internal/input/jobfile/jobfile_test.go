@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -28,7 +29,7 @@ func rules(t testing.TB, text string) *config.Rules {
 }
 
 // accept reads a file that must have no faults, under a configuration.
-func accept(t *testing.T, settings, text string) []gang.Piece {
+func accept(t *testing.T, settings, text string) []model.Piece {
 	t.Helper()
 	file := Read([]byte(text), "", rules(t, settings))
 	require.Empty(t, file.Errors)
@@ -61,7 +62,7 @@ func checkRefusals(t *testing.T, settings string, tests map[string]refusal) {
 	}
 }
 
-func template(t *testing.T, role gang.Role) (template gang.Template) {
+func template(t *testing.T, role model.Role) (template model.Template) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal(role.Template, &template))
 	return template
@@ -180,7 +181,7 @@ func TestSeveralDocuments(t *testing.T) {
 	half := jobs(inGang("g", 2, ""))
 	pieces := accept(t, "", half+"---\nqueue: ml\nroles: [{}]\n---\n"+half)
 	require.Len(t, pieces, 2)
-	assert.Equal(t, 2, gang.Count(pieces[0].Roles))
+	assert.Equal(t, 2, model.CountMembers(pieces[0].Roles))
 	assert.Equal(t, "ml", pieces[0].Spec.Queue)
 	assert.Equal(t, 4, pieces[1].Line)
 }
@@ -195,7 +196,7 @@ func TestLimits(t *testing.T) {
 		"clientId":      refused(jobs("clientId: "+long(101)), "2: jobs[0].clientId: this is 101 bytes long"),
 		"labels":        refused("roles: [{}]\nlabels: {"+numbered(101, "a#: b,")+"}", "2: labels: there are 101 labels"),
 		"annotations":   refused("roles: [{}]\nannotations: {"+numbered(1001, "a#: b,")+"}", "2: annotations: there are 1001 annotations"),
-		"roles":         refused("roles: ["+strings.Repeat("{},", gang.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
+		"roles":         refused("roles: ["+strings.Repeat("{},", model.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
 		"template":      refused("roles: [{image: "+long(maxTemplate)+"}]", "1: roles[0]: this member's description is larger"),
 		"containers":    refused("roles: [{podSpec: {initContainers: ["+numbered(101, "{},")+"]}}]", "1: roles[0].podSpec.initContainers: there are 101 containers"),
 		"copies":        refused("annotations: {a: "+long(1<<19)+"}\nroles: ["+numbered(50_000, "{name: r#},")+"]", "2: roles: the labels and annotations, copied"),

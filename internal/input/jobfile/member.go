@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -34,15 +35,15 @@ func newMember(pod, annotations *yamldoc.Value, pool config.Pool, size int) memb
 
 // sunk finds one of SUNK's annotations.
 func (m member) sunk(name string) *yamldoc.Value {
-	own := m.annotations.Field(gang.SunkPrefix + name)
+	own := m.annotations.Field(model.SunkPrefix + name)
 	if !own.Present() && m.shared != nil {
-		return m.shared.Field(gang.SunkPrefix + name)
+		return m.shared.Field(model.SunkPrefix + name)
 	}
 	return own
 }
 
 // submit makes the role of a member that Muster is to create, and on a Slurm pool its placeholder.
-func (r *reader) submit(at *yamldoc.Value, m member, template gang.Template) (gang.Role, *gang.Placeholder) {
+func (r *reader) submit(at *yamldoc.Value, m member, template model.Template) (model.Role, *model.Placeholder) {
 	pod, slurm := &template.Spec, m.pool.Slurm
 	if slurm != nil && pod.TerminationGracePeriodSeconds == nil {
 		pod.TerminationGracePeriodSeconds = new(min(slurm.MaxGrace(), corev1.DefaultTerminationGracePeriodSeconds))
@@ -63,6 +64,6 @@ func (r *reader) submit(at *yamldoc.Value, m member, template gang.Template) (ga
 		p.Minutes = int64((role.TimeLimit+time.Minute-1)/time.Minute) + 1
 	}
 	own := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}, Spec: *pod}
-	role.Needs.Unsupported = cmp.Or(role.Needs.Unsupported, role.Needs.BeyondSlurm(p, own))
+	role.Needs.Unsupported = cmp.Or(role.Needs.Unsupported, role.Needs.UnsupportedOnSlurm(p, own))
 	return role, p
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const onSlurm = `
@@ -31,10 +31,10 @@ queues:
 const small = "containers: [{name: c, resources: {requests: {cpu: 1, memory: 1Mi}}}]"
 
 // sunk spells out the prefix, which is ~ in the tests.
-var sunk = strings.NewReplacer("~", gang.SunkPrefix).Replace
+var sunk = strings.NewReplacer("~", model.SunkPrefix).Replace
 
 // everyForm reads a gang of four in the short form, in Armada's and as a Pod.
-func everyForm(t *testing.T, queue, annotations, podSpec string, check func(t *testing.T, spec gang.Spec, faults []events.Fault)) {
+func everyForm(t *testing.T, queue, annotations, podSpec string, check func(t *testing.T, spec model.Spec, faults []events.Fault)) {
 	t.Helper()
 	annotations, settings := sunk(annotations), rules(t, onSlurm)
 	if !strings.Contains(podSpec, "terminationGrace") {
@@ -46,7 +46,7 @@ func everyForm(t *testing.T, queue, annotations, podSpec string, check func(t *t
 	} {
 		t.Run(form, func(t *testing.T) {
 			file := Read([]byte(text), queue, settings)
-			check(t, append(file.Pieces, gang.Piece{})[0].Spec, file.Errors)
+			check(t, append(file.Pieces, model.Piece{})[0].Spec, file.Errors)
 		})
 	}
 	t.Run("Pod", func(t *testing.T) {
@@ -66,7 +66,7 @@ func TestPlaceholder(t *testing.T) {
 		}
 		return "affinity: {nodeAffinity: {" + requiredTerms + ": {nodeSelectorTerms: [" + strings.Join(terms, ",") + "]}}}"
 	}
-	type placeholder = gang.Placeholder
+	type placeholder = model.Placeholder
 	for name, test := range map[string]struct {
 		queue, annotations, pod string
 		want                    placeholder
@@ -95,7 +95,7 @@ func TestPlaceholder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.want.CPUs, test.want.MemoryMiB = max(test.want.CPUs, 1), max(test.want.MemoryMiB, 1)
-			everyForm(t, test.queue, test.annotations, test.pod, func(t *testing.T, spec gang.Spec, faults []events.Fault) {
+			everyForm(t, test.queue, test.annotations, test.pod, func(t *testing.T, spec model.Spec, faults []events.Fault) {
 				require.Empty(t, faults)
 				assert.Equal(t, &test.want, spec.Placeholder)
 				assert.Zero(t, spec.Topology)
@@ -147,7 +147,7 @@ func TestSlurmFaults(t *testing.T) {
 		{"all", "~account: art", small, "use one of ml, physics"},
 	} {
 		t.Run(test.want, func(t *testing.T) {
-			everyForm(t, test.queue, test.annotations, test.pod, func(t *testing.T, _ gang.Spec, faults []events.Fault) {
+			everyForm(t, test.queue, test.annotations, test.pod, func(t *testing.T, _ model.Spec, faults []events.Fault) {
 				require.Len(t, faults, 1)
 				assert.Contains(t, faults[0].Path+": "+faults[0].Message, test.want)
 			})

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -26,7 +26,7 @@ const (
 )
 
 // newRole works out what a template needs. The caller fills in the rest.
-func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
+func newRole(at *yamldoc.Value, template model.Template) (role model.Role) {
 	pod := &template.Spec
 	var err error
 	if role.Template, err = json.Marshal(template); err != nil {
@@ -37,13 +37,13 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 	if at.Faulty() {
 		return role
 	}
-	for name, q := range gang.Requests(pod) {
+	for name, q := range model.Requests(pod) {
 		if q.Cmp(yamldoc.MaxQuantity) > 0 {
 			at.Errorf("this member's requests for %s add up to more than the limit of 1Pi", name)
 		}
 	}
 	role.Namespace, role.Labels = template.Namespace, template.Labels
-	role.Needs = gang.NeedsOf(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}, Spec: *pod})
+	role.Needs = model.NeedsOf(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: role.Namespace, Labels: role.Labels}, Spec: *pod})
 	if pod.ActiveDeadlineSeconds != nil {
 		role.TimeLimit = time.Duration(*pod.ActiveDeadlineSeconds) * time.Second
 	}
@@ -51,7 +51,7 @@ func newRole(at *yamldoc.Value, template gang.Template) (role gang.Role) {
 }
 
 // keep accounts for a role that the file adds to a gang.
-func (r *reader) keep(podAt *yamldoc.Value, role gang.Role) {
+func (r *reader) keep(podAt *yamldoc.Value, role model.Role) {
 	if why := role.Needs.Unsupported; why != "" {
 		wait := events.Fault{Path: podAt.Path(), Line: podAt.Line(), Message: "the gang will wait, since " + why}
 		podAt.Warnf("%s", wait.Message)
@@ -71,15 +71,15 @@ func (r *reader) countCopies(at *yamldoc.Value, bytes int) {
 }
 
 // reach says whom a gang of the class may preempt, as far as one of its Pods goes.
-func reach(class gang.PriorityClass, pod *corev1.PodSpec) gang.Reach {
+func reach(class model.PriorityClass, pod *corev1.PodSpec) model.PreemptionScope {
 	switch {
 	case pod.PreemptionPolicy != nil && *pod.PreemptionPolicy == corev1.PreemptNever:
-		return gang.ReachNone
+		return model.PreemptNone
 	case class.Name == config.DefaultClass || class.Name == "armada-preemptible":
 		// Their value of 1000 is above that of a Pod with no class, which nobody chose to rank below them.
-		return gang.ReachPreemptible
+		return model.PreemptOnlyPreemptible
 	}
-	return gang.ReachAll
+	return model.PreemptAny
 }
 
 func (r *reader) namespace(at *yamldoc.Value) string {
@@ -157,7 +157,7 @@ func checkResources(at *yamldoc.Value, resources corev1.ResourceList) {
 	for name, q := range resources {
 		at := at.Field(string(name))
 		config.CheckKey(at, string(name))
-		if name != corev1.ResourceCPU && !gang.InBytes(string(name)) && q.MilliValue()%1000 != 0 {
+		if name != corev1.ResourceCPU && !model.InBytes(string(name)) && q.MilliValue()%1000 != 0 {
 			at.Errorf("%s comes only in whole units; round it up", name)
 		}
 	}
@@ -177,7 +177,7 @@ func checkLabels(at *yamldoc.Value, labels map[string]string) {
 	for key, value := range labels {
 		config.CheckKey(at.Field(key), key)
 		// The job id that replaces the placeholder is 26 letters and digits.
-		if len(validation.IsValidLabelValue(strings.ReplaceAll(value, gang.JobIDPlaceholder, strings.Repeat("0", 26)))) > 0 {
+		if len(validation.IsValidLabelValue(strings.ReplaceAll(value, model.JobIDPlaceholder, strings.Repeat("0", 26)))) > 0 {
 			at.Field(key).Errorf("%q is not a valid label value; use up to 63 letters, digits, '-', '_' or '.', and begin and end with a letter or digit", value)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
@@ -26,7 +26,7 @@ type shortFile struct {
 	Annotations     map[string]string `json:"annotations"`
 	ClientID        string            `json:"clientId"`
 	PriorityClass   string            `json:"priorityClass"`
-	Topology        gang.Topology     `json:"topology"`
+	Topology        model.Topology    `json:"topology"`
 	OnMemberFailure string            `json:"onMemberFailure"`
 	OnPreemption    string            `json:"onPreemption"`
 	MaxRestarts     int               `json:"maxRestarts"`
@@ -57,8 +57,8 @@ func (r *reader) short(doc *yamldoc.Value) {
 	checkShortAnnotations(doc.Field("annotations"), file.Annotations)
 	if len(file.Roles) == 0 {
 		doc.Field("roles").Errorf("the file has no roles; list at least one")
-	} else if len(file.Roles) > gang.MaxSize {
-		doc.Field("roles").Errorf("there are %d roles, and no gang may have more than %d members", len(file.Roles), gang.MaxSize)
+	} else if len(file.Roles) > model.MaxSize {
+		doc.Field("roles").Errorf("there are %d roles, and no gang may have more than %d members", len(file.Roles), model.MaxSize)
 		return
 	}
 
@@ -69,8 +69,8 @@ func (r *reader) short(doc *yamldoc.Value) {
 	checkSunkKeys(doc.Field("annotations"), file.Annotations, pool)
 	common := member{pool: pool, size: file.size(doc.Field("roles")), timeLimit: file.TimeLimit, grace: doc.Field("gracePeriod"), shared: doc.Field("annotations")}
 
-	var roles []gang.Role
-	var placeholder *gang.Placeholder
+	var roles []model.Role
+	var placeholder *model.Placeholder
 	var first string // the role that it is from
 	counted := common.size > 0
 	needed, names, namespace := 0, map[string]bool{}, r.namespace(doc.Field("namespace"))
@@ -108,10 +108,10 @@ func (r *reader) short(doc *yamldoc.Value) {
 		name: field("name"), jobSet: field("jobSet"), size: field("roles"), pool: field("pool"), class: field("priorityClass"),
 		required: field("topology", "required"), preferred: field("topology", "preferred"), segment: field("topology", "segment"),
 		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
-	}, size, gang.FailGang)
+	}, size, model.FailGang)
 	spec.Labels, spec.Placeholder = file.Labels, placeholder
-	for i := 0; i < len(file.Roles) && spec.Reach != gang.ReachNone; i++ {
-		spec.Reach = reach(spec.Class, &file.Roles[i].PodSpec)
+	for i := 0; i < len(file.Roles) && spec.Preempts != model.PreemptNone; i++ {
+		spec.Preempts = reach(spec.Class, &file.Roles[i].PodSpec)
 	}
 	checkSegments(field("topology", "segment"), spec.Topology.Segment, roles)
 	i := r.addPiece(doc, "Muster", spec)
@@ -133,7 +133,7 @@ func (f *shortFile) size(roles *yamldoc.Value) (size int) {
 }
 
 // shortRole completes m, which has what the roles share.
-func (r *reader) shortRole(at *yamldoc.Value, f *shortFile, short *shortRole, namespace string, m member) (gang.Role, *gang.Placeholder) {
+func (r *reader) shortRole(at *yamldoc.Value, f *shortFile, short *shortRole, namespace string, m member) (model.Role, *model.Placeholder) {
 	m.pod, m.requests, m.annotations = at.Field("podSpec"), at.Field("resources"), at.Field("annotations")
 	if f.GracePeriod == nil {
 		m.grace = m.pod.Field("terminationGracePeriodSeconds")
@@ -151,7 +151,7 @@ func (r *reader) shortRole(at *yamldoc.Value, f *shortFile, short *shortRole, na
 		class.Errorf("the whole gang has one priority class; set priorityClass at the top instead")
 	}
 
-	role, placeholder := r.submit(at, m, gang.Template{
+	role, placeholder := r.submit(at, m, model.Template{
 		Namespace: namespace, Labels: f.Labels, Annotations: merged(f.Annotations, short.Annotations), Spec: f.pod(short),
 	})
 	role.Name, role.EndsGang, role.JobSet = cmp.Or(short.Name, "worker"), short.EndsGang, f.JobSet

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const everyShortField = `
@@ -53,11 +53,11 @@ roles:
 
 func TestEveryShortField(t *testing.T) {
 	piece := accept(t, "", everyShortField)[0]
-	assert.Equal(t, gang.Spec{
+	assert.Equal(t, model.Spec{
 		Queue: "ml", Name: "llama", JobSet: "sweep", Pool: "default", Labels: map[string]string{"team": "ml"}, Size: 9,
-		Class: gang.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true}, Reach: gang.ReachPreemptible,
-		Topology:        gang.Topology{Required: "zone", Preferred: "rack", Segment: 3},
-		OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 5,
+		Class: model.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true}, Preempts: model.PreemptOnlyPreemptible,
+		Topology:        model.Topology{Required: "zone", Preferred: "rack", Segment: 3},
+		OnMemberFailure: model.RestartGang, OnPreemption: model.Requeue, MaxRestarts: 5,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 	}, piece.Spec)
 	assert.Equal(t, []string{"once"}, piece.ClientIDs)
@@ -86,8 +86,8 @@ func TestEveryShortField(t *testing.T) {
 		}
 	}`, string(worker.Template))
 	worker.Template = nil
-	assert.Equal(t, gang.Role{Name: "worker", Count: 8, Min: 5, TimeLimit: 12 * time.Hour, JobSet: "sweep", Namespace: "lab", Labels: map[string]string{"team": "ml"}, Needs: gang.Needs{
-		Requests:     gang.Resources{"cpu": 91_000, "memory": 1 << 30, "nvidia.com/gpu": 8, "ephemeral-storage": 1024},
+	assert.Equal(t, model.Role{Name: "worker", Count: 8, Min: 5, TimeLimit: 12 * time.Hour, JobSet: "sweep", Namespace: "lab", Labels: map[string]string{"team": "ml"}, Needs: model.Needs{
+		Requests:     model.Resources{"cpu": 91_000, "memory": 1 << 30, "nvidia.com/gpu": 8, "ephemeral-storage": 1024},
 		NodeSelector: map[string]string{"arch": "arm", "disk": "ssd"},
 	}}, worker)
 }
@@ -95,9 +95,9 @@ func TestEveryShortField(t *testing.T) {
 func TestShortDefaults(t *testing.T) {
 	piece := accept(t, "", "roles: [{}]")[0]
 	assert.Empty(t, piece.Spec.Name)
-	assert.False(t, piece.Spec.Joinable)
-	assert.Equal(t, gang.FailGang, piece.Spec.OnMemberFailure)
-	assert.Equal(t, gang.Fail, piece.Spec.OnPreemption)
+	assert.False(t, piece.Spec.MultiPiece)
+	assert.Equal(t, model.FailGang, piece.Spec.OnMemberFailure)
+	assert.Equal(t, model.Fail, piece.Spec.OnPreemption)
 	assert.Equal(t, []any{"worker", 1, 1}, []any{piece.Roles[0].Name, piece.Roles[0].Count, piece.Roles[0].Min})
 
 	piece = accept(t, "", "onMemberFailure: restart-gang\ngracePeriod: 0s\nroles: [{count: 4, podSpec: {activeDeadlineSeconds: 5}}]")[0]

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -28,7 +28,7 @@ type settings struct {
 }
 
 // spec checks the settings of a gang of that size.
-func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.Spec {
+func (r *reader) spec(at settings, size int, onFailure model.FailurePolicy) model.Spec {
 	spec := r.policies(at, r.pool(at.pool), size, onFailure)
 	spec.Name, spec.JobSet, spec.Size = text(at.name, maxName), text(at.jobSet, maxJobSet), size
 	spec.Class = r.class(at.class)
@@ -40,14 +40,14 @@ func (r *reader) spec(at settings, size int, onFailure gang.FailurePolicy) gang.
 }
 
 // policies checks the settings that a job file and a Pod have in common.
-func (r *reader) policies(at settings, pool config.Pool, size int, onFailure gang.FailurePolicy) gang.Spec {
-	spec := gang.Spec{
+func (r *reader) policies(at settings, pool config.Pool, size int, onFailure model.FailurePolicy) model.Spec {
+	spec := model.Spec{
 		Queue: r.queue.Name, Pool: pool.Name, Topology: r.topology(at, pool, size),
-		OnMemberFailure: oneOf(at.onFailure, onFailure, gang.Continue, gang.FailGang, gang.RestartGang),
-		OnPreemption:    oneOf(at.onPreemption, gang.Fail, gang.Fail, gang.Requeue),
+		OnMemberFailure: oneOf(at.onFailure, onFailure, model.Continue, model.FailGang, model.RestartGang),
+		OnPreemption:    oneOf(at.onPreemption, model.Fail, model.Fail, model.Requeue),
 		AssemblyTimeout: r.rules.AssemblyTimeout, StartTimeout: r.rules.StartTimeout,
 	}
-	if restarts := number(at.restartLimit, 0, defaultMaxRestarts); spec.OnMemberFailure == gang.RestartGang {
+	if restarts := number(at.restartLimit, 0, defaultMaxRestarts); spec.OnMemberFailure == model.RestartGang {
 		spec.MaxRestarts = restarts
 	} else if at.restartLimit.Present() && restarts > 0 && !at.onFailure.Faulty() {
 		at.restartLimit.Warnf("ignored, because the failure policy is %s and not restart-gang", spec.OnMemberFailure)
@@ -73,7 +73,7 @@ func (r *reader) pool(at *yamldoc.Value) config.Pool {
 	return pool
 }
 
-func (r *reader) class(at *yamldoc.Value) gang.PriorityClass {
+func (r *reader) class(at *yamldoc.Value) model.PriorityClass {
 	class, ok := r.rules.Class(cmp.Or(at.Text(), config.DefaultClass))
 	if !ok {
 		var names []string
@@ -92,12 +92,12 @@ func (r *reader) checkAllowed(at *yamldoc.Value, what, name string, allowed []st
 	}
 }
 
-func (r *reader) topology(at settings, pool config.Pool, size int) gang.Topology {
+func (r *reader) topology(at settings, pool config.Pool, size int) model.Topology {
 	if pool.Slurm != nil {
 		refuseTopology(at, pool.Name)
-		return gang.Topology{}
+		return model.Topology{}
 	}
-	t := gang.Topology{Required: at.required.Text(), Preferred: at.preferred.Text(), Segment: number(at.segment, 1, 0)}
+	t := model.Topology{Required: at.required.Text(), Preferred: at.preferred.Text(), Segment: number(at.segment, 1, 0)}
 	for _, label := range []*yamldoc.Value{at.required, at.preferred} {
 		if label.Text() != "" {
 			config.CheckKey(label, label.Text())
@@ -123,7 +123,7 @@ func checkDivides(at *yamldoc.Value, size, segment int) {
 }
 
 // checkSegments refuses extras that would leave a segment part empty.
-func checkSegments(at *yamldoc.Value, size int, roles []gang.Role) {
+func checkSegments(at *yamldoc.Value, size int, roles []model.Role) {
 	if size == 0 || at.Faulty() {
 		return
 	}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
@@ -57,24 +57,24 @@ func (s syntax) read(at *yamldoc.Value) string {
 // IntendedForSlurm is the annotation of SUNK's that key is, or is a slip for, or else "".
 func IntendedForSlurm(key string) string {
 	prefix, name, _ := strings.Cut(strings.ToLower(key), "/")
-	if yamldoc.Closest(prefix+"/", []string{gang.SunkPrefix, "sunk/", "coreweave.com/"}) == "" {
+	if yamldoc.Closest(prefix+"/", []string{model.SunkPrefix, "sunk/", "coreweave.com/"}) == "" {
 		return ""
 	} else if meant := yamldoc.Closest(name, sunkNames); meant != "" {
-		return gang.SunkPrefix + meant
+		return model.SunkPrefix + meant
 	}
 	return ""
 }
 
 func isSunk(key string) bool {
-	name, ok := strings.CutPrefix(key, gang.SunkPrefix)
+	name, ok := strings.CutPrefix(key, model.SunkPrefix)
 	return ok && slices.Contains(sunkNames, name)
 }
 
 // checkSunkKeys leaves no annotation of SUNK's without effect and without a word.
 func checkSunkKeys(at *yamldoc.Value, annotations map[string]string, pool config.Pool) {
 	for key := range annotations {
-		switch prefixed := strings.HasPrefix(key, gang.SunkPrefix); {
-		case key == gang.SlurmJobAnnotation:
+		switch prefixed := strings.HasPrefix(key, model.SunkPrefix); {
+		case key == model.SlurmJobAnnotation:
 		case pool.Slurm == nil:
 			if prefixed {
 				at.Field(key).Warnf("ignored, because Slurm does not allocate the pool %s", pool.Name)
@@ -83,22 +83,22 @@ func checkSunkKeys(at *yamldoc.Value, annotations map[string]string, pool config
 		case IntendedForSlurm(key) != "":
 			at.Field(key).Errorf("unknown annotation; did you mean %q?", IntendedForSlurm(key))
 		case prefixed:
-			at.Field(key).Errorf("unknown annotation; the known ones under %s are %s", gang.SunkPrefix, strings.Join(sunkNames, ", "))
+			at.Field(key).Errorf("unknown annotation; the known ones under %s are %s", model.SunkPrefix, strings.Join(sunkNames, ", "))
 		}
 	}
 }
 
 // readSunk is the part of a placeholder that annotations set. An empty one counts as unset.
-func (r *reader) readSunk(m member) *gang.Placeholder {
+func (r *reader) readSunk(m member) *model.Placeholder {
 	field := m.sunk
-	p := &gang.Placeholder{
+	p := &model.Placeholder{
 		Partition: nameList.read(field("partition")), QoS: nameList.read(field("qos")), Reservation: nameList.read(field("reservation")),
 		Constraints: features.read(field("constraints")), Prefer: features.read(field("prefer")),
 		WCKey: oneName.read(field("wckey")), Comment: text(field("comment"), maxSlurmText), WorkingDir: fullPath.read(field("current-working-dir")),
 		ExcludedNodes: hosts(field("excluded-nodes")), RequiredNodes: hosts(field("required-nodes")),
 	}
 	if at := field("exclusive"); at.Text() != "" {
-		p.Exclusive = oneOf(at, "", gang.Unshared, "ok", "user", "mcs", "topo")
+		p.Exclusive = oneOf(at, "", model.ExclusiveNone, "ok", "user", "mcs", "topo")
 	}
 	p.Minutes, _ = whole(field("timeout"), 1, maxSeconds/60)
 	if p.Segment, _ = whole(field("segment"), 1, maxSlurm16); p.Segment > 0 {
@@ -124,7 +124,7 @@ func (r *reader) readSunk(m member) *gang.Placeholder {
 
 // checkListed refuses each name in an annotation that the queue does not list under a key.
 func (r *reader) checkListed(at *yamldoc.Value, what, key string, listed []string) {
-	for _, name := range gang.SlurmNames(at.Text()) {
+	for _, name := range model.SlurmNames(at.Text()) {
 		if !slices.Contains(listed, name) {
 			at.Errorf("queue %s may not use the Slurm %s %q; remove it, or have it listed in the queue's slurm.%s", r.queue.Name, what, name, key)
 		}
@@ -132,7 +132,7 @@ func (r *reader) checkListed(at *yamldoc.Value, what, key string, listed []strin
 }
 
 // readIdentity keeps a tenant from being anyone in Slurm that its queue does not list.
-func (r *reader) readIdentity(m member, p *gang.Placeholder) {
+func (r *reader) readIdentity(m member, p *model.Placeholder) {
 	access := r.queue.Slurm
 	p.User = r.choose(m.sunk("user-id"), "user", id(m.sunk("user-id")), decimals(access.Users))
 	groups := decimals(access.Groups)
@@ -198,8 +198,8 @@ func hosts(at *yamldoc.Value) string {
 		}
 		total += names
 	}
-	if total > gang.MaxSize {
-		at.Errorf("this names more than the limit of %d nodes; list fewer", gang.MaxSize)
+	if total > model.MaxSize {
+		at.Errorf("this names more than the limit of %d nodes; list fewer", model.MaxSize)
 	}
 	return list
 }

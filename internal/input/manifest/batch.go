@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 )
 
 // The limits on the Pods of all the files together.
 const (
-	maxPods     = gang.MaxSize
+	maxPods     = model.MaxSize
 	maxPodBytes = 128 << 20
 )
 

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
@@ -79,10 +79,10 @@ func (g *group) Pod(_, name string) *corev1.Pod {
 	return nil
 }
 
-func (g *group) Pods(key workload.Key) []*corev1.Pod { return g.byKey[key] }
-func (*group) Node(string) *corev1.Node              { return nil }
-func (*group) HeldFor(*corev1.Pod) string            { return "" }
-func (*group) ReadClaims([]*corev1.Pod, []gang.Role) {}
+func (g *group) Pods(key workload.Key) []*corev1.Pod  { return g.byKey[key] }
+func (*group) Node(string) *corev1.Node               { return nil }
+func (*group) HeldFor(*corev1.Pod) string             { return "" }
+func (*group) ReadClaims([]*corev1.Pod, []model.Role) {}
 
 // grouping finds the group of each Pod.
 type grouping struct {

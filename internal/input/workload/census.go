@@ -35,7 +35,7 @@ func (s *reading) count(pod *corev1.Pod) {
 		s.Waiting = append(s.Waiting, pod) // it needs a role, and the same checks
 	case pod.Spec.NodeName != "":
 		s.bound = append(s.bound, pod)
-		s.Roster.Bare = s.Roster.Bare || controller(pod).UID == ""
+		s.Roster.HasBarePod = s.Roster.HasBarePod || controller(pod).UID == ""
 		if s.Objects.HeldFor(pod) == "" {
 			s.unheld++
 		}

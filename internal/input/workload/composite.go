@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const compositeVersion, composite = "scheduling.k8s.io/v1alpha3", "CompositePodGroup"
@@ -39,11 +39,11 @@ func readComposite(s *reading) {
 		s.Roster.Min = 1
 		return
 	}
-	waiting, groups := map[string][]*corev1.Pod{}, map[string][]gang.Group{}
+	waiting, groups := map[string][]*corev1.Pod{}, map[string][]model.Group{}
 	for _, pod := range s.Waiting {
 		waiting[groupName(pod)] = append(waiting[groupName(pod)], pod)
 	}
-	s.groups = func(pod *corev1.Pod) []gang.Group { return groups[groupName(pod)] }
+	s.groups = func(pod *corev1.Pod) []model.Group { return groups[groupName(pod)] }
 	b, have := (&survey{s, waiting, groups}).branches(s.object, root.Spec, nil)
 	s.Roster.Min, s.Roster.Done, s.MinPath = max(b.min, 1), b.done, "spec.schedulingPolicy.gang.minGroupCount"
 	if !b.complete {
@@ -57,11 +57,11 @@ func readComposite(s *reading) {
 type survey struct {
 	*reading
 	waiting map[string][]*corev1.Pod
-	in      map[string][]gang.Group
+	in      map[string][]model.Group
 }
 
 // branches also counts the groups that are complete.
-func (s *survey) branches(o *unstructured.Unstructured, c scheduling, within []gang.Group) (whole branch, complete int) {
+func (s *survey) branches(o *unstructured.Unstructured, c scheduling, within []model.Group) (whole branch, complete int) {
 	var all []branch
 	for _, part := range s.partsOf(KeyOfObject(o)) {
 		var group nativeGroup
@@ -70,7 +70,7 @@ func (s *survey) branches(o *unstructured.Unstructured, c scheduling, within []g
 		}
 		inner := within
 		if label := group.Spec.label(); label != "" {
-			inner = append(slices.Clip(within), gang.Group{Name: part.GetKind() + "/" + part.GetName(), Label: label})
+			inner = append(slices.Clip(within), model.Group{Name: part.GetKind() + "/" + part.GetName(), Label: label})
 			s.nativeOnly(Finding{Path: "spec"}, "the topology constraint of "+part.GetName())
 		}
 		if part.GetKind() == composite {
@@ -97,7 +97,7 @@ func (s *survey) branches(o *unstructured.Unstructured, c scheduling, within []g
 
 func (b branch) turn() int { return slices.Index([]bool{b.started, b.complete, true}, true) }
 
-func (s *survey) leaf(o *unstructured.Unstructured, c scheduling, within []gang.Group) branch {
+func (s *survey) leaf(o *unstructured.Unstructured, c scheduling, within []model.Group) branch {
 	b, waiting := branch{min: max(c.Policy.Gang.MinCount, 1)}, s.waiting[o.GetName()]
 	s.in[o.GetName()] = within
 	has := func(pods []*corev1.Pod) int {

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -32,9 +32,9 @@ func (s *reading) readExclusive(leader *corev1.Pod) {
 	inner := setting(exclusiveSubgroup)
 	if inner != "" {
 		s.groupKey = subgroupKey
-		s.groups = func(pod *corev1.Pod) []gang.Group {
+		s.groups = func(pod *corev1.Pod) []model.Group {
 			if index := pod.Labels[subgroupIndex]; index != "" {
-				return []gang.Group{{Name: index, Label: inner}}
+				return []model.Group{{Name: index, Label: inner}}
 			}
 			return nil
 		}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // workloadLabels are those that a controller gives all of a workload's Pods, and that their affinities may select by.
@@ -29,7 +29,7 @@ func (s *reading) expect(path string, template *corev1.PodTemplateSpec, count in
 	}
 	first, spec, inherited := len(s.expected), template.Spec, map[string]string{}
 	// Where nodes are tainted with the name of a device, admission lets the Pods that ask for it in.
-	for _, name := range slices.Sorted(maps.Keys(gang.Requests(&spec))) {
+	for _, name := range slices.Sorted(maps.Keys(model.Requests(&spec))) {
 		toleration := corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 		if strings.Contains(toleration.Key, "/") && !slices.Contains(spec.Tolerations, toleration) {
 			spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -97,10 +97,10 @@ func readJobSet(s *reading) {
 		}
 	}
 	s.MinPath, s.groupKey = "spec.replicatedJobs", jobKey
-	s.groups = func(pod *corev1.Pod) (groups []gang.Group) {
+	s.groups = func(pod *corev1.Pod) (groups []model.Group) {
 		role := pod.Labels[ReplicatedJob]
 		for _, label := range within[role] {
-			groups = append(groups, gang.Group{Name: role + "-" + pod.Labels[JobIndex], Label: label})
+			groups = append(groups, model.Group{Name: role + "-" + pod.Labels[JobIndex], Label: label})
 		}
 		return groups
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
@@ -231,7 +232,7 @@ func TestAPodGroupsPolicyAndStatus(t *testing.T) {
 	key := workload.NativeGroup("ml", "g")
 	r := world(t, "PodGroup/g {"+spec+"}", pod("a", inGroup("g"), class("low", 1)))
 	got := r.Read(r.Identify(key)).Roster.Spec
-	assert.Equal(t, []any{gang.PriorityClass{Name: "high", Value: 7}, gang.ReachNone, true}, []any{got.Class, got.Reach, got.Indivisible})
+	assert.Equal(t, []any{model.PriorityClass{Name: "high", Value: 7}, model.PreemptNone, true}, []any{got.Class, got.Preempts, got.PreemptedWhole})
 
 	status := func(has string, record gang.Record, changes ...change) (conditions []string) {
 		r := world(t, "PodGroup/g {"+spec+", status: {conditions: ["+has+"]}}", pod("a", append(changes, inGroup("g"))...))

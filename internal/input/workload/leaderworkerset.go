@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 )
 
@@ -58,7 +58,7 @@ func setName(leader string) string { return leader[:max(strings.LastIndex(leader
 func groupNames(set *unstructured.Unstructured) (names []string) {
 	wanted, _, _ := unstructured.NestedInt64(set.Object, "spec", "replicas")
 	present, _, _ := unstructured.NestedInt64(set.Object, "status", "replicas")
-	for i := range min(max(wanted, present, 1), gang.MaxSize) {
+	for i := range min(max(wanted, present, 1), model.MaxSize) {
 		names = append(names, set.GetName()+"-"+strconv.FormatInt(i, 10))
 	}
 	return names
@@ -79,7 +79,7 @@ func readGroup(s *reading) {
 	s.Roster.Spec.JobSet, s.MinPath = setName(s.workload.Name), "spec.leaderWorkerTemplate.size"
 	s.Roster.Min = max(set.Spec.Group.Size, 1)
 	index, err := strconv.Atoi(strings.TrimPrefix(s.workload.Name, s.Roster.Spec.JobSet+"-"))
-	s.Roster.Recurs = known && err == nil && s.object.GetDeletionTimestamp() == nil && index < ptr.Deref(set.Spec.Replicas, 1)
+	s.Roster.WillBeRecreated = known && err == nil && s.object.GetDeletionTimestamp() == nil && index < ptr.Deref(set.Spec.Replicas, 1)
 	if len(s.all) == 0 {
 		return
 	}

@@ -79,7 +79,7 @@ func groupStatus(initiallyScheduled string) func(*reading, *unstructured.Unstruc
 		const disrupted = schedulingv1alpha3.DisruptionTarget
 		if g.Reason == events.ReasonPreempted && s.kind != podKind {
 			set(disrupted, metav1.ConditionTrue, schedulingv1alpha3.PodGroupReasonPreemptionByScheduler, g.Message)
-		} else if was := meta.FindStatusCondition(*conditions, disrupted); g.HandedOver() && was != nil && was.Reason == schedulingv1alpha3.PodGroupReasonPreemptionByScheduler {
+		} else if was := meta.FindStatusCondition(*conditions, disrupted); g.FullyBound() && was != nil && was.Reason == schedulingv1alpha3.PodGroupReasonPreemptionByScheduler {
 			set(disrupted, metav1.ConditionFalse, "Scheduled", "it has been placed again")
 		}
 		if !changed {

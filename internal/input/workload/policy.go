@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // scheduling is what scheduling.k8s.io's two sorts of group have in common with a Job's spec.scheduling.
@@ -54,12 +54,12 @@ func isLoose(o *unstructured.Unstructured, path ...string) bool {
 // policy is what a workload's objects ask of its gang.
 type policy struct {
 	// class, if it has a name or a value, is that of every Pod.
-	class gang.PriorityClass
+	class model.PriorityClass
 	// required is a label whose value the whole gang shares, and pinned has those whose values are settled.
 	required string
 	pinned   map[string]string
 	// groups gives those that a Pod is in. They stand for its affinity to Pods that share its groupKey label.
-	groups   func(*corev1.Pod) []gang.Group
+	groups   func(*corev1.Pod) []model.Group
 	groupKey string
 	// finite says that its Pods will end, whatever their restartPolicy.
 	finite bool
@@ -68,7 +68,7 @@ type policy struct {
 // obey takes up all but the minimum.
 func (s *reading) obey(c scheduling, path string) {
 	s.rank(c)
-	s.Roster.Spec.Indivisible = c.Disruption.All != nil
+	s.Roster.Spec.PreemptedWhole = c.Disruption.All != nil
 	if s.required = c.label(); s.required != "" {
 		s.nativeOnly(Finding{Path: path + ".schedulingConstraints"}, "a topology constraint")
 	}
@@ -76,7 +76,7 @@ func (s *reading) obey(c scheduling, path string) {
 
 func (s *reading) rank(c scheduling) {
 	if c.PreemptionPolicy == corev1.PreemptNever {
-		s.Roster.Spec.Reach = gang.ReachNone
+		s.Roster.Spec.Preempts = model.PreemptNone
 	}
 	configured, _ := s.Config.Class(c.PriorityClassName)
 	// Admission gives a group its class's value.
@@ -89,21 +89,21 @@ func (s *reading) rank(c scheduling) {
 // nativeOnly keeps the gang waiting if its pool is Slurm's.
 func (s *reading) nativeOnly(at Finding, what string) {
 	if at.Code = Unsupported; s.pool.Slurm != nil {
-		s.obstruct(at, "Slurm cannot honour %s; remove it, or use a native pool. The annotation %ssegment keeps Pods close", what, gang.SunkPrefix)
+		s.obstruct(at, "Slurm cannot honour %s; remove it, or use a native pool. The annotation %ssegment keeps Pods close", what, model.SunkPrefix)
 	}
 }
 
 // confine adds the policy's topology rules to a Pod's role.
-func (s *reading) confine(role *gang.Role, pod *corev1.Pod) {
+func (s *reading) confine(role *model.Role, pod *corev1.Pod) {
 	if s.required != "" && s.Roster.Spec.Topology.Required != s.required {
-		role.Groups = []gang.Group{{Label: s.required}} // beside the rule that its annotations give
+		role.Groups = []model.Group{{Label: s.required}} // beside the rule that its annotations give
 	}
 	if s.groups != nil {
 		role.Groups = append(role.Groups, s.groups(pod)...)
 	}
-	role.Needs.Affinity = slices.DeleteFunc(role.Needs.Affinity, func(term gang.PodTerm) bool {
+	role.Needs.Affinity = slices.DeleteFunc(role.Needs.Affinity, func(term model.PodTerm) bool {
 		return slices.Contains(selectedLabels(term), s.groupKey) &&
-			slices.ContainsFunc(role.Groups, func(group gang.Group) bool { return group.Label == term.TopologyKey })
+			slices.ContainsFunc(role.Groups, func(group model.Group) bool { return group.Label == term.TopologyKey })
 	})
 	for _, label := range slices.Sorted(maps.Keys(s.pinned)) {
 		role.Needs.Access = append(role.Needs.Access, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{

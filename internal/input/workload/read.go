@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
@@ -185,7 +186,7 @@ func (s *reading) otherScheduler(at Finding, what, schedulerName string) {
 // together is the annotation that keeps a gang's Pods close in this pool.
 func (s *reading) together(native string) string {
 	if s.pool.Slurm != nil {
-		return gang.SunkPrefix + "segment"
+		return model.SunkPrefix + "segment"
 	}
 	return native
 }

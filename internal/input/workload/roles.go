@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
@@ -38,7 +39,7 @@ func (s *reading) listPods() {
 				s.addRole(roles[i], pod)
 			}
 		}
-		candidate := gang.Candidate{Pod: gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: s.slot(pod)}, Role: last}
+		candidate := gang.RosterPod{Pod: gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: s.slot(pod)}, Role: last}
 		if pod.UID == "" || pod.Spec.NodeName == "" {
 			roster.Pods = append(roster.Pods, candidate)
 			continue
@@ -55,11 +56,11 @@ func (s *reading) listPods() {
 	}
 }
 
-func (s *reading) rolesOf(pods []*corev1.Pod) []gang.Role {
-	roles, dropped := make([]gang.Role, len(pods)), perPodLabels.Clone()
+func (s *reading) rolesOf(pods []*corev1.Pod) []model.Role {
+	roles, dropped := make([]model.Role, len(pods)), perPodLabels.Clone()
 	for i, pod := range pods {
 		role := &roles[i]
-		*role = gang.Role{Name: roleName(pod), Class: s.classOf(pod), Needs: gang.NeedsOf(pod), Namespace: pod.Namespace}
+		*role = model.Role{Name: roleName(pod), Class: s.classOf(pod), Needs: model.NeedsOf(pod), Namespace: pod.Namespace}
 		if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
 			role.TimeLimit = duration(*seconds)
 		}
@@ -68,7 +69,7 @@ func (s *reading) rolesOf(pods []*corev1.Pod) []gang.Role {
 		needs.Cluster = s.Cluster.Name
 		if p := s.Roster.Spec.Placeholder; p != nil && needs.Unsupported == "" {
 			// The first and the last stand for a leader and its workers.
-			needs.Unsupported = needs.BeyondSlurm(p, pod, pods[0], pods[len(pods)-1])
+			needs.Unsupported = needs.UnsupportedOnSlurm(p, pod, pods[0], pods[len(pods)-1])
 		}
 		for _, term := range slices.Concat(needs.Affinity, needs.AntiAffinity) {
 			dropped.Delete(selectedLabels(term)...)
@@ -89,7 +90,7 @@ func (s *reading) rolesOf(pods []*corev1.Pod) []gang.Role {
 	return roles
 }
 
-func (s *reading) addRole(role gang.Role, pod *corev1.Pod) {
+func (s *reading) addRole(role model.Role, pod *corev1.Pod) {
 	s.Roster.Roles = append(s.Roster.Roles, role)
 	if why := role.Needs.Unsupported; why != "" && pod.UID != "" {
 		s.Findings = append(s.Findings, Finding{Code: Unsupported, Pod: pod, Path: "spec", Message: why})
@@ -97,7 +98,7 @@ func (s *reading) addRole(role gang.Role, pod *corev1.Pod) {
 }
 
 // selectedLabels are those that a term selects by.
-func selectedLabels(term gang.PodTerm) (keys []string) {
+func selectedLabels(term model.PodTerm) (keys []string) {
 	if term.Selector == nil {
 		return nil
 	}

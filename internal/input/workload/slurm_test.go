@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
@@ -27,12 +27,12 @@ func asks(cpu string) change {
 }
 
 func TestPlaceholderOfAJob(t *testing.T) {
-	changes := []change{ofJob, asks("1"), note(gang.SunkPrefix+"segment", "2"), func(p *corev1.Pod) {
+	changes := []change{ofJob, asks("1"), note(model.SunkPrefix+"segment", "2"), func(p *corev1.Pod) {
 		p.Spec.ActiveDeadlineSeconds, p.Spec.Containers[0].Ports = new(int64(60)), []corev1.ContainerPort{{HostPort: 80}}
 	}}
-	read := onSlurm(t, jobKey, "spec: {parallelism: 2}", pod("a", changes...), pod("b", append(changes, note(gang.SunkPrefix+"slurm-job-id", "7"))...))
+	read := onSlurm(t, jobKey, "spec: {parallelism: 2}", pod("a", changes...), pod("b", append(changes, note(model.SunkPrefix+"slurm-job-id", "7"))...))
 	require.Empty(t, read.Faults)
-	assert.Equal(t, &gang.Placeholder{CPUs: 1, MemoryMiB: 100, Segment: 2}, read.Roster.Spec.Placeholder)
+	assert.Equal(t, &model.Placeholder{CPUs: 1, MemoryMiB: 100, Segment: 2}, read.Roster.Spec.Placeholder)
 	assert.Contains(t, read.Roster.Roles[0].Needs.Unsupported, "host port")
 }
 
@@ -42,7 +42,7 @@ func TestFaultsOnSlurm(t *testing.T) {
 	set := func(scheduler string, cpu int) string {
 		return fmt.Sprintf("spec: {leaderWorkerTemplate: {size: 2, leaderTemplate: "+template+", workerTemplate: "+template+"}}", "muster", 1, scheduler, cpu)
 	}
-	one, qos := asks("1"), func(value string) change { return note(gang.SunkPrefix+"qos", value) }
+	one, qos := asks("1"), func(value string) change { return note(model.SunkPrefix+"qos", value) }
 	unset := func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = nil }
 	pinned := func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Limits = p.Spec.Containers[0].Resources.Requests }
 	for name, test := range map[string]struct {
@@ -96,6 +96,6 @@ func TestRecurs(t *testing.T) {
 		r := reader(t, "", set, test.pods...)
 		w := r.Identify(groupKey)
 		w.UID = "uid-train-0"
-		assert.Equal(t, test.want, r.Read(w).Roster.Recurs, name)
+		assert.Equal(t, test.want, r.Read(w).Roster.WillBeRecreated, name)
 	}
 }

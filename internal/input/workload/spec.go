@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 )
 
@@ -16,11 +16,11 @@ import (
 const maxLabels = 16
 
 // defaultSpec is the spec of a workload with no waiting Pod.
-func (s *reading) defaultSpec() gang.Spec {
+func (s *reading) defaultSpec() model.Spec {
 	w := s.workload
-	spec := gang.Spec{
+	spec := model.Spec{
 		Workload: &w, Queue: w.Namespace, Name: w.Name, JobSet: w.Name, Pool: s.Cluster.Pool,
-		OnMemberFailure: gang.Continue, OnPreemption: gang.Fail,
+		OnMemberFailure: model.Continue, OnPreemption: model.Fail,
 		AssemblyTimeout: s.Config.AssemblyTimeout, StartTimeout: s.Config.StartTimeout,
 	}
 	if s.object != nil {
@@ -113,18 +113,18 @@ func (s *reading) readPriority() {
 			spec.Class = class
 		}
 		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
-			spec.Reach = gang.ReachNone
+			spec.Preempts = model.PreemptNone
 		}
-		spec.Endless = spec.Endless || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		spec.LongRunning = spec.LongRunning || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
 }
 
-func (s *reading) classOf(pod *corev1.Pod) gang.PriorityClass {
-	if s.class != (gang.PriorityClass{}) {
+func (s *reading) classOf(pod *corev1.Pod) model.PriorityClass {
+	if s.class != (model.PriorityClass{}) {
 		return s.class
 	}
 	configured, _ := s.Config.Class(pod.Spec.PriorityClassName)
-	return gang.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0), Preemptible: configured.Preemptible}
+	return model.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0), Preemptible: configured.Preemptible}
 }
 
 func (s *reading) readPod(pod *corev1.Pod) jobfile.PodSettings {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
@@ -31,7 +32,7 @@ type Objects interface {
 	// HeldFor is the UID of the workload for which this installation bound the Pod, or "".
 	HeldFor(pod *corev1.Pod) string
 	// ReadClaims adds to each Pod's role what its volume claims and resource claims ask.
-	ReadClaims(pods []*corev1.Pod, roles []gang.Role)
+	ReadClaims(pods []*corev1.Pod, roles []model.Role)
 }
 
 // Reader reads one cluster's workloads.

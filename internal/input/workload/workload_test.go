@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
@@ -72,7 +73,7 @@ func (cluster) HeldFor(p *corev1.Pod) string {
 	return cmp.Or(p.Annotations["muster.dev/workload-uid"], "uid")
 }
 
-func (cluster) ReadClaims(pods []*corev1.Pod, roles []gang.Role) {
+func (cluster) ReadClaims(pods []*corev1.Pod, roles []model.Role) {
 	for i, p := range pods {
 		roles[i].Needs.Awaited = p.Annotations["awaited"]
 	}
@@ -306,7 +307,7 @@ func TestLeaderWorkerSet(t *testing.T) {
 	assert.Equal(t, &corev1.ObjectReference{APIVersion: groupKey.APIVersion, Kind: groupKey.Kind, Namespace: "ml", Name: "train", UID: "uid"}, read.Subject)
 	require.Len(t, read.Roster.Roles, 2)
 	assert.Equal(t, "leader", read.Roster.Roles[0].Name)
-	assert.Equal(t, gang.Candidate{Pod: gang.Pod{Name: "train-0-2", UID: "uid-train-0-2", Index: "2"}, Role: 1}, read.Roster.Pods[2])
+	assert.Equal(t, gang.RosterPod{Pod: gang.Pod{Name: "train-0-2", UID: "uid-train-0-2", Index: "2"}, Role: 1}, read.Roster.Pods[2])
 }
 
 func TestPodGroup(t *testing.T) {
@@ -384,11 +385,11 @@ func TestRoles(t *testing.T) {
 	roster := readJob(t, "", pod("a", app, index(0), cpu("1")), pod("b", app, index(1), cpu("2"), limit), pod("c", app, index(2), cpu("1000m")),
 		pod("d", app, index(3), cpu("1"), note("awaited", "a volume"))).Roster
 	require.Len(t, roster.Roles, 3)
-	assert.Equal(t, gang.Role{Name: "worker", Namespace: "ml", Labels: map[string]string{"app": "train"},
-		Needs: gang.Needs{Cluster: "east", Requests: gang.Resources{"cpu": 1000}}}, roster.Roles[0])
+	assert.Equal(t, model.Role{Name: "worker", Namespace: "ml", Labels: map[string]string{"app": "train"},
+		Needs: model.Needs{Cluster: "east", Requests: model.Resources{"cpu": 1000}}}, roster.Roles[0])
 	assert.Equal(t, time.Minute, roster.Roles[1].TimeLimit)
 	assert.Equal(t, "a volume", roster.Roles[2].Needs.Awaited)
-	assert.Equal(t, gang.Candidate{Pod: gang.Pod{Name: "c", UID: "uid-c", Index: "2"}}, roster.Pods[2])
+	assert.Equal(t, gang.RosterPod{Pod: gang.Pod{Name: "c", UID: "uid-c", Index: "2"}}, roster.Pods[2])
 
 	nearLeader := func(p *corev1.Pod) {
 		p.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
@@ -408,10 +409,10 @@ func TestSpec(t *testing.T) {
 	}
 	read := readJob(t, "priorityClasses: [{name: low, value: 1, preemptible: true}]", pod("a", annotated, class("lowest", -9)), pod("b", annotated, class("low", -5)))
 	require.Empty(t, read.Faults)
-	assert.Equal(t, gang.Spec{
+	assert.Equal(t, model.Spec{
 		Workload: read.Roster.Spec.Workload, Queue: "vision", Name: "train", JobSet: "train", Pool: "default", Labels: map[string]string{"team": "x"},
-		Class: gang.PriorityClass{Name: "low", Value: -5, Preemptible: true}, Reach: gang.ReachNone, Endless: true,
-		Topology: gang.Topology{Required: "rack", Segment: 2}, OnMemberFailure: gang.RestartGang, OnPreemption: gang.Requeue, MaxRestarts: 3,
+		Class: model.PriorityClass{Name: "low", Value: -5, Preemptible: true}, Preempts: model.PreemptNone, LongRunning: true,
+		Topology: model.Topology{Required: "rack", Segment: 2}, OnMemberFailure: model.RestartGang, OnPreemption: model.Requeue, MaxRestarts: 3,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 	}, read.Roster.Spec)
 	assert.Equal(t, "east", read.Roster.Spec.Workload.Cluster)
@@ -447,7 +448,7 @@ func TestFaults(t *testing.T) {
 		}
 		assert.Contains(t, read.Roster.Cause, c.want)
 		assert.Len(t, read.Faults, 1, c.want)
-		assert.False(t, read.Roster.Forms())
+		assert.False(t, read.Roster.NeedsGang())
 		assert.Len(t, read.Waiting, len(c.pods))
 	}
 

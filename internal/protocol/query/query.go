@@ -15,7 +15,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/wire"
 )
@@ -50,7 +50,7 @@ var (
 var (
 	PoolWhy      = Question[string, gang.Wait]{"muster.owner.pool.", "why"}
 	ClusterLogs  = Question[ClusterLogsRequest, []LogChunk]{"muster.owner.cluster.", "logs"}
-	PoolStanding = Question[struct{}, placement.Standing]{"muster.owner.pool.", "standing"}
+	PoolStatus   = Question[struct{}, model.PoolStatus]{"muster.owner.pool.", "standing"}
 	ClusterUsage = Question[UsageRequest, Page[advice.Usage]]{"muster.owner.cluster.", "usage"}
 	// Advisor is about a queue.
 	Advisor = Question[AdvisorRequest, Advice]{"muster.owner.advice.", "report"}

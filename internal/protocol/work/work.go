@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
@@ -15,24 +15,18 @@ const (
 	// Submissions go from validate to assemble, keyed by queue, on a stream of their own.
 	Submissions bus.Topic[Submission] = "checked"
 	// AssemblyDeadlines come from a timer, keyed by gang.
-	AssemblyDeadlines bus.Topic[Input[gang.Expire]] = "work.assemble.deadline"
+	AssemblyDeadlines bus.Topic[gang.Command[gang.Expire]] = "work.assemble.deadline"
 	// Rosters go from observe to assemble, keyed by workload.
 	Rosters bus.Topic[RosterNews] = "work.assemble.roster"
 	// NodesChanged is keyed by pool.
 	NodesChanged bus.Topic[NodeChange] = "work.place.nodes"
 	// Victims go from place to preempt, keyed by the gang that takes their room.
-	Victims bus.Topic[[]placement.Victim] = "work.preempt.victims"
+	Victims bus.Topic[[]gang.Victim] = "work.preempt.victims"
 	// Reports go from observe to failure, keyed by gang.
-	Reports bus.Topic[Input[gang.Report]] = "work.failure.report"
+	Reports bus.Topic[gang.Command[gang.Report]] = "work.failure.report"
 	// Deadlines for a start, a time limit or a backoff come from a timer, keyed by gang.
-	Deadlines bus.Topic[Input[gang.Expire]] = "work.failure.deadline"
+	Deadlines bus.Topic[gang.Command[gang.Expire]] = "work.failure.deadline"
 )
-
-// Input is an input for one gang.
-type Input[T gang.Input] struct {
-	Gang  gang.Ref `json:"gang"`
-	Input T        `json:"input"`
-}
 
 // NodeChange says what is new of a cluster: its inventory, or else some shards of its occupants.
 type NodeChange struct {
@@ -63,5 +57,5 @@ type Submission struct {
 	Traceparent string         `json:"traceparent,omitempty"`
 	Warnings    []events.Fault `json:"warnings,omitempty"`
 	// Pieces is empty if they are parked in the store.
-	Pieces []gang.Piece `json:"pieces,omitempty"`
+	Pieces []model.Piece `json:"pieces,omitempty"`
 }

@@ -31,7 +31,7 @@ func (e *Env) OwnCluster(name string, own Loop) Loop {
 	}
 	e.Telemetry.Lease(e.Name, name) // it shows as unowned from the start
 	reach := func(ctx context.Context) error {
-		if err := shared.Reach(ctx); err != nil {
+		if err := shared.Ping(ctx); err != nil {
 			return fmt.Errorf("%w %s: %w", ErrUnreachable, name, err)
 		}
 		return nil
@@ -65,7 +65,7 @@ func (e *Env) OwnCluster(name string, own Loop) Loop {
 // NATS's work. Only a shared cluster has one: its workloads must hear of ends, which no sweep shows.
 func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
 	_, shared := e.Clusters[name].(cluster.Shared)
-	c.Name, c.Stream, c.FromNow, c.Fleeting = e.Name+"-"+name, events.Stream, shared, !shared
+	c.Name, c.Stream, c.FromNow, c.Ephemeral = e.Name+"-"+name, events.Stream, shared, !shared
 	return func(ctx context.Context) error {
 		ctx, stop := context.WithCancel(ctx)
 		var sweeping sync.WaitGroup

@@ -7,12 +7,11 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
 // Apply gives the input that a message on the topic carries to its gang.
-func Apply[T gang.Input](ctx context.Context, e *Env, topic bus.Topic[work.Input[T]], m bus.Message) error {
+func Apply[T gang.Input](ctx context.Context, e *Env, topic bus.Topic[gang.Command[T]], m bus.Message) error {
 	in, err := topic.Decode(m)
 	if err == nil {
 		_, err = e.Store.Apply(ctx, in.Gang, in.Input)

@@ -64,7 +64,7 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 		if err != nil {
 			return err
 		}
-		if c.Fleeting && meta.Sequence.Consumer <= deliveries {
+		if c.Ephemeral && meta.Sequence.Consumer <= deliveries {
 			return fmt.Errorf("consume %s: its server has restarted", c.Name) // loading is quicker than hearing it all again
 		}
 		deliveries = meta.Sequence.Consumer

@@ -30,10 +30,10 @@ type Consumer struct {
 	// FromNow starts a new consumer at the end of the stream. It suits an owner
 	// that loads the records, and so has no use for what came before.
 	FromNow bool
-	// Fleeting makes one that is this call's alone, starts from now, and is kept in one
+	// Ephemeral makes one that is this call's alone, starts from now, and is kept in one
 	// server's memory, so that a delivery costs no replicated write. It suits an owner to
 	// whom messages are only hints, and who loads everything again when Consume returns.
-	Fleeting bool
+	Ephemeral bool
 	// Key picks the messages that must not be handled at once. Nil means all.
 	Key func(Message) string
 	// Behind, if set, is signalled while messages wait in a backlog; see [Bus.Overtake].
@@ -59,7 +59,7 @@ func (b *Bus) create(ctx context.Context, c Consumer) (_ jetstream.Consumer, don
 	switch {
 	case c.FromNow:
 		config.DeliverPolicy, config.InactiveThreshold = jetstream.DeliverNewPolicy, abandoned
-	case c.Fleeting:
+	case c.Ephemeral:
 		config.Durable, config.Name, config.InactiveThreshold = "", c.Name+"-"+ulid.Make().String(), fleetingIdle
 		config.Replicas, config.MemoryStorage = 1, true
 		// A server that restarts makes it anew, and from a later "now" it would miss messages unseen.
@@ -85,7 +85,7 @@ func (c Consumer) lost(ctx context.Context, consumer jetstream.Consumer) error {
 	ctx, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
 	_, err := consumer.Info(ctx)
-	if c.Fleeting || errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
+	if c.Ephemeral || errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/kv"
@@ -119,7 +120,7 @@ func (s *Store) loadRoles(ctx context.Context, e *entry) error {
 		return nil
 	}
 	if roles, ok := s.roles.Get(e.RolesAt); ok {
-		e.Roles, _ = roles.([]gang.Role)
+		e.Roles, _ = roles.([]model.Role)
 		return nil
 	}
 	if _, err := s.live.Get(ctx, e.RolesAt+".list", &e.Roles); err != nil {
@@ -158,7 +159,7 @@ func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, e
 
 func rolesPrefix(id string) string { return "roles." + id }
 
-func templateBytes(roles []gang.Role) (size int) {
+func templateBytes(roles []model.Role) (size int) {
 	for i := range roles {
 		size += len(roles[i].Template)
 	}
@@ -182,7 +183,7 @@ func (s *Store) putAway(ctx context.Context, e entry) error {
 		for pause < time.Since(r.FinishedAt) { // so that all who try set the same timer
 			pause *= 2
 		}
-		return work.Deadlines.SendAt(ctx, s.bus, r.FinishedAt.Add(pause), r.ID, work.Input[gang.Expire]{Gang: r.Ref()})
+		return work.Deadlines.SendAt(ctx, s.bus, r.FinishedAt.Add(pause), r.ID, gang.Command[gang.Expire]{Gang: r.Ref()})
 	} else if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
@@ -27,7 +28,7 @@ const (
 	reservable = 0.75
 )
 
-func definitionBytes(spec gang.Spec, roles []gang.Role) int64 {
+func definitionBytes(spec model.Spec, roles []model.Role) int64 {
 	specText, _ := json.Marshal(spec) // both are stored as JSON
 	rolesText, _ := json.Marshal(roles)
 	return int64(len(specText) + len(rolesText))
@@ -47,7 +48,7 @@ func (p AppliedPiece) charge() int64 {
 		return bytes + laterPieceBytes
 	}
 	bytes += int64(recordBytes + memberBytes*max(p.Spec.Size, p.Pods) + podBytes*p.Pods)
-	if p.Spec.Joinable {
+	if p.Spec.MultiPiece {
 		bytes += int64(ticketBytes * p.Spec.Size) // each member may have a clientId
 	}
 	return bytes

@@ -10,16 +10,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // Inventory is what changes slowly in a cluster, as last observed.
 type Inventory struct {
-	Nodes   []placement.Node   `json:"nodes"`
-	Budgets []placement.Budget `json:"budgets,omitempty"`
-	At      time.Time          `json:"at"`
+	Nodes   []model.Node   `json:"nodes"`
+	Budgets []model.Budget `json:"budgets,omitempty"`
+	At      time.Time      `json:"at"`
 }
 
 // Inventory is empty for a cluster that has never reported.
@@ -70,7 +70,7 @@ func (r *Reporter) Report(ctx context.Context, inventory Inventory) error {
 // CloseNodes marks all of a cluster's nodes as not ready.
 func (s *Store) CloseNodes(ctx context.Context, pool, cluster string) error {
 	inventory, err := s.Inventory(ctx, cluster)
-	if err != nil || !slices.ContainsFunc(inventory.Nodes, func(n placement.Node) bool { return n.Ready }) {
+	if err != nil || !slices.ContainsFunc(inventory.Nodes, func(n model.Node) bool { return n.Ready }) {
 		return err
 	}
 	for i := range inventory.Nodes {
@@ -87,7 +87,7 @@ const Shards = 64
 func ShardOf(node string) int { return int(crc32.ChecksumIEEE([]byte(node)) % Shards) }
 
 // Occupants are a shard's, by node.
-type Occupants map[string][]placement.Occupant
+type Occupants map[string][]model.Occupant
 
 func occupantsKey(cluster string, shard int) string {
 	return "occupants." + cluster + "." + strconv.Itoa(shard)

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
@@ -18,7 +18,7 @@ func TestAnInventoryIsWrittenOnlyWhenTheStoreLacksIt(t *testing.T) {
 	reporter := s.Reporter("p", "c")
 	report := func(node string, writes uint64) {
 		t.Helper()
-		nodes := []placement.Node{{Name: node, Ready: true}}
+		nodes := []model.Node{{Name: node, Ready: true}}
 		require.NoError(t, reporter.Report(t.Context(), store.Inventory{Nodes: nodes}))
 		stored, err := s.Inventory(t.Context(), "c")
 		require.NoError(t, err)

@@ -34,12 +34,12 @@ func (s *Store) Apply(ctx context.Context, ref gang.Ref, in gang.Input) (gang.Re
 // Settle reads a live gang and publishes any events that its last writer did
 // not. A caller that may have been that writer, before a crash, reads this way.
 func (s *Store) Settle(ctx context.Context, ref gang.Ref) (gang.Record, error) {
-	return s.Apply(ctx, ref, gang.Nothing{})
+	return s.Apply(ctx, ref, gang.NoChange{})
 }
 
 // Stage applies a Join but holds its events back, so that the verdict can come
 // before them. The caller must then call announce, or Stage again.
-func (s *Store) Stage(ctx context.Context, join gang.Join) (announce func(context.Context) error, err error) {
+func (s *Store) Stage(ctx context.Context, join gang.AddPiece) (announce func(context.Context) error, err error) {
 	defer s.lock(join.ID)()
 	e, err := s.commit(ctx, gang.Ref{Queue: join.Spec.Queue, ID: join.ID}, join)
 	return func(ctx context.Context) error {
@@ -100,8 +100,8 @@ func (s *Store) guess(ref gang.Ref, in gang.Input) (entry, bool) {
 	if e := s.recall(ref); e != nil {
 		return *e, true
 	}
-	join, ok := in.(gang.Join)
-	if !ok || join.Spec.Joinable || templateBytes(join.Roles) > inlineRoles {
+	join, ok := in.(gang.AddPiece)
+	if !ok || join.Spec.MultiPiece || templateBytes(join.Roles) > inlineRoles {
 		return entry{}, false
 	}
 	id, err := ulid.Parse(ref.ID)

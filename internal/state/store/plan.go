@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
@@ -15,12 +14,12 @@ var ErrFenced = errors.New("another owner has taken the pool")
 
 // Plan is one round's decisions for a pool.
 type Plan struct {
-	Places []work.Input[gang.Place] `json:"places,omitempty"`
-	Seats  []work.Input[gang.Seat]  `json:"seats,omitempty"`
-	Waits  []work.Input[gang.Wait]  `json:"waits,omitempty"`
-	// Claims are all the preemptions under way, not only this round's. So nobody
+	Places  []gang.Command[gang.Place]        `json:"places,omitempty"`
+	Joiners []gang.Command[gang.PlaceJoiners] `json:"seats,omitempty"`
+	Waits   []gang.Command[gang.Wait]         `json:"waits,omitempty"`
+	// Nominations are all the preemptions under way, not only this round's. So nobody
 	// is preempted but in a commit that also holds the preemptor's room.
-	Claims []placement.Claim `json:"claims,omitempty"`
+	Nominations []placement.Nomination `json:"claims,omitempty"`
 }
 
 type storedPlan struct {

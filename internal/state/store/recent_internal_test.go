@@ -9,13 +9,14 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
 func TestAReadThatASlowWriteOvertookIsNotRemembered(t *testing.T) {
 	s, err := Open(t.Context(), testkit.Bus(t))
 	require.NoError(t, err)
-	r := gang.Record{ID: "g", Spec: gang.Spec{Queue: "q"}, State: events.StateQueued}
+	r := gang.Record{ID: "g", Spec: model.Spec{Queue: "q"}, State: events.StateQueued}
 	older, err := s.write(t.Context(), entry{}, r)
 	require.NoError(t, err)
 	r.State = events.StatePlaced

@@ -11,14 +11,15 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
 // whole is a gang of one that no other submission can join.
-func whole(ref gang.Ref, name string) gang.Join {
-	return gang.Join{ID: ref.ID, Arrival: 1, Spec: gang.Spec{Queue: ref.Queue, Name: name, Size: 1}, Roles: []gang.Role{{Count: 1, Min: 1}}}
+func whole(ref gang.Ref, name string) gang.AddPiece {
+	return gang.AddPiece{ID: ref.ID, Arrival: 1, Spec: model.Spec{Queue: ref.Queue, Name: name, Size: 1}, Roles: []model.Role{{Count: 1, Min: 1}}}
 }
 
 var place = gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "c", Node: "n"}}}

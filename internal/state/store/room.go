@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
@@ -31,8 +32,8 @@ type Application struct {
 // AppliedPiece is what an application adds to one gang.
 type AppliedPiece struct {
 	Gang  string
-	Spec  gang.Spec
-	Roles []gang.Role
+	Spec  model.Spec
+	Roles []model.Role
 	// Pods is how many an adopted gang has.
 	Pods int
 	// Begins is false for a later piece of a gang that was accepted.

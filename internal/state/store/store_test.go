@@ -15,7 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/store"
 	"github.com/muster-scheduler/muster/internal/testkit"
@@ -30,10 +30,10 @@ func open(t *testing.T, b *bus.Bus) *store.Store {
 	return s
 }
 
-func piece(n, size int) gang.Join {
-	return gang.Join{
-		ID: ref.ID, Arrival: uint64(n), Spec: gang.Spec{Queue: ref.Queue, Name: "g", Size: size, Joinable: true, AssemblyTimeout: time.Hour},
-		Roles: []gang.Role{{Count: 1, Min: 1, Template: fmt.Appendf(nil, `"%d%s"`, n, strings.Repeat("x", 2000))}},
+func piece(n, size int) gang.AddPiece {
+	return gang.AddPiece{
+		ID: ref.ID, Arrival: uint64(n), Spec: model.Spec{Queue: ref.Queue, Name: "g", Size: size, MultiPiece: true, AssemblyTimeout: time.Hour},
+		Roles: []model.Role{{Count: 1, Min: 1, Template: fmt.Appendf(nil, `"%d%s"`, n, strings.Repeat("x", 2000))}},
 	}
 }
 
@@ -144,7 +144,7 @@ func TestASuccessorFencesOutTheOldOwnerAndInheritsItsPlan(t *testing.T) {
 	b := testkit.Bus(t)
 	old, _, err := open(t, b).Fence(t.Context(), "pool")
 	require.NoError(t, err)
-	plan := store.Plan{Places: []work.Input[gang.Place]{{Gang: ref, Input: gang.Place{Attempt: 1}}}}
+	plan := store.Plan{Places: []gang.Command[gang.Place]{{Gang: ref, Input: gang.Place{Attempt: 1}}}}
 	require.NoError(t, old.Commit(t.Context(), plan))
 	require.NoError(t, old.Check(t.Context()))
 

@@ -71,10 +71,10 @@ func (s *Store) Take(ctx context.Context, c Ticket) error {
 
 // SettleName records that the submission's piece has joined its gang, and
 // releases the name if the submission holds it.
-func (s *Store) SettleName(ctx context.Context, submission string, join gang.Join) error {
+func (s *Store) SettleName(ctx context.Context, submission string, join gang.AddPiece) error {
 	_, err := kv.Update(ctx, s.intake, string(NameKey(join.Spec.Queue, join.Spec.Name)), 0, func(c *Ticket) bool {
 		before := *c
-		if c.Submission == submission && join.Spec.Joinable {
+		if c.Submission == submission && join.Spec.MultiPiece {
 			c.Submission, c.Gang = "", join.ID
 		}
 		if join.Arrival >= c.NewestArrival {

@@ -33,7 +33,7 @@ func (s *Store) TimeStart(ctx context.Context, r *gang.Record) error {
 	if soonest := time.Now().Add(lookFirst); at.Before(soonest) {
 		at = soonest
 	}
-	err := work.Deadlines.SendAt(ctx, s.bus, at, r.ID, work.Input[gang.Expire]{Gang: r.Ref(), Input: gang.Expire{Deadline: r.Deadline}})
+	err := work.Deadlines.SendAt(ctx, s.bus, at, r.ID, gang.Command[gang.Expire]{Gang: r.Ref(), Input: gang.Expire{Deadline: r.Deadline}})
 	if bus.Refused(err) {
 		return nil
 	}
@@ -42,8 +42,8 @@ func (s *Store) TimeStart(ctx context.Context, r *gang.Record) error {
 
 const lookFirst = 10 * time.Second
 
-func (s *Store) expireAt(ctx context.Context, topic bus.Topic[work.Input[gang.Expire]], ref gang.Ref, deadline time.Time) error {
-	return topic.SendAt(ctx, s.bus, deadline, ref.ID, work.Input[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}})
+func (s *Store) expireAt(ctx context.Context, topic bus.Topic[gang.Command[gang.Expire]], ref gang.Ref, deadline time.Time) error {
+	return topic.SendAt(ctx, s.bus, deadline, ref.ID, gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}})
 }
 
 // trimTimers cancels those that can no longer do anything, such as the time limit of a gang that ended early.

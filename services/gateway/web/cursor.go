@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
@@ -53,7 +53,7 @@ func parseCursor(text string, g query.Gang) (cursor, error) {
 	}
 	c := cursor{attempt: int(attempt), offsets: map[int]int64{}}
 	var offset int64
-	for rank := range gang.MaxSize + 1 { // so that it cannot inflate without end
+	for rank := range model.MaxSize + 1 { // so that it cannot inflate without end
 		step, err := binary.ReadVarint(plain)
 		switch offset += step; {
 		case errors.Is(err, io.EOF):

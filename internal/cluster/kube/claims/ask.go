@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 const (
@@ -30,7 +30,7 @@ type ask struct {
 // askOf takes a claim or a template, whose spec never changes.
 func (r *Reader) askOf(of metav1.Object, spec *resourcev1.ResourceClaimSpec) *ask {
 	return remember(r, "ask "+string(of.GetUID()), func() *ask {
-		return &ask{gang.ClaimPrefix + digest(spec.Devices.Requests, spec.Devices.Constraints), &resourcev1.ResourceClaim{
+		return &ask{model.ClaimCapacityPrefix + digest(spec.Devices.Requests, spec.Devices.Constraints), &resourcev1.ResourceClaim{
 			ObjectMeta: metav1.ObjectMeta{Namespace: of.GetNamespace(), Name: of.GetName()}, Spec: *spec,
 		}}
 	})
@@ -80,11 +80,11 @@ func (a *ask) classes() (names []string) {
 }
 
 // counts are the devices that it is sure to take. Whatever else it turns out to, [Reader.Taken] reports.
-func (s *stock) counts(a *ask) gang.Resources {
-	counts := gang.Resources{}
+func (s *stock) counts(a *ask) model.Resources {
+	counts := model.Resources{}
 	for _, request := range a.claim.Spec.Devices.Requests {
 		if e := request.Exactly; e != nil && !ptr.Deref(e.AdminAccess, false) && s.classes[e.DeviceClassName] != nil && s.classes[e.DeviceClassName].counted() {
-			counts[gang.DevicePrefix+e.DeviceClassName] += max(e.Count, 1)
+			counts[model.DevicePrefix+e.DeviceClassName] += max(e.Count, 1)
 		}
 	}
 	return counts

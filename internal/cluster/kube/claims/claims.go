@@ -17,7 +17,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/lru"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Cache has one resource's objects, which must not be changed.
@@ -74,7 +74,7 @@ func remember[T any](r *Reader, key string, work func() T) T {
 // Member is some members that are alike. A Pod with no UID stands for those that are yet to be made.
 type Member struct {
 	Pod   *corev1.Pod
-	Role  *gang.Role
+	Role  *model.Role
 	Count int
 }
 

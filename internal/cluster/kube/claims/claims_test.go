@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 type cache[T metav1.Object] []T
@@ -88,11 +88,11 @@ func newReader(t *testing.T) *claims.Reader {
 }
 
 // resolve takes each member as the spec of its Pod.
-func resolve(t *testing.T, r *claims.Reader, specs ...string) []gang.Role {
-	roles, members := make([]gang.Role, len(specs)), []claims.Member{}
+func resolve(t *testing.T, r *claims.Reader, specs ...string) []model.Role {
+	roles, members := make([]model.Role, len(specs)), []claims.Member{}
 	for i, spec := range specs {
 		pod := objects[corev1.Pod](t, fmt.Sprint("p", i, " spec: {", spec, "}"))[0]
-		roles[i].Needs = gang.NeedsOf(pod)
+		roles[i].Needs = model.NeedsOf(pod)
 		members = append(members, claims.Member{Pod: pod, Role: &roles[i], Count: 1})
 	}
 	r.Resolve(members)
@@ -105,16 +105,16 @@ func from(template string) string {
 
 func TestDevicesAreCounted(t *testing.T) {
 	r := newReader(t)
-	const gpus = gang.DevicePrefix + "gpu"
+	const gpus = model.DevicePrefix + "gpu"
 	wantsAny, wantsBig := resolve(t, r, from("any"))[0].Needs.Requests, resolve(t, r, from("big"))[0].Needs.Requests
 	capacity, _ := r.Capacity()
 	// room is how many members placement would find room for.
-	room := func(node string, requests, booked gang.Resources, given ...string) int64 {
+	room := func(node string, requests, booked model.Resources, given ...string) int64 {
 		var held []*resourcev1.ResourceClaim
 		for _, device := range given {
 			held = append(held, objects[resourcev1.ResourceClaim](t, "c status: {allocation: {devices: {results: [{driver: gpu, pool: "+node+", device: "+device+"}]}}}")...)
 		}
-		taken, most := r.Taken(held, func(string) bool { return true }, func(string) gang.Resources { return booked })[node], int64(99)
+		taken, most := r.Taken(held, func(string) bool { return true }, func(string) model.Resources { return booked })[node], int64(99)
 		for name, amount := range requests {
 			most = min(most, (capacity[node][name]-taken[name]-booked[name])/amount)
 		}
@@ -142,7 +142,7 @@ func TestClaimsThatCannotBeMet(t *testing.T) {
 func TestASharedClaimIsAskedForOnce(t *testing.T) {
 	const shares = "resourceClaims: [{name: c, resourceClaimName: shared}]"
 	roles := resolve(t, newReader(t), shares, shares)
-	assert.Equal(t, []string{"1 " + gang.DevicePrefix + "gpu", ""}, []string{roles[0].Needs.Requests.String(), roles[1].Needs.Requests.String()})
+	assert.Equal(t, []string{"1 " + model.DevicePrefix + "gpu", ""}, []string{roles[0].Needs.Requests.String(), roles[1].Needs.Requests.String()})
 	require.Len(t, roles[0].Groups, 1)
 	assert.Equal(t, corev1.LabelHostname, roles[0].Groups[0].Label)
 	assert.Equal(t, roles[0].Groups, roles[1].Groups)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // ResourceClaim is one of a Pod's.
@@ -136,7 +136,7 @@ func (w *want) request(s *stock) {
 	requests.Add(first.Role.Needs.Requests, 1)
 	first.Role.Needs.Requests = requests
 	if label := s.scope(w.ask); label != "" && !w.each && (len(w.users) > 1 || first.Count > 1) {
-		group := gang.Group{Name: w.title, Label: label, UntilAllocated: true}
+		group := model.Group{Name: w.title, Label: label, UntilAllocated: true}
 		for _, m := range w.users {
 			if !slices.Contains(m.Role.Groups, group) {
 				m.Role.Groups = append(m.Role.Groups, group)

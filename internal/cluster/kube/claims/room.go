@@ -7,21 +7,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Capacity is what each node's devices add to its allocatable. It also names the resources that stand for claims.
-func (r *Reader) Capacity() (byNode map[string]gang.Resources, counted sets.Set[string]) {
+func (r *Reader) Capacity() (byNode map[string]model.Resources, counted sets.Set[string]) {
 	s, asks := r.stock(), r.asks()
-	byNode = map[string]gang.Resources{}
+	byNode = map[string]model.Resources{}
 	if len(asks)+len(s.classes) == 0 {
 		return nil, nil
 	}
 	for _, node := range r.Nodes.All() {
-		capacity := gang.Resources{}
+		capacity := model.Resources{}
 		for name, c := range s.classes {
 			if c.counted() {
-				capacity[gang.DevicePrefix+name] = int64(len(c.devices[node.Name]))
+				capacity[model.DevicePrefix+name] = int64(len(c.devices[node.Name]))
 			}
 		}
 		for name, a := range asks {
@@ -38,7 +38,7 @@ func none(_ string, amount int64) bool { return amount <= 0 }
 // Taken is, for each node that matches, what these claims take of its capacity beyond what its members
 // have booked. A claim's own resource is reduced only where the classes' counts would promise too much,
 // so that room which a gang holds can still be reserved, or preempted.
-func (r *Reader) Taken(claims []*resourcev1.ResourceClaim, match func(node string) bool, booked func(node string) gang.Resources) map[string]gang.Resources {
+func (r *Reader) Taken(claims []*resourcev1.ResourceClaim, match func(node string) bool, booked func(node string) model.Resources) map[string]model.Resources {
 	if len(claims) == 0 {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (r *Reader) Taken(claims []*resourcev1.ResourceClaim, match func(node strin
 			byPool[pool] = append(byPool[pool], result)
 		}
 	}
-	s, asks, byNode := r.stock(), r.asks(), map[string]gang.Resources{}
+	s, asks, byNode := r.stock(), r.asks(), map[string]model.Resources{}
 	for name, slices := range s.local {
 		node := r.Nodes.Get("", name)
 		if node == nil || !match(name) {
@@ -87,16 +87,16 @@ func (r *Reader) Taken(claims []*resourcev1.ResourceClaim, match func(node strin
 	return byNode
 }
 
-func (s *stock) takenByClass(node string, results []resourcev1.DeviceRequestAllocationResult, booked gang.Resources) (taken, free gang.Resources) {
+func (s *stock) takenByClass(node string, results []resourcev1.DeviceRequestAllocationResult, booked model.Resources) (taken, free model.Resources) {
 	given := sets.New[structured.DeviceID]()
 	for _, result := range results {
 		if takes(result) {
 			given.Insert(deviceOf(result))
 		}
 	}
-	taken, free = gang.Resources{}, gang.Resources{}
+	taken, free = model.Resources{}, model.Resources{}
 	for name, c := range s.classes {
-		if resource := gang.DevicePrefix + name; c.counted() {
+		if resource := model.DevicePrefix + name; c.counted() {
 			used := int64(given.Intersection(sets.New(c.devices[node]...)).Len())
 			taken[resource], free[resource] = used-booked[resource], int64(len(c.devices[node]))-max(used, booked[resource])
 		}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // static is an unbound claim that needs one of the volumes that exist.
@@ -54,12 +54,12 @@ func suits(claim *corev1.PersistentVolumeClaimSpec, v *corev1.PersistentVolumeSp
 }
 
 // volumeLabel marks the members that keep apart so that each finds a volume.
-const volumeLabel = gang.ClaimPrefix + "volumes"
+const volumeLabel = model.ClaimCapacityPrefix + "volumes"
 
 // spread leaves placement the choice, if each member needs one volume and there are as many
 // places with one. The members then go one to a place, since placement does not count volumes.
 func spread(statics []*static) bool {
-	members, roles, scopes := 0, map[*gang.Role]bool{}, map[string]bool{}
+	members, roles, scopes := 0, map[*model.Role]bool{}, map[string]bool{}
 	places := make([]map[string]corev1.NodeSelectorTerm, len(statics))
 	for i, s := range statics {
 		if len(s.users) > 1 || !s.each && s.users[0].Count > 1 || roles[s.users[0].Role] {
@@ -83,7 +83,7 @@ func spread(statics []*static) bool {
 		if m.limit(anyOf(places[i])); members > 1 {
 			labels := maps.Clone(mark)
 			maps.Copy(labels, m.Role.Labels)
-			m.Role.Labels, m.Role.Needs.AntiAffinity = labels, append(m.Role.Needs.AntiAffinity, gang.PodTerm{
+			m.Role.Labels, m.Role.Needs.AntiAffinity = labels, append(m.Role.Needs.AntiAffinity, model.PodTerm{
 				Namespaces: []string{m.Pod.Namespace}, Selector: &metav1.LabelSelector{MatchLabels: mark}, TopologyKey: scopeOf(Reach(s.volumes[0])),
 			})
 		}

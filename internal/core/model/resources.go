@@ -1,4 +1,4 @@
-package gang
+package model
 
 import (
 	"maps"
@@ -16,16 +16,18 @@ type Resources map[string]int64
 const (
 	// DevicePrefix and a DeviceClass's name count the devices of that class.
 	DevicePrefix = "devices.muster.dev/"
-	// ClaimPrefix and a digest count how many resource claims with one spec a node can
+	// ClaimCapacityPrefix and a digest count how many resource claims with one spec a node can
 	// meet. That only limits placement: it is no part of a share, and is never shown.
-	ClaimPrefix = "claims.muster.dev/"
+	ClaimCapacityPrefix = "claims.muster.dev/"
 )
 
-// IsClaimRoom reports whether a resource's name has [ClaimPrefix].
-func IsClaimRoom(name string) bool { return strings.HasPrefix(name, ClaimPrefix) }
+// IsClaimCapacity reports whether a resource's name has [ClaimPrefix].
+func IsClaimCapacity(name string) bool { return strings.HasPrefix(name, ClaimCapacityPrefix) }
 
 // IsDevice reports whether a resource stands for resource claims, and is no request of a Pod's.
-func IsDevice(name string) bool { return IsClaimRoom(name) || strings.HasPrefix(name, DevicePrefix) }
+func IsDevice(name string) bool {
+	return IsClaimCapacity(name) || strings.HasPrefix(name, DevicePrefix)
+}
 
 // ResourcesOf converts Kubernetes quantities, rounding up and dropping zeros.
 func ResourcesOf(list corev1.ResourceList) Resources {
@@ -57,7 +59,7 @@ func (r Resources) Add(other Resources, n int) {
 func (r Resources) Quantities() map[string]string {
 	out := make(map[string]string, len(r))
 	for name, amount := range r {
-		if !IsClaimRoom(name) {
+		if !IsClaimCapacity(name) {
 			out[name] = Quantity(name, amount)
 		}
 	}
@@ -68,7 +70,7 @@ func (r Resources) Quantities() map[string]string {
 func (r Resources) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r)) {
-		if !IsClaimRoom(name) {
+		if !IsClaimCapacity(name) {
 			parts = append(parts, Quantity(name, r[name])+" "+name)
 		}
 	}

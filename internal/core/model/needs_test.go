@@ -1,4 +1,4 @@
-package gang_test
+package model
 
 import (
 	"fmt"
@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
 func podWith(t *testing.T, spec string) *corev1.Pod {
@@ -45,7 +43,7 @@ func TestPinnedCPUs(t *testing.T) {
 		"Pod-level resources":        {four + ", " + limits("4"), 0},
 		"empty Pod-level resources":  {four + ", resources: {}", 4},
 	} {
-		assert.Equal(t, test.want, gang.PinnedCPUs(&podWith(t, test.spec).Spec), name)
+		assert.Equal(t, test.want, PinnedCPUs(&podWith(t, test.spec).Spec), name)
 	}
 }
 
@@ -65,19 +63,19 @@ func TestBeyondSlurm(t *testing.T) {
 		{port, "none", ""},
 	} {
 		pod := podWith(t, test.spec)
-		needs := gang.NeedsOf(pod)
-		got := needs.BeyondSlurm(&gang.Placeholder{Exclusive: test.exclusive}, pod)
+		needs := NeedsOf(pod)
+		got := needs.UnsupportedOnSlurm(&Placeholder{Exclusive: test.exclusive}, pod)
 		assert.Contains(t, got, test.want, test)
 		assert.Equal(t, test.want == "", got == "", test)
 	}
 }
 
 func TestPiecesAgreeOnEveryFieldOfAPlaceholder(t *testing.T) {
-	spec := gang.Spec{Name: "g", Placeholder: &gang.Placeholder{}}
-	require.NoError(t, spec.Agree(gang.Spec{Placeholder: &gang.Placeholder{}}))
-	require.Error(t, spec.Agree(gang.Spec{}))
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[gang.Placeholder]()) {
-		other := new(gang.Placeholder)
+	spec := Spec{Name: "g", Placeholder: &Placeholder{}}
+	require.NoError(t, spec.CheckAgrees(Spec{Placeholder: &Placeholder{}}))
+	require.Error(t, spec.CheckAgrees(Spec{}))
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Placeholder]()) {
+		other := new(Placeholder)
 		switch value := reflect.ValueOf(other).Elem().FieldByIndex(field.Index); value.Kind() {
 		case reflect.String:
 			value.SetString("7")
@@ -86,6 +84,6 @@ func TestPiecesAgreeOnEveryFieldOfAPlaceholder(t *testing.T) {
 		default:
 			value.SetInt(7)
 		}
-		assert.ErrorContains(t, spec.Agree(gang.Spec{Placeholder: other}), "but got 7", field.Name)
+		assert.ErrorContains(t, spec.CheckAgrees(Spec{Placeholder: other}), "but got 7", field.Name)
 	}
 }

@@ -1,4 +1,4 @@
-package gang
+package model
 
 import (
 	"cmp"
@@ -17,8 +17,8 @@ const (
 	SlurmJobAnnotation = SunkPrefix + "slurm-job-id"
 	GPU                = "nvidia.com/gpu"
 	GPUClass           = "gpu.nvidia.com/class"
-	// Unshared is the value of the annotation exclusive that keeps every other job off a node.
-	Unshared = "none"
+	// ExclusiveNone is the value of the annotation exclusive that keeps every other job off a node.
+	ExclusiveNone = "none"
 )
 
 // Placeholder is what a gang on a Slurm pool asks of Slurm: one job, with a node for
@@ -58,12 +58,12 @@ func SlurmNames(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
-// OneShape says what to do about members whose placeholders differ.
-const OneShape = "a gang is one Slurm job, so give every member the same"
+// SamePlaceholderAdvice says what to do about members whose placeholders differ.
+const SamePlaceholderAdvice = "a gang is one Slurm job, so give every member the same"
 
-// Differ names the first thing on which two placeholders differ, as a member would ask
+// FirstDifference names the first thing on which two placeholders differ, as a member would ask
 // for it, and gives both values. It is all empty if they are the same.
-func (p *Placeholder) Differ(other *Placeholder) (what, ours, theirs string) {
+func (p *Placeholder) FirstDifference(other *Placeholder) (what, ours, theirs string) {
 	if p == nil || other == nil {
 		if p != other { // the pool has changed hands between two pieces
 			return "use of Slurm", strconv.FormatBool(p != nil), strconv.FormatBool(other != nil)
@@ -102,10 +102,10 @@ func (p *Placeholder) terms() [][2]string {
 	}
 }
 
-// BeyondSlurm names a hard constraint that the nodes of a placeholder may break, and what to
+// UnsupportedOnSlurm names a hard constraint that the nodes of a placeholder may break, and what to
 // do about it, or is "". Slurm knows nothing of Pods, but gives each of own a node to itself.
-func (n *Needs) BeyondSlurm(p *Placeholder, own ...*corev1.Pod) string {
-	const cure = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + Unshared
+func (n *Needs) UnsupportedOnSlurm(p *Placeholder, own ...*corev1.Pod) string {
+	const cure = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + ExclusiveNone
 	switch {
 	case slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }):
 		return "Slurm cannot count the devices of resource claims; request them as extended resources"
@@ -117,11 +117,11 @@ func (n *Needs) BeyondSlurm(p *Placeholder, own ...*corev1.Pod) string {
 	for _, term := range n.AntiAffinity {
 		if term.TopologyKey != corev1.LabelHostname {
 			return "Slurm cannot honour required Pod anti-affinity on " + term.TopologyKey + "; remove it, or use " + corev1.LabelHostname
-		} else if p.Exclusive != Unshared && !slices.ContainsFunc(own, term.selects) {
+		} else if p.Exclusive != ExclusiveNone && !slices.ContainsFunc(own, term.selects) {
 			return "Slurm cannot honour required anti-affinity to Pods outside the gang" + cure
 		}
 	}
-	if len(n.HostPorts) > 0 && p.Exclusive != Unshared {
+	if len(n.HostPorts) > 0 && p.Exclusive != ExclusiveNone {
 		return "Slurm cannot tell where a host port is free" + cure
 	}
 	return ""

@@ -1,4 +1,4 @@
-package gang
+package model
 
 import (
 	"maps"
@@ -9,8 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
-
-	"github.com/muster-scheduler/muster/events"
 )
 
 // Needs is what one member asks of its node.
@@ -39,17 +37,6 @@ type Needs struct {
 	// Unsupported names a hard constraint that Muster cannot honour, and what to
 	// do about it. Such a member is never placed.
 	Unsupported string `json:"unsupported,omitempty"`
-}
-
-// Obstacle is what keeps the member from being placed, however much room there is.
-func (n *Needs) Obstacle() Wait {
-	switch {
-	case n.Unsupported != "":
-		return Wait{Reason: events.ReasonUnsupportedConstraint, Message: n.Unsupported}
-	case n.Awaited != "":
-		return Wait{Reason: events.ReasonClaimsNotReady, Message: n.Awaited}
-	}
-	return Wait{}
 }
 
 // HostPort is a port on the node itself. An empty IP stands for all of the node's.
@@ -105,7 +92,7 @@ func NeedsOf(pod *corev1.Pod) Needs {
 		}
 	}
 	needs.Features = features(spec)
-	needs.Claims = len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, IsClaim)
+	needs.Claims = len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, IsVolumeClaim)
 	return needs
 }
 
@@ -138,8 +125,8 @@ func features(spec *corev1.PodSpec) (list []string) {
 	return slices.Compact(list)
 }
 
-// IsClaim reports whether a volume comes by a PersistentVolumeClaim.
-func IsClaim(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
+// IsVolumeClaim reports whether a volume comes by a PersistentVolumeClaim.
+func IsVolumeClaim(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 
 // Requests is what Kubernetes would book. As there, a limit with no request is one.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {

@@ -1,7 +1,9 @@
-package gang
+package model
 
 import (
-	"encoding/json"
+	"cmp"
+	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -29,15 +31,15 @@ const (
 	Requeue PreemptionPolicy = "requeue"
 )
 
-// Reach says whom a gang may preempt.
-type Reach string
+// PreemptionScope says whom a gang may preempt.
+type PreemptionScope string
 
 // The reaches. As on any Kubernetes cluster, an adopted gang can be preempted by a
 // strictly higher priority even if its class is not preemptible.
 const (
-	ReachAll         Reach = ""
-	ReachPreemptible Reach = "preemptible" // it spares adopted gangs whose class is not preemptible
-	ReachNone        Reach = "none"
+	PreemptAny             PreemptionScope = ""
+	PreemptOnlyPreemptible PreemptionScope = "preemptible" // it spares adopted gangs whose class is not preemptible
+	PreemptNone            PreemptionScope = "none"
 )
 
 // Spec is what a submission or a workload asks of the gang as a whole.
@@ -49,10 +51,10 @@ type Spec struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Size counts every member, extras and those not yet submitted included.
 	Size int `json:"size"`
-	// Joinable marks an Armada gang, whose members may come in several submissions.
-	Joinable bool          `json:"joinable,omitempty"`
-	Class    PriorityClass `json:"class"`
-	Reach    Reach         `json:"reach,omitempty"`
+	// MultiPiece marks an Armada gang, whose members may come in several submissions.
+	MultiPiece bool            `json:"joinable,omitempty"`
+	Class      PriorityClass   `json:"class"`
+	Preempts   PreemptionScope `json:"reach,omitempty"`
 	// Priority is Armada's: within a queue and class, lower goes first.
 	Priority        float64          `json:"priority,omitempty"`
 	Topology        Topology         `json:"topology,omitzero"`
@@ -66,10 +68,10 @@ type Spec struct {
 
 	// Workload is set for an adopted gang, as the rest may be.
 	Workload *events.Workload `json:"workload,omitempty"`
-	// Endless marks members that are not meant to end, such as a Deployment's.
-	Endless bool `json:"endless,omitempty"`
-	// Indivisible says that its extras are not to be preempted singly.
-	Indivisible bool `json:"indivisible,omitempty"`
+	// LongRunning marks members that are not meant to end, such as a Deployment's.
+	LongRunning bool `json:"endless,omitempty"`
+	// PreemptedWhole says that its extras are not to be preempted singly.
+	PreemptedWhole bool `json:"indivisible,omitempty"`
 	// ScheduleTimeout, unless it is 0, is how long an attempt waits to be placed before that is reported.
 	ScheduleTimeout time.Duration `json:"scheduleTimeout,omitempty"`
 }
@@ -89,33 +91,39 @@ type Topology struct {
 	Segment int `json:"segment,omitempty"`
 }
 
-// Group is those of a gang's members that must share the value of a node label.
-// The name tells it from the gang's other groups.
-type Group struct {
-	Name  string `json:"name"`
-	Label string `json:"label"`
-	// UntilAllocated marks one that lasts only until the resource claim which they share has its devices.
-	UntilAllocated bool `json:"untilAllocated,omitempty"`
+// CheckSize says why the gang cannot have n members, or returns nil.
+func (s Spec) CheckSize(n int) error {
+	if n <= s.Size {
+		return nil
+	}
+	return fmt.Errorf("cannot submit more jobs to gang than specified in gang cardinality: "+
+		"gang %s would have %d members, and its cardinality is %d", s.Name, n, s.Size)
 }
 
-// Role is a run of members made from one template. The first Min are needed,
-// and the rest are extras.
-type Role struct {
-	Name      string        `json:"name"`
-	Count     int           `json:"count"`
-	Min       int           `json:"min"`
-	EndsGang  bool          `json:"endsGang,omitempty"`
-	TimeLimit time.Duration `json:"timeLimit,omitempty"`
-	JobSet    string        `json:"jobSet,omitempty"`
-	Needs     Needs         `json:"needs"`
-	// Groups are those that its members are in, the widest first.
-	Groups []Group `json:"groups,omitempty"`
-	// Namespace and Labels are the members' Pods', which other Pods' affinities
-	// and disruption budgets select by.
-	Namespace string            `json:"namespace,omitempty"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	// Class is set in an adopted gang, whose own is that of its highest Pod.
-	Class PriorityClass `json:"class,omitzero"`
-	// Template is a [Template] in JSON. Only a cluster needs to decode it.
-	Template json.RawMessage `json:"template,omitempty"`
+// CheckAgrees names the first thing on which a later member's spec differs from the
+// gang's, or returns nil.
+func (s Spec) CheckAgrees(other Spec) error {
+	for _, field := range [][3]string{
+		{"gang cardinality", strconv.Itoa(s.Size), strconv.Itoa(other.Size)},
+		{"PriorityClassName", s.Class.Name, other.Class.Name},
+		{"nodeUniformityLabel", s.Topology.Required, other.Topology.Required},
+		{"preferred-topology", s.Topology.Preferred, other.Topology.Preferred},
+		{"segment", strconv.Itoa(s.Topology.Segment), strconv.Itoa(other.Topology.Segment)},
+		{"pool", s.Pool, other.Pool},
+		{"on-member-failure", string(s.OnMemberFailure), string(other.OnMemberFailure)},
+		{"on-preemption", string(s.OnPreemption), string(other.OnPreemption)},
+		{"max-restarts", strconv.Itoa(s.MaxRestarts), strconv.Itoa(other.MaxRestarts)},
+	} {
+		if field[1] != field[2] {
+			return fmt.Errorf("inconsistent %s in gang %s: expected %s but got %s",
+				field[0], s.Name, cmp.Or(field[1], "none"), cmp.Or(field[2], "none"))
+		}
+	}
+	if what, expected, got := s.Placeholder.FirstDifference(other.Placeholder); what != "" {
+		return fmt.Errorf("inconsistent %s in gang %s: expected %s but got %s; %s", what, s.Name, expected, got, SamePlaceholderAdvice)
+	}
+	return nil
 }
+
+// Adopted reports whether the gang's Pods are a workload's, and not made by Muster.
+func (s Spec) Adopted() bool { return s.Workload != nil }

@@ -1,0 +1,42 @@
+package model
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ClusterLabel is a topology label that every node has: its cluster's name.
+const ClusterLabel = "muster.dev/cluster"
+
+// Node is a node as its cluster reports it.
+type Node struct {
+	Name     string            `json:"name"`
+	Ready    bool              `json:"ready"`
+	Cordoned bool              `json:"cordoned,omitempty"`
+	Labels   map[string]string `json:"labels"`
+	Taints   []corev1.Taint    `json:"taints,omitempty"`
+	// Allocatable may limit the number of members, as "pods".
+	Allocatable Resources `json:"allocatable"`
+	Refusals    []Refusal `json:"refusals,omitempty"`
+}
+
+// Occupant is room on a node that no record books: another scheduler's Pod, or
+// what a member has turned out to use beyond its slot. The latter has only requests.
+type Occupant struct {
+	Namespace string            `json:"namespace,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Requests include a Pod's one of "pods".
+	Requests     Resources  `json:"requests,omitempty"`
+	HostPorts    []HostPort `json:"hostPorts,omitempty"`
+	AntiAffinity []PodTerm  `json:"antiAffinity,omitempty"`
+	// Pinning is the Pod's name, if the kubelet may have pinned CPUs for it.
+	Pinning string `json:"pinning,omitempty"`
+}
+
+// Budget is a PodDisruptionBudget, and how many more Pods it lets go.
+type Budget struct {
+	Namespace string `json:"namespace"`
+	// Selector matches nothing if it is nil.
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	Allowed  int                   `json:"allowed"`
+}
