@@ -86,7 +86,8 @@ func DecodeSubmission(header map[string][]string, body []byte) (Submission, erro
 	switch {
 	case structured || hasSpecVersion(text):
 		var err error
-		if attributes, body, err = readStructured(text); err != nil {
+		attributes, body, err = readStructured(text)
+		if err != nil {
 			return Submission{}, fmt.Errorf("not a valid CloudEvent in JSON: %s", strings.Join(strings.Fields(err.Error()), " "))
 		}
 	case len(attributes) == 0:
@@ -155,12 +156,14 @@ func readStructured(body []byte) (attributes map[string]string, file []byte, err
 		return nil, nil, err
 	}
 	// The SDK misreads data_base64 that follows a space, so it gets only the attributes.
-	if file, err = readData(fields["data"], fields["data_base64"]); err != nil {
+	file, err = readData(fields["data"], fields["data_base64"])
+	if err != nil {
 		return nil, nil, err
 	}
 	delete(fields, "data")
 	delete(fields, "data_base64")
-	if body, err = json.Marshal(fields); err != nil {
+	body, err = json.Marshal(fields)
+	if err != nil {
 		return nil, nil, err
 	}
 	var ce event.Event
@@ -172,7 +175,8 @@ func readStructured(body []byte) (attributes map[string]string, file []byte, err
 	}
 	attributes = map[string]string{"specversion": ce.SpecVersion(), "type": ce.Type(), "source": ce.Source(), "id": ce.ID()}
 	for name, value := range ce.Extensions() {
-		if attributes[name], err = types.Format(value); err != nil {
+		attributes[name], err = types.Format(value)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

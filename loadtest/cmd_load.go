@@ -31,7 +31,8 @@ func loadCommand() *cobra.Command {
 			if err := checkURL(server); err != nil {
 				return err
 			}
-			if o.Config, err = os.ReadFile(config); err != nil {
+			o.Config, err = os.ReadFile(config)
+			if err != nil {
 				return err
 			}
 			nc, err := nats.Connect(server, nats.Name("loadtest"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
@@ -40,7 +41,8 @@ func loadCommand() *cobra.Command {
 				return fmt.Errorf("connect to --server: %w", err)
 			}
 			defer nc.Close()
-			if o.Progress = cmd.ErrOrStderr(); dir != "" {
+			o.Progress = cmd.ErrOrStderr()
+			if dir != "" {
 				o.Ledger = filepath.Join(dir, "ledger")
 			}
 			h, err := load.Run(cmd.Context(), nc, o)

@@ -25,10 +25,12 @@ func onRig(cmd *cobra.Command, t trial.Trial) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, progress := cmd.Context(), cmd.ErrOrStderr()
 		o := rig.Options{Muster: muster}
-		if parent, err = filepath.Abs(parent); err != nil {
+		parent, err = filepath.Abs(parent)
+		if err != nil {
 			return err
 		}
-		if o.Dir, err = os.MkdirTemp(parent, "muster-"+cmd.Name()+"-"); err != nil {
+		o.Dir, err = os.MkdirTemp(parent, "muster-"+cmd.Name()+"-")
+		if err != nil {
 			return fmt.Errorf("%w; choose another --dir", err)
 		}
 		_, _ = fmt.Fprintln(progress, "the run's folder is", o.Dir)

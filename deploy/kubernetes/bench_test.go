@@ -77,10 +77,12 @@ func measure(b *testing.B, schedulerName string, start func(*testbed.Cluster)) r
 		ListerWatcher: cache.NewListWatchFromClient(c.Core, "pods", "default", fields.OneTermNotEqualSelector("spec.nodeName", "")),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(any) {
-			if last = time.Now(); bound == 0 {
+			last = time.Now()
+			if bound == 0 {
 				first = last
 			}
-			if bound++; bound == want {
+			bound++
+			if bound == want {
 				cancel()
 			}
 		}},

@@ -21,7 +21,8 @@ func (s *slurmScene) awaitGroup(index int, before allocated) allocated {
 	var id string
 	var pods testbed.Pods
 	s.eventually(func(c assert.TestingT) {
-		if pods = s.groupPods(index).Running(); assert.Len(c, pods.Names(), 2) {
+		pods = s.groupPods(index).Running()
+		if assert.Len(c, pods.Names(), 2) {
 			id = pods[0].Annotations["muster.dev/gang"]
 			assert.NotEqual(c, before.id, id, "the group's gang")
 		}

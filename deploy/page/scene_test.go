@@ -181,7 +181,8 @@ func (b tab) tabTo(selector string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("!!document.querySelector(%q)", selector), "true")
 	for range 100 {
-		if b.press(kb.Tab); b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+		b.press(kb.Tab)
+		if b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
 			assert.Equal(b.t, "solid", b.eval("getComputedStyle(document.activeElement).outlineStyle"), selector)
 			return
 		}

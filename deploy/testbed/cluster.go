@@ -73,7 +73,8 @@ func atEnd(t testing.TB, down Command) {
 func freePorts(t testing.TB, from, count int) int {
 	for port, free := from, 0; port < from+1000; port++ {
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-		if free++; err != nil || listener.Close() != nil {
+		free++
+		if err != nil || listener.Close() != nil {
 			free = 0
 		} else if free == count {
 			return port - count + 1

@@ -115,7 +115,8 @@ func (f *FakeNodes) sync(ctx context.Context) bool {
 	booked, room := map[string]int64{}, FakeNode("").Status.Allocatable.Cpu().MilliValue()
 	for _, pod := range pods.Bound().Live() {
 		requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
-		if booked[pod.Spec.NodeName] += requests.Cpu().MilliValue(); booked[pod.Spec.NodeName] > room {
+		booked[pod.Spec.NodeName] += requests.Cpu().MilliValue()
+		if booked[pod.Spec.NodeName] > room {
 			n.t.Errorf("node %s is overbooked, with %s and others", pod.Spec.NodeName, pod.Name)
 			return false
 		}

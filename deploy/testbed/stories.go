@@ -42,7 +42,8 @@ func (m *Muster) Follow() *Stories {
 		}
 	}()
 	t.Cleanup(func() {
-		if <-done; t.Failed() {
+		<-done
+		if t.Failed() {
 			t.Logf("Muster's events:\n%s", s)
 		}
 	})

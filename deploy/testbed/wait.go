@@ -27,7 +27,8 @@ func Eventually(t testing.TB, check func(c assert.TestingT)) {
 	// A long wait looks less often, since many checks start a process.
 	for began := time.Now(); ; time.Sleep(min(poll+time.Since(began)/10, time.Second)) {
 		var failed failures
-		if check(&failed); len(failed) == 0 {
+		check(&failed)
+		if len(failed) == 0 {
 			return
 		} else if time.Since(began) > *patience {
 			t.Fatalf("still, after %s:%s", *patience, strings.Join(failed, ""))

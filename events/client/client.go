@@ -158,7 +158,8 @@ func (c *Client) Cancel(ctx context.Context, queue, gang string) error {
 // Preempt asks for a gang's room to be taken back. It returns once the request is stored.
 func (c *Client) Preempt(ctx context.Context, queue, gang string, p events.Preemption) error {
 	body, err := json.Marshal(p)
-	if err = errors.Join(err, checkTokens(queue, gang)); err != nil {
+	err = errors.Join(err, checkTokens(queue, gang))
+	if err != nil {
 		return err
 	}
 	_, err = c.publish(ctx, &nats.Msg{Subject: events.PreemptSubject(queue, gang), Data: body})

@@ -79,13 +79,15 @@ func (c *Client) watchGateway(ctx context.Context, w *watch) error {
 			if err := w.take(item.Event); err != nil {
 				return err
 			}
-			if save(item.Seq); w.done() {
+			save(item.Seq)
+			if w.done() {
 				return nil
 			} else if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		if after = page.Next; time.Since(saved) > touchEvery {
+		after = page.Next
+		if time.Since(saved) > touchEvery {
 			save(after)
 		}
 		if len(page.Items) > 0 {
@@ -113,7 +115,8 @@ func ask[T any](ctx context.Context, nc *nats.Conn, queue, question string, requ
 		var reply wire.Reply[T]
 		once, cancel := context.WithTimeout(ctx, answerWait)
 		msg, err := wire.Ask(once, nc, wire.Prefix+queue+"."+question, body)
-		switch cancel(); {
+		cancel()
+		switch {
 		case errors.Is(err, nats.ErrPermissionViolation), errors.Is(err, nats.ErrConnectionClosed):
 			return data, err
 		case err != nil:

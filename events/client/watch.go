@@ -83,7 +83,8 @@ func (w *watch) take(body []byte) error {
 	e, err := events.Decode(body)
 	// What this version cannot read is not for it.
 	if _, again := w.seen.Get(e.ID); err == nil && !again && (len(w.Gangs) == 0 || w.unfinished[e.Subject]) {
-		if w.seen.Add(e.ID, nil); e.Kind.Final() {
+		w.seen.Add(e.ID, nil)
+		if e.Kind.Final() {
 			delete(w.unfinished, e.Subject)
 		}
 		if w.matches(e) {

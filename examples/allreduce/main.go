@@ -65,7 +65,8 @@ func lead(addr string, followers int, sum vector) (vector, error) {
 	defer func() { _ = listener.Close() }()
 	conns := make([]net.Conn, followers)
 	for i := range conns {
-		if conns[i], err = listener.Accept(); err != nil {
+		conns[i], err = listener.Accept()
+		if err != nil {
 			return sum, err
 		}
 		var theirs vector

@@ -95,7 +95,8 @@ func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, e
 		sizing.Replicas = *o.Config.Replicas
 	}
 	var err error
-	if a.env.Bus, err = bus.Open(ctx, nc, sizing, o.Log, a.registry); err == nil {
+	a.env.Bus, err = bus.Open(ctx, nc, sizing, o.Log, a.registry)
+	if err == nil {
 		a.env.Store, err = store.Open(ctx, a.env.Bus)
 	}
 	if err == nil {
@@ -117,7 +118,8 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 		clusters := map[string]cluster.Cluster{}
 		for _, settings := range a.env.Config.Clusters {
 			var err error
-			if clusters[settings.Name], err = a.openCluster(ctx, settings); err != nil {
+			clusters[settings.Name], err = a.openCluster(ctx, settings)
+			if err != nil {
 				return fmt.Errorf("cluster %s: %w", settings.Name, err)
 			}
 		}

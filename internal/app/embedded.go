@@ -56,16 +56,19 @@ func Embed(ctx context.Context, o Options, port int, token string) (*Embedded, e
 }
 
 func (e *Embedded) open(ctx context.Context, o Options, port int, token string) (err error) {
-	if e.Server, err = StartServer(ServerOptions{Dir: o.Data, Port: port, Token: token, Sync: o.Sync, Log: o.Log}); err != nil {
+	e.Server, err = StartServer(ServerOptions{Dir: o.Data, Port: port, Token: token, Sync: o.Sync, Log: o.Log})
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(e.Server.Writing, cancel)()
-	if e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token)); err != nil {
+	e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token))
+	if err != nil {
 		return err
 	}
-	if e.App, err = open(ctx, e.Conn, o, o.InMemory); err != nil {
+	e.App, err = open(ctx, e.Conn, o, o.InMemory)
+	if err != nil {
 		return err
 	}
 	// Nodes come first, or a gang could be told that the pool has none.

@@ -63,7 +63,8 @@ func (p *pipeline) dump() []byte {
 		config.FirstSeq, config.Metadata = stream.CachedInfo().State.LastSeq+1-uint64(len(lines)), nil
 		consumers := stream.ListConsumers(p.ctx())
 		for consumer := range consumers.Info() {
-			if consumer.Config.Metadata = nil; consumer.Config.Durable != "" {
+			consumer.Config.Metadata = nil
+			if consumer.Config.Durable != "" {
 				lines = append(lines, line{Consumer: &consumer.Config})
 			}
 		}

@@ -81,7 +81,8 @@ func makeScene(p *pipeline, capture func()) {
 	for i, name := range []string{"placed", "binding", "stopping"} {
 		id := p.submit(short(name, 1, 1, quick))
 		p.await(id, events.Queued)
-		if apply(id, start("sim", "b-1", 0)[:i+1]...); name == "stopping" {
+		apply(id, start("sim", "b-1", 0)[:i+1]...)
+		if name == "stopping" {
 			apply(id, gang.Cancel{})
 		}
 	}

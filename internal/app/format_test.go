@@ -157,7 +157,8 @@ func valuesAreWrittenAsRead(t *testing.T) {
 		}
 		require.NotEmpty(t, known, "%s has no type", m.Subject)
 		delete(unseen, known)
-		if bodies[m.Subject] = m.Data; storedTypes[known] == nil {
+		bodies[m.Subject] = m.Data
+		if storedTypes[known] == nil {
 			continue
 		}
 		body, err := json.RawMessage(m.Data), error(nil)

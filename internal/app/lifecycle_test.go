@@ -146,7 +146,8 @@ func TestADurableWatchResumes(t *testing.T) {
 	down := errors.New("the webhook is down")
 	for _, stopAt := range []string{"b", "c"} {
 		require.ErrorIs(t, p.client.Watch(p.ctx(), filter, func(e events.Event) error {
-			if seen = append(seen, e.Gang.Name); e.Gang.Name == stopAt {
+			seen = append(seen, e.Gang.Name)
+			if e.Gang.Name == stopAt {
 				return down
 			}
 			return nil

@@ -18,7 +18,8 @@ func (p *pipeline) names(request query.ListRequest) (names []string) {
 		for _, g := range page.Items {
 			names = append(names, g.Name)
 		}
-		if request.After = page.Next; page.Next == "" {
+		request.After = page.Next
+		if page.Next == "" {
 			require.Len(p, names, page.Total)
 			return names
 		}

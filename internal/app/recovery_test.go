@@ -130,7 +130,8 @@ func TestReplicasOfEverythingRunManyGangs(t *testing.T) {
 	replicas := []*app.App{p.serve(app.Services()...), p.serve(app.Services()...)}
 	var ids []string
 	for i := range 60 {
-		if ids = append(ids, p.submit(short(fmt.Sprint("g", i), 1+i%4, 2, quick))); i%25 == 24 {
+		ids = append(ids, p.submit(short(fmt.Sprint("g", i), 1+i%4, 2, quick)))
+		if i%25 == 24 {
 			replicas[i/25].Close()
 		}
 	}

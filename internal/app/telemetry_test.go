@@ -43,7 +43,8 @@ func TestATraceparentReachesTheEvents(t *testing.T) {
 			_, err := p.js.PublishMsg(p.ctx(), &nats.Msg{Subject: events.SubmitSubject("q"), Header: c.header, Data: []byte(c.body)})
 			require.NoError(t, err)
 			require.ErrorAs(t, p.client.Watch(p.ctx(), client.Filter{Replay: true}, func(e events.Event) error {
-				if assert.Equal(t, c.want, e.Traceparent, e.Kind); e.Kind == c.last {
+				assert.Equal(t, c.want, e.Traceparent, e.Kind)
+				if e.Kind == c.last {
 					return found{e}
 				}
 				return nil

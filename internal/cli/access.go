@@ -123,7 +123,8 @@ func hosts(servers string) (string, error) {
 	var list []string
 	previous := "@"
 	for server := range strings.SplitSeq(servers, ",") {
-		if server = strings.TrimSpace(server); server == "" {
+		server = strings.TrimSpace(server)
+		if server == "" {
 			continue
 		}
 		text, hasUser, hasScheme := server, strings.Contains(server, "@"), strings.Contains(server, "://")

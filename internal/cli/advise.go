@@ -91,7 +91,8 @@ func (p *printer) advice(report query.Advice, limit int) error {
 	var sizings []events.Sizing
 	counts := map[events.Finding]int{}
 	for _, item := range report.Items {
-		if counts[item.Finding]++; counts[item.Finding] <= limit {
+		counts[item.Finding]++
+		if counts[item.Finding] <= limit {
 			sizings = append(sizings, item)
 		}
 	}

@@ -133,7 +133,8 @@ func askAll[Request, Item any](
 	items := []Item{}
 	for after := ""; ; {
 		page, err := ask(ctx, c, q, c.queue, request(query.PageRequest{After: after}))
-		if items, after = append(items, page.Items...), page.Next; err != nil || after == "" {
+		items, after = append(items, page.Items...), page.Next
+		if err != nil || after == "" {
 			return items, err
 		}
 	}

@@ -117,7 +117,8 @@ func (c *cli) listLetters(_ context.Context, _ bus.Letters, all []bus.Letter) er
 // brief is the start of a text's first line.
 func brief(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
-	if line = fmt.Sprintf("%.100s", line); line != text {
+	line = fmt.Sprintf("%.100s", line)
+	if line != text {
 		line += "..."
 	}
 	return line
@@ -131,7 +132,8 @@ func (c *cli) showLetterCommand() *cobra.Command {
 		l := chosen[0]
 		var m bus.Message
 		if withBody {
-			if m, err = letters.Message(ctx, l); err != nil {
+			m, err = letters.Message(ctx, l)
+			if err != nil {
 				return fmt.Errorf("letter %d: %w", l.Number, err)
 			}
 		}
@@ -196,7 +198,8 @@ func (c *cli) settleLettersCommand(verb, done, short string, settle func(bus.Let
 			if errors.Is(err, bus.ErrNoConsumer) || errors.Is(err, context.DeadlineExceeded) {
 				code = exitUnreachable
 			}
-			if outcomes = append(outcomes, o); !c.json() {
+			outcomes = append(outcomes, o)
+			if !c.json() {
 				c.stdout.line("letter %d %s", l.Number, text)
 			}
 		}

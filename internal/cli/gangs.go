@@ -32,7 +32,8 @@ func (c *cli) listCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}, func(ctx context.Context, _ []string) error {
 		for _, state := range states {
-			if request.States = append(request.States, events.State(state)); !slices.Contains(events.States(), events.State(state)) {
+			request.States = append(request.States, events.State(state))
+			if !slices.Contains(events.States(), events.State(state)) {
 				return usage("there is no state %q; use %s", state, strings.Join(texts(events.States()), ", "))
 			}
 		}
@@ -100,7 +101,8 @@ func (c *cli) get(ctx context.Context, arg string) (g query.Gang, err error) {
 			continue
 		}
 		g, members = page, append(members, page.Members...)
-		if g.Members = members; !g.MoreMembers {
+		g.Members = members
+		if !g.MoreMembers {
 			return g, nil
 		}
 	}

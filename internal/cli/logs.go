@@ -52,7 +52,8 @@ Control characters are shown as escapes, unless --raw is set.`,
 		}
 		chosen := cmd.Flags().Changed("attempt")
 		if !chosen {
-			if t.Attempt = g.Attempt; g.State == events.StateQueued && g.Attempt > 1 {
+			t.Attempt = g.Attempt
+			if g.State == events.StateQueued && g.Attempt > 1 {
 				t.Attempt--
 			}
 		}

@@ -146,7 +146,8 @@ func (c *cli) serve(ctx context.Context, d daemon, names []string, flags serveFl
 	// A cluster of NATS servers takes connections well before it has leaders.
 	var services *app.App
 	for began, last := time.Now(), ""; ; time.Sleep(time.Second / 4) {
-		if services, err = c.start(ctx, options, names); err == nil {
+		services, err = c.start(ctx, options, names)
+		if err == nil {
 			break
 		} else if time.Since(began) >= flags.wait || ctx.Err() != nil {
 			return err
@@ -180,7 +181,8 @@ func (c *cli) start(ctx context.Context, options app.Options, names []string) (*
 	if err != nil {
 		return nil, err
 	}
-	if err = services.Start(ctx, names...); err != nil {
+	err = services.Start(ctx, names...)
+	if err != nil {
 		services.Close()
 	}
 	return services, err

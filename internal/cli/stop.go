@@ -35,7 +35,8 @@ func (c *cli) cancelCommand() *cobra.Command {
 func (c *cli) cancel(ctx context.Context, args []string, jobSet string, wait bool) (err error) {
 	var gangs []query.Gang
 	if jobSet != "" {
-		if gangs, err = c.list(ctx, query.ListRequest{JobSet: jobSet}); err != nil {
+		gangs, err = c.list(ctx, query.ListRequest{JobSet: jobSet})
+		if err != nil {
 			return err
 		} else if len(gangs) == 0 {
 			return fmt.Errorf("queue %s has no gang in the job set %q", c.queue, jobSet)

@@ -116,7 +116,8 @@ func (s tenants) watches() {
 	take := func(c *client.Client, f client.Filter, n int) (got []string) {
 		f.Queue = "ml"
 		if err := c.Watch(s.Context(), f, func(e events.Event) error {
-			if got = append(got, e.ID); len(got) == n {
+			got = append(got, e.ID)
+			if len(got) == n {
 				return enough
 			}
 			return nil

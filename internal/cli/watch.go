@@ -35,7 +35,8 @@ whatever the outcome. Otherwise it goes on until Ctrl-C.`,
 	completeWith(cmd, "kind", known...)
 	return c.clientCommand(cmd, func(ctx context.Context, args []string) error {
 		for _, kind := range kinds {
-			if filter.Kinds = append(filter.Kinds, events.Kind(kind)); !events.Kind(kind).Known() {
+			filter.Kinds = append(filter.Kinds, events.Kind(kind))
+			if !events.Kind(kind).Known() {
 				return usage("there is no kind %q; use %s", kind, strings.Join(texts(known), ", "))
 			}
 		}
@@ -47,7 +48,8 @@ whatever the outcome. Otherwise it goes on until Ctrl-C.`,
 }
 
 func (c *cli) watch(ctx context.Context, filter client.Filter, args []string) error {
-	switch filter.Queue = c.queue; {
+	filter.Queue = c.queue
+	switch {
 	case filter.Durable != "" && !events.ValidName(filter.Durable):
 		return usage("%q is not a valid name for a durable watch; %s", filter.Durable, events.NameRule)
 	case len(args) > 0 && filter.Durable != "":

@@ -91,7 +91,8 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 			continue
 		}
 		if templates[m.Role] == nil && !r.Adopted() {
-			if templates[m.Role], err = decodeTemplate(role.Template); err != nil {
+			templates[m.Role], err = decodeTemplate(role.Template)
+			if err != nil {
 				return nil, StartFailures{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
 			}
 		}
@@ -112,7 +113,8 @@ func decodeTemplate(encoded []byte) (template *model.Template, err error) {
 	if known, ok := decoded.Get(key); ok {
 		return known.(*model.Template), nil
 	}
-	if err = json.Unmarshal(encoded, &template); err == nil {
+	err = json.Unmarshal(encoded, &template)
+	if err == nil {
 		decoded.Add(key, template)
 	}
 	return template, err

@@ -69,7 +69,8 @@ func realHistory(t *testing.T, o load.Options, awaited []func(events.Event) bool
 	enough := make(chan struct{})
 	_, err = muster.Conn.Subscribe(events.Subject("", "", ""), func(msg *nats.Msg) {
 		if e, err := events.Decode(msg.Data); err == nil && len(awaited) > 0 {
-			if awaited = slices.DeleteFunc(awaited, func(is func(events.Event) bool) bool { return is(e) }); len(awaited) == 0 {
+			awaited = slices.DeleteFunc(awaited, func(is func(events.Event) bool) bool { return is(e) })
+			if len(awaited) == 0 {
 				close(enough)
 			}
 		}

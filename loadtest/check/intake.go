@@ -66,7 +66,8 @@ func checkVerdicts(w *world, f *Finding) {
 			}
 		}
 		if queue := first.Event.Verdict.Queue; !stored[seq] {
-			if uncertain[queue]--; uncertain[queue] < 0 {
+			uncertain[queue]--
+			if uncertain[queue] < 0 {
 				f.breach("", "submission %d has a verdict, but no publish to %s accounts for it", seq, queue)
 			}
 		}

@@ -48,7 +48,8 @@ func checkNode(f *Finding, node *history.Node, bookings []booking) {
 		var over string
 		var full bool
 		for name, amount := range b.needs {
-			if held[name] += b.sign * amount; held[name] > node.Capacity[name] {
+			held[name] += b.sign * amount
+			if held[name] > node.Capacity[name] {
 				over = max(over, name)
 			}
 			full = full || held[name] == node.Capacity[name]

@@ -70,7 +70,8 @@ func (in *Injector) inject(ctx context.Context, step Step, title string) error {
 		fault.Target, fault.Began = target, time.Now()
 		_, _ = fmt.Fprintf(in.Log, "%s %s: %s %s, for %.1fs\n", fault.Began.Format("15:04:05.000"), title, fault.Kind, target, step.Lasts.Seconds())
 	}})
-	if fault.Ended = time.Now(); !fault.Began.IsZero() {
+	fault.Ended = time.Now()
+	if !fault.Began.IsZero() {
 		in.mu.Lock()
 		in.Faults = append(in.Faults, fault)
 		in.mu.Unlock()

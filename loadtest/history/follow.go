@@ -51,7 +51,8 @@ func (f *follower) read(ctx context.Context) {
 		before := received
 		for msg := next(ctx, batch); msg != nil; msg = next(ctx, batch) {
 			meta, err := msg.Metadata()
-			if received++; err != nil || meta.Sequence.Consumer != received {
+			received++
+			if err != nil || meta.Sequence.Consumer != received {
 				return
 			}
 			if meta.Sequence.Stream > f.last.Load() { // a replica that lags may begin too early

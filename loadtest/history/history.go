@@ -129,7 +129,8 @@ func (g *Gang) Min() (n int) {
 // Role is that of a rank, or nil if there is no such rank.
 func (g *Gang) Role(rank int) *Role {
 	for i := 0; i < len(g.Roles) && rank >= 0; i++ {
-		if rank -= g.Roles[i].Count; rank < 0 {
+		rank -= g.Roles[i].Count
+		if rank < 0 {
 			return &g.Roles[i]
 		}
 	}

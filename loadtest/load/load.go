@@ -66,7 +66,8 @@ func (o *Options) complete() error {
 		return nil
 	}
 	var err error
-	if o.Ledger, err = filepath.Abs(o.Ledger); err != nil { // members start in another folder
+	o.Ledger, err = filepath.Abs(o.Ledger)
+	if err != nil { // members start in another folder
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(o.Ledger), 0o755); err != nil {
@@ -109,10 +110,12 @@ func Run(ctx context.Context, nc *nats.Conn, o Options) (*history.History, error
 	if o.Long > 0 {
 		r.lanes = lanesOf(mix, setup, o.Seed)
 	}
-	if r.js, err = jetstream.New(nc); err != nil {
+	r.js, err = jetstream.New(nc)
+	if err != nil {
 		return nil, err
 	}
-	if r.recorder, err = history.Record(ctx, r.js, setup, o.Ledger, r.tracker.see); err != nil {
+	r.recorder, err = history.Record(ctx, r.js, setup, o.Ledger, r.tracker.see)
+	if err != nil {
 		return nil, err
 	}
 

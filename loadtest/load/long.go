@@ -126,7 +126,8 @@ func (r *run) keepLong(ctx, submitting context.Context, l *lane, started func())
 			r.cancel(ctx, queue, id)
 		case d == byPreemption:
 			// A cancel would hide a preemption that was left half done.
-			if r.play(ctx, plan{files: []file{preemptor}}); !r.tracker.wasPreempted(id) {
+			r.play(ctx, plan{files: []file{preemptor}})
+			if !r.tracker.wasPreempted(id) {
 				r.cancel(ctx, queue, id)
 			}
 		}

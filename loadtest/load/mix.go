@@ -105,7 +105,8 @@ func poolsOf(setup history.Setup) (pools []*pool) {
 func (p *pool) part(n int64) history.Resources {
 	needs := history.Resources{}
 	for name, amount := range p.node {
-		if amount /= n; name != "cpu" {
+		amount /= n
+		if name != "cpu" {
 			amount -= amount % 1000
 		}
 		if amount > 0 && (name == "cpu" || name == "memory" || strings.Contains(name, "/")) {
@@ -207,7 +208,8 @@ func (m *mix) split(queue string, g *history.Gang) (p plan) {
 		count := 1 + m.IntN(min(g.Size()-first, g.Size()-1))
 		p.files, first = append(p.files, m.armada(queue, g, first, count)), first+count
 	}
-	if p.together = m.chance(50); m.chance(8) {
+	p.together = m.chance(50)
+	if m.chance(8) {
 		p.files, p.cancel = p.files[1:], !m.patient
 	}
 	return p

@@ -76,7 +76,8 @@ func Measure(h *history.History) Report {
 			}
 		case e.Gang != nil:
 			s, before := stageOf(e.Kind), reached[e.Subject]
-			if reached[e.Subject] = max(before, s); s <= before {
+			reached[e.Subject] = max(before, s)
+			if s <= before {
 				continue
 			}
 			if at, ok := sent[e.Gang.Name]; ok && stored.StoredAt.After(at) {

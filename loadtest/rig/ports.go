@@ -14,11 +14,13 @@ type ports []string
 
 func (taken *ports) next() (addr string, err error) {
 	for range 100 {
-		if addr = fmt.Sprintf("127.0.0.1:%d", 20_000+rand.IntN(10_000)); slices.Contains(*taken, addr) {
+		addr = fmt.Sprintf("127.0.0.1:%d", 20_000+rand.IntN(10_000))
+		if slices.Contains(*taken, addr) {
 			continue
 		}
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", addr); err == nil {
+		listener, err = net.Listen("tcp", addr)
+		if err == nil {
 			*taken = append(*taken, addr)
 			return addr, listener.Close()
 		}

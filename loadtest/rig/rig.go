@@ -87,7 +87,8 @@ func (r *Rig) start(ctx context.Context, o Options) (err error) {
 	if err := os.MkdirAll(r.path("logs"), 0o700); err != nil {
 		return err
 	}
-	if r.guard, err = StartGuard(r.path("members")); err != nil {
+	r.guard, err = StartGuard(r.path("members"))
+	if err != nil {
 		return err
 	}
 	servers, err := r.addServers()
@@ -172,7 +173,8 @@ func (r *Rig) close() {
 		nc.Close()
 	}
 	for _, p := range slices.Backward(r.Processes()) {
-		if p.Kill(); p.Proxy != nil {
+		p.Kill()
+		if p.Proxy != nil {
 			p.Proxy.close()
 		}
 	}

@@ -82,7 +82,8 @@ func (r *run) profile(ctx context.Context, p *pipeline) error {
 	if err != nil {
 		return err
 	}
-	if err = pprof.StartCPUProfile(file); err == nil {
+	err = pprof.StartCPUProfile(file)
+	if err == nil {
 		_, err = p.flatOut(ctx, r.Gangs, p.ends)
 		pprof.StopCPUProfile()
 	}

@@ -55,7 +55,8 @@ func (r *run) onMuster(ctx context.Context, serve host, nodes int, measure func(
 			text = fmt.Appendf(text, "\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
 		}
 		p := &pipeline{submission: submission(gangSize, "0s"), ends: events.Subject("", "", events.Succeeded), timed: events.Subject("", "", events.Bound), number: numberOf}
-		if p.js, err = s.jetStream(); err != nil {
+		p.js, err = s.jetStream()
+		if err != nil {
 			return err
 		}
 		stop, err := serve(ctx, s, p, append(text, "]}}]"...))
@@ -112,10 +113,12 @@ func (r *run) apart(ctx context.Context, s *servers, p *pipeline, configuration 
 		_ = cmd.Wait() // the guard has killed it
 	}
 	var process procfs.Proc
-	if err = cmd.Start(); err == nil {
+	err = cmd.Start()
+	if err == nil {
 		process, err = procfs.NewProc(cmd.Process.Pid)
 	}
-	if p.apart = &process; err == nil {
+	p.apart = &process
+	if err == nil {
 		err = rig.Await(ctx, "the services to start", p.ask)
 	}
 	if err != nil {

@@ -120,7 +120,8 @@ func (f Failover) kill(ctx context.Context, r *rig.Rig, i int) (t takeover, _ er
 	defer owner.Unlock()
 	if err := rig.Await(ctx, "the owner to count the whole line", func(ctx context.Context) error {
 		metrics, err := owner.Metrics(ctx)
-		if t.Waiting = int(metrics.Where("state", "queued").Sum("muster_queue_gangs")); err == nil && t.Waiting < f.Waiting {
+		t.Waiting = int(metrics.Where("state", "queued").Sum("muster_queue_gangs"))
+		if err == nil && t.Waiting < f.Waiting {
 			err = fmt.Errorf("it counts %d", t.Waiting)
 		}
 		return err
@@ -164,7 +165,8 @@ func awaitPlaced(ctx context.Context, r *rig.Rig, queue, prefix string, cause fu
 	defer func() { _ = placed.Unsubscribe() }() // fails only if the connection is closed
 	for err = cause(ctx); err == nil; {
 		var msg *nats.Msg
-		if msg, err = placed.NextMsgWithContext(ctx); err == nil {
+		msg, err = placed.NextMsgWithContext(ctx)
+		if err == nil {
 			if e, err := events.Decode(msg.Data); err != nil || strings.HasPrefix(e.Gang.Name, prefix) {
 				return e.Subject, err
 			}

@@ -64,7 +64,8 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 			Seed: f.Seed, Rate: f.Rate, Outstanding: f.Outstanding, Long: long, Stop: healed, Ledger: r.Ledger(), Progress: progress,
 		})
 		giveUp(errors.New("the load stopped before the faults were over"))
-		if <-healed; h == nil {
+		<-healed
+		if h == nil {
 			return loaded
 		}
 		h.Faults, h.Losses = injector.Faults, injector.Losses
@@ -72,7 +73,8 @@ func (f Faults) Run(ctx context.Context, o rig.Options, progress io.Writer) (fou
 		for _, fault := range h.Faults {
 			outcome.ByKind[fault.Kind]++
 		}
-		if outcome.Audit, err = audit(ctx, r, o.Dir, h); err == nil {
+		outcome.Audit, err = audit(ctx, r, o.Dir, h)
+		if err == nil {
 			found = outcome
 		}
 		return cmp.Or(loaded, injected, err)

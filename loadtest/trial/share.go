@@ -91,7 +91,8 @@ func (s Share) measure(ctx context.Context, o rig.Options, replicas int, progres
 		if err != nil {
 			return err
 		}
-		if u.Audit, err = audit(ctx, r, o.Dir, h); err != nil {
+		u.Audit, err = audit(ctx, r, o.Dir, h)
+		if err != nil {
 			return err
 		}
 		perGang := func(service string) float64 {

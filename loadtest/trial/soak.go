@@ -72,7 +72,8 @@ func (s Soak) Run(ctx context.Context, o rig.Options, progress io.Writer) (found
 		if err := cmp.Or(err, sampler.Wait()); err != nil {
 			return err
 		}
-		if outcome.Audit, err = audit(ctx, r, o.Dir, h); err == nil {
+		outcome.Audit, err = audit(ctx, r, o.Dir, h)
+		if err == nil {
 			found = outcome
 		}
 		return err
@@ -130,7 +131,8 @@ func (s Soak) sample(ctx context.Context, r *rig.Rig) (points []point, _ error) 
 		if keys["KV_"+controlBucket] == 0 { // it has the leases, at least
 			return cmp.Or(streams.Err(), errors.New(controlBucket+" is missing or empty"))
 		}
-		if waiting, timers, err = r.Work(ctx); err != nil {
+		waiting, timers, err = r.Work(ctx)
+		if err != nil {
 			return err
 		}
 		live, err = r.LiveKeys(ctx, "gang.>")
@@ -153,7 +155,8 @@ func (o *soakOutcome) add(at time.Duration, points []point) {
 			o.Series = append(o.Series, &series{Name: p.name})
 		}
 		s := o.Series[i]
-		if s.Values = append(s.Values, p.value); len(s.Values) == samples {
+		s.Values = append(s.Values, p.value)
+		if len(s.Values) == samples {
 			s.Early, s.Last = median(s.Values[window:2*window]), median(s.Values[samples-window:])
 			if p.slack != shownOnly {
 				s.Limit = new(s.Early*(1+flatGrowth) + p.slack)

@@ -63,7 +63,8 @@ func (a *advisor) report(ctx context.Context, queue string, request query.Adviso
 	if a.readings != nil {
 		waiting, cancel := context.WithTimeout(ctx, prometheusPatience)
 		defer cancel()
-		if m, err = a.readings.get(waiting, window); err != nil {
+		m, err = a.readings.get(waiting, window)
+		if err != nil {
 			return query.Advice{}, err
 		}
 	}

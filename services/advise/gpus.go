@@ -61,7 +61,8 @@ func (s survey) idleGPUs(ctx context.Context) (idle []events.IdleGPU, unheard ma
 	var quiet []string
 	for _, sample := range now {
 		uuid := label(sample.Metric, "UUID")
-		if delete(unheard, uuid); sample.Value < busy {
+		delete(unheard, uuid)
+		if sample.Value < busy {
 			quiet = append(quiet, uuid)
 		}
 	}

@@ -67,7 +67,8 @@ func (s *site) told() (all []events.Event) {
 		msg, err := stream.GetMsg(s.Context(), seq+1)
 		require.NoError(s, err)
 		e, err := events.Decode(msg.Data)
-		if require.NoError(s, err); e.Advice != nil {
+		require.NoError(s, err)
+		if e.Advice != nil {
 			require.NoError(s, schema.Check(msg.Data))
 			require.Equal(s, events.Subject(e.Advice.Queue, e.Subject, e.Kind), msg.Subject)
 			all = append(all, e)

@@ -36,7 +36,8 @@ func (a *advisor) withLocal(ctx context.Context, r advice.Reading, window time.D
 		}
 		first := now
 		for _, u := range usage {
-			if u.Cluster = cluster.Name; u.First.Before(first) {
+			u.Cluster = cluster.Name
+			if u.First.Before(first) {
 				first = u.First
 			}
 			r.At, r.Usage = now, append(r.Usage, u)
@@ -50,7 +51,8 @@ func (a *advisor) withLocal(ctx context.Context, r advice.Reading, window time.D
 func (a *advisor) localUsage(ctx context.Context, cluster string, since time.Time) (usage []advice.Usage, _ error) {
 	for request := (query.UsageRequest{Since: since}); ; {
 		page, err := query.ClusterUsage.Ask(ctx, a.Bus.JetStream().Conn(), cluster, request, observerPatience)
-		if usage = append(usage, page.Items...); err != nil || page.Next == "" {
+		usage = append(usage, page.Items...)
+		if err != nil || page.Next == "" {
 			return usage, err
 		}
 		request.After = page.Next

@@ -102,7 +102,8 @@ func (n *namespace) usage() (usage []advice.Usage) {
 		for _, name := range names {
 			for shape, alike := range byShape(m.Kind, pods, name) {
 				u := n.merge(alike, name)
-				if u.Owner, u.Container = m.Owner, cmp.Or(m.role, name); m.role != "" && len(names) > 1 {
+				u.Owner, u.Container = m.Owner, cmp.Or(m.role, name)
+				if m.role != "" && len(names) > 1 {
 					u.Container += "/" + name
 				}
 				if shape != "" {

@@ -62,7 +62,8 @@ func (n *namespace) readPods(ctx context.Context, batch []string) error {
 	}
 	window := model.Duration(n.window)
 	request := func(c *container, s *model.Sample) {
-		if pods[label(s.Metric, "pod")].requests = true; label(s.Metric, "resource") == advice.CPU {
+		pods[label(s.Metric, "pod")].requests = true
+		if label(s.Metric, "resource") == advice.CPU {
 			c.cpuRequest = float64(s.Value)
 		} else {
 			c.memoryRequest = float64(s.Value)
@@ -159,7 +160,8 @@ func (n *namespace) presence(ctx context.Context, cpu, memory string) (pods map[
 	for _, s := range series {
 		p := &pod{name: label(s.Metric, "pod"), containers: map[string]*container{}}
 		for i, point := range s.Values {
-			if p.slots = append(p.slots, point.Timestamp.Time()); i > 0 && i < len(s.Values)-1 { // the others are partly before or after its life
+			p.slots = append(p.slots, point.Timestamp.Time())
+			if i > 0 && i < len(s.Values)-1 { // the others are partly before or after its life
 				counts = append(counts, point.Value)
 			}
 			pods[p.name] = p

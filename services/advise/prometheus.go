@@ -124,7 +124,8 @@ func within(step time.Duration) model.Duration { return model.Duration(step - ti
 func halving(batch []string, do func([]string) error) error {
 	err := do(batch)
 	if half := len(batch) / 2; half > 0 && errors.Is(err, errTooLarge) {
-		if err = halving(batch[:half], do); err == nil {
+		err = halving(batch[:half], do)
+		if err == nil {
 			err = halving(batch[half:], do)
 		}
 	}

@@ -98,7 +98,8 @@ func (s survey) read(ctx context.Context) (measured, error) {
 		return measured{}, err
 	}
 	var idle []events.IdleGPU
-	if idle, m.unheard, err = s.idleGPUs(ctx); err != nil {
+	idle, m.unheard, err = s.idleGPUs(ctx)
+	if err != nil {
 		return measured{}, err
 	}
 	holders := map[string][]events.IdleGPU{}

@@ -83,7 +83,8 @@ func (a assembler) refuse(ctx context.Context, news work.RosterNews, reason stri
 func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster gang.Roster) (err error) {
 	roster.ID, roster.Spec.Queue = adoption.Gang.ID, adoption.Gang.Queue
 	// Its place in line is behind every submission so far, and ahead of the next.
-	if roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions); err != nil {
+	roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions)
+	if err != nil {
 		return err
 	}
 	if err := a.Store.SettleName(ctx, adoption.Submission, gang.AddPiece{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {

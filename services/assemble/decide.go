@@ -159,7 +159,8 @@ func (d *draft) ticket(ctx context.Context, key store.TicketKey) (store.Ticket, 
 	}
 	other, known := d.others[ticket.Submission]
 	if !known {
-		if other, err = d.store.Decision(ctx, d.submission.Queue, ticket.Submission); errors.Is(err, store.ErrNotFound) {
+		other, err = d.store.Decision(ctx, d.submission.Queue, ticket.Submission)
+		if errors.Is(err, store.ErrNotFound) {
 			return ticket, nil, bus.ErrBusy
 		} else if err != nil {
 			return ticket, nil, err

@@ -64,7 +64,8 @@ func (b *binder) handle(ctx context.Context, m bus.Message) error {
 	if err != nil {
 		return err
 	}
-	if b.narrate(e.Workload, e.Ref); b.calledFor(e) {
+	b.narrate(e.Workload, e.Ref)
+	if b.calledFor(e) {
 		err = b.reconcile(ctx, e.Ref, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 			// Preparing can be undone, and recording it shows whether the record was still current.
 			if e.Kind == events.Placed && !m.Again {
@@ -118,7 +119,8 @@ func (b *binder) sweep() service.Loop {
 		return r.WasPlacedOn(b.name) || r.Adopted() && r.Workload.Cluster == b.name
 	}, func(_ context.Context, r *gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
-		if b.narrate(r.Workload, r.Ref()); r.WasPlacedOn(b.name) {
+		b.narrate(r.Workload, r.Ref())
+		if r.WasPlacedOn(b.name) {
 			b.swept.Add(r.Ref())
 		}
 		return nil

@@ -51,7 +51,8 @@ func (n *narrator) tell(ctx context.Context, s story) error {
 	if err == nil && s.gang.ID != "" && s.gang != adoption.Gang {
 		// Its successor must have the last word.
 		defer n.hints.Add(story{workload: s.workload})
-		if r, err = n.Store.Get(ctx, s.gang); errors.Is(err, store.ErrNotFound) {
+		r, err = n.Store.Get(ctx, s.gang)
+		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
 	}

@@ -54,7 +54,8 @@ func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
 			silent, connection = 0, reconnects
 			return nil
 		}
-		if silent += interval; silent <= timeout {
+		silent += interval
+		if silent <= timeout {
 			return nil
 		}
 		silent = 0

@@ -49,13 +49,15 @@ func (g gateway) events(ctx context.Context, queue string, request wire.Request)
 // a subject already read could be overtaken.
 func (g gateway) merge(ctx context.Context, request wire.Request) (p wire.Page, err error) {
 	last, err := g.Bus.LastSeq(ctx, events.Stream)
-	if p.Next = request.After; err != nil || last <= request.After {
+	p.Next = request.After
+	if err != nil || last <= request.After {
 		return p, err
 	}
 	heads := map[string]bus.Message{}
 	for unread, size := request.Subjects, 0; len(p.Items) < pageEvents; {
 		for _, subject := range unread {
-			if heads[subject], _, err = g.Bus.Next(ctx, events.Stream, subject, p.Next); err != nil {
+			heads[subject], _, err = g.Bus.Next(ctx, events.Stream, subject, p.Next)
+			if err != nil {
 				return p, err
 			} else if seq := heads[subject].Seq; seq == 0 || seq > last {
 				delete(heads, subject)
@@ -67,10 +69,12 @@ func (g gateway) merge(ctx context.Context, request wire.Request) (p wire.Page, 
 		}
 		first := slices.MinFunc(slices.Collect(maps.Keys(heads)), func(a, b string) int { return cmp.Compare(heads[a].Seq, heads[b].Seq) })
 		m := heads[first]
-		if size += len(m.Body); size > query.PageBytes && len(p.Items) > 0 {
+		size += len(m.Body)
+		if size > query.PageBytes && len(p.Items) > 0 {
 			break
 		}
-		if p.Next, unread = m.Seq, []string{first}; json.Valid(m.Body) {
+		p.Next, unread = m.Seq, []string{first}
+		if json.Valid(m.Body) {
 			p.Items = append(p.Items, wire.Item{Seq: m.Seq, Event: m.Body})
 		}
 	}
@@ -79,7 +83,8 @@ func (g gateway) merge(ctx context.Context, request wire.Request) (p wire.Page, 
 
 func (g gateway) position(ctx context.Context, queue string, request wire.PositionRequest) (start uint64, err error) {
 	if !request.Replay {
-		if start, err = g.Bus.LastSeq(ctx, events.Stream); err != nil {
+		start, err = g.Bus.LastSeq(ctx, events.Stream)
+		if err != nil {
 			return 0, passing(err)
 		}
 	}
@@ -94,7 +99,8 @@ func (g gateway) position(ctx context.Context, queue string, request wire.Positi
 	var refused error
 	watches, err := g.Store.UpdateWatches(ctx, queue, func(watches store.Watches) bool {
 		w, known := watches[request.Durable]
-		switch refused = nil; {
+		refused = nil
+		switch {
 		case known && w.Filter != request.Filter:
 			refused = fmt.Errorf("the durable watch %s has another filter; use that filter, or another name", request.Durable)
 		case !known && len(watches) >= maxWatches:

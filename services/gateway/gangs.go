@@ -24,7 +24,8 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 			return gang.Record{}, passing(err)
 		}
 		// A gang that was given no name is named after its id.
-		if asked, request.ID = queue+"/"+request.Name, ticket.Newest; ticket.Newest == "" {
+		asked, request.ID = queue+"/"+request.Name, ticket.Newest
+		if ticket.Newest == "" {
 			request.ID = request.Name
 		}
 	}

@@ -167,7 +167,8 @@ func (x *index) setGang(r gang.Record) {
 		return
 	}
 	for _, at := range g.sites {
-		if x.seats[at] = slices.DeleteFunc(x.seats[at], func(s seat) bool { return s.gang == g }); len(x.seats[at]) == 0 {
+		x.seats[at] = slices.DeleteFunc(x.seats[at], func(s seat) bool { return s.gang == g })
+		if len(x.seats[at]) == 0 {
 			delete(x.seats, at)
 		}
 	}
@@ -182,7 +183,8 @@ func (x *index) setGang(r gang.Record) {
 		words = append(words, key+"="+value)
 	}
 	g.text = strings.ToLower(strings.Join(words, " "))
-	if x.live[g] = true; r.State.Final() {
+	x.live[g] = true
+	if r.State.Final() {
 		delete(x.live, g)
 	} else if g.holdsRoom {
 		x.book(g, &r)

@@ -31,7 +31,8 @@ func Run(ctx context.Context, env *service.Env) {
 	for _, settings := range env.Config.Clusters {
 		loops = append(loops, env.OwnCluster(settings.Name, func(term context.Context) error {
 			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: reconcile.New[gang.Ref](term)}
-			if o.own(term); errors.Is(context.Cause(term), service.ErrUnreachable) {
+			o.own(term)
+			if errors.Is(context.Cause(term), service.ErrUnreachable) {
 				// Nothing could start there, and gangs may fit elsewhere.
 				return env.Store.CloseNodes(ctx, settings.Pool, settings.Name)
 			}
@@ -93,7 +94,8 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 	if e.Kind == events.Unschedulable {
 		return nil
 	}
-	if o.hintWorkload(e.Workload); slices.Contains(e.Clusters, o.settings.Name) {
+	o.hintWorkload(e.Workload)
+	if slices.Contains(e.Clusters, o.settings.Name) {
 		if e.Kind == events.Bound && !m.Again {
 			o.bound.Store(e.Ref, e.Sequence)
 		} else {
@@ -110,7 +112,8 @@ func (o *observer) sweep() service.Loop {
 		return slices.Contains(r.Clusters, name) || r.Adopted() && r.Workload.Cluster == name ||
 			o.shared != nil && r.Pool == o.settings.Pool && r.HasClaims()
 	}, func(_ context.Context, r *gang.Record) error {
-		if o.hintWorkload(r.Workload); r.HasClaims() {
+		o.hintWorkload(r.Workload)
+		if r.HasClaims() {
 			o.hintClaims(r.Ref(), r.Pool, r.Workload)
 		}
 		if slices.Contains(r.Clusters, name) {

@@ -24,7 +24,8 @@ func usagePages(c cluster.Cluster) func(context.Context, string, query.UsageRequ
 		if metered, ok := c.(cluster.Metered); ok && (usage == nil || r.After == "") {
 			usage, err = metered.Usage(ctx, since)
 		}
-		if page = query.PageOf(usage, r.PageRequest); page.Next == "" {
+		page = query.PageOf(usage, r.PageRequest)
+		if page.Next == "" {
 			readings.Remove(since)
 		} else {
 			readings.Add(since, usage)

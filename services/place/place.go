@@ -75,7 +75,8 @@ func own(ctx context.Context, env *service.Env, pool string, settings model.Pool
 // as free the room that the plan gives away.
 func (o *owner) load(ctx context.Context) (err error) {
 	var plan store.Plan
-	if o.fence, plan, err = o.Store.Fence(ctx, o.pool); err != nil {
+	o.fence, plan, err = o.Store.Fence(ctx, o.pool)
+	if err != nil {
 		return err
 	}
 	if err := o.apply(ctx, plan); err != nil {
@@ -110,11 +111,13 @@ func (o *owner) gangsChanged(ctx context.Context, messages []bus.Message) error 
 		if err != nil {
 			return err
 		}
-		if last[e.Ref.ID] = e; e.Pool == o.pool {
+		last[e.Ref.ID] = e
+		if e.Pool == o.pool {
 			changed = append(changed, e.Ref)
 		}
 	}
-	if slices.Reverse(changed); len(changed) == 0 {
+	slices.Reverse(changed)
+	if len(changed) == 0 {
 		return nil
 	}
 	return o.round(ctx, func(ctx context.Context) error {

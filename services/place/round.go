@@ -33,7 +33,8 @@ func (o *owner) round(ctx context.Context, change func(context.Context) error) e
 			break
 		}
 		plan := o.plan(decisions, now)
-		if err = o.fence.Commit(ctx, plan); err == nil {
+		err = o.fence.Commit(ctx, plan)
+		if err == nil {
 			err = o.apply(ctx, plan) // a refusal frees room, so decide again
 		}
 		if err == nil {
@@ -111,7 +112,8 @@ func (o *owner) refresh(ctx context.Context, refs []gang.Ref, fetch func(context
 
 // take is given the zero record for a gang that is no longer live.
 func (o *owner) take(id string, r *gang.Record) {
-	if o.census.Set(id, r); r.State == "" {
+	o.census.Set(id, r)
+	if r.State == "" {
 		o.engine.RemoveGang(id)
 	} else {
 		o.engine.SetGang(r)

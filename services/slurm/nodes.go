@@ -44,7 +44,8 @@ func summarise(occupants store.Occupants) map[string]others {
 	for node, list := range occupants {
 		sum := others{Requests: model.Resources{}}
 		for _, o := range list {
-			if sum.Requests.Add(o.Requests, 1); o.Pinning != "" {
+			sum.Requests.Add(o.Requests, 1)
+			if o.Pinning != "" {
 				sum.Pinning = append(sum.Pinning, o.Namespace+"/"+o.Pinning)
 			}
 		}
@@ -177,7 +178,8 @@ func (o *owner) loadNodes(ctx context.Context) (err error) {
 		label: o.settings.NodeLabel, clusters: o.Config.ClustersIn(o.pool), usable: map[string]*usable{},
 		inventory: map[string][]model.Node{}, others: map[string]*[store.Shards]map[string]others{},
 	}
-	if o.nodes.notes, err = o.Store.NodeNotes(ctx, o.pool); err != nil {
+	o.nodes.notes, err = o.Store.NodeNotes(ctx, o.pool)
+	if err != nil {
 		return err
 	}
 	var everything []work.NodeChange

@@ -40,7 +40,8 @@ func (o *owner) noteNodes(ctx context.Context) error {
 			key := store.NoteKey(cluster, name)
 			was := o.nodes.notes[key]
 			note, kind := noteOn(node, o.nodes.othersOn(cluster, name).Pinning, was.Suspects)
-			if notes[key] = note; kind != "" && note.Message != was.Message {
+			notes[key] = note
+			if kind != "" && note.Message != was.Message {
 				if err := o.announce(ctx, kind, events.Node{Name: name, Cluster: cluster, Pool: o.pool, Pods: note.Suspects, Message: note.Message}); err != nil {
 					return err
 				}
@@ -57,7 +58,8 @@ func (o *owner) noteNodes(ctx context.Context) error {
 // noteOn keeps the last Pods that pinned CPUs as suspects, since they may be gone by
 // the time that Slurm drains the node.
 func noteOn(node rest.Node, pinned, suspects []string) (note store.NodeNote, kind events.Kind) {
-	if note = (store.NodeNote{SlurmState: node.State.String(), Suspects: suspects}); len(pinned) > 0 {
+	note = (store.NodeNote{SlurmState: node.State.String(), Suspects: suspects})
+	if len(pinned) > 0 {
 		note.Suspects = pinned
 	}
 	pods, resume := strings.Join(note.Suspects, ", "), fmt.Sprintf("scontrol update NodeName=%s State=RESUME", node.Name)

@@ -61,7 +61,8 @@ func (j *job) over() bool {
 // Slurm did not answer, and otherwise any error that was its answer.
 func (o *owner) ask(call func() error) (answered bool, refusal error) {
 	if o.trouble == nil {
-		if refusal = call(); !rest.Answered(refusal) {
+		refusal = call()
+		if !rest.Answered(refusal) {
 			o.trouble, refusal = refusal, nil
 		}
 	}
@@ -130,12 +131,14 @@ func (o *owner) browse(ctx context.Context) error {
 	// The two sorts take turns apart, so that a long queue does not hide a preemption.
 	turns := map[bool]int{}
 	for _, j := range jobs {
-		if turns[j.pending()]++; turns[j.pending()] <= browsed {
+		turns[j.pending()]++
+		if turns[j.pending()] <= browsed {
 			o.readJob(ctx, j)
 		}
 	}
 	o.inbox.nudge()
-	if o.polls++; o.polls%nodesEvery != 1 {
+	o.polls++
+	if o.polls%nodesEvery != 1 {
 		return nil
 	}
 	o.readSlurmNodes(ctx)

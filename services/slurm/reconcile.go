@@ -64,7 +64,8 @@ func (p *pass) write(ctx context.Context, call func() error) (answered bool, ref
 		p.inbox.nudge()
 		return false, nil, nil
 	}
-	if err = p.fence.Check(ctx); err == nil {
+	err = p.fence.Check(ctx)
+	if err == nil {
 		answered, refusal = p.ask(call)
 	}
 	return answered, refusal, err

@@ -77,7 +77,8 @@ func (p *pass) inherit(g *entry) *job {
 	}
 	for _, j := range p.jobs {
 		if kept := j.kept; kept.name == lineage(&g.Record) {
-			if j.kept = (keep{}); kept.request == request(&g.Record) && j.running() && j.released.IsZero() {
+			j.kept = (keep{})
+			if kept.request == request(&g.Record) && j.running() && j.released.IsZero() {
 				return j
 			}
 		}
@@ -161,7 +162,8 @@ func (p *pass) release(ctx context.Context, j *job) error {
 		return p.slurm.Signal(ctx, j.ID, releaseSignal)
 	})
 	if answered {
-		if j.reminded = time.Now(); j.released.IsZero() {
+		j.reminded = time.Now()
+		if j.released.IsZero() {
 			j.released = j.reminded
 		}
 	}
@@ -186,7 +188,8 @@ func (o *owner) leave(ctx context.Context) {
 		j.kept = keep{}
 	}
 	p := o.newPass()
-	if p.writes = len(o.jobs); p.releaseUnneeded(ctx) != nil {
+	p.writes = len(o.jobs)
+	if p.releaseUnneeded(ctx) != nil {
 		return
 	}
 	needed := p.needed()

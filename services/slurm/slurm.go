@@ -158,7 +158,8 @@ func (o *owner) run(ctx context.Context) error {
 		if due {
 			o.poll(ctx)
 		}
-		if err = errors.Join(o.catchUp(ctx), ctx.Err()); err == nil {
+		err = errors.Join(o.catchUp(ctx), ctx.Err())
+		if err == nil {
 			err = o.reconcile(ctx)
 		}
 		// What can wait comes after the grants.
@@ -189,7 +190,8 @@ func (o *owner) load(ctx context.Context) error {
 		return err
 	}
 	o.prefix = namePrefix(installation, o.pool)
-	if o.fence, _, err = o.Store.Fence(ctx, o.pool); err != nil {
+	o.fence, _, err = o.Store.Fence(ctx, o.pool)
+	if err != nil {
 		return err
 	}
 	if err := o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
@@ -217,7 +219,8 @@ func (o *owner) catchUp(ctx context.Context) error {
 func (o *owner) apply(ctx context.Context, ref gang.Ref, in gang.Input) error {
 	r, err := o.Store.Apply(ctx, ref, in)
 	if err == nil && r.State == "" && o.gangs[ref.ID] != nil {
-		if r, err = o.Store.Get(ctx, ref); errors.Is(err, store.ErrNotFound) {
+		r, err = o.Store.Get(ctx, ref)
+		if errors.Is(err, store.ErrNotFound) {
 			err = nil
 		}
 	}
@@ -235,7 +238,8 @@ func (o *owner) apply(ctx context.Context, ref gang.Ref, in gang.Input) error {
 		o.keepForNextPods(&g.Record, &r)
 		g.Record = r
 	}
-	if o.census.Set(ref.ID, &r); !r.InLine() && len(r.Joiners()) == 0 {
+	o.census.Set(ref.ID, &r)
+	if !r.InLine() && len(r.Joiners()) == 0 {
 		o.waits.Delete(ref.ID)
 	}
 	return nil

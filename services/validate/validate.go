@@ -45,7 +45,8 @@ func identify(m bus.Message) work.Submission {
 func (v validator) handle(ctx context.Context, m bus.Message) error {
 	checked := identify(m)
 	submission, err := v.open(ctx, m, checked.Queue)
-	if checked.Traceparent = submission.Traceparent; errors.As(err, new(invalid)) {
+	checked.Traceparent = submission.Traceparent
+	if errors.As(err, new(invalid)) {
 		return v.reject(ctx, checked, events.Verdict{Errors: []events.Fault{{Message: fmt.Sprintf("%.500s", err)}}})
 	} else if err != nil {
 		return err
@@ -56,7 +57,8 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	if len(file.Errors) > 0 {
 		return v.reject(ctx, checked, events.Verdict{Errors: file.Errors})
 	}
-	if err = v.pass(ctx, checked); !errors.Is(err, nats.ErrMaxPayload) {
+	err = v.pass(ctx, checked)
+	if !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
 	// A queue parks one file at a time, so that its large ones cannot fill the bucket.

@@ -59,7 +59,8 @@ func (s *Stream) download(ctx context.Context, js jetstream.JetStream, dir strin
 	}
 	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
 	sum := sha256.New()
-	if s.description, err = snapshot(ctx, js, s.Name, io.MultiWriter(file, sum)); err == nil {
+	s.description, err = snapshot(ctx, js, s.Name, io.MultiWriter(file, sum))
+	if err == nil {
 		err = json.Unmarshal(s.State, &state)
 	}
 	s.Messages, s.Bytes, s.SHA256 = state.Msgs, state.Bytes, hex.EncodeToString(sum.Sum(nil))
@@ -86,7 +87,8 @@ func snapshot(ctx context.Context, js jetstream.JetStream, stream string, w io.W
 		case nc.Stats().Reconnects != reconnects: // chunks are not sent again
 			err = errors.New("the connection to NATS broke; try again")
 		case len(chunk.Data) > 0:
-			if _, err = w.Write(chunk.Data); err == nil && chunk.Reply != "" {
+			_, err = w.Write(chunk.Data)
+			if err == nil && chunk.Reply != "" {
 				err = chunk.Respond(nil)
 			}
 		case chunk.Header.Get("Status") == "" || chunk.Header.Get("Status") == "204":

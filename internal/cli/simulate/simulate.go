@@ -99,7 +99,8 @@ func replay(runs []Run, pool Pool, progress func(started, of int)) error {
 		}
 		for _, p := range engine.Decide(time.Unix(0, int64(now))).Placed {
 			i, _ := strconv.Atoi(p.Gang.ID) // it is one of ours
-			if runs[i].Start, runs[i].End, runs[i].Slots = now, now+runs[i].Run, p.Slots; runs[i].End > 2*maxTime {
+			runs[i].Start, runs[i].End, runs[i].Slots = now, now+runs[i].Run, p.Slots
+			if runs[i].End > 2*maxTime {
 				return errors.New("the schedule runs for more than 200 years; check the unit of the times, or add nodes")
 			}
 			at, _ := slices.BinarySearchFunc(running, i, func(a, b int) int { return cmp.Compare(runs[a].End, runs[b].End) })

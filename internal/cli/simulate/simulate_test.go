@@ -37,7 +37,8 @@ func replay(t *testing.T, jobs []simulate.Job, pool simulate.Pool) simulate.Resu
 	used := map[string]int{}
 	for _, c := range changes {
 		for rank, slot := range c.run.Slots {
-			if used[slot.Node] += c.sign * min(pool.PerNode, c.run.Size-rank*pool.PerNode); used[slot.Node] > pool.PerNode {
+			used[slot.Node] += c.sign * min(pool.PerNode, c.run.Size-rank*pool.PerNode)
+			if used[slot.Node] > pool.PerNode {
 				t.Fatalf("node %s is double booked at %s", slot.Node, c.at)
 			}
 		}

@@ -61,7 +61,8 @@ func newInformer[T object](resource string, source cache.ListerWatcher, example 
 	// These fail only once an informer has started.
 	_ = i.SetTransform(func(o any) (any, error) {
 		if typed, ok := o.(T); ok {
-			if typed.SetManagedFields(nil); trim != nil {
+			typed.SetManagedFields(nil)
+			if trim != nil {
 				trim(typed)
 			}
 		}
@@ -102,7 +103,8 @@ func (c *client) custom(kind workload.Kind) *informer[*unstructured.Unstructured
 		defer cancel()
 		for _, version := range kind.Resources {
 			api = c.dynamic.Resource(version)
-			if _, err = api.List(ctx, metav1.ListOptions{Limit: 1}); !apierrors.IsNotFound(err) {
+			_, err = api.List(ctx, metav1.ListOptions{Limit: 1})
+			if !apierrors.IsNotFound(err) {
 				break
 			}
 		}
@@ -119,7 +121,8 @@ func (i *informer[T]) run(ctx context.Context) {
 		if err == nil {
 			break
 		}
-		if i.failure.Store(&err); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		i.failure.Store(&err)
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			if !i.absent.Swap(true) && apierrors.IsForbidden(err) {
 				klog.FromContext(ctx).Error(err, "going on without a resource", "resource", i.resource)
 			}

@@ -77,7 +77,8 @@ func (c *Cluster) ReadClaims(r *gang.Record) (roles []model.Role, err error) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: r.Name, Labels: template.Labels}, Spec: template.Spec}
 		unsupported := role.Needs.Unsupported
 		role.Needs, role.Groups, role.Labels = model.NeedsOf(pod), nil, template.Labels
-		if role.Needs.Unsupported = unsupported; role.Needs.Claims {
+		role.Needs.Unsupported = unsupported
+		if role.Needs.Claims {
 			role.Needs.Cluster = c.name
 		}
 		shares := slices.ContainsFunc(pod.Spec.ResourceClaims, func(claim corev1.PodResourceClaim) bool { return claim.ResourceClaimName != nil })

@@ -162,7 +162,8 @@ func (c *client) insist(ctx context.Context, call func() error) error {
 	if err := c.ready(ctx); err != nil {
 		return err
 	}
-	if err = call(); final(err) {
+	err = call()
+	if final(err) {
 		return refusal{error: err}
 	}
 	return err

@@ -30,7 +30,8 @@ type reservation struct {
 // reserveDevices finds devices for every claim before it writes any, so a gang that
 // cannot have them all holds none.
 func (c *Cluster) reserveDevices(ctx context.Context, a cluster.Attempt, claimants []claimant) error {
-	if claimants = slices.DeleteFunc(claimants, func(m claimant) bool { return len(m.pod.Spec.ResourceClaims) == 0 }); len(claimants) == 0 {
+	claimants = slices.DeleteFunc(claimants, func(m claimant) bool { return len(m.pod.Spec.ResourceClaims) == 0 })
+	if len(claimants) == 0 {
 		return nil
 	}
 	// Claims may still be coming from their templates, and the list below is costly.
@@ -86,7 +87,8 @@ func (c *Cluster) reservations(claimants []claimant, find func(namespace, name s
 				r = &reservation{ResourceClaim: claim, consumers: slices.Clone(claim.Status.ReservedFor)}
 				byClaim[claim], list = r, append(list, r)
 			}
-			if r.users = append(r.users, m); !slices.Contains(r.consumers, use.Consumer) {
+			r.users = append(r.users, m)
+			if !slices.Contains(r.consumers, use.Consumer) {
 				r.consumers = append(r.consumers, use.Consumer)
 			}
 			if len(r.consumers) > resourcev1.ResourceClaimReservedForMaxSize {

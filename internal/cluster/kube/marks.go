@@ -63,7 +63,8 @@ func (c *Cluster) marks(a cluster.Attempt, m cluster.Member) map[string]string {
 }
 
 func marked(pod *corev1.Pod) (a cluster.Attempt, rank int, ok bool) {
-	if a, ok = cluster.ParseAttempt(pod.Annotations[annotationAttempt]); !ok {
+	a, ok = cluster.ParseAttempt(pod.Annotations[annotationAttempt])
+	if !ok {
 		return a, 0, false
 	}
 	rank, err := strconv.Atoi(pod.Annotations[annotationRank])
@@ -82,7 +83,8 @@ func (c *Cluster) member(pod *corev1.Pod) (a cluster.Attempt, h cluster.Handle, 
 		return a, h, false
 	}
 	h = cluster.Handle{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Prepared: true}
-	if a, h.Rank, ok = marked(pod); !ok || created(pod) {
+	a, h.Rank, ok = marked(pod)
+	if !ok || created(pod) {
 		return a, h, ok
 	}
 	h.Pod.Name, h.Pod.UID = pod.Name, string(pod.UID)

@@ -69,7 +69,8 @@ func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, members []clus
 		pod, last := c.cached(a, h), c.remembered(a, h)
 		if pod == nil && last == nil {
 			var err error
-			if pod, err = c.read(ctx, a, h); err != nil {
+			pod, err = c.read(ctx, a, h)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -118,7 +118,8 @@ func (c *Cluster) occupant(pod *corev1.Pod) *model.Occupant {
 		return new(c.whole(pod, requests))
 	}
 	requests.Add(booked(pod), -1)
-	if maps.DeleteFunc(requests, func(_ string, excess int64) bool { return excess <= 0 }); len(requests) == 0 {
+	maps.DeleteFunc(requests, func(_ string, excess int64) bool { return excess <= 0 })
+	if len(requests) == 0 {
 		return nil
 	}
 	return &model.Occupant{Requests: requests}
@@ -163,7 +164,8 @@ func (c *Cluster) WatchRoom(ctx context.Context, inventory func(), occupants fun
 	return follow(ctx,
 		inNamespace(c.deviceClasses, devices), inNamespace(c.templates, devices),
 		c.slices.onEach(func(slice *resourcev1.ResourceSlice) {
-			if inventory(); slice.Spec.NodeName != nil {
+			inventory()
+			if slice.Spec.NodeName != nil {
 				occupants(*slice.Spec.NodeName)
 			} else {
 				everyNode()

@@ -64,10 +64,12 @@ func (c *Cluster) create(ctx context.Context, a cluster.Attempt, m cluster.Membe
 	pod := c.pods.Get(wanted.Namespace, wanted.Name)
 	if pod == nil {
 		pod = new(corev1.Pod)
-		if err = c.insist(ctx, func() error {
+		err = c.insist(ctx, func() error {
 			return do(ctx, c.core.Post().Namespace(wanted.Namespace).Resource("pods").Body(wanted)).Into(pod)
-		}); err != nil {
-			if pod, _ = c.getPod(ctx, wanted.Namespace, wanted.Name); pod == nil { // the first error is the one to tell
+		})
+		if err != nil {
+			pod, _ = c.getPod(ctx, wanted.Namespace, wanted.Name)
+			if pod == nil { // the first error is the one to tell
 				return err
 			}
 		}
@@ -107,7 +109,8 @@ func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluste
 
 func (c *Cluster) bind(ctx context.Context, a cluster.Attempt, m cluster.Member) error {
 	pod, err := c.find(ctx, a, m.Handle)
-	if err = cmp.Or(err, c.bindable(a, m, pod)); err != nil || pod.Spec.NodeName != "" {
+	err = cmp.Or(err, c.bindable(a, m, pod))
+	if err != nil || pod.Spec.NodeName != "" {
 		return err
 	}
 	binding := &corev1.Binding{
@@ -125,7 +128,8 @@ func (c *Cluster) bind(ctx context.Context, a cluster.Attempt, m cluster.Member)
 	}
 	// A conflict may mean anything, even that an earlier call succeeded.
 	pod, readErr := c.read(ctx, a, m.Handle)
-	if readErr = cmp.Or(readErr, c.bindable(a, m, pod)); readErr != nil || pod.Spec.NodeName != "" {
+	readErr = cmp.Or(readErr, c.bindable(a, m, pod))
+	if readErr != nil || pod.Spec.NodeName != "" {
 		return readErr
 	}
 	return err

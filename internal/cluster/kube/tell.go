@@ -125,7 +125,8 @@ func (t *turn) tellWaiting(ctx context.Context, reading *workload.Reading, r *ga
 // call counts a call, and makes it if the turn is not over. What is gone, or in a
 // namespace that is going, need not be told.
 func (t *turn) call(ctx context.Context, call func() error) bool {
-	if t.calls++; t.calls > perTurn {
+	t.calls++
+	if t.calls > perTurn {
 		return false
 	}
 	err := t.teller.pace.Wait(ctx)

@@ -62,7 +62,8 @@ func (c *Cluster) CleanUp(ctx context.Context, live cluster.Live) error {
 func (c *Cluster) tidy(ctx context.Context, name cache.ObjectName, live cluster.Live) (again time.Duration, err error) {
 	pod, services := c.pods.Get(name.Namespace, name.Name), c.services.by(byPod, name.String())
 	if pod == nil && len(services) > 0 {
-		if pod, err = c.getPod(ctx, name.Namespace, name.Name); err != nil {
+		pod, err = c.getPod(ctx, name.Namespace, name.Name)
+		if err != nil {
 			return 0, err
 		}
 	}

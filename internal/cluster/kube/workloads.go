@@ -101,7 +101,8 @@ func (c *Cluster) WatchWorkloads(ctx context.Context, changed func(events.Worklo
 		if before, ok := last[key]; ok && before != now {
 			changed(before)
 		}
-		if last[key] = now; now.UID == "" {
+		last[key] = now
+		if now.UID == "" {
 			delete(last, key)
 		}
 		changed(now)

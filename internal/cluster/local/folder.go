@@ -129,7 +129,8 @@ func (f folder) observe() (s status, err error) {
 	// The shim writes its last status before it lets go, so look in that order.
 	lock := flock.New(f.path("lock"))
 	free, err := lock.TryRLock()
-	if err = errors.Join(err, lock.Close()); err != nil {
+	err = errors.Join(err, lock.Close())
+	if err != nil {
 		return s, err
 	}
 	s.State = events.MemberPending

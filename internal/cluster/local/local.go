@@ -169,7 +169,8 @@ func freePort() (int, error) {
 	for range 100 {
 		port := firstPort + int((portOffset+portsTried.Add(1))%ports)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port))); err == nil {
+		listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
+		if err == nil {
 			return port, listener.Close()
 		}
 	}

@@ -70,7 +70,8 @@ func (m *meter) take(now time.Time, r reading) bool {
 	// A child that is reaped during a reading is missed by it, and is in its
 	// parent's time by the next. One that nobody waits for is gone for good.
 	to := mark{now, m.reaped + r.cpu}
-	if m.fell = to.cpu < m.last.cpu && !m.fell; m.fell {
+	m.fell = to.cpu < m.last.cpu && !m.fell
+	if m.fell {
 		return false
 	}
 	m.sample(m.last, to)

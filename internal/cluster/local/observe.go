@@ -37,7 +37,8 @@ func (c *Cluster) members(a cluster.Attempt) (map[int]status, error) {
 	ranks, err := c.home.ranks(a)
 	members := make(map[int]status, len(ranks))
 	for _, rank := range ranks {
-		if members[rank], err = c.home.member(a, rank).observe(); err != nil {
+		members[rank], err = c.home.member(a, rank).observe()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +100,8 @@ func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) erro
 			return err
 		}
 		before, probe := rung, time.Since(probed) >= probeEvery
-		if rung = map[cluster.Attempt]int64{}; probe {
+		rung = map[cluster.Attempt]int64{}
+		if probe {
 			probed = time.Now()
 		}
 		for _, a := range active {

@@ -63,7 +63,8 @@ func processOf(m cluster.Member) (process, error) {
 		value := vars.expand(v.Value)
 		if v.ValueFrom != nil {
 			var ok bool
-			if value, ok = field(m, v.ValueFrom.FieldRef); !ok {
+			value, ok = field(m, v.ValueFrom.FieldRef)
+			if !ok {
 				return p, fmt.Errorf("the source of the variable %s needs Kubernetes; on a local cluster, give it a value", v.Name)
 			}
 		}
@@ -107,7 +108,8 @@ func (e *expander) expand(text string) string {
 			return "$"
 		}
 		value, set := e.values[match[2:len(match)-1]]
-		if e.budget -= len(value); !set || e.budget < 0 {
+		e.budget -= len(value)
+		if !set || e.budget < 0 {
 			return match
 		}
 		return value
@@ -182,7 +184,8 @@ func (p process) command() (*exec.Cmd, error) {
 		if err != nil {
 			return nil, err
 		}
-		if cmd.Path, err = exec.LookPath(path); err == nil {
+		cmd.Path, err = exec.LookPath(path)
+		if err == nil {
 			return cmd, nil
 		}
 	}

@@ -45,7 +45,8 @@ func launch(f folder) error {
 	shim := exec.Command(self, ShimCommand, string(f))
 	shim.Env, shim.Stdout, shim.Stderr, shim.ExtraFiles = hostEnv(), log, log, []*os.File{lock}
 	shim.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err = shim.Start(); err == nil {
+	err = shim.Start()
+	if err == nil {
 		go func() { _ = shim.Wait() }() // only to reap it; the folder says how it ended
 	}
 	return errors.Join(err, log.Close())

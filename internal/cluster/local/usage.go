@@ -59,7 +59,8 @@ func (c *Cluster) Usage(ctx context.Context, since time.Time) (map[string]advice
 			continue
 		}
 		s, ok := readSummary(c.home.path("usage", entry.Name()))
-		if s.Spans = slices.DeleteFunc(s.Spans, func(p span) bool { return !p.To.After(since) }); !ok || len(s.Spans) == 0 {
+		s.Spans = slices.DeleteFunc(s.Spans, func(p span) bool { return !p.To.After(since) })
+		if !ok || len(s.Spans) == 0 {
 			continue
 		}
 		key := fmt.Sprintf("%s %q %q", a.Queue, s.Gang, s.Role)

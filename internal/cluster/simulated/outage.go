@@ -51,7 +51,8 @@ func setDown(ctx context.Context, js jetstream.JetStream, cluster, node string, 
 		return nil, err
 	}
 	_, err = kv.Update(ctx, ran, downKey(cluster), 0, func(nodes *[]string) bool {
-		if *nodes = slices.DeleteFunc(*nodes, func(n string) bool { return n == node }); down {
+		*nodes = slices.DeleteFunc(*nodes, func(n string) bool { return n == node })
+		if down {
 			*nodes = append(*nodes, node)
 		}
 		return true

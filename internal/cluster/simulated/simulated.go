@@ -135,7 +135,8 @@ func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Durati
 			return err
 		}
 		ttl := min(max(time.Until(ran.lastEnd()), 0), 10*365*24*time.Hour) + keep
-		if _, err = bucket.Put(ctx, key, ran, version, ttl.Truncate(time.Second)+time.Second); !errors.Is(err, kv.ErrConflict) {
+		_, err = bucket.Put(ctx, key, ran, version, ttl.Truncate(time.Second)+time.Second)
+		if !errors.Is(err, kv.ErrConflict) {
 			return err
 		}
 	}

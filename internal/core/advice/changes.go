@@ -41,7 +41,8 @@ func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []O
 	room := limit - len(open)
 	tell := func(o Open, kind events.Kind, data events.Advice) {
 		if _, was := unseen[o.Topic]; !was {
-			if room--; room < 0 {
+			room--
+			if room < 0 {
 				return
 			}
 		}

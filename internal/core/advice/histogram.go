@@ -48,7 +48,8 @@ func (h Histogram) Count() (n float64) {
 func (h Histogram) Quantile(q float64) float64 {
 	left := q*h.Count() - 1e-6
 	for _, bucket := range slices.Sorted(maps.Keys(h)) {
-		if left -= h[bucket]; left <= 0 {
+		left -= h[bucket]
+		if left <= 0 {
 			return roundest(bucket)
 		}
 	}

@@ -129,7 +129,8 @@ func (c *controlled) roster() {
 	large := c.random.IntN(2)
 	in.Roles[large].Needs.Requests = model.Resources{"cpu": 2}
 	for i, name := range names {
-		if in.Pods[i].Role = 1 - large; c.pods[name].large {
+		in.Pods[i].Role = 1 - large
+		if c.pods[name].large {
 			in.Pods[i].Role = large
 		}
 	}

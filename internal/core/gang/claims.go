@@ -32,7 +32,8 @@ func (in ClaimsRead) apply(s *step) bool {
 		return false
 	}
 	s.Roles = in.Roles
-	if s.Generation++; s.InLine() {
+	s.Generation++
+	if s.InLine() {
 		s.Run = Run{} // a Slurm job that was asked for may no longer suit
 		s.queue()
 	}

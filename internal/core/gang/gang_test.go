@@ -56,7 +56,8 @@ func (s *story) give(in gang.Input, want string) {
 	s.now = s.now.Add(time.Second)
 	next, applied := gang.Apply(s.Record, in, s.now)
 	got := []string{"nothing"}
-	if s.Record = next; applied {
+	s.Record = next
+	if applied {
 		got = nil
 		for _, e := range next.Outbox {
 			got = append(got, string(e.Kind))

@@ -119,11 +119,13 @@ func (in PlaceJoiners) apply(s *step) bool {
 		}
 		old := s.Members[j.Rank]
 		s.Members[j.Rank], changed = m, append(changed, j.Rank)
-		if old.Extra = true; !old.State.Ended() { // it holds its room until it is gone
+		old.Extra = true
+		if !old.State.Ended() { // it holds its room until it is gone
 			extras = append(extras, old)
 		}
 	}
-	if changed = append(changed, s.addExtras(extras)...); len(changed) == 0 {
+	changed = append(changed, s.addExtras(extras)...)
+	if len(changed) == 0 {
 		return false
 	}
 	s.JoinedAt, s.JoinWait = s.now, Wait{}

@@ -197,7 +197,8 @@ func (w *world) deliver(in gang.Input) {
 	_, again := gang.Apply(after, in, w.now)
 	require.False(w.t, again, "%T applied twice", in)
 
-	if w.record = after; w.oneIn(8) { // it must come back whole from the store
+	w.record = after
+	if w.oneIn(8) { // it must come back whole from the store
 		stored, err := json.Marshal(after)
 		require.NoError(w.t, err)
 		w.record = gang.Record{}

@@ -214,7 +214,8 @@ func (s *step) finisher() int {
 		if m.EndedAt.After(s.Members[last].EndedAt) {
 			last = rank
 		}
-		if succeeded++; succeeded == s.Roles[m.Role].Min {
+		succeeded++
+		if succeeded == s.Roles[m.Role].Min {
 			return last
 		}
 	}

@@ -228,7 +228,8 @@ func (in Roster) applyPlaced(s *step, before *Record) bool {
 // roleLike is the index of the role that differs from this one only in counts. It adds one if need be.
 func (s *step) roleLike(role model.Role) int {
 	for i, other := range s.Roles {
-		if other.Count, other.Min = role.Count, role.Min; same(other, role) {
+		other.Count, other.Min = role.Count, role.Min
+		if same(other, role) {
 			return i
 		}
 	}
@@ -245,7 +246,8 @@ func (s *step) giveSlots() {
 	slices.SortStableFunc(pods, func(a, b RosterPod) int { return cmp.Compare(a.Role, b.Role) })
 	for rank, pod := range pods {
 		m := &s.Members[rank]
-		if m.Pod, m.Expected = pod.Pod, pod.expected(); m.Expected {
+		m.Pod, m.Expected = pod.Pod, pod.expected()
+		if m.Expected {
 			m.Status = Status{State: events.MemberStopped, Message: "its controller has not made its Pod"}
 		}
 	}

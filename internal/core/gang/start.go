@@ -81,7 +81,8 @@ type Preparing struct {
 }
 
 func (in Preparing) apply(s *step) bool {
-	if in.Message = clip(in.Message, maxMessage); !s.in(in.Attempt, events.StatePlaced) || s.Message == in.Message {
+	in.Message = clip(in.Message, maxMessage)
+	if !s.in(in.Attempt, events.StatePlaced) || s.Message == in.Message {
 		return false
 	}
 	s.Message = in.Message

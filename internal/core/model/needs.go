@@ -181,7 +181,8 @@ func (n *Needs) terms(pod *corev1.Pod, terms []corev1.PodAffinityTerm) (out []Po
 	for _, t := range terms {
 		term := PodTerm{Namespaces: t.Namespaces, Selector: t.LabelSelector.DeepCopy(), TopologyKey: t.TopologyKey}
 		if s := t.NamespaceSelector; s != nil {
-			if term.Namespaces = nil; len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+			term.Namespaces = nil
+			if len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
 				n.Unsupported = "Muster cannot honour a namespaceSelector with labels in Pod affinity; list the namespaces"
 			}
 		} else if len(t.Namespaces) == 0 {

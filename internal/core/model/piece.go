@@ -27,7 +27,8 @@ func (p Piece) Without(members []int) []Role {
 		from, _ := slices.BinarySearch(members, first)
 		first += role.Count
 		to, _ := slices.BinarySearch(members, first)
-		if role.Count -= to - from; role.Count > 0 {
+		role.Count -= to - from
+		if role.Count > 0 {
 			role.Min = role.Count
 			roles = append(roles, role)
 		}

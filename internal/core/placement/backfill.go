@@ -102,7 +102,8 @@ func (r *round) startBehindHead(g *entry) bool {
 		f.set(g, prospect{ends: g.ends, stays: !g.yields || !g.stoppable(), yields: g.yields})
 		return true
 	}
-	if picks = r.choose(g, want); picks == nil || !r.mayBorrow(g, f) {
+	picks = r.choose(g, want)
+	if picks == nil || !r.mayBorrow(g, f) {
 		return false
 	}
 	// It is no loan if fair share would let the gang take the room straight back.

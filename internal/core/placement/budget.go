@@ -83,7 +83,8 @@ func (l *ledger) spend(u *unit, force bool) (within bool) {
 		return true
 	}
 	seats, cost := u.seats, map[*budget]int{}
-	if within = true; u.rank == wholeGang {
+	within = true
+	if u.rank == wholeGang {
 		seats = u.gang.seats
 	}
 	for i := range seats {
@@ -124,7 +125,8 @@ func (l *ledger) count(units []*unit) (over int) {
 // spending is what these victims take from each budget.
 func (e *Engine) spending(victims []*unit) map[*budget]int {
 	l := e.newLedger()
-	if l.count(victims); l == nil {
+	l.count(victims)
+	if l == nil {
 		return nil
 	}
 	return l.spent

@@ -71,7 +71,8 @@ func (r *ranking) tightest(from, to int) int {
 		end = min(end, to)
 		spare := uint(math.MaxInt) // what a domain must have less than to be better
 		if best >= 0 {
-			if spare = uint(room[best] - r.need); r.parentRoom(from) < r.parentRoom(best) {
+			spare = uint(room[best] - r.need)
+			if r.parentRoom(from) < r.parentRoom(best) {
 				spare++
 			}
 		}

@@ -137,7 +137,8 @@ func (e *Engine) forget(g *entry) {
 	} else {
 		e.dequeue(g)
 	}
-	if g.queue.gangs--; g.queue.gangs == 0 && e.head == nil { // otherwise its peak still counts
+	g.queue.gangs--
+	if g.queue.gangs == 0 && e.head == nil { // otherwise its peak still counts
 		delete(e.queues, g.Queue)
 	}
 }

@@ -11,7 +11,8 @@ func (t *trial) fit(want []int) bool {
 	if t.segment == 0 && t.form.topology.Segment > 0 { // they are only preferred
 		t.segment = t.form.topology.Segment
 		found := t.fitAs(want)
-		if t.segment = 0; found {
+		t.segment = 0
+		if found {
 			return true
 		}
 	}

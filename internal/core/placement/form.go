@@ -66,7 +66,8 @@ func (c *catalogue) form(roles []model.Role, topology model.Topology) *form {
 		}
 		// Members in no group have the most choice, so they go last.
 		slices.SortStableFunc(f.cells, func(a, b cell) int { return firstIf(a.groups != nil, b.groups != nil) })
-		if c.tie(f); labels != nil && topology.Segment > 0 {
+		c.tie(f)
+		if labels != nil && topology.Segment > 0 {
 			f.refuse("Muster cannot combine segments with a topology rule for part of the gang; use one of them")
 		}
 		return f

@@ -88,7 +88,8 @@ func (g *grouping) place(i int) bool {
 	}
 	keep := len(g.picks)
 	if g.roomFor(counts, d) && g.together(counts, d) {
-		if g.grouped = max(g.grouped, len(g.homes)); g.place(i + 1) {
+		g.grouped = max(g.grouped, len(g.homes))
+		if g.place(i + 1) {
 			return true
 		}
 	}
@@ -101,7 +102,8 @@ func (g *grouping) place(i int) bool {
 func (g *grouping) settle(i, group int, d domain) bool {
 	defer delete(g.homes, group)
 	for home := range g.homesFor(group, d) {
-		if g.homes[group] = home; g.place(i) {
+		g.homes[group] = home
+		if g.place(i) {
 			return true
 		} else if g.budget < 0 {
 			g.gaveUp = true

@@ -117,7 +117,8 @@ func (e *Engine) release(g *entry) {
 	e.bookHolder(g, -1)
 	e.holders = remove(e.holders, g, byEnd)
 	if key, ok := g.yieldKey(); ok {
-		if delete(e.yielding[key], g); len(e.yielding[key]) == 0 {
+		delete(e.yielding[key], g)
+		if len(e.yielding[key]) == 0 {
 			delete(e.yielding, key)
 		}
 	}
@@ -131,7 +132,8 @@ func (e *Engine) bookHolder(g *entry, sign int) {
 	e.charge(g.queue, g.seats, int64(sign))
 	if g.forGood() {
 		addSeats(g.queue.forGood, g.seats, int64(sign))
-		if e.lastingAt++; e.lasting != nil {
+		e.lastingAt++
+		if e.lasting != nil {
 			e.lasting.bookSeats(g.seats, sign)
 		}
 	}

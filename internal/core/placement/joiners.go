@@ -88,7 +88,8 @@ func (e *Engine) setJoiners(g *entry, r *gang.Record) {
 		}
 		g.joiners = append(g.joiners, j)
 	}
-	if g.told = r.JoinWait.Reason; len(g.joiners) > 0 {
+	g.told = r.JoinWait.Reason
+	if len(g.joiners) > 0 {
 		e.untold = append(e.untold, g)
 	}
 }
@@ -100,7 +101,8 @@ func (e *Engine) newJoiner(g *entry, r *gang.Record, want gang.Joiner, pins map[
 		class: g.class, priority: g.priority, arrival: g.arrival, limit: g.limit, traits: g.traits,
 		joining: &joining{Joiner: want, parent: g, turn: g.turns, domain: r.Domain, peers: e.peers(r, want.Rank), pins: pins},
 	}
-	if j.roles[0].Count, j.roles[0].Min = 1, 1; want.Rank >= 0 {
+	j.roles[0].Count, j.roles[0].Min = 1, 1
+	if want.Rank >= 0 {
 		j.home = e.node(r.Members[want.Rank].Slot)
 	}
 	e.admit(j)

@@ -212,13 +212,15 @@ func (w *world) checkPods(fresh map[string]bool) {
 
 func (w *world) checkApart(a, b pod) {
 	for _, term := range a.role.Needs.AntiAffinity {
-		if w.seen["anti-affinity"]++; selects(term, b) && w.share(term.TopologyKey, a, b) {
+		w.seen["anti-affinity"]++
+		if selects(term, b) && w.share(term.TopologyKey, a, b) {
 			w.Fatalf("%+v must keep away from %+v", a, b)
 		}
 	}
 	for _, x := range a.role.Needs.HostPorts {
 		for _, y := range b.role.Needs.HostPorts {
-			if w.seen["port"]++; a.Slot == b.Slot && x.Port == y.Port && x.Protocol == y.Protocol && (x.IP == y.IP || x.IP == "" || y.IP == "") {
+			w.seen["port"]++
+			if a.Slot == b.Slot && x.Port == y.Port && x.Protocol == y.Protocol && (x.IP == y.IP || x.IP == "" || y.IP == "") {
 				w.Fatalf("%+v and %+v have the same host port", a, b)
 			}
 		}

@@ -139,7 +139,8 @@ func (inv *inventory) arrange(labels []string, t model.Topology) *layout {
 	}
 	l := &layout{top: required}
 	if t.Segment > 0 {
-		if l.top, l.segment = 0, required; required == 0 {
+		l.top, l.segment = 0, required
+		if required == 0 {
 			l.segment = 1 + slices.Index(labels, t.Preferred)
 		}
 	}
@@ -193,9 +194,11 @@ func (inv *inventory) divide(l *tree, label string) level {
 		index, last, group := map[value]int{}, value{}, -1
 		for _, node := range l.nodes[parents[p]:parents[p+1]] {
 			var v value
-			if v.text, v.labelled = inv.nodes[node].label(label); group < 0 || v != last {
+			v.text, v.labelled = inv.nodes[node].label(label)
+			if group < 0 || v != last {
 				var known bool
-				if group, known = index[v]; !known {
+				group, known = index[v]
+				if !known {
 					group, index[v] = len(groups), len(groups)
 					groups, divided.labelled = append(groups, nil), append(divided.labelled, v.labelled)
 				}

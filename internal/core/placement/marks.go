@@ -49,7 +49,8 @@ func tally[K comparable](counts map[K]int, key K, change int) bool {
 func (e *Engine) anchor(rules []*rule, n *node, count int) {
 	for _, r := range rules {
 		if d := r.domain(n); d >= 0 {
-			if tally(r.inCluster, n.cluster, count); tally(r.inDomain, d, count) {
+			tally(r.inCluster, n.cluster, count)
+			if tally(r.inDomain, d, count) {
 				r.version++
 				e.anchored++
 				e.lastingAt++

@@ -91,7 +91,8 @@ func (s *packing) spread(i, first, missing, room int) bool {
 	for j := first; room >= missing && j < len(s.nodes); j++ {
 		node := s.nodes[j]
 		holds := s.holds(s.form.shapes[part], node)
-		if room -= holds; holds == 0 || failed >= 0 && s.alike(failed, node) {
+		room -= holds
+		if holds == 0 || failed >= 0 && s.alike(failed, node) {
 			continue
 		}
 		for count := min(missing, holds); count > 0 && count+room >= missing; count-- {
@@ -101,7 +102,8 @@ func (s *packing) spread(i, first, missing, room int) bool {
 				return true
 			}
 			s.undo(keep)
-			if s.budget--; s.budget < 0 {
+			s.budget--
+			if s.budget < 0 {
 				s.gaveUp = true
 				return false
 			}

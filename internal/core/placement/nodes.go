@@ -109,7 +109,8 @@ func newInventory(clusters map[string]*cluster, hierarchy []string) *inventory {
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		inv.nodes = slices.Grow(inv.nodes, len(clusters[name].reported))
 		for _, n := range clusters[name].reported {
-			if n.index = -1; n.Ready {
+			n.index = -1
+			if n.Ready {
 				n.index, inv.nodes = len(inv.nodes), append(inv.nodes, n)
 				inv.restricted = inv.restricted || n.Cordoned || len(n.Taints) > 0
 				inv.refusing = inv.refusing || len(n.Refusals) > 0

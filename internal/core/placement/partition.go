@@ -19,7 +19,8 @@ func (inv *inventory) partition(label string) *partition {
 		p = &partition{label: label, of: make([]int32, len(inv.nodes)), ids: map[[2]string]int32{}}
 		for i, n := range inv.nodes {
 			d := p.number(n)
-			if p.of[i] = d; d >= 0 {
+			p.of[i] = d
+			if d >= 0 {
 				p.nodes[d] = append(p.nodes[d], i)
 				p.wide = p.wide || len(p.nodes[d]) > 1
 			}

@@ -36,7 +36,8 @@ func (r *round) preemptBehindHead() {
 	}
 	for _, g := range first {
 		for k := g.kind; k != nil && len(k.inTurn) > 0; {
-			if g = k.inTurn[0]; r.fitsNow(g.form) || r.park(k) || !r.withinLimits(g) || !r.preempt(g, true) {
+			g = k.inTurn[0]
+			if r.fitsNow(g.form) || r.park(k) || !r.withinLimits(g) || !r.preempt(g, true) {
 				break
 			}
 		}
@@ -139,7 +140,8 @@ func describeVictims(by *entry, units []*unit) (victims []gang.Victim) {
 			continue
 		}
 		if v := &victims[len(victims)-1]; u.rank != wholeGang {
-			if v.Input.Ranks = append(v.Input.Ranks, u.rank); u.gang.pods != nil {
+			v.Input.Ranks = append(v.Input.Ranks, u.rank)
+			if u.gang.pods != nil {
 				v.Input.Pods = append(v.Input.Pods, u.gang.pods[u.rank])
 			}
 		}

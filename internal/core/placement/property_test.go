@@ -92,7 +92,8 @@ func (w *world) randomGang() (spec model.Spec, roles []model.Role) {
 	limit := time.Duration(w.random.IntN(4)) * time.Hour
 	for range 1 + w.random.IntN(5)/4 {
 		role := model.Role{Count: 1 + w.random.IntN(4), TimeLimit: limit, Needs: model.Needs{Requests: model.Resources{"cpu": 1 + w.random.Int64N(6)}}}
-		if role.Min = role.Count; w.oneIn(4) {
+		role.Min = role.Count
+		if w.oneIn(4) {
 			role.Min = 1 + w.random.IntN(role.Count)
 		}
 		if w.oneIn(2) {
@@ -121,7 +122,8 @@ func (w *world) submit(spec model.Spec, roles []model.Role) {
 
 func (w *world) apply(r *gang.Record, in gang.Input) (applied bool) {
 	*r, applied = gang.Apply(*r, in, w.now)
-	if w.engine.SetGang(r); r.State.Final() {
+	w.engine.SetGang(r)
+	if r.State.Final() {
 		w.live = slices.DeleteFunc(w.live, func(other *gang.Record) bool { return other == r })
 	}
 	return applied
@@ -209,7 +211,8 @@ func (w *world) decide() {
 	if w.watched {
 		w.checkStanding()
 	}
-	if w.checkBookings(); w.kubernetes && !d.Empty() {
+	w.checkBookings()
+	if w.kubernetes && !d.Empty() {
 		w.decide()
 	}
 }
@@ -275,7 +278,8 @@ func (w *world) checkBookings() {
 			if used[node] == nil {
 				used[node] = model.Resources{}
 			}
-			if used[node].Add(requests, 1); r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
+			used[node].Add(requests, 1)
+			if r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
 				limited.Add(requests, 1)
 			}
 		}
@@ -292,7 +296,8 @@ func (w *world) checkBookings() {
 
 func (w *world) play() {
 	for range 120 {
-		if w.disturb(); !w.oneIn(3) {
+		w.disturb()
+		if !w.oneIn(3) {
 			w.decide()
 		}
 	}
@@ -312,7 +317,8 @@ func (w *world) play() {
 	w.decide()
 	// And as gangs end, every one starts that ever could.
 	for i := 0; i >= 0; {
-		if i = slices.IndexFunc(w.live, (*gang.Record).HoldsRoom); i >= 0 {
+		i = slices.IndexFunc(w.live, (*gang.Record).HoldsRoom)
+		if i >= 0 {
 			w.end(w.live[i])
 			w.decide()
 		}
@@ -329,7 +335,8 @@ func TestInvariants(t *testing.T) {
 	t.Cleanup(func() { t.Logf("the last seed was %d", seed) })
 	for seed = range uint64(*seeds) {
 		w := newWorld(t, seed, seen)
-		if w.play(); seed%10 == 0 {
+		w.play()
+		if seed%10 == 0 {
 			again := newWorld(t, seed, seen)
 			again.watched = true
 			again.play()

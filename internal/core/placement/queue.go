@@ -30,7 +30,8 @@ func (e *Engine) queue(name string) *queue {
 		q.held, q.forGood = make([]int64, len(e.resources)), make([]int64, len(e.resources))
 		for r := 0; r < len(e.resources) && len(settings.Limits) > 0; r++ {
 			limit, set := settings.Limits[e.resources[r]]
-			if q.limits = append(q.limits, limit); !set {
+			q.limits = append(q.limits, limit)
+			if !set {
 				q.limits[r] = math.MaxInt64
 			}
 		}
@@ -49,7 +50,8 @@ func (q *queue) join(g *entry) {
 func (q *queue) leave(g *entry) {
 	q.line = remove(q.line, g, inTurn)
 	for r, amount := range g.form.asks {
-		if q.wanted[r] -= amount; len(q.line) == 0 {
+		q.wanted[r] -= amount
+		if len(q.line) == 0 {
 			q.wanted[r] = 0 // rounding must not leave it wanting
 		}
 	}

@@ -112,7 +112,8 @@ func (e *Engine) neverFits(f *form) (events.Reason, string) {
 func (e *Engine) exclusions(s *shape) string {
 	counts, taint := map[exclusion]int{}, ""
 	for node, why := range s.filter {
-		if counts[why]++; why == tainted && taint == "" {
+		counts[why]++
+		if why == tainted && taint == "" {
 			taints := e.nodes[node].Taints
 			for i := range taints {
 				if repels(taints[i:i+1], s.needs.Tolerations) {

@@ -35,7 +35,8 @@ func (e *Engine) SetGang(r *gang.Record) {
 		traits: traits{reach: r.Preempts, adopted: r.Adopted(), service: r.LongRunning},
 	}
 	e.gangs[g.ID] = g
-	if e.admit(g); len(seated) > 0 {
+	e.admit(g)
+	if len(seated) > 0 {
 		e.update(g, r, seated)
 	} else {
 		e.enqueue(g)
@@ -106,7 +107,8 @@ func (g *entry) noteLeaving(r *gang.Record) {
 
 func (e *Engine) reseat(g *entry, r *gang.Record, seated []int) {
 	e.freed++
-	if g.seats = make([]seat, 0, len(seated)); len(g.roles) != len(r.Roles) {
+	g.seats = make([]seat, 0, len(seated))
+	if len(g.roles) != len(r.Roles) {
 		g.roles = r.Roles
 		e.reform(g)
 	}

@@ -76,7 +76,8 @@ func (f *future) remove(g *entry) {
 	}
 	was := g.prospect
 	f.set(g, prospect{ends: true})
-	if g.prospect = was; g.ends {
+	g.prospect = was
+	if g.ends {
 		f.ended--
 	}
 }
@@ -104,7 +105,8 @@ func (f *future) settle() bool {
 	end := func(i int, ends bool) { f.set(holders[i], prospect{ends, holders[i].yields, holders[i].stays}) }
 	if head.fits() {
 		for f.ended > 0 {
-			if end(f.ended-1, false); !head.fits() {
+			end(f.ended-1, false)
+			if !head.fits() {
 				end(f.ended-1, true)
 				break
 			}
@@ -122,7 +124,8 @@ func (f *future) settle() bool {
 			f.ended++
 		}
 	}
-	if f.due = soon; f.ended > 0 {
+	f.due = soon
+	if f.ended > 0 {
 		f.due = holders[f.ended-1].end
 	}
 	return true

@@ -100,12 +100,14 @@ func (r *round) startInOrder() {
 		case r.stranded(g), !allowed && q.over(q.forGood, g.form) >= 0:
 			g.kind.passedAt, r.untold = r.rounds, append(r.untold, g)
 		case !allowed:
-			if g.kind.passedAt = r.rounds; !r.hasQuota(q) {
+			g.kind.passedAt = r.rounds
+			if !r.hasQuota(q) {
 				q.quota = quota{round: r.rounds, gang: g}
 				r.untold = append(r.untold, g)
 			}
 		default:
-			if r.setHead(g); q.limits != nil && !r.hasQuota(q) {
+			r.setHead(g)
+			if q.limits != nil && !r.hasQuota(q) {
 				q.quota = quota{round: r.rounds, gang: g} // or backfill could use its limits up
 			}
 			return
@@ -142,7 +144,8 @@ func (e *Engine) setHead(g *entry) {
 	}
 	e.head, e.gathering = g, false
 	for _, q := range e.queues {
-		if q.peak, q.trough = q.cost, q.cost; q.gangs == 0 {
+		q.peak, q.trough = q.cost, q.cost
+		if q.gangs == 0 {
 			delete(e.queues, q.name)
 		}
 	}
@@ -180,7 +183,8 @@ func (e *Engine) choose(g *entry, want []int) []pick {
 		t := e.present.try(g.form)
 		t.fit(want)
 		e.present.bookPicks(g.form, t.picks, -1)
-		if e.close(avoid, -1); len(t.picks) > 0 {
+		e.close(avoid, -1)
+		if len(t.picks) > 0 {
 			return t.picks
 		} else if len(avoid) == 0 {
 			return nil
@@ -233,7 +237,8 @@ func (r *round) tell() {
 	seen := map[*entry]bool{}
 	for _, g := range r.untold {
 		waiter := g
-		if g = g.whole(); len(g.joiners) > 0 {
+		g = g.whole()
+		if len(g.joiners) > 0 {
 			// A seating wipes the record's reason, so the next round tells the rest.
 			if seen[g] || r.slots[g] != nil {
 				continue

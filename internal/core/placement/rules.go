@@ -84,7 +84,8 @@ func (c *catalogue) rule(spec ruleSpec) *rule {
 		if term.TopologyKey == "" {
 			err = errors.New("it has no topologyKey")
 		}
-		if r.selectors, r.invalid = append(r.selectors, selector), err; err != nil {
+		r.selectors, r.invalid = append(r.selectors, selector), err
+		if err != nil {
 			return r
 		}
 	}
@@ -124,7 +125,8 @@ func (b *rulebook) selecting(first int, namespace string, set labels.Set, ports 
 			}
 		}
 	}
-	if try(b.broad); len(b.byLabel) > 0 {
+	try(b.broad)
+	if len(b.byLabel) > 0 {
 		for key, value := range set {
 			try(b.byLabel[[2]string{key, value}])
 		}
@@ -155,7 +157,8 @@ const spareRules = 256
 // them. It waits for a round, so that many new rules cost one pass.
 func (e *Engine) applyRules() {
 	first := e.applied
-	if e.applied = len(e.rules); first == e.applied {
+	e.applied = len(e.rules)
+	if first == e.applied {
 		return
 	}
 	if slices.ContainsFunc(e.rules[first:], func(r *rule) bool { return r.Sense != guards }) {

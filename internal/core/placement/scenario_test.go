@@ -272,7 +272,8 @@ func (s *scenario) decide() {
 func (s *scenario) nodes(slots []gang.Slot) string {
 	var names []string
 	for _, slot := range slots {
-		if names = append(names, slot.Node); len(s.config.Clusters) > 1 {
+		names = append(names, slot.Node)
+		if len(s.config.Clusters) > 1 {
 			names[len(names)-1] = slot.Cluster + "/" + slot.Node
 		}
 	}

@@ -41,7 +41,8 @@ func (t *trial) searchSegments(counts []int, scope domain) bool {
 		if i == len(segments) {
 			return true
 		}
-		if homes[i] = from; i > 0 && slices.Equal(segments[i], segments[i-1]) {
+		homes[i] = from
+		if i > 0 && slices.Equal(segments[i], segments[i-1]) {
 			homes[i] = homes[i-1] // the other order has been tried
 		}
 		for ; homes[i] < to && t.budget >= 0; homes[i]++ {
@@ -49,7 +50,8 @@ func (t *trial) searchSegments(counts []int, scope domain) bool {
 			d := domain{t.layout.segment, homes[i]}
 			fits := t.roomFor(loads[homes[i]], d) && t.togetherInSegmentDomain(loads[homes[i]], d)
 			t.budget -= 1 + len(t.picks) - keep
-			if t.undo(keep); fits && assign(i+1) {
+			t.undo(keep)
+			if fits && assign(i+1) {
 				return true
 			}
 			load(i, -1)
@@ -69,7 +71,8 @@ func (t *trial) placeSegments(segments [][]int, homes []int, loads map[int][]int
 	keep, unused := len(t.picks), map[[2]int][]int{} // nodes, by domain and part
 	for _, home := range slices.Compact(slices.Sorted(slices.Values(homes))) {
 		first := len(t.picks)
-		if t.budget = searchBudget; !t.together(loads[home], domain{t.layout.segment, home}) {
+		t.budget = searchBudget
+		if !t.together(loads[home], domain{t.layout.segment, home}) {
 			t.undo(keep)
 			return false
 		}
@@ -99,7 +102,8 @@ func (t *trial) segments(counts []int) iter.Seq[[]int] {
 				take := min(members, t.segment-size)
 				segment[role.part] += take
 				left[role.part] -= take
-				if members, size = members-take, size+take; size == t.segment {
+				members, size = members-take, size+take
+				if size == t.segment {
 					if !yield(segment) {
 						return
 					}

@@ -68,7 +68,8 @@ func (b *balance) findLeast() {
 		if pods < 0 {
 			continue
 		}
-		if domains++; pods < b.least {
+		domains++
+		if pods < b.least {
 			b.least, b.atLeast = pods, 0
 		}
 		if pods == b.least {
@@ -85,8 +86,10 @@ func (b *balance) add(s *shape, node int) {
 	if d < 0 || !b.counted.allows(node) || !slices.Contains(s.marks(), b.rule) {
 		return
 	}
-	if b.pods[d]++; b.pods[d] == b.least+1 {
-		if b.atLeast--; b.atLeast == 0 {
+	b.pods[d]++
+	if b.pods[d] == b.least+1 {
+		b.atLeast--
+		if b.atLeast == 0 {
 			b.findLeast()
 		}
 	}
@@ -139,7 +142,8 @@ func (t *trial) evenest(part int, d domain, balances []*balance) int {
 		for i := 0; i < len(balances) && room > 0; i++ {
 			b := balances[i]
 			here := b.pods[b.domains.of[node]]
-			if pods += here; here+itself[i]-b.least > b.most {
+			pods += here
+			if here+itself[i]-b.least > b.most {
 				room = 0
 			}
 		}

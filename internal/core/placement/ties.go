@@ -139,7 +139,8 @@ func (t *ties) keepApart() {
 		}
 	}
 	if wide := slices.DeleteFunc(slices.Clone(t.apart), func(p *partition) bool { return !p.wide }); len(wide) > 0 {
-		if t.spread = outermost(wide); t.spread == nil {
+		t.spread = outermost(wide)
+		if t.spread == nil {
 			t.spread = wide[0] // a lone member needs no exact count
 			t.tangled = wide
 		}

@@ -56,7 +56,8 @@ func (p *plane) bookPicks(f *form, picks []pick, sign int) {
 }
 
 func (p *plane) bookMembers(node int, s *shape, count int) {
-	if p.book(node, s.asks, count); s.ties != nil {
+	p.book(node, s.asks, count)
+	if s.ties != nil {
 		p.mark(s.ties.marks, p.nodes[node], count)
 	}
 }
@@ -108,7 +109,8 @@ func (t *trial) fillNodes(part int, d domain, members int) {
 			if v.byNode[position] == tightest {
 				count := min(members, int(tightest))
 				t.put(part, t.layout.nodes[position], count)
-				if members -= count; v.spreads() {
+				members -= count
+				if v.spreads() {
 					break // the counts of the nodes around it are out of date
 				}
 			}
@@ -139,7 +141,8 @@ func (inv *inventory) seats(f *form, picks []pick) []seat {
 		for ; members > 0 && len(byPart[part]) > 0; members-- {
 			next := &byPart[part][0]
 			seats = append(seats, seat{node: inv.nodes[next.node], shape: f.shapes[part], role: int32(role), extra: extra})
-			if next.count--; next.count == 0 {
+			next.count--
+			if next.count == 0 {
 				byPart[part] = byPart[part][1:]
 			}
 		}

@@ -55,7 +55,8 @@ func (h *hunt) free(units []*unit, sign int) {
 
 func (h *hunt) held(tally map[*queue][]int64, q *queue) []int64 {
 	if tally[q] == nil {
-		if tally[q] = slices.Clone(h.staying[q]); tally[q] == nil {
+		tally[q] = slices.Clone(h.staying[q])
+		if tally[q] == nil {
 			tally[q] = slices.Clone(q.held)
 		}
 	}
@@ -91,7 +92,8 @@ func (h *hunt) rank(units []*unit) []*unit {
 	h.free(units, 1)
 	tally(1)
 	possible := h.fits()
-	if h.free(units, -1); !possible {
+	h.free(units, -1)
+	if !possible {
 		return nil
 	}
 
@@ -205,7 +207,8 @@ func (h *hunt) spare(taken []*unit, d domain) (needed []*unit) {
 	// Extras come before whole gangs, so by their turn it is known which gangs go.
 	going := map[*entry]bool{}
 	for _, u := range slices.Backward(taken) {
-		if h.bookSeats(u.seats, 1); going[u.gang] || !h.fitsWithin(d) {
+		h.bookSeats(u.seats, 1)
+		if going[u.gang] || !h.fitsWithin(d) {
 			h.bookSeats(u.seats, -1)
 			needed, going[u.gang] = append(needed, u), going[u.gang] || u.rank == wholeGang
 		}

@@ -84,7 +84,8 @@ func (s *scenario) role(p pods) model.Role {
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}},
 		}}})
 	}
-	if role.Needs.Awaited = p.Awaited; p.GPU > 0 {
+	role.Needs.Awaited = p.Awaited
+	if p.GPU > 0 {
 		role.Needs.Requests = model.Resources{"nvidia.com/gpu": p.GPU}
 	}
 	return role

@@ -97,7 +97,8 @@ func checkPoolSettings(at *yamldoc.Value, pool Pool) {
 	}
 	for i, label := range pool.Topology {
 		at := at.Field("topology").Index(i)
-		if CheckKey(at, label); slices.Index(pool.Topology, label) < i || label == model.ClusterLabel {
+		CheckKey(at, label)
+		if slices.Index(pool.Topology, label) < i || label == model.ClusterLabel {
 			at.Errorf("%q is already a level; remove it", label)
 		}
 	}
@@ -109,7 +110,8 @@ func checkPoolSettings(at *yamldoc.Value, pool Pool) {
 func checkTaints(at *yamldoc.Value, taints []corev1.Taint) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	for i, taint := range taints {
-		if CheckKey(at.Index(i).Field("key"), taint.Key); !slices.Contains(effects, taint.Effect) {
+		CheckKey(at.Index(i).Field("key"), taint.Key)
+		if !slices.Contains(effects, taint.Effect) {
 			at.Index(i).Field("effect").Errorf("%q is not one of %q", taint.Effect, effects)
 		}
 	}

@@ -46,7 +46,8 @@ func checkSlurmPool(at *yamldoc.Value, s *Slurm) {
 	for _, field := range []string{"killWait", "pollInterval", "keepAllocation"} {
 		if at := at.Field(field); at.Text() != "" && !at.Faulty() {
 			var written time.Duration // in s, a zero has become the default
-			if at.Decode(&written, yamldoc.Strict); written <= 0 {
+			at.Decode(&written, yamldoc.Strict)
+			if written <= 0 {
 				at.Errorf("must be longer than zero")
 			}
 		}

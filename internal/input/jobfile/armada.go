@@ -93,7 +93,8 @@ func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Va
 
 	spec, clientID := r.armadaSpec(at, podAt, jobSet), r.claim(at.Field("clientId"))
 	m := newMember(podAt, at.Field("annotations"), r.rules.Pool(spec.Pool), spec.Size)
-	if checkSunkKeys(m.annotations, job.Annotations, m.pool); m.pool.Slurm != nil {
+	checkSunkKeys(m.annotations, job.Annotations, m.pool)
+	if m.pool.Slurm != nil {
 		checkStrays(at, job.Annotations, IntendedForSlurm)
 	}
 	if !podAt.IsMap() {
@@ -161,7 +162,8 @@ func (r *reader) addMember(at, podAt *yamldoc.Value, spec model.Spec, role model
 		piece.Spec.Preempts = model.PreemptNone
 	}
 	before := len(piece.Roles)
-	if piece.Roles = model.AppendRole(piece.Roles, role); len(piece.Roles) > before {
+	piece.Roles = model.AppendRole(piece.Roles, role)
+	if len(piece.Roles) > before {
 		r.keep(podAt, role)
 	}
 	if clientID != "" || piece.ClientIDs != nil {

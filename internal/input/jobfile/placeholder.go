@@ -39,7 +39,8 @@ func (r *reader) placeholder(m member, pod *corev1.PodSpec) *model.Placeholder {
 		m.requests.Field("cpu").Errorf("this member requests %d CPUs, and Slurm counts to %d; request fewer", p.CPUs, maxSlurm16)
 	}
 	if p.GPUs > 0 {
-		if p.GPUType = gpuClass(pod); p.GPUType != "" && !oneName.pattern.MatchString(p.GPUType) {
+		p.GPUType = gpuClass(pod)
+		if p.GPUType != "" && !oneName.pattern.MatchString(p.GPUType) {
 			m.pod.Field("affinity").Errorf("the %s %q cannot be the type of a GPU in Slurm; %s", model.GPUClass, p.GPUType, oneName.advice)
 		}
 	}

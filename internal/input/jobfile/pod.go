@@ -29,7 +29,8 @@ const (
 func newRole(at *yamldoc.Value, template model.Template) (role model.Role) {
 	pod := &template.Spec
 	var err error
-	if role.Template, err = json.Marshal(template); err != nil {
+	role.Template, err = json.Marshal(template)
+	if err != nil {
 		at.Errorf("%v", err)
 	} else if len(role.Template) > maxTemplate {
 		at.Errorf("this member's description is larger than the limit of %d MiB", maxTemplate>>20)
@@ -65,7 +66,8 @@ func (r *reader) keep(podAt *yamldoc.Value, role model.Role) {
 }
 
 func (r *reader) countCopies(at *yamldoc.Value, bytes int) {
-	if r.copied += bytes; r.copied > maxCopiedBytes {
+	r.copied += bytes
+	if r.copied > maxCopiedBytes {
 		at.Errorf("the labels and annotations, copied to each role, and Pod affinity terms pass the limit of %d MiB in all; use fewer", maxCopiedBytes>>20)
 	}
 }

@@ -125,7 +125,8 @@ func (r *reader) short(doc *yamldoc.Value) {
 func (f *shortFile) size(roles *yamldoc.Value) (size int) {
 	for i := range f.Roles {
 		at := roles.Index(i).Field("count")
-		if size += number(at, 1, 1); at.Faulty() || !roles.Index(i).IsMap() {
+		size += number(at, 1, 1)
+		if at.Faulty() || !roles.Index(i).IsMap() {
 			return 0
 		}
 	}

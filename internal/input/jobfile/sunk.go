@@ -101,11 +101,13 @@ func (r *reader) readSunk(m member) *model.Placeholder {
 		p.Exclusive = oneOf(at, "", model.ExclusiveNone, "ok", "user", "mcs", "topo")
 	}
 	p.Minutes, _ = whole(field("timeout"), 1, maxSeconds/60)
-	if p.Segment, _ = whole(field("segment"), 1, maxSlurm16); p.Segment > 0 {
+	p.Segment, _ = whole(field("segment"), 1, maxSlurm16)
+	if p.Segment > 0 {
 		checkDivides(field("segment"), m.size, int(p.Segment))
 	}
 	if priority, set := whole(field("priority"), 0, maxSlurm32); set {
-		if p.Priority = &priority; !r.queue.Slurm.Priority {
+		p.Priority = &priority
+		if !r.queue.Slurm.Priority {
 			field("priority").Errorf("queue %s may not set a Slurm priority; remove the annotation, or have the queue's slurm.priority set", r.queue.Name)
 		}
 	}

@@ -74,7 +74,8 @@ func (r *reader) read(g *group) (best workload.Reading, pool config.Pool) {
 		}
 	}
 	settings.Pools = r.settings.Pools
-	if pool = settings.Pool(chosen.Pool); pool.Slurm != nil {
+	pool = settings.Pool(chosen.Pool)
+	if pool.Slurm != nil {
 		best = readIn(chosen)
 	}
 	return best, pool

@@ -79,7 +79,8 @@ func (s *source) count(path string, n *int32, least int32) int {
 func (s *source) role(path, name string, template *corev1.PodTemplateSpec, count int, labels map[string]string, index string) *batch {
 	s.batches = append(s.batches, batch{place: s.body.at(path), template: template, count: count, finish: func(i int, pod *corev1.Pod) {
 		pod.Name, pod.OwnerReferences = name+"-"+strconv.Itoa(i), controlledBy(s.apiVersion, s.kind, s.meta.Name, s.meta.UID)
-		if maps.Copy(pod.Labels, labels); index != "" {
+		maps.Copy(pod.Labels, labels)
+		if index != "" {
 			pod.Labels[index] = strconv.Itoa(i)
 		}
 	}})

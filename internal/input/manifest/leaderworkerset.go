@@ -31,7 +31,8 @@ func leaderWorkerSet(s *source) {
 	spec := decodeSpec[leaderWorkerSetSpec](s)
 	groups, size := s.count("spec.replicas", spec.Replicas, 0), s.count("spec.leaderWorkerTemplate.size", spec.Group.Size, 1)
 	seat := func(pod *corev1.Pod, group, worker int) {
-		if pod.Name = fmt.Sprintf("%s-%d", s.meta.Name, group); worker > 0 {
+		pod.Name = fmt.Sprintf("%s-%d", s.meta.Name, group)
+		if worker > 0 {
 			pod.Name += "-" + strconv.Itoa(worker)
 		}
 		pod.Labels[workload.SetName], pod.Labels[workload.GroupIndex], pod.Labels[workload.WorkerIndex] = s.meta.Name, strconv.Itoa(group), strconv.Itoa(worker)

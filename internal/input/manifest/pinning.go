@@ -41,7 +41,8 @@ func (r *reader) findPodSpecs(under place) {
 			return
 		}
 		pod := podSpec{place{under.file, at.Muted()}, new(corev1.PodSpec)}
-		if pod.Decode(pod.spec, yamldoc.Lenient); !pod.Faulty() {
+		pod.Decode(pod.spec, yamldoc.Lenient)
+		if !pod.Faulty() {
 			r.pods = append(r.pods, pod)
 		}
 	})

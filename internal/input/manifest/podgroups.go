@@ -74,7 +74,8 @@ func checkScheduling(spec *yamldoc.Value, minimum string) {
 	if policy.Present() && policy.Field("basic").Present() == policy.Field("gang").Present() {
 		policy.Errorf("give either basic: {} or gang: {%s: N}", minimum)
 	} else if at := policy.Field("gang", minimum); at.Present() {
-		if at.Muted().Decode(&least, yamldoc.Lenient); least < 1 && !at.Faulty() {
+		at.Muted().Decode(&least, yamldoc.Lenient)
+		if least < 1 && !at.Faulty() {
 			at.Errorf("expected 1 or more")
 		}
 	}

@@ -66,7 +66,8 @@ func (s *reading) expectWorkers(leader *corev1.Pod, inner string) {
 		if len(workers)%size == 0 { // the leader is then one more in the first
 			index = strconv.Itoa(i / size)
 		}
-		if workers[i].Labels[subgroupIndex] = index; index != last {
+		workers[i].Labels[subgroupIndex] = index
+		if index != last {
 			standApart(workers[i], subgroupKey, leader.Name+"-"+index, inner)
 		}
 		last = index

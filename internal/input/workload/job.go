@@ -42,7 +42,8 @@ func readJob(s *reading) {
 	if asked.Basic != nil {
 		d.Min = 1
 	}
-	if d.Done = max(d.Min-now, 0); d.Min > atOnce && atOnce > 0 {
+	d.Done = max(d.Min-now, 0)
+	if d.Min > atOnce && atOnce > 0 {
 		d.Done = 0
 		s.obstruct(Finding{Code: NeverComplete, Path: "spec.scheduling.schedulingPolicy.gang.minCount"},
 			"minCount is %d, and the Job runs only %d Pods at once; lower it, or raise parallelism", d.Min, atOnce)
@@ -52,7 +53,8 @@ func readJob(s *reading) {
 		s.required = label
 		s.expectFollowers("spec.template", s.Waiting[0], now-s.live())
 	}
-	if s.follow(j.Status.Conditions, j.Spec.Suspend); !d.Phase.Over() && ptr.Deref(j.Spec.Parallelism, 1) == 0 {
+	s.follow(j.Status.Conditions, j.Spec.Suspend)
+	if !d.Phase.Over() && ptr.Deref(j.Spec.Parallelism, 1) == 0 {
 		s.withdraw("%s has a parallelism of 0", s.title())
 	}
 }

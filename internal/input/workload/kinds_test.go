@@ -60,7 +60,8 @@ func world(t *testing.T, things ...any) workload.Reader {
 		o.SetNamespace("ml")
 		o.SetName(self.Name)
 		o.SetUID(self.UID)
-		if c.objects = append(c.objects, o); len(titles) > 1 {
+		c.objects = append(c.objects, o)
+		if len(titles) > 1 {
 			o.SetOwnerReferences(owners(titles[1]))
 		}
 	}

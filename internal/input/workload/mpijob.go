@@ -22,7 +22,8 @@ type mpiJob struct {
 
 func readMPIJob(s *reading) {
 	var j mpiJob
-	if s.MinPath = "spec.mpiReplicaSpecs"; !s.decode(&j) {
+	s.MinPath = "spec.mpiReplicaSpecs"
+	if !s.decode(&j) {
 		return
 	}
 	launcher := replicas(j.Spec.Replicas, "Launcher", 1)

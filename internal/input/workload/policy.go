@@ -69,7 +69,8 @@ type policy struct {
 func (s *reading) obey(c scheduling, path string) {
 	s.rank(c)
 	s.Roster.Spec.PreemptedWhole = c.Disruption.All != nil
-	if s.required = c.label(); s.required != "" {
+	s.required = c.label()
+	if s.required != "" {
 		s.nativeOnly(Finding{Path: path + ".schedulingConstraints"}, "a topology constraint")
 	}
 }
@@ -80,7 +81,8 @@ func (s *reading) rank(c scheduling) {
 	}
 	configured, _ := s.Config.Class(c.PriorityClassName)
 	// Admission gives a group its class's value.
-	if s.class = configured; c.Priority != nil {
+	s.class = configured
+	if c.Priority != nil {
 		s.class.Value = *c.Priority
 	}
 	s.class.Name = c.PriorityClassName
@@ -88,7 +90,8 @@ func (s *reading) rank(c scheduling) {
 
 // nativeOnly keeps the gang waiting if its pool is Slurm's.
 func (s *reading) nativeOnly(at Finding, what string) {
-	if at.Code = Unsupported; s.pool.Slurm != nil {
+	at.Code = Unsupported
+	if s.pool.Slurm != nil {
 		s.obstruct(at, "Slurm cannot honour %s; remove it, or use a native pool. The annotation %ssegment keeps Pods close", what, model.SunkPrefix)
 	}
 }

@@ -15,7 +15,8 @@ type pyTorchJob struct {
 
 func readPyTorchJob(s *reading) {
 	var j pyTorchJob
-	if s.MinPath = "spec.pytorchReplicaSpecs"; s.decode(&j) {
+	s.MinPath = "spec.pytorchReplicaSpecs"
+	if s.decode(&j) {
 		s.readReplicas(replicas(j.Spec.Replicas, "Master", 1), replicas(j.Spec.Replicas, "Worker", 1), j.Spec.Policy, j.Status.Conditions)
 	}
 }

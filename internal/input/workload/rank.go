@@ -97,7 +97,8 @@ func (s *reading) neededFirst(quorums []quorum) (present map[string]int) {
 	var needed, rest []*corev1.Pod
 	for _, pod := range s.Waiting {
 		role := roleName(pod)
-		if present[role]++; present[role] <= minimums[role] {
+		present[role]++
+		if present[role] <= minimums[role] {
 			needed = append(needed, pod)
 		} else {
 			rest = append(rest, pod)

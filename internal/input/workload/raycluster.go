@@ -61,7 +61,8 @@ func (s *reading) readRay(c raySpec, path string) {
 		s.Roster.Min += q.min
 	}
 	s.MinPath = path + ".workerGroupSpecs"
-	if s.needRoles(quorums); c.Suspend {
+	s.needRoles(quorums)
+	if c.Suspend {
 		s.withdraw("%s is suspended", s.title())
 	}
 }

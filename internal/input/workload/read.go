@@ -47,7 +47,8 @@ func (s *reading) read() Reading {
 		s.withdraw("%s is of a kind that this version of Muster does not know", s.title())
 		return s.Reading
 	}
-	if s.kind.read(s); s.current() && s.Taker(KeyOf(s.workload)) != KeyOf(s.workload) {
+	s.kind.read(s)
+	if s.current() && s.Taker(KeyOf(s.workload)) != KeyOf(s.workload) {
 		s.withdraw("the Pods of %s are no gang of their own", s.title())
 	}
 	s.Roster.Done = min(s.Roster.Done+s.unheld, s.Roster.Min)
@@ -87,7 +88,8 @@ func (r Reader) begin(w events.Workload) *reading {
 func (s *reading) gather(key Key) {
 	if s.kind == podKind {
 		if pod, ok := s.definer.(*corev1.Pod); ok && s.current() {
-			if s.count(pod); groupName(pod) != "" {
+			s.count(pod)
+			if groupName(pod) != "" {
 				s.parts = slices.DeleteFunc([]*unstructured.Unstructured{s.Objects.Object(nativeGroupKind.key(pod.Namespace, groupName(pod)))},
 					func(o *unstructured.Unstructured) bool { return o == nil })
 			}

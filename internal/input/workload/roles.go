@@ -34,7 +34,8 @@ func (s *reading) listPods() {
 		if i == 0 || !reflect.DeepEqual(&roles[i], &roster.Roles[last]) {
 			encoded, _ := json.Marshal(roles[i]) // a role with no template always encodes
 			var ok bool
-			if last, ok = known[string(encoded)]; !ok {
+			last, ok = known[string(encoded)]
+			if !ok {
 				last, known[string(encoded)] = len(roster.Roles), len(roster.Roles)
 				s.addRole(roles[i], pod)
 			}

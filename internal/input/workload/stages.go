@@ -30,7 +30,8 @@ func latecomers(set *unstructured.Unstructured) sets.Set[string] {
 	for _, r := range o.Spec.Jobs {
 		after[r.Name] = sets.New[string]()
 		for _, on := range r.DependsOn {
-			if after[r.Name] = after[r.Name].Union(after[on.Name]); on.Status == "Complete" {
+			after[r.Name] = after[r.Name].Union(after[on.Name])
+			if on.Status == "Complete" {
 				after[r.Name].Insert(on.Name)
 			}
 		}

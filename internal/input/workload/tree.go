@@ -22,7 +22,8 @@ func (r Reader) readsComposites() bool {
 func (r Reader) ancestors(o *unstructured.Unstructured) (line []*unstructured.Unstructured, missing Key) {
 	for parentGroup(o) != "" {
 		missing = Parent(o)
-		if o = r.Objects.Object(missing); o == nil || len(line) == maxDepth-1 {
+		o = r.Objects.Object(missing)
+		if o == nil || len(line) == maxDepth-1 {
 			return line, missing
 		}
 		line = slices.Insert(line, 0, o)

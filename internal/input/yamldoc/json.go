@@ -37,7 +37,8 @@ func (r *jsonReader) value() (*yaml.Node, error) {
 	case string:
 		node.SetString(token)
 	case json.Delim:
-		if node.Kind = yaml.SequenceNode; token == '{' {
+		node.Kind = yaml.SequenceNode
+		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
 		for r.More() {

@@ -172,7 +172,8 @@ func (m *measure) add(doc *yaml.Node) error {
 func (m *measure) of(node *yaml.Node, depth int) (size extent, err error) {
 	if node.Kind == yaml.AliasNode {
 		var done bool
-		if size, done = m.sizes[node.Alias]; !done {
+		size, done = m.sizes[node.Alias]
+		if !done {
 			return size, lineError{node.Line, fmt.Errorf("the alias *%s is inside its own anchor", node.Value)}
 		}
 	} else {

@@ -27,7 +27,8 @@ func (v *Value) decodeScalar(into reflect.Value) {
 		*target = v.quantity(text)
 	case *time.Duration:
 		var err error
-		if *target, err = time.ParseDuration(text); err != nil || *target < 0 {
+		*target, err = time.ParseDuration(text)
+		if err != nil || *target < 0 {
 			v.Errorf("%q is not a duration; write it with a unit, like 90s, 10m or 48h", text)
 		} else if *target > MaxDuration {
 			v.Errorf("the duration %s is out of range; the most is %dh", text, MaxDuration/time.Hour)

@@ -237,7 +237,8 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 }
 
 func yieldPairs(node *yaml.Node, yield func(key, value *yaml.Node) bool) bool {
-	if node = resolve(node); node == nil || node.Kind != yaml.MappingNode {
+	node = resolve(node)
+	if node == nil || node.Kind != yaml.MappingNode {
 		return true
 	}
 	var merged []*yaml.Node

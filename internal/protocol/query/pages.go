@@ -39,7 +39,8 @@ func NewPager[T any](request PageRequest) *Pager[T] {
 // Offer must be given the items of all pages, in order. It makes only those that
 // follow the request's After, and that there is room for.
 func (p *Pager[T]) Offer(key string, follows bool, item func() T) {
-	switch p.Page.Total++; {
+	p.Page.Total++
+	switch {
 	case !follows:
 	case p.bytes > PageBytes || p.limit > 0 && len(p.Page.Items) == p.limit:
 		p.Page.Next = p.last

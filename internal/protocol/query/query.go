@@ -127,7 +127,8 @@ func (Question[Request, Reply]) Answer(body []byte, answer func(Request) (Reply,
 		r.Data, err = answer(request)
 	}
 	if err == nil {
-		if body, err = json.Marshal(r); err == nil {
+		body, err = json.Marshal(r)
+		if err == nil {
 			return body
 		}
 	}

@@ -21,7 +21,8 @@ func (b *Bus) Answer(ctx context.Context, subject string, answer func(context.Co
 	handlers.SetLimit(parallelism)
 	for err == nil {
 		var msg *nats.Msg
-		if msg, err = sub.NextMsgWithContext(ctx); err == nil {
+		msg, err = sub.NextMsgWithContext(ctx)
+		if err == nil {
 			handlers.Go(func() error {
 				ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 				defer cancel()

@@ -37,7 +37,8 @@ func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, r
 		return nil, err
 	}
 	b := &Bus{js: js, log: log, metrics: newMetrics(registry), sizing: sizing, open: map[string]jetstream.Stream{}, behind: map[string]lag{}}
-	if b.unrecorded, err = b.inferSizing(ctx); err != nil {
+	b.unrecorded, err = b.inferSizing(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if sizing.ByDefault {
@@ -62,7 +63,8 @@ func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, r
 
 func (b *Bus) ensureAll(ctx context.Context) (err error) {
 	for _, s := range streams() {
-		if b.open[s.Name], err = b.Ensure(ctx, s); err != nil {
+		b.open[s.Name], err = b.Ensure(ctx, s)
+		if err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,8 @@ func TestOnlyWhatCanNeverSucceedIsADeadLetter(t *testing.T) {
 		case 2:
 			panic("a bug")
 		}
-		if tries++; tries < 5 {
+		tries++
+		if tries < 5 {
 			return errors.New("not yet")
 		}
 		return nil

@@ -53,7 +53,8 @@ func (b *Bus) Consume(ctx context.Context, c Consumer) error {
 	for deliveries := uint64(0); ; {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			if err = c.lost(ctx, consumer); err == nil {
+			err = c.lost(ctx, consumer)
+			if err == nil {
 				continue // Next pulls again
 			}
 		}

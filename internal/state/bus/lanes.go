@@ -47,7 +47,8 @@ func newLanes(ctx context.Context, batched bool, handle func([]delivery)) *lanes
 func (l *lanes) add(key string, d delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byKey[key] = append(l.byKey[key], d); len(l.byKey[key]) == 1 {
+	l.byKey[key] = append(l.byKey[key], d)
+	if len(l.byKey[key]) == 1 {
 		l.ready = append(l.ready, key)
 		l.wake.Signal()
 	}
@@ -63,13 +64,15 @@ func (l *lanes) work(ctx context.Context) {
 		}
 		key := l.ready[0]
 		batch := l.byKey[key]
-		if l.ready = l.ready[1:]; !l.batched {
+		l.ready = l.ready[1:]
+		if !l.batched {
 			batch = batch[:1]
 		}
 		l.mu.Unlock()
 		l.handle(batch)
 		l.mu.Lock()
-		if l.byKey[key] = l.byKey[key][len(batch):]; len(l.byKey[key]) > 0 {
+		l.byKey[key] = l.byKey[key][len(batch):]
+		if len(l.byKey[key]) > 0 {
 			l.ready = append(l.ready, key)
 		} else {
 			delete(l.byKey, key)

@@ -69,7 +69,8 @@ func (b *Bus) overtakeOne(ctx context.Context, c Consumer, subject string, deliv
 	if err != nil || !found || m.Seq <= delivered || !b.settled(ctx, c, []Message{m})[0] {
 		return false
 	}
-	if err = b.open[c.Stream].DeleteMsg(ctx, m.Seq); err != nil && ctx.Err() == nil {
+	err = b.open[c.Stream].DeleteMsg(ctx, m.Seq)
+	if err != nil && ctx.Err() == nil {
 		b.log.Debug("a message that overtook a backlog may be handled again", "consumer", c.Name, "subject", subject, "error", err)
 	}
 	return err == nil

@@ -87,7 +87,8 @@ func (w Walk) visitAll(ctx context.Context, consumer jetstream.Consumer, visit f
 			}
 		}
 		// A fetch that is cut short looks like the end, so ask the server.
-		if info, err = consumer.Info(ctx); err != nil {
+		info, err = consumer.Info(ctx)
+		if err != nil {
 			return err
 		}
 		if info.Delivered.Consumer != received {

@@ -136,7 +136,8 @@ func (b *Bucket) decode(ctx context.Context, header nats.Header, body []byte, v 
 		return bus.ErrNewerFormat
 	}
 	if chunks := header.Get(chunksHeader); chunks != "" {
-		if body, err = b.readChunks(ctx, chunks); err != nil {
+		body, err = b.readChunks(ctx, chunks)
+		if err != nil {
 			return err
 		}
 	}
@@ -157,7 +158,8 @@ func (b *Bucket) Put(ctx context.Context, key string, v any, old Version, ttl ti
 	header := nats.Header{formatHeader: {strconv.Itoa(bus.Format)}}
 	var chunks string
 	if asChunks {
-		if chunks, err = b.writeChunks(ctx, key, body, ttl); err != nil {
+		chunks, err = b.writeChunks(ctx, key, body, ttl)
+		if err != nil {
 			return Version{}, err
 		}
 		header.Set(chunksHeader, chunks)
@@ -178,7 +180,8 @@ func Update[T any](ctx context.Context, b *Bucket, key string, ttl time.Duration
 		if err != nil || !change(&v) {
 			return v, err
 		}
-		if _, err = b.Put(ctx, key, v, version, ttl); !errors.Is(err, ErrConflict) {
+		_, err = b.Put(ctx, key, v, version, ttl)
+		if !errors.Is(err, ErrConflict) {
 			return v, err
 		}
 	}

@@ -76,7 +76,8 @@ func TestScanMissesNoKeyThatIsRewritten(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	require.NoError(t, kv.Scan(t.Context(), bucket, "k.*", func(key string, _ int) error {
-		if seen[key] = true; len(seen) < 100 {
+		seen[key] = true
+		if len(seen) < 100 {
 			touch(keys - len(seen))
 		}
 		return nil

@@ -70,7 +70,8 @@ func (b *Bucket) scan(ctx context.Context, filter string, revision *uint64, head
 			}
 		}
 		// A fetch that is cut short looks like the end, so ask the server.
-		if info, err = consumer.Info(ctx); err != nil {
+		info, err = consumer.Info(ctx)
+		if err != nil {
 			return err
 		} else if info.Delivered.Consumer != received {
 			return fmt.Errorf("scan %s: interrupted after %d values", filter, received)

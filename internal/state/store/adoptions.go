@@ -41,10 +41,12 @@ func (s *Store) Adoption(ctx context.Context, w events.Workload) (Adoption, gang
 
 func (s *Store) adoption(ctx context.Context, key string) (a Adoption, r gang.Record, err error) {
 	a, version, err := kv.Find[Adoption](ctx, s.intake, key)
-	if a.version = version; err != nil || a.Gang.ID == "" {
+	a.version = version
+	if err != nil || a.Gang.ID == "" {
 		return a, r, err
 	}
-	if r, err = s.Get(ctx, a.Gang); !errors.Is(err, ErrNotFound) {
+	r, err = s.Get(ctx, a.Gang)
+	if !errors.Is(err, ErrNotFound) {
 		return a, r, err
 	}
 	// This is written before a record is removed, so it is read after.

@@ -97,13 +97,15 @@ func (s *Store) read(ctx context.Context, ref gang.Ref) (entry, error) {
 		var e entry
 		var err error
 		began := time.Now()
-		if e.version, err = s.live.Get(ctx, gangKey(ref), &e); err != nil {
+		e.version, err = s.live.Get(ctx, gangKey(ref), &e)
+		if err != nil {
 			if errors.Is(err, ErrNotFound) {
 				s.forget(ref)
 			}
 			return e, err
 		}
-		if err = s.loadRoles(ctx, &e); err == nil {
+		err = s.loadRoles(ctx, &e)
+		if err == nil {
 			s.remember(ref, e, began)
 			return e, nil
 		} else if !errors.Is(err, ErrNotFound) {
@@ -151,7 +153,8 @@ func (s *Store) write(ctx context.Context, old entry, r gang.Record) (e entry, e
 	if err != nil {
 		return e, err
 	}
-	if s.remember(r.Ref(), e, began); old.RolesAt != "" && old.RolesAt != e.RolesAt {
+	s.remember(r.Ref(), e, began)
+	if old.RolesAt != "" && old.RolesAt != e.RolesAt {
 		_ = s.live.Purge(ctx, old.RolesAt) // or it goes when the gang ends
 	}
 	return e, nil

@@ -175,7 +175,8 @@ func (u unhandled) mayInclude(ctx context.Context, queue, id string) (bool, erro
 	since, known := u.since[queue]
 	if !known {
 		var err error
-		if since, err = u.oldest(ctx, queue); err != nil {
+		since, err = u.oldest(ctx, queue)
+		if err != nil {
 			return true, err
 		}
 		u.since[queue] = since

@@ -35,7 +35,8 @@ func decisionKey(submission string) string { return "decision." + submission }
 
 // Decision returns ErrNotFound while the submission is undecided.
 func (s *Store) Decision(ctx context.Context, queue, submission string) (d Decision, err error) {
-	if _, err = s.intake.Get(ctx, decisionKey(submission), &d); err != nil && !errors.Is(err, ErrNotFound) {
+	_, err = s.intake.Get(ctx, decisionKey(submission), &d)
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return d, err
 	}
 	if announced, found, readErr := s.announcedEmpty(ctx, queue, submission); found || readErr != nil {

@@ -76,7 +76,8 @@ func (s *Store) Own(ctx context.Context, service, subject, holder string, own fu
 		select {
 		case err := <-done:
 			err = cmp.Or(context.Cause(owning), err)
-			if stop(err); !errors.Is(err, ErrLeaseLost) {
+			stop(err)
+			if !errors.Is(err, ErrLeaseLost) {
 				me.failed.Store(key, time.Now())
 			}
 			release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -84,7 +85,8 @@ func (s *Store) Own(ctx context.Context, service, subject, holder string, own fu
 			cancel()
 			return err
 		case <-renew.C:
-			if version, err = s.renew(owning, key, lease{holder, me.holds.Load()}, version); err != nil {
+			version, err = s.renew(owning, key, lease{holder, me.holds.Load()}, version)
+			if err != nil {
 				stop(err)
 			}
 		}
@@ -117,13 +119,16 @@ func (s *Store) acquire(ctx context.Context, me *replica, key, holder string) (_
 		if err != nil {
 			return version, false, err
 		}
-		if taken = current.Holder != "" && current.Holder != holder; taken && !me.mayTake(key, current) {
+		taken = current.Holder != "" && current.Holder != holder
+		if taken && !me.mayTake(key, current) {
 			continue
 		}
-		if version, err = s.control.Put(ctx, key, lease{holder, me.holds.Add(1)}, version, leaseTTL); err == nil {
+		version, err = s.control.Put(ctx, key, lease{holder, me.holds.Add(1)}, version, leaseTTL)
+		if err == nil {
 			return version, taken, nil
 		}
-		if me.holds.Add(-1); taken {
+		me.holds.Add(-1)
+		if taken {
 			me.taking.Unlock()
 		}
 		if !errors.Is(err, ErrConflict) {

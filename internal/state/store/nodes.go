@@ -55,7 +55,8 @@ func (r *Reporter) Report(ctx context.Context, inventory Inventory) error {
 			return err
 		}
 		r.last = nil
-		if r.version, err = r.store.control.Put(ctx, key, inventory, version, 0); errors.Is(err, ErrConflict) {
+		r.version, err = r.store.control.Put(ctx, key, inventory, version, 0)
+		if errors.Is(err, ErrConflict) {
 			continue
 		} else if err == nil {
 			err = work.NodesChanged.Send(ctx, r.store.bus, r.pool, work.NodeChange{Cluster: r.cluster})

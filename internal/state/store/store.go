@@ -74,7 +74,8 @@ func Open(ctx context.Context, b *bus.Bus) (s *Store, err error) {
 		{&s.intake, "MUSTER_INTAKE", 13, 0},
 		{&s.control, "MUSTER_CONTROL", 2, 0},
 	} {
-		if *bucket.into, err = kv.Open(ctx, b, bucket.name, bucket.share, bucket.maxAge); err != nil {
+		*bucket.into, err = kv.Open(ctx, b, bucket.name, bucket.share, bucket.maxAge)
+		if err != nil {
 			return nil, err
 		}
 	}

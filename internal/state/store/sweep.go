@@ -21,7 +21,8 @@ func (s *Store) Sweep(match func(*gang.Record) bool, visit func(context.Context,
 	return func(ctx context.Context) error {
 		unchanged := maps.Clone(matching)
 		take := func(ref gang.Ref, r *gang.Record) error {
-			if delete(unchanged, ref); r.State == "" || !match(r) {
+			delete(unchanged, ref)
+			if r.State == "" || !match(r) {
 				delete(matching, ref)
 				return nil
 			}

@@ -67,7 +67,8 @@ func (s *Store) trimTimers(ctx context.Context, _ bus.Usage, _ int64) error {
 	}
 	for id, timers := range byGang {
 		if ref, isLive := refs[id]; isLive {
-			if timers, err = s.outdatedTimers(ctx, ref, timers); err != nil {
+			timers, err = s.outdatedTimers(ctx, ref, timers)
+			if err != nil {
 				return err
 			}
 		}

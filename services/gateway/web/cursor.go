@@ -55,7 +55,8 @@ func parseCursor(text string, g query.Gang) (cursor, error) {
 	var offset int64
 	for rank := range model.MaxSize + 1 { // so that it cannot inflate without end
 		step, err := binary.ReadVarint(plain)
-		switch offset += step; {
+		offset += step
+		switch {
 		case errors.Is(err, io.EOF):
 			return c, nil
 		case err != nil || offset < 0:

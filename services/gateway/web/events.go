@@ -84,14 +84,16 @@ func (s *Server) newFeed(ctx context.Context, in *eventsInput) (*feed, error) {
 	}
 	var g query.Gang
 	if in.Gang != "" {
-		if g, err = s.find(ctx, Named{in.Gang, in.Queue}); err != nil {
+		g, err = s.find(ctx, Named{in.Gang, in.Queue})
+		if err != nil {
 			return nil, err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, natsWait)
 	defer cancel()
 	f := &feed{queue: in.Queue, gang: g.ID, kinds: in.Kinds, keepAlive: s.keepAlive}
-	if f.stream, err = s.js.Stream(ctx, events.Stream); err != nil {
+	f.stream, err = s.js.Stream(ctx, events.Stream)
+	if err != nil {
 		return nil, unreadable(err)
 	}
 	kept := f.stream.CachedInfo().State
@@ -106,7 +108,8 @@ func (s *Server) newFeed(ctx context.Context, in *eventsInput) (*feed, error) {
 	}
 	var final uint64
 	if g.State.Final() {
-		if final, err = finalEvent(ctx, f.stream, g); err != nil {
+		final, err = finalEvent(ctx, f.stream, g)
+		if err != nil {
 			return nil, unreadable(err)
 		}
 	}
@@ -130,7 +133,8 @@ func (in *eventsInput) check() (after uint64, err error) {
 		return 0, invalid("%.100q is not a kind of event; give the last word of a type, such as succeeded", in.Kinds[i])
 	}
 	if in.LastEventID != "" {
-		if after, err = strconv.ParseUint(in.LastEventID, 10, 64); err != nil {
+		after, err = strconv.ParseUint(in.LastEventID, 10, 64)
+		if err != nil {
 			return 0, invalid("Last-Event-ID is not a number; give the last id that the stream sent")
 		}
 	}

@@ -107,7 +107,8 @@ func (f *feed) relay(ctx context.Context, to sender) error {
 // pass sends an event, after which some more have already come from NATS.
 func (f *feed) pass(ctx context.Context, msg jetstream.Msg, more int, to sender) error {
 	meta, err := msg.Metadata()
-	if f.received++; err != nil || meta.Sequence.Consumer != f.received {
+	f.received++
+	if err != nil || meta.Sequence.Consumer != f.received {
 		return errLost
 	} else if meta.Sequence.Stream <= f.position { // the consumer is on a NATS replica that was behind
 		return nil

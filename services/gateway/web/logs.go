@@ -43,7 +43,8 @@ func (s *Server) logs(ctx context.Context, in *logsInput) (logPage, error) {
 	}
 	at := cursor{attempt: cmp.Or(in.Attempt, latestPlaced(g)), offsets: map[int]int64{}}
 	if in.Cursor != "" {
-		if at, err = parseCursor(in.Cursor, g); err != nil {
+		at, err = parseCursor(in.Cursor, g)
+		if err != nil {
 			return logPage{}, invalid("the cursor is not one that this gang's logs gave; leave it out to begin again")
 		} else if in.Attempt != 0 && in.Attempt != at.attempt {
 			return logPage{}, invalid("the cursor is for attempt %d; leave it out to begin attempt %d", at.attempt, in.Attempt)

@@ -73,7 +73,8 @@ func TestTheCursorOfTenThousandMembers(t *testing.T) {
 	}
 	asked := make(chan map[int]int64, 2)
 	s, id := logSite(t, func(r query.LogsRequest) query.LogPage {
-		if asked <- r.Offsets; len(r.Offsets) > 0 {
+		asked <- r.Offsets
+		if len(r.Offsets) > 0 {
 			return query.LogPage{}
 		}
 		return first

@@ -157,7 +157,8 @@ func readSubmission(r *http.Request) (s events.Submission, err error) {
 	} else if int64(len(body)) > limit {
 		return s, tooLarge
 	}
-	switch s, err = events.DecodeSubmission(r.Header, body); {
+	s, err = events.DecodeSubmission(r.Header, body)
+	switch {
 	case err != nil:
 		return s, huma.Error400BadRequest(fmt.Sprintf("%.1000s", err))
 	case len(s.File) > events.MaxFileSize:

@@ -119,7 +119,8 @@ func (r *Reader) room(s *stock, a *ask, node *corev1.Node, taken []resourcev1.De
 		l := r.ledger(s)
 		for l.add(taken...); room.copies < maxCopies; room.copies++ {
 			var allocations []resourcev1.AllocationResult
-			if allocations, room.err = l.Allocate(node, a.claim); allocations == nil {
+			allocations, room.err = l.Allocate(node, a.claim)
+			if allocations == nil {
 				break
 			} else if s.isRemote(a) || !slices.ContainsFunc(allocations[0].Devices.Results, takes) {
 				room.copies = maxCopies - 1

@@ -157,7 +157,8 @@ func (r *Reader) trouble(s *stock, a *ask, nodes []*corev1.Node, counted bool) s
 	}
 	for i, known := 0, failure == nil; i < len(nodes) && known; i++ {
 		room := r.room(s, a, nodes[i], nil)
-		if failure = cmp.Or(failure, room.err); room.copies > 0 {
+		failure = cmp.Or(failure, room.err)
+		if room.copies > 0 {
 			return ""
 		}
 	}

@@ -24,10 +24,12 @@ func (r *Reader) planRemote(s *stock, nodes []*corev1.Node, wants []*want) {
 		for i := 0; i < len(nodes) && (alone || found < needed); i++ {
 			for view := w.resource + s.view(nodes[i]); (alone || found < needed) && !full[view]; {
 				allocations, _ := ledger.Allocate(nodes[i], w.claim) // an error has been told of already
-				if full[view] = alone || allocations == nil; allocations == nil {
+				full[view] = alone || allocations == nil
+				if allocations == nil {
 					break
 				}
-				if found++; allocations[0].NodeSelector == nil {
+				found++
+				if allocations[0].NodeSelector == nil {
 					anywhere = true
 					continue
 				}

@@ -80,7 +80,8 @@ func (r *Reader) Taken(claims []*resourcev1.ResourceClaim, match func(node strin
 				taken[resource] = left - now
 			}
 		}
-		if maps.DeleteFunc(taken, none); len(taken) > 0 {
+		maps.DeleteFunc(taken, none)
+		if len(taken) > 0 {
 			byNode[name] = taken
 		}
 	}

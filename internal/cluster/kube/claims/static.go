@@ -68,7 +68,8 @@ func spread(statics []*static) bool {
 		members, roles[s.users[0].Role], places[i] = members+s.users[0].Count, true, map[string]corev1.NodeSelectorTerm{}
 		for _, v := range s.volumes {
 			scope := scopeOf(Reach(v))
-			if scopes[scope] = true; scope == "" || len(scopes) > 1 {
+			scopes[scope] = true
+			if scope == "" || len(scopes) > 1 {
 				return false
 			}
 			places[i][Reach(v).String()] = Reach(v).NodeSelectorTerms[0]
@@ -80,7 +81,8 @@ func spread(statics []*static) bool {
 	mark := map[string]string{volumeLabel: digest(statics[0].name, statics[0].users[0].Pod.UID)}
 	for i, s := range statics {
 		m := s.users[0]
-		if m.limit(anyOf(places[i])); members > 1 {
+		m.limit(anyOf(places[i]))
+		if members > 1 {
 			labels := maps.Clone(mark)
 			maps.Copy(labels, m.Role.Labels)
 			m.Role.Labels, m.Role.Needs.AntiAffinity = labels, append(m.Role.Needs.AntiAffinity, model.PodTerm{

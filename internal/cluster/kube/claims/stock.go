@@ -132,7 +132,8 @@ func (c *class) add(slice *resourcev1.ResourceSlice, devices []*resourcev1.Devic
 			c.devices[*node] = append(c.devices[*node], structured.MakeDeviceID(slice.Spec.Driver, slice.Spec.Pool.Name, d.Name))
 			continue
 		}
-		if c.remote = true; d.NodeName != nil {
+		c.remote = true
+		if d.NodeName != nil {
 			c.scope = corev1.LabelHostname
 		} else if c.scope == "" {
 			c.scope = scopeOf(slice.Spec.NodeSelector) + scopeOf(d.NodeSelector) // only one is set
