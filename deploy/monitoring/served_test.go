@@ -86,7 +86,7 @@ clusters: [{name: sim, simulated: {nodes: [{name: a, count: 1, resources: {cpu: 
 		require.NoError(t, err)
 		require.Len(t, verdict.Verdict.Gangs, 1, verdict.Verdict.Errors)
 		testkit.Until(t, "the gang runs", func() bool {
-			live, err := muster.Store().Live(t.Context(), gang.Ref{Queue: "q", ID: verdict.Verdict.Gangs[0].ID})
+			live, err := muster.State().Gangs.Live(t.Context(), gang.Ref{Queue: "q", ID: verdict.Verdict.Gangs[0].ID})
 			return err == nil && live.State == events.StateRunning
 		})
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -24,7 +25,7 @@ type workload struct {
 	*pipeline
 	object events.Workload
 	bus    *bus.Bus
-	store  *store.Store
+	store  *app.State
 }
 
 func (p *pipeline) workload() *workload {
@@ -32,7 +33,7 @@ func (p *pipeline) workload() *workload {
 	var err error
 	w.bus, err = bus.Open(p.ctx(), p.nc, testkit.Sizing, testkit.Log(p), prometheus.NewRegistry())
 	require.NoError(p, err)
-	w.store, err = store.Open(p.ctx(), w.bus)
+	w.store, err = app.OpenState(p.ctx(), w.bus)
 	require.NoError(p, err)
 	return w
 }
@@ -46,7 +47,7 @@ func (w *workload) send(after string, least int, pods ...string) {
 	for _, name := range pods {
 		roster.Pods = append(roster.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name}})
 	}
-	token := store.WorkloadToken(w.object)
+	token := intake.WorkloadToken(w.object)
 	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.RosterNews{After: after, Roster: roster}))
 	testkit.Until(w, "the roster is handled", func() bool {
 		_, waiting, err := w.bus.Oldest(w.ctx(), bus.Work, work.Rosters.Subject(token))
@@ -55,7 +56,7 @@ func (w *workload) send(after string, least int, pods ...string) {
 }
 
 func (w *workload) gang() *gang.Record {
-	_, r, err := w.store.Adoption(w.ctx(), w.object)
+	_, r, err := w.store.Intake.Adoption(w.ctx(), w.object)
 	require.NoError(w, err)
 	return &r
 }
@@ -66,7 +67,7 @@ func (w *workload) bind() {
 		gang.Place{Attempt: 1, Generation: r.Generation, Slots: []gang.Slot{{Cluster: "k", Node: "n"}}},
 		gang.Prepared{Attempt: 1, Cluster: "k"}, gang.Bound{Attempt: 1, Cluster: "k"},
 	} {
-		_, err := w.store.Apply(w.ctx(), r.Ref(), in)
+		_, err := w.store.Gangs.Apply(w.ctx(), r.Ref(), in)
 		require.NoError(w, err)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/installation"
 	"github.com/muster-scheduler/muster/services/advise"
 	"github.com/muster-scheduler/muster/services/assemble"
 	"github.com/muster-scheduler/muster/services/bind"
@@ -33,20 +33,23 @@ import (
 	"github.com/muster-scheduler/muster/services/validate"
 )
 
+// services says which stores each service is given, besides those of gangs and leases, which all have.
 var services = []struct {
 	name string
-	run  func(context.Context, *service.Env)
+	run  func(context.Context, *service.Env, *State)
 }{
-	{"validate", validate.Run},
-	{"assemble", assemble.Run},
-	{"place", place.Run},
-	{"slurm", slurm.Run},
-	{service.Bind, bind.Run},
-	{service.Observe, observe.Run},
-	{"preempt", preempt.Run},
-	{"failure", failure.Run},
-	{"advise", advise.Run},
-	{"gateway", gateway.Run},
+	{"validate", func(ctx context.Context, env *service.Env, s *State) { validate.Run(ctx, env, s.Intake) }},
+	{"assemble", func(ctx context.Context, env *service.Env, s *State) { assemble.Run(ctx, env, s.Intake) }},
+	{"place", func(ctx context.Context, env *service.Env, s *State) { place.Run(ctx, env, s.Nodes) }},
+	{"slurm", func(ctx context.Context, env *service.Env, s *State) { slurm.Run(ctx, env, s.Nodes, s.Buckets.Control) }},
+	{service.Bind, func(ctx context.Context, env *service.Env, s *State) { bind.Run(ctx, env, s.Intake) }},
+	{service.Observe, func(ctx context.Context, env *service.Env, s *State) { observe.Run(ctx, env, s.Intake, s.Nodes) }},
+	{"preempt", func(ctx context.Context, env *service.Env, _ *State) { preempt.Run(ctx, env) }},
+	{"failure", func(ctx context.Context, env *service.Env, s *State) { failure.Run(ctx, env, s.Nodes) }},
+	{"advise", func(ctx context.Context, env *service.Env, s *State) { advise.Run(ctx, env, s.Buckets.Control) }},
+	{"gateway", func(ctx context.Context, env *service.Env, s *State) {
+		gateway.Run(ctx, env, s.Intake, s.Nodes, s.Buckets.Intake)
+	}},
 }
 
 // Services names them all, in the order of the pipeline.
@@ -74,6 +77,7 @@ type Options struct {
 // App is one process's services.
 type App struct {
 	env      service.Env
+	state    *State
 	data     string
 	registry *prometheus.Registry
 
@@ -97,7 +101,7 @@ func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, e
 	var err error
 	a.env.Bus, err = bus.Open(ctx, nc, sizing, o.Log, a.registry)
 	if err == nil {
-		a.env.Store, err = store.Open(ctx, a.env.Bus)
+		a.state, err = OpenState(ctx, a.env.Bus)
 	}
 	if err == nil {
 		a.env.Telemetry, err = telemetry.New(ctx, a.registry)
@@ -105,7 +109,9 @@ func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, e
 	if err != nil {
 		return nil, err
 	}
-	a.env.Store.Witness = a.env.Telemetry
+	a.env.Gangs, a.env.Leases = a.state.Gangs, a.state.Leases
+	a.state.Gangs.OnChange = a.env.Telemetry.Changed
+	a.state.Intake.OnDecision = a.env.Telemetry.Decided
 	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	a.start = func(run func(context.Context)) { a.running.Go(func() { run(ctx) }) }
 	a.start(a.env.Bus.KeepFollowing)
@@ -134,7 +140,7 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 		if slices.Contains(names, s.name) {
 			env := a.env
 			env.Name, env.Log = s.name, env.Log.With("service", s.name)
-			a.start(func(ctx context.Context) { s.run(ctx, &env) })
+			a.start(func(ctx context.Context) { s.run(ctx, &env, a.state) })
 		}
 	}
 	return nil
@@ -142,25 +148,25 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 
 func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster.Cluster, error) {
 	if settings.Simulated != nil {
-		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated, a.env.Store.LiveGangs)
+		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated, a.env.Gangs.LiveGangs)
 	}
-	installation, err := a.env.Store.Installation(ctx)
+	id, err := installation.ID(ctx, a.state.Buckets.Control)
 	if err != nil {
 		return nil, err
 	}
 	if settings.Kubernetes != nil {
-		c, err := kube.Open(a.env.Config, settings, installation, a.env.Log.With("cluster", settings.Name))
+		c, err := kube.Open(a.env.Config, settings, id, a.env.Log.With("cluster", settings.Name))
 		if err == nil {
 			a.start(c.Run)
 		}
 		return c, err
 	}
-	c, err := local.Open(local.Dir(a.data, installation, settings.Name), settings.Local)
+	c, err := local.Open(local.Dir(a.data, id, settings.Name), settings.Local)
 	if err != nil {
 		return nil, err
 	}
 	// From any other folder, every running member would look lost.
-	home, err := a.env.Store.ClusterHome(ctx, settings.Name, c.ID())
+	home, err := installation.ClusterHome(ctx, a.state.Buckets.Control, settings.Name, c.ID())
 	if err == nil && home != c.ID() {
 		err = fmt.Errorf("a local cluster lives in one folder on one host, and this one's is not under %s; "+
 			"give bind and observe the same --data, or rename the cluster if its folder is gone", a.data)
@@ -168,8 +174,8 @@ func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster
 	return c, err
 }
 
-// Store is the services' store.
-func (a *App) Store() *store.Store { return a.env.Store }
+// State has the services' stores.
+func (a *App) State() *State { return a.state }
 
 // Close stops the services and gives up their leases. Members go on running.
 func (a *App) Close() {

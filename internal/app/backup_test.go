@@ -16,7 +16,8 @@ import (
 	"github.com/muster-scheduler/muster/events/client"
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/cli/backup"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -100,11 +101,11 @@ func goOnFromABackup(p *pipeline, empty *server.Server, deadline time.Duration) 
 	require.NoError(p, err)
 	p.Logf("restored %s before the deadline", time.Until(due))
 	assert.Equal(p, told, p.stored(), "with their sequences and times")
-	intake, err := p.js.Stream(p.ctx(), "KV_MUSTER_INTAKE")
+	intakeBucket, err := p.js.Stream(p.ctx(), "KV_MUSTER_INTAKE")
 	require.NoError(p, err)
-	claim, err := intake.GetLastMsgForSubject(p.ctx(), "$KV.MUSTER_INTAKE."+string(store.ClientKey("q", "once")))
+	claim, err := intakeBucket.GetLastMsgForSubject(p.ctx(), "$KV.MUSTER_INTAKE."+string(intake.ClientKey("q", "once")))
 	require.NoError(p, err)
-	assert.Equal(p, store.Retention.String(), claim.Header.Get(jetstream.MsgTTLHeader))
+	assert.Equal(p, kv.Retention.String(), claim.Header.Get(jetstream.MsgTTLHeader))
 
 	p.serve(app.Services()...)
 	again := p.verdict(once)

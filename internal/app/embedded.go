@@ -91,13 +91,13 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 // awaitNodes is content with older nodes after a while, since an observer in
 // another process may own the cluster.
 func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time) error {
-	if shared, ok := e.env.Clusters[name].(cluster.Shared); ok {
-		if err := shared.Ping(ctx); err != nil {
+	if remote, ok := e.env.Clusters[name].(cluster.Remote); ok {
+		if err := remote.Ping(ctx); err != nil {
 			return fmt.Errorf("cluster %s: %w", name, err)
 		}
 	}
 	for {
-		inventory, err := e.Store().Inventory(ctx, name)
+		inventory, err := e.State().Nodes.Inventory(ctx, name)
 		if err != nil || inventory.At.After(since) || len(inventory.Nodes) > 0 && time.Since(since) > 5*time.Second {
 			return err
 		}

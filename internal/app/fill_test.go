@@ -17,7 +17,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -184,15 +184,15 @@ func TestALargeFileIsRejectedWhenItCannotBeParked(t *testing.T) {
 
 func TestARejectionStandsAfterItLeavesTheBucket(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	s := p.serve().Store()
+	s := p.serve().State().Intake
 	id := ids.Submission(time.Now(), 1)
-	rejected, err := s.Decide(p.ctx(), id, store.Decision{Verdict: events.Verdict{Queue: "q", Errors: []events.Fault{{Message: "no room"}}}})
+	rejected, err := s.Decide(p.ctx(), id, intake.Decision{Verdict: events.Verdict{Queue: "q", Errors: []events.Fault{{Message: "no room"}}}})
 	require.NoError(t, err)
 	require.NoError(t, s.AnnounceVerdict(p.ctx(), id, rejected))
 	assert.Zero(t, p.stream("KV_MUSTER_INTAKE").CachedInfo().State.Msgs)
 
 	for range 2 { // a late delivery would accept it, and the next finds what that one stored
-		stands, err := s.Decide(p.ctx(), id, store.Decision{Verdict: events.Verdict{Queue: "q"}})
+		stands, err := s.Decide(p.ctx(), id, intake.Decision{Verdict: events.Verdict{Queue: "q"}})
 		require.NoError(t, err)
 		assert.Equal(t, rejected.Verdict, stands.Verdict)
 	}

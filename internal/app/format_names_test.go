@@ -10,7 +10,12 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
+	"github.com/muster-scheduler/muster/services/advise"
+	"github.com/muster-scheduler/muster/services/gateway"
+	"github.com/muster-scheduler/muster/services/place"
 )
 
 // namesInFixture has the names that the stored structs had when their fields were listed. The list is never
@@ -58,19 +63,19 @@ var namesInFixture = map[reflect.Type]string{
 	reflect.TypeFor[model.Node]():                "placement.Node",
 	reflect.TypeFor[model.Occupant]():            "placement.Occupant",
 	reflect.TypeFor[gang.Victim]():               "placement.Victim",
-	reflect.TypeFor[store.Adoption]():            "store.Adoption",
-	reflect.TypeFor[store.Advised]():             "store.Advised",
-	reflect.TypeFor[store.Decision]():            "store.Decision",
-	reflect.TypeFor[store.Inventory]():           "store.Inventory",
-	reflect.TypeFor[store.NodeNote]():            "store.NodeNote",
-	reflect.TypeFor[store.PieceDecision]():       "store.PieceDecision",
-	reflect.TypeFor[store.Plan]():                "store.Plan",
-	reflect.TypeFor[store.Ticket]():              "store.Ticket",
-	reflect.TypeFor[store.Watch]():               "store.Watch",
+	reflect.TypeFor[intake.Adoption]():           "store.Adoption",
+	reflect.TypeFor[advise.Advised]():            "store.Advised",
+	reflect.TypeFor[intake.Decision]():           "store.Decision",
+	reflect.TypeFor[nodes.Inventory]():           "store.Inventory",
+	reflect.TypeFor[nodes.NodeNote]():            "store.NodeNote",
+	reflect.TypeFor[intake.PieceDecision]():      "store.PieceDecision",
+	reflect.TypeFor[place.Plan]():                "store.Plan",
+	reflect.TypeFor[intake.Ticket]():             "store.Ticket",
+	reflect.TypeFor[gateway.Watch]():             "store.Watch",
 	reflect.TypeFor[gang.Command[gang.Expire]](): "work.Input",
-	reflect.TypeFor[work.NodeChange]():           "work.NodeChange",
+	reflect.TypeFor[nodes.Change]():              "work.NodeChange",
 	reflect.TypeFor[work.RosterNews]():           "work.RosterNews",
-	reflect.TypeFor[work.Submission]():           "work.Submission",
+	reflect.TypeFor[submissions.Checked]():       "work.Submission",
 }
 
 func nameInFixture(t reflect.Type) string {

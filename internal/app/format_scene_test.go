@@ -19,8 +19,15 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/placement"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/installation"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/services/advise"
+	"github.com/muster-scheduler/muster/services/gateway"
+	"github.com/muster-scheduler/muster/services/place"
 )
 
 // The fixture is opened at this age: after the deadline of the gang "late", and before any other.
@@ -68,7 +75,7 @@ func makeScene(p *pipeline, capture func()) {
 	ref := func(id string) gang.Ref { return gang.Ref{Queue: "q", ID: id} }
 	apply := func(id string, inputs ...gang.Input) {
 		for _, in := range inputs {
-			_, err := w.store.Apply(ctx, ref(id), in)
+			_, err := w.store.Gangs.Apply(ctx, ref(id), in)
 			require.NoError(p, err)
 		}
 	}
@@ -99,7 +106,7 @@ func makeScene(p *pipeline, capture func()) {
 		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: model.FailGang, OnPreemption: model.Fail, StartTimeout: time.Hour,
 		Placeholder: &model.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
 	}}
-	require.NoError(p, w.store.SettleName(ctx, "", join))
+	require.NoError(p, w.store.Intake.SettleName(ctx, "", join))
 	apply(slurm, join, gang.Allocate{Attempt: 1, Job: 42})
 	apply(slurm, append(start("k", "m", 42), report("", events.MemberRunning))...)
 
@@ -126,12 +133,12 @@ func makeScene(p *pipeline, capture func()) {
 	victims := []gang.Victim{{Gang: ref(victim), Input: gang.Preempt{Attempt: 1, By: queued, Message: "preempted"}}}
 	stale := gang.Command[gang.Expire]{Gang: ref(running), Input: gang.Expire{Deadline: time.Now().UTC()}}
 	slots := []gang.Slot{{Cluster: "k", Node: "n"}}
-	fence, _, fenceErr := w.store.Fence(ctx, "unowned")
+	fence, fenceErr := w.store.Leases.Fence(ctx, "unowned", new(place.Plan))
 	require.NoError(p, fenceErr)
-	_, installationErr := w.store.Installation(ctx)
-	_, homeErr := w.store.ClusterHome(ctx, "local", "folder")
-	_, watchErr := w.store.UpdateWatches(ctx, "q", func(watches store.Watches) bool {
-		watches["alerts"] = store.Watch{Filter: events.Subject("q", "", events.Failed), Handled: 1, Used: time.Now().UTC()}
+	_, installationErr := installation.ID(ctx, w.store.Buckets.Control)
+	_, homeErr := installation.ClusterHome(ctx, w.store.Buckets.Control, "local", "folder")
+	_, watchErr := gateway.UpdateWatches(ctx, w.store.Buckets.Intake, "q", func(watches gateway.Watches) bool {
+		watches["alerts"] = gateway.Watch{Filter: events.Subject("q", "", events.Failed), Handled: 1, Used: time.Now().UTC()}
 		return true
 	})
 	for i, err := range []error{
@@ -139,26 +146,26 @@ func makeScene(p *pipeline, capture func()) {
 		p.client.Cancel(ctx, "q", withdrawn),
 		p.client.Preempt(ctx, "q", running, events.Preemption{Attempt: 2, Ranks: []int{0}, Message: "of another attempt"}),
 		work.Victims.Send(ctx, w.bus, queued, victims),
-		work.Deadlines.Send(ctx, w.bus, running, stale),
-		work.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
+		gangs.Deadlines.Send(ctx, w.bus, running, stale),
+		gangs.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
 		work.Reports.Send(ctx, w.bus, slurm, gang.Command[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
 		work.Reports.Send(ctx, w.bus, adopted.ID, gang.Command[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
-		work.Rosters.Send(ctx, w.bus, store.WorkloadToken(w.object), work.RosterNews{Roster: gang.Roster{
+		work.Rosters.Send(ctx, w.bus, intake.WorkloadToken(w.object), work.RosterNews{Roster: gang.Roster{
 			Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1},
 		}}),
-		fence.Commit(ctx, store.Plan{
+		fence.Commit(ctx, &place.Plan{
 			Places:      []gang.Command[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
 			Joiners:     []gang.Command[gang.PlaceJoiners]{{Gang: adopted.Ref(), Input: gang.PlaceJoiners{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
 			Nominations: []placement.Nomination{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
 		}),
-		w.store.SetInventory(ctx, "unowned", "k", store.Inventory{
+		w.store.Nodes.SetInventory(ctx, "unowned", "k", nodes.Inventory{
 			Nodes: []model.Node{{Name: "n", Ready: true}}, Budgets: []model.Budget{{Namespace: "q", Allowed: 1}},
 		}),
-		w.store.SetOccupants(ctx, "unowned", "k", map[int]store.Occupants{
-			store.ShardOf("n"): {"n": {{Namespace: "other", Requests: model.Resources{"cpu": 1000}}}},
+		w.store.Nodes.SetOccupants(ctx, "unowned", "k", map[int]nodes.Occupants{
+			nodes.ShardOf("n"): {"n": {{Namespace: "other", Requests: model.Resources{"cpu": 1000}}}},
 		}),
-		w.store.SetNodeNotes(ctx, "unowned", store.NodeNotes{store.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
-		w.store.SetAdvised(ctx, store.Advised{Round: 1, Open: []advice.Open{{
+		w.store.Nodes.SetNodeNotes(ctx, "unowned", nodes.NodeNotes{nodes.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
+		advise.WriteAdvised(ctx, w.store.Buckets.Control, advise.Advised{Round: 1, Open: []advice.Open{{
 			Topic:     advice.Topic{Owner: events.Owner{Queue: "q", Namespace: "q", Kind: "RayCluster", Workload: "web"}, Container: "main", Shape: "cpu=2,memory=0", Resource: advice.CPU},
 			Requested: 2, Recommended: 0.2,
 		}}}),
@@ -166,18 +173,18 @@ func makeScene(p *pipeline, capture func()) {
 	} {
 		require.NoError(p, err, "step %d", i)
 	}
-	require.NoError(p, w.store.Own(ctx, "place", "unowned", "fixture", func(context.Context) error { capture(); return nil }))
+	require.NoError(p, w.store.Leases.Own(ctx, "place", "unowned", "fixture", func(context.Context) error { capture(); return nil }))
 }
 
 // park does to the oldest checked submission what validate does to one that is too large.
 func park(p *pipeline, w *workload) {
-	m, _, err := w.bus.Oldest(p.ctx(), bus.Checked, work.Submissions.Subject("q"))
+	m, _, err := w.bus.Oldest(p.ctx(), bus.Checked, submissions.Topic.Subject("q"))
 	require.NoError(p, err)
-	s, err := work.Submissions.Decode(m)
+	s, err := submissions.Topic.Decode(m)
 	require.NoError(p, err)
-	require.NoError(p, w.store.Park(p.ctx(), s.ID, s.Pieces))
+	require.NoError(p, w.store.Intake.Park(p.ctx(), s.ID, s.Pieces))
 	s.Pieces = nil
-	require.NoError(p, work.Submissions.Send(p.ctx(), w.bus, "q", s))
+	require.NoError(p, submissions.Topic.Send(p.ctx(), w.bus, "q", s))
 	stream, err := p.js.Stream(p.ctx(), bus.Checked)
 	require.NoError(p, err)
 	require.NoError(p, stream.DeleteMsg(p.ctx(), m.Seq))

@@ -27,9 +27,14 @@ import (
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/intake"
 	"github.com/muster-scheduler/muster/internal/state/kv"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/services/advise"
+	"github.com/muster-scheduler/muster/services/gateway"
+	"github.com/muster-scheduler/muster/services/place"
 )
 
 var regenerate = flag.Bool("regenerate", false, "write the fixture of the present stored format anew")
@@ -45,31 +50,28 @@ var storedTypes = map[string]reflect.Type{
 		gang.Record
 		RolesAt string `json:"rolesAt,omitempty"`
 	}](),
-	"$KV.MUSTER_GANGS.roles.*":     reflect.TypeFor[[]model.Role](),
-	"$KV.MUSTER_GANGS.ended.*":     reflect.TypeFor[struct{}](),
-	"$KV.MUSTER_FINISHED.gang.*":   reflect.TypeFor[gang.Record](),
-	"$KV.MUSTER_INTAKE.decision.*": reflect.TypeFor[store.Decision](),
-	"$KV.MUSTER_INTAKE.event.*":    reflect.TypeFor[store.Ticket](),
-	"$KV.MUSTER_INTAKE.client.*":   reflect.TypeFor[store.Ticket](),
-	"$KV.MUSTER_INTAKE.name.*":     reflect.TypeFor[store.Ticket](),
-	"$KV.MUSTER_INTAKE.adoption.*": reflect.TypeFor[store.Adoption](),
-	"$KV.MUSTER_INTAKE.parked.*":   reflect.TypeFor[[]model.Piece](),
-	"$KV.MUSTER_INTAKE.watches.*":  reflect.TypeFor[store.Watches](),
-	"$KV.MUSTER_CONTROL.plan.*": reflect.TypeFor[struct {
-		Epoch uint64 `json:"epoch"`
-		store.Plan
-	}](),
-	"$KV.MUSTER_CONTROL.nodes.*":      reflect.TypeFor[store.Inventory](),
-	"$KV.MUSTER_CONTROL.occupants.*":  reflect.TypeFor[store.Occupants](),
-	"$KV.MUSTER_CONTROL.notes.*":      reflect.TypeFor[store.NodeNotes](),
-	"$KV.MUSTER_CONTROL.advice":       reflect.TypeFor[store.Advised](),
+	"$KV.MUSTER_GANGS.roles.*":        reflect.TypeFor[[]model.Role](),
+	"$KV.MUSTER_GANGS.ended.*":        reflect.TypeFor[struct{}](),
+	"$KV.MUSTER_FINISHED.gang.*":      reflect.TypeFor[gang.Record](),
+	"$KV.MUSTER_INTAKE.decision.*":    reflect.TypeFor[intake.Decision](),
+	"$KV.MUSTER_INTAKE.event.*":       reflect.TypeFor[intake.Ticket](),
+	"$KV.MUSTER_INTAKE.client.*":      reflect.TypeFor[intake.Ticket](),
+	"$KV.MUSTER_INTAKE.name.*":        reflect.TypeFor[intake.Ticket](),
+	"$KV.MUSTER_INTAKE.adoption.*":    reflect.TypeFor[intake.Adoption](),
+	"$KV.MUSTER_INTAKE.parked.*":      reflect.TypeFor[[]model.Piece](),
+	"$KV.MUSTER_INTAKE.watches.*":     reflect.TypeFor[gateway.Watches](),
+	"$KV.MUSTER_CONTROL.plan.*":       reflect.TypeFor[place.Plan](),
+	"$KV.MUSTER_CONTROL.nodes.*":      reflect.TypeFor[nodes.Inventory](),
+	"$KV.MUSTER_CONTROL.occupants.*":  reflect.TypeFor[nodes.Occupants](),
+	"$KV.MUSTER_CONTROL.notes.*":      reflect.TypeFor[nodes.NodeNotes](),
+	"$KV.MUSTER_CONTROL.advice":       reflect.TypeFor[advise.Advised](),
 	"$KV.MUSTER_CONTROL.home.*":       reflect.TypeFor[string](),
 	"$KV.MUSTER_CONTROL.installation": reflect.TypeFor[string](),
 	"$KV.MUSTER_SIMULATED.down.*":     reflect.TypeFor[[]string](),
-	"muster.checked.*":                reflect.TypeFor[work.Submission](),
+	"muster.checked.*":                reflect.TypeFor[submissions.Checked](),
 	"muster.work.assemble.deadline.*": reflect.TypeFor[gang.Command[gang.Expire]](),
 	"muster.work.assemble.roster.*":   reflect.TypeFor[work.RosterNews](),
-	"muster.work.place.nodes.*":       reflect.TypeFor[work.NodeChange](),
+	"muster.work.place.nodes.*":       reflect.TypeFor[nodes.Change](),
 	"muster.work.preempt.victims.*":   reflect.TypeFor[[]gang.Victim](),
 	"muster.work.failure.report.*":    reflect.TypeFor[gang.Command[gang.Report]](),
 	"muster.work.failure.deadline.*":  reflect.TypeFor[gang.Command[gang.Expire]](),
@@ -182,17 +184,17 @@ func valuesAreWrittenAsRead(t *testing.T) {
 func (p *pipeline) rewritePrivateValues(before map[string][]byte) {
 	const plan, lease = "$KV.MUSTER_CONTROL.plan.unowned", "$KV.MUSTER_CONTROL.lease.place.unowned"
 	ctx, b := p.ctx(), p.bus()
-	s, err := store.Open(ctx, b)
+	s, err := app.OpenState(ctx, b)
 	require.NoError(p, err)
-	_, _, err = s.Fence(ctx, "unowned")
+	_, err = s.Leases.Fence(ctx, "unowned", new(place.Plan))
 	require.NoError(p, err)
 	assert.JSONEq(p, strings.Replace(string(before[plan]), `"epoch":1`, `"epoch":2`, 1), string(p.value(plan)))
-	require.NoError(p, s.Own(ctx, "place", "unowned", "fixture", func(context.Context) error {
+	require.NoError(p, s.Leases.Own(ctx, "place", "unowned", "fixture", func(context.Context) error {
 		assert.JSONEq(p, string(before[lease]), string(p.value(lease)))
 		return nil
 	}))
 
-	sim, err := simulated.Open(ctx, b, "sim", p.config.Clusters[0].Simulated, s.LiveGangs)
+	sim, err := simulated.Open(ctx, b, "sim", p.config.Clusters[0].Simulated, s.Gangs.LiveGangs)
 	require.NoError(p, err)
 	for subject, old := range before {
 		if name, ok := strings.CutPrefix(subject, "$KV.MUSTER_SIMULATED.ran.sim."); ok {

@@ -80,7 +80,7 @@ func (p *pipeline) serve(services ...string) *app.App {
 		require.NoError(p, a.Start(p.Context(), "observe"))
 		for _, cluster := range p.config.Clusters {
 			testkit.Until(p, "the nodes are known", func() bool {
-				inventory, err := a.Store().Inventory(p.Context(), cluster.Name)
+				inventory, err := a.State().Nodes.Inventory(p.Context(), cluster.Name)
 				return err == nil && len(inventory.Nodes) > 0
 			})
 		}

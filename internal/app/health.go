@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-scheduler/muster/internal/state/installation"
 )
 
 // ServeHealth serves /healthz, /readyz and /metrics until Close, and returns the
@@ -23,7 +25,7 @@ func (a *App) ServeHealth(addr, token string) (net.Addr, error) {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
-		if _, err := a.env.Store.Installation(ctx); err != nil {
+		if _, err := installation.ID(ctx, a.state.Buckets.Control); err != nil {
 			http.Error(w, "the store does not answer", http.StatusServiceUnavailable)
 			return
 		}

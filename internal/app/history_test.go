@@ -14,9 +14,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
@@ -117,13 +119,13 @@ func TestOnlyTheQueueWithTheMostHistoryForgetsClientIDs(t *testing.T) {
 
 func TestALiveGangPinsNoClientIDsButItsOwn(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	s := p.serve(app.Services()...).Store()
+	s := p.serve(app.Services()...).State().Intake
 	live, ended := short("live", 1, 1, "clientId: live"), short("ended", 1, 1, quick, "clientId: ended")
 	gangs := p.verdict(live + "\n---\n" + ended).Gangs
 	require.Len(t, gangs, 2)
 	p.await(gangs[1].ID, events.Succeeded)
 	held := func(clientID string) bool {
-		ticket, err := s.Ticket(p.ctx(), store.ClientKey("q", clientID))
+		ticket, err := s.Ticket(p.ctx(), intake.ClientKey("q", clientID))
 		require.NoError(t, err)
 		return ticket.Submission != ""
 	}
@@ -140,12 +142,12 @@ func TestALiveGangPinsNoClientIDsButItsOwn(t *testing.T) {
 // A submission that comes again long after its gang ended must not run again, whatever has given way since.
 func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	s := p.serve("validate").Store()
+	s := p.serve("validate").State().Gangs
 	_, err := p.js.Publish(p.ctx(), events.SubmitSubject("q"), []byte(short("once", 1, 1)))
 	require.NoError(t, err)
 	var checked *jetstream.RawStreamMsg
 	testkit.Until(t, "it is checked", func() bool {
-		checked, err = p.stream(bus.Checked).GetLastMsgForSubject(p.ctx(), work.Submissions.Subject("q"))
+		checked, err = p.stream(bus.Checked).GetLastMsgForSubject(p.ctx(), submissions.Topic.Subject("q"))
 		return err == nil
 	})
 	assembler := p.serve("assemble")
@@ -164,16 +166,16 @@ func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	}
 	require.NoError(t, s.Trimmers()[0].Trim(p.ctx(), bus.Usage{}, 1<<30))
 	_, err = s.Get(p.ctx(), ref)
-	require.ErrorIs(t, err, store.ErrNotFound)
+	require.ErrorIs(t, err, kv.ErrNotFound)
 
 	p.serve("assemble")
 	testkit.Until(t, "it is handled again", func() bool { return p.stream(bus.Checked).CachedInfo().State.Msgs == 0 })
 	_, err = s.Get(p.ctx(), ref)
-	require.ErrorIs(t, err, store.ErrNotFound)
+	require.ErrorIs(t, err, kv.ErrNotFound)
 	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, p.check()[ref.ID])
 }
 
-func onlyLiveGang(p *pipeline, s *store.Store) gang.Ref {
+func onlyLiveGang(p *pipeline, s *gangs.Store) gang.Ref {
 	live, err := s.LiveGangs(p.ctx())
 	require.NoError(p, err)
 	require.Len(p, live, 1)

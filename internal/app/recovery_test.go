@@ -18,10 +18,10 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/services/place"
 )
 
 func TestEachServiceRunsAloneAndWorkWaitsForIt(t *testing.T) {
@@ -56,9 +56,9 @@ func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
 	p := start(t, twoRacks, "place")
 	earlier, planned := p.submit(short("earlier", 4, 4)), p.submit(short("planned", 1, 4))
 	// An owner commits a plan, and dies before it moves the record.
-	fence, _, err := p.serve().Store().Fence(p.ctx(), "default")
+	fence, err := p.serve().State().Leases.Fence(p.ctx(), "default", new(place.Plan))
 	require.NoError(t, err)
-	require.NoError(t, fence.Commit(p.ctx(), store.Plan{Places: []gang.Command[gang.Place]{{
+	require.NoError(t, fence.Commit(p.ctx(), &place.Plan{Places: []gang.Command[gang.Place]{{
 		Gang: gang.Ref{Queue: "q", ID: planned}, Input: gang.Place{Attempt: 1, Slots: []gang.Slot{{Cluster: "sim", Node: "b-1"}}},
 	}}}))
 
@@ -79,7 +79,7 @@ func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
 func TestAFencedOwnerStartsAgainFromTheRecords(t *testing.T) {
 	p := start(t, twoRacks)
 	p.await(p.submit(short("before", 1, 1, quick)), events.Succeeded)
-	_, _, err := p.serve().Store().Fence(p.ctx(), "default")
+	_, err := p.serve().State().Leases.Fence(p.ctx(), "default", new(place.Plan))
 	require.NoError(t, err)
 	p.await(p.submit(short("after", 1, 1, quick)), events.Succeeded)
 	p.check()
@@ -112,7 +112,7 @@ func TestASilentClusterIsGivenUpAndStaysClosedUntilItsMembersAreGone(t *testing.
 	before := time.Now()
 	observer := p.serve("observe")
 	testkit.Until(t, "the nodes are reported again", func() bool {
-		inventory, err := observer.Store().Inventory(p.ctx(), "sim")
+		inventory, err := observer.State().Nodes.Inventory(p.ctx(), "sim")
 		return err == nil && inventory.At.After(before)
 	})
 	for _, node := range ask(p, query.Nodes, query.NodesRequest{}).Items {
@@ -195,7 +195,7 @@ func TestAPieceCountsFromWhenItWasStored(t *testing.T) {
 
 	publish(early)
 	p.serve("assemble")
-	testkit.Until(t, "both deadlines have come", func() bool { return pending(bus.Work, work.AssemblyDeadlines.Subject("*")) == 2 })
+	testkit.Until(t, "both deadlines have come", func() bool { return pending(bus.Work, gangs.AssemblyDeadlines.Subject("*")) == 2 })
 	complete, incomplete := named("early"), named("late")
 	publish(late)
 

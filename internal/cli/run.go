@@ -19,7 +19,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
 func (c *cli) runCommand() *cobra.Command {
@@ -74,7 +74,7 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 		return err
 	}
 
-	r := &localRun{cli: c, store: muster.Store(), tails: map[string]func() error{}}
+	r := &localRun{cli: c, records: muster.State().Gangs, tails: map[string]func() error{}}
 	if err := r.submitAll(ctx, files); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *cli) run(ctx context.Context, d daemon, names []string) error {
 // localRun is one muster run.
 type localRun struct {
 	*cli
-	store   *store.Store
+	records *gangs.Store
 	gangs   []gang.Ref
 	outcome error
 	// tails holds, by gang, a function that waits for its output to be printed.
@@ -158,7 +158,7 @@ func (r *localRun) show(ctx context.Context) error {
 		switch {
 		case e.Kind == events.Waiting, e.Kind == events.Unschedulable && e.Gang.Reason.Lasting():
 			// Every file is submitted by now, and no node will be added.
-			if _, err := r.store.Apply(ctx, ref, gang.Abandon{}); err != nil {
+			if _, err := r.records.Apply(ctx, ref, gang.Abandon{}); err != nil {
 				return err
 			}
 		case e.Kind == events.Requeued, e.Kind.Final():

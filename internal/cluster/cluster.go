@@ -7,12 +7,10 @@ import (
 	"maps"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -45,23 +43,6 @@ type Cluster interface {
 	Watch(ctx context.Context, changed func(Attempt)) error
 	// Logs reads what members wrote, up to about limit bytes.
 	Logs(ctx context.Context, a Attempt, from query.LogCursor, limit int) ([]query.LogChunk, error)
-}
-
-// Metered is a cluster that measures its own members, having no Prometheus to do it.
-type Metered interface {
-	// Usage is what each role has used since a time, under keys that stay the same from call to call.
-	Usage(ctx context.Context, since time.Time) (map[string]advice.Usage, error)
-}
-
-// OnDisk is a cluster that needs room on a disk to start a member.
-type OnDisk interface {
-	DiskFull() bool
-}
-
-// DiskFull reports whether a cluster's starts wait for room.
-func DiskFull(c Cluster) bool {
-	disk, ok := c.(OnDisk)
-	return ok && disk.DiskFull()
 }
 
 // Live reads a gang's record, which is the zero record once the gang has ended.

@@ -12,11 +12,13 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // Patience is how long a test waits before it calls something stuck.
@@ -131,4 +133,20 @@ func (c Checker) Check(document []byte) error {
 		return err
 	}
 	return c.schema.Validate(v)
+}
+
+// Buckets opens Muster's buckets.
+func Buckets(t testing.TB, b *bus.Bus) kv.Buckets {
+	t.Helper()
+	buckets, err := kv.OpenBuckets(t.Context(), b)
+	require.NoError(t, err)
+	return buckets
+}
+
+// Stream returns a stream, with its present state.
+func Stream(t testing.TB, b *bus.Bus, name string) jetstream.Stream {
+	t.Helper()
+	stream, err := b.JetStream().Stream(t.Context(), name)
+	require.NoError(t, err)
+	return stream
 }

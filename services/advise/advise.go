@@ -11,6 +11,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // retryPause is the longest wait after a refresh that failed.
@@ -19,6 +20,8 @@ const retryPause = time.Minute
 // advisor is one term of owning the service.
 type advisor struct {
 	*service.Env
+	// control is the bucket that has the open advice.
+	control *kv.Bucket
 	// readings is nil if there is no Prometheus.
 	readings *readings
 	// paging holds the reports whose later pages may yet be asked for.
@@ -26,9 +29,9 @@ type advisor struct {
 }
 
 // Run advises until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
+func Run(ctx context.Context, env *service.Env, control *kv.Bucket) {
 	env.Keep(ctx, env.Own("advice", func(ctx context.Context) error {
-		a := &advisor{Env: env, paging: lru.New(16)}
+		a := &advisor{Env: env, control: control, paging: lru.New(16)}
 		if settings := env.Config.Advise; settings.Prometheus.URL != "" {
 			p, err := newPrometheus(settings.Prometheus)
 			if err != nil {

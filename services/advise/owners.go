@@ -13,7 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
 // submittedPod is the name of a Pod that Muster creates: its job id, and its attempt from 0.
@@ -52,7 +52,7 @@ func newOwners(queues []config.Queue) *owners {
 
 func loadOwners(ctx context.Context, env *service.Env) (*owners, error) {
 	o := newOwners(env.Config.Queues)
-	if err := env.Store.GangsSince(ctx, new(store.Cursor), o.add); err != nil {
+	if err := env.Gangs.ChangedSince(ctx, new(gangs.Cursor), o.add); err != nil {
 		return nil, fmt.Errorf("read the gangs: %w", err)
 	}
 	return o, nil

@@ -16,7 +16,7 @@ const storagePerAdvice = 512 << 10
 // publish tells of what has changed since any owner last did. The events go first and
 // their ids come from the stored round, so a crash before it is stored repeats them.
 func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advice.Topic) bool) error {
-	advised, err := a.Store.Advised(ctx)
+	advised, err := ReadAdvised(ctx, a.control)
 	if err != nil {
 		return err
 	}
@@ -37,5 +37,5 @@ func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advi
 	// An owner that is shutting down must not leave its successor to say it all again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	return a.Store.SetAdvised(ctx, advised)
+	return WriteAdvised(ctx, a.control, advised)
 }

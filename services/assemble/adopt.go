@@ -11,7 +11,9 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 func (a assembler) adopt(ctx context.Context, m bus.Message) error {
@@ -29,14 +31,14 @@ func (a assembler) adopt(ctx context.Context, m bus.Message) error {
 func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNews) error {
 	roster, w := news.Roster, *news.Roster.Spec.Workload
 	roster.Seq = m.Seq
-	adoption, last, err := a.Store.Adoption(ctx, w)
+	adoption, last, err := a.intake.Adoption(ctx, w)
 	if err != nil {
 		return err
 	}
 	if last.State != "" {
 		// An ended gang is given it too, since its last writer may have been this
 		// message's first delivery, and died with events unpublished.
-		if _, err := a.Store.Apply(ctx, adoption.Gang, roster); err != nil || !last.State.Final() {
+		if _, err := a.Gangs.Apply(ctx, adoption.Gang, roster); err != nil || !last.State.Final() {
 			return err
 		}
 	}
@@ -50,7 +52,7 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 		}
 		adoption.Submission, adoption.At = ids.Submission(m.Stored, m.Seq), m.Stored
 		adoption.Gang = gang.Ref{Queue: roster.Spec.Queue, ID: ids.Gang(adoption.Submission, 0)}
-		refusal, err := a.Store.Admit(ctx, store.Application{Queue: roster.Spec.Queue, Pieces: []store.AppliedPiece{
+		refusal, err := a.intake.Admit(ctx, gangs.Application{Queue: roster.Spec.Queue, Pieces: []gangs.AppliedPiece{
 			{Gang: adoption.Gang.ID, Spec: roster.Spec, Roles: roster.Roles, Pods: len(roster.Pods), Begins: true},
 		}})
 		if err != nil {
@@ -59,7 +61,7 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 		if refusal != "" {
 			return a.refuse(ctx, news, refusal) // observe sends the roster again
 		}
-		if err := a.Store.Adopt(ctx, w, adoption); errors.Is(err, store.ErrConflict) {
+		if err := a.intake.Adopt(ctx, w, adoption); errors.Is(err, kv.ErrConflict) {
 			return bus.ErrBusy
 		} else if err != nil {
 			return err
@@ -71,30 +73,30 @@ func (a assembler) follow(ctx context.Context, m bus.Message, news work.RosterNe
 // refuse says why a workload has no gang, once for each gang that it has to wait for.
 func (a assembler) refuse(ctx context.Context, news work.RosterNews, reason string) error {
 	spec := news.Roster.Spec
-	id := ids.Timeless(store.WorkloadToken(*spec.Workload), news.After, string(events.ReasonStoreFull))
-	if _, err := a.Store.Decision(ctx, spec.Queue, id); !errors.Is(err, store.ErrNotFound) {
+	id := ids.Timeless(intake.WorkloadToken(*spec.Workload), news.After, string(events.ReasonStoreFull))
+	if _, err := a.intake.Decision(ctx, spec.Queue, id); !errors.Is(err, kv.ErrNotFound) {
 		return err
 	}
-	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: spec.Queue}}
-	store.Refuse(&d.Verdict, fmt.Sprintf("the Pods of %s %s/%s stay Pending until there is room: %s", spec.Workload.Kind, spec.Workload.Namespace, spec.Workload.Name, reason))
-	return a.Store.AnnounceVerdict(ctx, id, d)
+	d := intake.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: spec.Queue}}
+	intake.Refuse(&d.Verdict, fmt.Sprintf("the Pods of %s %s/%s stay Pending until there is room: %s", spec.Workload.Kind, spec.Workload.Namespace, spec.Workload.Name, reason))
+	return a.intake.AnnounceVerdict(ctx, id, d)
 }
 
-func (a assembler) begin(ctx context.Context, adoption store.Adoption, roster gang.Roster) (err error) {
+func (a assembler) begin(ctx context.Context, adoption intake.Adoption, roster gang.Roster) (err error) {
 	roster.ID, roster.Spec.Queue = adoption.Gang.ID, adoption.Gang.Queue
 	// Its place in line is behind every submission so far, and ahead of the next.
 	roster.Arrival, err = a.Bus.LastSeq(ctx, bus.Submissions)
 	if err != nil {
 		return err
 	}
-	if err := a.Store.SettleName(ctx, adoption.Submission, gang.AddPiece{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {
+	if err := a.intake.SettleName(ctx, adoption.Submission, gang.AddPiece{ID: roster.ID, Arrival: roster.Arrival, Spec: roster.Spec}); err != nil {
 		return err
 	}
-	if err := a.Store.AnnounceVerdict(ctx, adoption.Submission, store.Decision{At: adoption.At, Verdict: events.Verdict{
+	if err := a.intake.AnnounceVerdict(ctx, adoption.Submission, intake.Decision{At: adoption.At, Verdict: events.Verdict{
 		Queue: roster.Spec.Queue, Gangs: []events.GangRef{{ID: roster.ID, Name: roster.Spec.Name}},
 	}}); err != nil {
 		return err
 	}
-	_, err = a.Store.Apply(ctx, adoption.Gang, roster)
+	_, err = a.Gangs.Apply(ctx, adoption.Gang, roster)
 	return err
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/core/model"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
 // half brings one of a gang's two members.
-func half(seq uint64, stored time.Time) work.Submission {
-	return work.Submission{ID: ids.Submission(stored, seq), Queue: "q", Seq: seq, Stored: stored, Pieces: []model.Piece{{
+func half(seq uint64, stored time.Time) submissions.Checked {
+	return submissions.Checked{ID: ids.Submission(stored, seq), Queue: "q", Seq: seq, Stored: stored, Pieces: []model.Piece{{
 		Spec: model.Spec{Queue: "q", Name: "g", Size: 2, MultiPiece: true}, Roles: []model.Role{{Count: 1, Min: 1}},
 	}}}
 }
@@ -28,7 +29,7 @@ func halfAGang(t *testing.T, a assembler, timeout time.Duration) *gang.Record {
 	first := half(1, time.Now())
 	first.Pieces[0].Spec.AssemblyTimeout = timeout
 	require.NoError(t, a.assemble(t.Context(), first))
-	waiting, err := a.Store.Get(t.Context(), gang.Ref{Queue: "q", ID: ids.Gang(first.ID, 0)})
+	waiting, err := a.Gangs.Get(t.Context(), gang.Ref{Queue: "q", ID: ids.Gang(first.ID, 0)})
 	require.NoError(t, err)
 	require.Equal(t, events.StateWaiting, waiting.State)
 	return &waiting
@@ -41,10 +42,10 @@ func TestADeadlineWaitsForAPieceThatALaterSubmissionOvertook(t *testing.T) {
 	ref := waiting.Ref()
 
 	for _, after := range []time.Duration{time.Second, time.Minute, -time.Second} {
-		require.NoError(t, work.Submissions.Send(ctx, a.Bus, "q", work.Submission{Queue: "q", Stored: waiting.Deadline.Add(after)}))
+		require.NoError(t, submissions.Topic.Send(ctx, a.Bus, "q", submissions.Checked{Queue: "q", Stored: waiting.Deadline.Add(after)}))
 	}
-	require.NoError(t, work.AssemblyDeadlines.Send(ctx, a.Bus, ref.ID, gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: waiting.Deadline}}))
-	deadline, _, err := a.Bus.Oldest(ctx, bus.Work, work.AssemblyDeadlines.Subject(ref.ID))
+	require.NoError(t, gangs.AssemblyDeadlines.Send(ctx, a.Bus, ref.ID, gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: waiting.Deadline}}))
+	deadline, _, err := a.Bus.Oldest(ctx, bus.Work, gangs.AssemblyDeadlines.Subject(ref.ID))
 	require.NoError(t, err)
 	require.ErrorIs(t, a.expire(ctx, deadline), bus.ErrBusy)
 
@@ -52,7 +53,7 @@ func TestADeadlineWaitsForAPieceThatALaterSubmissionOvertook(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, checked.DeleteMsg(ctx, 3))
 	require.NoError(t, a.expire(ctx, deadline), "later submissions do not hold it up")
-	failed, err := a.Store.Get(ctx, ref)
+	failed, err := a.Gangs.Get(ctx, ref)
 	require.NoError(t, err)
 	assert.Equal(t, events.ReasonAssemblyTimeout, failed.Reason)
 }
@@ -77,9 +78,9 @@ func TestLatePiecesThatFillEveryHandDoNotStopTheQueue(t *testing.T) {
 	a.patience = time.Second
 	waiting := halfAGang(t, a, time.Nanosecond)
 	for seq := range uint64(200) {
-		require.NoError(t, work.Submissions.Send(t.Context(), a.Bus, "q", half(3+seq, waiting.Deadline.Add(time.Nanosecond))))
+		require.NoError(t, submissions.Topic.Send(t.Context(), a.Bus, "q", half(3+seq, waiting.Deadline.Add(time.Nanosecond))))
 	}
-	require.NoError(t, work.Submissions.Send(t.Context(), a.Bus, "q", half(2, waiting.Deadline)))
+	require.NoError(t, submissions.Topic.Send(t.Context(), a.Bus, "q", half(2, waiting.Deadline)))
 
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan error)
@@ -93,11 +94,11 @@ func TestLatePiecesThatFillEveryHandDoNotStopTheQueue(t *testing.T) {
 		assert.ErrorIs(t, testkit.Receive(t, stopped), context.Canceled)
 	}()
 	testkit.Until(t, "every submission is handled", func() bool {
-		_, found, err := a.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject("q"))
+		_, found, err := a.Bus.Oldest(ctx, bus.Checked, submissions.Topic.Subject("q"))
 		require.NoError(t, err)
 		return !found
 	})
-	complete, err := a.Store.Get(ctx, waiting.Ref())
+	complete, err := a.Gangs.Get(ctx, waiting.Ref())
 	require.NoError(t, err)
 	assert.Equal(t, events.StateQueued, complete.State)
 	assert.Equal(t, []uint64{1, 2}, complete.Arrivals)

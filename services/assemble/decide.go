@@ -13,17 +13,19 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/core/model"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 )
 
 // maxErrors keeps a verdict far below the size of one message.
 const maxErrors = 100
 
 // decide returns the submission's decision, making it if nobody has.
-func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decision, error) {
-	d := draft{store: a.Store, submission: s, waitUntil: s.Stored.Add(a.patience), others: map[string]store.Decision{}}
+func (a assembler) decide(ctx context.Context, s submissions.Checked) (intake.Decision, error) {
+	d := draft{intake: a.intake, gangs: a.Gangs, submission: s, waitUntil: s.Stored.Add(a.patience), others: map[string]intake.Decision{}}
 	d.Verdict = events.Verdict{Queue: s.Queue, StreamSeq: s.Seq, Warnings: s.Warnings}
 	d.Traceparent = s.Traceparent
 	drafted := d.write(ctx)
@@ -38,13 +40,13 @@ func (a assembler) decide(ctx context.Context, s work.Submission) (store.Decisio
 }
 
 // commit stores the draft unless there is a decision already, or drafting met an error.
-func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, error) {
+func (d *draft) commit(ctx context.Context, drafted error) (intake.Decision, error) {
 	s, tickets := d.submission, d.tickets
 	// This read follows those of the tickets. So if another delivery finishes
 	// after it, the tickets have changed and taking them fails.
 	// With no ticket to take, storing the draft finds any other decision as well.
 	if len(tickets) > 0 || drafted != nil {
-		if decision, err := d.store.Decision(ctx, s.Queue, s.ID); !errors.Is(err, store.ErrNotFound) {
+		if decision, err := d.intake.Decision(ctx, s.Queue, s.ID); !errors.Is(err, kv.ErrNotFound) {
 			return decision, err
 		} else if drafted != nil {
 			return decision, drafted
@@ -54,30 +56,30 @@ func (d *draft) commit(ctx context.Context, drafted error) (store.Decision, erro
 	if d.Verdict.Kind() == events.Rejected {
 		d.Verdict.Gangs, d.Verdict.Duplicate, d.Pieces = nil, false, nil
 		if err := d.confirm(ctx); err != nil {
-			return store.Decision{}, err
+			return intake.Decision{}, err
 		}
 	}
 	if d.Empty() {
 		tickets = nil
 	}
 	// Everybody takes tickets in one order, so two files never wait for each other.
-	slices.SortFunc(tickets, func(a, b store.Ticket) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(tickets, func(a, b intake.Ticket) int { return cmp.Compare(a.Key, b.Key) })
 	for _, ticket := range tickets {
 		ticket.Submission = s.ID
-		if err := d.store.Take(ctx, ticket); errors.Is(err, store.ErrConflict) {
-			return store.Decision{}, bus.ErrBusy
+		if err := d.intake.Take(ctx, ticket); errors.Is(err, kv.ErrConflict) {
+			return intake.Decision{}, bus.ErrBusy
 		} else if err != nil {
-			return store.Decision{}, err
+			return intake.Decision{}, err
 		}
 	}
-	return d.store.Decide(ctx, s.ID, d.Decision)
+	return d.intake.Decide(ctx, s.ID, d.Decision)
 }
 
 // confirm returns ErrBusy if a ticket has changed since it was read. A rejection takes none, so
 // nothing else would show that the gang in its way is that of its own twin, accepted meanwhile.
 func (d *draft) confirm(ctx context.Context) error {
 	for _, ticket := range d.tickets {
-		if now, err := d.store.Ticket(ctx, ticket.Key); err != nil {
+		if now, err := d.intake.Ticket(ctx, ticket.Key); err != nil {
 			return err
 		} else if !now.Is(ticket) {
 			return bus.ErrBusy
@@ -93,7 +95,7 @@ func (d *draft) release(ctx context.Context) error {
 			continue
 		}
 		ticket.Submission = ""
-		if err := d.store.Take(ctx, ticket); err != nil && !errors.Is(err, store.ErrConflict) {
+		if err := d.intake.Take(ctx, ticket); err != nil && !errors.Is(err, kv.ErrConflict) {
 			return err
 		}
 	}
@@ -102,20 +104,21 @@ func (d *draft) release(ctx context.Context) error {
 
 // draft is a decision, and the tickets that it depends on. Making it writes nothing.
 type draft struct {
-	store.Decision
-	tickets []store.Ticket
+	intake.Decision
+	tickets []intake.Ticket
 
-	store      *store.Store
-	submission work.Submission
+	intake     *intake.Store
+	gangs      *gangs.Store
+	submission submissions.Checked
 	waitUntil  time.Time
-	others     map[string]store.Decision
+	others     map[string]intake.Decision
 }
 
 func (d *draft) write(ctx context.Context) error {
 	s := d.submission
 	d.Verdict.Duplicate = true // until a piece proves to be new
 	if s.EventID != "" {
-		ticket, first, err := d.ticket(ctx, store.EventKey(s.Queue, s.Source, s.EventID))
+		ticket, first, err := d.ticket(ctx, intake.EventKey(s.Queue, s.Source, s.EventID))
 		if err != nil {
 			return err
 		} else if first != nil {
@@ -135,32 +138,32 @@ func (d *draft) write(ctx context.Context) error {
 // admit rejects the submission if the store has no room for it. A duplicate is never asked.
 func (d *draft) admit(ctx context.Context) error {
 	s := d.submission
-	application := store.Application{Queue: s.Queue, Tickets: len(d.tickets)}
+	application := gangs.Application{Queue: s.Queue, Tickets: len(d.tickets)}
 	for i, decided := range d.Pieces {
 		if decided.Gang != "" {
-			application.Pieces = append(application.Pieces, store.AppliedPiece{
+			application.Pieces = append(application.Pieces, gangs.AppliedPiece{
 				Gang: decided.Gang, Spec: s.Pieces[i].Spec, Roles: s.Pieces[i].Roles, Begins: decided.Gang == ids.Gang(s.ID, i),
 			})
 		}
 	}
-	refusal, err := d.store.Admit(ctx, application)
+	refusal, err := d.intake.Admit(ctx, application)
 	if refusal != "" {
-		store.Refuse(&d.Verdict, refusal)
+		intake.Refuse(&d.Verdict, refusal)
 	}
 	return err
 }
 
 // ticket reads a ticket, and the decision of another submission that has it and
 // was accepted. It returns ErrBusy while the one that has it is undecided.
-func (d *draft) ticket(ctx context.Context, key store.TicketKey) (store.Ticket, *store.Decision, error) {
-	ticket, err := d.store.Ticket(ctx, key)
+func (d *draft) ticket(ctx context.Context, key intake.TicketKey) (intake.Ticket, *intake.Decision, error) {
+	ticket, err := d.intake.Ticket(ctx, key)
 	if err != nil || ticket.Submission == "" || ticket.Submission == d.submission.ID {
 		return ticket, nil, err
 	}
 	other, known := d.others[ticket.Submission]
 	if !known {
-		other, err = d.store.Decision(ctx, d.submission.Queue, ticket.Submission)
-		if errors.Is(err, store.ErrNotFound) {
+		other, err = d.intake.Decision(ctx, d.submission.Queue, ticket.Submission)
+		if errors.Is(err, kv.ErrNotFound) {
 			return ticket, nil, bus.ErrBusy
 		} else if err != nil {
 			return ticket, nil, err
@@ -175,14 +178,14 @@ func (d *draft) ticket(ctx context.Context, key store.TicketKey) (store.Ticket, 
 
 // piece decides one piece. If it begins a gang, that has the id fresh.
 func (d *draft) piece(ctx context.Context, piece model.Piece, fresh string) error {
-	decision := store.PieceDecision{Gang: fresh}
-	var clients []store.Ticket
+	decision := intake.PieceDecision{Gang: fresh}
+	var clients []intake.Ticket
 	var earlier events.GangRef
 	for member, clientID := range piece.ClientIDs {
 		if clientID == "" {
 			continue
 		}
-		ticket, first, err := d.ticket(ctx, store.ClientKey(d.submission.Queue, clientID))
+		ticket, first, err := d.ticket(ctx, intake.ClientKey(d.submission.Queue, clientID))
 		if err != nil {
 			return err
 		} else if first == nil {
@@ -196,7 +199,7 @@ func (d *draft) piece(ctx context.Context, piece model.Piece, fresh string) erro
 	}
 	members := model.CountMembers(piece.Roles) - len(decision.Duplicates)
 	if members == 0 || len(decision.Duplicates) > 0 && !piece.Spec.MultiPiece {
-		d.Pieces, d.Verdict.Gangs = append(d.Pieces, store.PieceDecision{}), append(d.Verdict.Gangs, earlier)
+		d.Pieces, d.Verdict.Gangs = append(d.Pieces, intake.PieceDecision{}), append(d.Verdict.Gangs, earlier)
 		return nil
 	}
 
@@ -219,7 +222,7 @@ func (d *draft) piece(ctx context.Context, piece model.Piece, fresh string) erro
 // openGang is the id of the live gang with the piece's name, if there is one.
 // It adds an error to the verdict if that many more members cannot join it.
 func (d *draft) openGang(ctx context.Context, piece model.Piece, members int) (string, error) {
-	ticket, joining, err := d.ticket(ctx, store.NameKey(piece.Spec.Queue, piece.Spec.Name))
+	ticket, joining, err := d.ticket(ctx, intake.NameKey(piece.Spec.Queue, piece.Spec.Name))
 	if err != nil {
 		return "", err
 	} else if joining != nil {
@@ -229,7 +232,7 @@ func (d *draft) openGang(ctx context.Context, piece model.Piece, members int) (s
 	if ticket.Gang == "" {
 		return "", nil
 	}
-	r, err := d.store.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: ticket.Gang})
+	r, err := d.gangs.Live(ctx, gang.Ref{Queue: piece.Spec.Queue, ID: ticket.Gang})
 	if err != nil || r.State == "" || r.State.Final() {
 		return "", err
 	}

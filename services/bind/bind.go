@@ -11,21 +11,23 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/input/workload"
 	"github.com/muster-scheduler/muster/internal/reconcile"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // sweepers is how many gangs a sweep brings into line at once.
 const sweepers = 4
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
+func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store) {
 	var loops []service.Loop
 	for name, c := range env.Clusters {
 		loops = append(loops, env.OwnCluster(name, func(ctx context.Context) error {
-			(&binder{Env: env, name: name, cluster: c, working: keymutex.NewHashed(4096)}).own(ctx)
+			(&binder{Env: env, intake: intakeStore, name: name, cluster: c, working: keymutex.NewHashed(4096)}).own(ctx)
 			return nil
 		}))
 	}
@@ -35,6 +37,7 @@ func Run(ctx context.Context, env *service.Env) {
 // binder is one term of owning a cluster.
 type binder struct {
 	*service.Env
+	intake  *intake.Store
 	name    string
 	cluster cluster.Cluster
 	// working keeps a sweep from stopping members that an event's handler is starting.
@@ -48,11 +51,11 @@ func (b *binder) own(ctx context.Context) {
 	b.swept = reconcile.New[gang.Ref](ctx)
 	kinds := []events.Kind{events.Placed, events.Binding, events.Stopping, events.Preempting}
 	loops := []service.Loop{
-		b.swept.Follow(b.Log, sweepers, func(ctx context.Context, ref gang.Ref) error { return b.reconcile(ctx, ref, b.Store.Settle) }),
-		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.CleanUp(ctx, b.Store.Live) }),
+		b.swept.Follow(b.Log, sweepers, func(ctx context.Context, ref gang.Ref) error { return b.reconcile(ctx, ref, b.Gangs.Settle) }),
+		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.CleanUp(ctx, b.Gangs.Live) }),
 	}
-	if shared, ok := b.cluster.(cluster.Shared); ok {
-		b.narrator = &narrator{Env: b.Env, cluster: shared, hints: reconcile.New[story](ctx)}
+	if shared, ok := b.cluster.(cluster.Kubernetes); ok {
+		b.narrator = &narrator{Env: b.Env, intake: b.intake, cluster: shared, hints: reconcile.New[story](ctx)}
 		kinds, loops = events.GangKinds(), append(loops, b.narrator.loops()...)
 	}
 	consumer := bus.Consumer{Key: bus.KeyToken(-2), Handle: b.handle, Subjects: bus.GangEvents(kinds...)}
@@ -69,11 +72,11 @@ func (b *binder) handle(ctx context.Context, m bus.Message) error {
 		err = b.reconcile(ctx, e.Ref, func(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 			// Preparing can be undone, and recording it shows whether the record was still current.
 			if e.Kind == events.Placed && !m.Again {
-				if r, err := b.Store.LiveAtLeast(ctx, ref, e.Sequence); err != nil || r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
+				if r, err := b.Gangs.LiveAtLeast(ctx, ref, e.Sequence); err != nil || r.State == events.StatePlaced && r.Awaits(b.name, r.Prepared) {
 					return r, err
 				}
 			}
-			return b.Store.Settle(ctx, ref)
+			return b.Gangs.Settle(ctx, ref)
 		})
 	}
 	if e.SlurmJobID != "" && (e.Kind == events.Stopping || e.Kind == events.Preempting || e.Kind == events.Failed) {
@@ -95,14 +98,14 @@ func (b *binder) calledFor(e service.GangEvent) bool {
 
 // deleteIfDoomed reads a gang that has ended too, as one does that had no member yet.
 func (b *binder) deleteIfDoomed(ctx context.Context, w *events.Workload, ref gang.Ref) error {
-	shared, ok := b.cluster.(cluster.Shared)
+	shared, ok := b.cluster.(cluster.Kubernetes)
 	if !ok || w == nil || w.Cluster != b.name {
 		return nil
 	}
-	r, err := b.Store.Get(ctx, ref)
-	if r.MustDeleteWorkload() {
+	r, err := b.Gangs.Get(ctx, ref)
+	if workload.MustBeDeleted(&r) {
 		return shared.DeleteWorkload(ctx, &r)
-	} else if errors.Is(err, store.ErrNotFound) {
+	} else if errors.Is(err, kv.ErrNotFound) {
 		return nil
 	}
 	return err
@@ -115,7 +118,7 @@ func (b *binder) narrate(w *events.Workload, ref gang.Ref) {
 }
 
 func (b *binder) sweep() service.Loop {
-	gangs := b.Store.Sweep(func(r *gang.Record) bool {
+	sweepGangs := b.SweepGangs(func(r *gang.Record) bool {
 		return r.WasPlacedOn(b.name) || r.Adopted() && r.Workload.Cluster == b.name
 	}, func(_ context.Context, r *gang.Record) error {
 		// One that has just been requeued may have events that nobody else will publish.
@@ -125,5 +128,5 @@ func (b *binder) sweep() service.Loop {
 		}
 		return nil
 	})
-	return func(ctx context.Context) error { return errors.Join(gangs(ctx), b.sweepStrays(ctx)) }
+	return func(ctx context.Context) error { return errors.Join(sweepGangs(ctx), b.sweepStrays(ctx)) }
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/reconcile"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 const (
@@ -25,7 +26,8 @@ const (
 // works apart from binding, so that it never holds a start up.
 type narrator struct {
 	*service.Env
-	cluster cluster.Shared
+	intake  *intake.Store
+	cluster cluster.Kubernetes
 	hints   reconcile.Queue[story]
 }
 
@@ -47,12 +49,12 @@ func (n *narrator) loops() []service.Loop {
 }
 
 func (n *narrator) tell(ctx context.Context, s story) error {
-	adoption, r, err := n.Store.Adoption(ctx, s.workload)
+	adoption, r, err := n.intake.Adoption(ctx, s.workload)
 	if err == nil && s.gang.ID != "" && s.gang != adoption.Gang {
 		// Its successor must have the last word.
 		defer n.hints.Add(story{workload: s.workload})
-		r, err = n.Store.Get(ctx, s.gang)
-		if errors.Is(err, store.ErrNotFound) {
+		r, err = n.Gangs.Get(ctx, s.gang)
+		if errors.Is(err, kv.ErrNotFound) {
 			return nil
 		}
 	}

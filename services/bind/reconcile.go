@@ -9,7 +9,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/state/logs"
 )
 
 // pendingPoll is how often a start that waits for its cluster is tried again.
@@ -46,7 +46,7 @@ func (b *binder) reconcile(ctx context.Context, ref gang.Ref, read cluster.Live)
 		if cluster.DiskFull(b.cluster) {
 			wait = gang.DiskFull{Attempt: r.Attempt, Cluster: b.name}
 		}
-		r, err = b.Store.Apply(ctx, ref, wait)
+		r, err = b.Gangs.Apply(ctx, ref, wait)
 	}
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (b *binder) advance(ctx context.Context, r *gang.Record, step func(cluster.
 	} else if err != nil {
 		return *r, err
 	}
-	return b.Store.Apply(ctx, r.Ref(), input)
+	return b.Gangs.Apply(ctx, r.Ref(), input)
 }
 
 // refused undoes the start, unless the gang can do without the members.
@@ -102,15 +102,15 @@ func (b *binder) stop(ctx context.Context, r *gang.Record) error {
 			Rank: rank, Pod: r.Members[rank].Pod.UID, Status: gang.Status{State: events.MemberStopped, EndedAt: time.Now().UTC()},
 		})
 	}
-	_, reportErr := b.Store.Apply(ctx, r.Ref(), report)
+	_, reportErr := b.Gangs.Apply(ctx, r.Ref(), report)
 	return errors.Join(err, reportErr)
 }
 
 // stopMembers first keeps the output that would go with the members' Pods.
 func (b *binder) stopMembers(ctx context.Context, a cluster.Attempt, members []cluster.Handle) (gone []int, err error) {
-	if shared, ok := b.cluster.(cluster.Shared); ok {
-		err := shared.KeepLogs(ctx, a, members, func(ctx context.Context, tail query.LogTail) error {
-			return b.Store.KeepLog(ctx, a.Ref, a.Number, tail)
+	if shared, ok := b.cluster.(cluster.Kubernetes); ok {
+		err := shared.KeepLogs(ctx, a, members, func(ctx context.Context, tail logs.Tail) error {
+			return logs.Keep(ctx, b.Bus, a.Ref, a.Number, tail)
 		})
 		if err != nil {
 			b.Log.Warn("stopping members whose output could not all be kept", "attempt", a, "error", err)

@@ -8,15 +8,17 @@ import (
 	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
-	j := judge{env}
+func Run(ctx context.Context, env *service.Env, nodeStore *nodes.Store) {
+	j := judge{Env: env, nodeStore: nodeStore}
 	env.Keep(ctx,
 		env.Consume(bus.Consumer{
 			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: j.handle,
-			Subjects: []string{work.Reports.Subject("*"), work.Deadlines.Subject("*")},
+			Subjects: []string{work.Reports.Subject("*"), gangs.Deadlines.Subject("*")},
 		}),
 		env.Consume(bus.Consumer{
 			Name: env.Name, Stream: bus.Requests, Key: bus.KeyToken(-1), Handle: j.cancel,
@@ -26,11 +28,14 @@ func Run(ctx context.Context, env *service.Env) {
 	)
 }
 
-type judge struct{ *service.Env }
+type judge struct {
+	*service.Env
+	nodeStore *nodes.Store
+}
 
 func (j judge) handle(ctx context.Context, m bus.Message) error {
-	if work.Deadlines.Carries(m) {
-		return service.Apply(ctx, j.Env, work.Deadlines, m)
+	if gangs.Deadlines.Carries(m) {
+		return service.Apply(ctx, j.Env, gangs.Deadlines, m)
 	}
 	return service.Apply(ctx, j.Env, work.Reports, m)
 }
@@ -38,7 +43,7 @@ func (j judge) handle(ctx context.Context, m bus.Message) error {
 func (j judge) cancel(ctx context.Context, m bus.Message) error {
 	ref, err := service.Requested(m)
 	if err == nil {
-		_, err = j.Store.Apply(ctx, ref, gang.Cancel{})
+		_, err = j.Gangs.Apply(ctx, ref, gang.Cancel{})
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
-	"github.com/muster-scheduler/muster/internal/state/store"
 )
 
 // closeAfter is how long a cluster is silent before its nodes are closed, if no clusterTimeout is set.
@@ -18,7 +17,7 @@ const closeAfter = 10 * time.Minute
 // listenToAll includes clusters that have left the configuration with gangs still on them.
 func (j judge) listenToAll(ctx context.Context) error {
 	clusters := map[string]config.Cluster{}
-	if err := j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+	if err := j.Gangs.Follow((*gang.Record).HoldsRoom).Sweep(ctx, func(r *gang.Record) error {
 		for _, name := range r.Clusters {
 			clusters[name] = config.Cluster{Name: name, Pool: r.Pool}
 		}
@@ -64,10 +63,10 @@ func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
 }
 
 func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
-	if owned, err := j.Store.Owned(ctx, service.Observe, cluster); owned || err != nil {
+	if owned, err := j.Leases.Owned(ctx, service.Observe, cluster); owned || err != nil {
 		return owned, err
 	}
-	return j.Store.Owned(ctx, service.Bind, cluster)
+	return j.Leases.Owned(ctx, service.Bind, cluster)
 }
 
 // giveUp closes the nodes before it frees them, so that nothing is placed there.
@@ -77,18 +76,16 @@ func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
 func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
 	chosen := j.Config.ClusterTimeout > 0 || !slices.ContainsFunc(j.Config.Clusters, func(c config.Cluster) bool { return c.Name == cluster.Name })
 	j.Log.Error("closing the nodes of a silent cluster", "cluster", cluster.Name, "givingUpMembers", chosen)
-	if err := j.Store.CloseNodes(ctx, cluster.Pool, cluster.Name); err != nil {
+	if err := j.nodeStore.CloseNodes(ctx, cluster.Pool, cluster.Name); err != nil {
 		return err
 	}
 	// Applying to every gang also finishes what an interrupted sweep left unannounced.
-	return j.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
-		if !r.WasPlacedOn(cluster.Name) {
-			return nil
-		}
-		r, err := j.Store.Apply(ctx, r.Ref(), gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster.Name, OnlyIfStopping: !chosen})
+	onCluster := func(r *gang.Record) bool { return r.WasPlacedOn(cluster.Name) }
+	return j.Gangs.Follow(onCluster).Sweep(ctx, func(found *gang.Record) error {
+		r, err := j.Gangs.Apply(ctx, found.Ref(), gang.ClusterLost{Attempt: found.Attempt, Cluster: cluster.Name, OnlyIfStopping: !chosen})
 		if err != nil {
 			return err
 		}
-		return j.Store.TimeStart(ctx, &r) // a gang that is spared goes on, with no owner to sweep it
+		return j.Gangs.TimeStart(ctx, &r) // a gang that is spared goes on, with no owner to sweep it
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
 func (g gateway) advise(ctx context.Context, queue string, request query.AdviceRequest) (query.Advice, error) {
@@ -16,7 +16,7 @@ func (g gateway) advise(ctx context.Context, queue string, request query.AdviceR
 	if err := g.index.withGangs(ctx, func(x *index) { asked.Waiting = x.waiting(queue) }); err != nil {
 		return query.Advice{}, err
 	}
-	if queue == store.AnyQueue {
+	if queue == gangs.AnyQueue {
 		queue = query.AllQueues
 	}
 	advice, err := query.Advisor.Ask(ctx, g.Bus.JetStream().Conn(), queue, asked, 4*ownerPatience)

@@ -15,7 +15,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 	"github.com/muster-scheduler/muster/internal/wire"
 )
 
@@ -91,13 +91,13 @@ func (g gateway) position(ctx context.Context, queue string, request wire.Positi
 	switch {
 	case request.Durable == "":
 		return start, nil
-	case queue == store.AnyQueue:
+	case queue == gangs.AnyQueue:
 		return 0, errNoQueue
 	case !events.ValidName(request.Durable) || !events.ValidName(request.Filter):
 		return 0, errors.New("the durable watch's name or digest is not valid; " + events.NameRule)
 	}
 	var refused error
-	watches, err := g.Store.UpdateWatches(ctx, queue, func(watches store.Watches) bool {
+	watches, err := UpdateWatches(ctx, g.watches, queue, func(watches Watches) bool {
 		w, known := watches[request.Durable]
 		refused = nil
 		switch {
@@ -105,11 +105,11 @@ func (g gateway) position(ctx context.Context, queue string, request wire.Positi
 			refused = fmt.Errorf("the durable watch %s has another filter; use that filter, or another name", request.Durable)
 		case !known && len(watches) >= maxWatches:
 			refused = fmt.Errorf("queue %s has the limit of %d durable watches (%s); use one of those, or wait until one has been unused for %d days",
-				queue, maxWatches, strings.Join(slices.Sorted(maps.Keys(watches)), ", "), store.WatchRetention/(24*time.Hour))
+				queue, maxWatches, strings.Join(slices.Sorted(maps.Keys(watches)), ", "), watchRetention/(24*time.Hour))
 		case !known:
 			w.Handled = start
 		}
-		watches[request.Durable] = store.Watch{Filter: request.Filter, Handled: max(w.Handled, request.Handled), Used: time.Now()}
+		watches[request.Durable] = Watch{Filter: request.Filter, Handled: max(w.Handled, request.Handled), Used: time.Now()}
 		return refused == nil
 	})
 	return watches[request.Durable].Handled, cmp.Or(passing(err), refused)

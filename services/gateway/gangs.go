@@ -12,14 +12,15 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // find looks a gang up by its name, its id, or a member's job id.
 func (g gateway) find(ctx context.Context, queue string, request query.GangRequest) (gang.Record, error) {
 	asked := request.ID
 	if request.Name != "" {
-		ticket, err := g.Store.Ticket(ctx, store.NameKey(queue, request.Name))
+		ticket, err := g.intake.Ticket(ctx, intake.NameKey(queue, request.Name))
 		if err != nil {
 			return gang.Record{}, passing(err)
 		}
@@ -30,8 +31,8 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 		}
 	}
 	if id, rank, ok := ids.Parse(request.ID); ok {
-		r, err := g.Store.Get(ctx, gang.Ref{Queue: queue, ID: id})
-		if err == nil && rank < r.Size || err != nil && !errors.Is(err, store.ErrNotFound) {
+		r, err := g.Gangs.Get(ctx, gang.Ref{Queue: queue, ID: id})
+		if err == nil && rank < r.Size || err != nil && !errors.Is(err, kv.ErrNotFound) {
 			return r, passing(err)
 		}
 	}
@@ -39,15 +40,15 @@ func (g gateway) find(ctx context.Context, queue string, request query.GangReque
 }
 
 func (g gateway) noSuchGang(ctx context.Context, asked string) error {
-	forgotten, err := g.Store.Forgotten(ctx)
+	forgotten, err := g.Gangs.Forgotten(ctx)
 	if err != nil {
 		return passing(err)
 	}
-	if time.Since(forgotten.Through) < store.Retention {
+	if time.Since(forgotten.Through) < kv.Retention {
 		return query.Errorf(query.ErrNotFound, "there is no gang %.300s; those that ended by %s have been forgotten, to make room",
 			asked, forgotten.Through.UTC().Format(time.RFC3339))
 	}
-	return query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, store.Retention/(24*time.Hour))
+	return query.Errorf(query.ErrNotFound, "there is no gang %.300s; muster list shows those of the last %d days", asked, kv.Retention/(24*time.Hour))
 }
 
 func (g gateway) get(ctx context.Context, queue string, request query.GangRequest) (query.Gang, error) {

@@ -12,12 +12,16 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
-	g := gateway{env, &keeper{store: env.Store, turn: semaphore.NewWeighted(1)}}
+func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store, nodeStore *nodes.Store, watches *kv.Bucket) {
+	index := &keeper{gangs: env.Gangs, nodes: nodeStore, turn: semaphore.NewWeighted(1)}
+	g := gateway{Env: env, intake: intakeStore, nodeStore: nodeStore, watches: watches, index: index}
 	env.Keep(ctx,
 		answer(g, query.Get, g.get), answer(g, query.Why, g.why), answer(g, query.Logs, g.logs), answer(g, query.List, g.list),
 		answer(g, query.Nodes, g.nodes), answer(g, query.Queues, g.queues), answer(g, query.Rules, g.rules),
@@ -30,14 +34,18 @@ var errBadCursor = query.Errorf(query.ErrInvalid, "after is not the next of a pa
 
 type gateway struct {
 	*service.Env
-	index *keeper
+	intake    *intake.Store
+	nodeStore *nodes.Store
+	// watches is the bucket that has the positions of durable watches.
+	watches *kv.Bucket
+	index   *keeper
 }
 
-// answer gives the handler the subject's queue, or store.AnyQueue.
+// answer gives the handler the subject's queue, or gangs.AnyQueue.
 func answer[Request, Reply any](g gateway, q query.Question[Request, Reply], handle func(context.Context, string, Request) (Reply, error)) service.Loop {
 	return service.Answer(g.Env, q, "*", func(ctx context.Context, queue string, request Request) (reply Reply, err error) {
 		if queue == query.AllQueues {
-			queue = store.AnyQueue
+			queue = gangs.AnyQueue
 		} else if !events.ValidName(queue) {
 			return reply, fmt.Errorf("%q is not a valid queue name; %s", queue, events.NameRule)
 		}

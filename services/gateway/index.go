@@ -15,17 +15,20 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // indexIdle is when an index that nobody asks is dropped. It must be shorter than
-// [store.Retention], or a gang could end and expire unseen.
+// [kv.Retention], or a gang could end and expire unseen.
 const indexIdle = time.Hour
 
 // keeper has this replica's index. Each question brings it up to date first, so an
 // answer is never stale, costs only what has changed, and nothing is spent between questions.
 type keeper struct {
-	store *store.Store
+	gangs *gangs.Store
+	nodes *nodes.Store
 
 	// turn is a lock that a question can stop waiting for.
 	turn  *semaphore.Weighted
@@ -35,9 +38,10 @@ type keeper struct {
 
 // index is a summary of every gang and node.
 type index struct {
-	cursor store.Cursor
+	gangCursor gangs.Cursor
+	nodeCursor nodes.Cursor
 	// forgotten is the store's when the index was begun.
-	forgotten store.Forgotten
+	forgotten gangs.Forgotten
 	byID      map[string]*row
 	// rows are in the order of their ids, unless unsorted is set.
 	rows     []*row
@@ -46,7 +50,7 @@ type index struct {
 	seats    map[site][]seat
 
 	nodes     map[string][]node // by cluster, in the order of their keys
-	occupants map[string]*[store.Shards]store.Occupants
+	occupants map[string]*[nodes.Shards]nodes.Occupants
 }
 
 type site struct{ cluster, node string }
@@ -83,12 +87,12 @@ func (k *keeper) withNodes(ctx context.Context, read func(*index)) error {
 	return k.with(ctx, read, true)
 }
 
-func (k *keeper) with(ctx context.Context, read func(*index), nodes bool) error {
+func (k *keeper) with(ctx context.Context, read func(*index), withNodes bool) error {
 	if err := k.turn.Acquire(ctx, 1); err != nil {
 		return passing(err)
 	}
 	defer k.turn.Release(1)
-	forgotten, err := k.store.Forgotten(ctx)
+	forgotten, err := k.gangs.Forgotten(ctx)
 	if err != nil {
 		return passing(err)
 	}
@@ -98,13 +102,13 @@ func (k *keeper) with(ctx context.Context, read func(*index), nodes bool) error 
 		k.index = &index{
 			forgotten: forgotten,
 			byID:      map[string]*row{}, live: map[*row]bool{}, seats: map[site][]seat{},
-			nodes: map[string][]node{}, occupants: map[string]*[store.Shards]store.Occupants{},
+			nodes: map[string][]node{}, occupants: map[string]*[nodes.Shards]nodes.Occupants{},
 		}
 	}
 	x := k.index
-	err = k.store.GangsSince(ctx, &x.cursor, x.setGang)
-	if err == nil && nodes {
-		err = k.store.RoomSince(ctx, &x.cursor, x.setNodes, x.setOccupants)
+	err = k.gangs.ChangedSince(ctx, &x.gangCursor, x.setGang)
+	if err == nil && withNodes {
+		err = k.nodes.ChangedSince(ctx, &x.nodeCursor, x.setNodes, x.setOccupants)
 	}
 	if err != nil {
 		return passing(err)
@@ -127,7 +131,7 @@ func (k *keeper) tidy(ctx context.Context) error {
 		k.index = nil
 		return nil
 	}
-	oldest := time.Now().Add(-store.Retention)
+	oldest := time.Now().Add(-kv.Retention)
 	k.index.rows = slices.DeleteFunc(k.index.rows, func(g *row) bool {
 		expired := g.FinishedAt != nil && g.FinishedAt.Before(oldest)
 		if expired {
@@ -140,7 +144,7 @@ func (k *keeper) tidy(ctx context.Context) error {
 
 var digits = regexp.MustCompile(`[0-9]+`)
 
-func (x *index) setNodes(cluster string, i store.Inventory) {
+func (x *index) setNodes(cluster string, i nodes.Inventory) {
 	nodes := make([]node, len(i.Nodes))
 	for at, n := range i.Nodes {
 		sized := digits.ReplaceAllStringFunc(n.Name, func(number string) string { return fmt.Sprintf("%03d%s", len(number), number) })
@@ -150,9 +154,9 @@ func (x *index) setNodes(cluster string, i store.Inventory) {
 	x.nodes[cluster] = nodes
 }
 
-func (x *index) setOccupants(cluster string, shard int, o store.Occupants) {
+func (x *index) setOccupants(cluster string, shard int, o nodes.Occupants) {
 	if x.occupants[cluster] == nil {
-		x.occupants[cluster] = new([store.Shards]store.Occupants)
+		x.occupants[cluster] = new([nodes.Shards]nodes.Occupants)
 	}
 	x.occupants[cluster][shard] = o
 }
@@ -212,7 +216,7 @@ func (x *index) addAllocated(total model.Resources, at site) {
 		total[pods]++
 	}
 	if shards := x.occupants[at.cluster]; shards != nil {
-		for _, o := range shards[store.ShardOf(at.node)][at.node] {
+		for _, o := range shards[nodes.ShardOf(at.node)][at.node] {
 			total.Add(o.Requests, 1)
 		}
 	}
@@ -228,4 +232,4 @@ func (x *index) waiting(queue string) (n int) {
 	return n
 }
 
-func (g *row) in(queue string) bool { return queue == store.AnyQueue || queue == g.Queue }
+func (g *row) in(queue string) bool { return queue == gangs.AnyQueue || queue == g.Queue }

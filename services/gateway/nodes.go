@@ -10,7 +10,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // pods is shown only where something limits it.
@@ -20,12 +20,12 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest
 	if request.After != "" && !strings.Contains(request.After, "/") {
 		return p, errBadCursor
 	}
-	notes, reservedFor := store.NodeNotes{}, map[site]string{}
+	notes, reservedFor := nodes.NodeNotes{}, map[site]string{}
 	for _, pool := range g.Config.Pools {
 		if pool.Slurm == nil {
 			continue
 		}
-		ofPool, err := g.Store.NodeNotes(ctx, pool.Name)
+		ofPool, err := g.nodeStore.NodeNotes(ctx, pool.Name)
 		if err != nil {
 			return p, passing(err)
 		}
@@ -47,7 +47,7 @@ func (g gateway) nodes(ctx context.Context, _ string, request query.NodesRequest
 			topology := g.Config.Pool(cluster.Pool).Topology
 			for _, n := range x.nodes[cluster.Name] {
 				pager.Offer(n.key, n.key > request.After, func() query.Node {
-					view, note := x.describeNode(cluster, &n.Node, request.Brief), notes[store.NoteKey(cluster.Name, n.Name)]
+					view, note := x.describeNode(cluster, &n.Node, request.Brief), notes[nodes.NoteKey(cluster.Name, n.Name)]
 					view.Rack, view.ReservedFor = rack(&n.Node, topology), reservedFor[site{cluster.Name, n.Name}]
 					view.SlurmState, view.Note = note.SlurmState, note.Message
 					return view

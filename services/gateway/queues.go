@@ -7,7 +7,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
 type tally struct {
@@ -19,7 +19,7 @@ type tally struct {
 func (g gateway) queues(ctx context.Context, queue string, request query.PageRequest) (query.Page[query.Queue], error) {
 	tallies, total := map[string]*tally{}, map[string]float64{}
 	for _, settings := range g.Config.Queues {
-		if queue == store.AnyQueue || queue == settings.Name {
+		if queue == gangs.AnyQueue || queue == settings.Name {
 			tallies[settings.Name] = &tally{held: model.Resources{}}
 		}
 	}

@@ -34,7 +34,7 @@ func (o *observer) hintClaims(ref gang.Ref, pool string, w *events.Workload) {
 }
 
 func (o *observer) readClaims(ctx context.Context, ref gang.Ref) error {
-	r, err := o.Store.Live(ctx, ref)
+	r, err := o.Gangs.Live(ctx, ref)
 	if err != nil {
 		return err
 	} else if r.State != events.StateQueued || !r.HasClaims() {
@@ -44,7 +44,7 @@ func (o *observer) readClaims(ctx context.Context, ref gang.Ref) error {
 	o.claimants.waiting.Store(ref, nil) // before the reading, so that no change falls between the two
 	roles, err := o.shared.ReadClaims(&r)
 	if err == nil {
-		_, err = o.Store.Apply(ctx, ref, gang.ClaimsRead{Attempt: r.Attempt, Cluster: o.settings.Name, Roles: roles})
+		_, err = o.Gangs.Apply(ctx, ref, gang.ClaimsRead{Attempt: r.Attempt, Cluster: o.settings.Name, Roles: roles})
 	}
 	return err
 }

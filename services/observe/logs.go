@@ -11,7 +11,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/logs"
 )
 
 // logs reads members' output from the cluster, and that of Pods which are gone from the store.
@@ -48,7 +49,7 @@ func (o *observer) logs(ctx context.Context, _ string, r query.ClusterLogsReques
 const cutNotice = "[muster: only the end of this output was kept]\n"
 
 // chunkOf is what follows an offset, up to about limit bytes.
-func chunkOf(tail query.LogTail, offset int64, limit int) query.LogChunk {
+func chunkOf(tail logs.Tail, offset int64, limit int) query.LogChunk {
 	offset = max(offset, 0)
 	rest := tail.Data[min(max(offset-tail.Start, 0), int64(len(tail.Data))):]
 	chunk := query.LogChunk{Rank: tail.Rank, Data: rest[:min(len(rest), limit)]}
@@ -61,19 +62,19 @@ func chunkOf(tail query.LogTail, offset int64, limit int) query.LogChunk {
 
 // keptLogs remembers the last few attempts that were asked about, since each page needs all their tails.
 type keptLogs struct {
-	store    *store.Store
+	bus      *bus.Bus
 	mu       sync.Mutex
 	attempts *lru.Cache
 }
 
-func newKeptLogs(s *store.Store) *keptLogs { return &keptLogs{store: s, attempts: lru.New(pagers)} }
+func newKeptLogs(b *bus.Bus) *keptLogs { return &keptLogs{bus: b, attempts: lru.New(pagers)} }
 
-func (k *keptLogs) of(ctx context.Context, a cluster.Attempt) (map[int]query.LogTail, error) {
+func (k *keptLogs) of(ctx context.Context, a cluster.Attempt) (map[int]logs.Tail, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	known, _ := k.attempts.Get(a)
-	kept, _ := known.(store.KeptLogs)
-	err := k.store.ReadLogs(ctx, a.Ref, a.Number, &kept)
+	kept, _ := known.(logs.Kept)
+	err := logs.Read(ctx, k.bus, a.Ref, a.Number, &kept)
 	k.attempts.Add(a, kept)
 	return maps.Clone(kept.ByRank), err
 }

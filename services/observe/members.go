@@ -25,7 +25,7 @@ func (o *observer) look(ctx context.Context, ref gang.Ref) error {
 	// A record from an older copy of the store must not hear that its attempt's members are gone.
 	if o.shared != nil {
 		if resume, found := o.shared.FindUnrecordedAttempt(&r); found {
-			r, err = o.Store.Apply(ctx, ref, resume)
+			r, err = o.Gangs.Apply(ctx, ref, resume)
 		}
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[i
 	case o.shared != nil:
 		stalled.Members, err = o.shared.Stalls(ctx, r, ranks)
 	case cluster.DiskFull(o.cluster):
-		_, err = o.Store.Apply(ctx, r.Ref(), gang.DiskFull{Attempt: r.Attempt, Cluster: o.settings.Name})
+		_, err = o.Gangs.Apply(ctx, r.Ref(), gang.DiskFull{Attempt: r.Attempt, Cluster: o.settings.Name})
 	case time.Since(r.StartTimedFrom()) >= r.StartTimeout:
 		for _, rank := range ranks {
 			stalled.Members = append(stalled.Members, gang.Stall{Rank: rank, Message: "cluster " + o.settings.Name + " has not launched it"})
@@ -84,7 +84,7 @@ func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[i
 	if _, applies := gang.Apply(*r, stalled, time.Now()); err != nil || !applies {
 		return err
 	}
-	_, err = o.Store.Apply(ctx, r.Ref(), stalled)
+	_, err = o.Gangs.Apply(ctx, r.Ref(), stalled)
 	return err
 }
 
@@ -92,9 +92,9 @@ func (o *observer) timeStart(ctx context.Context, r *gang.Record, observed map[i
 func (o *observer) read(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 	number, ok := o.bound.LoadAndDelete(ref)
 	if !ok {
-		return o.Store.Live(ctx, ref)
+		return o.Gangs.Live(ctx, ref)
 	}
-	return o.Store.LiveAtLeast(ctx, ref, number.(int))
+	return o.Gangs.LiveAtLeast(ctx, ref, number.(int))
 }
 
 // report sends as few batches as will fit, since each costs a write of the record.

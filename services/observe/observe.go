@@ -15,6 +15,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/reconcile"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 const (
@@ -26,15 +28,15 @@ const (
 )
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
+func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store, nodeStore *nodes.Store) {
 	var loops []service.Loop
 	for _, settings := range env.Config.Clusters {
 		loops = append(loops, env.OwnCluster(settings.Name, func(term context.Context) error {
-			o := &observer{Env: env, settings: settings, cluster: env.Clusters[settings.Name], gangs: reconcile.New[gang.Ref](term)}
+			o := &observer{Env: env, intake: intakeStore, nodeStore: nodeStore, settings: settings, cluster: env.Clusters[settings.Name], gangs: reconcile.New[gang.Ref](term)}
 			o.own(term)
 			if errors.Is(context.Cause(term), service.ErrUnreachable) {
 				// Nothing could start there, and gangs may fit elsewhere.
-				return env.Store.CloseNodes(ctx, settings.Pool, settings.Name)
+				return nodeStore.CloseNodes(ctx, settings.Pool, settings.Name)
 			}
 			return nil
 		}))
@@ -45,13 +47,15 @@ func Run(ctx context.Context, env *service.Env) {
 // observer is one term of owning a cluster.
 type observer struct {
 	*service.Env
-	settings config.Cluster
-	cluster  cluster.Cluster
-	gangs    reconcile.Queue[gang.Ref]
+	intake    *intake.Store
+	nodeStore *nodes.Store
+	settings  config.Cluster
+	cluster   cluster.Cluster
+	gangs     reconcile.Queue[gang.Ref]
 	// bound has the number of each bound event that has yet to be looked into.
 	bound sync.Map
 	// These are set only for a shared cluster.
-	shared    cluster.Shared
+	shared    cluster.Kubernetes
 	workloads reconcile.Queue[events.Workload]
 	claimants *claimants
 	kept      *keptLogs
@@ -70,9 +74,9 @@ func (o *observer) own(ctx context.Context) {
 		service.Answer(o.Env, query.ClusterMembers, name, o.membersOn),
 		service.Answer(o.Env, query.ClusterUsage, name, usagePages(o.cluster)),
 	}
-	if shared, ok := o.cluster.(cluster.Shared); ok {
+	if shared, ok := o.cluster.(cluster.Kubernetes); ok {
 		o.shared, o.workloads, delay = shared, reconcile.New[events.Workload](ctx), gather
-		o.kept = newKeptLogs(o.Store)
+		o.kept = newKeptLogs(o.Bus)
 		kinds = append(kinds, events.Members, events.Unschedulable, events.Requeued, events.Succeeded, events.Failed, events.Cancelled)
 		loops = append(loops, o.followClaims(ctx)...)
 		loops = append(loops, o.workloads.Follow(o.Log, lookers, o.lookAtWorkload), func(ctx context.Context) error {
@@ -108,7 +112,7 @@ func (o *observer) handle(_ context.Context, m bus.Message) error {
 
 func (o *observer) sweep() service.Loop {
 	name := o.settings.Name
-	return o.Store.Sweep(func(r *gang.Record) bool {
+	return o.SweepGangs(func(r *gang.Record) bool {
 		return slices.Contains(r.Clusters, name) || r.Adopted() && r.Workload.Cluster == name ||
 			o.shared != nil && r.Pool == o.settings.Pool && r.HasClaims()
 	}, func(_ context.Context, r *gang.Record) error {

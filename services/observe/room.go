@@ -11,7 +11,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // stale is what has changed since it was last written.
@@ -38,7 +38,7 @@ func (s *stale) mark(inventory bool, shards ...int) {
 }
 
 func (s *stale) markAll() {
-	for shard := range store.Shards {
+	for shard := range nodes.Shards {
 		s.mark(true, shard)
 	}
 }
@@ -60,9 +60,9 @@ func (o *observer) reportRoom(ctx context.Context) error {
 			return service.Every(time.Minute, func(context.Context) error { changes.markAll(); return nil })(ctx)
 		})
 	}
-	if changing, ok := o.cluster.(cluster.Changing); ok {
+	if changing, ok := o.cluster.(cluster.RoomWatcher); ok {
 		loops.Go(func() error {
-			return changing.WatchRoom(ctx, func() { changes.mark(true) }, func(node string) { changes.mark(false, store.ShardOf(node)) })
+			return changing.WatchRoom(ctx, func() { changes.mark(true) }, func(node string) { changes.mark(false, nodes.ShardOf(node)) })
 		})
 	}
 	loops.Go(func() error { return o.writeRoom(ctx, changes) })
@@ -80,10 +80,10 @@ func (o *observer) writeRoom(ctx context.Context, changes *stale) error {
 	var strays map[cluster.Attempt][]cluster.Handle
 	var strayHunt, refusalEnds <-chan time.Time
 	var pause time.Duration
-	reporter := o.Store.Reporter(o.settings.Pool, o.settings.Name)
+	reporter := o.nodeStore.Reporter(o.settings.Pool, o.settings.Name)
 	for {
 		if strayHunt == nil {
-			found, err := cluster.Strays(ctx, o.cluster, o.Store.Known)
+			found, err := cluster.Strays(ctx, o.cluster, o.Gangs.Known)
 			if err != nil {
 				return err
 			}
@@ -96,11 +96,11 @@ func (o *observer) writeRoom(ctx context.Context, changes *stale) error {
 			return err
 		}
 		if inventory {
-			nodes, err := o.writeInventory(ctx, reporter, strays)
+			list, err := o.writeInventory(ctx, reporter, strays)
 			if err != nil {
 				return err
 			}
-			refusalEnds = firstRefusalEnd(nodes)
+			refusalEnds = firstRefusalEnd(list)
 		}
 		select {
 		case <-ctx.Done():
@@ -136,7 +136,7 @@ func (o *observer) shardsOf(lists ...map[cluster.Attempt][]cluster.Handle) (shar
 	for _, strays := range lists {
 		for _, members := range strays {
 			for _, m := range members {
-				shards = append(shards, store.ShardOf(m.Node))
+				shards = append(shards, nodes.ShardOf(m.Node))
 			}
 		}
 	}
@@ -144,10 +144,10 @@ func (o *observer) shardsOf(lists ...map[cluster.Attempt][]cluster.Handle) (shar
 }
 
 // firstRefusalEnd is nil, and so never ready, if no refusal is in force.
-func firstRefusalEnd(nodes []model.Node) <-chan time.Time {
+func firstRefusalEnd(list []model.Node) <-chan time.Time {
 	var ends []time.Time
-	for i := range nodes {
-		for _, refusal := range nodes[i].Refusals {
+	for i := range list {
+		for _, refusal := range list[i].Refusals {
 			if !refusal.Over {
 				ends = append(ends, refusal.Until.Time)
 			}
@@ -163,30 +163,30 @@ func (o *observer) writeOccupants(ctx context.Context, shards []int, strays map[
 	if len(shards) == 0 {
 		return nil
 	}
-	byShard := map[int]store.Occupants{}
+	byShard := map[int]nodes.Occupants{}
 	for _, shard := range shards {
-		byShard[shard] = store.Occupants{}
+		byShard[shard] = nodes.Occupants{}
 	}
-	for node, occupants := range o.shared.Occupants(func(node string) bool { return byShard[store.ShardOf(node)] != nil }, strays) {
-		byShard[store.ShardOf(node)][node] = occupants
+	for node, occupants := range o.shared.Occupants(func(node string) bool { return byShard[nodes.ShardOf(node)] != nil }, strays) {
+		byShard[nodes.ShardOf(node)][node] = occupants
 	}
-	return o.Store.SetOccupants(ctx, o.settings.Pool, o.settings.Name, byShard)
+	return o.nodeStore.SetOccupants(ctx, o.settings.Pool, o.settings.Name, byShard)
 }
 
 // writeInventory closes a node that has a stray, because no record books the stray's room.
 // A shared cluster counts those that are left running as occupants instead.
-func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter, strays map[cluster.Attempt][]cluster.Handle) ([]model.Node, error) {
+func (o *observer) writeInventory(ctx context.Context, reporter *nodes.Reporter, strays map[cluster.Attempt][]cluster.Handle) ([]model.Node, error) {
 	closed := map[string]bool{}
 	for _, members := range strays {
 		for _, m := range members {
 			closed[m.Node] = closed[m.Node] || m.Stopping || o.shared == nil
 		}
 	}
-	nodes, err := o.cluster.Nodes(ctx)
+	list, err := o.cluster.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inventory := store.Inventory{Nodes: slices.Clone(nodes)}
+	inventory := nodes.Inventory{Nodes: slices.Clone(list)}
 	for i := range inventory.Nodes {
 		n := &inventory.Nodes[i]
 		n.Ready = n.Ready && !closed[n.Name]
@@ -194,5 +194,5 @@ func (o *observer) writeInventory(ctx context.Context, reporter *store.Reporter,
 	if o.shared != nil {
 		inventory.Budgets = o.shared.Budgets()
 	}
-	return nodes, reporter.Report(ctx, inventory)
+	return list, reporter.Report(ctx, inventory)
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 	"github.com/muster-scheduler/muster/internal/protocol/work"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
 // recheck is when a workload is looked at again after a roster is sent. Had it
@@ -30,7 +31,7 @@ func (o *observer) hintWorkload(w *events.Workload) {
 // lookAtWorkload sends the workload's roster, if that would change its gang or begin one.
 func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error {
 	// The record comes first, so that the roster is no older than the end of the gang that it follows.
-	adoption, last, err := o.Store.Adoption(ctx, w)
+	adoption, last, err := o.intake.Adoption(ctx, w)
 	if err != nil {
 		return err
 	}
@@ -55,19 +56,19 @@ func (o *observer) lookAtWorkload(ctx context.Context, w events.Workload) error 
 		news.After = ""
 	} else if !roster.NeedsGang() {
 		return nil
-	} else if pause := time.Until(last.NextGangAt()); pause > 0 {
+	} else if pause := time.Until(workload.NextGangAt(&last)); pause > 0 {
 		o.workloads.AddAfter(w, pause)
 		return nil
 	}
 	o.workloads.AddAfter(w, recheck)
-	if err := work.Rosters.Send(ctx, o.Bus, store.WorkloadToken(w), news); !errors.Is(err, nats.ErrMaxPayload) {
+	if err := work.Rosters.Send(ctx, o.Bus, intake.WorkloadToken(w), news); !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
 	news.Roster, news.Parked = gang.Roster{}, ulid.Make().String()
-	if err := o.Store.Park(ctx, news.Parked, roster); err != nil {
+	if err := o.intake.Park(ctx, news.Parked, roster); err != nil {
 		return err
 	}
-	return work.Rosters.Send(ctx, o.Bus, store.WorkloadToken(w), news)
+	return work.Rosters.Send(ctx, o.Bus, intake.WorkloadToken(w), news)
 }
 
 // reject gives a workload one verdict for each set of faults that it comes to have.
@@ -82,12 +83,12 @@ func (o *observer) reject(ctx context.Context, w events.Workload, reading worklo
 		}
 	}
 	id := ids.Of(since, fmt.Sprint(w, reading.Faults))
-	d := store.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: reading.Roster.Spec.Queue, Errors: reading.Faults}}
+	d := intake.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: reading.Roster.Spec.Queue, Errors: reading.Faults}}
 	if !events.ValidName(d.Verdict.Queue) {
 		d.Verdict.Queue = events.NoQueue
 	}
-	if _, err := o.Store.Decision(ctx, d.Verdict.Queue, id); !errors.Is(err, store.ErrNotFound) {
+	if _, err := o.intake.Decision(ctx, d.Verdict.Queue, id); !errors.Is(err, kv.ErrNotFound) {
 		return err
 	}
-	return o.Store.AnnounceVerdict(ctx, id, d)
+	return o.intake.AnnounceVerdict(ctx, id, d)
 }

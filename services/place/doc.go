@@ -4,5 +4,5 @@
 // Consumes the gang events that change the line or free room, and word of new nodes.
 // Emits placed, unschedulable, members for the Pods that join a started gang, and
 // victims for preempt, and answers why a gang or its joiners wait, and how the pool stands.
-// Writes the pool's plan, and then the records that it names; see [store.Fence].
+// Writes the pool's plan, and then the records that it names; see [lease.Fence].
 package place

@@ -42,7 +42,7 @@ func victims(ctx context.Context, env *service.Env, m bus.Message) error {
 	writes.SetLimit(inFlight)
 	for _, victim := range victims {
 		writes.Go(func() error {
-			_, err := env.Store.Apply(ctx, victim.Gang, victim.Input)
+			_, err := env.Gangs.Apply(ctx, victim.Gang, victim.Input)
 			return err
 		})
 	}
@@ -62,7 +62,7 @@ func request(ctx context.Context, env *service.Env, m bus.Message) error {
 	}
 	if request.Attempt == 0 {
 		// A redelivery must not stop the attempt that followed the first delivery.
-		r, err := env.Store.Settle(ctx, ref)
+		r, err := env.Gangs.Settle(ctx, ref)
 		if err != nil || !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
 			return err
 		}
@@ -72,6 +72,6 @@ func request(ctx context.Context, env *service.Env, m bus.Message) error {
 	if request.Message != "" {
 		message += ": " + request.Message
 	}
-	_, err = env.Store.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
+	_, err = env.Gangs.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
 	return err
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	nodestore "github.com/muster-scheduler/muster/internal/state/nodes"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
@@ -28,8 +27,8 @@ type nodes struct {
 	usable map[string]*usable
 
 	// others is by cluster, shard and node.
-	others map[string]*[store.Shards]map[string]others
-	notes  store.NodeNotes
+	others map[string]*[nodestore.Shards]map[string]others
+	notes  nodestore.NodeNotes
 }
 
 // others is what other schedulers' Pods do to a node, of which Slurm knows nothing.
@@ -39,7 +38,7 @@ type others struct {
 	Pinning []string
 }
 
-func summarise(occupants store.Occupants) map[string]others {
+func summarise(occupants nodestore.Occupants) map[string]others {
 	byNode := map[string]others{}
 	for node, list := range occupants {
 		sum := others{Requests: model.Resources{}}
@@ -55,7 +54,7 @@ func summarise(occupants store.Occupants) map[string]others {
 }
 
 func (n *nodes) othersOn(cluster, node string) others {
-	return n.others[cluster][store.ShardOf(node)][node]
+	return n.others[cluster][nodestore.ShardOf(node)][node]
 }
 
 // usable is which of Slurm's nodes every one of some roles could run on.
@@ -176,30 +175,30 @@ func (o *owner) readSlurmNodes(ctx context.Context) {
 func (o *owner) loadNodes(ctx context.Context) (err error) {
 	o.nodes = nodes{
 		label: o.settings.NodeLabel, clusters: o.Config.ClustersIn(o.pool), usable: map[string]*usable{},
-		inventory: map[string][]model.Node{}, others: map[string]*[store.Shards]map[string]others{},
+		inventory: map[string][]model.Node{}, others: map[string]*[nodestore.Shards]map[string]others{},
 	}
-	o.nodes.notes, err = o.Store.NodeNotes(ctx, o.pool)
+	o.nodes.notes, err = o.nodeStore.NodeNotes(ctx, o.pool)
 	if err != nil {
 		return err
 	}
-	var everything []work.NodeChange
+	var everything []nodestore.Change
 	for _, cluster := range o.nodes.clusters {
-		o.nodes.others[cluster] = new([store.Shards]map[string]others)
-		everything = append(everything, work.NodeChange{Cluster: cluster})
-		for shard := range store.Shards {
-			everything = append(everything, work.NodeChange{Cluster: cluster, Shards: []int{shard}})
+		o.nodes.others[cluster] = new([nodestore.Shards]map[string]others)
+		everything = append(everything, nodestore.Change{Cluster: cluster})
+		for shard := range nodestore.Shards {
+			everything = append(everything, nodestore.Change{Cluster: cluster, Shards: []int{shard}})
 		}
 	}
 	return o.readNodes(ctx, everything)
 }
 
-func (o *owner) readNodes(ctx context.Context, changes []work.NodeChange) error {
+func (o *owner) readNodes(ctx context.Context, changes []nodestore.Change) error {
 	for _, change := range changes {
 		if !slices.Contains(o.nodes.clusters, change.Cluster) {
 			continue
 		}
 		if len(change.Shards) == 0 {
-			inventory, err := o.Store.Inventory(ctx, change.Cluster)
+			inventory, err := o.nodeStore.Inventory(ctx, change.Cluster)
 			if err != nil {
 				return err
 			}
@@ -207,7 +206,7 @@ func (o *owner) readNodes(ctx context.Context, changes []work.NodeChange) error 
 			clear(o.nodes.usable)
 		}
 		for _, shard := range change.Shards {
-			occupants, err := o.Store.Occupants(ctx, change.Cluster, shard)
+			occupants, err := o.nodeStore.Occupants(ctx, change.Cluster, shard)
 			if err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	nodestore "github.com/muster-scheduler/muster/internal/state/nodes"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
@@ -29,7 +29,7 @@ func (o *owner) noteNodes(ctx context.Context) error {
 	for _, node := range o.nodes.slurm {
 		inSlurm[node.Name] = node
 	}
-	notes := store.NodeNotes{}
+	notes := nodestore.NodeNotes{}
 	for cluster, inventory := range o.nodes.inventory {
 		for i := range inventory {
 			name := inventory[i].Name
@@ -37,7 +37,7 @@ func (o *owner) noteNodes(ctx context.Context) error {
 			if !ok {
 				continue
 			}
-			key := store.NoteKey(cluster, name)
+			key := nodestore.NoteKey(cluster, name)
 			was := o.nodes.notes[key]
 			note, kind := noteOn(node, o.nodes.othersOn(cluster, name).Pinning, was.Suspects)
 			notes[key] = note
@@ -52,13 +52,13 @@ func (o *owner) noteNodes(ctx context.Context) error {
 		return nil
 	}
 	o.nodes.notes = notes
-	return o.Store.SetNodeNotes(ctx, o.pool, notes)
+	return o.nodeStore.SetNodeNotes(ctx, o.pool, notes)
 }
 
 // noteOn keeps the last Pods that pinned CPUs as suspects, since they may be gone by
 // the time that Slurm drains the node.
-func noteOn(node rest.Node, pinned, suspects []string) (note store.NodeNote, kind events.Kind) {
-	note = (store.NodeNote{SlurmState: node.State.String(), Suspects: suspects})
+func noteOn(node rest.Node, pinned, suspects []string) (note nodestore.NodeNote, kind events.Kind) {
+	note = (nodestore.NodeNote{SlurmState: node.State.String(), Suspects: suspects})
 	if len(pinned) > 0 {
 		note.Suspects = pinned
 	}

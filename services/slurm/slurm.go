@@ -10,20 +10,22 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/installation"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+	"github.com/muster-scheduler/muster/internal/state/lease"
+	nodestore "github.com/muster-scheduler/muster/internal/state/nodes"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
+func Run(ctx context.Context, env *service.Env, nodeStore *nodestore.Store, control *kv.Bucket) {
 	var loops []service.Loop
 	for _, pool := range env.Config.Pools {
 		if pool.Slurm != nil {
-			loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, pool) }))
+			loops = append(loops, env.Own(pool.Name, func(ctx context.Context) error { return own(ctx, env, nodeStore, control, pool) }))
 		}
 	}
 	env.Keep(ctx, loops...)
@@ -33,13 +35,15 @@ func Run(ctx context.Context, env *service.Env) {
 // waits, so that a Slurm that hangs holds up neither messages nor questions.
 type owner struct {
 	*service.Env
-	pool     string
-	settings *config.Slurm
-	slurm    *rest.Client
-	fence    *store.Fence
-	inbox    inbox
-	census   *telemetry.Census
-	waits    sync.Map // gang id -> gang.Wait
+	nodeStore *nodestore.Store
+	control   *kv.Bucket
+	pool      string
+	settings  *config.Slurm
+	slurm     *rest.Client
+	fence     *lease.Fence
+	inbox     inbox
+	census    *telemetry.Census
+	waits     sync.Map // gang id -> gang.Wait
 
 	// prefix begins the name of each job of this installation and pool.
 	prefix string
@@ -70,7 +74,7 @@ type entry struct {
 type inbox struct {
 	mu    sync.Mutex
 	gangs map[gang.Ref]bool
-	nodes []work.NodeChange
+	nodes []nodestore.Change
 	wake  chan struct{}
 }
 
@@ -89,7 +93,7 @@ func (i *inbox) nudge() {
 	}
 }
 
-func (i *inbox) take() (gangs map[gang.Ref]bool, nodes []work.NodeChange) {
+func (i *inbox) take() (gangs map[gang.Ref]bool, nodes []nodestore.Change) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	gangs, nodes, i.gangs, i.nodes = i.gangs, i.nodes, map[gang.Ref]bool{}, nil
@@ -97,10 +101,10 @@ func (i *inbox) take() (gangs map[gang.Ref]bool, nodes []work.NodeChange) {
 }
 
 // own may acknowledge a message before it has acted, since a successor loads everything.
-func own(ctx context.Context, env *service.Env, pool config.Pool) error {
+func own(ctx context.Context, env *service.Env, nodeStore *nodestore.Store, control *kv.Bucket, pool config.Pool) error {
 	ctx, resign := context.WithCancelCause(ctx)
 	o := &owner{
-		Env: env, pool: pool.Name, settings: pool.Slurm, slurm: rest.New(pool.Slurm.URL, pool.Slurm.User, pool.Slurm.TokenFile),
+		Env: env, nodeStore: nodeStore, control: control, pool: pool.Name, settings: pool.Slurm, slurm: rest.New(pool.Slurm.URL, pool.Slurm.User, pool.Slurm.TokenFile),
 		inbox: inbox{gangs: map[gang.Ref]bool{}, wake: make(chan struct{}, 1)}, gangs: map[string]*entry{}, jobs: map[int64]*job{},
 		census: env.Telemetry.Census(ctx, pool.Name),
 	}
@@ -118,7 +122,7 @@ func own(ctx context.Context, env *service.Env, pool config.Pool) error {
 			others.Go(func() {
 				// The consumer is named as place's would be, since a work queue allows one for a subject.
 				env.Keep(ctx, service.Answer(env, query.PoolWhy, o.pool, o.why), env.Consume(bus.Consumer{
-					Name: "place-" + o.pool, Stream: bus.Work, Subjects: []string{work.NodesChanged.Subject(o.pool)}, Handle: o.nodesChanged,
+					Name: "place-" + o.pool, Stream: bus.Work, Subjects: []string{nodestore.Changes.Subject(o.pool)}, Handle: o.nodesChanged,
 				}))
 			})
 			return nil
@@ -136,7 +140,7 @@ func (o *owner) gangChanged(_ context.Context, m bus.Message) error {
 }
 
 func (o *owner) nodesChanged(_ context.Context, m bus.Message) error {
-	change, err := work.NodesChanged.Decode(m)
+	change, err := nodestore.Changes.Decode(m)
 	if err == nil {
 		o.inbox.put(func() { o.inbox.nodes = append(o.inbox.nodes, change) })
 	}
@@ -185,16 +189,16 @@ func (o *owner) run(ctx context.Context) error {
 }
 
 func (o *owner) load(ctx context.Context) error {
-	installation, err := o.Store.Installation(ctx)
+	id, err := installation.ID(ctx, o.control)
 	if err != nil {
 		return err
 	}
-	o.prefix = namePrefix(installation, o.pool)
-	o.fence, _, err = o.Store.Fence(ctx, o.pool)
+	o.prefix = namePrefix(id, o.pool)
+	o.fence, err = o.Leases.Fence(ctx, o.pool, new(lease.Epoch))
 	if err != nil {
 		return err
 	}
-	if err := o.Store.ScanLive(ctx, store.AnyQueue, func(r gang.Record) error {
+	if err := o.Gangs.Follow(func(r *gang.Record) bool { return r.Pool == o.pool }).Sweep(ctx, func(r *gang.Record) error {
 		if r.Pool == o.pool { // read again by Settle, since the last owner may have died with events unpublished
 			o.inbox.put(func() { o.inbox.gangs[r.Ref()] = true })
 		}
@@ -217,10 +221,10 @@ func (o *owner) catchUp(ctx context.Context) error {
 
 // apply gives a gang an input, and takes in its record.
 func (o *owner) apply(ctx context.Context, ref gang.Ref, in gang.Input) error {
-	r, err := o.Store.Apply(ctx, ref, in)
+	r, err := o.Gangs.Apply(ctx, ref, in)
 	if err == nil && r.State == "" && o.gangs[ref.ID] != nil {
-		r, err = o.Store.Get(ctx, ref)
-		if errors.Is(err, store.ErrNotFound) {
+		r, err = o.Gangs.Get(ctx, ref)
+		if errors.Is(err, kv.ErrNotFound) {
 			err = nil
 		}
 	}

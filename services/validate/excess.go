@@ -13,7 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
 )
 
 // Clients publish straight to three streams, in which NATS can limit a queue's messages but not its bytes.
@@ -101,7 +101,7 @@ func (v validator) turnAway(ctx context.Context, e bus.Entry) error {
 	decoded, _ := events.DecodeSubmission(m.Header, m.Body) // it is rejected in any case
 	s.Traceparent = decoded.Traceparent
 	var verdict events.Verdict
-	store.Refuse(&verdict, fmt.Sprintf("queue %.63s has used its part of %s, where submissions wait to be checked; "+
+	intake.Refuse(&verdict, fmt.Sprintf("queue %.63s has used its part of %s, where submissions wait to be checked; "+
 		"submit the file again once earlier ones have their verdicts, or have an operator raise storage", queueOf(e), bus.Submissions))
 	return v.reject(ctx, s, verdict)
 }
@@ -212,7 +212,7 @@ func (v validator) trimRequests(ctx context.Context, _ bus.Usage, excess int64) 
 	if err != nil {
 		return err
 	}
-	live, err := v.Store.LiveGangs(ctx)
+	live, err := v.Gangs.LiveGangs(ctx)
 	if err != nil {
 		return err
 	}

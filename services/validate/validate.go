@@ -14,30 +14,33 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
-	"github.com/muster-scheduler/muster/internal/protocol/work"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
+	"github.com/muster-scheduler/muster/internal/state/submissions"
 )
 
 // maxIdentity bounds a CloudEvent's source and id together.
 const maxIdentity = 4096
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env) {
-	v := validator{env}
+func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store) {
+	v := validator{Env: env, intake: intakeStore}
 	// Keying by queue keeps one publisher's submissions in their order.
 	consume := env.ConsumeFairly(bus.Consumer{Name: env.Name, Stream: bus.Submissions, Key: bus.KeyToken(2), Handle: v.handle})
 	env.Keep(ctx, append(v.trimLoops(), consume)...)
 }
 
-type validator struct{ *service.Env }
+type validator struct {
+	*service.Env
+	intake *intake.Store
+}
 
 // invalid is a fault of the message, not of its file.
 type invalid struct{ error }
 
-func identify(m bus.Message) work.Submission {
-	return work.Submission{
+func identify(m bus.Message) submissions.Checked {
+	return submissions.Checked{
 		ID: ids.Submission(m.Stored, m.Seq), Seq: m.Seq, Stored: m.Stored, Queue: strings.TrimPrefix(m.Subject, events.SubmitSubject("")),
 	}
 }
@@ -65,9 +68,9 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	if err := patiently(ctx, func() error { return v.awaitTurn(ctx, checked.Queue) }); err != nil {
 		return err
 	}
-	if err := v.Store.Park(ctx, checked.ID, checked.Pieces); bus.Refused(err) {
+	if err := v.intake.Park(ctx, checked.ID, checked.Pieces); bus.Refused(err) {
 		var refusal events.Verdict
-		store.Refuse(&refusal, store.TooFull(v.Store.ParkedIn()))
+		intake.Refuse(&refusal, intake.TooFull(v.intake.ParkedIn()))
 		return v.reject(ctx, checked, refusal)
 	} else if err != nil {
 		return err
@@ -75,18 +78,18 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	checked.Pieces = nil
 	err = v.pass(ctx, checked)
 	if errors.Is(err, bus.ErrBusy) { // it may be turned away before it comes again
-		return cmp.Or(v.Store.Unpark(ctx, checked.ID), err)
+		return cmp.Or(v.intake.Unpark(ctx, checked.ID), err)
 	}
 	return err
 }
 
-func (v validator) pass(ctx context.Context, s work.Submission) error {
-	return patiently(ctx, func() error { return work.Submissions.Send(ctx, v.Bus, s.Queue, s) })
+func (v validator) pass(ctx context.Context, s submissions.Checked) error {
+	return patiently(ctx, func() error { return submissions.Topic.Send(ctx, v.Bus, s.Queue, s) })
 }
 
 // awaitTurn returns [bus.ErrFull] while assemble has any of the queue's submissions to handle.
 func (v validator) awaitTurn(ctx context.Context, queue string) error {
-	_, waiting, err := v.Bus.Oldest(ctx, bus.Checked, work.Submissions.Subject(queue))
+	_, waiting, err := v.Bus.Oldest(ctx, bus.Checked, submissions.Topic.Subject(queue))
 	if waiting {
 		return bus.ErrFull
 	}
@@ -136,16 +139,16 @@ func (v validator) open(ctx context.Context, m bus.Message, queue string) (event
 	return s, nil
 }
 
-func (v validator) reject(ctx context.Context, s work.Submission, verdict events.Verdict) error {
+func (v validator) reject(ctx context.Context, s submissions.Checked, verdict events.Verdict) error {
 	if !events.ValidName(s.Queue) {
 		s.Queue = events.NoQueue
 	}
 	// An earlier delivery may have passed, under another configuration. Then
 	// the first decision stands, and assemble announces it.
 	verdict.Queue, verdict.StreamSeq, verdict.Warnings = s.Queue, s.Seq, s.Warnings
-	d, err := v.Store.Decide(ctx, s.ID, store.Decision{Verdict: verdict, Traceparent: s.Traceparent})
+	d, err := v.intake.Decide(ctx, s.ID, intake.Decision{Verdict: verdict, Traceparent: s.Traceparent})
 	if err != nil || d.Verdict.Kind() != events.Rejected {
 		return err
 	}
-	return v.Store.AnnounceVerdict(ctx, s.ID, d)
+	return v.intake.AnnounceVerdict(ctx, s.ID, d)
 }

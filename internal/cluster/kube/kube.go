@@ -68,7 +68,17 @@ type Cluster struct {
 	following chan struct{}
 }
 
-var _ cluster.Shared = (*Cluster)(nil)
+var _ interface {
+	cluster.Cluster
+	cluster.Remote
+	cluster.RoomWatcher
+	cluster.Shared
+	cluster.ClaimReader
+	cluster.StallDetector
+	cluster.Recoverer
+	cluster.LogKeeper
+	cluster.WorkloadHost
+} = (*Cluster)(nil)
 
 // Open reads the kubeconfig, and calls nothing. Pods that another installation
 // marked as its own are, to this one, another scheduler's.

@@ -53,7 +53,7 @@ func whyWaiting(reading *workload.Reading, r *gang.Record) statement {
 		return warning(reasonInvalid, "%s", strings.Join(faults, "; "))
 	case reading.Roster.Phase.Over():
 		return warning(reasonWaiting, "%s", reading.Roster.Cause)
-	case r.State.Final() && time.Now().Before(r.NextGangAt()):
+	case r.State.Final() && time.Now().Before(workload.NextGangAt(r)):
 		return outcome(r)
 	case r.State == events.StateWaiting && r.Adoption.Obstacle != "":
 		return warning(reasonWaiting, "gang %s: %s", name, r.Message)
@@ -77,9 +77,9 @@ func outcome(r *gang.Record) statement {
 	switch {
 	case r.Reason == events.ReasonPreempted:
 		return warning(reasonPreempted, "gang %s: %s", name, r.Message)
-	case r.NextGangAt().After(r.FinishedAt) && r.State.Final():
+	case workload.NextGangAt(r).After(r.FinishedAt) && r.State.Final():
 		return warning(reasonFailed, "gang %s ended and holds nothing (%s): %s; its Pods may form a new gang after %s",
-			name, r.Reason, r.Message, r.NextGangAt().Sub(r.FinishedAt))
+			name, r.Reason, r.Message, workload.NextGangAt(r).Sub(r.FinishedAt))
 	case r.State == events.StateFailed:
 		return warning(reasonFailed, "gang %s failed (%s): %s", name, r.Reason, r.Message)
 	}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/state/logs"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 )
 
 // KeepLogs stores each log as it is first, in case this process dies before the Pod does.
-func (c *Cluster) KeepLogs(ctx context.Context, a cluster.Attempt, members []cluster.Handle, keep func(context.Context, query.LogTail) error) error {
+func (c *Cluster) KeepLogs(ctx context.Context, a cluster.Attempt, members []cluster.Handle, keep func(context.Context, logs.Tail) error) error {
 	patience := logPatience
 	if c.slurm {
 		patience = slurmLogPatience
@@ -43,12 +43,12 @@ func (c *Cluster) KeepLogs(ctx context.Context, a cluster.Attempt, members []clu
 		if pod == nil || pod.Spec.NodeName == "" || !c.memberOf(a, pod) || c.going(a, pod) {
 			return nil
 		}
-		return c.keepLog(ctx, pod, tail{LogTail: query.LogTail{Rank: members[i].Rank}, size: size}, keep)
+		return c.keepLog(ctx, pod, tail{Tail: logs.Tail{Rank: members[i].Rank}, size: size}, keep)
 	})
 }
 
 // keepLog is given an empty tail to fill.
-func (c *Cluster) keepLog(ctx context.Context, pod *corev1.Pod, empty tail, keep func(context.Context, query.LogTail) error) error {
+func (c *Cluster) keepLog(ctx context.Context, pod *corev1.Pod, empty tail, keep func(context.Context, logs.Tail) error) error {
 	// A short log is read from its start, so that whoever is following it keeps their place.
 	var options corev1.PodLogOptions
 	now, err := c.readTail(ctx, pod, corev1.PodLogOptions{LimitBytes: new(int64(empty.size + 1))}, empty)
@@ -97,17 +97,17 @@ func (c *Cluster) keepLog(ctx context.Context, pod *corev1.Pod, empty tail, keep
 	return nil
 }
 
-func (c *Cluster) readTail(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, empty tail) (query.LogTail, error) {
+func (c *Cluster) readTail(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, empty tail) (logs.Tail, error) {
 	log, err := c.openLog(ctx, pod, options)
 	if err != nil {
-		return query.LogTail{}, err
+		return logs.Tail{}, err
 	}
 	return empty.fill(log)
 }
 
 // tail keeps the last size bytes that are written to it.
 type tail struct {
-	query.LogTail
+	logs.Tail
 	size int
 }
 
@@ -120,8 +120,8 @@ func (t *tail) Write(data []byte) (int, error) {
 }
 
 // fill reads a log to its end into a copy of the tail, and closes it.
-func (t tail) fill(log io.ReadCloser) (query.LogTail, error) {
+func (t tail) fill(log io.ReadCloser) (logs.Tail, error) {
 	defer func() { _ = log.Close() }()
 	_, err := io.Copy(&t, log)
-	return t.LogTail, err
+	return t.Tail, err
 }

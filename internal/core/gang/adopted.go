@@ -26,9 +26,6 @@ func (r *Record) NextGangAt() time.Time {
 	if failed := r.FailedStarts(); failed > 0 {
 		return r.FinishedAt.Add(min(reformPause<<min(failed-1, 16), maxReformPause))
 	}
-	if r.MustDeleteWorkload() { // its deletion comes first
-		return r.FinishedAt.Add(reformPause)
-	}
 	switch r.Reason {
 	case events.ReasonAssemblyTimeout, events.ReasonCancelled, events.ReasonAllocationRefused:
 		return r.FinishedAt.Add(reformPause)

@@ -7,9 +7,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// ClaimsUnread is what a submitted member with claims awaits, until a cluster has read them.
-const ClaimsUnread = "its cluster has yet to read its volume claims and resource claims"
-
 // HasClaims reports whether any member has volume claims or resource claims.
 func (r *Record) HasClaims() bool {
 	return slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Needs.Claims })

@@ -123,7 +123,7 @@ func (Abandon) apply(s *step) bool {
 	switch {
 	case s.State == events.StateWaiting:
 		s.finish(events.StateFailed, events.ReasonAssemblyTimeout, fmt.Sprintf("only %d of %d members were submitted", s.Present(), s.Size))
-	case s.InLine() && s.Reason.Lasting() && s.Reason != events.ReasonNodesAvoided && s.Message != ClaimsUnread:
+	case s.InLine() && s.Reason.Lasting() && s.Reason != events.ReasonNodesAvoided && s.Message != model.ClaimsUnread:
 		s.finish(events.StateFailed, s.Reason, s.Message)
 	default:
 		return false

@@ -150,6 +150,9 @@ type Event struct {
 // Ref names the gang.
 func (r *Record) Ref() Ref { return Ref{Queue: r.Queue, ID: r.ID} }
 
+// Exists is false for the zero record.
+func (r *Record) Exists() bool { return r.State != "" }
+
 // Present counts the members that have been submitted.
 func (r *Record) Present() int { return model.CountMembers(r.Roles) }
 

@@ -51,8 +51,7 @@ func (in Revoke) apply(s *step) bool {
 	return true
 }
 
-// MustDeleteWorkload reports whether the gang's Job must be deleted. As under SUNK, a Job does not
-// outlive its allocation, unless its gang's policy is to try again.
-func (r *Record) MustDeleteWorkload() bool {
-	return r.Allocation.Revoked && r.Adopted() && r.Workload.Kind == "Job" && (r.State.Final() || r.Outcome.Final())
+// RevokedForGood reports whether Slurm ended the gang's job against its will, and no attempt will follow.
+func (r *Record) RevokedForGood() bool {
+	return r.Allocation.Revoked && (r.State.Final() || r.Outcome.Final())
 }

@@ -24,7 +24,7 @@ func TestOnlyItsOwnJobPlacesOrEndsAGang(t *testing.T) {
 	s.give(gang.Revoke{Attempt: 1, Job: 6}, "nothing")
 	s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: events.ReasonAllocationEnded}, "failed")
 	assert.Equal(t, "7", s.last().SlurmJobID)
-	assert.True(t, s.MustDeleteWorkload())
+	assert.True(t, s.RevokedForGood())
 }
 
 func TestAGangThatLeavesTheLineLetsItsJobGo(t *testing.T) {
@@ -46,7 +46,7 @@ func TestWhatFollowsARevocation(t *testing.T) {
 		place.SlurmJob = 7
 		s.give(place, "placed")
 		s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: reason}, want.kind)
-		assert.Equal(t, want.doomed, s.MustDeleteWorkload(), reason)
+		assert.Equal(t, want.doomed, s.RevokedForGood(), reason)
 	}
 }
 

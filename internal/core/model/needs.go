@@ -39,6 +39,12 @@ type Needs struct {
 	Unsupported string `json:"unsupported,omitempty"`
 }
 
+// ClaimsUnread is what a submitted member with claims awaits, until a cluster has read them.
+const ClaimsUnread = "its cluster has yet to read its volume claims and resource claims"
+
+// HasUnreadClaims reports whether the member awaits claims that no cluster has read yet.
+func (n *Needs) HasUnreadClaims() bool { return n.Awaited != "" && n.Cluster == "" }
+
 // HostPort is a port on the node itself. An empty IP stands for all of the node's.
 type HostPort struct {
 	IP       string          `json:"ip,omitempty"`

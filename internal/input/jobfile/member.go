@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
@@ -51,7 +50,7 @@ func (r *reader) submit(at *yamldoc.Value, m member, template model.Template) (m
 	role := newRole(at, template)
 	role.TimeLimit = cmp.Or(m.timeLimit, role.TimeLimit)
 	if role.Needs.Claims && m.pool.Kubernetes {
-		role.Needs.Awaited = gang.ClaimsUnread
+		role.Needs.Awaited = model.ClaimsUnread
 	} else if len(pod.ResourceClaims) > 0 {
 		role.Needs.Unsupported = "only a Kubernetes cluster has resource claims, and pool " + m.pool.Name + " has none; request the devices as extended resources"
 	}

@@ -13,7 +13,8 @@ import (
 
 // jobKind makes one gang of the Pods that a Job runs at once, unless its spec.scheduling says otherwise.
 var jobKind = &kind{
-	apiVersion: "batch/v1", name: "Job", resource: "jobs", read: readJob, byOwner: true, partOf: []string{"JobSet", "MPIJob"},
+	endsWithAllocation: true,
+	apiVersion:         "batch/v1", name: "Job", resource: "jobs", read: readJob, byOwner: true, partOf: []string{"JobSet", "MPIJob"},
 	loose: func(o *unstructured.Unstructured) bool { return isLoose(o, "spec", "scheduling") },
 }
 

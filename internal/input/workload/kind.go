@@ -39,6 +39,8 @@ type kind struct {
 	byOwner bool
 	// byPod marks a workload that goes by a Pod's name and UID, not by its object's.
 	byPod bool
+	// endsWithAllocation marks a kind that, as under SUNK, does not outlive its Slurm job.
+	endsWithAllocation bool
 	// objectName and workloadNames go between workloads and their object, if their names differ.
 	objectName    func(workload string) string
 	workloadNames func(*unstructured.Unstructured) []string

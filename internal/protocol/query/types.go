@@ -187,13 +187,5 @@ type LogChunk struct {
 	Skip int64 `json:"skip,omitempty"`
 }
 
-// LogTail is the end of the output of a member whose Pod Muster deleted.
-type LogTail struct {
-	Rank int `json:"rank"`
-	// Start is the offset of Data in the whole output.
-	Start int64  `json:"start,omitempty"`
-	Data  []byte `json:"data"`
-}
-
 // LogChunkOverhead is about what a chunk adds to a reply, beyond its data.
 const LogChunkOverhead = 32

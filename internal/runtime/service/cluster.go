@@ -9,8 +9,9 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
 // An owner gives a cluster up after this many probes in a row have failed.
@@ -25,7 +26,7 @@ var ErrUnreachable = errors.New("cannot reach the cluster")
 // OwnCluster is [Env.Own] for a cluster. It holds the lease only while the cluster
 // answers. So a replica that can reach it takes over, and if none can, it is silent.
 func (e *Env) OwnCluster(name string, own Loop) Loop {
-	shared, ok := e.Clusters[name].(cluster.Shared)
+	shared, ok := e.Clusters[name].(cluster.Kubernetes)
 	if !ok {
 		return e.Own(name, own)
 	}
@@ -64,7 +65,7 @@ func (e *Env) OwnCluster(name string, own Loop) Loop {
 // Every owner hears every cluster's events, so a replicated consumer each is a large part of
 // NATS's work. Only a shared cluster has one: its workloads must hear of ends, which no sweep shows.
 func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
-	_, shared := e.Clusters[name].(cluster.Shared)
+	_, shared := e.Clusters[name].(cluster.Kubernetes)
 	c.Name, c.Stream, c.FromNow, c.Ephemeral = e.Name+"-"+name, events.Stream, shared, !shared
 	return func(ctx context.Context) error {
 		ctx, stop := context.WithCancel(ctx)
@@ -72,9 +73,17 @@ func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
 		defer sweeping.Wait()
 		defer stop()
 		c.Started = func(ctx context.Context) error {
-			sweeping.Go(func() { e.Keep(ctx, Every(store.SweepEvery, sweep)) })
+			sweeping.Go(func() { e.Keep(ctx, Every(gangs.SweepEvery, sweep)) })
 			return nil
 		}
 		return e.Bus.Consume(ctx, c)
+	}
+}
+
+// SweepGangs is the loop that visits each live gang that matches, and times its start.
+func (e *Env) SweepGangs(matches func(*gang.Record) bool, visit func(context.Context, *gang.Record) error) Loop {
+	follower := e.Gangs.Follow(matches)
+	return func(ctx context.Context) error {
+		return follower.Sweep(ctx, func(r *gang.Record) error { return errors.Join(visit(ctx, r), e.Gangs.TimeStart(ctx, r)) })
 	}
 }

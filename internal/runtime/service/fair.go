@@ -19,7 +19,7 @@ func (e *Env) ConsumeFairly(c bus.Consumer) Loop {
 				return nil
 			case <-behind:
 			}
-			if err := e.Store.Own(ctx, e.Name, "backlog", e.Holder, func(ctx context.Context) error { return e.Bus.Overtake(ctx, c) }); err != nil {
+			if err := e.Leases.Own(ctx, e.Name, "backlog", e.Holder, func(ctx context.Context) error { return e.Bus.Overtake(ctx, c) }); err != nil {
 				return err
 			}
 		}

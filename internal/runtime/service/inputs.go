@@ -14,7 +14,7 @@ import (
 func Apply[T gang.Input](ctx context.Context, e *Env, topic bus.Topic[gang.Command[T]], m bus.Message) error {
 	in, err := topic.Decode(m)
 	if err == nil {
-		_, err = e.Store.Apply(ctx, in.Gang, in.Input)
+		_, err = e.Gangs.Apply(ctx, in.Gang, in.Input)
 	}
 	return err
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/gangs"
+	"github.com/muster-scheduler/muster/internal/state/lease"
 )
 
 // The services that own clusters. A cluster with neither is silent.
@@ -27,7 +28,8 @@ type Env struct {
 	// Name is the service's.
 	Name      string
 	Bus       *bus.Bus
-	Store     *store.Store
+	Gangs     *gangs.Store
+	Leases    *lease.Store
 	Config    *config.Config
 	Log       *slog.Logger
 	Telemetry *telemetry.Telemetry
@@ -73,7 +75,7 @@ func (e *Env) Consume(c bus.Consumer) Loop {
 func (e *Env) Own(subject string, own Loop) Loop {
 	held := e.Telemetry.Lease(e.Name, subject)
 	return func(ctx context.Context) error {
-		return e.Store.Own(ctx, e.Name, subject, e.Holder, func(ctx context.Context) error {
+		return e.Leases.Own(ctx, e.Name, subject, e.Holder, func(ctx context.Context) error {
 			e.Log.Info("took the lease", "on", subject)
 			held.Set(1)
 			defer held.Set(0)

@@ -17,10 +17,10 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/state/store"
+	"github.com/muster-scheduler/muster/internal/state/intake"
 )
 
-// Telemetry is one process's. It is a [store.Witness].
+// Telemetry is one process's.
 type Telemetry struct {
 	stage, wait                  *prometheus.HistogramVec
 	preemptions, ended, verdicts *prometheus.CounterVec
@@ -86,7 +86,7 @@ func (t *Telemetry) Changed(old, now *gang.Record) {
 }
 
 // Decided takes in a verdict.
-func (t *Telemetry) Decided(submission string, d store.Decision) {
+func (t *Telemetry) Decided(submission string, d intake.Decision) {
 	result := string(d.Verdict.Kind())
 	if d.Verdict.Duplicate {
 		result = "duplicate"

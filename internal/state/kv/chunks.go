@@ -23,7 +23,7 @@ const (
 	chunksHeader = "Muster-Chunks"
 )
 
-var errChunkGone = errors.New("a chunk of the value is missing")
+var errChunkGone = fmt.Errorf("%w: one of its chunks is missing", ErrUnreadable)
 
 // needsChunks reports whether a value is to be written as chunks. They are compressed, at the
 // cost of more round trips, so the fuller a bucket is, the smaller the values that it keeps so.

@@ -29,6 +29,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that the key is no longer at the given version.
 	ErrConflict = errors.New("changed by another writer")
+	// ErrUnreadable means that the fault is in one stored value, and not in the connection.
+	ErrUnreadable = errors.New("unreadable value")
 )
 
 const (
@@ -133,7 +135,7 @@ func (b *Bucket) decode(ctx context.Context, header nats.Header, body []byte, v 
 		return ErrNotFound
 	}
 	if format, _ := strconv.Atoi(header.Get(formatHeader)); format > bus.Format {
-		return bus.ErrNewerFormat
+		return fmt.Errorf("%w: %w", ErrUnreadable, bus.ErrNewerFormat)
 	}
 	if chunks := header.Get(chunksHeader); chunks != "" {
 		body, err = b.readChunks(ctx, chunks)
@@ -141,7 +143,10 @@ func (b *Bucket) decode(ctx context.Context, header nats.Header, body []byte, v 
 			return err
 		}
 	}
-	return json.Unmarshal(body, v)
+	if err := json.Unmarshal(body, v); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return nil
 }
 
 // Put writes v if the key is still at the old version. The value expires after

@@ -24,6 +24,15 @@ func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *u
 	return b.scan(ctx, filter, revision, false, func(msg jetstream.Msg) error { return visitMsg(ctx, b, msg, visit) })
 }
 
+// ScanWrites is [ScanSince] for a caller that decodes each value itself, and so can pass over one that
+// is unreadable. Decoding returns ErrNotFound for a key that was deleted.
+func (b *Bucket) ScanWrites(ctx context.Context, filter string, revision *uint64, visit func(key string, decode func(any) error) error) error {
+	return b.scan(ctx, filter, revision, false, func(msg jetstream.Msg) error {
+		key := strings.TrimPrefix(msg.Subject(), b.prefix)
+		return visit(key, func(v any) error { return b.decodeOrGet(ctx, key, msg.Headers(), msg.Data(), v) })
+	})
+}
+
 // Keys visits the keys that Scan would, without reading their values.
 func (b *Bucket) Keys(ctx context.Context, filter string, visit func(key string)) error {
 	return b.scan(ctx, filter, new(uint64), true, func(msg jetstream.Msg) error {

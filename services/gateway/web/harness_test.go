@@ -79,7 +79,7 @@ func (s *site) start(services ...string) {
 	if slices.Contains(services, "observe") {
 		require.NoError(s, s.app.Start(s.Context(), "observe"))
 		testkit.Until(s, "the nodes are known", func() bool {
-			inventory, err := s.app.Store().Inventory(s.Context(), "sim")
+			inventory, err := s.app.State().Nodes.Inventory(s.Context(), "sim")
 			return err == nil && len(inventory.Nodes) > 0
 		})
 	}
