@@ -4,9 +4,15 @@ package events
 // the reason; the message beside it is for people and may change.
 type Reason string
 
-// ReasonStoreFull rejects a submission because Muster's store is too full for another
-// gang. The same submission, with the same ids, may be sent again later.
-const ReasonStoreFull Reason = "StoreFull"
+// Reasons for a rejection in which the file is not at fault. The same submission, with the same ids,
+// may be sent again later. A rejection for a fault of the file has no reason.
+const (
+	ReasonStoreFull   Reason = "StoreFull"   // Muster's store is too full for another gang
+	ReasonGangIDInUse Reason = "GangIdInUse" // a gang with its gangId has started, and has not ended yet
+)
+
+// Retryable reports whether a submission that was rejected for this reason may be sent again as it is.
+func (r Reason) Retryable() bool { return r == ReasonStoreFull || r == ReasonGangIDInUse }
 
 // Reasons for waiting.
 const (

@@ -119,13 +119,13 @@ func TestOnlyTheQueueWithTheMostHistoryForgetsClientIDs(t *testing.T) {
 
 func TestALiveGangPinsNoClientIDsButItsOwn(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	s := p.serve(app.Services()...).State().Intake
+	s := p.serve(app.Services()...).State()
 	live, ended := short("live", 1, 1, "clientId: live"), short("ended", 1, 1, quick, "clientId: ended")
 	gangs := p.verdict(live + "\n---\n" + ended).Gangs
 	require.Len(t, gangs, 2)
 	p.await(gangs[1].ID, events.Succeeded)
 	held := func(clientID string) bool {
-		ticket, err := s.Ticket(p.ctx(), intake.ClientKey("q", clientID))
+		ticket, err := s.Intake.Ticket(p.ctx(), intake.ClientKey("q", clientID))
 		require.NoError(t, err)
 		return ticket.Submission != ""
 	}
@@ -142,7 +142,7 @@ func TestALiveGangPinsNoClientIDsButItsOwn(t *testing.T) {
 // A submission that comes again long after its gang ended must not run again, whatever has given way since.
 func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	s := p.serve("validate").State().Gangs
+	s := p.serve("validate").State()
 	_, err := p.js.Publish(p.ctx(), events.SubmitSubject("q"), []byte(short("once", 1, 1)))
 	require.NoError(t, err)
 	var checked *jetstream.RawStreamMsg
@@ -153,7 +153,7 @@ func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	assembler := p.serve("assemble")
 	testkit.Until(t, "it is handled", func() bool { return p.stream(bus.Checked).CachedInfo().State.Msgs == 0 })
 	assembler.Close()
-	ref := onlyLiveGang(p, s)
+	ref := onlyLiveGang(p, s.Gangs)
 	_, err = s.Apply(p.ctx(), ref, gang.Cancel{})
 	require.NoError(t, err)
 
@@ -165,12 +165,12 @@ func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 		require.NoError(t, trimmer.Trim(p.ctx(), bus.Usage{}, 1<<30))
 	}
 	require.NoError(t, s.Trimmers()[0].Trim(p.ctx(), bus.Usage{}, 1<<30))
-	_, err = s.Get(p.ctx(), ref)
+	_, err = s.Gangs.Get(p.ctx(), ref)
 	require.ErrorIs(t, err, kv.ErrNotFound)
 
 	p.serve("assemble")
 	testkit.Until(t, "it is handled again", func() bool { return p.stream(bus.Checked).CachedInfo().State.Msgs == 0 })
-	_, err = s.Get(p.ctx(), ref)
+	_, err = s.Gangs.Get(p.ctx(), ref)
 	require.ErrorIs(t, err, kv.ErrNotFound)
 	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, p.check()[ref.ID])
 }

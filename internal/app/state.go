@@ -35,3 +35,8 @@ func OpenState(ctx context.Context, b *bus.Bus) (*State, error) {
 		Leases:  lease.New(buckets.Control),
 	}, nil
 }
+
+// Trimmers are those of every store.
+func (s *State) Trimmers() []*bus.Trimmer {
+	return []*bus.Trimmer{s.Gangs.Trimmers.Live, s.Gangs.Trimmers.Finished, s.Intake.Trimmer, s.Gangs.Trimmers.Timers}
+}
