@@ -154,7 +154,7 @@ func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	testkit.Until(t, "it is handled", func() bool { return p.stream(bus.Checked).CachedInfo().State.Msgs == 0 })
 	assembler.Close()
 	ref := onlyLiveGang(p, s.Gangs)
-	_, err = s.Apply(p.ctx(), ref, gang.Cancel{})
+	_, err = s.Gangs.Apply(p.ctx(), ref, gang.Cancel{})
 	require.NoError(t, err)
 
 	// It waits to be delivered again, while its tombstone expires and every bucket is trimmed.
