@@ -17,11 +17,29 @@ const inFlight = 16
 
 // Load gives the owner all of the pool's nodes, and then all of its live gangs.
 func (t *Term) Load(ctx context.Context) error {
+	return t.load(ctx, func(r *gang.Record) error { return t.setGang(ctx, r.Ref(), r) })
+}
+
+// LoadSettled is [Term.Load] for an owner that stores no plan to finish. It settles each
+// gang, since the last owner may have died between changing a record and publishing its events.
+func (t *Term) LoadSettled(ctx context.Context) error {
+	var refs []gang.Ref
+	err := t.load(ctx, func(r *gang.Record) error {
+		refs = append(refs, r.Ref())
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return t.Settle(ctx, refs)
+}
+
+func (t *Term) load(ctx context.Context, visit func(*gang.Record) error) error {
 	if err := t.Read(ctx, t.allNodes()); err != nil {
 		return err
 	}
 	inPool := func(r *gang.Record) bool { return r.Pool == t.Pool }
-	return t.Gangs.Follow(inPool).Sweep(ctx, func(r *gang.Record) error { return t.setGang(ctx, r.Ref(), r) })
+	return t.Gangs.Follow(inPool).Sweep(ctx, visit)
 }
 
 func (t *Term) allNodes() Changes {
@@ -99,6 +117,15 @@ func (t *Term) Apply(ctx context.Context, commands ...gang.Command[gang.Input]) 
 		inputs[command.Gang] = append(inputs[command.Gang], command.Input)
 	}
 	return t.refresh(ctx, refs, func(i int) (gang.Record, error) { return t.applyInOrder(ctx, refs[i], inputs[refs[i]]) })
+}
+
+// Settle publishes any events that the gangs' last writers did not, and gives the owner the gangs' records.
+func (t *Term) Settle(ctx context.Context, refs []gang.Ref) error {
+	commands := make([]gang.Command[gang.Input], len(refs))
+	for i, ref := range refs {
+		commands[i] = gang.Command[gang.Input]{Gang: ref, Input: gang.NoChange{}}
+	}
+	return t.Apply(ctx, commands...)
 }
 
 func (t *Term) applyInOrder(ctx context.Context, ref gang.Ref, inputs []gang.Input) (r gang.Record, err error) {

@@ -24,7 +24,7 @@ type Owner interface {
 	// EventKinds are those of the gang events that may change a decision.
 	EventKinds() []events.Kind
 	// Begin runs first, once no later change can be missed. It must call [Term.TakeOver],
-	// and have [Term.Load] called before any [Term.Read].
+	// and have [Term.Load] or [Term.LoadSettled] called before any [Term.Read].
 	Begin(ctx context.Context) error
 	// Changed is told what to pass to [Term.Read]. Two calls may run at once.
 	Changed(ctx context.Context, changes Changes) error
