@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-scheduler/muster/services/slurm/api"
 	"github.com/muster-scheduler/muster/services/slurm/rest"
 )
 
-// answering is a server with only v0.0.43, which gives every call but a ping one answer.
-func answering(t *testing.T, status int, body string) *rest.Client {
+// clientAnswered returns the client of a server that has only v0.0.43, and gives the same answer to every call but a ping.
+func clientAnswered(t *testing.T, status int, body string) *rest.Client {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "secret", r.Header.Get("X-SLURM-USER-TOKEN"))
 		switch {
@@ -56,26 +57,26 @@ func TestErrorsGoByTheirNumber(t *testing.T) {
 		"a proxy's page":        {502, `<html>`, false, false, false},
 		"an empty list":         {200, `{"jobs": []}`, false, false, false},
 	} {
-		_, err := answering(t, test.status, test.body).Job(t.Context(), 1)
+		_, err := clientAnswered(t, test.status, test.body).Job(t.Context(), 1)
 		require.Error(t, err, name)
-		assert.Equal(t, []bool{test.answered, test.refused, test.gone}, []bool{rest.Answered(err), rest.Refused(err), rest.Gone(err)}, name)
+		assert.Equal(t, []bool{test.answered, test.refused, test.gone}, []bool{api.Answered(err), api.Refused(err), api.Gone(err)}, name)
 	}
 }
 
 func TestAJobThatIsTakenWithAComplaintIsTaken(t *testing.T) {
-	id, err := answering(t, 500, `{"job_id": 7, "errors": [{"error_number": 2068}]}`).Submit(t.Context(), rest.Request{})
+	id, err := clientAnswered(t, 500, `{"job_id": 7, "errors": [{"error_number": 2068}]}`).Submit(t.Context(), api.Request{})
 	require.NoError(t, err)
 	assert.EqualValues(t, 7, id)
 }
 
 func TestAPluginsWordsArePassedOn(t *testing.T) {
 	const body = `{"job_submit_user_msg": "name an account", "errors": [{"error_number": -1, "error": "Unspecified error"}]}`
-	_, err := answering(t, 500, body).Submit(t.Context(), rest.Request{})
+	_, err := clientAnswered(t, 500, body).Submit(t.Context(), api.Request{})
 	require.EqualError(t, err, "Unspecified error (Slurm error -1); name an account")
 }
 
 func TestStatesPassOverArrayTasks(t *testing.T) {
-	states, err := answering(t, 200, `{"jobs": [{"job_id": "3", "state": ["RUNNING"]}, {"job_id": "4_[1-5]", "state": ["PENDING"]}]}`).States(t.Context())
+	states, err := clientAnswered(t, 200, `{"jobs": [{"job_id": "3", "state": ["RUNNING"]}, {"job_id": "4_[1-5]", "state": ["PENDING"]}]}`).States(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, map[int64]rest.State{3: {"RUNNING"}}, states)
+	assert.Equal(t, map[int64]api.State{3: {"RUNNING"}}, states)
 }

@@ -3,22 +3,16 @@ package rest
 import (
 	"context"
 	"net/http"
+
+	"github.com/muster-scheduler/muster/services/slurm/api"
 )
 
-// Node is a node as Slurm has it.
-type Node struct {
-	Name  string `json:"name"`
-	State State  `json:"state"`
-	// Reason says why it is drained or down.
-	Reason string `json:"reason"`
-}
-
 type nodesResponse struct {
-	Nodes []Node `json:"nodes"`
+	Nodes []api.Node `json:"nodes"`
 }
 
-// Nodes are those of every partition.
-func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+// Nodes returns the nodes of every partition.
+func (c *Client) Nodes(ctx context.Context) ([]api.Node, error) {
 	var response nodesResponse
 	err := c.call(ctx, http.MethodGet, "nodes/?flags=ALL", nil, &response)
 	return response.Nodes, err

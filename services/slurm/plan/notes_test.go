@@ -1,4 +1,4 @@
-package slurm
+package plan
 
 import (
 	"testing"
@@ -6,15 +6,15 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/services/slurm/rest"
+	"github.com/muster-scheduler/muster/services/slurm/api"
 )
 
 func TestNotesOnANode(t *testing.T) {
-	idle := rest.Node{Name: "n1", State: rest.State{"IDLE"}}
-	drained := rest.Node{Name: "n1", State: rest.State{"IDLE", "DRAIN"}, Reason: pinnedDrain}
+	idle := api.Node{Name: "n1", State: api.State{"IDLE"}}
+	drained := api.Node{Name: "n1", State: api.State{"IDLE", "DRAIN"}, Reason: pinnedDrain}
 	pod := []string{"db/main"}
 	for name, test := range map[string]struct {
-		node             rest.Node
+		node             api.Node
 		pinned, suspects []string
 		kind             events.Kind
 		message          string
@@ -24,7 +24,7 @@ func TestNotesOnANode(t *testing.T) {
 		"drained":                   {drained, pod, nil, events.NodeDrained, "most likely .* db/main .* NodeName=n1 State=RESUME"},
 		"the Pod has gone":          {drained, nil, pod, events.NodeDrained, "perhaps .* db/main"},
 		"nobody is suspected":       {drained, nil, nil, events.NodeDrained, "no Pod was seen"},
-		"drained for another cause": {rest.Node{State: drained.State, Reason: "upgrade"}, nil, pod, "", "upgrade"},
+		"drained for another cause": {api.Node{State: drained.State, Reason: "upgrade"}, nil, pod, "", "upgrade"},
 	} {
 		note, kind := noteOn(test.node, test.pinned, test.suspects)
 		assert.Equal(t, test.kind, kind, name)

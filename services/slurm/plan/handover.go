@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+)
+
+// handover says whom a running job is kept for, after its gang's members have gone. It is not
+// stored: after a change of owner, the next Pods only have to ask for a job of their own.
+type handover struct {
+	// workload is the [workloadKey] of the gang that may inherit the job.
+	workload string
+	// requestDigest is what that gang must ask for.
+	requestDigest string
+	until         time.Time
+}
+
+// recreationReasons are the ends of a gang after which its job may pass to a successor. The empty reason is success.
+var recreationReasons = []events.Reason{"", events.ReasonWithdrawn, events.ReasonMemberFailed, events.ReasonNotReplaced}
+
+// workloadKey is the same for a workload and one that is made again under its name. It is empty for a submitted gang.
+func workloadKey(r *gang.Record) string {
+	w := r.Workload
+	if w == nil {
+		return ""
+	}
+	return w.Cluster + "/" + w.Kind + "/" + w.Namespace + "/" + w.Name
+}
+
+func (j *job) keptFor(r *gang.Record) bool { return j.kept != nil && j.kept.workload == workloadKey(r) }
+
+// keepForSuccessor keeps the job of a gang that has ended, if its workload is being made again,
+// as a LeaderWorkerSet's group is. Otherwise it stops keeping any job for that workload.
+func (p *Planner) keepForSuccessor(final *gang.Record, now time.Time) {
+	if final.Adoption.WillBeRecreated && slices.Contains(recreationReasons, final.Reason) {
+		p.keep(final, now)
+		return
+	}
+	for _, j := range p.jobs {
+		if j.keptFor(final) {
+			j.kept = nil
+		}
+	}
+}
+
+// keepForNextPods keeps the job of a gang whose members have just ended, if its workload may make more Pods, as a Job may.
+func (p *Planner) keepForNextPods(before, after *gang.Record, now time.Time) {
+	wasRunning := before.FullyBound() && needsJob(before)
+	if !wasRunning || after.Adoption.Phase != gang.PhaseOpen {
+		return
+	}
+	allEnded := after.Attempt == before.Attempt && after.FullyBound() && !needsJob(after)
+	// If the next Pods are there already, the gang has gone straight to its next attempt, without counting a failure.
+	noNewFailure := after.Restarts+after.LostRaces == before.Restarts+before.LostRaces
+	nextPodsCame := after.Attempt > before.Attempt && noNewFailure
+	if allEnded || nextPodsCame {
+		p.keep(before, now)
+	}
+}
+
+func (p *Planner) keep(r *gang.Record, now time.Time) {
+	j := p.jobs[r.Allocation.Job]
+	if j == nil || j.released() || !j.running() || len(r.Bound) == 0 {
+		return
+	}
+	j.kept = &handover{workload: workloadKey(r), requestDigest: requestDigest(r), until: now.Add(p.settings.KeepAllocation)}
+}
+
+// predecessor returns a gang of the same recreated workload whose members are not yet gone, or nil.
+func (p *Planner) predecessor(g *liveGang) *liveGang {
+	if !g.Adoption.WillBeRecreated {
+		return nil
+	}
+	for _, other := range p.gangs {
+		if other != g && other.HoldsRoom() && other.Adoption.WillBeRecreated && workloadKey(&other.Record) == workloadKey(&g.Record) {
+			return other
+		}
+	}
+	return nil
+}
+
+// takeKeptJob returns the job that is kept for the gang's workload, if it suits the gang, or else nil.
+// In either case the job is kept no longer.
+func (p *pass) takeKeptJob(g *liveGang) *job {
+	for _, j := range p.jobs {
+		if !j.keptFor(&g.Record) {
+			continue
+		}
+		sameRequest := j.kept.requestDigest == requestDigest(&g.Record)
+		j.kept = nil
+		if sameRequest && j.running() && !j.released() {
+			p.inherited.Insert(j.ID)
+			return j
+		}
+	}
+	return nil
+}
