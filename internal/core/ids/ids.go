@@ -24,7 +24,7 @@ func Submission(stored time.Time, seq uint64) string {
 func Gang(submission string, n int) string {
 	u := derive(ulid.MustParse(submission).Time(), submission+" gangs")
 	u[11], u[12] = byte(n>>8), byte(n)
-	return withSlot(u, 0).String()
+	return withMemberBits(u, 0).String()
 }
 
 // Event is the id of the nth event about a gang or a submission.
@@ -35,27 +35,28 @@ func Event(subject string, n int) string {
 // Job is a member's job id. It is in lower case, as Armada's are, because it
 // becomes part of a Pod's name.
 func Job(gang string, rank int) string {
-	return strings.ToLower(withSlot(ulid.MustParse(gang), rank+1).String())
+	return strings.ToLower(withMemberBits(ulid.MustParse(gang), rank+1).String())
 }
 
-// Parse reads a gang's id or a job id, in either case. For a gang's, rank is -1.
+// Parse reads a gang's id or a job id, in either case. For a gang's id, rank is -1.
 func Parse(id string) (gang string, rank int, ok bool) {
 	u, err := ulid.ParseStrict(id)
 	if err != nil {
 		return "", 0, false
 	}
-	slot := int(u[13]&0x0f)<<16 | int(u[14])<<8 | int(u[15])
-	return withSlot(u, 0).String(), slot - 1, true
+	bits := int(u[13]&0x0f)<<16 | int(u[14])<<8 | int(u[15])
+	return withMemberBits(u, 0).String(), bits - 1, true
 }
 
-// Of is the id of anything else that has a time, and some text to tell it by.
+// Of is an id for any other thing, from its time and from text that identifies it.
 func Of(at time.Time, text ...string) string {
 	return derive(ulid.Timestamp(at), fmt.Sprintf("%q", text)).String()
 }
 
-// Timeless is the id of something that has only the text.
+// Timeless is [Of] for a thing that has no time.
 func Timeless(text ...string) string { return Of(time.Unix(0, 0), text...) }
 
+// derive returns a ULID with that time, whose random part is a digest of the text.
 func derive(ms uint64, from string) ulid.ULID {
 	u := ulid.MustNew(ms, nil)
 	sum := sha256.Sum256([]byte(from))
@@ -63,7 +64,10 @@ func derive(ms uint64, from string) ulid.ULID {
 	return u
 }
 
-func withSlot(u ulid.ULID, slot int) ulid.ULID {
-	u[13], u[14], u[15] = u[13]&0xf0|byte(slot>>16)&0x0f, byte(slot>>8), byte(slot)
+// withMemberBits replaces the last 20 bits of an id.
+func withMemberBits(u ulid.ULID, bits int) ulid.ULID {
+	u[13] = u[13]&0xf0 | byte(bits>>16)&0x0f
+	u[14] = byte(bits >> 8)
+	u[15] = byte(bits)
 	return u
 }

@@ -15,17 +15,17 @@ type Node struct {
 	Cordoned bool              `json:"cordoned,omitempty"`
 	Labels   map[string]string `json:"labels"`
 	Taints   []corev1.Taint    `json:"taints,omitempty"`
-	// Allocatable may limit the number of members, as "pods".
+	// Allocatable may have the resource "pods", which limits the number of members.
 	Allocatable Resources `json:"allocatable"`
 	Refusals    []Refusal `json:"refusals,omitempty"`
 }
 
-// Occupant is room on a node that no record books: another scheduler's Pod, or
-// what a member has turned out to use beyond its slot. The latter has only requests.
+// Occupant takes room on a node that no record books. It is another scheduler's Pod, or what a member's
+// Pod requests beyond what was booked for it. An occupant of the second sort has only Requests.
 type Occupant struct {
 	Namespace string            `json:"namespace,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
-	// Requests include a Pod's one of "pods".
+	// Requests of a Pod include 1 of the resource "pods".
 	Requests     Resources  `json:"requests,omitempty"`
 	HostPorts    []HostPort `json:"hostPorts,omitempty"`
 	AntiAffinity []PodTerm  `json:"antiAffinity,omitempty"`
@@ -33,7 +33,7 @@ type Occupant struct {
 	Pinning string `json:"pinning,omitempty"`
 }
 
-// Budget is a PodDisruptionBudget, and how many more Pods it lets go.
+// Budget is a PodDisruptionBudget, with the number of disruptions that it still allows.
 type Budget struct {
 	Namespace string `json:"namespace"`
 	// Selector matches nothing if it is nil.

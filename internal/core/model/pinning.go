@@ -7,9 +7,9 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// PinnedCPUs is the most cores that the kubelet's static policy would set aside for a Pod
-// at once: none, unless it has Guaranteed QoS, and then those of each container that asks
-// for a whole number. A limit with no request counts as both.
+// PinnedCPUs is the most cores that the kubelet's static CPU policy would set aside for a Pod at once.
+// That is none unless the Pod has Guaranteed QoS. If it has, each container that asks for a whole number
+// of cores gets them to itself. A limit with no request counts as the request too.
 func PinnedCPUs(spec *corev1.PodSpec) int64 {
 	if spec.Resources != nil && resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *spec}) { // the policy skips such a Pod
 		return 0
@@ -32,7 +32,9 @@ func PinnedCPUs(spec *corev1.PodSpec) int64 {
 func guaranteed(resources *corev1.ResourceRequirements) bool {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		limit := resources.Limits[name]
-		if request, set := resources.Requests[name]; limit.Sign() <= 0 || set && request.Cmp(limit) != 0 {
+		request, hasRequest := resources.Requests[name]
+		requestDiffers := hasRequest && request.Cmp(limit) != 0
+		if limit.Sign() <= 0 || requestDiffers {
 			return false
 		}
 	}

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,25 +60,19 @@ func SlurmNames(list string) []string {
 // SamePlaceholderAdvice says what to do about members whose placeholders differ.
 const SamePlaceholderAdvice = "a gang is one Slurm job, so give every member the same"
 
-// FirstDifference names the first thing on which two placeholders differ, as a member would ask
-// for it, and gives both values. It is all empty if they are the same.
-func (p *Placeholder) FirstDifference(other *Placeholder) (what, ours, theirs string) {
-	if p == nil || other == nil {
-		if p != other { // the pool has changed hands between two pieces
-			return "use of Slurm", strconv.FormatBool(p != nil), strconv.FormatBool(other != nil)
-		}
+// FirstDifference names the first setting in which two placeholders differ, as a user would write
+// it, and gives both values. All three are empty if the placeholders are the same.
+func (p *Placeholder) FirstDifference(other *Placeholder) (name, ours, theirs string) {
+	if p == nil && other == nil {
 		return "", "", ""
 	}
-	others := other.terms()
-	for i, term := range p.terms() {
-		if term != others[i] {
-			return term[0], cmp.Or(term[1], "unset"), cmp.Or(others[i][1], "unset")
-		}
+	if p == nil || other == nil { // the pool's allocator was changed between two pieces
+		return "use of Slurm", strconv.FormatBool(p != nil), strconv.FormatBool(other != nil)
 	}
-	return "", "", ""
+	return firstDifference(p.settings(), other.settings(), "unset")
 }
 
-func (p *Placeholder) terms() [][2]string {
+func (p *Placeholder) settings() []setting {
 	number := func(n int64, unit string) string {
 		if n == 0 {
 			return ""
@@ -90,24 +83,38 @@ func (p *Placeholder) terms() [][2]string {
 	if p.Priority != nil {
 		priority = strconv.FormatInt(*p.Priority, 10)
 	}
-	const sunk = SunkPrefix
-	return [][2]string{
-		{"cpu", number(p.CPUs, "")}, {"memory", number(p.MemoryMiB, "Mi")}, {GPU, strconv.FormatInt(p.GPUs, 10)}, {GPUClass, p.GPUType},
-		{"time limit (or " + sunk + "timeout)", number(p.Minutes, "m")}, {sunk + "segment", number(p.Segment, "")}, {sunk + "priority", priority},
-		{sunk + "user-id", p.User}, {sunk + "group-id", p.Group}, {sunk + "account", p.Account},
-		{sunk + "partition", p.Partition}, {sunk + "qos", p.QoS}, {sunk + "reservation", p.Reservation},
-		{sunk + "comment", p.Comment}, {sunk + "constraints", p.Constraints}, {sunk + "prefer", p.Prefer},
-		{sunk + "wckey", p.WCKey}, {sunk + "current-working-dir", p.WorkingDir}, {sunk + "exclusive", p.Exclusive},
-		{sunk + "excluded-nodes", p.ExcludedNodes}, {sunk + "required-nodes", p.RequiredNodes},
+	return []setting{
+		{"cpu", number(p.CPUs, "")},
+		{"memory", number(p.MemoryMiB, "Mi")},
+		{GPU, strconv.FormatInt(p.GPUs, 10)},
+		{GPUClass, p.GPUType},
+		{"time limit (or " + SunkPrefix + "timeout)", number(p.Minutes, "m")},
+		{SunkPrefix + "segment", number(p.Segment, "")},
+		{SunkPrefix + "priority", priority},
+		{SunkPrefix + "user-id", p.User},
+		{SunkPrefix + "group-id", p.Group},
+		{SunkPrefix + "account", p.Account},
+		{SunkPrefix + "partition", p.Partition},
+		{SunkPrefix + "qos", p.QoS},
+		{SunkPrefix + "reservation", p.Reservation},
+		{SunkPrefix + "comment", p.Comment},
+		{SunkPrefix + "constraints", p.Constraints},
+		{SunkPrefix + "prefer", p.Prefer},
+		{SunkPrefix + "wckey", p.WCKey},
+		{SunkPrefix + "current-working-dir", p.WorkingDir},
+		{SunkPrefix + "exclusive", p.Exclusive},
+		{SunkPrefix + "excluded-nodes", p.ExcludedNodes},
+		{SunkPrefix + "required-nodes", p.RequiredNodes},
 	}
 }
 
-// UnsupportedOnSlurm names a hard constraint that the nodes of a placeholder may break, and what to
-// do about it, or is "". Slurm knows nothing of Pods, but gives each of own a node to itself.
-func (n *Needs) UnsupportedOnSlurm(p *Placeholder, own ...*corev1.Pod) string {
-	const cure = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + ExclusiveNone
+// UnsupportedOnSlurm names a hard constraint that the nodes which Slurm picks may break, and says what to do
+// about it. It returns "" if there is none. gangPods stand for the gang's own members. Slurm knows nothing
+// of Pods, but it gives each member a node of its own, which keeps the members apart from one another.
+func (n *Needs) UnsupportedOnSlurm(p *Placeholder, gangPods ...*corev1.Pod) string {
+	const advice = "; remove it, or keep other jobs off the nodes with the annotation " + SunkPrefix + "exclusive: " + ExclusiveNone
 	switch {
-	case slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }):
+	case slices.ContainsFunc(gangPods, func(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }):
 		return "Slurm cannot count the devices of resource claims; request them as extended resources"
 	case len(n.Spread) > 0:
 		return "Slurm cannot honour a topology spread constraint with DoNotSchedule; use ScheduleAnyway"
@@ -117,17 +124,23 @@ func (n *Needs) UnsupportedOnSlurm(p *Placeholder, own ...*corev1.Pod) string {
 	for _, term := range n.AntiAffinity {
 		if term.TopologyKey != corev1.LabelHostname {
 			return "Slurm cannot honour required Pod anti-affinity on " + term.TopologyKey + "; remove it, or use " + corev1.LabelHostname
-		} else if p.Exclusive != ExclusiveNone && !slices.ContainsFunc(own, term.selects) {
-			return "Slurm cannot honour required anti-affinity to Pods outside the gang" + cure
+		}
+		if p.sharesNodes() && !slices.ContainsFunc(gangPods, term.selects) {
+			return "Slurm cannot honour required anti-affinity to Pods outside the gang" + advice
 		}
 	}
-	if len(n.HostPorts) > 0 && p.Exclusive != ExclusiveNone {
-		return "Slurm cannot tell where a host port is free" + cure
+	if len(n.HostPorts) > 0 && p.sharesNodes() {
+		return "Slurm cannot tell where a host port is free" + advice
 	}
 	return ""
 }
 
+func (p *Placeholder) sharesNodes() bool { return p.Exclusive != ExclusiveNone }
+
 func (t PodTerm) selects(pod *corev1.Pod) bool {
+	if len(t.Namespaces) > 0 && !slices.Contains(t.Namespaces, pod.Namespace) {
+		return false
+	}
 	selector, err := metav1.LabelSelectorAsSelector(t.Selector)
-	return err == nil && selector.Matches(labels.Set(pod.Labels)) && (len(t.Namespaces) == 0 || slices.Contains(t.Namespaces, pod.Namespace))
+	return err == nil && selector.Matches(labels.Set(pod.Labels))
 }

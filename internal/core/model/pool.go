@@ -6,7 +6,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// PoolSettings are a pool's.
+// PoolSettings are what the configuration says of a pool that Muster allocates itself.
 type PoolSettings struct {
 	// Hierarchy lists topology labels from the widest to the narrowest.
 	Hierarchy []string
@@ -15,7 +15,7 @@ type PoolSettings struct {
 	Queues          map[string]QueueSettings
 }
 
-// QueueSettings are a queue's. The weight is 1 if it is not set.
+// QueueSettings are what the configuration says of a queue. The weight is 1 if it is not set.
 type QueueSettings struct {
 	Weight float64
 	Limits Resources
@@ -33,13 +33,13 @@ type QueueShare struct {
 	Fair float64 `json:"fair"`
 }
 
-// Reservation is a preemptor's claim, or else where the head of the line would
-// start if every holder ran to its time limit.
+// Reservation is room that is kept for a waiting gang. If Nominated, it is a preemptor's nomination. Otherwise
+// it is where the head of the line would start if every running gang ran to its time limit.
 type Reservation struct {
 	Gang      events.GangRef `json:"gang"`
 	Nominated bool           `json:"claim,omitempty"`
 	// Nodes are by cluster.
 	Nodes map[string][]string `json:"nodes"`
-	// Due is zero if it is not known.
+	// Due is when the gang should start. It is zero if that is not known.
 	Due time.Time `json:"due,omitzero"`
 }

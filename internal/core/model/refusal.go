@@ -7,13 +7,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Refusal keeps members off a node whose kubelet has refused one like them. The node's
-// cluster reports it until its time is over, so the engine needs no clock for it.
+// Refusal keeps members off a node whose kubelet has refused a similar member. The node's
+// cluster says when a refusal is over, so the engine needs no clock for that.
 type Refusal struct {
-	// Reason is the kubelet's.
+	// Reason is the reason that the kubelet gave.
 	Reason string `json:"reason"`
-	// It covers the members that have all of Features and ask for at least Requests,
-	// or with Exact, for just those.
+	// The refusal covers the members that have all of Features and ask for at least Requests.
+	// With Exact, it covers only those that ask for exactly Requests.
 	Requests Resources   `json:"requests,omitempty"`
 	Exact    bool        `json:"exact,omitempty"`
 	Features []string    `json:"features,omitempty"`
@@ -24,7 +24,7 @@ type Refusal struct {
 	Over     bool `json:"over,omitempty"`
 }
 
-// Covers reports whether a member is like the one that was refused.
+// Covers reports whether a member is similar to the member that was refused.
 func (r Refusal) Covers(needs *Needs) bool {
 	for _, feature := range r.Features {
 		if !slices.Contains(needs.Features, feature) {
@@ -44,7 +44,7 @@ func (r Refusal) Covers(needs *Needs) bool {
 	return true
 }
 
-// Refusal is the one that keeps a member off the node, or nil.
+// Refusal returns a refusal that keeps a member with those needs off the node, or nil.
 func (n *Node) Refusal(needs *Needs) *Refusal {
 	for i := range n.Refusals {
 		if !n.Refusals[i].Over && n.Refusals[i].Covers(needs) {

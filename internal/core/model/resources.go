@@ -12,12 +12,12 @@ import (
 // Resources are amounts by name: thousandths for CPU, whole units for the rest.
 type Resources map[string]int64
 
-// A cluster's devices are resources too.
+// The devices of resource claims are counted as resources, with these prefixes to their names.
 const (
-	// DevicePrefix and a DeviceClass's name count the devices of that class.
+	// DevicePrefix is followed by a DeviceClass's name. The resource counts the devices of that class.
 	DevicePrefix = "devices.muster.dev/"
-	// ClaimCapacityPrefix and a digest count how many resource claims with one spec a node can
-	// meet. That only limits placement: it is no part of a share, and is never shown.
+	// ClaimCapacityPrefix is followed by a digest of a resource claim's spec. The resource counts how many
+	// such claims a node can meet. It only limits placement: it is no part of a share, and is never shown.
 	ClaimCapacityPrefix = "claims.muster.dev/"
 )
 

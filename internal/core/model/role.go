@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Role is a run of members made from one template. The first Min are needed,
+// Role is a set of members that are made from one template. The first Min are needed,
 // and the rest are extras.
 type Role struct {
 	Name      string        `json:"name"`
@@ -17,50 +17,54 @@ type Role struct {
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
 	JobSet    string        `json:"jobSet,omitempty"`
 	Needs     Needs         `json:"needs"`
-	// Groups are those that its members are in, the widest first.
+	// Groups are the groups that the role's members are in, the widest first.
 	Groups []Group `json:"groups,omitempty"`
-	// Namespace and Labels are the members' Pods', which other Pods' affinities
-	// and disruption budgets select by.
+	// Namespace and Labels are those of the members' Pods. Other Pods' affinities,
+	// and disruption budgets, select by them.
 	Namespace string            `json:"namespace,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
-	// Class is set in an adopted gang, whose own is that of its highest Pod.
+	// Class is set only in an adopted gang. The gang's class is the highest of its Pods' classes.
 	Class PriorityClass `json:"class,omitzero"`
 	// Template is a [Template] in JSON. Only a cluster needs to decode it.
 	Template json.RawMessage `json:"template,omitempty"`
 }
 
-// Group is those of a gang's members that must share the value of a node label.
-// The name tells it from the gang's other groups.
+// Group is a subset of a gang's members whose nodes must all have the same value of a label.
+// Its name tells it from the gang's other groups.
 type Group struct {
 	Name  string `json:"name"`
 	Label string `json:"label"`
-	// UntilAllocated marks one that lasts only until the resource claim which they share has its devices.
+	// UntilAllocated marks a group that lasts only until the resource claim which its members share has been allocated.
 	UntilAllocated bool `json:"untilAllocated,omitempty"`
-}
-
-// AppendRole adds a role, or grows the last one if the two differ only in
-// count. So an Armada gang of identical jobs has one template.
-func AppendRole(roles []Role, role Role) []Role {
-	if len(roles) > 0 {
-		last, same := &roles[len(roles)-1], role
-		same.Count, same.Min = last.Count, last.Min
-		if last.Min == last.Count && reflect.DeepEqual(*last, same) {
-			last.Count, last.Min = last.Count+role.Count, last.Min+role.Min
-			return roles
-		}
-	}
-	return append(roles, role)
-}
-
-// CountMembers counts the members of roles.
-func CountMembers(roles []Role) (n int) {
-	for i := range roles {
-		n += roles[i].Count
-	}
-	return n
 }
 
 // PermanentGroups are the role's groups, without those that end once a resource claim is allocated.
 func (r *Role) PermanentGroups() []Group {
 	return slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.UntilAllocated })
+}
+
+// AppendRole adds a role to the list. If the last role has no extras and differs from the new one only in its counts,
+// that role grows instead. So an Armada gang of identical jobs has one template.
+func AppendRole(roles []Role, role Role) []Role {
+	if len(roles) == 0 {
+		return append(roles, role)
+	}
+	last := &roles[len(roles)-1]
+	withSameCounts := role
+	withSameCounts.Count, withSameCounts.Min = last.Count, last.Min
+	if last.Min != last.Count || !reflect.DeepEqual(*last, withSameCounts) {
+		return append(roles, role)
+	}
+	last.Count += role.Count
+	last.Min += role.Min
+	return roles
+}
+
+// CountMembers adds up the roles' counts.
+func CountMembers(roles []Role) int {
+	count := 0
+	for i := range roles {
+		count += roles[i].Count
+	}
+	return count
 }

@@ -1,9 +1,6 @@
 package model
 
 import (
-	"cmp"
-	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -31,14 +28,14 @@ const (
 	Requeue PreemptionPolicy = "requeue"
 )
 
-// PreemptionScope says whom a gang may preempt.
+// PreemptionScope is a limit that a gang has on whom it may preempt.
 type PreemptionScope string
 
-// The reaches. As on any Kubernetes cluster, an adopted gang can be preempted by a
-// strictly higher priority even if its class is not preemptible.
+// The scopes. As on any Kubernetes cluster, an adopted gang can be preempted by a strictly
+// higher priority even if its class is not preemptible. Package placement/share applies them.
 const (
 	PreemptAny             PreemptionScope = ""
-	PreemptOnlyPreemptible PreemptionScope = "preemptible" // it spares adopted gangs whose class is not preemptible
+	PreemptOnlyPreemptible PreemptionScope = "preemptible" // spares adopted gangs whose class is not preemptible
 	PreemptNone            PreemptionScope = "none"
 )
 
@@ -49,7 +46,7 @@ type Spec struct {
 	JobSet string            `json:"jobSet,omitempty"`
 	Pool   string            `json:"pool"`
 	Labels map[string]string `json:"labels,omitempty"`
-	// Size counts every member, extras and those not yet submitted included.
+	// Size counts every member, including extras and members that are still to be submitted.
 	Size int `json:"size"`
 	// MultiPiece marks an Armada gang, whose members may come in several submissions.
 	MultiPiece bool            `json:"joinable,omitempty"`
@@ -66,11 +63,11 @@ type Spec struct {
 	// Placeholder is set on a Slurm pool.
 	Placeholder *Placeholder `json:"placeholder,omitempty"`
 
-	// Workload is set for an adopted gang, as the rest may be.
+	// Workload is set for an adopted gang. The fields after it are set for no other gang.
 	Workload *events.Workload `json:"workload,omitempty"`
 	// LongRunning marks members that are not meant to end, such as a Deployment's.
 	LongRunning bool `json:"endless,omitempty"`
-	// PreemptedWhole says that its extras are not to be preempted singly.
+	// PreemptedWhole says that the gang's extras are not to be preempted singly.
 	PreemptedWhole bool `json:"indivisible,omitempty"`
 	// ScheduleTimeout, unless it is 0, is how long an attempt waits to be placed before that is reported.
 	ScheduleTimeout time.Duration `json:"scheduleTimeout,omitempty"`
@@ -89,40 +86,6 @@ type Topology struct {
 	Preferred string `json:"preferred,omitempty"`
 	// Segment is how many members share a value. 0 means the whole gang.
 	Segment int `json:"segment,omitempty"`
-}
-
-// CheckSize says why the gang cannot have n members, or returns nil.
-func (s Spec) CheckSize(n int) error {
-	if n <= s.Size {
-		return nil
-	}
-	return fmt.Errorf("cannot submit more jobs to gang than specified in gang cardinality: "+
-		"gang %s would have %d members, and its cardinality is %d", s.Name, n, s.Size)
-}
-
-// CheckAgrees names the first thing on which a later member's spec differs from the
-// gang's, or returns nil.
-func (s Spec) CheckAgrees(other Spec) error {
-	for _, field := range [][3]string{
-		{"gang cardinality", strconv.Itoa(s.Size), strconv.Itoa(other.Size)},
-		{"PriorityClassName", s.Class.Name, other.Class.Name},
-		{"nodeUniformityLabel", s.Topology.Required, other.Topology.Required},
-		{"preferred-topology", s.Topology.Preferred, other.Topology.Preferred},
-		{"segment", strconv.Itoa(s.Topology.Segment), strconv.Itoa(other.Topology.Segment)},
-		{"pool", s.Pool, other.Pool},
-		{"on-member-failure", string(s.OnMemberFailure), string(other.OnMemberFailure)},
-		{"on-preemption", string(s.OnPreemption), string(other.OnPreemption)},
-		{"max-restarts", strconv.Itoa(s.MaxRestarts), strconv.Itoa(other.MaxRestarts)},
-	} {
-		if field[1] != field[2] {
-			return fmt.Errorf("inconsistent %s in gang %s: expected %s but got %s",
-				field[0], s.Name, cmp.Or(field[1], "none"), cmp.Or(field[2], "none"))
-		}
-	}
-	if what, expected, got := s.Placeholder.FirstDifference(other.Placeholder); what != "" {
-		return fmt.Errorf("inconsistent %s in gang %s: expected %s but got %s; %s", what, s.Name, expected, got, SamePlaceholderAdvice)
-	}
-	return nil
 }
 
 // Adopted reports whether the gang's Pods are a workload's, and not made by Muster.

@@ -1,5 +1,5 @@
-// Package work lists what services hand to one another.
-// Everything else that they learn comes from public events and the store.
+// Package work lists the messages that one service sends to another. The stores have a few more topics of their own:
+// checked submissions, deadlines and node changes. All else that a service learns comes from public events and the stores.
 package work
 
 import (
@@ -16,12 +16,12 @@ const (
 	Reports bus.Topic[gang.Command[gang.Report]] = "work.failure.report"
 )
 
-// RosterNews is news of a workload.
+// RosterNews carries a workload's roster.
 type RosterNews struct {
 	// After is the id of the workload's last gang, as the sender knew it. A roster
 	// that was sent before that gang ended must not begin another.
 	After  string      `json:"after,omitempty"`
 	Roster gang.Roster `json:"roster,omitzero"`
-	// Parked is where the store has the roster, if it is too large to travel.
+	// Parked is the id under which the intake store has the roster, if it is too large for a message.
 	Parked string `json:"parked,omitempty"`
 }
