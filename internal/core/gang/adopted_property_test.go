@@ -14,8 +14,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// controlled is a world in which a controller makes the Pods, and others delete them.
-type controlled struct {
+// workloadWorld is a world in which a controller makes the Pods, and others delete them.
+type workloadWorld struct {
 	*world
 	least, replicas, made int
 	phase                 gang.Phase
@@ -34,13 +34,13 @@ func TestAdoptedInvariantsUnderAnyDelivery(t *testing.T) {
 	var seed uint64
 	t.Cleanup(func() { t.Logf("the last seed was %d", seed) })
 	for seed = range uint64(400) {
-		c := &controlled{world: &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), now: epoch}, pods: map[string]*pod{}}
+		c := &workloadWorld{world: &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), now: epoch}, pods: map[string]*pod{}}
 		c.least, c.phase = 1+c.random.IntN(3), pick(c.world, "", gang.PhaseOpen)
 		c.replicas = c.least + c.random.IntN(2)
 		for range c.random.IntN(500) {
 			c.step(true)
 		}
-		// No ghosts: once the workload is over and its Pods are gone, so is the gang.
+		// Once the workload is over and its Pods are gone, so is the gang.
 		c.phase, c.replicas = pick(c.world, gang.PhaseWithdrawn, gang.PhaseSucceeded), 0
 		for _, p := range c.pods {
 			p.end(deleted)
@@ -67,7 +67,7 @@ func (p *pod) end(status gang.Status) {
 	}
 }
 
-func (c *controlled) step(faults bool) {
+func (c *workloadWorld) step(faults bool) {
 	r := c.record
 	if faults && len(c.history) > 0 && c.oneIn(4) {
 		r = pick(c.world, c.history...)
@@ -95,7 +95,7 @@ func (c *controlled) step(faults bool) {
 	}
 }
 
-func (c *controlled) control() {
+func (c *workloadWorld) control() {
 	active := 0
 	for _, name := range slices.Sorted(maps.Keys(c.pods)) {
 		switch p := c.pods[name]; {
@@ -116,7 +116,7 @@ func (c *controlled) control() {
 	}
 }
 
-func (c *controlled) roster() {
+func (c *workloadWorld) roster() {
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(c.pods)) {
 		if p := c.pods[name]; p.node == "" && !p.status.State.Ended() {
@@ -140,7 +140,7 @@ func (c *controlled) roster() {
 }
 
 // place names each node after the size that it made room for.
-func (c *controlled) place(r gang.Record) {
+func (c *workloadWorld) place(r gang.Record) {
 	slot := func(role int) gang.Slot {
 		return gang.Slot{Role: role, Cluster: "c", Node: fmt.Sprint("large=", len(r.Roles[role].Needs.Requests) > 0)}
 	}
@@ -163,7 +163,7 @@ func (c *controlled) place(r gang.Record) {
 }
 
 // bind works from the record as it is, as bind does under its lock.
-func (c *controlled) bind() {
+func (c *workloadWorld) bind() {
 	r := c.record
 	for rank := 0; rank < len(r.Members) && r.HoldsRoom(); rank++ {
 		m := r.Members[rank]
@@ -190,7 +190,7 @@ func (c *controlled) bind() {
 	}
 }
 
-func (c *controlled) observe(r gang.Record) {
+func (c *workloadWorld) observe(r gang.Record) {
 	report := gang.Report{Attempt: r.Attempt}
 	for rank, m := range r.Members {
 		if r.FullyBound() || r.State == events.StateStopping {
@@ -200,7 +200,7 @@ func (c *controlled) observe(r gang.Record) {
 	c.send(report)
 }
 
-func (c *controlled) deliver(in gang.Input) {
+func (c *workloadWorld) deliver(in gang.Input) {
 	before := c.record
 	members, roles, pending := slices.Clone(before.Members), slices.Clone(before.Roles), slices.Clone(before.Adoption.Pending)
 	after, applied := gang.Apply(before, in, c.now)
@@ -216,15 +216,15 @@ func (c *controlled) deliver(in gang.Input) {
 	if after.State == events.StatePlaced {
 		require.Len(c.t, after.Members, c.least, "all or nothing")
 	}
-	seated := map[string]int{}
+	booked := map[string]int{}
 	for _, rank := range after.BookedRanks() {
 		if m := after.Members[rank]; !m.State.Ended() {
-			seated[m.Pod.UID]++
+			booked[m.Pod.UID]++
 		}
 	}
 	for name, p := range c.pods {
-		require.LessOrEqual(c.t, seated[name], 1, "%s has two slots", name)
-		require.True(c.t, seated[name] == 1 || p.node == "" || p.status.State.Ended(), "%s runs in room that is free", name)
+		require.LessOrEqual(c.t, booked[name], 1, "%s has two slots", name)
+		require.True(c.t, booked[name] == 1 || p.node == "" || p.status.State.Ended(), "%s runs in room that is free", name)
 	}
 	short := len(after.Members) > 0 && !slices.ContainsFunc(after.Members, func(m gang.Member) bool { return !m.State.Ended() })
 	require.False(c.t, short && !after.State.Final() && after.Deadline.IsZero(), "a gang with no members has no deadline")

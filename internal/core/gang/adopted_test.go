@@ -22,18 +22,18 @@ func roster(least int, phase gang.Phase, pods ...string) gang.Roster {
 	return in
 }
 
-func adopted(t *testing.T, in gang.Roster, want string) *story {
-	s := &story{t: t, now: epoch}
+func adopted(t *testing.T, in gang.Roster, want string) *driver {
+	s := &driver{t: t, now: epoch}
 	s.give(in, want)
 	return s
 }
 
-func (s *story) place() gang.Place {
+func (s *driver) place() gang.Place {
 	return gang.Place{Attempt: s.Attempt, Generation: s.Generation, Slots: s.slots()}
 }
 
 // runningJob has as many Pods as its minimum.
-func runningJob(t *testing.T, phase gang.Phase, pods ...string) *story {
+func runningJob(t *testing.T, phase gang.Phase, pods ...string) *driver {
 	s := adopted(t, roster(len(pods), phase, pods...), "queued")
 	s.give(s.place(), "placed")
 	s.give(gang.Prepared{Attempt: 1, Cluster: "c"}, "")
@@ -49,7 +49,7 @@ var (
 	crashed   = gang.Status{State: events.MemberFailed, Started: true, ExitCode: new(7)}
 )
 
-func (s *story) pods(status gang.Status, names ...string) gang.Report {
+func (s *driver) pods(status gang.Status, names ...string) gang.Report {
 	report := gang.Report{Attempt: s.Attempt}
 	for _, name := range names {
 		for rank, m := range s.Members {
@@ -62,7 +62,7 @@ func (s *story) pods(status gang.Status, names ...string) gang.Report {
 	return report
 }
 
-func (s *story) seat(name string) gang.PlaceJoiners {
+func (s *driver) placeJoiner(name string) gang.PlaceJoiners {
 	return gang.PlaceJoiners{Attempt: s.Attempt, Slots: map[string]gang.Slot{name: {Cluster: "c", Node: "spare"}}}
 }
 
@@ -145,7 +145,7 @@ func TestASucceededMemberCountsAndAReplacementInheritsItsRank(t *testing.T) {
 	joiners := s.Joiners()
 	assert.Equal(t, []any{0, false, 2, true}, []any{joiners[0].Rank, joiners[0].Replaces, joiners[1].Rank, joiners[1].Replaces})
 	late := s.pods(deleted, "c")
-	s.give(s.seat("c2"), "members")
+	s.give(s.placeJoiner("c2"), "members")
 	assert.Equal(t, "c2", s.Members[2].Pod.Name)
 	assert.True(t, s.Deadline.IsZero())
 	s.give(late, "nothing")
@@ -155,7 +155,7 @@ func TestAReplacementNeedNotWaitForTheOldPodToGo(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(s.pods(leaving, "b"), "members")
 	s.give(roster(2, "", "b2"), "joining")
-	s.give(s.seat("b2"), "members")
+	s.give(s.placeJoiner("b2"), "members")
 	assert.Equal(t, "b2", s.Members[1].Pod.Name)
 	assert.Equal(t, []int{0, 1, 2}, s.BookedRanks(), "the old Pod holds its room")
 	s.give(s.pods(deleted, "b"), "members")
@@ -288,7 +288,7 @@ func TestAGangHasTheClassOfItsHighestPod(t *testing.T) {
 func TestAJoinerThatIsRefusedTriesAgain(t *testing.T) {
 	s := runningJob(t, "", "a")
 	s.give(roster(1, "", "b"), "joining")
-	s.give(s.seat("b"), "members")
+	s.give(s.placeJoiner("b"), "members")
 	s.give(s.pods(gang.Status{State: events.MemberFailed, Reason: events.ReasonStartFailed, Message: "denied", EndedAt: s.now}, "b"), "members")
 	assert.Contains(t, s.JoinWait.Message, "denied")
 	s.now = s.now.Add(gang.RejoinPause)
@@ -300,7 +300,7 @@ func TestASurplusPodStandsInForALostOne(t *testing.T) {
 	s := runningJob(t, "", "a", "b")
 	s.give(roster(2, "", "c"), "joining")
 	s.give(gang.Wait{Attempt: 1, Reason: events.ReasonNoNodes}, "unschedulable")
-	s.give(s.seat("c"), "members")
+	s.give(s.placeJoiner("c"), "members")
 	require.True(t, s.Members[2].Extra)
 	s.give(s.pods(deleted, "a"), "members")
 	assert.False(t, s.Members[2].Extra)

@@ -20,8 +20,8 @@ var (
 	gangID = ids.Gang(ids.Submission(epoch, 1), 0)
 )
 
-// story drives one gang, a second at a time.
-type story struct {
+// driver gives one gang its inputs, a second apart.
+type driver struct {
 	t *testing.T
 	gang.Record
 	now time.Time
@@ -38,20 +38,20 @@ func workers(count, least int) model.Role {
 	return model.Role{Name: "worker", Count: count, Min: least}
 }
 
-func queued(t *testing.T, spec model.Spec, roles ...model.Role) *story {
-	s := &story{t: t, now: epoch}
+func queued(t *testing.T, spec model.Spec, roles ...model.Role) *driver {
+	s := &driver{t: t, now: epoch}
 	s.give(gang.AddPiece{ID: gangID, Arrival: 1, Spec: spec, Roles: roles}, "queued")
 	return s
 }
 
-func running(t *testing.T, spec model.Spec, roles ...model.Role) *story {
+func running(t *testing.T, spec model.Spec, roles ...model.Role) *driver {
 	s := queued(t, spec, roles...)
 	s.start()
 	return s
 }
 
 // give applies an input and expects events of those kinds, or "nothing" if it must not apply.
-func (s *story) give(in gang.Input, want string) {
+func (s *driver) give(in gang.Input, want string) {
 	s.t.Helper()
 	s.now = s.now.Add(time.Second)
 	next, applied := gang.Apply(s.Record, in, s.now)
@@ -66,7 +66,7 @@ func (s *story) give(in gang.Input, want string) {
 	require.Equal(s.t, want, strings.Join(got, " "))
 }
 
-func (s *story) slots() (slots []gang.Slot) {
+func (s *driver) slots() (slots []gang.Slot) {
 	for i, role := range s.Roles {
 		for range role.Count {
 			slots = append(slots, gang.Slot{Role: i, Cluster: "c", Node: fmt.Sprint("n", len(slots))})
@@ -75,20 +75,20 @@ func (s *story) slots() (slots []gang.Slot) {
 	return slots
 }
 
-func (s *story) bind() {
+func (s *driver) bind() {
 	s.t.Helper()
 	s.give(s.place(), "placed")
 	s.give(gang.Prepared{Attempt: s.Attempt, Cluster: "c"}, "")
 	s.give(gang.Bound{Attempt: s.Attempt, Cluster: "c"}, "bound")
 }
 
-func (s *story) start() {
+func (s *driver) start() {
 	s.t.Helper()
 	s.bind()
 	s.give(s.report(events.MemberRunning, s.ranks()...), "running members")
 }
 
-func (s *story) ranks() (ranks []int) {
+func (s *driver) ranks() (ranks []int) {
 	for rank := range s.Members {
 		ranks = append(ranks, rank)
 	}
@@ -96,7 +96,7 @@ func (s *story) ranks() (ranks []int) {
 }
 
 // report has the members end in the order given.
-func (s *story) report(state events.MemberState, ranks ...int) gang.Report {
+func (s *driver) report(state events.MemberState, ranks ...int) gang.Report {
 	report := gang.Report{Attempt: s.Attempt}
 	for _, rank := range ranks {
 		s.now = s.now.Add(time.Millisecond)
@@ -109,7 +109,7 @@ func (s *story) report(state events.MemberState, ranks ...int) gang.Report {
 	return report
 }
 
-func (s *story) last() events.Gang { return s.Outbox[len(s.Outbox)-1].Data }
+func (s *driver) last() events.Gang { return s.Outbox[len(s.Outbox)-1].Data }
 
 func both(a, b gang.Report) gang.Report {
 	return gang.Report{Attempt: a.Attempt, Changes: append(b.Changes, a.Changes...)}
@@ -120,7 +120,7 @@ func TestAssembly(t *testing.T) {
 		return gang.AddPiece{ID: gangID, Arrival: n, Spec: spec(size, model.Continue), Roles: []model.Role{workers(members, members)}}
 	}
 	t.Run("pieces complete a gang, which takes its place from the last", func(t *testing.T) {
-		s := &story{t: t, now: epoch}
+		s := &driver{t: t, now: epoch}
 		s.give(piece(4, 3, 2), "waiting")
 		deadline := s.Deadline
 		s.give(piece(4, 3, 2), "nothing")
@@ -132,7 +132,7 @@ func TestAssembly(t *testing.T) {
 		assert.EqualValues(t, 9, s.Arrival())
 	})
 	t.Run("a missing member fails the gang", func(t *testing.T) {
-		s := &story{t: t, now: epoch}
+		s := &driver{t: t, now: epoch}
 		s.give(piece(1, 3, 2), "waiting")
 		s.give(gang.Expire{Deadline: s.Deadline}, "failed")
 		assert.Equal(t, events.ReasonAssemblyTimeout, s.Reason)
@@ -181,9 +181,9 @@ func TestAGangThatEndsAtOnceStillRuns(t *testing.T) {
 
 func TestAFailedStartIsUndoneUnderEveryPolicy(t *testing.T) {
 	for policy, end := range map[model.FailurePolicy]string{model.Continue: "failed", model.FailGang: "failed", model.RestartGang: "requeued"} {
-		joinable := spec(2, policy)
-		joinable.MultiPiece = true
-		s := queued(t, joinable, workers(2, 2))
+		multiPiece := spec(2, policy)
+		multiPiece.MultiPiece = true
+		s := queued(t, multiPiece, workers(2, 2))
 		s.bind()
 		s.give(gang.Report{Attempt: 1, Changes: []gang.Change{{Rank: 1, Status: gang.Status{State: events.MemberFailed}}}}, "members stopping")
 		assert.Equal(t, events.ReasonStartFailed, s.Reason)

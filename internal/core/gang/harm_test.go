@@ -12,7 +12,7 @@ import (
 )
 
 // ran is the report of a member's whole life, in seconds after the placement.
-func (s *story) ran(rank, code int, from, to time.Duration) gang.Report {
+func (s *driver) ran(rank, code int, from, to time.Duration) gang.Report {
 	status := gang.Status{
 		State: events.MemberSucceeded, Started: true, ExitCode: &code,
 		StartedAt: s.PlacedAt.Add(from * time.Second), EndedAt: s.PlacedAt.Add(to * time.Second),

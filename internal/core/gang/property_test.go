@@ -99,7 +99,7 @@ func (w *world) step(faults bool) {
 	case n == 5 && faults:
 		w.deliver(pick(w, w.sent...))
 	case n == 6 && faults && w.oneIn(4):
-		w.disturb(r)
+		w.injectFault(r)
 	case r.State == events.StateQueued:
 		w.place(r)
 	case r.HoldsRoom():
@@ -108,7 +108,7 @@ func (w *world) step(faults bool) {
 	}
 }
 
-func (w *world) disturb(r gang.Record) {
+func (w *world) injectFault(r gang.Record) {
 	switch w.random.IntN(7) {
 	case 0:
 		w.send(gang.Cancel{})

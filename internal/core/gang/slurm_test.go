@@ -10,7 +10,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-func allocated(t *testing.T, policy model.FailurePolicy) *story {
+func allocated(t *testing.T, policy model.FailurePolicy) *driver {
 	in := roster(1, gang.PhaseOpen, "a")
 	in.Spec.Placeholder, in.Spec.OnMemberFailure = &model.Placeholder{CPUs: 1}, policy
 	s := adopted(t, in, "queued")
@@ -35,8 +35,8 @@ func TestAGangThatLeavesTheLineLetsItsJobGo(t *testing.T) {
 
 func TestWhatFollowsARevocation(t *testing.T) {
 	for reason, want := range map[events.Reason]struct {
-		kind   string
-		doomed bool
+		kind           string
+		revokedForGood bool
 	}{
 		events.ReasonPreempted: {"preempting", true}, events.ReasonAllocationEnded: {"stopping", true},
 		events.ReasonTimeLimitExceeded: {"stopping", true}, events.ReasonMemberLost: {"stopping", false},
@@ -46,7 +46,7 @@ func TestWhatFollowsARevocation(t *testing.T) {
 		place.SlurmJob = 7
 		s.give(place, "placed")
 		s.give(gang.Revoke{Attempt: 1, Job: 7, Reason: reason}, want.kind)
-		assert.Equal(t, want.doomed, s.RevokedForGood(), reason)
+		assert.Equal(t, want.revokedForGood, s.RevokedForGood(), reason)
 	}
 }
 
