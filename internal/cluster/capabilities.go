@@ -102,15 +102,3 @@ func DiskFull(c Cluster) bool {
 	disk, ok := c.(OnDisk)
 	return ok && disk.DiskFull()
 }
-
-// Kubernetes has every capability that bind and observe ask of a cluster with Pods.
-type Kubernetes interface {
-	Remote
-	RoomWatcher
-	Shared
-	ClaimReader
-	StallDetector
-	Recoverer
-	LogKeeper
-	WorkloadHost
-}

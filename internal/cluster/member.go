@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"time"
 
@@ -17,87 +16,49 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Handle is enough to find a member on its cluster.
-type Handle struct {
-	Rank      int
-	Node      string
-	Namespace string
-	// Pod is set in an adopted gang.
-	Pod gang.Pod
-	// Prepared says that the cluster has had the member, so that one it lacks is gone.
-	Prepared bool
-	// Stopping says that its gang wants it gone, and Why puts the cause into words.
-	Stopping  bool
-	Preempted bool
-	Why       string
-}
-
-// Handles are those of the record's members on a cluster that have not ended.
-func Handles(r *gang.Record, cluster string) (handles []Handle) {
-	prepared := slices.Contains(r.Prepared, cluster)
-	for rank := range r.Members {
-		m := &r.Members[rank]
-		if m.Cluster != cluster || m.State.Ended() {
-			continue
-		}
-		h := Handle{
-			Rank: rank, Node: m.Node, Namespace: r.Roles[m.Role].Namespace, Pod: m.Pod, Prepared: prepared,
-			// A workload's owner may mend a stuck Pod in place.
-			Stopping: r.State == events.StateStopping || m.Preempted || m.Stuck() && m.Extra && !r.Adopted(),
-		}
-		switch {
-		case r.State == events.StateStopping:
-			h.Preempted, h.Why = r.Reason == events.ReasonPreempted, r.Message
-		case m.Preempted:
-			h.Preempted, h.Why = true, "preempted, as a member beyond its gang's minimum"
-		case h.Stopping:
-			h.Why = "it could not start: " + m.Message
-		}
-		handles = append(handles, h)
-	}
-	return handles
-}
-
-// Member is a member for a cluster to run.
+// Member is a member for a cluster to start.
 type Member struct {
 	Handle
-	// Extra says that the gang can do without it.
+	// Extra says that the gang can do without the member.
 	Extra bool
-	// Template is shared, and must not be changed. An adopted gang has none.
+	// Template is shared, and must not be changed. It is nil if the member's Pod exists already.
 	Template *model.Template
-	// TimeLimit is set if the member's own is not the gang's, which failure enforces.
+	// TimeLimit is set if the member's own limit differs from the gang's, which the service failure enforces.
 	TimeLimit time.Duration
-
-	// Record is its gang's.
+	// Record is the gang's record.
 	Record *gang.Record
 
 	roleRank, roleSize int
 }
 
-// Members are the members of the record's attempt that have yet to start on a cluster.
-func Members(r *gang.Record, cluster string) (members []Member, err error) {
-	// An Armada gang has a role for each template, all with one name.
-	sizes := map[string]int{}
-	roleRanks := make([]int, len(r.Members))
-	for i := range r.Members {
-		name := r.Roles[r.Members[i].Role].Name
-		roleRanks[i], sizes[name] = sizes[name], sizes[name]+1
-	}
-	templates, gangLimit := make([]*model.Template, len(r.Roles)), r.TimeLimit()
+// Members returns the members of the record's attempt that have yet to start on a cluster.
+func Members(r *gang.Record, cluster string) ([]Member, error) {
+	var members []Member
+	roleRanks, roleSizes := ranksInRoles(r)
+	templates := make([]*model.Template, len(r.Roles))
+	gangTimeLimit := r.TimeLimit()
 	for _, h := range Handles(r, cluster) {
 		m := &r.Members[h.Rank]
-		role := &r.Roles[m.Role]
 		if h.Stopping || m.State != events.MemberPending || m.Leaving {
 			continue
 		}
-		if templates[m.Role] == nil && !r.Adopted() {
-			templates[m.Role], err = decodeTemplate(role.Template)
+		role := &r.Roles[m.Role]
+		if templates[m.Role] == nil && m.Pod.UID == "" {
+			template, err := decodeTemplate(role.Template)
 			if err != nil {
 				return nil, StartFailures{{Rank: h.Rank, Why: "its template cannot be read: " + err.Error()}}
 			}
+			templates[m.Role] = template
 		}
-		member := Member{Handle: h, Extra: m.Extra, Template: templates[m.Role], Record: r, roleRank: roleRanks[h.Rank], roleSize: sizes[role.Name]}
-		if role.TimeLimit != gangLimit {
+		member := Member{
+			Handle:   h,
+			Extra:    m.Extra,
+			Template: templates[m.Role],
+			Record:   r,
+			roleRank: roleRanks[h.Rank],
+			roleSize: roleSizes[role.Name],
+		}
+		if role.TimeLimit != gangTimeLimit {
 			member.TimeLimit = role.TimeLimit
 		}
 		members = append(members, member)
@@ -105,30 +66,45 @@ func Members(r *gang.Record, cluster string) (members []Member, err error) {
 	return members, nil
 }
 
-// decoded has the last few templates, since each is needed twice for a start, and many gangs have the same.
-var decoded = lru.New(32)
+// ranksInRoles returns each member's rank within its role, and each role's size. It goes by the
+// role's name, because an Armada gang has a role for each different template, all with one name.
+func ranksInRoles(r *gang.Record) (ranks []int, sizes map[string]int) {
+	ranks = make([]int, len(r.Members))
+	sizes = map[string]int{}
+	for rank := range r.Members {
+		name := r.Roles[r.Members[rank].Role].Name
+		ranks[rank] = sizes[name]
+		sizes[name]++
+	}
+	return ranks, sizes
+}
 
-func decodeTemplate(encoded []byte) (template *model.Template, err error) {
+// decodedTemplates caches the last few, since a start needs each twice, and many gangs have the same template.
+var decodedTemplates = lru.New(32)
+
+func decodeTemplate(encoded []byte) (*model.Template, error) {
 	key := sha256.Sum256(encoded)
-	if known, ok := decoded.Get(key); ok {
-		return known.(*model.Template), nil
+	if cached, ok := decodedTemplates.Get(key); ok {
+		return cached.(*model.Template), nil
 	}
-	err = json.Unmarshal(encoded, &template)
-	if err == nil {
-		decoded.Add(key, template)
+	template := new(model.Template)
+	if err := json.Unmarshal(encoded, template); err != nil {
+		return nil, err
 	}
-	return template, err
+	decodedTemplates.Add(key, template)
+	return template, nil
 }
 
 // JobID is the member's id as an Armada job.
 func (m Member) JobID() string { return ids.Job(m.Record.ID, m.Rank) }
 
-// Role is the member's.
+// Role returns the member's role.
 func (m Member) Role() *model.Role { return &m.Record.Roles[m.Record.Members[m.Rank].Role] }
 
-// Env is the variables that Muster gives the member. They go before its own,
+// Env returns the variables that Muster gives the member. They go before the member's own,
 // which may refer to them or replace them.
-func (m Member) Env(leader gang.Leader) (env []corev1.EnvVar) {
+func (m Member) Env(leader gang.Leader) []corev1.EnvVar {
+	var env []corev1.EnvVar
 	r, role := m.Record, m.Role()
 	set := func(name, value string) { env = append(env, corev1.EnvVar{Name: name, Value: value}) }
 	set("ARMADA_JOB_ID", m.JobID())

@@ -1,64 +1,60 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
-// Records are those of gangs, live or finished. The zero record is that of a gang that the store does not know.
-type Records func(context.Context, gang.Ref) (gang.Record, error)
-
-// Strays are the members that live though no record holds them.
+// Strays returns those of an attempt's live members that the gang's record does not have. The record
+// is the zero one for a gang that the store does not know.
 //
-// Those that are Stopping were given up by their gang, as when a lost cluster returns.
-// The others are left running: the store may have gone back to an older copy.
-func Strays(ctx context.Context, c Cluster, records Records) (map[Attempt][]Handle, error) {
-	alive, err := c.Alive(ctx)
-	if err != nil {
-		return nil, err
+// A stray is marked Stopping if its gang has given it up, as when a lost cluster returns.
+// Any other stray is to be left running: the store may have gone back to an older copy.
+//
+// If the cluster cannot say whether they still live, Strays returns them all, none of them Stopping, with the error.
+func Strays(ctx context.Context, c Cluster, r *gang.Record, a Attempt, alive []Handle) ([]Handle, error) {
+	unrecorded := slices.DeleteFunc(slices.Clone(alive), recordedIn(r, a))
+	if len(unrecorded) == 0 {
+		return nil, nil
 	}
-	strays := map[Attempt][]Handle{}
-	for a, members := range alive {
-		r, err := records(ctx, a.Ref)
-		if err != nil {
-			return nil, err
-		}
-		members = slices.DeleteFunc(members, heldBy(&r, a))
-		if len(members) == 0 {
+	// A member that ended after the list was made, and before the record was read, is no stray.
+	statuses, err := c.Observe(ctx, a, unrecorded)
+	if err != nil {
+		return unrecorded, err
+	}
+	var strays []Handle
+	for _, m := range unrecorded {
+		status, known := statuses[m.Rank]
+		if !known || status.State.Ended() {
 			continue
 		}
-		// One that ended between the two looks is no stray.
-		statuses, err := c.Observe(ctx, a, members)
-		if err != nil {
-			return nil, err
+		neverBound := m.Node == "" // it has never run, and never will
+		if neverBound || r.GaveUp(a.Number, m.Rank, m.Pod.UID) {
+			m.Stopping = true
+			m.Why = "its gang has given it up"
 		}
-		for _, m := range members {
-			if status, known := statuses[m.Rank]; !known || status.State.Ended() {
-				continue
-			}
-			// One that has no node has never run, and never will.
-			if m.Node == "" || r.GaveUp(a.Number, m.Rank, m.Pod.UID) {
-				m.Stopping, m.Why = true, "its gang has given it up"
-			}
-			strays[a] = append(strays[a], m)
-		}
+		strays = append(strays, m)
 	}
 	return strays, nil
 }
 
-// heldBy goes by an adopted member's Pod, since its rank may have changed.
-func heldBy(r *gang.Record, a Attempt) func(Handle) bool {
-	namespaces, pods := map[int]string{}, map[string]bool{}
-	for rank := range r.Members {
-		if m := &r.Members[rank]; r.Attempt == a.Number && r.HoldsRoom() && !m.State.Ended() {
-			namespaces[rank], pods[m.Pod.UID] = r.Roles[m.Role].Namespace, true
-		}
+// recordedIn returns a function that reports whether the record has a member of the attempt as live.
+func recordedIn(r *gang.Record, a Attempt) func(Handle) bool {
+	if r.Attempt != a.Number || !r.HoldsRoom() {
+		return func(Handle) bool { return false }
 	}
+	podUIDs := r.HeldPods()
 	return func(h Handle) bool {
-		namespace, held := namespaces[h.Rank]
-		return pods[h.Pod.UID] && (h.Pod.UID != "" || held && cmp.Or(h.Namespace, namespace) == namespace)
+		if h.Pod.UID != "" {
+			return podUIDs[h.Pod.UID] // its rank may have changed
+		}
+		if h.Rank < 0 || h.Rank >= len(r.Members) {
+			return false
+		}
+		m := &r.Members[h.Rank]
+		sameNamespace := h.Namespace == "" || h.Namespace == r.Roles[m.Role].Namespace
+		return m.Pod.UID == "" && !m.State.Ended() && sameNamespace
 	}
 }

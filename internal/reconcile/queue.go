@@ -1,4 +1,5 @@
-// Package reconcile keeps things that are to be looked at again.
+// Package reconcile is the one work queue that the services and the clusters share.
+// It adds a pool of workers to client-go's rate-limited queue.
 package reconcile
 
 import (
@@ -10,37 +11,56 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Queue makes one of the hints for a thing that come before the look,
-// and no thing is looked at twice at once.
+// A key whose reconciliation fails is tried again after a pause that doubles between these.
+const (
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = 10 * time.Second
+)
+
+// warnAfter is how many failures in a row are worth a warning.
+const warnAfter = 3
+
+// Queue merges repeated requests to reconcile one key, and never has two workers on the same key.
+// A key that fails is retried alone, with backoff, and holds up no other.
 type Queue[T comparable] struct {
 	workqueue.TypedRateLimitingInterface[T]
 }
 
-// New returns a queue that takes hints until ctx ends.
+// New returns a queue that takes keys until ctx ends.
 func New[T comparable](ctx context.Context) Queue[T] {
-	h := Queue[T]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](50*time.Millisecond, 10*time.Second))}
-	context.AfterFunc(ctx, h.ShutDown)
-	return h
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[T](firstRetry, lastRetry)
+	q := Queue[T]{workqueue.NewTypedRateLimitingQueue(backoff)}
+	context.AfterFunc(ctx, q.ShutDown)
+	return q
 }
 
-// Follow is the loop that looks at what is hinted, that many at a time. One whose
-// look fails is tried again, and holds up no other.
-func (h Queue[T]) Follow(log *slog.Logger, atOnce int, look func(context.Context, T) error) func(context.Context) error {
+// Follow returns a loop that reconciles the queue's keys with that many workers, until the queue's context ends.
+func (q Queue[T]) Follow(log *slog.Logger, workers int, reconcile func(context.Context, T) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		var lookers sync.WaitGroup
-		for range atOnce {
-			lookers.Go(func() {
-				for item, closed := h.Get(); !closed && ctx.Err() == nil; item, closed = h.Get() {
-					if err := look(ctx, item); err == nil {
-						h.Forget(item)
-					} else if h.AddRateLimited(item); h.NumRequeues(item) == 3 && ctx.Err() == nil {
-						log.Warn("a look keeps failing, and will be tried again", "at", item, "error", err)
-					}
-					h.Done(item)
-				}
-			})
+		var running sync.WaitGroup
+		for range workers {
+			running.Go(func() { q.work(ctx, log, reconcile) })
 		}
-		lookers.Wait()
+		running.Wait()
 		return nil
+	}
+}
+
+func (q Queue[T]) work(ctx context.Context, log *slog.Logger, reconcile func(context.Context, T) error) {
+	for {
+		key, shutDown := q.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
+		err := reconcile(ctx, key)
+		if err == nil {
+			q.Forget(key)
+		} else {
+			q.AddRateLimited(key)
+		}
+		if err != nil && q.NumRequeues(key) == warnAfter && ctx.Err() == nil {
+			log.Warn("reconciling keeps failing, and will be tried again", "key", key, "error", err)
+		}
+		q.Done(key)
 	}
 }

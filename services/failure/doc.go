@@ -2,7 +2,8 @@
 // gang's outcome, or a new attempt. Any replica takes any input.
 //
 // Consumes reports from observe, deadlines, and muster.cancel.<queue>.<gang id>.
-// Emits running, members, stopping, requeued, queued after a backoff, and the
-// final events.
+//
+// Emits running, members, joining, stopping, requeued, queued after a backoff, and the final events.
+//
 // Writes gang records, and closes the nodes of a silent cluster.
 package failure

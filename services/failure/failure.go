@@ -14,36 +14,62 @@ import (
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env, nodeStore *nodes.Store) {
-	j := judge{Env: env, nodeStore: nodeStore}
-	env.Keep(ctx,
-		env.Consume(bus.Consumer{
-			Name: env.Name, Stream: bus.Work, Key: bus.KeyToken(-1), Handle: j.handle,
-			Subjects: []string{work.Reports.Subject("*"), gangs.Deadlines.Subject("*")},
-		}),
-		env.Consume(bus.Consumer{
-			Name: env.Name, Stream: bus.Requests, Key: bus.KeyToken(-1), Handle: j.cancel,
-			Subjects: []string{events.CancelSubject("*", "*")},
-		}),
-		j.listenToAll,
-	)
+	h := handler{env}
+	byGang := bus.KeyToken(-1)
+	consumeWork := env.Consume(bus.Consumer{
+		Name:     env.Name,
+		Stream:   bus.Work,
+		Subjects: []string{work.Reports.Subject("*"), gangs.Deadlines.Subject("*")},
+		Key:      byGang,
+		Handle:   h.handleWork,
+	})
+	consumeCancels := env.Consume(bus.Consumer{
+		Name:     env.Name,
+		Stream:   bus.Requests,
+		Subjects: []string{events.CancelSubject("*", "*")},
+		Key:      byGang,
+		Handle:   h.handleCancel,
+	})
+	silence := silenceMonitor{Env: env, nodes: nodeStore}
+	env.Keep(ctx, consumeWork, consumeCancels, silence.run)
 }
 
-type judge struct {
-	*service.Env
-	nodeStore *nodes.Store
-}
+// handler turns each message into an input, and gives that to its gang.
+type handler struct{ *service.Env }
 
-func (j judge) handle(ctx context.Context, m bus.Message) error {
+func (h handler) handleWork(ctx context.Context, m bus.Message) error {
 	if gangs.Deadlines.Carries(m) {
-		return service.Apply(ctx, j.Env, gangs.Deadlines, m)
+		return h.handleDeadline(ctx, m)
 	}
-	return service.Apply(ctx, j.Env, work.Reports, m)
+	return h.handleReport(ctx, m)
 }
 
-func (j judge) cancel(ctx context.Context, m bus.Message) error {
-	ref, err := service.Requested(m)
-	if err == nil {
-		_, err = j.Gangs.Apply(ctx, ref, gang.Cancel{})
+func (h handler) handleDeadline(ctx context.Context, m bus.Message) error {
+	expire, err := gangs.Deadlines.Decode(m)
+	if err != nil {
+		return err
 	}
+	_, err = h.Gangs.Apply(ctx, expire.Gang, expire.Input)
+	return err
+}
+
+func (h handler) handleReport(ctx context.Context, m bus.Message) error {
+	report, err := work.Reports.Decode(m)
+	if err != nil {
+		return err
+	}
+	if end := report.Input.WorkloadEnd; end != nil {
+		end.Seq = m.Seq
+	}
+	_, err = h.Gangs.Apply(ctx, report.Gang, report.Input)
+	return err
+}
+
+func (h handler) handleCancel(ctx context.Context, m bus.Message) error {
+	ref, err := service.Requested(m)
+	if err != nil {
+		return err
+	}
+	_, err = h.Gangs.Apply(ctx, ref, gang.Cancel{})
 	return err
 }

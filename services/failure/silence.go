@@ -9,83 +9,107 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
-// closeAfter is how long a cluster is silent before its nodes are closed, if no clusterTimeout is set.
-const closeAfter = 10 * time.Minute
+// defaultSilenceTimeout is how long a cluster is silent before its nodes are closed, if no clusterTimeout is set.
+const defaultSilenceTimeout = 10 * time.Minute
 
-// listenToAll includes clusters that have left the configuration with gangs still on them.
-func (j judge) listenToAll(ctx context.Context) error {
-	clusters := map[string]config.Cluster{}
-	if err := j.Gangs.Follow((*gang.Record).HoldsRoom).Sweep(ctx, func(r *gang.Record) error {
-		for _, name := range r.Clusters {
-			clusters[name] = config.Cluster{Name: name, Pool: r.Pool}
+// silenceMonitor acts on clusters that are silent: that have an owner in neither bind nor observe.
+type silenceMonitor struct {
+	*service.Env
+	nodes *nodes.Store
+}
+
+// run monitors each configured cluster, and each that has left the configuration with gangs still on it.
+func (s silenceMonitor) run(ctx context.Context) error {
+	poolOf := map[string]string{} // by cluster
+	err := s.sweep(ctx, (*gang.Record).HoldsRoom, func(r *gang.Record) error {
+		for _, cluster := range r.Clusters {
+			poolOf[cluster] = r.Pool
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	for _, cluster := range j.Config.Clusters {
-		clusters[cluster.Name] = cluster
+	for _, cluster := range s.Config.Clusters {
+		poolOf[cluster.Name] = cluster.Pool
 	}
 	var loops []service.Loop
-	for _, cluster := range clusters {
-		loops = append(loops, func(ctx context.Context) error { return j.listen(ctx, cluster) })
+	for cluster, pool := range poolOf {
+		loops = append(loops, func(ctx context.Context) error { return s.monitor(ctx, cluster, pool) })
 	}
-	j.Keep(ctx, loops...)
+	s.Keep(ctx, loops...)
 	return nil
 }
 
-// listen gives a cluster up once it has had neither a binder nor an observer for
-// the timeout. It counts looks, not time, and starts again after any break with
-// NATS, or an outage or a pause of this process would fail every gang.
-func (j judge) listen(ctx context.Context, cluster config.Cluster) error {
-	timeout := cmp.Or(j.Config.ClusterTimeout, closeAfter)
+// sweep visits the live gangs that match. It leaves a record that this replica cannot read to another replica.
+func (s silenceMonitor) sweep(ctx context.Context, matches func(*gang.Record) bool, visit func(*gang.Record) error) error {
+	follower := s.Gangs.Follow(matches)
+	follower.Unreadable = func(ref gang.Ref) { s.Log.Warn("passing over a gang whose record cannot be read", "gang", ref.ID) }
+	return follower.Sweep(ctx, visit)
+}
+
+// monitor gives a cluster up once it has been silent for the timeout. It adds up its own checks, and does
+// not read the clock, and it starts again after any break with NATS. Otherwise an outage of NATS,
+// or a pause of this process, would pass for silence and fail every gang.
+func (s silenceMonitor) monitor(ctx context.Context, cluster, pool string) error {
+	timeout := cmp.Or(s.Config.ClusterTimeout, defaultSilenceTimeout)
 	interval := min(timeout/4, 15*time.Second)
-	var silent time.Duration
-	var connection uint64
-	return service.Every(interval, func(ctx context.Context) error {
-		heard, err := j.heard(ctx, cluster.Name)
+	var silentFor time.Duration
+	var lastReconnects uint64
+	check := func(ctx context.Context) error {
+		owned, err := s.hasOwner(ctx, cluster)
 		if err != nil {
 			return err
 		}
-		if reconnects := j.Bus.Reconnects(); heard || reconnects != connection {
-			silent, connection = 0, reconnects
+		reconnects := s.Bus.Reconnects()
+		if owned || reconnects != lastReconnects {
+			silentFor = 0
+			lastReconnects = reconnects
 			return nil
 		}
-		silent += interval
-		if silent <= timeout {
+		silentFor += interval
+		if silentFor <= timeout {
 			return nil
 		}
-		silent = 0
-		return j.giveUp(ctx, cluster)
-	})(ctx)
-}
-
-func (j judge) heard(ctx context.Context, cluster string) (bool, error) {
-	if owned, err := j.Leases.Owned(ctx, service.Observe, cluster); owned || err != nil {
-		return owned, err
+		silentFor = 0
+		return s.giveUp(ctx, cluster, pool)
 	}
-	return j.Leases.Owned(ctx, service.Bind, cluster)
+	return service.Every(interval, check)(ctx)
 }
 
-// giveUp closes the nodes before it frees them, so that nothing is placed there.
+func (s silenceMonitor) hasOwner(ctx context.Context, cluster string) (bool, error) {
+	observed, err := s.Leases.Owned(ctx, service.Observe, cluster)
+	if err != nil {
+		return false, err
+	}
+	if observed {
+		return true, nil
+	}
+	return s.Leases.Owned(ctx, service.Bind, cluster)
+}
+
+// giveUp closes the cluster's nodes before it frees their room, so that nothing is placed there.
 //
 // Silence says nothing of the members: bind and observe may only have been scaled down. So a gang
-// that is not stopping is given up only if the operator has set a timeout, or removed the cluster.
-func (j judge) giveUp(ctx context.Context, cluster config.Cluster) error {
-	chosen := j.Config.ClusterTimeout > 0 || !slices.ContainsFunc(j.Config.Clusters, func(c config.Cluster) bool { return c.Name == cluster.Name })
-	j.Log.Error("closing the nodes of a silent cluster", "cluster", cluster.Name, "givingUpMembers", chosen)
-	if err := j.nodeStore.CloseNodes(ctx, cluster.Pool, cluster.Name); err != nil {
+// that is not stopping is given up only if the operator has set a timeout, or has removed the cluster.
+func (s silenceMonitor) giveUp(ctx context.Context, cluster, pool string) error {
+	configured := slices.ContainsFunc(s.Config.Clusters, func(c config.Cluster) bool { return c.Name == cluster })
+	giveUpRunning := s.Config.ClusterTimeout > 0 || !configured
+	s.Log.Error("closing the nodes of a silent cluster", "cluster", cluster, "givingUpMembers", giveUpRunning)
+	if err := s.nodes.CloseNodes(ctx, pool, cluster); err != nil {
 		return err
 	}
-	// Applying to every gang also finishes what an interrupted sweep left unannounced.
-	onCluster := func(r *gang.Record) bool { return r.WasPlacedOn(cluster.Name) }
-	return j.Gangs.Follow(onCluster).Sweep(ctx, func(found *gang.Record) error {
-		r, err := j.Gangs.Apply(ctx, found.Ref(), gang.ClusterLost{Attempt: found.Attempt, Cluster: cluster.Name, OnlyIfStopping: !chosen})
+	// Gangs that have left the cluster are given the input too. That publishes any events that an interrupted sweep did not.
+	onCluster := func(r *gang.Record) bool { return r.WasPlacedOn(cluster) }
+	return s.sweep(ctx, onCluster, func(r *gang.Record) error {
+		lost := gang.ClusterLost{Attempt: r.Attempt, Cluster: cluster, OnlyIfStopping: !giveUpRunning}
+		after, err := s.Gangs.Apply(ctx, r.Ref(), lost)
 		if err != nil {
 			return err
 		}
-		return j.Gangs.TimeStart(ctx, &r) // a gang that is spared goes on, with no owner to sweep it
+		return s.Gangs.TimeStart(ctx, &after) // a gang that is spared goes on, with no owner to set its timer
 	})
 }

@@ -10,21 +10,24 @@ import (
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
-// pagers is how many askers may be between pages at once, and still not cost a reading for each.
-const pagers = 8
+// concurrentAskers is how many askers may be between two pages of an answer, and still each find it cached.
+const concurrentAskers = 8
 
-// usagePages answers a first page afresh, and the rest from the same reading, since
-// any page needs every member's summary. A cluster that measures nothing has no items.
+// usagePages returns the handler of [query.ClusterUsage]. Any page needs every member's usage, so the first
+// page measures it all, and the later pages use the same reading. A cluster that measures nothing has no items.
 func usagePages(c cluster.Cluster) func(context.Context, string, query.UsageRequest) (query.Page[advice.Usage], error) {
-	readings := lru.New(pagers)
-	return func(ctx context.Context, _ string, r query.UsageRequest) (page query.Page[advice.Usage], err error) {
-		since := r.Since.UTC()
-		kept, _ := readings.Get(since)
-		usage, _ := kept.(map[string]advice.Usage)
-		if metered, ok := c.(cluster.Metered); ok && (usage == nil || r.After == "") {
+	metered, isMetered := c.(cluster.Metered)
+	readings := lru.New(concurrentAskers) // by the time that they are since
+	return func(ctx context.Context, _ string, request query.UsageRequest) (query.Page[advice.Usage], error) {
+		since := request.Since.UTC()
+		cached, _ := readings.Get(since)
+		usage, _ := cached.(map[string]advice.Usage)
+		isFirstPage := request.After == ""
+		var err error
+		if isMetered && (isFirstPage || usage == nil) {
 			usage, err = metered.Usage(ctx, since)
 		}
-		page = query.PageOf(usage, r.PageRequest)
+		page := query.PageOf(usage, request.PageRequest)
 		if page.Next == "" {
 			readings.Remove(since)
 		} else {

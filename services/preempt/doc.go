@@ -1,7 +1,10 @@
-// Package preempt takes room back from gangs. Any replica takes any request.
+// Package preempt tells gangs to give their room back. Any replica takes any request.
+// It chooses no victims: the engine in internal/core/placement does.
 //
-// Consumes place's victims, and muster.preempt.<queue>.<gang id>.
-// Emits preempting. That one event reaches the binder of every cluster that the
+// Consumes the victims that the service place sends, and muster.preempt.<queue>.<gang id>.
+//
+// Emits preempting. That one event reaches the owner of every cluster that the
 // gang is on, and the gang stays in stopping until all its members are gone.
+//
 // Writes gang records.
 package preempt

@@ -20,20 +20,29 @@ const inFlight = 16
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env *service.Env) {
-	env.Keep(ctx,
-		env.Consume(bus.Consumer{
-			Name: env.Name, Stream: bus.Work, Subjects: []string{work.Victims.Subject("*")}, Key: bus.KeyToken(-1),
-			Handle: func(ctx context.Context, m bus.Message) error { return victims(ctx, env, m) },
-		}),
-		env.Consume(bus.Consumer{
-			Name: env.Name, Stream: bus.Requests, Subjects: []string{events.PreemptSubject("*", "*")}, Key: bus.KeyToken(-1),
-			Handle: func(ctx context.Context, m bus.Message) error { return request(ctx, env, m) },
-		}),
-	)
+	h := handler{env}
+	byGang := bus.KeyToken(-1)
+	consumeVictims := env.Consume(bus.Consumer{
+		Name:     env.Name,
+		Stream:   bus.Work,
+		Subjects: []string{work.Victims.Subject("*")},
+		Key:      byGang,
+		Handle:   h.handleVictims,
+	})
+	consumeRequests := env.Consume(bus.Consumer{
+		Name:     env.Name,
+		Stream:   bus.Requests,
+		Subjects: []string{events.PreemptSubject("*", "*")},
+		Key:      byGang,
+		Handle:   h.handleRequest,
+	})
+	env.Keep(ctx, consumeVictims, consumeRequests)
 }
 
-// victims tells them all at once, so that their grace periods run together.
-func victims(ctx context.Context, env *service.Env, m bus.Message) error {
+type handler struct{ *service.Env }
+
+// handleVictims tells all the victims at once, so that their grace periods run together.
+func (h handler) handleVictims(ctx context.Context, m bus.Message) error {
 	victims, err := work.Victims.Decode(m)
 	if err != nil {
 		return err
@@ -42,29 +51,31 @@ func victims(ctx context.Context, env *service.Env, m bus.Message) error {
 	writes.SetLimit(inFlight)
 	for _, victim := range victims {
 		writes.Go(func() error {
-			_, err := env.Gangs.Apply(ctx, victim.Gang, victim.Input)
+			_, err := h.Gangs.Apply(ctx, victim.Gang, victim.Input)
 			return err
 		})
 	}
 	return writes.Wait()
 }
 
-func request(ctx context.Context, env *service.Env, m bus.Message) error {
+// handleRequest preempts a gang that a client names.
+func (h handler) handleRequest(ctx context.Context, m bus.Message) error {
 	ref, err := service.Requested(m)
 	if err != nil {
 		return err
 	}
-	var request events.Preemption
-	if len(bytes.TrimSpace(m.Body)) > 0 {
-		if err := json.Unmarshal(m.Body, &request); err != nil {
-			return bus.Permanent(fmt.Errorf("the body is not a preemption in JSON: %w", err))
-		}
+	request, err := decodeRequest(m.Body)
+	if err != nil {
+		return err
 	}
 	if request.Attempt == 0 {
-		// A redelivery must not stop the attempt that followed the first delivery.
-		r, err := env.Gangs.Settle(ctx, ref)
-		if err != nil || !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
+		r, err := h.Gangs.Settle(ctx, ref)
+		if err != nil {
 			return err
+		}
+		// A redelivery must not stop the attempt that followed the first delivery.
+		if !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
+			return nil
 		}
 		request.Attempt = r.Attempt
 	}
@@ -72,6 +83,18 @@ func request(ctx context.Context, env *service.Env, m bus.Message) error {
 	if request.Message != "" {
 		message += ": " + request.Message
 	}
-	_, err = env.Gangs.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
+	_, err = h.Gangs.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
 	return err
+}
+
+// decodeRequest takes an empty body for a request with no options.
+func decodeRequest(body []byte) (events.Preemption, error) {
+	var request events.Preemption
+	if len(bytes.TrimSpace(body)) == 0 {
+		return request, nil
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
+		return request, bus.Permanent(fmt.Errorf("the body is not a preemption in JSON: %w", err))
+	}
+	return request, nil
 }

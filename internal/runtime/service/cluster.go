@@ -4,86 +4,63 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
-	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
-// An owner gives a cluster up after this many probes in a row have failed.
+// An owner gives a remote cluster up after maxFailedPings in a row.
 const (
-	probeEvery = 2 * time.Second
-	maxMisses  = 3
+	pingEvery      = 2 * time.Second
+	maxFailedPings = 3
 )
 
-// ErrUnreachable ends a term of owning a cluster that has stopped answering.
+// ErrUnreachable ends the ownership of a cluster that has stopped answering.
 var ErrUnreachable = errors.New("cannot reach the cluster")
 
-// OwnCluster is [Env.Own] for a cluster. It holds the lease only while the cluster
-// answers. So a replica that can reach it takes over, and if none can, it is silent.
+// OwnCluster is [Env.Own] for a cluster. It has the lease on a remote cluster only while that answers.
+// So a replica that can reach the cluster takes over, and if none can, the cluster is silent.
 func (e *Env) OwnCluster(name string, own Loop) Loop {
-	shared, ok := e.Clusters[name].(cluster.Kubernetes)
-	if !ok {
+	remote, isRemote := e.Clusters[name].(cluster.Remote)
+	if !isRemote {
 		return e.Own(name, own)
 	}
-	e.Telemetry.Lease(e.Name, name) // it shows as unowned from the start
-	reach := func(ctx context.Context) error {
-		if err := shared.Ping(ctx); err != nil {
+	ping := func(ctx context.Context) error {
+		if err := remote.Ping(ctx); err != nil {
 			return fmt.Errorf("%w %s: %w", ErrUnreachable, name, err)
 		}
 		return nil
 	}
+	ownWhileReachable := e.Own(name, func(ctx context.Context) error {
+		ctx, resign := context.WithCancelCause(ctx)
+		go func() { resign(pingUntilUnreachable(ctx, ping)) }()
+		resign(own(ctx))
+		return context.Cause(ctx)
+	})
 	return func(ctx context.Context) error {
-		if err := reach(ctx); err != nil {
-			pause(ctx, probeEvery/2)
+		if err := ping(ctx); err != nil {
+			sleep(ctx, pingEvery/2)
 			return err
 		}
-		return e.Own(name, func(ctx context.Context) error {
-			ctx, resign := context.WithCancelCause(ctx)
-			go func() {
-				for misses := 0; pause(ctx, probeEvery); {
-					if err := reach(ctx); err == nil {
-						misses = 0
-					} else if misses++; misses == maxMisses {
-						resign(err)
-					}
-				}
-			}()
-			resign(own(ctx))
-			return context.Cause(ctx)
-		})(ctx)
+		return ownWhileReachable(ctx)
 	}
 }
 
-// FollowCluster is the loop in which a cluster's owner consumes gangs' events. It heals what it
-// has missed by a sweep of the live records, each time that its consumer is made and then every minute.
-//
-// Every owner hears every cluster's events, so a replicated consumer each is a large part of
-// NATS's work. Only a shared cluster has one: its workloads must hear of ends, which no sweep shows.
-func (e *Env) FollowCluster(name string, c bus.Consumer, sweep Loop) Loop {
-	_, shared := e.Clusters[name].(cluster.Kubernetes)
-	c.Name, c.Stream, c.FromNow, c.Ephemeral = e.Name+"-"+name, events.Stream, shared, !shared
-	return func(ctx context.Context) error {
-		ctx, stop := context.WithCancel(ctx)
-		var sweeping sync.WaitGroup
-		defer sweeping.Wait()
-		defer stop()
-		c.Started = func(ctx context.Context) error {
-			sweeping.Go(func() { e.Keep(ctx, Every(gangs.SweepEvery, sweep)) })
-			return nil
+func pingUntilUnreachable(ctx context.Context, ping func(context.Context) error) error {
+	failures := 0
+	for {
+		sleep(ctx, pingEvery)
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		return e.Bus.Consume(ctx, c)
-	}
-}
-
-// SweepGangs is the loop that visits each live gang that matches, and times its start.
-func (e *Env) SweepGangs(matches func(*gang.Record) bool, visit func(context.Context, *gang.Record) error) Loop {
-	follower := e.Gangs.Follow(matches)
-	return func(ctx context.Context) error {
-		return follower.Sweep(ctx, func(r *gang.Record) error { return errors.Join(visit(ctx, r), e.Gangs.TimeStart(ctx, r)) })
+		err := ping(ctx)
+		if err == nil {
+			failures = 0
+			continue
+		}
+		failures++
+		if failures == maxFailedPings {
+			return err
+		}
 	}
 }

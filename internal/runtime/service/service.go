@@ -1,5 +1,5 @@
-// Package service is what every service is given, and the few ways in which it
-// keeps its loops running.
+// Package service is what every service is given, and the few kinds of loop that services are made of:
+// consuming a stream, owning a pool or cluster, following gangs, answering questions, and periodic work.
 package service
 
 import (
@@ -17,15 +17,15 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/lease"
 )
 
-// The services that own clusters. A cluster with neither is silent.
+// The services that own clusters. A cluster that has no owner of either is silent.
 const (
 	Bind    = "bind"
 	Observe = "observe"
 )
 
-// Env is a service's surroundings.
+// Env is what every service is given.
 type Env struct {
-	// Name is the service's.
+	// Name is the service's name.
 	Name      string
 	Bus       *bus.Bus
 	Gangs     *gangs.Store
@@ -35,7 +35,7 @@ type Env struct {
 	Telemetry *telemetry.Telemetry
 	// Holder names this process in leases.
 	Holder string
-	// Clusters are open only in a process that runs bind or observe.
+	// Clusters are by name. They are open only in a process that runs bind or observe.
 	Clusters map[string]cluster.Cluster
 }
 
@@ -44,34 +44,38 @@ type Loop func(ctx context.Context) error
 
 const restartPause = 250 * time.Millisecond
 
-// Keep runs loops until ctx ends, starting each again when it fails. NATS may
+// Keep runs the loops until ctx ends, and starts each again whenever it returns. NATS may
 // be away for any length of time, so no error is final.
 func (e *Env) Keep(ctx context.Context, loops ...Loop) {
 	var running sync.WaitGroup
 	for _, loop := range loops {
-		running.Go(func() {
-			for last := ""; ; {
-				err := loop(ctx)
-				if err != nil && ctx.Err() == nil && err.Error() != last {
-					last = err.Error()
-					e.Log.Warn("starting again after an error", "error", err)
-				}
-				if !pause(ctx, restartPause) {
-					return
-				}
-			}
-		})
+		running.Go(func() { e.keepOne(ctx, loop) })
 	}
 	running.Wait()
 }
 
-// Consume is the loop of a durable consumer.
+func (e *Env) keepOne(ctx context.Context, loop Loop) {
+	lastLogged := ""
+	for {
+		err := loop(ctx)
+		if err != nil && ctx.Err() == nil && err.Error() != lastLogged {
+			lastLogged = err.Error()
+			e.Log.Warn("starting again after an error", "error", err)
+		}
+		sleep(ctx, restartPause)
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// Consume is the loop of a consumer.
 func (e *Env) Consume(c bus.Consumer) Loop {
 	return func(ctx context.Context) error { return e.Bus.Consume(ctx, c) }
 }
 
 // Own is the loop that runs own while this process has the service's lease on
-// a pool or cluster, and stands by while another does.
+// a pool or cluster, and stands by while another process has it.
 func (e *Env) Own(subject string, own Loop) Loop {
 	held := e.Telemetry.Lease(e.Name, subject)
 	return func(ctx context.Context) error {
@@ -84,19 +88,21 @@ func (e *Env) Own(subject string, own Loop) Loop {
 	}
 }
 
-// Every is the loop that runs do at once, and then after each interval.
+// Every is the loop that runs do at once, and again after each interval.
 func Every(interval time.Duration, do Loop) Loop {
 	return func(ctx context.Context) error {
-		for {
-			if err := do(ctx); err != nil || !pause(ctx, interval) {
+		for ctx.Err() == nil {
+			if err := do(ctx); err != nil {
 				return err
 			}
+			sleep(ctx, interval)
 		}
+		return nil
 	}
 }
 
-// Answer is the loop that answers a question about a queue, pool or cluster, or
-// about any if about is "*". The handler is told which.
+// Answer is the loop that answers a question about one queue, pool or cluster, or about
+// any of them if about is "*". The handler is told which one the question was about.
 func Answer[Request, Reply any](
 	e *Env, q query.Question[Request, Reply], about string, handle func(ctx context.Context, about string, r Request) (Reply, error),
 ) Loop {
@@ -107,11 +113,10 @@ func Answer[Request, Reply any](
 	}
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep returns early if ctx ends.
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
 	}
 }
