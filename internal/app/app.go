@@ -3,7 +3,6 @@ package app
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -12,15 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/muster-scheduler/muster/internal/cluster"
-	"github.com/muster-scheduler/muster/internal/cluster/kube"
-	"github.com/muster-scheduler/muster/internal/cluster/local"
-	"github.com/muster-scheduler/muster/internal/cluster/simulated"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/runtime/telemetry"
 	"github.com/muster-scheduler/muster/internal/state/bus"
-	"github.com/muster-scheduler/muster/internal/state/installation"
 	"github.com/muster-scheduler/muster/services/advise"
 	"github.com/muster-scheduler/muster/services/assemble"
 	"github.com/muster-scheduler/muster/services/bind"
@@ -67,7 +61,7 @@ type Options struct {
 	Data string
 	// Sync has an embedded NATS server sync each write before it acknowledges it.
 	Sync bool
-	// InMemory has it keep the store in memory instead, where a full disk cannot touch it.
+	// InMemory has an embedded NATS server keep the store in memory instead, where a full disk cannot touch it.
 	InMemory bool
 	// Holder names the process in leases. No two live processes may share one.
 	Holder string
@@ -88,24 +82,27 @@ type App struct {
 
 // Open creates whichever streams and buckets are missing, and has the others follow the configuration. It starts no service.
 func Open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
-	return open(ctx, nc, o, false)
+	o.InMemory = false // a server that is not embedded outlasts this process, and so must its store
+	return open(ctx, nc, o)
 }
 
-func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, error) {
+func open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 	a := &App{env: service.Env{Config: o.Config, Log: o.Log, Holder: o.Holder}, data: o.Data, registry: prometheus.NewRegistry()}
 	a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	sizing := bus.Sizing{Bytes: o.Config.Storage.Value(), ByDefault: !o.Config.StorageIsSet, InMemory: inMemory}
+	sizing := bus.Sizing{Bytes: o.Config.Storage.Value(), ByDefault: !o.Config.StorageIsSet, InMemory: o.InMemory}
 	if o.Config.Replicas != nil {
 		sizing.Replicas = *o.Config.Replicas
 	}
 	var err error
 	a.env.Bus, err = bus.Open(ctx, nc, sizing, o.Log, a.registry)
-	if err == nil {
-		a.state, err = OpenState(ctx, a.env.Bus)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		a.env.Telemetry, err = telemetry.New(ctx, a.registry)
+	a.state, err = OpenState(ctx, a.env.Bus)
+	if err != nil {
+		return nil, err
 	}
+	a.env.Telemetry, err = telemetry.New(ctx, a.registry)
 	if err != nil {
 		return nil, err
 	}
@@ -120,18 +117,13 @@ func open(ctx context.Context, nc *nats.Conn, o Options, inMemory bool) (*App, e
 
 // Start runs the named services until Close.
 func (a *App) Start(ctx context.Context, names ...string) error {
-	if a.env.Clusters == nil && (slices.Contains(names, service.Bind) || slices.Contains(names, service.Observe)) {
-		clusters := map[string]cluster.Cluster{}
-		for _, settings := range a.env.Config.Clusters {
-			var err error
-			clusters[settings.Name], err = a.openCluster(ctx, settings)
-			if err != nil {
-				return fmt.Errorf("cluster %s: %w", settings.Name, err)
-			}
+	needsClusters := slices.Contains(names, service.Bind) || slices.Contains(names, service.Observe)
+	if needsClusters && a.env.Clusters == nil {
+		if err := a.openClusters(ctx); err != nil {
+			return err
 		}
-		a.env.Clusters = clusters
 	}
-	if slices.Contains(names, "gateway") { // every process could ask NATS the same, and one kind is enough
+	if slices.Contains(names, "gateway") { // every process would report the same of the streams, so only this service does
 		if err := a.registry.Register(a.env.Bus.Collector()); err != nil {
 			return err
 		}
@@ -144,34 +136,6 @@ func (a *App) Start(ctx context.Context, names ...string) error {
 		}
 	}
 	return nil
-}
-
-func (a *App) openCluster(ctx context.Context, settings config.Cluster) (cluster.Cluster, error) {
-	if settings.Simulated != nil {
-		return simulated.Open(ctx, a.env.Bus, settings.Name, settings.Simulated, a.env.Gangs.LiveGangs)
-	}
-	id, err := installation.ID(ctx, a.state.Buckets.Control)
-	if err != nil {
-		return nil, err
-	}
-	if settings.Kubernetes != nil {
-		c, err := kube.Open(a.env.Config, settings, id, a.env.Log.With("cluster", settings.Name))
-		if err == nil {
-			a.start(c.Run)
-		}
-		return c, err
-	}
-	c, err := local.Open(local.Dir(a.data, id, settings.Name), settings.Local)
-	if err != nil {
-		return nil, err
-	}
-	// From any other folder, every running member would look lost.
-	home, err := installation.ClusterHome(ctx, a.state.Buckets.Control, settings.Name, c.ID())
-	if err == nil && home != c.ID() {
-		err = fmt.Errorf("a local cluster lives in one folder on one host, and this one's is not under %s; "+
-			"give bind and observe the same --data, or rename the cluster if its folder is gone", a.data)
-	}
-	return c, err
 }
 
 // State has the services' stores.

@@ -17,19 +17,21 @@ const (
 	diskPoll    = 500 * time.Millisecond
 )
 
-// saysDiskFull goes by the text, because NATS passes on only that of the system's errors.
+// saysDiskFull must go by the text, because NATS passes on only the text of a system error.
 func saysDiskFull(text string) bool {
 	return strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error())
 }
 
 // WhenRoom calls write until it no longer fails for a full disk, or ctx ends.
 func WhenRoom(ctx context.Context, log *slog.Logger, write func() error) error {
-	for first := true; ; first = false {
+	logged := false
+	for {
 		err := write()
 		if err == nil || !saysDiskFull(err.Error()) {
 			return err
 		}
-		if first {
+		if !logged {
+			logged = true
 			log.Error("the disk is full; Muster goes on once there is room", "error", err)
 		}
 		select {

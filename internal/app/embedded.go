@@ -32,8 +32,8 @@ func Lock(data string) (io.Closer, error) {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(data, "lock"))
-	mine, err := lock.TryLock()
-	if err == nil && !mine {
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
 		err = fmt.Errorf("another muster is using %s; stop it, or choose another folder with --data", data)
 	}
 	return lock, err
@@ -42,7 +42,7 @@ func Lock(data string) (io.Closer, error) {
 // Embed returns once a submission would be handled. All state is kept under
 // o.Data, which must be the caller's alone. See [ServerOptions] for the port.
 func Embed(ctx context.Context, o Options, port int, token string) (*Embedded, error) {
-	// Whoever embedded here before is dead, so its leases can be taken at once.
+	// The process that last used this folder is dead, so its leases can be taken at once.
 	o.Holder = "embedded"
 	e := new(Embedded)
 	if err := e.open(ctx, o, port, token); err != nil {
@@ -62,12 +62,13 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(e.Server.Writing, cancel)()
+	stopWatching := context.AfterFunc(e.Server.Writing, cancel)
+	defer stopWatching()
 	e.Conn, err = nats.Connect("", nats.InProcessServer(e.Server), nats.Token(token))
 	if err != nil {
 		return err
 	}
-	e.App, err = open(ctx, e.Conn, o, o.InMemory)
+	e.App, err = open(ctx, e.Conn, o)
 	if err != nil {
 		return err
 	}
@@ -88,8 +89,8 @@ func (e *Embedded) open(ctx context.Context, o Options, port int, token string) 
 	return err
 }
 
-// awaitNodes is content with older nodes after a while, since an observer in
-// another process may own the cluster.
+// awaitNodes waits for a cluster's inventory to be written after a time. After a while it accepts
+// an older inventory, since an observer in another process may own the cluster.
 func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time) error {
 	if remote, ok := e.env.Clusters[name].(cluster.Remote); ok {
 		if err := remote.Ping(ctx); err != nil {
@@ -98,8 +99,12 @@ func (e *Embedded) awaitNodes(ctx context.Context, name string, since time.Time)
 	}
 	for {
 		inventory, err := e.State().Nodes.Inventory(ctx, name)
-		if err != nil || inventory.At.After(since) || len(inventory.Nodes) > 0 && time.Since(since) > 5*time.Second {
+		if err != nil {
 			return err
+		}
+		olderWillDo := len(inventory.Nodes) > 0 && time.Since(since) > 5*time.Second
+		if inventory.At.After(since) || olderWillDo {
+			return nil
 		}
 		time.Sleep(2 * time.Millisecond)
 	}

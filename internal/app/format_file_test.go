@@ -39,25 +39,7 @@ func (p *pipeline) dump() []byte {
 	for _, name := range p.streamNames() {
 		stream, err := p.js.Stream(p.ctx(), name)
 		require.NoError(p, err)
-		var lines []line
-		for seq := uint64(1); ; {
-			msg, err := stream.GetMsg(p.ctx(), seq, jetstream.WithGetMsgSubject(">"))
-			if errors.Is(err, jetstream.ErrMsgNotFound) {
-				break
-			}
-			require.NoError(p, err)
-			maps.DeleteFunc(msg.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-Expected-") })
-			l := line{Subject: msg.Subject, Header: msg.Header}
-			switch {
-			case json.Valid(msg.Data):
-				l.JSON = msg.Data
-			case utf8.Valid(msg.Data):
-				l.Text = string(msg.Data)
-			default:
-				l.Binary = msg.Data
-			}
-			lines, seq = append(lines, l), msg.Sequence+1
-		}
+		lines := p.dumpMessages(stream)
 		// Loading closes the gaps between sequences, and ends on the same one.
 		config := stream.CachedInfo().Config
 		config.FirstSeq, config.Metadata = stream.CachedInfo().State.LastSeq+1-uint64(len(lines)), nil
@@ -112,4 +94,27 @@ func (p *pipeline) load(path string, age time.Duration) (messages []*nats.Msg) {
 		require.NoError(p, err, "%.200s", text)
 	}
 	return messages
+}
+
+func (p *pipeline) dumpMessages(stream jetstream.Stream) []line {
+	var lines []line
+	for seq := uint64(1); ; {
+		msg, err := stream.GetMsg(p.ctx(), seq, jetstream.WithGetMsgSubject(">"))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return lines
+		}
+		require.NoError(p, err)
+		maps.DeleteFunc(msg.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-Expected-") })
+		l := line{Subject: msg.Subject, Header: msg.Header}
+		switch {
+		case json.Valid(msg.Data):
+			l.JSON = msg.Data
+		case utf8.Valid(msg.Data):
+			l.Text = string(msg.Data)
+		default:
+			l.Binary = msg.Data
+		}
+		lines = append(lines, l)
+		seq = msg.Sequence + 1
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/app"
@@ -40,6 +41,7 @@ import (
 var regenerate = flag.Bool("regenerate", false, "write the fixture of the present stored format anew")
 
 const (
+	module        = "github.com/muster-scheduler/muster/"
 	fixture       = "testdata/format-1.jsonl"
 	fixtureFields = "testdata/format-1.fields"
 )
@@ -101,29 +103,45 @@ func TestStoredFormat(t *testing.T) {
 
 // storedFields has a line for each field of our own stored structs, set in the fixture or not.
 func storedFields() []string {
-	seen, lines := map[reflect.Type]bool{reflect.TypeFor[events.Event](): true}, map[string]bool{}
-	var walk func(reflect.Type)
-	walk = func(t reflect.Type) {
-		if t == nil || seen[t] {
-			return
-		}
-		seen[t] = true
-		if kind := t.Kind(); kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer {
-			walk(t.Elem())
-		} else if kind == reflect.Struct && (t.Name() == "" || strings.HasPrefix(t.PkgPath(), module)) {
-			for f := range t.Fields() {
-				if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" {
-					lines[fmt.Sprintln(nameInFixture(t), cmp.Or(name, f.Name), f.Type.Kind())] = t.Name() != ""
-					walk(f.Type)
-				}
-			}
+	fields := fieldLister{seen: sets.New(reflect.TypeFor[events.Event]()), lines: sets.New[string]()}
+	fields.add(reflect.TypeFor[model.Template]())
+	for _, t := range storedTypes {
+		fields.add(t)
+	}
+	return sets.List(fields.lines)
+}
+
+type fieldLister struct {
+	seen  sets.Set[reflect.Type]
+	lines sets.Set[string]
+}
+
+func (l fieldLister) add(t reflect.Type) {
+	if t == nil || l.seen.Has(t) {
+		return
+	}
+	l.seen.Insert(t)
+	switch t.Kind() {
+	case reflect.Slice, reflect.Map, reflect.Pointer:
+		l.add(t.Elem())
+	case reflect.Struct:
+		if t.Name() == "" || strings.HasPrefix(t.PkgPath(), module) {
+			l.addFieldsOf(t)
 		}
 	}
-	for _, t := range append(slices.Collect(maps.Values(storedTypes)), reflect.TypeFor[model.Template]()) {
-		walk(t)
+}
+
+func (l fieldLister) addFieldsOf(t reflect.Type) {
+	for f := range t.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if !f.IsExported() || name == "-" {
+			continue
+		}
+		if t.Name() != "" {
+			l.lines.Insert(fmt.Sprintln(nameInFixture(t), cmp.Or(name, f.Name), f.Type.Kind()))
+		}
+		l.add(f.Type)
 	}
-	maps.DeleteFunc(lines, func(_ string, named bool) bool { return !named })
-	return slices.Sorted(maps.Keys(lines))
 }
 
 func noFieldIsGone(t *testing.T) {

@@ -43,7 +43,8 @@ func (a *App) ServeHealth(addr, token string) (net.Addr, error) {
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
 	a.start(func(ctx context.Context) {
 		context.AfterFunc(ctx, func() { _ = server.Close() })
-		if err := server.Serve(listener); ctx.Err() == nil {
+		err := server.Serve(listener)
+		if ctx.Err() == nil {
 			a.env.Log.Error("health and metrics are no longer served", "error", err)
 		}
 	})

@@ -273,33 +273,35 @@ func TestAWorkloadIsToldOnceThatItsQueueHasUsedItsPart(t *testing.T) {
 // The gangs are tiny while they wait, and then are all placed at once.
 func TestEveryAcceptedGangHasRoomToRunAndEnd(t *testing.T) {
 	for _, size := range []int{4, 200} {
-		t.Run(fmt.Sprint(size, " members"), func(t *testing.T) {
-			p := newPipeline(t, oneLargeCluster)
-			p.serve()
-			p.limit("KV_MUSTER_GANGS", 384<<10)
-			p.serve("validate", "assemble", "observe", "gateway")
-			gangs := map[string][]string{}
-			for _, queue := range []string{"a", "b", "c", "d"} {
-				gangs[queue] = p.fill(queue, short("NAME", size, 1))
-			}
-			p.serve("place", "bind", "failure")
-			for _, ids := range gangs {
-				for _, id := range ids {
-					p.await(id, events.Running)
-				}
-			}
-			info := p.stream("KV_MUSTER_GANGS").CachedInfo()
-			assert.Less(t, float64(info.State.Bytes)/float64(info.Config.MaxBytes), 0.8)
-			for queue, ids := range gangs {
-				for _, id := range ids {
-					require.NoError(t, p.client.Cancel(p.ctx(), queue, id))
-				}
-			}
-			for queue, ids := range gangs {
-				if len(ids) > 0 {
-					require.NoError(t, p.client.Watch(p.ctx(), client.Filter{Queue: queue, Gangs: ids}, func(events.Event) error { return nil }))
-				}
-			}
-		})
+		t.Run(fmt.Sprint(size, " members"), func(t *testing.T) { fillTheStoreThenRunAndCancel(t, size) })
+	}
+}
+
+func fillTheStoreThenRunAndCancel(t *testing.T, size int) {
+	p := newPipeline(t, oneLargeCluster)
+	p.serve()
+	p.limit("KV_MUSTER_GANGS", 384<<10)
+	p.serve("validate", "assemble", "observe", "gateway")
+	gangs := map[string][]string{}
+	for _, queue := range []string{"a", "b", "c", "d"} {
+		gangs[queue] = p.fill(queue, short("NAME", size, 1))
+	}
+	p.serve("place", "bind", "failure")
+	for _, ids := range gangs {
+		for _, id := range ids {
+			p.await(id, events.Running)
+		}
+	}
+	info := p.stream("KV_MUSTER_GANGS").CachedInfo()
+	assert.Less(t, float64(info.State.Bytes)/float64(info.Config.MaxBytes), 0.8)
+	for queue, ids := range gangs {
+		for _, id := range ids {
+			require.NoError(t, p.client.Cancel(p.ctx(), queue, id))
+		}
+	}
+	for queue, ids := range gangs {
+		if len(ids) > 0 {
+			require.NoError(t, p.client.Watch(p.ctx(), client.Filter{Queue: queue, Gangs: ids}, func(events.Event) error { return nil }))
+		}
 	}
 }

@@ -19,7 +19,8 @@ func (a *App) ServeWeb(addr string, access web.Access) (net.Addr, error) {
 		return nil, err
 	}
 	a.start(func(ctx context.Context) {
-		if err := server.Serve(ctx, listener); ctx.Err() == nil {
+		err := server.Serve(ctx, listener)
+		if ctx.Err() == nil {
 			log.Error("the page and the HTTP API are no longer served", "error", err)
 		}
 	})

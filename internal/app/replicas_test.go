@@ -3,6 +3,7 @@
 package app_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,14 +32,9 @@ func (p *pipeline) awaitCopies(copies int, but string) {
 			if err != nil || !has(stream.CachedInfo().Cluster) {
 				return false
 			}
-			all := true
-			for consumer := range stream.ListConsumers(p.ctx()).Info() {
-				if consumer.Config.Durable != "" {
-					durables++
-					all = all && has(consumer.Cluster)
-				}
-			}
-			return all
+			consumers := p.durableConsumers(stream)
+			durables += len(consumers)
+			return !slices.ContainsFunc(consumers, func(c *jetstream.ConsumerInfo) bool { return !has(c.Cluster) })
 		})
 	}
 	assert.Positive(p, durables)
@@ -72,4 +68,14 @@ func TestReplicasDefaultToThreeOnThreeNodes(t *testing.T) {
 	p.serve(app.Services()...)
 	p.await(p.submit(short("g", 1, 1, quick)), events.Succeeded)
 	p.awaitCopies(3, "")
+}
+
+func (p *pipeline) durableConsumers(stream jetstream.Stream) []*jetstream.ConsumerInfo {
+	var durable []*jetstream.ConsumerInfo
+	for consumer := range stream.ListConsumers(p.ctx()).Info() {
+		if consumer.Config.Durable != "" {
+			durable = append(durable, consumer)
+		}
+	}
+	return durable
 }

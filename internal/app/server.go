@@ -43,9 +43,18 @@ type Server struct {
 // StartServer returns once the server is ready.
 func StartServer(o ServerOptions) (*Server, error) {
 	options := &server.Options{
-		ServerName: "muster", Host: "127.0.0.1", Port: o.Port, DontListen: o.Port == NoPort, Authorization: o.Token,
+		ServerName:    "muster",
+		Host:          "127.0.0.1",
+		Port:          o.Port,
+		DontListen:    o.Port == NoPort,
+		Authorization: o.Token,
+		NoSigs:        true,
+		JetStream:     true,
+		StoreDir:      o.Dir,
+		SyncAlways:    o.Sync,
 		// The streams have their own limits, and need not fit in what is free to start.
-		JetStream: true, JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 60, StoreDir: o.Dir, SyncAlways: o.Sync, NoSigs: true,
+		JetStreamMaxStore:  1 << 60,
+		JetStreamMaxMemory: 1 << 60,
 	}
 	if o.Port == 0 {
 		options.Port = server.RANDOM_PORT
@@ -69,7 +78,8 @@ func StartServer(o ServerOptions) (*Server, error) {
 }
 
 func (s *Server) awaitReady(fatal <-chan error) error {
-	for giveUp := time.Now().Add(time.Minute); !s.ReadyForConnections(time.Millisecond); {
+	giveUp := time.Now().Add(time.Minute)
+	for !s.ReadyForConnections(time.Millisecond) {
 		select {
 		case err := <-fatal:
 			return cmp.Or(context.Cause(s.Writing), err)
@@ -89,16 +99,20 @@ const (
 	stuckAfter = 10
 )
 
-// watchForDeadlock is for a failed write that NATS never gets as far as logging. Its health check takes each stream's lock.
+// watchForDeadlock detects a failed write that leaves NATS stuck before it logs anything.
+// NATS's health check takes each stream's lock, so it never returns then.
 func (s *Server) watchForDeadlock(fail func(why string)) {
 	tick := time.NewTicker(healthEvery)
 	defer tick.Stop()
-	var waited atomic.Int32
+	var waited atomic.Int32 // the ticks since the present health check began, or 0 if none is running
 	for range tick.C {
-		if waited.Load() == 0 && !s.Running() || s.Writing.Err() != nil {
+		// Running takes a lock too, so it is asked only while no check is stuck.
+		shutDown := waited.Load() == 0 && !s.Running()
+		if shutDown || s.Writing.Err() != nil {
 			return
 		}
-		switch waited.Add(1) {
+		ticks := waited.Add(1)
+		switch ticks {
 		case 1:
 			go func() {
 				s.Healthz(nil)
@@ -126,7 +140,7 @@ func (s *Server) Close() {
 	}
 }
 
-// serverLog passes on the server's errors, and drops its chatter. It also reports failed writes,
+// serverLog passes on the server's errors, and drops its notices. It also reports failed writes,
 // because the server's health check misses those of its own upkeep, such as expiring a message.
 type serverLog struct {
 	log         *slog.Logger

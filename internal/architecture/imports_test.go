@@ -1,0 +1,126 @@
+package architecture_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/internal/testkit"
+)
+
+// layers lists every folder, from the top down. A package imports only from its own
+// line and the lines below. docs/architecture.md shows the same list.
+var layers = [][]string{
+	{"loadtest", "deploy", "examples", "schemas", "internal/architecture"},
+	{"internal/testkit"},
+	{"cmd"},
+	{"internal/cli"},
+	{"internal/app"},
+	{"services"},
+	{"internal/runtime"},
+	{"internal/cluster"},
+	{"internal/protocol"},
+	{"internal/state"},
+	{"internal/input"},
+	{"internal/core"},
+	{"internal/reconcile"},
+	{"events/client"},
+	{"internal/wire"},
+	{"events"},
+}
+
+// layerOf returns the first line that has the folder, or -1.
+func layerOf(dir string) int {
+	return slices.IndexFunc(layers, func(roots []string) bool { return within(dir, roots...) })
+}
+
+func TestEachPackageImportsOnlyFromItsLayerAndBelow(t *testing.T) {
+	tree := readSource(t)
+	for dir, imports := range tree.imports {
+		require.NotEqual(t, -1, layerOf(dir), "%s is in no layer", dir)
+		for imported := range imports {
+			if tree.imports[imported] != nil {
+				assert.LessOrEqual(t, layerOf(dir), layerOf(imported), "%s imports %s, which is above it", dir, imported)
+			}
+		}
+	}
+}
+
+// pure lists the packages that only compute: the simulator and the scripted tests run the same code as the services.
+var pure = []string{"internal/core", "services/slurm/plan"}
+
+// ban forbids the packages within from to import any within imports, directly or through our other packages.
+type ban struct {
+	from    []string
+	imports []string
+	why     string
+}
+
+var bans = []ban{
+	{
+		from:    pure,
+		imports: []string{"os", "net", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go", "services/slurm/rest"},
+		why:     "it is pure",
+	},
+	{
+		from:    []string{"internal/core/model"},
+		imports: []string{"internal/core/gang", "internal/core/placement"},
+		why:     "the model is plain data, beneath the state machine and the engine",
+	},
+	{
+		from:    []string{"internal/input", "internal/state", "internal/protocol", "internal/cluster", "internal/runtime"},
+		imports: []string{"internal/core/placement"},
+		why:     "only an allocator and the simulator run the engine; shared types belong in model",
+	},
+	{
+		from:    []string{"internal/runtime", "services"},
+		imports: []string{"internal/cluster/kube", "internal/cluster/local", "internal/cluster/simulated"},
+		why:     "a service asks a cluster for a capability, and never for its kind",
+	},
+	{
+		from:    []string{"services/gateway/web"},
+		imports: []string{"internal/state"},
+		why:     "the HTTP API is a NATS client like any other, and clients read no bucket",
+	},
+	{
+		from:    []string{"events"},
+		imports: []string{"internal/reconcile", "k8s.io"},
+		why:     "the public packages need only the subjects and the gateway's messages",
+	},
+}
+
+func TestForbiddenImports(t *testing.T) {
+	tree := readSource(t)
+	for _, b := range bans {
+		for _, root := range b.from {
+			require.DirExists(t, testkit.Path(root))
+		}
+		for dir := range tree.imports {
+			if within(dir, b.from...) {
+				b.check(t, dir, tree.reachable(dir))
+			}
+		}
+	}
+}
+
+func (b ban) check(t *testing.T, dir string, imports sets.Set[string]) {
+	for imported := range imports {
+		assert.False(t, within(imported, b.imports...), "%s imports %s: %s", dir, imported, b.why)
+	}
+}
+
+func TestNoServiceImportsAnother(t *testing.T) {
+	tree := readSource(t)
+	serviceOf := func(dir string) string { return strings.Split(dir, "/")[1] }
+	for dir, imports := range tree.imports {
+		for imported := range imports {
+			if within(dir, "services") && within(imported, "services") {
+				assert.Equal(t, serviceOf(dir), serviceOf(imported), "%s imports %s: services meet only on streams and in KV", dir, imported)
+			}
+		}
+	}
+}
