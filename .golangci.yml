@@ -7,6 +7,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - funlen
     - gocognit
     - gocritic
     - misspell
@@ -19,8 +20,12 @@ linters:
     - unparam
     - usetesting
   settings:
+    funlen:
+      lines: 80
+      statements: -1
+      ignore-comments: false
     gocognit:
-      min-complexity: 35
+      min-complexity: 15
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -68,7 +68,7 @@ func TestGangsGoOnFromABackup(t *testing.T) {
 	goOnFromABackup(newPipeline(t, twoRacks), testkit.Server(t, t.TempDir(), -1), 2*time.Second)
 }
 
-// goOnFromABackup has a deadline pass after that long, by when the backup should be restored.
+// goOnFromABackup gives a gang a deadline that far ahead, which is to pass after the backup has been restored.
 func goOnFromABackup(p *pipeline, empty *server.Server, deadline time.Duration) {
 	services := p.serve(app.Services()...)
 	once := short("finished", 1, 1, quick, "clientId: once")
@@ -137,7 +137,7 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 		assert.Zero(t, info.Mode().Perm()&0o077, "%s is private", path)
 	}
 
-	// Somebody else's stream has the subjects of the last to be restored.
+	// Somebody else's stream has the same subjects as the stream that is restored last.
 	p.moveTo(testkit.Server(t, t.TempDir(), -1))
 	_, err = p.js.CreateStream(p.ctx(), jetstream.StreamConfig{Name: "OTHER", Subjects: []string{"muster.work.>"}})
 	require.NoError(t, err)
@@ -153,9 +153,9 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 func TestNoBackupIsKeptOfAStoreThatChanged(t *testing.T) {
 	p := newPipeline(t, twoRacks)
 	p.serve().Close()
-	// It writes as a service that consumes nothing would, once the snapshots have begun.
+	// Once the snapshots have begun, this writes to the store as a service with no consumer would.
 	dir := filepath.Join(t.TempDir(), "backup")
-	_, err := backup.Save(p.ctx(), meddler{p.js, func() {
+	_, err := backup.Save(p.ctx(), snapshotHook{p.js, func() {
 		if _, err := os.Stat(dir); err == nil {
 			p.enqueue("$KV.MUSTER_CONTROL.lease.bind.sim", "{}")
 		}
@@ -164,14 +164,14 @@ func TestNoBackupIsKeptOfAStoreThatChanged(t *testing.T) {
 	assert.NoDirExists(t, dir)
 }
 
-// meddler runs meddle before each call for a snapshot.
-type meddler struct {
+// snapshotHook runs beforeSnapshot before each call for a snapshot.
+type snapshotHook struct {
 	jetstream.JetStream
-	meddle func()
+	beforeSnapshot func()
 }
 
-func (m meddler) Options() jetstream.JetStreamOptions {
-	m.meddle()
+func (m snapshotHook) Options() jetstream.JetStreamOptions {
+	m.beforeSnapshot()
 	return m.JetStream.Options()
 }
 

@@ -28,7 +28,7 @@ func (p *pipeline) letters() bus.Letters {
 	return letters
 }
 
-// withBug plays a version of a service that panics, until that has made a dead letter.
+// withBug runs a version of a service whose handler panics, until a message has become a dead letter.
 func (p *pipeline) withBug(c bus.Consumer, provoke func()) bus.Letter {
 	b, started, stopped := p.bus(), make(chan bool, 1), make(chan error, 1)
 	c.Started = func(context.Context) error { started <- true; return nil }
@@ -50,7 +50,7 @@ func (p *pipeline) withBug(c bus.Consumer, provoke func()) bus.Letter {
 	return letter
 }
 
-// replay waits for the letter's service.
+// replay replays a dead letter, as soon as its service is there to take it.
 func (p *pipeline) replay(letter bus.Letter) (err error) {
 	testkit.Until(p, "the replay is taken", func() bool {
 		err = p.letters().Replay(p.ctx(), letter)
@@ -65,7 +65,7 @@ func TestAReplayedSubmissionGetsTheVerdictThatItsPublisherAwaits(t *testing.T) {
 		"ce-specversion": {"1.0"}, "ce-type": {events.SubmissionType}, "ce-source": {"/test"}, "ce-id": {"once"},
 		"Nats-Expected-Stream": {bus.Submissions},
 	}}
-	// It is as large as a message can be, and its end matters.
+	// The submission is as large as a message can be, and is invalid without its last bytes.
 	file := "\n" + short("largest", 1, 1, quick)
 	msg.Data = []byte(strings.Repeat("#", int(p.nc.MaxPayload())-msg.Size()+len(msg.Subject)-len(file)) + file)
 	var seq uint64

@@ -37,7 +37,7 @@ func (p *pipeline) count(stream, filter string) (n int) {
 	return n
 }
 
-// With assemble away the flood is never cleared, so only its excess can make room.
+// With assemble down the flood is never cleared, so room can be made only by rejecting part of it.
 func TestAFloodOfLargeSubmissionsRefusesOnlyItsQueue(t *testing.T) {
 	p := newPipeline(t, "storage: 16Mi\n"+twoRacks)
 	p.serve()
@@ -114,7 +114,7 @@ func TestAFloodOfRequestsLosesNoCancel(t *testing.T) {
 	}
 }
 
-// With validate away, nothing makes room.
+// With validate down, nothing makes room.
 func TestAClientGetsPastAFloodThatFillsTheStream(t *testing.T) {
 	p := newPipeline(t, "storage: 16Mi\n"+twoRacks)
 	p.serve()

@@ -27,7 +27,7 @@ func (p *pipeline) stream(name string) jetstream.Stream {
 	return stream
 }
 
-// limit is an operator's change to a stream.
+// limit changes a stream's limit of bytes, as an operator would.
 func (p *pipeline) limit(name string, bytes int64) {
 	config := p.stream(name).CachedInfo().Config
 	config.MaxBytes = bytes
@@ -228,7 +228,7 @@ func TestAFullIntakeRefusesThePublish(t *testing.T) {
 	assert.Equal(t, ack.Sequence, e.Verdict.StreamSeq)
 }
 
-// With assemble away, the flood can never be cleared, so the other queue's can only have overtaken it.
+// With assemble down the flood is never cleared, so a verdict in the other queue shows that its submission overtook the flood.
 func TestAQueuesFloodHoldsUpNoOther(t *testing.T) {
 	p := newPipeline(t, twoRacks)
 	p.serve()

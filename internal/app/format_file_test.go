@@ -31,7 +31,7 @@ type line struct {
 	Binary []byte          `json:"binary,omitempty"`
 }
 
-// dump is all that the server holds.
+// dump returns all that the server holds, as a fixture.
 func (p *pipeline) dump() []byte {
 	var out bytes.Buffer
 	write := func(l line) { require.NoError(p, json.NewEncoder(&out).Encode(l)) }

@@ -71,7 +71,7 @@ func TestHistoryGivesWayInEveryStream(t *testing.T) {
 			p := startSmall(t, 24<<10, stream)
 			running := p.submit(short("running", 1, 1, "timeLimit: 100h"))
 			p.await(running, events.Running)
-			// Whichever of these a stream keeps, they are more than it holds.
+			// Each stream keeps some part of these gangs, and in all that is more than its limit.
 			for i := range 130 {
 				v := p.verdictIn("busy", short(fmt.Sprint("g", i), 1, 1, "    annotations: {muster.dev/simulated-duration: 10ms}", "timeLimit: 100h"))
 				require.Empty(t, v.Errors)
@@ -157,7 +157,7 @@ func TestAForgottenGangDoesNotComeBack(t *testing.T) {
 	_, err = s.Gangs.Apply(p.ctx(), ref, gang.Cancel{})
 	require.NoError(t, err)
 
-	// It waits to be delivered again, while its tombstone expires and every bucket is trimmed.
+	// The submission waits to be delivered again, while its tombstone expires and every bucket is trimmed.
 	_, err = p.js.Publish(p.ctx(), checked.Subject, checked.Data)
 	require.NoError(t, err)
 	require.NoError(t, p.stream("KV_MUSTER_GANGS").Purge(p.ctx()))

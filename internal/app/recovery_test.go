@@ -67,7 +67,7 @@ func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
 	assert.Equal(t, "b-1", p.get(planned).Members[0].Node)
 	p.await(earlier, events.Unschedulable)
 
-	// Its successor, too, knows that the room is taken before it places.
+	// That owner's successor also knows that the room is taken before it places.
 	p.serve("place")
 	owner.Close()
 	p.await(p.submit(short("later", 4, 4)), events.Unschedulable)

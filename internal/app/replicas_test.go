@@ -16,7 +16,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// awaitCopies waits until each stream but for one, and each durable consumer of those, is on that many servers.
+// awaitCopies waits until each stream except one, and each of their durable consumers, is on that many servers.
 func (p *pipeline) awaitCopies(copies int, but string) {
 	p.Helper()
 	has := func(cluster *jetstream.ClusterInfo) bool {

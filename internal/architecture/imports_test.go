@@ -51,7 +51,7 @@ func TestEachPackageImportsOnlyFromItsLayerAndBelow(t *testing.T) {
 }
 
 // pure lists the packages that only compute: the simulator and the scripted tests run the same code as the services.
-var pure = []string{"internal/core", "services/slurm/plan"}
+var pure = []string{"internal/core", "services/slurm/plan", "services/slurm/api"}
 
 // ban forbids the packages within from to import any within imports, directly or through our other packages.
 type ban struct {
