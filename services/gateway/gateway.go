@@ -3,13 +3,11 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/nats-io/nats.go"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
 	"github.com/muster-scheduler/muster/internal/state/gangs"
@@ -18,58 +16,79 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store, nodeStore *nodes.Store, watches *kv.Bucket) {
-	index := &keeper{gangs: env.Gangs, nodes: nodeStore, turn: semaphore.NewWeighted(1)}
-	g := gateway{Env: env, intake: intakeStore, nodeStore: nodeStore, watches: watches, index: index}
+// ownerStartWait is how long a question is repeated while no owner listens, since the owner may be starting.
+const ownerStartWait = 500 * time.Millisecond
+
+// Run serves until ctx ends. The positions of durable watches are kept in watchBucket.
+func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store, nodeStore *nodes.Store, watchBucket *kv.Bucket) {
+	g := gateway{
+		Env:         env,
+		intakeStore: intakeStore,
+		nodeStore:   nodeStore,
+		watchBucket: watchBucket,
+		index:       newSharedIndex(env.Gangs, nodeStore),
+	}
 	env.Keep(ctx,
-		answer(g, query.Get, g.get), answer(g, query.Why, g.why), answer(g, query.Logs, g.logs), answer(g, query.List, g.list),
-		answer(g, query.Nodes, g.nodes), answer(g, query.Queues, g.queues), answer(g, query.Rules, g.rules),
-		answer(g, query.Events, g.events), answer(g, query.Position, g.position), answer(g, query.Pools, g.pools), answer(g, query.Advise, g.advise),
-		service.Every(time.Minute, g.index.tidy),
+		answer(env, query.Get, g.getGang),
+		answer(env, query.Why, g.explainGang),
+		answer(env, query.Logs, g.readLogs),
+		answer(env, query.List, g.listGangs),
+		answer(env, query.Nodes, g.listNodes),
+		answer(env, query.Queues, g.listQueues),
+		answer(env, query.Pools, g.listPools),
+		answer(env, query.Rules, g.getRules),
+		answer(env, query.Advise, g.getAdvice),
+		answer(env, query.Events, g.readEvents),
+		answer(env, query.Position, g.watchPosition),
+		service.Every(time.Minute, g.index.dropExpired),
 	)
 }
 
-var errBadCursor = query.Errorf(query.ErrInvalid, "after is not the next of a page; leave it out to begin again")
-
 type gateway struct {
 	*service.Env
-	intake    *intake.Store
-	nodeStore *nodes.Store
-	// watches is the bucket that has the positions of durable watches.
-	watches *kv.Bucket
-	index   *keeper
+	intakeStore *intake.Store
+	nodeStore   *nodes.Store
+	watchBucket *kv.Bucket
+	index       *sharedIndex
 }
 
-// answer gives the handler the subject's queue, or gangs.AnyQueue.
-func answer[Request, Reply any](g gateway, q query.Question[Request, Reply], handle func(context.Context, string, Request) (Reply, error)) service.Loop {
-	return service.Answer(g.Env, q, "*", func(ctx context.Context, queue string, request Request) (reply Reply, err error) {
+func (g gateway) conn() *nats.Conn { return g.Bus.JetStream().Conn() }
+
+// answer returns the loop that answers one question for every queue. The handler is given the queue
+// in the question's subject, or gangs.AnyQueue for a question about all queues.
+func answer[Request, Reply any](
+	env *service.Env,
+	question query.Question[Request, Reply],
+	handle func(ctx context.Context, queue string, request Request) (Reply, error),
+) service.Loop {
+	return service.Answer(env, question, "*", func(ctx context.Context, queue string, request Request) (Reply, error) {
 		if queue == query.AllQueues {
-			queue = gangs.AnyQueue
-		} else if !events.ValidName(queue) {
-			return reply, fmt.Errorf("%q is not a valid queue name; %s", queue, events.NameRule)
+			return handle(ctx, gangs.AnyQueue, request)
+		}
+		if !events.ValidName(queue) {
+			var none Reply
+			return none, fmt.Errorf("%q is not a valid queue name; %s", queue, events.NameRule)
 		}
 		return handle(ctx, queue, request)
 	})
 }
 
-// rules tells a client what a file for the queue is checked against, and
-// nothing of other queues.
-func (g gateway) rules(_ context.Context, queue string, _ struct{}) (config.Rules, error) {
-	rules := g.Config.Rules
-	rules.Pools = slices.Clone(rules.Pools)
-	for i, pool := range rules.Pools { // how Slurm is reached is no tenant's business
-		if pool.Slurm != nil {
-			rules.Pools[i].Slurm = &config.Slurm{KillWait: pool.Slurm.KillWait, PollInterval: pool.Slurm.PollInterval}
-		}
+// queueMatches reports whether a queue is covered by a question about askedQueue, which may be gangs.AnyQueue.
+func queueMatches(askedQueue, queue string) bool {
+	return askedQueue == gangs.AnyQueue || askedQueue == queue
+}
+
+var errBadCursor = query.Errorf(query.ErrInvalid, "after is not the next of a page; leave it out to begin again")
+
+// unavailable wraps an error from NATS, so that the client knows that asking again may help.
+func unavailable(err error) error {
+	return fmt.Errorf("%w: %w", query.ErrUnavailable, err)
+}
+
+// nilIfZero makes a time that is not set appear as null in JSON.
+func nilIfZero(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
 	}
-	if len(rules.Queues) == 0 {
-		return rules, nil // a queue that is listed has fewer namespaces than one that is not
-	}
-	if settings, ok := rules.Queue(queue); ok {
-		rules.Queues = []config.Queue{settings}
-	} else {
-		rules.Queues = []config.Queue{{Name: events.NoQueue}} // an empty list would accept any
-	}
-	return rules, nil
+	return &t
 }

@@ -2,234 +2,228 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
-	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/gangs"
-	"github.com/muster-scheduler/muster/internal/state/kv"
 	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
-// indexIdle is when an index that nobody asks is dropped. It must be shorter than
-// [kv.Retention], or a gang could end and expire unseen.
-const indexIdle = time.Hour
+// podsResource counts members. Replies show it only where a node or a queue has a limit on it.
+const podsResource = "pods"
 
-// keeper has this replica's index. Each question brings it up to date first, so an
-// answer is never stale, costs only what has changed, and nothing is spent between questions.
-type keeper struct {
-	gangs *gangs.Store
-	nodes *nodes.Store
-
-	// turn is a lock that a question can stop waiting for.
-	turn  *semaphore.Weighted
-	index *index
-	used  time.Time
-}
-
-// index is a summary of every gang and node.
+// index is a summary of every gang and node. It does no I/O, and [sharedIndex] keeps it up to date.
 type index struct {
+	// The cursors say how far the buckets have been read.
 	gangCursor gangs.Cursor
 	nodeCursor nodes.Cursor
-	// forgotten is the store's when the index was begun.
-	forgotten gangs.Forgotten
-	byID      map[string]*row
-	// rows are in the order of their ids, unless unsorted is set.
-	rows     []*row
-	unsorted bool
-	live     map[*row]bool
-	seats    map[site][]seat
+	// forgottenChanges is the store's [gangs.Forgotten].Changes when the index was created.
+	forgottenChanges uint64
 
-	nodes     map[string][]node // by cluster, in the order of their keys
+	// gangs are in the order of their ids, unless gangsUnsorted is set.
+	gangs         []*gangEntry
+	gangsUnsorted bool
+	gangsByID     map[string]*gangEntry
+	// live holds the gangs that have not ended.
+	live map[*gangEntry]bool
+	// bookings has an element for each member that holds room on a node. One gang's elements are adjacent.
+	bookings map[nodeRef][]booking
+
+	// nodes and occupants are by cluster. A cluster's nodes are in the order of their sort keys.
+	nodes     map[string][]nodeEntry
 	occupants map[string]*[nodes.Shards]nodes.Occupants
 }
 
-type site struct{ cluster, node string }
-
-type node struct {
-	model.Node
-	// key puts a-2 before a-10, and keeps a page's place as other nodes come and go.
-	key string
+// gangEntry is what the index keeps of a gang's record.
+type gangEntry struct {
+	query.Gang
+	// lastEvent orders the versions of the record.
+	lastEvent int
+	// jobSets are the gang's own job set and those of its roles.
+	jobSets []string
+	// searchText is the text in which a search looks for its words, in lower case.
+	searchText string
+	inLine     bool
+	holdsRoom  bool
+	// held is the sum of the gang's bookings, and bookedNodes lists the nodes that they are on.
+	held        model.Resources
+	bookedNodes []nodeRef
 }
 
-type seat struct {
-	gang     *row
+// booking is the room that one member holds on its node.
+type booking struct {
+	gang     *gangEntry
 	requests model.Resources
 }
 
-type row struct {
-	query.Gang
-	lastEvent int
-	jobSets   []string
-	// text is what a search looks in.
-	text      string
-	holdsRoom bool
-	held      model.Resources
-	sites     []site
+// nodeRef names a node.
+type nodeRef struct{ cluster, name string }
+
+type nodeEntry struct {
+	model.Node
+	// sortKey is also the cursor of a page, so a page keeps its place while other nodes come and go.
+	sortKey string
 }
 
-// withGangs calls read, which has the index to itself, once it has every gang's last change.
-func (k *keeper) withGangs(ctx context.Context, read func(*index)) error {
-	return k.with(ctx, read, false)
-}
-
-// withNodes is withGangs for a reader of nodes too.
-func (k *keeper) withNodes(ctx context.Context, read func(*index)) error {
-	return k.with(ctx, read, true)
-}
-
-func (k *keeper) with(ctx context.Context, read func(*index), withNodes bool) error {
-	if err := k.turn.Acquire(ctx, 1); err != nil {
-		return passing(err)
+func newIndex(forgottenChanges uint64) *index {
+	return &index{
+		forgottenChanges: forgottenChanges,
+		gangsByID:        map[string]*gangEntry{},
+		live:             map[*gangEntry]bool{},
+		bookings:         map[nodeRef][]booking{},
+		nodes:            map[string][]nodeEntry{},
+		occupants:        map[string]*[nodes.Shards]nodes.Occupants{},
 	}
-	defer k.turn.Release(1)
-	forgotten, err := k.gangs.Forgotten(ctx)
-	if err != nil {
-		return passing(err)
+}
+
+// setGang adds a gang or replaces its entry. A record that is older than the entry is ignored.
+func (x *index) setGang(record gang.Record) {
+	entry, known := x.gangsByID[record.ID]
+	if !known {
+		entry = x.addGangEntry(record.ID)
 	}
-	k.used = time.Now()
-	// Nothing says which gangs have given way, and the index may never have seen them end.
-	if k.index == nil || k.index.forgotten.Changes != forgotten.Changes {
-		k.index = &index{
-			forgotten: forgotten,
-			byID:      map[string]*row{}, live: map[*row]bool{}, seats: map[site][]seat{},
-			nodes: map[string][]node{}, occupants: map[string]*[nodes.Shards]nodes.Occupants{},
+	if record.LastEvent < entry.lastEvent {
+		return
+	}
+	x.removeBookings(entry)
+	*entry = summarizeGang(&record)
+	if record.State.Final() {
+		delete(x.live, entry)
+		return
+	}
+	x.live[entry] = true
+	if entry.holdsRoom {
+		x.addBookings(entry, &record)
+	}
+}
+
+// addGangEntry appends an empty entry, which the caller must fill.
+func (x *index) addGangEntry(id string) *gangEntry {
+	if len(x.gangs) > 0 && id < x.gangs[len(x.gangs)-1].ID {
+		x.gangsUnsorted = true
+	}
+	entry := new(gangEntry)
+	x.gangs = append(x.gangs, entry)
+	x.gangsByID[id] = entry
+	return entry
+}
+
+func summarizeGang(record *gang.Record) gangEntry {
+	jobSets := []string{record.JobSet}
+	for i := range record.Roles {
+		if jobSet := record.Roles[i].JobSet; jobSet != jobSets[len(jobSets)-1] {
+			jobSets = append(jobSets, jobSet)
 		}
 	}
-	x := k.index
-	err = k.gangs.ChangedSince(ctx, &x.gangCursor, x.setGang)
-	if err == nil && withNodes {
-		err = k.nodes.ChangedSince(ctx, &x.nodeCursor, x.setNodes, x.setOccupants)
+	words := append([]string{record.ID, record.Queue + "/" + record.Name}, jobSets...)
+	for key, value := range record.Labels {
+		words = append(words, key+"="+value)
 	}
-	if err != nil {
-		return passing(err)
+	return gangEntry{
+		Gang:       describeGang(record),
+		lastEvent:  record.LastEvent,
+		jobSets:    jobSets,
+		searchText: strings.ToLower(strings.Join(words, " ")),
+		inLine:     record.InLine(),
+		holdsRoom:  record.HoldsRoom(),
 	}
-	if x.unsorted {
-		slices.SortFunc(x.rows, func(a, b *row) int { return cmp.Compare(a.ID, b.ID) })
-		x.unsorted = false
-	}
-	read(x)
-	return nil
 }
 
-// tidy drops the gangs that the store has forgotten, or the whole index if it is idle.
-func (k *keeper) tidy(ctx context.Context) error {
-	if err := k.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer k.turn.Release(1)
-	if k.index == nil || time.Since(k.used) > indexIdle {
-		k.index = nil
-		return nil
-	}
-	oldest := time.Now().Add(-kv.Retention)
-	k.index.rows = slices.DeleteFunc(k.index.rows, func(g *row) bool {
-		expired := g.FinishedAt != nil && g.FinishedAt.Before(oldest)
-		if expired {
-			delete(k.index.byID, g.ID)
+func (x *index) addBookings(entry *gangEntry, record *gang.Record) {
+	entry.held = model.Resources{}
+	for _, rank := range record.BookedRanks() {
+		member := &record.Members[rank]
+		node := nodeRef{cluster: member.Cluster, name: member.Node}
+		requests := record.Roles[member.Role].Needs.Requests
+
+		onNode := x.bookings[node]
+		firstOnNode := len(onNode) == 0 || onNode[len(onNode)-1].gang != entry
+		if firstOnNode {
+			entry.bookedNodes = append(entry.bookedNodes, node)
 		}
-		return expired
-	})
-	return nil
+		x.bookings[node] = append(onNode, booking{gang: entry, requests: requests})
+		entry.held.Add(requests, 1)
+		entry.held[podsResource]++
+	}
+}
+
+func (x *index) removeBookings(entry *gangEntry) {
+	for _, node := range entry.bookedNodes {
+		x.bookings[node] = slices.DeleteFunc(x.bookings[node], func(b booking) bool { return b.gang == entry })
+		if len(x.bookings[node]) == 0 {
+			delete(x.bookings, node)
+		}
+	}
+}
+
+func (x *index) sortGangs() {
+	if x.gangsUnsorted {
+		slices.SortFunc(x.gangs, func(a, b *gangEntry) int { return cmp.Compare(a.ID, b.ID) })
+		x.gangsUnsorted = false
+	}
+}
+
+func (x *index) dropGangsFinishedBefore(cutoff time.Time) {
+	isExpired := func(entry *gangEntry) bool { return entry.FinishedAt != nil && entry.FinishedAt.Before(cutoff) }
+	for _, entry := range x.gangs {
+		if isExpired(entry) {
+			delete(x.gangsByID, entry.ID)
+		}
+	}
+	x.gangs = slices.DeleteFunc(x.gangs, isExpired)
+}
+
+// setNodes replaces all of a cluster's nodes.
+func (x *index) setNodes(cluster string, inventory nodes.Inventory) {
+	entries := make([]nodeEntry, len(inventory.Nodes))
+	for i, node := range inventory.Nodes {
+		entries[i] = nodeEntry{Node: node, sortKey: nodeSortKey(cluster, node.Name)}
+	}
+	slices.SortFunc(entries, func(a, b nodeEntry) int { return cmp.Compare(a.sortKey, b.sortKey) })
+	x.nodes[cluster] = entries
 }
 
 var digits = regexp.MustCompile(`[0-9]+`)
 
-func (x *index) setNodes(cluster string, i nodes.Inventory) {
-	nodes := make([]node, len(i.Nodes))
-	for at, n := range i.Nodes {
-		sized := digits.ReplaceAllStringFunc(n.Name, func(number string) string { return fmt.Sprintf("%03d%s", len(number), number) })
-		nodes[at] = node{n, cluster + "/" + sized}
-	}
-	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.key, b.key) })
-	x.nodes[cluster] = nodes
+// nodeSortKey puts the length of each number before it, so that numbers sort by value.
+// In cluster c, node a-2 has the key c/a-0012, which comes before a-10's key, c/a-00210.
+func nodeSortKey(cluster, name string) string {
+	withLength := func(number string) string { return fmt.Sprintf("%03d%s", len(number), number) }
+	return cluster + "/" + digits.ReplaceAllStringFunc(name, withLength)
 }
 
-func (x *index) setOccupants(cluster string, shard int, o nodes.Occupants) {
+// setOccupants replaces one shard of a cluster's occupants.
+func (x *index) setOccupants(cluster string, shard int, occupants nodes.Occupants) {
 	if x.occupants[cluster] == nil {
 		x.occupants[cluster] = new([nodes.Shards]nodes.Occupants)
 	}
-	x.occupants[cluster][shard] = o
+	x.occupants[cluster][shard] = occupants
 }
 
-func (x *index) setGang(r gang.Record) {
-	g := x.byID[r.ID]
-	if g == nil {
-		g = new(row)
-		x.unsorted = x.unsorted || len(x.rows) > 0 && r.ID < x.rows[len(x.rows)-1].ID
-		x.byID[r.ID], x.rows = g, append(x.rows, g)
-	} else if r.LastEvent < g.lastEvent {
+// addAllocated adds to total what members and occupants hold on a node.
+func (x *index) addAllocated(total model.Resources, node nodeRef) {
+	for _, booked := range x.bookings[node] {
+		total.Add(booked.requests, 1)
+		total[podsResource]++
+	}
+	shards := x.occupants[node.cluster]
+	if shards == nil {
 		return
 	}
-	for _, at := range g.sites {
-		x.seats[at] = slices.DeleteFunc(x.seats[at], func(s seat) bool { return s.gang == g })
-		if len(x.seats[at]) == 0 {
-			delete(x.seats, at)
-		}
-	}
-	*g = row{Gang: describe(&r), lastEvent: r.LastEvent, jobSets: []string{r.JobSet}, holdsRoom: r.HoldsRoom()}
-	for i := range r.Roles {
-		if jobSet := r.Roles[i].JobSet; jobSet != g.jobSets[len(g.jobSets)-1] {
-			g.jobSets = append(g.jobSets, jobSet)
-		}
-	}
-	words := append([]string{r.ID, r.Queue + "/" + r.Name}, g.jobSets...)
-	for key, value := range r.Labels {
-		words = append(words, key+"="+value)
-	}
-	g.text = strings.ToLower(strings.Join(words, " "))
-	x.live[g] = true
-	if r.State.Final() {
-		delete(x.live, g)
-	} else if g.holdsRoom {
-		x.book(g, &r)
+	for _, occupant := range shards[nodes.ShardOf(node.name)][node.name] {
+		total.Add(occupant.Requests, 1)
 	}
 }
 
-func (x *index) book(g *row, r *gang.Record) {
-	g.held = model.Resources{}
-	for _, rank := range r.BookedRanks() {
-		m := &r.Members[rank]
-		at, requests := site{m.Cluster, m.Node}, r.Roles[m.Role].Needs.Requests
-		if seats := x.seats[at]; len(seats) == 0 || seats[len(seats)-1].gang != g {
-			g.sites = append(g.sites, at)
-		}
-		x.seats[at] = append(x.seats[at], seat{g, requests})
-		g.held.Add(requests, 1)
-		g.held[pods]++
+// hidePodsUnlessLimited removes the count of Pods from allocated, unless limits has a limit on it.
+func hidePodsUnlessLimited(allocated, limits model.Resources) {
+	if _, limited := limits[podsResource]; !limited {
+		delete(allocated, podsResource)
 	}
 }
-
-// addAllocated adds what is booked on a node, other schedulers' Pods included.
-func (x *index) addAllocated(total model.Resources, at site) {
-	for _, s := range x.seats[at] {
-		total.Add(s.requests, 1)
-		total[pods]++
-	}
-	if shards := x.occupants[at.cluster]; shards != nil {
-		for _, o := range shards[nodes.ShardOf(at.node)][at.node] {
-			total.Add(o.Requests, 1)
-		}
-	}
-}
-
-// waiting counts a queue's gangs that were tried and found no room, and for which room can come.
-func (x *index) waiting(queue string) (n int) {
-	for g := range x.live {
-		if g.in(queue) && g.State == events.StateQueued && g.Reason != "" && g.Reason != events.ReasonBackoff && !g.Reason.Lasting() {
-			n++
-		}
-	}
-	return n
-}
-
-func (g *row) in(queue string) bool { return queue == gangs.AnyQueue || queue == g.Queue }

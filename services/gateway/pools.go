@@ -6,66 +6,78 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
-// standingPatience keeps one busy or paused owner from holding up an answer about all pools.
-const standingPatience = 2 * time.Second
+// poolStatusTimeout keeps one busy or paused owner from holding up an answer about all pools.
+const poolStatusTimeout = 2 * time.Second
 
-// standings are by pool, for the native pools whose owners answer.
-func (g gateway) standings(ctx context.Context) map[string]model.PoolStatus {
-	ctx, cancel := context.WithTimeout(ctx, standingPatience)
-	defer cancel()
-	standings := map[string]model.PoolStatus{}
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	for _, pool := range g.Config.Pools {
-		asking.Go(func() {
-			if standing, err := query.PoolStatus.Ask(ctx, g.Bus.JetStream().Conn(), pool.Name, struct{}{}, 0); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				standings[pool.Name] = standing
-			}
-		})
-	}
-	asking.Wait()
-	return standings
-}
-
-// pools leaves out one that has no cluster.
-func (g gateway) pools(ctx context.Context, _ string, request query.PageRequest) (query.Page[query.Pool], error) {
-	pools, standings := map[string]query.Pool{}, g.standings(ctx)
-	err := g.index.withNodes(ctx, func(x *index) {
+// listPools returns a page of the pools that have a cluster.
+func (g gateway) listPools(ctx context.Context, _ string, request query.PageRequest) (query.Page[query.Pool], error) {
+	statuses := g.poolStatuses(ctx)
+	pools := map[string]query.Pool{}
+	err := g.index.withGangsAndNodes(ctx, func(x *index) {
 		for _, settings := range g.Config.Pools {
-			clusters := g.Config.ClustersIn(settings.Name)
-			if len(clusters) == 0 {
-				continue
+			if clusters := g.Config.ClustersIn(settings.Name); len(clusters) > 0 {
+				pools[settings.Name] = x.describePool(settings, clusters, statuses[settings.Name])
 			}
-			pool := query.Pool{Name: settings.Name, Slurm: settings.Slurm != nil, Reservations: reservations(standings[settings.Name])}
-			allocatable, allocated := model.Resources{}, model.Resources{}
-			for _, cluster := range clusters {
-				for _, n := range x.nodes[cluster] {
-					pool.Nodes++
-					allocatable.Add(n.Allocatable, 1)
-					x.addAllocated(allocated, site{cluster, n.Name})
-				}
-			}
-			if _, limited := allocatable[pods]; !limited {
-				delete(allocated, pods)
-			}
-			pool.Allocatable, pool.Allocated = allocatable.Quantities(), allocated.Quantities()
-			pools[pool.Name] = pool
 		}
 	})
 	return query.PageOf(pools, request), err
 }
 
-func reservations(standing model.PoolStatus) []query.Reservation {
+// poolStatuses asks all pools' owners at once, and returns their answers by pool.
+// Slurm pools, and pools whose owners do not answer in time, are left out.
+func (g gateway) poolStatuses(ctx context.Context) map[string]model.PoolStatus {
+	ctx, cancel := context.WithTimeout(ctx, poolStatusTimeout)
+	defer cancel()
+	statuses := map[string]model.PoolStatus{}
+	var mu sync.Mutex
+	var questions sync.WaitGroup
+	for _, pool := range g.Config.Pools {
+		questions.Go(func() {
+			status, err := query.PoolStatus.Ask(ctx, g.conn(), pool.Name, struct{}{}, 0)
+			if err != nil {
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			statuses[pool.Name] = status
+		})
+	}
+	questions.Wait()
+	return statuses
+}
+
+func (x *index) describePool(settings config.Pool, clusters []string, status model.PoolStatus) query.Pool {
+	nodeCount := 0
+	allocatable := model.Resources{}
+	allocated := model.Resources{}
+	for _, cluster := range clusters {
+		for _, node := range x.nodes[cluster] {
+			nodeCount++
+			allocatable.Add(node.Allocatable, 1)
+			x.addAllocated(allocated, nodeRef{cluster: cluster, name: node.Name})
+		}
+	}
+	hidePodsUnlessLimited(allocated, allocatable)
+	return query.Pool{
+		Name:         settings.Name,
+		Slurm:        settings.Slurm != nil,
+		Nodes:        nodeCount,
+		Allocatable:  allocatable.Quantities(),
+		Allocated:    allocated.Quantities(),
+		Reservations: describeReservations(status.Reservations),
+	}
+}
+
+func describeReservations(reservations []model.Reservation) []query.Reservation {
 	views := []query.Reservation{}
-	for _, r := range standing.Reservations {
-		view := query.Reservation{Gang: r.Gang, Preempting: r.Nominated, Due: orNull(r.Due)}
-		for _, nodes := range r.Nodes {
-			view.Nodes += len(nodes)
+	for _, reservation := range reservations {
+		view := query.Reservation{Gang: reservation.Gang, Preempting: reservation.Nominated, Due: nilIfZero(reservation.Due)}
+		for _, names := range reservation.Nodes {
+			view.Nodes += len(names)
 		}
 		views = append(views, view)
 	}

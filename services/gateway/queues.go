@@ -7,71 +7,107 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
-type tally struct {
-	queued, running int
-	held            model.Resources
+// queueUsage sums up one queue's live gangs.
+type queueUsage struct {
+	// queued counts the gangs that hold no room, and running those that do.
+	queued  int
+	running int
+	held    model.Resources
 }
 
-// queues lists those in the configuration, and any other with a live gang.
-func (g gateway) queues(ctx context.Context, queue string, request query.PageRequest) (query.Page[query.Queue], error) {
-	tallies, total := map[string]*tally{}, map[string]float64{}
-	for _, settings := range g.Config.Queues {
-		if queue == gangs.AnyQueue || queue == settings.Name {
-			tallies[settings.Name] = &tally{held: model.Resources{}}
-		}
-	}
-	err := g.index.withNodes(ctx, func(x *index) {
-		x.tally(queue, tallies)
-		for _, cluster := range g.Config.Clusters {
-			for _, n := range x.nodes[cluster.Name] {
-				for resource, amount := range n.Allocatable {
-					total[resource] += float64(amount)
-				}
-			}
-		}
+// listQueues returns a page of the queues that are in the configuration or have a live gang.
+func (g gateway) listQueues(ctx context.Context, queue string, request query.PageRequest) (query.Page[query.Queue], error) {
+	var usages map[string]*queueUsage
+	var capacity map[string]float64
+	err := g.index.withGangsAndNodes(ctx, func(x *index) {
+		usages = x.usageByQueue(queue, g.Config.Queues)
+		capacity = x.totalAllocatable(g.Config.Clusters)
 	})
-	queues, standings, settings := map[string]query.Queue{}, g.standings(ctx), g.Config.Placement(config.Pool{}).Queues
-	for name, t := range tallies {
-		if _, limited := settings[name].Limits[pods]; !limited {
-			delete(t.held, pods)
-		}
-		q := query.Queue{
-			Name: name, Weight: cmp.Or(settings[name].Weight, 1), Queued: t.queued, Running: t.running,
-			Allocated: t.held.Quantities(), Limits: settings[name].Limits.Quantities(), Pools: []query.Share{},
-		}
-		for resource, amount := range t.held {
-			if total[resource] > 0 && resource != pods {
-				q.Share = max(q.Share, float64(amount)/total[resource])
-			}
-		}
-		for _, pool := range g.Config.Pools {
-			if share, ok := standings[pool.Name].Shares[name]; ok {
-				q.Pools = append(q.Pools, query.Share{Pool: pool.Name, Held: share.Held, Fair: share.Fair})
-			}
-		}
-		queues[name] = q
+	if err != nil {
+		return query.Page[query.Queue]{}, err
 	}
-	return query.PageOf(queues, request), err
+	statuses := g.poolStatuses(ctx)
+	settings := g.Config.Placement(config.Pool{}).Queues // a queue's weight and limits are the same in every pool
+
+	queues := map[string]query.Queue{}
+	for name, usage := range usages {
+		hidePodsUnlessLimited(usage.held, settings[name].Limits)
+		queues[name] = query.Queue{
+			Name:      name,
+			Weight:    cmp.Or(settings[name].Weight, 1),
+			Share:     dominantShare(usage.held, capacity),
+			Queued:    usage.queued,
+			Running:   usage.running,
+			Allocated: usage.held.Quantities(),
+			Limits:    settings[name].Limits.Quantities(),
+			Pools:     sharesInPools(name, g.Config.Pools, statuses),
+		}
+	}
+	return query.PageOf(queues, request), nil
 }
 
-func (x *index) tally(queue string, tallies map[string]*tally) {
-	for g := range x.live {
-		if !g.in(queue) {
+// usageByQueue has an entry for each queue that matches askedQueue and is configured or has a live gang.
+func (x *index) usageByQueue(askedQueue string, configured []config.Queue) map[string]*queueUsage {
+	usages := map[string]*queueUsage{}
+	for _, settings := range configured {
+		if queueMatches(askedQueue, settings.Name) {
+			usages[settings.Name] = &queueUsage{held: model.Resources{}}
+		}
+	}
+	for entry := range x.live {
+		if !queueMatches(askedQueue, entry.Queue) {
 			continue
 		}
-		t := tallies[g.Queue]
-		if t == nil {
-			t = &tally{held: model.Resources{}}
-			tallies[g.Queue] = t
+		if usages[entry.Queue] == nil {
+			usages[entry.Queue] = &queueUsage{held: model.Resources{}}
 		}
-		if g.holdsRoom {
-			t.running++
-			t.held.Add(g.held, 1)
-		} else {
-			t.queued++
+		usages[entry.Queue].add(entry)
+	}
+	return usages
+}
+
+func (u *queueUsage) add(entry *gangEntry) {
+	if !entry.holdsRoom {
+		u.queued++
+		return
+	}
+	u.running++
+	u.held.Add(entry.held, 1)
+}
+
+// totalAllocatable sums each resource over all the clusters' nodes.
+func (x *index) totalAllocatable(clusters []config.Cluster) map[string]float64 {
+	total := map[string]float64{}
+	for _, cluster := range clusters {
+		for _, node := range x.nodes[cluster.Name] {
+			for resource, amount := range node.Allocatable {
+				total[resource] += float64(amount)
+			}
 		}
 	}
+	return total
+}
+
+// dominantShare is the largest fraction that is held of any one resource. The count of Pods is not considered.
+func dominantShare(held model.Resources, capacity map[string]float64) float64 {
+	share := 0.0
+	for resource, amount := range held {
+		if capacity[resource] > 0 && resource != podsResource {
+			share = max(share, float64(amount)/capacity[resource])
+		}
+	}
+	return share
+}
+
+// sharesInPools lists the queue's share of each pool whose owner reported one, in the order of the configuration.
+func sharesInPools(queue string, pools []config.Pool, statuses map[string]model.PoolStatus) []query.Share {
+	shares := []query.Share{}
+	for _, pool := range pools {
+		if share, ok := statuses[pool.Name].Shares[queue]; ok {
+			shares = append(shares, query.Share{Pool: pool.Name, Held: share.Held, Fair: share.Fair})
+		}
+	}
+	return shares
 }
