@@ -1,6 +1,6 @@
 // Opens the view that the address names, and keeps it fresh.
 //
-// A view is a function of { id, signal, redraw, hint, paused } that returns:
+// A view is a function of { id, signal, redraw, refreshSoon, paused }, whose signal is aborted when the view closes. It returns:
 //   title()       the tab's title
 //   load(signal)  fetches what it shows; never called twice at once
 //   draw()        describes what it shows, before the first load too
@@ -11,7 +11,7 @@ import { h, render } from "./lib/dom.js";
 import { clock } from "./lib/format.js";
 import { Refresher } from "./lib/refresher.js";
 import { route } from "./lib/route.js";
-import { followHints } from "./lib/stream.js";
+import { onAnyEvent } from "./lib/stream.js";
 import { advice } from "./views/advice.js";
 import { gang } from "./views/gang.js";
 import { gangs } from "./views/gangs.js";
@@ -24,13 +24,13 @@ import { signIn } from "./views/signin.js";
 const views = new Map(Object.entries({ queues, gangs, nodes, advice }));
 const main = document.getElementById("main");
 
-// The open view: { path, after, view, life, refresher, error, loaded }. It is null with no token.
+// The open view: { path, after, view, lifetime, refresher, error, loaded }. It is null with no token.
 let current = null;
 let paused = false;
 let frame = 0;
 
 function redraw() {
-  frame ||= requestAnimationFrame(draw);
+  if (!frame) frame = requestAnimationFrame(draw);
 }
 
 function draw() {
@@ -63,18 +63,18 @@ function togglePause() {
 }
 
 function open({ section, id, path, params }) {
-  const life = new AbortController();
-  const opened = { path, after: params.after, life };
-  const hint = () => opened.refresher.hint();
+  const lifetime = new AbortController();
+  const opened = { path, after: params.after, lifetime };
+  const refreshSoon = () => opened.refresher.refreshSoon();
   const make = section === "gangs" && id ? gang : views.get(section) ?? missing;
-  opened.view = make({ id, signal: life.signal, redraw, hint, paused: () => paused });
-  opened.refresher = new Refresher(opened.view, life.signal, (error) => {
+  opened.view = make({ id, signal: lifetime.signal, redraw, refreshSoon, paused: () => paused });
+  opened.refresher = new Refresher(opened.view, lifetime.signal, (error) => {
     opened.error = error;
     if (!error) opened.loaded = new Date();
     redraw();
   });
   if (opened.view.follow) opened.view.follow();
-  else followHints(life.signal, hint);
+  else onAnyEvent(lifetime.signal, refreshSoon);
   return opened;
 }
 
@@ -88,12 +88,12 @@ function navigate() {
     draw();
     return;
   }
-  const moved = main.hasChildNodes();
-  current?.life.abort();
+  const replacesView = main.hasChildNodes();
+  current?.lifetime.abort();
   paused = false;
   current = token.value ? open(here) : null;
   draw();
-  if (moved) {
+  if (replacesView) {
     (main.querySelector("#token") ?? main).focus({ preventScroll: true });
     scrollTo(0, 0);
   }

@@ -10,7 +10,7 @@ export class Problem extends Error {
   }
 }
 
-const patience = 60_000;
+const requestTimeout = 60_000;
 const unreachable = () => new Problem("Muster does not answer. The page keeps trying.", 0);
 
 // queryString leaves out what is empty.
@@ -35,7 +35,7 @@ export async function request(path, params, signal, headers = {}) {
 }
 
 export async function get(path, params, signal) {
-  const response = await request(path, params, AbortSignal.any([signal, AbortSignal.timeout(patience)]));
+  const response = await request(path, params, AbortSignal.any([signal, AbortSignal.timeout(requestTimeout)]));
   return response.json().catch(() => Promise.reject(unreachable()));
 }
 

@@ -4,7 +4,7 @@ import { printable } from "./format.js";
 
 const described = new WeakMap();
 
-// Props are attributes, but for key (identity among siblings), on* (handlers), value,
+// h describes an element. Props are attributes, except for key (identity among siblings), on* (handlers), value,
 // and vars (CSS variables, since the content security policy forbids style attributes).
 export function h(tag, props, ...children) {
   return { tag, props: props ?? {}, children };
@@ -29,7 +29,8 @@ export function render(parent, children) {
   }
 }
 
-// A child with no key goes by its place, in which those that are left out count.
+// identify maps identities to children. A child with no key is identified by its tag and position. Children that are
+// left out, such as false, still take a position, so that showing one does not change the identity of those after it.
 function identify(children) {
   const wanted = new Map();
   let place = 0;
@@ -41,14 +42,14 @@ function identify(children) {
   return wanted;
 }
 
-// A row that has left its list stays for as long as the reader is on it.
+// inUse is true for a row that has the focus or a selection. Such a row stays even when it has left its list.
 function inUse(node) {
   if (!node.matches?.("tr, li")) return false;
   const selection = getSelection();
   return node.contains(document.activeElement) || (selection.type === "Range" && node.contains(selection.anchorNode));
 }
 
-// Moving an element would blur it, so those before it move behind it.
+// Moving the focused element would blur it, so moveAside moves the elements before it to after it instead.
 function moveAside(first, focused) {
   const before = [];
   for (let node = first; node !== focused; node = node.nextSibling) before.push(node);

@@ -18,7 +18,7 @@ export const percent = (part) => (part > 0 && part < 0.005 ? "<1%" : `${Math.rou
 export const date = (time) => dates.format(new Date(time));
 export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
-// clock leaves out the date if it is today's.
+// clock writes a time, without the date if that is today.
 export function clock(time) {
   return new Date(time).toDateString() === new Date().toDateString() ? clocks.format(new Date(time)) : date(time);
 }
@@ -32,7 +32,7 @@ export function duration(seconds) {
   return two(s / 86400, "d", (s % 86400) / 3600, "h");
 }
 
-// between runs to now if it has no end.
+// between is the duration from one time to another, or to the present if there is no second time.
 export function between(from, to) {
   return duration(((to ? new Date(to) : Date.now()) - new Date(from)) / 1000);
 }

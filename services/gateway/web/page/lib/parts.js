@@ -24,7 +24,7 @@ export function gangLink({ id, queue, name }) {
   return h("a", { href: href(`gangs/${encodeURIComponent(id)}`) }, queue && quiet(`${queue}/`), h("bdi", null, name ?? id));
 }
 
-// table takes columns of { name, cell(item), class }. The first heads its row.
+// table takes columns of { name, cell(item), class }. The first column is the heading of each row.
 // The class "wide" leaves a column out on a phone.
 export function table(label, columns, items, key) {
   const row = (item) => h("tr", { key: key(item) }, columns.map((column, i) =>
@@ -76,7 +76,7 @@ export function nameFilter(label, chosen, names, choose) {
   return select(label, chosen ?? "", [["", "All"], ...offered.map((name) => [name, name])], choose);
 }
 
-// pager takes links of [text, address]. One with no address keeps its place, and the focus.
+// pager takes links of [text, address]. A link with no address is disabled but still drawn, so it keeps the focus.
 export function pager(summary, links) {
   return h("div", { key: "pager", class: "pager" }, quiet(summary), links.some(([, to]) => to) && links.map(([text, to]) =>
     h("a", { key: text, class: "button", href: to || null, role: "link", tabindex: to ? 0 : -1, "aria-disabled": String(!to) }, text)));

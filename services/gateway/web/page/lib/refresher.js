@@ -1,29 +1,35 @@
 // Loads a view again and again: one load at a time, and none while the tab is hidden.
-import { sleep, visible } from "./wait.js";
+import { sleep, untilVisible } from "./wait.js";
 
-const shortestRest = 700;
-const afterTyping = 120;
-const afterError = 3000;
+// All are in milliseconds.
+const minPause = 700;
+const maxPause = 30_000;
+const defaultPeriod = 5000;
+const retryDelay = 3000;
+const typingDelay = 120;
 
 export class Refresher {
-  // #round is aborted when the reader asks for something else, and #idle when an event comes.
-  #round = new AbortController();
-  #idle = new AbortController();
+  // #currentLoad is aborted when the user asks for something else. That ends the load and the pauses after it.
+  #currentLoad = new AbortController();
+  // #waitForChange is aborted when an event comes. That ends only the wait for the next periodic load.
+  #waitForChange = new AbortController();
   #paused = false;
 
-  // report is called after each load, with its error if it had one.
-  constructor(view, life, report) {
-    life.addEventListener("abort", () => this.reload());
-    this.#run(view, life, report);
+  // The signal closed is aborted when the view is closed. onLoaded is called after each load, with its error or null.
+  constructor(view, closed, onLoaded) {
+    closed.addEventListener("abort", () => this.reload());
+    this.#run(view, closed, onLoaded);
   }
 
-  hint() {
-    if (!this.#paused) this.#idle.abort();
+  // refreshSoon starts the next load as soon as the pause after the last load is over.
+  refreshSoon() {
+    if (!this.#paused) this.#waitForChange.abort();
   }
 
+  // reload gives up the load that is under way, and starts another.
   reload() {
-    this.#round.abort();
-    this.#idle.abort();
+    this.#currentLoad.abort();
+    this.#waitForChange.abort();
   }
 
   pause(paused) {
@@ -31,20 +37,25 @@ export class Refresher {
     if (!paused) this.reload();
   }
 
-  async #run(view, life, report) {
-    for (await visible(life); !life.aborted; await visible(life)) {
-      this.#round = new AbortController();
-      this.#idle = new AbortController();
-      const round = this.#round.signal;
+  async #run(view, closed, onLoaded) {
+    while (true) {
+      await untilVisible(closed);
+      if (closed.aborted) return;
+      this.#currentLoad = new AbortController();
+      this.#waitForChange = new AbortController();
+      const superseded = this.#currentLoad.signal;
       const began = performance.now();
-      const error = await view.load(round).then(() => null, (error) => error);
-      if (!round.aborted) report(error);
+      const error = await view.load(superseded).then(() => null, (error) => error);
+      if (!superseded.aborted) onLoaded(error);
 
-      // However many events come, the server spends at most a fifth of its time on this tab.
-      await sleep(Math.min(Math.max(shortestRest, 4 * (performance.now() - began)), 30_000), round);
-      await sleep(error ? afterError : view.period ?? 5000, this.#idle.signal);
-      while (this.#paused && !round.aborted) await sleep(60_000, round);
-      if (round.aborted) await sleep(afterTyping, life);
+      // The pause is four times as long as the load. So however many events come,
+      // the server spends at most a fifth of its time on this tab.
+      const took = performance.now() - began;
+      await sleep(Math.min(Math.max(minPause, 4 * took), maxPause), superseded);
+      await sleep(error ? retryDelay : view.period ?? defaultPeriod, this.#waitForChange.signal);
+      while (this.#paused && !superseded.aborted) await sleep(60_000, superseded);
+      // The user may be typing, so the next letter gets a moment to come.
+      if (superseded.aborted) await sleep(typingDelay, closed);
     }
   }
 }

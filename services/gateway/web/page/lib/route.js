@@ -18,12 +18,13 @@ export function hrefWith(changes) {
   return href(path, { ...params, ...changes });
 }
 
+// go changes some parameters of the open view.
 export function go(changes) {
   location.hash = hrefWith(changes);
 }
 
-// amend is go with no step for Back, for a change such as one typed letter.
-export function amend(changes) {
+// goWithoutHistory is like go, but adds no entry to the browser's history. It suits a change such as one typed letter.
+export function goWithoutHistory(changes) {
   history.replaceState(null, "", hrefWith(changes));
   dispatchEvent(new HashChangeEvent("hashchange"));
 }

@@ -1,13 +1,16 @@
 // Server-sent events, read with fetch because EventSource cannot send a header.
 import { request } from "./api.js";
-import { sleep, visible } from "./wait.js";
+import { sleep, untilVisible } from "./wait.js";
 
 // follow reads until its signal is aborted, and resumes after a break. It holds no
-// connection while the tab is hidden. onChange is told when one opens or breaks.
+// connection while the tab is hidden. onChange is called when a connection opens or breaks.
+// With skipWhileHidden, the events that came while the tab was hidden are not read.
 export async function follow(params, signal, { onData, onChange, skipWhileHidden = false }) {
   let lastID = "";
   let failures = 0;
-  for (await visible(signal); !signal.aborted; await visible(signal)) {
+  while (true) {
+    await untilVisible(signal);
+    if (signal.aborted) return;
     const hidden = new AbortController();
     const hide = () => hidden.abort();
     document.addEventListener("visibilitychange", hide);
@@ -22,7 +25,7 @@ export async function follow(params, signal, { onData, onChange, skipWhileHidden
         if (data) onData(data);
       });
     } catch (error) {
-      failures++; // the view's own load says what is wrong
+      failures++; // the error is not shown, since the view's own load reports what is wrong
       if (error.status === 410) {
         if (!lastID) return; // a gang's events have expired
         lastID = "";
@@ -39,9 +42,9 @@ export async function follow(params, signal, { onData, onChange, skipWhileHidden
   }
 }
 
-// followHints never parses an event: that one came is all that a view needs to know.
-export function followHints(signal, hint) {
-  return follow({}, signal, { onData: hint, onChange: hint, skipWhileHidden: true });
+// onAnyEvent calls back whenever something may have changed. It parses no event, since the view just loads again.
+export function onAnyEvent(signal, callback) {
+  return follow({}, signal, { onData: callback, onChange: callback, skipWhileHidden: true });
 }
 
 async function read(body, onEvent) {
@@ -49,7 +52,9 @@ async function read(body, onEvent) {
   let unfinished = "";
   let id = "";
   let data = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+  while (true) {
+    const chunk = await reader.read();
+    if (chunk.done) return;
     const lines = (unfinished + chunk.value).split("\n");
     unfinished = lines.pop();
     for (const line of lines) {

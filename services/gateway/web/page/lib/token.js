@@ -12,7 +12,7 @@ export const token = {
     this.onChange();
   },
 
-  // An answer about an earlier token says nothing of this one.
+  // refuse forgets a token that the server turned down, unless another has been set since that request was sent.
   refuse(value) {
     if (value !== this.value) return;
     sessionStorage.removeItem(key);
@@ -34,7 +34,7 @@ export const token = {
 };
 
 function keep(value) {
-  token.refused = !/^[ -~]+$/.test(value); // a header can carry nothing else
+  token.refused = !/^[ -~]+$/.test(value); // a header can carry only printable ASCII
   token.value = token.refused ? null : value;
   sessionStorage.setItem(key, token.value ?? "");
 }
@@ -47,7 +47,7 @@ function decode(text) {
   }
 }
 
-// A link that is opened in a new tab gets the token from the tabs that are open.
+// A link that is opened in a new tab gets the token from the tabs that are open. The message null asks for the token.
 tabs.onmessage = ({ data }) => {
   if (data === null && token.value) tabs.postMessage(token.value);
   else if (data && !token.value && !token.refused) token.set(data);

@@ -4,7 +4,8 @@ export function sleep(ms, signal) {
   return until(AbortSignal.timeout(Math.ceil(ms)), "abort", signal);
 }
 
-export async function visible(signal) {
+// untilVisible returns once the tab is visible.
+export async function untilVisible(signal) {
   while (document.hidden && !signal.aborted) await until(document, "visibilitychange", signal);
 }
 

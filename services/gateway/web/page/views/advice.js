@@ -3,7 +3,7 @@ import { get, getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { amount, clock, count, duration, number, percent, quantity, resourceName } from "../lib/format.js";
 import { badge, bar, barKey, card, empty, heading, loading, nameFilter, pager, quiet, select, table, time } from "../lib/parts.js";
-import { amend, go, hrefWith, route } from "../lib/route.js";
+import { goWithoutHistory, go, hrefWith, route } from "../lib/route.js";
 
 const pageSize = 50;
 const windows = ["1m", "5m", "1h", "6h", "1d", "7d", "14d", "30d"];
@@ -19,7 +19,7 @@ export function advice({ redraw }) {
   let queues = null;
   let copied = null;
 
-  // The clipboard is only for HTTPS and loopback. Elsewhere the patch is left selected.
+  // Browsers offer the clipboard only on HTTPS and loopback. Elsewhere the patch is left selected.
   async function copy(sizing, button) {
     const done = await navigator.clipboard?.writeText(sizing.patch).then(() => true, () => false);
     if (!done) getSelection().selectAllChildren(button.previousSibling);
@@ -38,12 +38,12 @@ export function advice({ redraw }) {
     follow() {}, // usage changes with no event
     async load(signal) {
       const { queue, window, after } = route().params;
-      queues ??= new Set((await getAll("queues", {}, signal)).map((q) => q.name));
+      if (!queues) queues = new Set((await getAll("queues", {}, signal)).map((q) => q.name));
       try {
         report = await get("advice", { queue, window, after, limit: pageSize }, signal);
       } catch (error) {
         if (error.status !== 422 || !after) throw error;
-        amend({ after: "" }); // a later page is of a report that is kept only for a while
+        goWithoutHistory({ after: "" }); // the report that this page belongs to has expired, so go back to the first page
         return;
       }
       for (const item of report.items ?? []) queues.add(item.queue);
@@ -55,10 +55,11 @@ export function advice({ redraw }) {
       const items = report.items ?? [];
       const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.queue}/${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
       const cards = [chart(items, report.next, params), idle(report.idleGPUs ?? [], report.totalIdleGPUs)];
+      if (report.idleGPUs?.length) cards.reverse(); // idle GPUs come first
       return [
         top,
         verdict(report),
-        ...(report.idleGPUs?.length ? cards.reverse() : cards),
+        ...cards,
         patched.length > 0 && card("Patches", quiet("Muster changes no workload"), h("ul", { class: "patches" }, patched.map(patch))),
       ];
     },
@@ -67,7 +68,7 @@ export function advice({ redraw }) {
 
 const keyOf = (s) => [s.cluster, s.queue, s.namespace, s.kind, s.workload, s.container, s.shape, s.resource].join("/");
 const container = (s) => (s.examplePod ? `${s.container} (as in ${s.examplePod})` : s.container);
-const withheld = (s) => s.finding !== "well-sized" && !s.patch;
+const lacksPatch = (s) => s.finding !== "well-sized" && !s.patch;
 const workload = (owner) => [quiet(`${owner.kind === "Gang" ? owner.queue : owner.namespace}/`), h("bdi", null, owner.workload)];
 
 function filters(params, queues, suggested) {
@@ -115,7 +116,7 @@ function chart(items, next, params) {
     items.length
       ? h("div", { class: "sizings" }, table("Requests and usage", sizingColumns(items), items, keyOf))
       : empty("No usage in this window", "It comes from Prometheus, or from the members of a local cluster."),
-    items.some(withheld) && h("p", { class: "note" }, "A long-lived workload gets no patch until it has been measured for an hour."),
+    items.some(lacksPatch) && h("p", { class: "note" }, "A long-lived workload gets no patch until it has been measured for an hour."),
     (items.length > 0 || params.after) && pager("Largest waste first. On this page, the rows of one resource share a scale.", [
       ["First", params.after && hrefWith({ after: "" })],
       ["Next", next && hrefWith({ after: next })],

@@ -9,10 +9,10 @@ import { members, membersPerPage } from "./members.js";
 import { holdingRoom, isIn } from "./states.js";
 import { Timeline } from "./timeline.js";
 
-export function gang({ id, signal, redraw, hint, paused }) {
-  // The address has an id, or QUEUE/NAME, which its browser has already encoded.
+export function gang({ id, signal, redraw, refreshSoon, paused }) {
+  // The address has an id, or QUEUE/NAME, which the browser has already encoded.
   const [, queue, name] = id.match(/^(?:([^/]*)\/)?(.*)$/);
-  const named = `gangs/${name.replaceAll("/", "%2F")}`;
+  const pathByAddress = `gangs/${name.replaceAll("/", "%2F")}`;
   const timeline = new Timeline();
   const logs = new Logs({ signal, redraw, paused });
   let shown = null;
@@ -22,21 +22,21 @@ export function gang({ id, signal, redraw, hint, paused }) {
     period: 3000, // its place in line changes with no event of its own
     title: () => (shown ? `${shown.queue}/${shown.name}` : "Gang"),
     follow() {}, // the timeline begins once the gang is known to exist
-    async load(round) {
+    async load(loadSignal) {
       const { params } = route();
       try {
         const members = { fromRank: params.fromRank, limit: membersPerPage };
-        shown = await (shown ? get(`gangs/${shown.id}`, members, round) : get(named, { queue, ...members }, round));
+        shown = await (shown ? get(`gangs/${shown.id}`, members, loadSignal) : get(pathByAddress, { queue, ...members }, loadSignal));
       } catch (error) {
         if (error.status !== 404) throw error;
         unknown = true;
         return;
       }
       unknown = false;
-      timeline.follow(shown.id, signal, hint);
+      timeline.follow(shown.id, signal, refreshSoon);
       logs.show(shown, params);
-      why = shown.finishedAt ? null : await get(`gangs/${shown.id}/why`, {}, round);
-      if (why?.state === "running" && why.message.startsWith("not waiting")) why = null;
+      why = shown.finishedAt ? null : await get(`gangs/${shown.id}/why`, {}, loadSignal);
+      if (why?.state === "running" && !why.awaitsPods) why = null;
     },
     draw() {
       if (unknown) {
@@ -48,7 +48,7 @@ export function gang({ id, signal, redraw, hint, paused }) {
           isIn(holdingRoom, shown.state) && h("a", { class: "end", href: href("nodes", { gang: shown.id }) }, "Show on the map")),
         why ? waiting(why) : outcome(shown),
         h("section", { key: "facts", class: "card", "aria-label": "Details" }, details(shown)),
-        h("div", { key: "story", class: "columns" }, timeline.draw(), members(shown, route().params)),
+        h("div", { key: "timeline and members", class: "columns" }, timeline.draw(), members(shown, route().params)),
         logs.draw(shown),
       ];
     },

@@ -3,7 +3,7 @@ import { get, getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { between, count, number, size } from "../lib/format.js";
 import { badge, empty, gangLink, heading, loading, nameFilter, pager, quiet, select, table, time } from "../lib/parts.js";
-import { amend, go, href, hrefWith, route } from "../lib/route.js";
+import { goWithoutHistory, go, href, hrefWith, route } from "../lib/route.js";
 import { ended, holdingRoom, inLine } from "./states.js";
 
 const pageSize = 50;
@@ -37,7 +37,7 @@ export function gangs() {
       const { queue, pool, jobSet, state, search, after } = route().params;
       const list = async (path) => (await getAll(path, {}, signal)).map((item) => item.name);
       page = await get("gangs", { queue, pool, jobSet, state, search, after, newestFirst: true, limit: pageSize }, signal);
-      names ??= { queues: new Set(await list("queues")), pools: await list("pools") };
+      if (!names) names = { queues: new Set(await list("queues")), pools: await list("pools") };
       for (const gang of page.items) names.queues.add(gang.queue);
     },
     draw() {
@@ -55,7 +55,7 @@ function filters(params, names) {
   const choose = (name) => (value) => go({ [name]: value, after: "" });
   const typed = (label, name, placeholder) => h("label", { class: name }, h("span", null, label), h("input", {
     type: "search", placeholder, maxlength: 200, spellcheck: "false", value: params[name] ?? "",
-    oninput: (event) => amend({ [name]: event.target.value, after: "" }),
+    oninput: (event) => goWithoutHistory({ [name]: event.target.value, after: "" }),
   }));
   const state = params.state ?? "";
   return h("div", { class: "filters", role: "search" },

@@ -4,13 +4,13 @@ import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { card, select } from "../lib/parts.js";
 import { go, route } from "../lib/route.js";
-import { sleep, visible } from "../lib/wait.js";
+import { sleep, untilVisible } from "../lib/wait.js";
 
-const mostLines = 2000;
-const longestLine = 2000;
-// A larger gang is read one rank at a time.
-const mostRanks = 64;
-const colours = /\x1b\[[0-9;]*[mK]/g;
+const maxLines = 2000;
+const maxLineLength = 2000;
+// A gang with more ranks than this is read one rank at a time.
+const maxRanksAtOnce = 64;
+const colourCodes = /\x1b\[[0-9;]*[mK]/g;
 
 export class Logs {
   #view;
@@ -24,7 +24,7 @@ export class Logs {
     // A requeued gang's next attempt has written nothing yet.
     const latest = gang.state === "queued" && gang.attempt > 1 ? gang.attempt - 1 : gang.attempt;
     const attempt = params.attempt ?? String(Math.max(1, latest));
-    const rank = params.rank ?? (gang.size > mostRanks ? "0" : "");
+    const rank = params.rank ?? (gang.size > maxRanksAtOnce ? "0" : "");
     if (this.#tail?.attempt === attempt && this.#tail.rank === rank) return;
     this.#tail?.stop.abort();
     this.#tail = new Tail(attempt, rank);
@@ -47,8 +47,10 @@ function controls(gang) {
   return h("div", { class: "controls" },
     select("Attempt", params.attempt ?? "", [["", "Latest"], ...attempts], (attempt) => go({ attempt })),
     h("label", null, h("span", null, "Rank"), h("input", {
-      type: "number", min: 0, max: gang.size - 1, placeholder: gang.size > mostRanks ? "0" : "All", value: params.rank ?? "",
-      onchange: ({ target }) => target.reportValidity() && go({ rank: target.value }),
+      type: "number", min: 0, max: gang.size - 1, placeholder: gang.size > maxRanksAtOnce ? "0" : "All", value: params.rank ?? "",
+      onchange({ target }) {
+        if (target.reportValidity()) go({ rank: target.value });
+      },
     })));
 }
 
@@ -68,24 +70,26 @@ class Tail {
 
   async follow(path, { signal, redraw, paused }) {
     let cursor = "";
-    for (await visible(signal); !signal.aborted && !this.#ended; await visible(signal)) {
-      let rest = 1000;
+    while (!this.#ended) {
+      await untilVisible(signal);
+      if (signal.aborted) return;
+      let delay = 1000;
       try {
         const page = await get(path, { attempt: this.attempt, rank: this.rank, cursor }, signal);
         const chunks = page.chunks ?? [];
         for (const { rank, text } of chunks) this.#append(rank, text);
-        this.lines = this.lines.slice(-mostLines);
+        this.lines = this.lines.slice(-maxLines);
         this.#ended = page.ended && !chunks.length;
         this.#behind &&= chunks.length > 0;
         this.error = null;
         cursor = page.cursor;
-        if (chunks.length) rest = 100;
+        if (chunks.length) delay = 100;
       } catch (error) {
-        this.error = error.offline ? null : error; // the page says so once, at its top
-        rest = 5000;
+        this.error = error.offline ? null : error; // being offline is reported once, at the top of the page
+        delay = 5000;
       }
       redraw();
-      do await sleep(rest, signal);
+      do await sleep(delay, signal);
       while (paused() && !signal.aborted);
     }
   }
@@ -96,11 +100,15 @@ class Tail {
       const whole = i < parts.length - 1;
       if (!whole && !part) return;
       let line = this.#unfinished.get(rank);
-      if (!line) this.lines.push(line = { key: ++this.#total, text: "" });
+      if (!line) {
+        this.#total++;
+        line = { key: this.#total, text: "" };
+        this.lines.push(line);
+      }
       // A progress bar redraws its line after a carriage return.
-      line.text = (line.text + part).split(/\r+(?=[^\r])/).pop().slice(0, longestLine + 1);
-      const shown = line.text.slice(0, longestLine).replace(colours, "").replaceAll("\r", "");
-      line.drawn = h("li", { key: line.key, "data-rank": this.rank === "" && rank }, shown, line.text.length > longestLine && "…");
+      line.text = (line.text + part).split(/\r+(?=[^\r])/).pop().slice(0, maxLineLength + 1);
+      const shown = line.text.slice(0, maxLineLength).replace(colourCodes, "").replaceAll("\r", "");
+      line.drawn = h("li", { key: line.key, "data-rank": this.rank === "" && rank }, shown, line.text.length > maxLineLength && "…");
       if (whole) this.#unfinished.delete(rank);
       else this.#unfinished.set(rank, line);
     });
@@ -110,7 +118,7 @@ class Tail {
     const whose = `attempt ${this.attempt}, ${this.rank === "" ? "all ranks" : `rank ${this.rank}`}`;
     if (!this.#total) return this.#ended ? `No output from ${whose}.` : `Waiting for output from ${whose}.`;
     if (this.#behind) return `Still reading ${whose}: ${number(this.#total)} lines so far.`;
-    const cut = this.#total > mostLines ? ` These are the last ${number(mostLines)} of ${number(this.#total)} lines; muster logs prints all.` : "";
+    const cut = this.#total > maxLines ? ` These are the last ${number(maxLines)} of ${number(this.#total)} lines; muster logs prints all.` : "";
     return `${this.#ended ? "End of" : "Following"} ${whose}.${cut}`;
   }
 }

@@ -1,34 +1,39 @@
-// The map: a button for each node, by rack. It is one tab stop, and arrows move within it.
+// The map: a button for each node, by rack. The whole map takes one press of Tab, and arrows move within it.
 import { h } from "../lib/dom.js";
 
 export function condition(node) {
   return [!node.ready && "lost", node.cordoned && "cordoned", node.reservedFor && "reserved"].filter(Boolean);
 }
 
-// chosen and lit are a node's key and a gang's id. onPoint and onChoose are given a key.
-export function map(layout, palette, { chosen, lit, onPoint, onChoose }) {
+// chosen is the key of the chosen node, and highlighted is the id of a gang whose nodes stand out.
+// onPoint and onChoose are called with a node's key.
+export function map(layout, palette, { chosen, highlighted, onPoint, onChoose }) {
   const scale = layout.nodes.length <= 32 ? "large" : layout.nodes.length <= 1200 ? "medium" : "small";
-  const stop = layout.byKey.get(chosen) ?? layout.nodes[0];
+  const tabStop = layout.byKey.get(chosen) ?? layout.nodes[0];
   const keyOf = (event) => event.target.closest(".node")?.dataset.key;
 
   // A rack is described again only if it changed, so pointing costs little among 10,000 nodes.
   const drawRack = (rack, columns) => {
-    const state = `${rack.nodes.includes(stop) && stop.key + chosen} ${lit}`;
+    const state = `${rack.nodes.includes(tabStop) && tabStop.key + chosen} ${highlighted}`;
     if (rack.state !== state) {
       const vars = { rows: Math.ceil(rack.nodes.length / columns) };
       rack.state = state;
       rack.drawn = h("div", { key: rack.name, class: "rack", role: "group", "aria-label": rack.name, vars },
         h("h3", { title: rack.name }, rack.name),
-        h("div", { class: "cells" }, rack.nodes.map((node) => cell(node, palette, { scale, lit, chosen, stop }))));
+        h("div", { class: "cells" }, rack.nodes.map((node) => cell(node, palette, { scale, highlighted, chosen, tabStop }))));
     }
     return rack.drawn;
   };
 
   return h("div", {
     class: `map ${scale}`, role: "application", "aria-label": "Nodes by rack", "aria-describedby": "map-keys",
-    onpointerover: (event) => event.pointerType === "mouse" && keyOf(event) && onPoint(keyOf(event)),
+    onpointerover(event) {
+      if (event.pointerType === "mouse" && keyOf(event)) onPoint(keyOf(event));
+    },
     onpointerleave: () => onPoint(null),
-    onclick: (event) => keyOf(event) && onChoose(keyOf(event)),
+    onclick(event) {
+      if (keyOf(event)) onChoose(keyOf(event));
+    },
     onkeydown(event) {
       const next = !event.altKey && keyOf(event) && neighbour(event.target, event.key);
       if (!next) return;
@@ -51,11 +56,11 @@ function columnsFor(racks, scale) {
   return racks.length === 1 ? most : 10 * Math.ceil(Math.sqrt(most) / 7);
 }
 
-function cell(node, palette, { scale, lit, chosen, stop }) {
+function cell(node, palette, { scale, highlighted, chosen, tabStop }) {
   const gangs = node.gangs ?? [];
   const marks = condition(node);
   const { full } = node;
-  const dim = lit && node.reservedFor !== lit && !gangs.some((gang) => gang.id === lit);
+  const dim = highlighted && node.reservedFor !== highlighted && !gangs.some((gang) => gang.id === highlighted);
   const holds = gangs.length
     ? `${gangs[0].queue}/${gangs[0].name}${gangs.length > 1 ? ` +${gangs.length - 1}` : ""}`
     : full ? "other Pods" : node.ready && !node.cordoned ? "free" : "empty";
@@ -63,7 +68,7 @@ function cell(node, palette, { scale, lit, chosen, stop }) {
     key: node.key,
     class: ["node", ...marks, dim ? "dim" : ""].join(" "),
     "data-key": node.key,
-    tabindex: node === stop ? 0 : -1,
+    tabindex: node === tabStop ? 0 : -1,
     "aria-label": [node.name, holds, ...marks].join(", "),
     "aria-current": node.key === chosen && "true",
     vars: { fill: fill(gangs, full, palette) },

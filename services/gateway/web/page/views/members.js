@@ -11,7 +11,7 @@ export function members(gang, params) {
   const items = gang.members ?? [];
   const page = (fromRank) => hrefWith({ fromRank: Math.max(0, fromRank) || "" });
   const paged = from > 0 || gang.moreMembers;
-  return card("Members", paged && jump(gang, params),
+  return card("Members", paged && fromRankInput(gang, params),
     items.length ? table("Members", columns(gang), items, (m) => m.rank) : empty("No members to show"),
     paged && pager(items.length ? `Ranks ${number(from)} to ${number(items.at(-1).rank)} of ${number(gang.size)}` : "", [
       ["Previous", from > 0 && page(Math.min(from, gang.size) - membersPerPage)],
@@ -19,10 +19,12 @@ export function members(gang, params) {
     ]));
 }
 
-function jump(gang, params) {
+function fromRankInput(gang, params) {
   return h("label", null, h("span", null, "From rank"), h("input", {
     type: "number", min: 0, max: gang.size - 1, placeholder: "0", value: params.fromRank ?? "",
-    onchange: ({ target }) => target.reportValidity() && go({ fromRank: target.value }),
+    onchange({ target }) {
+      if (target.reportValidity()) go({ fromRank: target.value });
+    },
   }));
 }
 

@@ -20,7 +20,7 @@ export function nodes({ redraw }) {
     pointed = key;
     redraw();
   };
-  // Choosing a node needs no load, and is no step for Back.
+  // Choosing a node needs no load, and adds no entry to the browser's history.
   const onChoose = (node) => {
     history.replaceState(null, "", hrefWith({ node }));
     onPoint(null);
@@ -35,24 +35,24 @@ export function nodes({ redraw }) {
     },
     draw() {
       if (!all) return [heading("Nodes"), loading()];
-      const { pool, node: chosen, gang: lit } = route().params;
+      const { pool, node: chosen, gang: highlighted } = route().params;
       if (!layout || layout.pool !== pool) {
         layout = { pool, ...arrange(all.filter((node) => !pool || node.pool === pool)) };
         layout.legend = legend(layout.nodes);
         palette.assign(layout.gangs);
       }
       const reserved = new Map(pools.flatMap((p) => p.reservations ?? []).map((r) => [r.gang.id, r.gang]));
-      const named = (id) => reserved.get(id) ?? layout.gangs.find((gang) => gang.id === id) ?? { id };
+      const gangByID = (id) => reserved.get(id) ?? layout.gangs.find((gang) => gang.id === id) ?? { id };
       return [
         heading("Nodes", quiet(`${count(layout.nodes.length, "node")} · ${count(layout.gangs.length, "gang")}`),
           h("div", { class: "controls end" }, nameFilter("Pool", pool, pools.map((p) => p.name), (name) => go({ pool: name })))),
-        layout.nodes.length ? h("div", { class: "atlas" },
+        layout.nodes.length ? h("div", { class: "nodes-view" },
           h("div", { class: "card" },
             layout.legend,
-            lit && h("p", { class: "lit" }, "Showing the nodes of ", gangLink(named(lit)), ". ", h("a", { href: hrefWith({ gang: "" }) }, "Show all")),
-            map(layout, palette, { chosen, lit, onPoint, onChoose })),
+            highlighted && h("p", { class: "highlighted" }, "Showing the nodes of ", gangLink(gangByID(highlighted)), ". ", h("a", { href: hrefWith({ gang: "" }) }, "Show all")),
+            map(layout, palette, { chosen, highlighted, onPoint, onChoose })),
           h("aside", { "aria-label": "Details" },
-            details(layout.byKey.get(pointed ?? chosen), palette, named, () => onChoose("")),
+            details(layout.byKey.get(pointed ?? chosen), palette, gangByID, () => onChoose("")),
             largest(layout.gangs, palette)))
           : empty("No nodes", "No cluster has reported one. Is its observe service running?"),
       ];
@@ -77,7 +77,7 @@ function holder(gang, palette, beside) {
   return h("li", { key: gang.id }, h("i", { class: "key", vars: { colour: palette.colour(gang.id) } }), gangLink(gang), beside);
 }
 
-function details(node, palette, named, close) {
+function details(node, palette, gangByID, close) {
   if (!node) {
     return h("div", { id: "node" }, card("Node", null, h("p", { id: "map-keys", class: "note" },
       "Point at a node, or click it. In the map, the arrow keys move by node, and Page Up and Page Down by rack.")));
@@ -90,7 +90,7 @@ function details(node, palette, named, close) {
       ["Pool", node.pool],
       ["Rack", node.rack],
       ["In Slurm", node.slurmState],
-      ["Reserved for", node.reservedFor && gangLink(named(node.reservedFor))],
+      ["Reserved for", node.reservedFor && gangLink(gangByID(node.reservedFor))],
       ["Note", node.note],
     ]),
     room(node),

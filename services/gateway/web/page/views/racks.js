@@ -2,7 +2,8 @@
 import { naturally, quantity } from "../lib/format.js";
 
 // arrange returns areas of racks of nodes, and the same nodes in the map's order. An area
-// is what a cluster's racks share of their topology, such as a zone. Each node gains key and full.
+// is what a cluster's racks share of their topology, such as a zone. Each node gains the fields
+// key, which is CLUSTER/NAME, and full, which is its fullness from 0 to 1.
 export function arrange(all) {
   const areas = new Map();
   for (const node of all) {
@@ -25,7 +26,7 @@ export function arrange(all) {
   return { areas: sorted, nodes, byKey: new Map(nodes.map((node) => [node.key, node])), gangs: holders(nodes) };
 }
 
-// holders lists the gangs on some nodes, the one on the most first.
+// holders lists the gangs on some nodes. The gang that is on the most nodes comes first.
 function holders(nodes) {
   const gangs = new Map();
   for (const node of nodes) {
@@ -44,7 +45,7 @@ function fullness({ allocatable, allocated }) {
   return Math.min(most, 1);
 }
 
-// A gang keeps its colour while it runs. A hash of its id would often give two large gangs one.
+// A gang keeps its colour while it runs. A hash of its id would often give two large gangs the same colour.
 export class Palette {
   #slots = new Map();
 
@@ -55,7 +56,8 @@ export class Palette {
     for (const { id } of gangs) {
       if (kept.has(id)) continue;
       while (taken.has(slot)) slot++;
-      kept.set(id, slot++);
+      kept.set(id, slot);
+      slot++;
     }
     this.#slots = kept;
   }

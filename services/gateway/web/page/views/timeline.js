@@ -1,11 +1,11 @@
-// A gang's story, from its event stream.
+// A gang's timeline, from its event stream.
 import { h } from "../lib/dom.js";
 import { clock, count, duration, number, size } from "../lib/format.js";
 import { badge, card, gangLink, quiet, time } from "../lib/parts.js";
 import { follow } from "../lib/stream.js";
 import { ended, isIn } from "./states.js";
 
-const mostEntries = 200;
+const maxEntries = 200;
 
 export class Timeline {
   #entries = [];
@@ -13,18 +13,19 @@ export class Timeline {
   #sequence = 0;
   #followed = false;
 
-  follow(id, life, hint) {
+  // follow reads the gang's events until its final one, or until closed is aborted. Later calls do nothing.
+  follow(id, closed, onChange) {
     if (this.#followed) return;
     this.#followed = true;
-    const told = new AbortController();
+    const gangEnded = new AbortController();
     const onData = (text) => {
       const event = JSON.parse(text);
       const kind = event.type.split(".").pop();
       this.#add(kind, event);
-      if (isIn(ended, kind)) told.abort();
-      hint();
+      if (isIn(ended, kind)) gangEnded.abort();
+      onChange();
     };
-    follow({ gang: id }, AbortSignal.any([life, told.signal]), { onData, onChange: hint });
+    follow({ gang: id }, AbortSignal.any([closed, gangEnded.signal]), { onData, onChange });
   }
 
   #add(kind, { sequence: text, time: at, data }) {
@@ -40,7 +41,7 @@ export class Timeline {
       for (const { state } of data.members ?? []) entry.states.set(state, (entry.states.get(state) ?? 0) + 1);
       entry.detail = [...entry.states].map(([state, n]) => `${number(n)} ${state === "running" ? "started" : state}`).join(", ");
     }
-    if (this.#entries.length > mostEntries) {
+    if (this.#entries.length > maxEntries) {
       this.#entries.shift();
       this.#dropped++;
     }
