@@ -13,91 +13,123 @@ import (
 	"strings"
 )
 
-// Access says who is served. An empty token admits nobody.
+// Access says who is served. A token that is empty admits nobody.
 type Access struct {
-	// Token may do everything, and ReadToken may only read.
-	Token, ReadToken string
-	// Hosts are the names to accept in a Host header, besides loopback's.
+	// Token may do everything.
+	Token string
+	// ReadToken may only read.
+	ReadToken string
+	// Hosts are the names and addresses to accept in a Host header, besides localhost and loopback's addresses.
 	Hosts []string
 }
 
 // HasToken reports whether anybody could be admitted.
 func (a Access) HasToken() bool { return a.Token != "" || a.ReadToken != "" }
 
-var validHost = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*\.?$`)
+var validHostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*\.?$`)
 
-// Check finds settings that cannot do what was meant.
+// Check returns an error for settings that cannot do what the operator meant.
 func (a Access) Check() error {
 	if a.Token != "" && a.Token == a.ReadToken {
 		return errors.New("the two HTTP tokens are the same, so the read token could submit; change one")
 	}
 	for _, host := range a.Hosts {
-		if _, err := netip.ParseAddr(host); err != nil && !validHost.MatchString(host) {
+		_, err := netip.ParseAddr(host)
+		isAddress := err == nil
+		if !isAddress && !validHostName.MatchString(host) {
 			return fmt.Errorf("the HTTP host %q is not a name or an IP address; give it with no scheme, port or wildcard", host)
 		}
 	}
 	return nil
 }
 
-// checkSite keeps other sites' pages out. One whose name was made to resolve to
-// this server is its own origin, so only Host gives it away.
-func (a Access) checkSite(next http.Handler) http.Handler {
+// withSecurityHeaders keeps the page from loading anything from other sites, and from being framed by them.
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// requireSameSite keeps out requests from other sites' pages. Checking Origin is not enough: with DNS rebinding,
+// another site's name resolves to this server, so Origin and Host agree, and only the unknown Host shows the attack.
+func (a Access) requireSameSite(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		// The scheme may be either, since a proxy may have ended TLS.
-		foreign := func(origin string) bool {
-			return !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host)
-		}
 		switch {
-		case !a.serves(host):
-			refuse(w, http.StatusForbidden, fmt.Sprintf("the host %.255q is not served; use localhost, or name it in muster serve's --http-host", host))
-		case slices.ContainsFunc(r.Header.Values("Origin"), foreign):
-			refuse(w, http.StatusForbidden, "the request's Origin is not its Host; other sites' pages are not served, and a proxy must pass Host on unchanged")
+		case !a.servesHost(host):
+			writeProblem(w, http.StatusForbidden,
+				fmt.Sprintf("the host %.255q is not served; use localhost, or name it in muster serve's --http-host", host))
+		case hasForeignOrigin(r):
+			writeProblem(w, http.StatusForbidden,
+				"the request's Origin is not its Host; other sites' pages are not served, and a proxy must pass Host on unchanged")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (a Access) serves(host string) bool {
-	is := func(name string) bool {
+func (a Access) servesHost(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil && addr.IsLoopback() {
+		return true
+	}
+	isHost := func(name string) bool {
 		return strings.EqualFold(strings.TrimSuffix(name, "."), strings.TrimSuffix(host, "."))
 	}
-	addr, err := netip.ParseAddr(host)
-	return err == nil && addr.IsLoopback() || is("localhost") || slices.ContainsFunc(a.Hosts, is)
+	return isHost("localhost") || slices.ContainsFunc(a.Hosts, isHost)
 }
 
-func (a Access) checkToken(next http.Handler) http.Handler {
+// hasForeignOrigin reports whether an Origin header differs from Host. Either scheme is accepted, since a proxy may have ended TLS.
+func hasForeignOrigin(r *http.Request) bool {
+	return slices.ContainsFunc(r.Header.Values("Origin"), func(origin string) bool {
+		return !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host)
+	})
+}
+
+// requireToken admits any request that has the full token, and requests that only read if they have the read token.
+func (a Access) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch full, read := presents(r, a.Token), presents(r, a.ReadToken); {
-		case full, read && reads(r):
+		mayWrite := carriesToken(r, a.Token)
+		mayRead := carriesToken(r, a.ReadToken)
+		switch {
+		case mayWrite:
 			next.ServeHTTP(w, r)
-		case read:
-			refuse(w, http.StatusForbidden, "this token may only read; submitting and cancelling need MUSTER_HTTP_TOKEN")
+		case mayRead && onlyReads(r):
+			next.ServeHTTP(w, r)
+		case mayRead:
+			writeProblem(w, http.StatusForbidden, "this token may only read; submitting and cancelling need MUSTER_HTTP_TOKEN")
 		default:
-			// Asked for Basic, a browser would keep the token and send it for any site.
+			// The challenge does not offer Basic, or a browser would keep the token and add it to requests from any site.
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN")
+			writeProblem(w, http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN")
 		}
 	})
 }
 
-func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+func onlyReads(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead
+}
 
-// presents compares digests, so that its time says nothing of the token's length either.
-func presents(r *http.Request, token string) bool {
-	var bearer string
-	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		bearer = strings.TrimSpace(rest)
-	}
+// carriesToken reports whether the request has the token as a bearer token, or as Basic's user or password.
+// It compares digests in constant time, so that the time taken reveals neither the token nor its length.
+func carriesToken(r *http.Request, token string) bool {
 	user, password, _ := r.BasicAuth()
-	want, matches := sha256.Sum256([]byte(token)), 0
-	for _, candidate := range []string{bearer, user, password} {
+	want := sha256.Sum256([]byte(token))
+	matches := 0
+	for _, candidate := range []string{bearerToken(r), user, password} {
 		got := sha256.Sum256([]byte(candidate))
 		matches += subtle.ConstantTimeCompare(got[:], want[:])
 	}
 	return token != "" && matches > 0
+}
+
+// bearerToken is empty if the request has none.
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }

@@ -13,31 +13,31 @@ import (
 )
 
 func TestTokens(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
 	for _, good := range []string{"Bearer " + token, "bearer " + readToken, basic(token + ":"), basic("anyone:" + readToken)} {
-		s.get("/openapi.json", "Authorization", good).is(http.StatusOK)
+		s.get("/openapi.json", "Authorization", good).hasStatus(http.StatusOK)
 	}
 	for path, item := range s.document.Paths.Map() {
 		for method := range item.Operations() {
 			for _, bad := range []string{"", "Bearer ", "Bearer " + token + "x", token, basic(":"), basic("a:b")} {
 				a := s.do(method, api+path+"?token="+token, nil, "Authorization", bad)
-				a.refused(http.StatusUnauthorized, "Authorization: Bearer")
+				a.isProblem(http.StatusUnauthorized, "Authorization: Bearer")
 				assert.Equal(t, []string{"Bearer"}, a.Header.Values("WWW-Authenticate"))
 			}
 			if method != http.MethodGet {
-				s.do(method, api+path, nil, "Authorization", "Bearer "+readToken).refused(http.StatusForbidden, "may only read")
+				s.do(method, api+path, nil, "Authorization", "Bearer "+readToken).isProblem(http.StatusForbidden, "may only read")
 			}
 		}
 	}
-	s.post(submissions, file("g", 1, "0s"), "Authorization", basic(readToken+":")).refused(http.StatusForbidden, "may only read")
+	s.post(submissions, jobFile("g", 1, "0s"), "Authorization", basic(readToken+":")).isProblem(http.StatusForbidden, "may only read")
 	assert.Zero(t, s.stream(bus.Submissions).CachedInfo().State.LastSeq)
 }
 
 func TestHostAndOrigin(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, path := range []string{"/", api + "/openapi.json"} {
-		get := func(header ...string) answer {
+		get := func(header ...string) reply {
 			a := s.do(http.MethodGet, path, nil, header...)
 			assert.Regexp(t, `^default-src 'self';.* frame-ancestors 'none'`, a.Header.Get("Content-Security-Policy"))
 			assert.Equal(t, "nosniff", a.Header.Get("X-Content-Type-Options"))
@@ -45,20 +45,20 @@ func TestHostAndOrigin(t *testing.T) {
 			return a
 		}
 		for _, host := range []string{"localhost", "LocalHost:9", "[::1]:9", "127.0.0.1", "muster.example:443", "muster.example."} {
-			get("Host", host).is(http.StatusOK)
-			get("Host", host, "Origin", "https://"+host).is(http.StatusOK)
+			get("Host", host).hasStatus(http.StatusOK)
+			get("Host", host, "Origin", "https://"+host).hasStatus(http.StatusOK)
 		}
 		for _, host := range []string{"other.example", "localhost.other.example", "127.0.0.1.other.example", "a.muster.example", "192.0.2.1:4280"} {
-			get("Host", host, "Origin", "http://"+host).refused(http.StatusForbidden, "--http-host")
+			get("Host", host, "Origin", "http://"+host).isProblem(http.StatusForbidden, "--http-host")
 		}
-		get("Origin", s.url).is(http.StatusOK)
+		get("Origin", s.url).hasStatus(http.StatusOK)
 		for _, origin := range []string{"null", "http://other.example", "http://127.0.0.1:9", s.url + ".other.example"} {
-			get("Origin", origin).refused(http.StatusForbidden, "Origin")
+			get("Origin", origin).isProblem(http.StatusForbidden, "Origin")
 		}
 	}
-	s.post(submissions, "name: g", "Origin", "http://other.example").refused(http.StatusForbidden, "Origin")
-	assert.Contains(t, s.do(http.MethodGet, "/", nil, "Authorization", "").is(http.StatusOK).Header.Get("Content-Type"), "text/html")
-	s.do(http.MethodPost, "/", nil).refused(http.StatusMethodNotAllowed, api)
+	s.post(submissions, "name: g", "Origin", "http://other.example").isProblem(http.StatusForbidden, "Origin")
+	assert.Contains(t, s.do(http.MethodGet, "/", nil, "Authorization", "").hasStatus(http.StatusOK).Header.Get("Content-Type"), "text/html")
+	s.do(http.MethodPost, "/", nil).isProblem(http.StatusMethodNotAllowed, api)
 }
 
 func TestAccessIsChecked(t *testing.T) {

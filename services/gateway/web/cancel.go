@@ -14,22 +14,25 @@ type cancelOutput struct {
 	Body   query.Gang
 }
 
-func (s *Server) cancelRoute() {
-	op := operation(http.MethodPost, "/gangs/{id}/cancel", "cancelGang", "End a gang, stopping its members", http.StatusNotFound)
-	op.Responses["200"] = response[query.Gang](s, "application/json", "The gang had already ended.")
-	op.Responses["202"] = response[query.Gang](s, "application/json", "The request is stored. The gang is as it was before.")
-	huma.Register(s.api, op, s.cancel)
+func (s *Server) registerCancel() {
+	op := newOperation(http.MethodPost, "/gangs/{id}/cancel", "cancelGang", "End a gang, stopping its members", http.StatusNotFound)
+	op.Responses["200"] = describeResponse[query.Gang](s, jsonType, "The gang had already ended.")
+	op.Responses["202"] = describeResponse[query.Gang](s, jsonType, "The request is stored. The gang is as it was before.")
+	huma.Register(s.api, op, s.cancelGang)
 }
 
-func (s *Server) cancel(ctx context.Context, in *Named) (*cancelOutput, error) {
-	g, err := s.find(ctx, *in)
-	if err != nil || g.State.Final() {
-		return &cancelOutput{http.StatusOK, g}, err
+func (s *Server) cancelGang(ctx context.Context, in *GangParams) (*cancelOutput, error) {
+	gang, err := s.findGang(ctx, *in)
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	if gang.State.Final() {
+		return &cancelOutput{Status: http.StatusOK, Body: gang}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if err := s.client.Cancel(ctx, g.Queue, g.ID); err != nil {
+	if err := s.client.Cancel(ctx, gang.Queue, gang.ID); err != nil {
 		return nil, unavailable("%v", err)
 	}
-	return &cancelOutput{http.StatusAccepted, g}, nil
+	return &cancelOutput{Status: http.StatusAccepted, Body: gang}, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/muster-scheduler/muster/services/gateway/web"
 )
 
-func brisk(s *web.Server) { s.Tune(8, 20*time.Millisecond, testkit.Patience) }
+func withFastKeepAlive(s *web.Server) { s.SetStreamLimits(8, 20*time.Millisecond, testkit.Patience) }
 
 // listener reads a stream as an EventSource does.
 type listener struct {
@@ -30,21 +30,22 @@ type listener struct {
 	lastID string
 }
 
-// listen returns once the position is fixed.
-func (s *site) listen(query string, header ...string) *listener {
+// listen opens an event stream, and returns once the server has fixed where the stream begins.
+func (s *fixture) listen(query string, header ...string) *listener {
 	s.Helper()
-	response := s.send(http.MethodGet, api+"/events"+query, nil, header...) //nolint:bodyclose // send does, at the test's end
+	response := s.send(http.MethodGet, api+"/events"+query, nil, header...)
+	s.Cleanup(func() { _ = response.Body.Close() })
 	require.Equal(s, http.StatusOK, response.StatusCode)
 	require.Equal(s, "text/event-stream", response.Header.Get("Content-Type"))
 	l := &listener{T: s.T, close: response.Body.Close, lines: bufio.NewScanner(response.Body)}
 	l.lines.Buffer(nil, 1<<20)
-	opening, _ := l.block()
+	opening, _ := l.nextBlock()
 	require.Equal(s, "open", opening[""])
 	return l
 }
 
-// block has a comment under the empty name.
-func (l *listener) block() (fields map[string]string, ok bool) {
+// nextBlock reads the fields up to the next empty line. A comment is the field with the empty name.
+func (l *listener) nextBlock() (fields map[string]string, ok bool) {
 	fields = map[string]string{}
 	for l.lines.Scan() {
 		if l.lines.Text() == "" {
@@ -57,31 +58,35 @@ func (l *listener) block() (fields map[string]string, ok bool) {
 	return nil, false
 }
 
-// data is empty at the stream's end.
-func (l *listener) data() string {
+// nextData returns the data of the next event, or an empty string at the stream's end.
+func (l *listener) nextData() string {
 	for {
-		if fields, ok := l.block(); !ok || fields["data"] != "" {
+		fields, ok := l.nextBlock()
+		if !ok || fields["data"] != "" {
 			return fields["data"]
 		}
 	}
 }
 
-func (l *listener) event() events.Event {
+func (l *listener) nextEvent() events.Event {
 	l.Helper()
-	e, err := events.Decode([]byte(l.data()))
+	e, err := events.Decode([]byte(l.nextData()))
 	require.NoError(l, err)
 	return e
 }
 
-func (l *listener) rest() (all []string) {
-	for data := l.data(); data != ""; data = l.data() {
+func (l *listener) readToEnd() (all []string) {
+	for {
+		data := l.nextData()
+		if data == "" {
+			return all
+		}
 		all = append(all, data)
 	}
-	return all
 }
 
-// raw sends the start of a request, and reads nothing.
-func (s *site) raw(start string) *net.TCPConn {
+// sendHeadersOnly sends a request line and headers, and reads nothing.
+func (s *fixture) sendHeadersOnly(start string) *net.TCPConn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = conn.Close() })
@@ -92,29 +97,29 @@ func (s *site) raw(start string) *net.TCPConn {
 }
 
 // publish stores any JSON as an event.
-func (s *site) publish(queue string, kind events.Kind, data string) {
+func (s *fixture) publish(queue string, kind events.Kind, data string) {
 	_, err := s.js.Publish(s.Context(), events.Subject(queue, "G", kind), []byte(data))
 	require.NoError(s, err)
 }
 
-func (s *site) awaitConsumers(n int) {
+func (s *fixture) awaitConsumers(n int) {
 	s.Helper()
 	testkit.Until(s, fmt.Sprint("there are ", n, " consumers"), func() bool { return s.stream(events.Stream).CachedInfo().State.Consumers == n })
 }
 
-// flood stores more than a connection's buffers hold.
-func (s *site) flood() {
+// overfillBuffers stores more events than a connection's buffers hold.
+func (s *fixture) overfillBuffers() {
 	for range 70 {
 		s.publish("q", events.Queued, strconv.Quote(strings.Repeat("x", 250_000)))
 	}
 }
 
 func TestAStreamResumesOnAnyReplica(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish("q", events.Queued, `"before"`)
 	const filter = "?queue=q&kind=queued,placed"
 	l := s.listen(filter)
-	// Each replica is stopped with events unread, and the first before any is.
+	// Each replica is stopped while some events are unread. The first is stopped before any event is read.
 	next := 0
 	for round := range 4 {
 		for i := range 150 {
@@ -122,78 +127,78 @@ func TestAStreamResumesOnAnyReplica(t *testing.T) {
 			s.publish([]string{"q", "other"}[i%2], []events.Kind{events.Bound, events.Queued}[i%2], `"unwanted"`)
 		}
 		for ; next < round*140; next++ {
-			require.Equal(t, fmt.Sprintf("[%d]", next), l.data())
+			require.Equal(t, fmt.Sprintf("[%d]", next), l.nextData())
 		}
-		s.stop()
+		s.stopReplica()
 		s.awaitConsumers(0)
-		s.replica()
+		s.startReplica()
 		l = s.listen(filter, "Last-Event-ID", l.lastID)
 	}
 	for ; next < 600; next++ {
-		require.Equal(t, fmt.Sprintf("[%d]", next), l.data())
+		require.Equal(t, fmt.Sprintf("[%d]", next), l.nextData())
 	}
-	assert.Equal(t, `"before"`, s.listen("?replay=true").data())
+	assert.Equal(t, `"before"`, s.listen("?replay=true").nextData())
 }
 
 func TestAGangsStreamEnds(t *testing.T) {
-	s := newSite(t, app.Services()...)
-	id := s.submit(file("g", 2, "0s"))
+	s := newFixture(t, app.Services()...)
+	id := s.submit(jobFile("g", 2, "0s"))
 	l := s.listen("?queue=q&gang=g")
-	story := l.rest()
-	for i, data := range story {
+	history := l.readToEnd()
+	for i, data := range history {
 		e, err := events.Decode([]byte(data))
 		require.NoError(t, err)
-		assert.Equal(t, []any{i + 1, i == len(story)-1}, []any{e.Sequence, e.Kind.Final()})
+		assert.Equal(t, []any{i + 1, i == len(history)-1}, []any{e.Sequence, e.Kind.Final()})
 	}
-	s.get("/events?gang="+id, "Last-Event-ID", l.lastID).is(http.StatusNoContent)
+	s.get("/events?gang="+id, "Last-Event-ID", l.lastID).hasStatus(http.StatusNoContent)
 
 	l = s.listen("?kind=queued&gang=" + id)
-	assert.Equal(t, story[:1], l.rest())
-	s.get("/events?kind=queued&gang="+id, "Last-Event-ID", l.lastID).is(http.StatusNoContent)
+	assert.Equal(t, history[:1], l.readToEnd())
+	s.get("/events?kind=queued&gang="+id, "Last-Event-ID", l.lastID).hasStatus(http.StatusNoContent)
 
 	require.NoError(t, s.stream(events.Stream).Purge(t.Context()))
-	s.get("/events?gang="+id).refused(http.StatusGone, "no longer kept")
+	s.get("/events?gang="+id).isProblem(http.StatusGone, "no longer kept")
 }
 
 func TestAnIDThatIsNotKept(t *testing.T) {
-	s := newSite(t)
-	s.replica(brisk)
+	s := newFixture(t)
+	s.startReplica(withFastKeepAlive)
 	quiet := s.listen("?queue=quiet")
 	for i := range 5 {
 		s.publish("q", events.Queued, strconv.Itoa(i+1))
 	}
-	for quiet.lastID != "5" { // so that its id does not grow old
-		fields, _ := quiet.block()
+	for quiet.lastID != "5" { // keep-alives move the id past the events of other queues
+		fields, _ := quiet.nextBlock()
 		require.Equal(t, "keep-alive", fields[""])
 	}
 	require.NoError(t, s.stream(events.Stream).Purge(t.Context(), jetstream.WithPurgeSequence(4)))
-	s.get("/events", "Last-Event-ID", "2").refused(http.StatusGone, "the oldest is 4")
-	s.get("/events", "Last-Event-ID", "6").refused(http.StatusGone, "no event has the id 6")
-	assert.Equal(t, "4", s.listen("", "Last-Event-ID", "3").data())
-	assert.Equal(t, "4", s.listen("?replay=true").data())
+	s.get("/events", "Last-Event-ID", "2").isProblem(http.StatusGone, "the oldest is 4")
+	s.get("/events", "Last-Event-ID", "6").isProblem(http.StatusGone, "no event has the id 6")
+	assert.Equal(t, "4", s.listen("", "Last-Event-ID", "3").nextData())
+	assert.Equal(t, "4", s.listen("?replay=true").nextData())
 }
 
 func TestAStreamThatIsOvertakenEnds(t *testing.T) {
-	s := newSite(t)
-	s.flood()
+	s := newFixture(t)
+	s.overfillBuffers()
 	l := s.listen("?replay=true")
-	require.NotEmpty(t, l.data())
+	require.NotEmpty(t, l.nextData())
 	require.NoError(t, s.stream(events.Stream).Purge(t.Context(), jetstream.WithPurgeSequence(70)))
-	for n := 2; l.data() != ""; n++ {
+	for n := 2; l.nextData() != ""; n++ {
 		require.Equal(t, strconv.Itoa(n), l.lastID, "no gap")
 	}
-	s.get("/events", "Last-Event-ID", l.lastID).refused(http.StatusGone, "the oldest is 70")
+	s.get("/events", "Last-Event-ID", l.lastID).isProblem(http.StatusGone, "the oldest is 70")
 }
 
 func TestStreamsAreLimitedAndFreed(t *testing.T) {
-	s := newSite(t)
-	s.replica(func(s *web.Server) { s.Tune(2, time.Minute, 100*time.Millisecond) })
+	s := newFixture(t)
+	s.startReplica(func(s *web.Server) { s.SetStreamLimits(2, time.Minute, 100*time.Millisecond) })
 	reader := s.listen("?queue=other")
-	require.NoError(t, s.raw("GET "+api+"/events HTTP/1.1").SetReadBuffer(4096))
+	require.NoError(t, s.sendHeadersOnly("GET "+api+"/events HTTP/1.1").SetReadBuffer(4096))
 	s.awaitConsumers(2)
-	s.get("/events").refused(http.StatusServiceUnavailable, "limit of 2")
+	s.get("/events").isProblem(http.StatusServiceUnavailable, "limit of 2")
 
-	s.flood()
+	s.overfillBuffers()
 	s.awaitConsumers(1)
 	require.NoError(t, reader.close())
 	s.awaitConsumers(0)
@@ -201,11 +206,11 @@ func TestStreamsAreLimitedAndFreed(t *testing.T) {
 }
 
 func TestShutdownLeavesAStreamThatIsStuck(t *testing.T) {
-	s := newSite(t)
-	s.replica(func(s *web.Server) { s.Tune(1, time.Hour, time.Hour) })
-	s.raw("GET " + api + "/events HTTP/1.1")
+	s := newFixture(t)
+	s.startReplica(func(s *web.Server) { s.SetStreamLimits(1, time.Hour, time.Hour) })
+	s.sendHeadersOnly("GET " + api + "/events HTTP/1.1")
 	s.awaitConsumers(1)
-	s.flood()
-	s.stop()
+	s.overfillBuffers()
+	s.stopReplica()
 	s.awaitConsumers(0)
 }

@@ -2,7 +2,7 @@ package web
 
 import "time"
 
-// Tune sets the event streams' limits, before Serve.
-func (s *Server) Tune(streams int, keepAlive, writeWait time.Duration) {
-	s.streams, s.keepAlive, s.writeWait = make(chan struct{}, streams), keepAlive, writeWait
+// SetStreamLimits replaces the limits on event streams. It must be called before Serve.
+func (s *Server) SetStreamLimits(maxOpen int64, keepAlive, writeTimeout time.Duration) {
+	s.setStreamLimits(streamLimits{maxOpen: maxOpen, keepAlive: keepAlive, writeTimeout: writeTimeout})
 }

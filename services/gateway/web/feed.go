@@ -1,13 +1,8 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -18,85 +13,131 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// batch is the most events that are held for one client.
-const batch = 64
+const (
+	// fetchSize is the most events that are held in memory for one client.
+	fetchSize = 64
+	// In a NATS cluster, the route to a new consumer takes a moment to spread. For newConsumerWait after
+	// a feed opens, a fetch that finds no responder is repeated after newConsumerRetry.
+	newConsumerWait  = time.Second
+	newConsumerRetry = 5 * time.Millisecond
+)
 
-var errLost = errors.New("an event was lost on its way from NATS")
+var errEventLost = errors.New("an event was lost on its way from NATS")
 
-// feed is one client's events. It mends nothing: on any fault it ends, and the
-// client resumes from its last id, as it must be able to in any case.
+// feed copies events from a JetStream consumer to one HTTP client, with no gap and no repeat.
+// It does not recover from faults. It ends, and the client resumes from its last id, as every client must be able to do.
 type feed struct {
-	queue, gang string
-	kinds       []events.Kind
-	keepAlive   time.Duration
-	stream      jetstream.Stream
-	consumer    jetstream.Consumer
-	// position is the sequence up to which the client has all that it asked for.
+	// queue, gangID and kinds filter the events. An empty filter matches all.
+	queue     string
+	gangID    string
+	kinds     []events.Kind
+	keepAlive time.Duration
+	stream    jetstream.Stream
+	consumer  jetstream.Consumer
+
+	// position is the stream sequence up to which the client has every event that it asked for.
 	position uint64
-	// received counts the consumer's deliveries, and checked those known to follow no gap.
-	received, checked uint64
-	// newest was the stream's end when the feed was last idle.
-	newest uint64
-	// behind says that more events were waiting after the last.
-	behind, ended bool
+	// received counts the consumer's deliveries.
+	received uint64
+	// checkedThrough is the number of the last delivery before which the stream is known to have dropped nothing.
+	checkedThrough uint64
+	// lastSeqAtKeepAlive is where the stream ended when the previous keep-alive was sent.
+	lastSeqAtKeepAlive uint64
+	// behind says that the consumer had more events pending after its last delivery.
+	behind bool
+	// ended says that the client has had the gang's final event.
+	ended bool
 }
 
-func (f *feed) open(ctx context.Context) (err error) {
-	subjects := []string{events.Subject(f.queue, f.gang, "")}
-	if f.gang == "" && len(f.kinds) > 0 { // a gang's final event ends the feed even if it is not wanted
-		subjects = nil
-		for _, kind := range slices.Compact(slices.Sorted(slices.Values(f.kinds))) {
-			subjects = append(subjects, events.Subject(f.queue, "", kind))
-		}
-	}
-	// A client that leaves now must not leave behind a consumer whose name is unknown.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), natsWait)
+func (f *feed) createConsumer(ctx context.Context) error {
+	// The call is not cancelled if the client leaves, or it could leave behind a consumer whose name is unknown.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), jetStreamTimeout)
 	defer cancel()
-	f.consumer, err = f.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Description: "an HTTP event stream", FilterSubjects: subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.position + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	consumer, err := f.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Description:       "an HTTP event stream",
+		FilterSubjects:    f.filterSubjects(),
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       f.position + 1,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: time.Minute,
 	})
+	f.consumer = consumer
 	return err
 }
 
-func (f *feed) close(ctx context.Context) {
+func (f *feed) filterSubjects() []string {
+	// One gang's feed reads every kind, because the final event ends the feed even if the client does not want that event.
+	if f.gangID != "" || len(f.kinds) == 0 {
+		return []string{events.Subject(f.queue, f.gangID, "")}
+	}
+	var subjects []string
+	distinctKinds := slices.Compact(slices.Sorted(slices.Values(f.kinds)))
+	for _, kind := range distinctKinds {
+		subjects = append(subjects, events.Subject(f.queue, "", kind))
+	}
+	return subjects
+}
+
+func (f *feed) deleteConsumer(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = f.stream.DeleteConsumer(ctx, f.consumer.CachedInfo().Name) // or it expires
+	_ = f.stream.DeleteConsumer(ctx, f.consumer.CachedInfo().Name) // a consumer that is left behind expires
 }
 
-func (f *feed) run(ctx context.Context, to sender) error {
-	// An id with no data moves a client's position and is no event, so even one
-	// that is cut off before its first event resumes from here.
-	err := to.send(": open\nretry: 1000\nid: %d\n\n", f.position)
-	for opened := time.Now(); err == nil && !f.ended; {
-		err = f.relay(ctx, to)
-		// In a cluster, the route to a new consumer takes a moment to spread.
-		if errors.Is(err, nats.ErrNoResponders) && time.Since(opened) < time.Second {
-			err = nil
-			time.Sleep(5 * time.Millisecond)
+// run sends events until the gang's final event, a fault, or the end of ctx.
+func (f *feed) run(ctx context.Context, out sseWriter) error {
+	if err := out.writeOpening(f.position); err != nil {
+		return err
+	}
+	opened := time.Now()
+	for !f.ended {
+		err := f.forwardBatch(ctx, out)
+		if errors.Is(err, nats.ErrNoResponders) && time.Since(opened) < newConsumerWait {
+			time.Sleep(newConsumerRetry)
+			continue
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// relay sends up to a batch of events as they come, or a comment if none does.
-func (f *feed) relay(ctx context.Context, to sender) error {
-	fetched, err := f.consumer.Fetch(batch, jetstream.FetchMaxWait(f.keepAlive))
+// forwardBatch sends the events of one fetch as they come. If none comes in time, it sends a keep-alive.
+func (f *feed) forwardBatch(ctx context.Context, out sseWriter) error {
+	batch, err := f.consumer.Fetch(fetchSize, jetstream.FetchMaxWait(f.keepAlive))
 	if err != nil {
 		return err
 	}
-	for before := f.received; !f.ended; {
+	receivedBefore := f.received
+	if err := f.forwardAll(ctx, batch.Messages(), out); err != nil {
+		return err
+	}
+	if f.ended {
+		return nil
+	}
+	if err := batch.Error(); err != nil {
+		return err
+	}
+	if f.received == receivedBefore {
+		return f.sendKeepAlive(ctx, out)
+	}
+	return nil
+}
+
+// forwardAll sends messages until their channel is closed or the feed ends.
+func (f *feed) forwardAll(ctx context.Context, messages <-chan jetstream.Msg, out sseWriter) error {
+	for !f.ended {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case msg, more := <-fetched.Messages():
-			if more {
-				err = f.pass(ctx, msg, len(fetched.Messages()), to)
-			} else if err = fetched.Error(); err == nil && f.received == before {
-				err = f.idle(ctx, to)
+		case msg, open := <-messages:
+			if !open {
+				return nil
 			}
-			if err != nil || !more {
+			if err := f.forward(ctx, msg, len(messages), out); err != nil {
 				return err
 			}
 		}
@@ -104,77 +145,89 @@ func (f *feed) relay(ctx context.Context, to sender) error {
 	return nil
 }
 
-// pass sends an event, after which some more have already come from NATS.
-func (f *feed) pass(ctx context.Context, msg jetstream.Msg, more int, to sender) error {
-	meta, err := msg.Metadata()
+// forward sends one event. Buffered is how many later messages have already come from NATS.
+func (f *feed) forward(ctx context.Context, msg jetstream.Msg, buffered int, out sseWriter) error {
 	f.received++
-	if err != nil || meta.Sequence.Consumer != f.received {
-		return errLost
-	} else if meta.Sequence.Stream <= f.position { // the consumer is on a NATS replica that was behind
-		return nil
+	meta, err := msg.Metadata()
+	if err != nil {
+		return errEventLost
 	}
-	// A consumer passes over what the stream has dropped just as over what the filter
-	// leaves out. One look at the stream tells which, for all that has come so far.
-	if f.behind && meta.Sequence.Stream > f.position+1 && f.received > f.checked {
-		if kept, err := f.kept(ctx); err != nil || kept.FirstSeq > f.position+1 {
-			return cmp.Or(err, errLost)
-		}
-		f.checked = f.received + uint64(more)
+	if meta.Sequence.Consumer != f.received {
+		return errEventLost
 	}
-	kind := events.Kind(msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:])
-	f.position, f.behind, f.ended = meta.Sequence.Stream, meta.NumPending > 0, f.gang != "" && kind.Final()
-	var line bytes.Buffer // a line break in the data would begin another field
-	if (len(f.kinds) == 0 || slices.Contains(f.kinds, kind)) && json.Compact(&line, msg.Data()) == nil {
-		return to.send("id: %d\ndata: %s\n\n", f.position, line.Bytes())
+	if meta.Sequence.Stream <= f.position {
+		return nil // the consumer is on a NATS replica that was behind, and the client has this event
 	}
-	return to.send("id: %d\n\n", f.position)
+	if err := f.checkNothingDropped(ctx, meta.Sequence.Stream, buffered); err != nil {
+		return err
+	}
+
+	kind := kindOf(msg.Subject())
+	f.position = meta.Sequence.Stream
+	f.behind = meta.NumPending > 0
+	f.ended = f.gangID != "" && kind.Final()
+	if len(f.kinds) > 0 && !slices.Contains(f.kinds, kind) {
+		return out.writePosition(f.position)
+	}
+	return out.writeEvent(f.position, msg.Data())
 }
 
-// idle moves the position past the events that the filter left out. Otherwise a
-// quiet feed's id would in time be older than what is kept.
-func (f *feed) idle(ctx context.Context, to sender) error {
-	ctx, cancel := context.WithTimeout(ctx, natsWait)
-	defer cancel()
-	consumer, err := f.consumer.Info(ctx)
-	switch {
-	case err != nil:
-		return err
-	case consumer.Delivered.Consumer != f.received:
-		return errLost
-	case consumer.NumPending == 0:
-		f.position = max(f.position, f.newest)
+// kindOf returns the last token of an event's subject.
+func kindOf(subject string) events.Kind {
+	return events.Kind(subject[strings.LastIndex(subject, ".")+1:])
+}
+
+// checkNothingDropped returns errEventLost if the stream may have dropped an event between the position and seq.
+//
+// A consumer skips events that the stream has dropped just as it skips events that the filter leaves out. So a jump
+// from 10 to 20 is harmless if the stream still begins at 11 or before, and is a loss if the stream begins at 15.
+// Only a feed that is behind can lose events in this way, and one check covers all the messages that are buffered.
+func (f *feed) checkNothingDropped(ctx context.Context, seq uint64, buffered int) error {
+	jumped := seq > f.position+1
+	if !jumped || !f.behind || f.received <= f.checkedThrough {
+		return nil
 	}
-	kept, err := f.kept(ctx)
+	stored, err := f.streamState(ctx)
 	if err != nil {
 		return err
 	}
-	f.newest = kept.LastSeq
-	return to.send(": keep-alive\nid: %d\n\n", f.position)
+	if stored.FirstSeq > f.position+1 {
+		return errEventLost
+	}
+	f.checkedThrough = f.received + uint64(buffered)
+	return nil
 }
 
-func (f *feed) kept(ctx context.Context) (jetstream.StreamState, error) {
-	ctx, cancel := context.WithTimeout(ctx, natsWait)
+// sendKeepAlive also moves the position past the events that the filter left out.
+// Otherwise the id of a quiet feed would in time be older than the oldest event, and the client could not resume.
+func (f *feed) sendKeepAlive(ctx context.Context, out sseWriter) error {
+	ctx, cancel := context.WithTimeout(ctx, jetStreamTimeout)
+	defer cancel()
+	consumer, err := f.consumer.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if consumer.Delivered.Consumer != f.received {
+		return errEventLost
+	}
+	if consumer.NumPending == 0 {
+		// The stream's end was read before the consumer was found to have nothing pending, so no wanted event lies before it.
+		f.position = max(f.position, f.lastSeqAtKeepAlive)
+	}
+	stored, err := f.streamState(ctx)
+	if err != nil {
+		return err
+	}
+	f.lastSeqAtKeepAlive = stored.LastSeq
+	return out.writeKeepAlive(f.position)
+}
+
+func (f *feed) streamState(ctx context.Context) (jetstream.StreamState, error) {
+	ctx, cancel := context.WithTimeout(ctx, jetStreamTimeout)
 	defer cancel()
 	info, err := f.stream.Info(ctx)
 	if err != nil {
 		return jetstream.StreamState{}, err
 	}
 	return info.State, nil
-}
-
-// sender gives up on a client that does not read.
-type sender struct {
-	w    http.ResponseWriter
-	wait time.Duration
-}
-
-func (s sender) send(format string, args ...any) error {
-	control := http.NewResponseController(s.w)
-	if err := control.SetWriteDeadline(time.Now().Add(s.wait)); err != nil {
-		return err
-	}
-	if _, err := fmt.Fprintf(s.w, format, args...); err != nil {
-		return err
-	}
-	return control.Flush()
 }

@@ -33,30 +33,31 @@ import (
 )
 
 const (
-	token, readToken = "full-secret", "read-secret"
-	api              = "/api/v1"
-	settings         = "storage: 1Gi\nclusters: [{name: sim, simulated: {nodes: [{name: a, count: 3, labels: {rack: a}, resources: {cpu: 4}}]}}]"
+	token     = "full-secret"
+	readToken = "read-secret"
+	api       = "/api/v1"
+	settings  = "storage: 1Gi\nclusters: [{name: sim, simulated: {nodes: [{name: a, count: 3, labels: {rack: a}, resources: {cpu: 4}}]}}]"
 )
 
-// site is a real NATS server, some services, and an HTTP server. Every reply that
-// it gets from a route is held to the OpenAPI document.
-type site struct {
+// fixture is a real NATS server, some services, and an HTTP server. Every reply
+// from a route is checked against the OpenAPI document.
+type fixture struct {
 	*testing.T
 	nats *server.Server
 	js   jetstream.JetStream
 	app  *app.App
 	url  string
-	// stop returns once the HTTP server has.
-	stop     func()
-	document *openapi3.T
-	router   routers.Router
-	// called has the operations that have succeeded.
-	called map[string]bool
+	// stopReplica stops the newest HTTP server, and waits for it.
+	stopReplica func()
+	document    *openapi3.T
+	router      routers.Router
+	// succeeded has the ids of the operations that have given a status below 300.
+	succeeded map[string]bool
 }
 
-func newSite(t *testing.T, services ...string) *site {
+func newFixture(t *testing.T, services ...string) *fixture {
 	t.Parallel()
-	s := &site{T: t, nats: testkit.Server(t, t.TempDir(), -1), called: map[string]bool{}}
+	s := &fixture{T: t, nats: testkit.Server(t, t.TempDir(), -1), succeeded: map[string]bool{}}
 	parsed, err := config.Parse("config", []byte(settings))
 	require.NoError(t, err)
 	nc := testkit.Connect(t, s.nats.ClientURL())
@@ -65,17 +66,18 @@ func newSite(t *testing.T, services ...string) *site {
 	s.app, err = app.Open(t.Context(), nc, app.Options{Config: parsed, Data: t.TempDir(), Holder: ulid.Make().String(), Log: testkit.Log(t)})
 	require.NoError(t, err)
 	t.Cleanup(s.app.Close)
-	s.start(services...)
-	s.replica()
+	s.startServices(services...)
+	s.startReplica()
 
-	s.document, err = openapi3.NewLoader().LoadFromData(s.get("/openapi.json").is(http.StatusOK).body)
+	s.document, err = openapi3.NewLoader().LoadFromData(s.get("/openapi.json").hasStatus(http.StatusOK).body)
 	require.NoError(t, err)
 	s.router, err = legacy.NewRouter(s.document)
 	require.NoError(t, err)
 	return s
 }
 
-func (s *site) start(services ...string) {
+// startServices starts observe first, so that the other services find the nodes.
+func (s *fixture) startServices(services ...string) {
 	if slices.Contains(services, "observe") {
 		require.NoError(s, s.app.Start(s.Context(), "observe"))
 		testkit.Until(s, "the nodes are known", func() bool {
@@ -83,36 +85,39 @@ func (s *site) start(services ...string) {
 			return err == nil && len(inventory.Nodes) > 0
 		})
 	}
-	require.NoError(s, s.app.Start(s.Context(), slices.DeleteFunc(slices.Clone(services), func(name string) bool { return name == "observe" })...))
+	others := slices.DeleteFunc(slices.Clone(services), func(name string) bool { return name == "observe" })
+	require.NoError(s, s.app.Start(s.Context(), others...))
 	if slices.Contains(services, "gateway") {
 		_, err := query.Rules.Ask(s.Context(), s.js.Conn(), "", struct{}{}, testkit.Patience)
 		require.NoError(s, err)
 	}
 }
 
-// replica starts another HTTP server, to which requests then go.
-func (s *site) replica(tune ...func(*web.Server)) {
+// startReplica starts another HTTP server, to which all later requests go.
+func (s *fixture) startReplica(options ...func(*web.Server)) {
 	js, err := jetstream.New(testkit.Connect(s, s.nats.ClientURL()))
 	require.NoError(s, err)
 	replica, err := web.New(js, web.Access{Token: token, ReadToken: readToken, Hosts: []string{"muster.example"}}, testkit.Log(s))
 	require.NoError(s, err)
-	for _, f := range tune {
-		f(replica)
+	for _, apply := range options {
+		apply(replica)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(s, err)
 	ctx, cancel := context.WithCancel(s.Context())
 	served := make(chan error, 1)
 	go func() { served <- replica.Serve(ctx, listener) }()
-	s.url, s.stop = "http://"+listener.Addr().String(), sync.OnceFunc(func() {
+	s.url = "http://" + listener.Addr().String()
+	s.stopReplica = sync.OnceFunc(func() {
 		cancel()
 		assert.ErrorIs(s, testkit.Receive(s, served), http.ErrServerClosed)
 	})
-	s.Cleanup(s.stop)
+	s.Cleanup(s.stopReplica)
 }
 
-// send has the full token, unless the header, which is names and values in turn, says otherwise.
-func (s *site) send(method, path string, body io.Reader, header ...string) *http.Response {
+// send makes a request with the full token. The header lists names and values in turn, and may replace the token.
+// The caller must close the response's body.
+func (s *fixture) send(method, path string, body io.Reader, header ...string) *http.Response {
 	s.Helper()
 	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, body)
 	require.NoError(s, err)
@@ -126,99 +131,113 @@ func (s *site) send(method, path string, body io.Reader, header ...string) *http
 	}
 	response, err := (&http.Client{Timeout: testkit.Patience}).Do(r)
 	require.NoError(s, err)
-	s.Cleanup(func() { _ = response.Body.Close() })
 	return response
 }
 
-type answer struct {
+type reply struct {
 	*testing.T
 	*http.Response
 	body []byte
 }
 
-func (s *site) do(method, path string, body io.Reader, header ...string) answer {
+// do sends a request, reads the whole reply, and checks that the reply has no token and matches the OpenAPI document.
+func (s *fixture) do(method, path string, body io.Reader, header ...string) reply {
 	s.Helper()
 	response := s.send(method, path, body, header...)
-	read, err := io.ReadAll(response.Body)
+	replyBody, err := io.ReadAll(response.Body)
 	require.NoError(s, errors.Join(err, response.Body.Close()))
-	assert.NotContains(s, string(read), "-secret")
-	if s.router == nil {
-		return answer{s.T, response, read}
+	assert.NotContains(s, string(replyBody), "-secret")
+	if s.router != nil { // the router is made from the first reply, which is the document
+		s.checkAgainstDocument(response, replyBody)
 	}
-	relative := response.Request.Clone(s.Context())
-	relative.URL.Scheme, relative.URL.Host = "", ""
-	if route, _, err := s.router.FindRoute(relative); err == nil {
-		require.NoError(s, openapi3filter.ValidateResponse(s.Context(), &openapi3filter.ResponseValidationInput{
-			RequestValidationInput: &openapi3filter.RequestValidationInput{Request: relative, Route: route},
-			Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(read)),
-			Options: &openapi3filter.Options{IncludeResponseStatus: true, ExcludeResponseBody: response.Header.Get("Content-Type") == "text/event-stream"},
-		}), "%s %s gave %d %s", method, path, response.StatusCode, read)
-		if response.StatusCode < 300 {
-			s.called[route.Operation.OperationID] = true
-		}
-	}
-	return answer{s.T, response, read}
+	return reply{T: s.T, Response: response, body: replyBody}
 }
 
-func (s *site) get(path string, header ...string) answer {
+// checkAgainstDocument validates a reply, unless the request matches no route.
+func (s *fixture) checkAgainstDocument(response *http.Response, body []byte) {
+	s.Helper()
+	request := response.Request.Clone(s.Context())
+	request.URL.Scheme = ""
+	request.URL.Host = ""
+	route, _, err := s.router.FindRoute(request)
+	if err != nil {
+		return
+	}
+	err = openapi3filter.ValidateResponse(s.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, Route: route},
+		Status:                 response.StatusCode,
+		Header:                 response.Header,
+		Body:                   io.NopCloser(bytes.NewReader(body)),
+		Options: &openapi3filter.Options{
+			IncludeResponseStatus: true,
+			ExcludeResponseBody:   response.Header.Get("Content-Type") == "text/event-stream",
+		},
+	})
+	require.NoError(s, err, "%s %s gave %d %s", request.Method, request.URL, response.StatusCode, body)
+	if response.StatusCode < 300 {
+		s.succeeded[route.Operation.OperationID] = true
+	}
+}
+
+func (s *fixture) get(path string, header ...string) reply {
 	s.Helper()
 	return s.do(http.MethodGet, api+path, nil, header...)
 }
 
-func (s *site) post(path, body string, header ...string) answer {
+func (s *fixture) post(path, body string, header ...string) reply {
 	s.Helper()
 	return s.do(http.MethodPost, api+path, strings.NewReader(body), header...)
 }
 
-func (a answer) is(status int) answer {
+func (a reply) hasStatus(status int) reply {
 	a.Helper()
 	require.Equal(a, status, a.StatusCode, "%.500s", a.body)
 	return a
 }
 
-// refused checks for a problem whose detail has some text.
-func (a answer) refused(status int, detail string) {
+// isProblem checks that the reply is a problem with the status, and that its detail contains the text.
+func (a reply) isProblem(status int, detail string) {
 	a.Helper()
 	problem := decode[struct {
 		Status int
 		Detail string
-	}](a.is(status))
+	}](a.hasStatus(status))
 	assert.Equal(a, "application/problem+json", a.Header.Get("Content-Type"))
 	assert.Equal(a, status, problem.Status)
 	assert.Contains(a, problem.Detail, detail)
 	assert.Equal(a, status == http.StatusServiceUnavailable, a.Header.Get("Retry-After") != "", "Retry-After")
 }
 
-func decode[T any](a answer) (v T) {
+func decode[T any](a reply) (v T) {
 	a.Helper()
 	require.NoError(a, json.Unmarshal(a.body, &v))
 	return v
 }
 
-func read[T any](s *site, path string) T {
+func getJSON[T any](s *fixture, path string) T {
 	s.Helper()
-	return decode[T](s.get(path).is(http.StatusOK))
+	return decode[T](s.get(path).hasStatus(http.StatusOK))
 }
 
 const submissions = "/queues/q/submissions"
 
-// file is a gang whose members each take a whole node.
-func file(name string, count int, duration string) string {
+// jobFile describes a gang whose members each take a whole node.
+func jobFile(name string, count int, duration string) string {
 	return fmt.Sprintf("name: %s\nannotations: {muster.dev/simulated-duration: %s}\nroles: [{count: %d, resources: {cpu: 4}}]\n", name, duration, count)
 }
 
 // submit returns the id of the file's one gang.
-func (s *site) submit(file string) string {
+func (s *fixture) submit(file string) string {
 	s.Helper()
-	return decode[web.Verdict](s.post(submissions, file).is(http.StatusOK)).Gangs[0].ID
+	return decode[web.Verdict](s.post(submissions, file).hasStatus(http.StatusOK)).Gangs[0].ID
 }
 
-func (s *site) await(id string, state events.State) {
+func (s *fixture) awaitState(id string, state events.State) {
 	s.Helper()
-	testkit.Until(s, "the gang is "+string(state), func() bool { return read[query.Gang](s, "/gangs/"+id).State == state })
+	testkit.Until(s, "the gang is "+string(state), func() bool { return getJSON[query.Gang](s, "/gangs/"+id).State == state })
 }
 
-func (s *site) stream(name string) jetstream.Stream {
+func (s *fixture) stream(name string) jetstream.Stream {
 	stream, err := s.js.Stream(s.Context(), name)
 	require.NoError(s, err)
 	return stream

@@ -24,21 +24,22 @@ type logPage struct {
 	Cursor string
 }
 
-// logSite has a gateway that knows one gang, and gives its logs from a function.
-func logSite(t *testing.T, logs func(query.LogsRequest) query.LogPage) (s *site, id string) {
-	s, id = newSite(t), "01ARZ3NDEKTSV4RRFFQ69G0000"
-	standIn(s, query.Get, func(r query.GangRequest) (query.Gang, error) {
+// newLogsFixture stubs the gateway. Every gang is queued for its third attempt, and its logs come from a function.
+func newLogsFixture(t *testing.T, logs func(query.LogsRequest) query.LogPage) (s *fixture, id string) {
+	s = newFixture(t)
+	id = "01ARZ3NDEKTSV4RRFFQ69G0000"
+	stubAnswer(s, query.Get, func(r query.GangRequest) (query.Gang, error) {
 		id, _, _ := ids.Parse(r.ID)
 		return query.Gang{ID: id, Queue: "q", State: events.StateQueued, Attempt: 3}, nil
 	})
-	standIn(s, query.Logs, func(r query.LogsRequest) (query.LogPage, error) { return logs(r), nil })
+	stubAnswer(s, query.Logs, func(r query.LogsRequest) (query.LogPage, error) { return logs(r), nil })
 	return s, id
 }
 
 func TestLogsKeepCharactersWhole(t *testing.T) {
 	const text = "aé世🙂\xffz世🙂\xe4\xb8"
 	var written atomic.Int64
-	s, id := logSite(t, func(r query.LogsRequest) query.LogPage {
+	s, id := newLogsFixture(t, func(r query.LogsRequest) query.LogPage {
 		assert.Equal(t, []int{2, 1}, []int{r.Attempt, *r.Rank}, "the latest attempt that was placed, and the job id's rank")
 		page := query.LogPage{Ended: int(written.Load()) == len(text)}
 		if data := text[r.Offsets[1]:written.Load()]; data != "" {
@@ -50,7 +51,7 @@ func TestLogsKeepCharactersWhole(t *testing.T) {
 	var page logPage
 	for n := range len(text) + 2 {
 		written.Store(int64(min(n, len(text))))
-		page = read[logPage](s, "/gangs/"+ids.Job(id, 1)+"/logs?cursor="+page.Cursor)
+		page = getJSON[logPage](s, "/gangs/"+ids.Job(id, 1)+"/logs?cursor="+page.Cursor)
 		for _, chunk := range page.Chunks {
 			got.WriteString(chunk.Text)
 		}
@@ -58,9 +59,9 @@ func TestLogsKeepCharactersWhole(t *testing.T) {
 	assert.Equal(t, "aé世🙂\ufffdz世🙂\ufffd", got.String())
 	assert.Empty(t, page.Chunks)
 
-	s.get("/gangs/"+id+"/logs?attempt=1&cursor="+page.Cursor).refused(http.StatusUnprocessableEntity, "is for attempt 2")
-	s.get("/gangs/"+id+"/logs?cursor="+page.Cursor[:len(page.Cursor)-3]).refused(http.StatusUnprocessableEntity, "cursor")
-	s.get("/gangs/01BRZ3NDEKTSV4RRFFQ69G0000/logs?cursor="+page.Cursor).refused(http.StatusUnprocessableEntity, "cursor")
+	s.get("/gangs/"+id+"/logs?attempt=1&cursor="+page.Cursor).isProblem(http.StatusUnprocessableEntity, "is for attempt 2")
+	s.get("/gangs/"+id+"/logs?cursor="+page.Cursor[:len(page.Cursor)-3]).isProblem(http.StatusUnprocessableEntity, "cursor")
+	s.get("/gangs/01BRZ3NDEKTSV4RRFFQ69G0000/logs?cursor="+page.Cursor).isProblem(http.StatusUnprocessableEntity, "cursor")
 }
 
 func TestTheCursorOfTenThousandMembers(t *testing.T) {
@@ -72,17 +73,17 @@ func TestTheCursorOfTenThousandMembers(t *testing.T) {
 		first.Chunks = append(first.Chunks, query.LogChunk{Rank: rank, Data: []byte(strings.Repeat("x", int(want[rank])))})
 	}
 	asked := make(chan map[int]int64, 2)
-	s, id := logSite(t, func(r query.LogsRequest) query.LogPage {
+	s, id := newLogsFixture(t, func(r query.LogsRequest) query.LogPage {
 		asked <- r.Offsets
 		if len(r.Offsets) > 0 {
 			return query.LogPage{}
 		}
 		return first
 	})
-	cursor := read[logPage](s, "/gangs/"+id+"/logs").Cursor
+	cursor := getJSON[logPage](s, "/gangs/"+id+"/logs").Cursor
 	assert.Less(t, len(cursor), 12<<10)
-	s.replica()
-	assert.Equal(t, cursor, read[logPage](s, "/gangs/"+id+"/logs?cursor="+cursor).Cursor)
+	s.startReplica()
+	assert.Equal(t, cursor, getJSON[logPage](s, "/gangs/"+id+"/logs?cursor="+cursor).Cursor)
 	require.Empty(t, <-asked)
 	assert.True(t, maps.Equal(want, <-asked))
 }

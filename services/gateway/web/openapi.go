@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// apiConfig is not huma's default, which adds a page from a CDN and links to each reply.
+const jsonType = "application/json"
+
+// apiConfig does not start from huma's default, which would serve a page from a CDN and add links to each reply.
 func apiConfig() huma.Config {
 	config := huma.Config{
 		OpenAPI: &huma.OpenAPI{
@@ -25,39 +28,49 @@ func apiConfig() huma.Config {
 			},
 			Security: []map[string][]string{{"bearer": {}}, {"basic": {}}},
 		},
-		Formats: huma.DefaultFormats, DefaultFormat: "application/json", Transformers: []huma.Transformer{spellOut},
+		Formats:                      huma.DefaultFormats,
+		DefaultFormat:                jsonType,
+		Transformers:                 []huma.Transformer{moveFaultsToDetail},
 		RejectUnknownQueryParameters: true,
 	}
 	config.AllowAdditionalPropertiesByDefault = true
 	return config
 }
 
-// operation describes a route, with the errors that any can give and some more.
-func operation(method, path, id, summary string, statuses ...int) huma.Operation {
+// commonErrors are the statuses that every route can give.
+var commonErrors = []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusServiceUnavailable}
+
+// newOperation describes a route that can fail with the given statuses, besides commonErrors.
+func newOperation(method, path, id, summary string, errorStatuses ...int) huma.Operation {
 	return huma.Operation{
-		Method: method, Path: path, OperationID: id, Summary: summary, Responses: map[string]*huma.Response{},
-		Errors: append(statuses, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusServiceUnavailable),
+		Method:      method,
+		Path:        path,
+		OperationID: id,
+		Summary:     summary,
+		Responses:   map[string]*huma.Response{},
+		Errors:      slices.Concat(errorStatuses, commonErrors),
 	}
 }
 
-type reply[T any] struct{ Body T }
+type jsonOutput[T any] struct{ Body T }
 
-// route registers a handler whose only answer is a body in JSON.
-func route[In, Out any](s *Server, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
-	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
+// registerJSON registers a handler whose result is the JSON body of a reply with status 200.
+func registerJSON[In, Out any](s *Server, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*jsonOutput[Out], error) {
 		out, err := handle(ctx, in)
-		return &reply[Out]{out}, err
+		return &jsonOutput[Out]{Body: out}, err
 	})
 }
 
-// response describes a reply that the handler's own type does not.
-func response[T any](s *Server, mediaType, description string) *huma.Response {
-	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+// describeResponse describes a reply with a body of type T, for replies that huma cannot infer from the handler's type.
+func describeResponse[T any](s *Server, mediaType, description string) *huma.Response {
+	const allowRef = true
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), allowRef, "")
 	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{mediaType: {Schema: schema}}}
 }
 
-func (s *Server) documentRoute() {
+func (s *Server) registerOpenAPI() {
 	document := sync.OnceValues(func() (json.RawMessage, error) { return s.api.OpenAPI().MarshalJSON() })
-	route(s, operation(http.MethodGet, "/openapi.json", "getOpenAPI", "This document"),
-		func(context.Context, *struct{}) (json.RawMessage, error) { return document() })
+	op := newOperation(http.MethodGet, "/openapi.json", "getOpenAPI", "This document")
+	registerJSON(s, op, func(context.Context, *struct{}) (json.RawMessage, error) { return document() })
 }

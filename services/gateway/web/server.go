@@ -2,129 +2,104 @@ package web
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/klauspost/compress/gzhttp"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/services/gateway/web/page"
 )
 
-// DefaultPort is where HTTP is served unless another is chosen.
+// DefaultPort is where HTTP is served unless another port is chosen.
 const DefaultPort = 4280
 
-const prefix = "/api/v1"
+// shutdownTimeout is how long handlers have to finish their replies once their contexts have ended.
+const shutdownTimeout = time.Second
 
-// Server is the API and the page.
+// Server serves the API and the page.
 type Server struct {
 	js     jetstream.JetStream
 	client *client.Client
 	access Access
 	log    *slog.Logger
-	mux    *http.ServeMux
+	// apiMux holds the routes that are registered with api.
+	apiMux *http.ServeMux
 	api    huma.API
-	// streams has an element for each open event stream.
-	streams chan struct{}
-	// keepAlive is how long a stream is silent, and writeWait how long its client may leave it unread.
-	keepAlive, writeWait time.Duration
+
+	limits streamLimits
+	// streamSlots has one unit acquired for each open event stream.
+	streamSlots *semaphore.Weighted
 }
 
-// New needs a connection in Muster's own NATS account.
+// streamLimits apply to the event streams of one server.
+type streamLimits struct {
+	// maxOpen bounds the number of streams, since each takes one of NATS's consumers.
+	maxOpen int64
+	// keepAlive is how long a stream may be silent before a comment is sent.
+	keepAlive time.Duration
+	// writeTimeout is how long a client may leave a stream unread before it is dropped.
+	writeTimeout time.Duration
+}
+
+// New returns a server. The connection must be in Muster's own NATS account.
 func New(js jetstream.JetStream, access Access, log *slog.Logger) (*Server, error) {
-	c, err := client.New(js.Conn())
+	musterClient, err := client.New(js.Conn())
 	if err != nil {
 		return nil, err
 	}
+	apiMux := http.NewServeMux()
 	s := &Server{
-		js: js, client: c, access: access, log: log, mux: http.NewServeMux(),
-		streams: make(chan struct{}, maxStreams), keepAlive: 10 * time.Second, writeWait: 30 * time.Second,
+		js:     js,
+		client: musterClient,
+		access: access,
+		log:    log,
+		apiMux: apiMux,
+		api:    humago.NewWithPrefix(apiMux, apiPrefix, apiConfig()),
 	}
-	s.api = humago.NewWithPrefix(s.mux, prefix, apiConfig())
-	s.questionRoutes()
-	s.logsRoute()
-	s.eventsRoute()
-	s.submitRoute()
-	s.cancelRoute()
-	s.documentRoute()
+	s.setStreamLimits(streamLimits{maxOpen: 128, keepAlive: 10 * time.Second, writeTimeout: 30 * time.Second})
+	s.registerQuestions()
+	s.registerLogs()
+	s.registerEvents()
+	s.registerSubmit()
+	s.registerCancel()
+	s.registerOpenAPI()
 	return s, nil
 }
 
-// Serve returns once ctx ends, or the listener fails. Open streams are then ended, not waited for.
+func (s *Server) setStreamLimits(limits streamLimits) {
+	s.limits = limits
+	s.streamSlots = semaphore.NewWeighted(limits.maxOpen)
+}
+
+// Serve returns once ctx ends or the listener fails. When ctx ends, open event streams are ended, not waited for.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.handler(), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler:           s.handler(),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		WriteTimeout:      5 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
-	closed := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(closed)
-		// Every request's context has ended, so this is only for their last words.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	shutdownDone := make(chan struct{})
+	cancelShutdown := context.AfterFunc(ctx, func() {
+		defer close(shutdownDone)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 		defer cancel()
-		if server.Shutdown(ctx) != nil {
+		if err := server.Shutdown(ctx); err != nil {
 			_ = server.Close()
 		}
 	})
 	err := server.Serve(listener)
-	if !stop() {
-		<-closed
+	shutdownBegan := !cancelShutdown()
+	if shutdownBegan {
+		<-shutdownDone
 	}
 	return err
-}
-
-func (s *Server) handler() http.Handler {
-	files, api := gzhttp.GzipHandler(http.FileServerFS(page.Files)), gzhttp.GzipHandler(s.mux)
-	root := http.NewServeMux()
-	root.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if !reads(r) {
-			w.Header().Set("Allow", "GET, HEAD")
-			refuse(w, http.StatusMethodNotAllowed, "the page can only be read; the API is under "+prefix)
-			return
-		}
-		if r.URL.Path != "/" && strings.HasSuffix(r.URL.Path, "/") {
-			http.NotFound(w, r) // and not a listing
-			return
-		}
-		w.Header().Set("Cache-Control", "no-cache")
-		files.ServeHTTP(w, r)
-	})
-	root.Handle("/api/", s.access.checkToken(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		for name, values := range r.URL.Query() {
-			if len(values) > 1 { // all but the first would be dropped unseen
-				refuse(w, http.StatusUnprocessableEntity, fmt.Sprintf("the parameter %.100q is repeated; give it once, with commas between the values of a list", name))
-				return
-			}
-		}
-		switch _, pattern := s.mux.Handler(r); pattern {
-		case "":
-			s.noRoute(w, r)
-		case "GET " + prefix + eventsPath: // a compressor would hold events back
-			s.mux.ServeHTTP(w, r)
-		default:
-			api.ServeHTTP(w, r)
-		}
-	})))
-	return s.access.checkSite(root)
-}
-
-// noRoute says as a problem what the mux would say as text.
-func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
-	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "" {
-			w.Header().Set("Allow", method)
-			refuse(w, http.StatusMethodNotAllowed, fmt.Sprintf("this route takes %s, not %.20s", method, r.Method))
-			return
-		}
-	}
-	refuse(w, http.StatusNotFound, "there is no such route; "+prefix+"/openapi.json lists them")
 }

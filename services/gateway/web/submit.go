@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/oklog/ulid/v2"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
@@ -20,7 +17,8 @@ import (
 type submitInput struct {
 	Queue   string `path:"queue"`
 	Timeout int    `query:"timeout" minimum:"1" maximum:"120" default:"30" doc:"How many seconds to wait for the verdict."`
-	// These are here for the document. The request's own header is what is read.
+
+	// These fields only put the headers in the OpenAPI document. The handler reads the headers from request.
 	SpecVersion string `header:"ce-specversion" doc:"1.0, in binary mode."`
 	Type        string `header:"ce-type" doc:"dev.muster.submission, in binary mode."`
 	Source      string `header:"ce-source" doc:"A queue runs the same source and id once in 7 days."`
@@ -30,13 +28,20 @@ type submitInput struct {
 	request *http.Request
 }
 
-// Resolve keeps the request, since what its body is and how large it may be depend on its header.
+// Resolve is called by huma before the handler. It keeps the request so that the handler can read the body itself,
+// since the body's format and its size limit depend on the headers.
 func (in *submitInput) Resolve(ctx huma.Context) []error {
 	in.request, _ = humago.Unwrap(ctx)
 	return nil
 }
 
-// Verdict is what muster submit -o json prints, less the file's name.
+type submitOutput struct {
+	Status int
+	// Body is a Verdict or a receipt.
+	Body any
+}
+
+// Verdict is what muster submit -o json prints, without the file's name.
 type Verdict struct {
 	Queue      string           `json:"queue"`
 	Submission string           `json:"submission"`
@@ -47,7 +52,7 @@ type Verdict struct {
 	Warnings   []events.Fault   `json:"warnings" nullable:"false"`
 }
 
-// rejection is a verdict that is also a problem.
+// rejection is a problem that also has the fields of a verdict.
 type rejection struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
@@ -59,7 +64,7 @@ func (r rejection) Error() string           { return r.Detail }
 func (r rejection) GetStatus() int          { return r.Status }
 func (rejection) ContentType(string) string { return problemType }
 
-// receipt is for a submission that is stored and has no verdict yet.
+// receipt is the reply for a submission that is stored and has no verdict yet.
 type receipt struct {
 	Queue  string `json:"queue"`
 	Source string `json:"source"`
@@ -67,115 +72,99 @@ type receipt struct {
 	Detail string `json:"detail"`
 }
 
-type submitOutput struct {
-	Status int
-	Body   any
-}
-
-func (s *Server) submitRoute() {
-	op := operation(http.MethodPost, "/queues/{queue}/submissions", "submit", "Submit a job file and wait for its verdict",
+func (s *Server) registerSubmit() {
+	op := newOperation(http.MethodPost, "/queues/{queue}/submissions", "submit", "Submit a job file and wait for its verdict",
 		http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType)
-	op.Responses["200"] = response[Verdict](s, "application/json", "The file is accepted.")
-	op.Responses["202"] = response[receipt](s, "application/json", "The file is stored, and has no verdict yet.")
+	op.Responses["200"] = describeResponse[Verdict](s, jsonType, "The file is accepted.")
+	op.Responses["202"] = describeResponse[receipt](s, jsonType, "The file is stored, and has no verdict yet.")
+	op.Responses["409"] = describeResponse[rejection](s, problemType,
+		"A gang with the file's gangId has started and not ended. The file is not at fault, and may be sent again once that gang has ended.")
 	huma.Register(s.api, op, s.submit)
 
-	// Said any sooner, these would have huma read the body, and be replaced by its own.
-	described := s.api.OpenAPI().Paths[op.Path].Post
-	described.RequestBody = &huma.RequestBody{
-		Required: true, Description: "A job file, under any Content-Type, or a CloudEvent in binary or structured mode.",
-		Content: map[string]*huma.MediaType{"application/yaml": {}, "application/json": {}, events.ContentType: {}},
+	// The rest is described after registering. Otherwise huma would read the body itself, and replace the 422 response with its own.
+	registered := s.api.OpenAPI().Paths[op.Path].Post
+	registered.RequestBody = &huma.RequestBody{
+		Required:    true,
+		Description: "A job file, under any Content-Type, or a CloudEvent in binary or structured mode.",
+		Content:     map[string]*huma.MediaType{"application/yaml": {}, jsonType: {}, events.ContentType: {}},
 	}
-	rejected, problem := response[rejection](s, problemType, "The file is rejected, or a parameter is not valid."), described.Responses["422"]
-	either := rejected.Content[problemType]
-	either.Schema = &huma.Schema{AnyOf: []*huma.Schema{either.Schema, problem.Content[problemType].Schema}}
-	described.Responses["422"] = rejected
+	problemSchema := registered.Responses["422"].Content[problemType].Schema
+	unprocessable := describeResponse[rejection](s, problemType, "The file is rejected, or a parameter is not valid.")
+	body := unprocessable.Content[problemType]
+	body.Schema = &huma.Schema{AnyOf: []*huma.Schema{body.Schema, problemSchema}}
+	registered.Responses["422"] = unprocessable
 }
 
 func (s *Server) submit(ctx context.Context, in *submitInput) (*submitOutput, error) {
-	if err := checkQueue(in.Queue); err != nil {
+	if err := checkQueueName(in.Queue); err != nil {
 		return nil, err
 	}
 	submission, err := readSubmission(in.request)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkNATS(); err != nil {
+	if err := s.checkConnected(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(in.Timeout)*time.Second)
 	defer cancel()
-	e, err := s.client.Submit(ctx, in.Queue, submission)
-	again := fmt.Sprintf("send it again as a CloudEvent with the source %.200q and the id %.200q, and it will run only once", submission.Source, submission.ID)
+	verdict, err := s.client.Submit(ctx, in.Queue, submission)
 	switch {
 	case err == nil:
-		return answerWith(e)
+		return replyWithVerdict(verdict)
 	case errors.Is(err, client.ErrNoVerdict):
-		return &submitOutput{http.StatusAccepted, receipt{
-			Queue: in.Queue, Source: submission.Source, ID: submission.ID, Detail: "the submission is stored, and has no verdict yet; to get that, " + again,
-		}}, nil
+		return &submitOutput{Status: http.StatusAccepted, Body: newReceipt(in.Queue, submission)}, nil
 	case errors.Is(err, client.ErrFull):
 		return nil, unavailable("%v", err)
+	default:
+		return nil, unavailable("%v; it may or may not be stored, so %s", err, howToResend(submission))
 	}
-	return nil, unavailable("%v; it may or may not be stored, so %s", err, again)
 }
 
-func answerWith(e events.Event) (*submitOutput, error) {
-	v := e.Verdict
+func newReceipt(queue string, submission events.Submission) receipt {
+	return receipt{
+		Queue:  queue,
+		Source: submission.Source,
+		ID:     submission.ID,
+		Detail: "the submission is stored, and has no verdict yet; to get that, " + howToResend(submission),
+	}
+}
+
+func howToResend(submission events.Submission) string {
+	return fmt.Sprintf("send it again as a CloudEvent with the source %.200q and the id %.200q, and it will run only once",
+		submission.Source, submission.ID)
+}
+
+func replyWithVerdict(event events.Event) (*submitOutput, error) {
+	// The lists are copied into empty ones so that none is null in JSON.
 	verdict := Verdict{
-		Queue: v.Queue, Submission: e.Subject, Accepted: e.Kind == events.Accepted, Duplicate: v.Duplicate,
-		Gangs: append([]events.GangRef{}, v.Gangs...), Errors: append([]events.Fault{}, v.Errors...), Warnings: append([]events.Fault{}, v.Warnings...),
+		Queue:      event.Verdict.Queue,
+		Submission: event.Subject,
+		Accepted:   event.Kind == events.Accepted,
+		Duplicate:  event.Verdict.Duplicate,
+		Gangs:      append([]events.GangRef{}, event.Verdict.Gangs...),
+		Errors:     append([]events.Fault{}, event.Verdict.Errors...),
+		Warnings:   append([]events.Fault{}, event.Verdict.Warnings...),
 	}
-	reject := func(status int) error {
-		return rejection{http.StatusText(status), status, "the file is rejected: " + v.Errors[0].Message, verdict}
-	}
+	reason := event.Verdict.Reason
 	switch {
-	case v.Kind() == events.Accepted:
-		return &submitOutput{http.StatusOK, verdict}, nil
-	case v.Reason == events.ReasonStoreFull:
-		return nil, later(reject(http.StatusServiceUnavailable))
+	case event.Verdict.Kind() == events.Accepted:
+		return &submitOutput{Status: http.StatusOK, Body: verdict}, nil
+	case reason == events.ReasonGangIDInUse:
+		// There is no Retry-After, because the gang that has the id may run for any length of time.
+		return nil, newRejection(http.StatusConflict, verdict)
+	case reason.Retryable():
+		return nil, withRetryAfter(newRejection(http.StatusServiceUnavailable, verdict))
+	default:
+		return nil, newRejection(http.StatusUnprocessableEntity, verdict)
 	}
-	return nil, reject(http.StatusUnprocessableEntity)
 }
 
-// readSubmission gives a bare file a source and an id, so that its sender can be told how to try again.
-func readSubmission(r *http.Request) (s events.Submission, err error) {
-	tooLarge, limit := huma.Error413RequestEntityTooLarge(client.ErrTooLarge.Error()), int64(events.MaxFileSize)
-	switch media := strings.ToLower(r.Header.Get("Content-Type")); {
-	case strings.HasPrefix(media, "application/cloudevents-batch"):
-		return s, huma.Error415UnsupportedMediaType("batch mode is not supported, since each submission has its own verdict; send one CloudEvent in each request")
-	case strings.HasPrefix(media, "multipart/"), r.Header.Get("Content-Encoding") != "":
-		return s, huma.Error415UnsupportedMediaType("send the file itself as the body, not in a form and not compressed, as curl --data-binary @FILE does")
-	case strings.HasPrefix(media, "application/cloudevents"):
-		limit *= 2 // for base64, or JSON's escapes
+func newRejection(status int, verdict Verdict) rejection {
+	return rejection{
+		Title:   http.StatusText(status),
+		Status:  status,
+		Detail:  "the file is rejected: " + verdict.Errors[0].Message,
+		Verdict: verdict,
 	}
-	if r.ContentLength > limit {
-		return s, tooLarge
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
-	if err != nil {
-		return s, huma.Error400BadRequest("the body did not arrive whole: " + err.Error())
-	} else if int64(len(body)) > limit {
-		return s, tooLarge
-	}
-	s, err = events.DecodeSubmission(r.Header, body)
-	switch {
-	case err != nil:
-		return s, huma.Error400BadRequest(fmt.Sprintf("%.1000s", err))
-	case len(s.File) > events.MaxFileSize:
-		return s, tooLarge
-	case s.Upload != "":
-		return s, huma.Error400BadRequest("uploads in parts are for NATS; over HTTP, send the whole file as the event's data")
-	case len(s.Source)+len(s.ID) > maxIdentity:
-		return s, huma.Error400BadRequest(fmt.Sprintf("the CloudEvent's source and id may have %d bytes together", maxIdentity))
-	case s.ID == "":
-		s.Source, s.ID = "/muster/http", ulid.Make().String()
-	}
-	// What cannot be passed on is the sender's fault, and must not look like one of NATS.
-	if _, err := (events.Submission{Source: s.Source, ID: s.ID}).Encode(); err != nil {
-		return s, huma.Error400BadRequest(fmt.Sprintf("not a valid CloudEvent: %.1000s", strings.Join(strings.Fields(err.Error()), " ")))
-	}
-	return s, nil
 }
-
-// maxIdentity leaves a NATS message room for the file.
-const maxIdentity = 4096
