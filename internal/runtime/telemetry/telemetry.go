@@ -1,13 +1,12 @@
-// Package telemetry turns what happens to gangs into metrics and spans.
+// Package telemetry turns what happens to gangs into Prometheus metrics and OpenTelemetry spans.
 //
 // A change is counted by the one process that stored it, so a sum over all processes
-// counts it once. It is missed if that process dies first.
+// counts it once. The change is missed if that process dies before counting it.
 package telemetry
 
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,98 +19,153 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/intake"
 )
 
-// Telemetry is one process's.
+// The values of the label "result" of muster_verdicts_total.
+const (
+	resultAccepted  = "accepted"
+	resultDuplicate = "duplicate"
+	resultRejected  = "rejected"
+	resultStoreFull = "full"
+)
+
+// verdictStage is the stage from a submission to its verdict. The other stages are named after a gang's states.
+const verdictStage = "verdict"
+
+// Telemetry holds the metrics and the span exporter of one process.
 type Telemetry struct {
-	stage, wait                  *prometheus.HistogramVec
-	preemptions, ended, verdicts *prometheus.CounterVec
-	leases                       *prometheus.GaugeVec
-	lines                        *lines
+	stageSeconds *prometheus.HistogramVec
+	waitSeconds  *prometheus.HistogramVec
+	preemptions  *prometheus.CounterVec
+	endedGangs   *prometheus.CounterVec
+	verdicts     *prometheus.CounterVec
+	leasesHeld   *prometheus.GaugeVec
+	queues       *queueCollector
 	// traces is nil unless spans are exported.
 	traces *sdktrace.TracerProvider
 }
 
 // New registers the metrics, and exports spans if the environment says where to.
 func New(ctx context.Context, registry prometheus.Registerer) (*Telemetry, error) {
-	auto := promauto.With(registry)
-	seconds := func(name, help string, labels ...string) *prometheus.HistogramVec {
-		// From 5 ms to four days.
-		return auto.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 4, 14)}, labels)
-	}
-	total := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
+	factory := promauto.With(registry)
+	durationBuckets := prometheus.ExponentialBuckets(0.005, 4, 14) // from 5 ms to four days
 	t := &Telemetry{
-		stage:       seconds("muster_stage_duration_seconds", "Time from a submission to its verdict, and that a gang spent in each state.", "stage"),
-		wait:        seconds("muster_gang_wait_seconds", "Time from a gang's entering the line to its being placed.", "pool", "queue"),
-		preemptions: total("muster_preemptions_total", "Preemptions, of a gang or of some of its extras, by the victim's queue.", "pool", "queue"),
-		ended:       total("muster_gangs_ended_total", "Gangs that have ended.", "pool", "queue", "state"),
-		verdicts:    total("muster_verdicts_total", "Verdicts on submissions.", "result"),
-		leases: auto.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "muster_lease_held", Help: "1 while this process owns a pool or cluster, and 0 while it stands by.",
+		stageSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "muster_stage_duration_seconds",
+			Help:    "Time from a submission to its verdict, and that a gang spent in each state.",
+			Buckets: durationBuckets,
+		}, []string{"stage"}),
+		waitSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "muster_gang_wait_seconds",
+			Help:    "Time from a gang's entering the line to its being placed.",
+			Buckets: durationBuckets,
+		}, []string{"pool", "queue"}),
+		preemptions: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_preemptions_total",
+			Help: "Preemptions, of a gang or of some of its extras, by the victim's queue.",
+		}, []string{"pool", "queue"}),
+		endedGangs: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_gangs_ended_total",
+			Help: "Gangs that have ended.",
+		}, []string{"pool", "queue", "state"}),
+		verdicts: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_verdicts_total",
+			Help: "Verdicts on submissions.",
+		}, []string{"result"}),
+		leasesHeld: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "muster_lease_held",
+			Help: "1 while this process owns a pool or cluster, and 0 while it stands by.",
 		}, []string{"owner", "of"}),
-		lines: new(lines),
+		queues: new(queueCollector),
 	}
-	// A counter that first appears at 1 shows no increase.
-	for _, result := range []string{"accepted", "duplicate", "rejected", "full"} {
+	// Each series starts at 0, because Prometheus sees no increase in a counter that first appears at 1.
+	for _, result := range []string{resultAccepted, resultDuplicate, resultRejected, resultStoreFull} {
 		t.verdicts.WithLabelValues(result)
 	}
-	registry.MustRegister(t.lines)
+	registry.MustRegister(t.queues)
+
+	if !spanEndpointIsSet() {
+		return t, nil
+	}
 	var err error
-	t.traces, err = exportSpans(ctx)
+	t.traces, err = newTracerProvider(ctx)
 	return t, err
 }
 
-// Changed takes in one transition of a gang.
-func (t *Telemetry) Changed(old, now *gang.Record) {
-	for _, event := range now.Outbox {
+// Changed records one transition of a gang, which this process has stored.
+func (t *Telemetry) Changed(before, after *gang.Record) {
+	for _, event := range after.Outbox {
 		if event.Kind == events.Preempting {
-			t.preemptions.WithLabelValues(now.Pool, now.Queue).Inc()
+			t.preemptions.WithLabelValues(after.Pool, after.Queue).Inc()
 		}
 	}
-	if now.State.Final() {
-		t.ended.WithLabelValues(now.Pool, now.Queue, string(now.State)).Inc()
+	if after.State.Final() {
+		t.endedGangs.WithLabelValues(after.Pool, after.Queue, string(after.State)).Inc()
 	}
-	if old.State == "" || old.Since.Equal(now.Since) {
+	leftAState := before.Exists() && !before.Since.Equal(after.Since)
+	if leftAState {
+		t.recordTimeInState(before, after)
+	}
+}
+
+func (t *Telemetry) recordTimeInState(before, after *gang.Record) {
+	finished := stage{
+		name:        string(before.State),
+		traceparent: after.Traceparent,
+		began:       before.Since,
+		ended:       after.Since,
+		failed:      after.State == events.StateFailed,
+	}
+	t.recordStage(finished,
+		attribute.String("muster.queue", after.Queue),
+		attribute.String("muster.gang.id", after.ID),
+		attribute.String("muster.gang.name", after.Name),
+		attribute.Int("muster.gang.attempt", before.Attempt),
+		attribute.String("muster.gang.next_state", string(after.State)),
+		attribute.String("muster.reason", string(cmp.Or(after.Reason, before.Reason))),
+	)
+	if before.State == events.StateQueued && after.HoldsRoom() {
+		t.waitSeconds.WithLabelValues(after.Pool, after.Queue).Observe(finished.seconds())
+	}
+}
+
+// Decided records the verdict on the submission with an id.
+func (t *Telemetry) Decided(submission string, decision intake.Decision) {
+	result := verdictResult(decision)
+	t.verdicts.WithLabelValues(result).Inc()
+
+	id, err := ulid.Parse(submission)
+	if err != nil {
 		return
 	}
-	took := max(now.Since.Sub(old.Since), 0).Seconds() // two hosts' clocks may differ
-	t.stage.WithLabelValues(string(old.State)).Observe(took)
-	if old.State == events.StateQueued && now.HoldsRoom() {
-		t.wait.WithLabelValues(now.Pool, now.Queue).Observe(took)
+	finished := stage{
+		name:        verdictStage,
+		traceparent: decision.Traceparent,
+		began:       id.Timestamp(), // a submission's id holds the time at which it was stored
+		ended:       decision.At,
+		failed:      decision.Verdict.Kind() == events.Rejected,
 	}
-	t.span(now.Traceparent, string(old.State), old.Since, now.Since, now.State == events.StateFailed,
-		attribute.String("muster.queue", now.Queue), attribute.String("muster.gang.id", now.ID), attribute.String("muster.gang.name", now.Name),
-		attribute.Int("muster.gang.attempt", old.Attempt), attribute.String("muster.gang.next_state", string(now.State)),
-		attribute.String("muster.reason", string(cmp.Or(now.Reason, old.Reason))))
+	t.recordStage(finished,
+		attribute.String("muster.queue", decision.Verdict.Queue),
+		attribute.String("muster.submission.id", submission),
+		attribute.String("muster.verdict", result),
+	)
 }
 
-// Decided takes in a verdict.
-func (t *Telemetry) Decided(submission string, d intake.Decision) {
-	result := string(d.Verdict.Kind())
-	if d.Verdict.Duplicate {
-		result = "duplicate"
-	} else if d.Verdict.Reason == events.ReasonStoreFull {
-		result = "full"
-	}
-	t.verdicts.WithLabelValues(result).Inc()
-	// A submission's id begins with when it was stored.
-	if id, err := ulid.Parse(submission); err == nil {
-		t.stage.WithLabelValues("verdict").Observe(max(d.At.Sub(id.Timestamp()), 0).Seconds())
-		t.span(d.Traceparent, "verdict", id.Timestamp(), d.At, d.Verdict.Kind() == events.Rejected,
-			attribute.String("muster.queue", d.Verdict.Queue), attribute.String("muster.submission.id", submission), attribute.String("muster.verdict", result))
+// verdictResult counts a full store apart from other rejections, because an alert tells the operator of it.
+// A gangId that is in use is the submitter's matter, and counts as rejected even though it is retryable too.
+func verdictResult(decision intake.Decision) string {
+	switch {
+	case decision.Verdict.Duplicate:
+		return resultDuplicate
+	case decision.Verdict.Reason == events.ReasonStoreFull:
+		return resultStoreFull
+	case decision.Verdict.Kind() == events.Rejected:
+		return resultRejected
+	default:
+		return resultAccepted
 	}
 }
 
-// Lease is the gauge of a service's lease on a pool or cluster.
+// Lease returns the gauge of a service's lease on a pool or cluster. The series exists from the first call.
 func (t *Telemetry) Lease(service, subject string) prometheus.Gauge {
-	return t.leases.WithLabelValues(service, subject)
-}
-
-// Close sends the spans that are left, if that is quick.
-func (t *Telemetry) Close() {
-	if t.traces != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		_ = t.traces.Shutdown(ctx) // the exporter has logged why not
-	}
+	return t.leasesHeld.WithLabelValues(service, subject)
 }
