@@ -1,20 +1,16 @@
 // Package simulated is a cluster whose members only pretend to run.
 //
-// Its record of what ran is a bucket of its own, with a value for each attempt:
-// when each member started, for how long, and when it was told to stop. A
-// member's state follows from that and the clock, so no process has to be up
-// for it to run or end.
+// The cluster keeps what ran in a bucket of its own, with one value for each attempt. The value
+// says when each member started, and when and how it ends. A member's state follows from that value
+// and the clock, so no process has to be up for a member to run or to end.
 package simulated
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -24,16 +20,20 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-const bucket = "MUSTER_SIMULATED"
-
-func prefix(cluster string) string { return "ran." + cluster + "." }
+const (
+	// bucketName is the bucket that all simulated clusters share.
+	bucketName = "MUSTER_SIMULATED"
+	// bucketShare is the bucket's part of the installation's storage, in percent.
+	bucketShare = 4
+)
 
 // Cluster is a simulated cluster.
 type Cluster struct {
-	name, prefix string
-	keep         time.Duration
-	nodes        []model.Node
-	ran          *kv.Bucket
+	name  string
+	nodes []model.Node
+	// keepFinished is how long an attempt is kept after its last member has ended.
+	keepFinished time.Duration
+	bucket       *kv.Bucket
 	trimmer      *bus.Trimmer
 	liveGangs    LiveGangs
 }
@@ -41,31 +41,21 @@ type Cluster struct {
 // LiveGangs lists the gangs whose attempts must be kept.
 type LiveGangs func(context.Context) (map[gang.Ref]bool, error)
 
-// Open returns the named cluster.
+// Open returns the named cluster, and creates the bucket if it is missing.
 func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulated, live LiveGangs) (*Cluster, error) {
-	ran, err := kv.Open(ctx, b, bucket, 4, 0)
-	c := &Cluster{name: name, prefix: prefix(name), keep: settings.KeepFinished, nodes: cluster.VirtualNodes(settings.Nodes), ran: ran, liveGangs: live}
-	c.trimmer = &bus.Trimmer{Bus: b, Stream: ran.Stream(), High: 0.7, Low: 0.6, Trim: c.trim}
-	return c, err
-}
-
-// attempt holds members by rank.
-type attempt map[int]member
-
-type member struct {
-	Node      string    `json:"node,omitempty"`
-	StartedAt time.Time `json:"startedAt,omitzero"`
-	// End is how the member ends or ended, and when.
-	End gang.Status `json:"end"`
-}
-
-func (a attempt) lastEnd() (last time.Time) {
-	for _, m := range a {
-		if m.End.EndedAt.After(last) {
-			last = m.End.EndedAt
-		}
+	bucket, err := kv.Open(ctx, b, bucketName, bucketShare, 0)
+	if err != nil {
+		return nil, err
 	}
-	return last
+	c := &Cluster{
+		name:         name,
+		nodes:        cluster.VirtualNodes(settings.Nodes),
+		keepFinished: settings.KeepFinished,
+		bucket:       bucket,
+		liveGangs:    live,
+	}
+	c.trimmer = &bus.Trimmer{Bus: b, Stream: bucket.Stream(), High: trimAbove, Low: trimDownTo, Trim: c.removeOldAttempts}
+	return c, nil
 }
 
 // Prepare has nothing to do.
@@ -73,133 +63,103 @@ func (*Cluster) Prepare(context.Context, cluster.Attempt, []cluster.Member) (gan
 	return gang.Leader{}, nil
 }
 
-// Start notes when each member will end.
+// Start stores when and how each member will end.
 func (c *Cluster) Start(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
 	fits, err := c.trimmer.Fits(ctx, startBelow)
 	if err != nil {
 		return err
 	}
 	if !fits {
-		return fmt.Errorf("%s: %w", c.ran.Stream(), bus.ErrFull)
+		return fmt.Errorf("%s: %w", c.bucket.Stream(), bus.ErrFull)
 	}
-	// The attempt is nearly always new, and the write shows if it is not.
-	return update(ctx, c.ran, c.prefix+a.String(), c.keep, true, func(ran attempt, now time.Time) (changed bool) {
-		for _, m := range members {
-			if _, known := ran[m.Rank]; !known {
-				ran[m.Rank], changed = member{Node: m.Node, StartedAt: now, End: fate(m, now)}, true
-			}
-		}
-		return changed
+	if len(members) == 0 {
+		return nil
+	}
+	// The attempt is nearly always new, so the first write does without a read. A conflict shows that the attempt exists.
+	created := attempt{}
+	created.start(members, time.Now().UTC())
+	err = putAttempt(ctx, c.bucket, c.attemptKey(a), created, kv.Version{}, c.keepFinished)
+	if !errors.Is(err, kv.ErrConflict) {
+		return err
+	}
+	return updateAttempt(ctx, c.bucket, c.attemptKey(a), c.keepFinished, func(stored attempt, now time.Time) bool {
+		return stored.start(members, now)
 	})
-}
-
-func fate(m cluster.Member, start time.Time) gang.Status {
-	// Validation has checked both; one that is absent is zero.
-	duration, _ := time.ParseDuration(strings.TrimSpace(m.Template.Annotations[model.AnnotationSimulatedDuration]))
-	code, _ := strconv.Atoi(strings.TrimSpace(m.Template.Annotations[model.AnnotationSimulatedExitCode]))
-	end := gang.Status{State: events.MemberFailed, Started: true, ExitCode: &code, EndedAt: start.Add(duration)}
-	if m.TimeLimit > 0 && m.TimeLimit < duration {
-		end.ExitCode, end.Reason, end.EndedAt = nil, events.ReasonTimeLimitExceeded, start.Add(m.TimeLimit)
-	} else if code == 0 {
-		end.State = events.MemberSucceeded
-	}
-	return end
 }
 
 // Stop ends members at once.
 func (c *Cluster) Stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) ([]int, error) {
-	return nil, update(ctx, c.ran, c.prefix+a.String(), c.keep, false, func(ran attempt, now time.Time) (changed bool) {
-		for _, h := range members {
-			if m, started := ran[h.Rank]; !started || m.End.EndedAt.After(now) {
-				m.End = gang.Status{State: events.MemberStopped, Started: started, EndedAt: now}
-				ran[h.Rank], changed = m, true
-			}
-		}
-		return changed
+	err := updateAttempt(ctx, c.bucket, c.attemptKey(a), c.keepFinished, func(stored attempt, now time.Time) bool {
+		return stored.stop(members, now)
 	})
+	return nil, err
 }
 
-// update has the value expire once its last member has been ended for keep.
-func update(ctx context.Context, bucket *kv.Bucket, key string, keep time.Duration, isNew bool, change func(attempt, time.Time) bool) error {
-	for ; ; isNew = false {
-		var ran attempt
-		var version kv.Version
-		var err error
-		if !isNew {
-			ran, version, err = kv.Find[attempt](ctx, bucket, key)
-		}
-		if ran == nil {
-			ran = attempt{}
-		}
-		if err != nil || !change(ran, time.Now().UTC()) {
-			return err
-		}
-		ttl := min(max(time.Until(ran.lastEnd()), 0), 10*365*24*time.Hour) + keep
-		_, err = bucket.Put(ctx, key, ran, version, ttl.Truncate(time.Second)+time.Second)
-		if !errors.Is(err, kv.ErrConflict) {
-			return err
-		}
-	}
-}
-
-// Alive lists the members that are still to end.
+// Alive lists the members that have not ended.
 func (c *Cluster) Alive(ctx context.Context) (map[cluster.Attempt][]cluster.Handle, error) {
 	alive := map[cluster.Attempt][]cluster.Handle{}
-	return alive, kv.Scan(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
-		a, ok := c.attempt(key)
-		delete(alive, a) // a scan may come to a key twice
-		for rank, m := range ran {
-			if ok && m.End.EndedAt.After(time.Now()) {
+	err := kv.Scan(ctx, c.bucket, attemptPrefix(c.name)+">", func(key string, stored attempt) error {
+		a, ok := c.parseAttemptKey(key)
+		if !ok {
+			return nil
+		}
+		delete(alive, a) // a scan may visit a key twice
+		for rank, m := range stored {
+			if m.endsAfter(time.Now()) {
 				alive[a] = append(alive[a], cluster.Handle{Rank: rank, Node: m.Node})
 			}
 		}
 		return nil
 	})
+	return alive, err
 }
 
-func (c *Cluster) attempt(key string) (cluster.Attempt, bool) {
-	return cluster.ParseAttempt(strings.TrimPrefix(key, c.prefix))
-}
-
-// Observe gives each member's state at this moment.
+// Observe gives each member's status at this moment.
 func (c *Cluster) Observe(ctx context.Context, a cluster.Attempt, _ []cluster.Handle) (map[int]gang.Status, error) {
-	ran, _, err := kv.Find[attempt](ctx, c.ran, c.prefix+a.String())
-	now, members := time.Now(), make(map[int]gang.Status, len(ran))
-	for rank, m := range ran {
-		if m.End.EndedAt.After(now) {
-			m.End = gang.Status{State: events.MemberRunning, Started: true}
-		}
-		m.End.StartedAt = m.StartedAt
-		members[rank] = m.End
+	stored, _, err := kv.Find[attempt](ctx, c.bucket, c.attemptKey(a))
+	if err != nil {
+		return nil, err
 	}
-	return members, err
+	now := time.Now()
+	statuses := make(map[int]gang.Status, len(stored))
+	for rank, m := range stored {
+		statuses[rank] = m.statusAt(now)
+	}
+	return statuses, nil
 }
 
-// Watch calls changed whenever members have ended, or are due to. Their start is no news, since
-// the bound event follows.
+// Watch calls changed whenever members of an attempt end. It does not report starts,
+// because the observe service learns of those from the gang's bound event.
 func (c *Cluster) Watch(ctx context.Context, changed func(cluster.Attempt)) error {
-	return kv.Watch(ctx, c.ran, c.prefix+">", func(key string, ran attempt) error {
-		a, ok := c.attempt(key)
-		if !ok {
-			return nil
-		}
-		ends, ended := map[int64]bool{}, false
-		for _, m := range ran {
-			if wait, end := time.Until(m.End.EndedAt), m.End.EndedAt.UnixNano(); wait <= 0 {
-				ended = true
-			} else if !ends[end] {
-				ends[end] = true
-				time.AfterFunc(wait+time.Millisecond, func() { changed(a) })
-			}
-		}
-		if ended {
-			changed(a)
+	return kv.Watch(ctx, c.bucket, attemptPrefix(c.name)+">", func(key string, stored attempt) error {
+		if a, ok := c.parseAttemptKey(key); ok {
+			notifyOfEnds(stored, func() { changed(a) })
 		}
 		return nil
 	})
 }
 
-// Logs gives nothing: simulated members are silent.
+// notifyOfEnds calls notify at once if any member has ended, and again just after each later time at which members end.
+func notifyOfEnds(stored attempt, notify func()) {
+	anyEnded := false
+	scheduled := map[int64]bool{}
+	for _, m := range stored {
+		remaining := time.Until(m.End.EndedAt)
+		if remaining <= 0 {
+			anyEnded = true
+			continue
+		}
+		if end := m.End.EndedAt.UnixNano(); !scheduled[end] {
+			scheduled[end] = true
+			time.AfterFunc(remaining+time.Millisecond, notify)
+		}
+	}
+	if anyEnded {
+		notify()
+	}
+}
+
+// Logs returns nothing, since simulated members write no output.
 func (*Cluster) Logs(context.Context, cluster.Attempt, query.LogCursor, int) ([]query.LogChunk, error) {
 	return nil, nil
 }
