@@ -37,7 +37,7 @@ func (d smallDisk) fillBlocks() {
 	require.ErrorIs(d, os.WriteFile(filepath.Join(d.dir, "filler", "blocks"), make([]byte, 4<<20), 0o600), syscall.ENOSPC)
 }
 
-// fillInodes leaves room for so many new files.
+// fillInodes uses up all inodes but the given number.
 func (d smallDisk) fillInodes(left int) {
 	name := func(i int) string { return filepath.Join(d.dir, "filler", fmt.Sprint(i)) }
 	var err error
@@ -50,7 +50,7 @@ func (d smallDisk) fillInodes(left int) {
 	}
 }
 
-func (d smallDisk) makeRoom() { require.NoError(d, os.RemoveAll(filepath.Join(d.dir, "filler"))) }
+func (d smallDisk) freeSpace() { require.NoError(d, os.RemoveAll(filepath.Join(d.dir, "filler"))) }
 
 func (f *fixture) awaitRunning() {
 	testkit.Until(f, "the member runs", func() bool { return f.status(0).State == events.MemberRunning })
@@ -60,75 +60,78 @@ func TestAFullDiskDelaysAnEndAndItsOutput(t *testing.T) {
 	for name, code := range map[string]int{"success": 0, "failure": 3} {
 		t.Run(name, func(t *testing.T) {
 			d := mountDisk(t)
-			f := openCluster(t, d.dir, false).gang("n", shell(literal(fmt.Sprintf("set -e; echo $$ >main; %s; seq 100000; exit %d", awaitGo, code))))
+			f := openCluster(t, d.dir).newGang("n", shell(escapeDollars(fmt.Sprintf("set -e; echo $$ >main; %s; seq 100000; exit %d", waitForRelease, code))))
 			f.start()
 			f.awaitRunning()
 			d.fillBlocks()
-			f.letGo()
+			f.release()
 			testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
 			assert.Equal(t, events.MemberRunning, f.status(0).State)
 
-			d.makeRoom()
-			status, output := f.ended(0)
+			d.freeSpace()
+			status, output := f.awaitEnd(0)
 			assert.Equal(t, &code, status.ExitCode)
 			assert.Empty(t, status.Reason)
 			assert.Equal(t, 100000, strings.Count(output, "\n"))
-			assert.Positive(t, f.used().Ran)
+			assert.Positive(t, f.roleUsage().Ran)
 		})
 	}
 }
 
 func TestAFullDiskDelaysTheEndOfASilentMember(t *testing.T) {
 	d := mountDisk(t)
-	f := openCluster(t, d.dir, false).gang("n", shell(literal("echo $$ >main; "+awaitGo)))
+	f := openCluster(t, d.dir).newGang("n", shell(escapeDollars("echo $$ >main; "+waitForRelease)))
 	f.start()
 	f.awaitRunning()
 	d.fillInodes(0)
-	f.letGo()
+	f.release()
 	testkit.Until(t, "it has exited", func() bool { return !exists(f.pid("main")) })
 	assert.Equal(t, events.MemberRunning, f.status(0).State)
-	d.makeRoom()
-	status, _ := f.ended(0)
+	d.freeSpace()
+	status, _ := f.awaitEnd(0)
 	assert.Equal(t, events.MemberSucceeded, status.State)
 }
 
-// Each further inode takes a start one write further, in bind, the runner or the shim.
+// With each further free inode, a start gets one write further, in bind, the runner or the shim.
 func TestAStartWaitsWhereverItMeetsAFullDisk(t *testing.T) {
-	for _, runner := range []bool{false, true} {
+	for name, open := range map[string]func(*testing.T, string) *fixture{
+		"runner false": openCluster,
+		"runner true":  openClusterWithRunner,
+	} {
 		for left := range 12 {
-			t.Run(fmt.Sprintf("runner %t, %d inodes", runner, left), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%s, %d inodes", name, left), func(t *testing.T) {
 				d := mountDisk(t)
-				c := openCluster(t, d.dir, false)
-				if runner {
-					c = withRunner(t, d.dir)
-				}
-				f := c.gang("n", asking(1))
+				f := open(t, d.dir).newGang("n", gpuMember(1))
 				d.fillInodes(left)
-				err := f.prepare()
-				if err == nil {
-					err = f.Start(t.Context(), f.attempt, f.members)
-				}
-				if err != nil {
-					require.ErrorAs(t, err, new(cluster.NotReady))
-				} else {
-					testkit.Until(t, "the start has used all the room", d.outOfInodes)
-				}
-				assert.False(t, f.status(0).State.Ended())
-
-				d.makeRoom()
-				if err != nil {
-					f.start()
-				}
-				assert.Equal(t, "0", f.devices(0))
-				f.awaitRunning()
-				f.end()
-				assert.Equal(t, events.MemberSucceeded, f.status(0).State)
+				checkStartWaitsForSpace(t, d, f)
 			})
 		}
 	}
 }
 
-// outOfInodes allows for the one that a file takes while it is being replaced.
+func checkStartWaitsForSpace(t *testing.T, d smallDisk, f *fixture) {
+	err := f.prepare()
+	if err == nil {
+		err = f.Start(t.Context(), f.attempt, f.members)
+	}
+	if err != nil {
+		require.ErrorAs(t, err, new(cluster.NotReady))
+	} else {
+		testkit.Until(t, "the start has used all the room", d.outOfInodes)
+	}
+	assert.False(t, f.status(0).State.Ended())
+
+	d.freeSpace()
+	if err != nil {
+		f.start()
+	}
+	assert.Equal(t, "0", f.devices(0))
+	f.awaitRunning()
+	f.releaseAndWait()
+	assert.Equal(t, events.MemberSucceeded, f.status(0).State)
+}
+
+// outOfInodes allows for the one inode that a file takes while it is being replaced.
 func (d smallDisk) outOfInodes() bool {
 	var stat syscall.Statfs_t
 	require.NoError(d, syscall.Statfs(d.dir, &stat))
@@ -137,7 +140,7 @@ func (d smallDisk) outOfInodes() bool {
 
 func TestAStopWaitsForRoom(t *testing.T) {
 	d := mountDisk(t)
-	f := openCluster(t, d.dir, false).gang("n", shell(awaitGo))
+	f := openCluster(t, d.dir).newGang("n", shell(waitForRelease))
 	f.start()
 	f.awaitRunning()
 	d.fillInodes(0)
@@ -145,8 +148,8 @@ func TestAStopWaitsForRoom(t *testing.T) {
 	require.ErrorIs(t, err, syscall.ENOSPC)
 	assert.Equal(t, events.MemberRunning, f.status(0).State)
 
-	d.makeRoom()
+	d.freeSpace()
 	f.stop(0)
-	status, _ := f.ended(0)
+	status, _ := f.awaitEnd(0)
 	assert.Equal(t, events.MemberStopped, status.State)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,32 +18,33 @@ import (
 )
 
 const (
-	visibleDevices = "CUDA_VISIBLE_DEVICES"
-	// devicesPlaceholder stands for $(CUDA_VISIBLE_DEVICES) until the shim has chosen.
-	// No argument or variable that can be run has a NUL.
-	devicesPlaceholder = "\x00" + visibleDevices + "\x00"
-	// maxGPUs keeps a member's list within what one variable can hold.
+	visibleDevicesVar = "CUDA_VISIBLE_DEVICES"
+	// devicesPlaceholder stands for $(CUDA_VISIBLE_DEVICES) until the shim has chosen the devices.
+	// It cannot be confused with a member's own text, since no argument or variable that can be run has a NUL.
+	devicesPlaceholder = "\x00" + visibleDevicesVar + "\x00"
+	// maxGPUs keeps a member's list of devices within what one variable can hold.
 	maxGPUs = 1024
 )
 
-// isGPU includes amd.com/gpu, whose runtime reads the same variable.
+// isGPU is also true for amd.com/gpu, whose runtime reads the same variable.
 func isGPU(resource string) bool { return strings.HasSuffix(resource, "/gpu") }
 
-func countGPUs(resources model.Resources) (n int) {
+func countGPUs(resources model.Resources) int {
+	count := 0
 	for name, amount := range resources {
 		if isGPU(name) {
-			n += int(amount)
+			count += int(amount)
 		}
 	}
-	return n
+	return count
 }
 
 var deviceName = regexp.MustCompile(`^(\d+|(GPU|MIG)-.+)$`)
 
-// allowedDevices are those to which this process's own environment confines it,
-// if it does. As for CUDA, the list ends at the first entry that names no device.
-func allowedDevices() (devices []string, confined bool) {
-	list, confined := os.LookupEnv(visibleDevices)
+// visibleDevices returns the devices in this process's own CUDA_VISIBLE_DEVICES, and whether that is set.
+// As for CUDA, the list ends at the first entry that names no device.
+func visibleDevices() (devices []string, restricted bool) {
+	list, restricted := os.LookupEnv(visibleDevicesVar)
 	for entry := range strings.SplitSeq(list, ",") {
 		entry = strings.TrimSpace(entry)
 		if !deviceName.MatchString(entry) {
@@ -52,28 +54,29 @@ func allowedDevices() (devices []string, confined bool) {
 			devices = append(devices, entry)
 		}
 	}
-	return devices, confined
+	return devices, restricted
 }
 
-// limitGPUs lets no node offer more than Muster may use, so that a gang waits in line for them.
-func limitGPUs(nodes []model.Node) {
-	allowed, confined := allowedDevices()
-	if !confined {
+// limitGPUsToVisibleDevices lets no node offer more GPUs than Muster may use. So a gang waits in line
+// for GPUs, instead of being placed where it cannot get them.
+func limitGPUsToVisibleDevices(nodes []model.Node) {
+	visible, restricted := visibleDevices()
+	if !restricted {
 		return
 	}
-	for _, n := range nodes {
-		for name, amount := range n.Allocatable {
+	for _, node := range nodes {
+		for name, amount := range node.Allocatable {
 			if isGPU(name) {
-				n.Allocatable[name] = min(amount, int64(len(allowed)))
+				node.Allocatable[name] = min(amount, int64(len(visible)))
 			}
 		}
 	}
 }
 
-// assignment is an entry in gpus.json. It holds until its member has ended, so
-// nothing has to be written to free a device, and a killed shim leaks none.
-type assignment struct {
-	// Member is the path of its folder within the cluster's.
+// gpuAssignment is an entry in gpus.json. It counts only until its member has ended, so
+// nothing has to be written to free a device, and a killed shim leaks no device.
+type gpuAssignment struct {
+	// Member is the path of the member's folder, relative to the cluster's folder.
 	Member  string   `json:"member"`
 	Node    string   `json:"node"`
 	Devices []string `json:"devices"`
@@ -81,97 +84,114 @@ type assignment struct {
 
 var errGPUsBusy = errors.New("its node's GPUs are in use")
 
-// takeGPUs assigns devices to a member whose shim holds its lock.
-func (f folder) takeGPUs(p process) ([]string, error) {
+// assignGPUs chooses devices for the member and records them. The caller must hold the member's lock.
+func (m memberDir) assignGPUs(p process) ([]string, error) {
 	if p.GPUs == 0 {
 		return nil, nil
 	}
-	h := f.home()
-	lock := flock.New(h.path("gpus.lock"), flock.SetPermissions(fileMode))
+	dir := m.clusterDir()
+	lock := flock.New(dir.path(gpusLockFile), flock.SetPermissions(fileMode))
 	if err := lock.Lock(); err != nil {
 		return nil, err
 	}
 	defer func() { _ = lock.Close() }()
 
-	held, err := h.assignments()
+	assignments, err := dir.liveGPUAssignments()
 	if err != nil {
 		return nil, err
 	}
-	devices, err := chooseGPUs(p, held)
+	devices, err := chooseGPUs(p, assignments)
 	if err != nil {
 		return nil, err
 	}
-	member, err := filepath.Rel(string(h), string(f))
+	member, err := filepath.Rel(string(dir), string(m))
 	if err != nil {
 		return nil, err
 	}
-	held = append(held, assignment{Member: member, Node: p.Node, Devices: devices})
-	return devices, writeJSON(h.path("gpus.json"), held)
+	assignments = append(assignments, gpuAssignment{Member: member, Node: p.Node, Devices: devices})
+	return devices, writeJSON(dir.path(gpusFile), assignments)
 }
 
-// assignments leaves out those of members that have ended, or whose folders have gone.
-func (h home) assignments() (held []assignment, err error) {
-	var all []assignment
-	if err := readJSON(h.path("gpus.json"), &all); ignore(err, os.ErrNotExist) != nil {
-		return nil, fmt.Errorf("read %s: %w", h.path("gpus.json"), err)
+// liveGPUAssignments reads gpus.json, and leaves out the members that have ended or whose folders have gone.
+func (d clusterDir) liveGPUAssignments() ([]gpuAssignment, error) {
+	var stored []gpuAssignment
+	err := readJSON(d.path(gpusFile), &stored)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read %s: %w", d.path(gpusFile), err)
 	}
-	for _, a := range all {
-		f := folder(h.path(a.Member))
-		by, err := f.claimant()
+	var live []gpuAssignment
+	for _, assignment := range stored {
+		member := memberDir(d.path(assignment.Member))
+		by, err := member.takenBy()
 		if err != nil {
 			return nil, err
 		}
-		s, err := f.observe()
+		status, err := member.observe()
 		if err != nil {
 			return nil, err
 		}
-		if by == claimedByShim && !s.State.Ended() {
-			held = append(held, a)
+		if by == takenByShim && !status.State.Ended() {
+			live = append(live, assignment)
 		}
 	}
-	return held, nil
+	return live, nil
 }
 
-// chooseGPUs never gives out a device twice on one node. All nodes are on one host,
-// so it also prefers the devices that the fewest members of other nodes have.
-func chooseGPUs(p process, held []assignment) ([]string, error) {
-	users, taken := map[string]int{}, map[string]bool{}
-	for _, a := range held {
-		for _, device := range a.Devices {
+// chooseGPUs never gives out a device twice on one node. All nodes are on one host, so it also
+// prefers the devices that the fewest members of other nodes use. The result is in the order of the host's devices.
+func chooseGPUs(p process, assignments []gpuAssignment) ([]string, error) {
+	users := map[string]int{}
+	usedOnNode := map[string]bool{}
+	for _, assignment := range assignments {
+		for _, device := range assignment.Devices {
 			users[device]++
-			taken[device] = taken[device] || a.Node == p.Node
+			if assignment.Node == p.Node {
+				usedOnNode[device] = true
+			}
 		}
 	}
-	devices, confined := allowedDevices()
-	if confined && len(devices) < p.GPUs {
-		return nil, fmt.Errorf("it asks for %d GPUs, but Muster's own %s lists %d; list more, or give the node no more than that",
-			p.GPUs, visibleDevices, len(devices))
+	candidates, err := candidateGPUs(p, len(users))
+	if err != nil {
+		return nil, err
 	}
-	if !confined {
-		// Later devices would never be chosen, however many the node has.
-		for i := range min(p.NodeGPUs, len(users)+p.GPUs) {
-			devices = append(devices, strconv.Itoa(i))
-		}
-	}
-	free := slices.DeleteFunc(slices.Clone(devices), func(device string) bool { return taken[device] })
+	free := slices.DeleteFunc(slices.Clone(candidates), func(device string) bool { return usedOnNode[device] })
 	if len(free) < p.GPUs {
 		return nil, errGPUsBusy
 	}
 	slices.SortStableFunc(free, func(a, b string) int { return cmp.Compare(users[a], users[b]) })
 	chosen := free[:p.GPUs]
-	return slices.DeleteFunc(devices, func(device string) bool { return !slices.Contains(chosen, device) }), nil
+	return slices.DeleteFunc(candidates, func(device string) bool { return !slices.Contains(chosen, device) }), nil
 }
 
-// withGPUs is the process, told of its devices. With none, the variable is set and empty.
+// candidateGPUs lists the devices from which a process may be given some, when so many of the host's are in use.
+func candidateGPUs(p process, inUse int) ([]string, error) {
+	devices, restricted := visibleDevices()
+	if restricted {
+		if len(devices) < p.GPUs {
+			return nil, fmt.Errorf("it asks for %d GPUs, but Muster's own %s lists %d; list more, or give the node no more than that",
+				p.GPUs, visibleDevicesVar, len(devices))
+		}
+		return devices, nil
+	}
+	// The first inUse+p.GPUs devices include enough that nobody uses, so later ones would never be chosen.
+	for i := range min(p.NodeGPUs, inUse+p.GPUs) {
+		devices = append(devices, strconv.Itoa(i))
+	}
+	return devices, nil
+}
+
+// withGPUs returns the process with its devices in CUDA_VISIBLE_DEVICES, and in every reference to that variable.
+// With no devices, the variable is set and empty.
 func (p process) withGPUs(devices []string) process {
 	list := strings.Join(devices, ",")
-	fill := func(texts []string) (filled []string) {
+	fillIn := func(texts []string) []string {
+		var filled []string
 		for _, text := range texts {
 			filled = append(filled, strings.ReplaceAll(text, devicesPlaceholder, list))
 		}
 		return filled
 	}
-	p.Args = fill(p.Args)
-	p.Env = append(fill(p.Env), visibleDevices+"="+list)
+	p.Args = fillIn(p.Args)
+	p.Env = append(fillIn(p.Env), visibleDevicesVar+"="+list)
 	return p
 }

@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -11,18 +12,19 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// A guard kills a member's processes if its shim is killed. Only an ancestor can be
-// sure to find them all, so the guard is the shim's parent, and a child subreaper too.
-// It shares the lock, so the member's room is not free until it has done.
+// A guard kills a member's processes if its shim is killed. Only an ancestor can be sure to find them all,
+// so the guard is the shim's parent, and a child subreaper too. The guard shares the member's lock, so
+// the member's room is not free until the guard has finished.
 //
-// The guard is a shell, which takes little memory and outlives a "killall muster". A shell
-// cannot make itself a subreaper, or signal without a race. So this program runs three times:
+// The guard is a shell, because a shell takes little memory and outlives a "killall muster". But a shell cannot
+// make itself a subreaper, or signal processes without a race. So this program runs up to three times for a member:
 //
-//  1. It becomes a subreaper, and replaces itself with the shell.
-//  2. The shell runs it as the shim.
-//  3. If the shim fails, the shell replaces itself with it, to kill the orphans.
+//  1. The program takes the member, becomes a subreaper, and replaces itself with the shell.
+//  2. The shell runs the program as its child. That is the shim.
+//  3. If the shim fails, the shell replaces itself with the program, which kills the orphans.
 //
-// The shell keeps the program open, since an upgrade may replace or remove the file.
+// MUSTER_GUARD tells the steps apart. It is unset in the first, and is the shell's process id in the other two.
+// The shell keeps the program's file open for the third step, since an upgrade may replace or remove the file.
 const guardScript = `trap : HUP INT TERM
 command exec 4<"$MUSTER_PROGRAM"
 MUSTER_GUARD=$$ "$MUSTER_PROGRAM" "$MUSTER_COMMAND" "$MUSTER_FOLDER" 4<&- && exit
@@ -30,61 +32,69 @@ MUSTER_GUARD=$$ "$MUSTER_PROGRAM" "$MUSTER_COMMAND" "$MUSTER_FOLDER" 4<&- && exi
 export MUSTER_GUARD=$$
 exec "$MUSTER_PROGRAM" "$MUSTER_COMMAND" "$MUSTER_FOLDER"`
 
-// guarded takes whichever of the three steps this process is for.
-func (s *shim) guarded() error {
-	guard, err := strconv.Atoi(os.Getenv("MUSTER_GUARD"))
+// runWithGuard carries out whichever of the three steps this process is for.
+func (s *shim) runWithGuard() error {
+	guardPID, err := strconv.Atoi(os.Getenv("MUSTER_GUARD"))
 	switch {
 	case err != nil:
 		return s.becomeGuard()
-	case guard == os.Getpid():
+	case guardPID != os.Getpid():
+		return s.runUnderGuard(guardPID)
+	default:
 		return s.killOrphans()
 	}
-	// A signal to the shim's process group must not reach the guard.
-	if err := syscall.Setpgid(0, 0); err != nil {
-		return err
-	}
-	if err := copyEnvironment(guard); err != nil {
-		return err
-	}
-	return s.serve()
 }
 
+// becomeGuard is the first step. It returns only if the member is not to run.
 func (s *shim) becomeGuard() error {
-	first, err := s.take()
-	if !first {
+	mustRun, err := s.takeMember()
+	if !mustRun {
 		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	adoptOrphans()
-	env := append(os.Environ(), "MUSTER_PROGRAM="+self, "MUSTER_COMMAND="+ShimCommand, "MUSTER_FOLDER="+string(s.folder))
+	becomeSubreaper()
+	env := append(os.Environ(), "MUSTER_PROGRAM="+self, "MUSTER_COMMAND="+ShimCommand, "MUSTER_FOLDER="+string(s.dir))
 	err = syscall.Exec("/bin/sh", []string{"sh", "-c", guardScript}, env)
-	return s.fail(fmt.Errorf("start its guard, /bin/sh: %w", err))
+	return s.reportNotStarted(fmt.Errorf("start its guard, /bin/sh: %w", err))
 }
 
-// copyEnvironment takes the one that the guard began with, since a shell sets
-// some variables, and drops those whose names it could not use.
-func copyEnvironment(guard int) error {
-	p, err := procfs.NewProc(guard)
+// runUnderGuard is the second step.
+func (s *shim) runUnderGuard(guardPID int) error {
+	// The shim leaves the guard's process group, so that a signal to the shim's group does not reach the guard.
+	if err := syscall.Setpgid(0, 0); err != nil {
+		return err
+	}
+	if err := restoreEnvironment(guardPID); err != nil {
+		return err
+	}
+	return s.runAndReport()
+}
+
+// restoreEnvironment replaces this process's environment with the one that the guard was started with.
+// A shell sets some variables of its own, and drops those whose names it cannot use.
+func restoreEnvironment(guardPID int) error {
+	guard, err := procfs.NewProc(guardPID)
 	if err != nil {
 		return err
 	}
-	env, err := p.Environ()
+	env, err := guard.Environ()
 	if err != nil {
 		return err
 	}
 	os.Clearenv()
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		_ = os.Setenv(name, value) // it refuses only an empty name
+		_ = os.Setenv(name, value) // this fails only for an empty name
 	}
 	return nil
 }
 
-// killOrphans dates the member's end on its lock, which takes no room on the disk.
+// killOrphans is the third step. It records when the member ended as the time of the lock file, which takes no space on the disk.
 func (s *shim) killOrphans() error {
-	s.tree.kill(func() { reapChildren(func(int, syscall.WaitStatus, *syscall.Rusage) {}) })
-	return ignore(os.Chtimes(s.path("lock"), time.Time{}, time.Now()), os.ErrNotExist)
+	s.tree.killAll(func() { reapChildren() })
+	err := os.Chtimes(s.dir.path(lockFile), time.Time{}, time.Now())
+	return ignore(err, fs.ErrNotExist)
 }

@@ -49,6 +49,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// fixture is a cluster and, once newGang has made it, one gang on that cluster.
 type fixture struct {
 	*testing.T
 	*local.Cluster
@@ -58,16 +59,19 @@ type fixture struct {
 	members   []cluster.Member
 }
 
-// newFixture is a gang with a member for each container.
+// newFixture returns a new cluster, and a gang with a member for each container.
 func newFixture(t *testing.T, containers ...corev1.Container) *fixture {
 	t.Parallel()
-	return openCluster(t, t.TempDir(), false).gang("n", containers...)
+	return openCluster(t, t.TempDir()).newGang("n", containers...)
 }
 
-// openCluster has the nodes n and m, with 4 GPUs each, and no gang.
-func openCluster(t *testing.T, dir string, runner bool) *fixture {
+// openCluster returns a cluster that has the nodes n and m, with 4 GPUs each, and no gang.
+func openCluster(t *testing.T, dir string) *fixture { return openClusterWith(t, dir, config.Local{}) }
+
+func openClusterWith(t *testing.T, dir string, settings config.Local) *fixture {
 	gpus := corev1.ResourceList{gpu: resource.MustParse("4")}
-	c, err := local.Open(dir, &config.Local{Runner: runner, Nodes: []config.NodeGroup{{Name: "n", Resources: gpus}, {Name: "m", Resources: gpus}}})
+	settings.Nodes = []config.NodeGroup{{Name: "n", Resources: gpus}, {Name: "m", Resources: gpus}}
+	c, err := local.Open(dir, &settings)
 	require.NoError(t, err)
 	return &fixture{T: t, Cluster: c, dir: dir}
 }
@@ -76,8 +80,8 @@ const gpu = "nvidia.com/gpu"
 
 var gangsMade atomic.Uint64
 
-// gang is another on the same cluster. Its grace period is an hour.
-func (f *fixture) gang(node string, containers ...corev1.Container) *fixture {
+// newGang returns a fixture for another gang on the same cluster, with a member for each container and a grace period of an hour.
+func (f *fixture) newGang(node string, containers ...corev1.Container) *fixture {
 	g := &fixture{T: f.T, Cluster: f.Cluster, dir: f.dir, work: f.TempDir()}
 	r := &gang.Record{ID: ids.Gang(ids.Submission(time.Now(), gangsMade.Add(1)), 0), Spec: model.Spec{Queue: "q", Name: "g"}, Attempt: 1}
 	for i, c := range containers {
@@ -115,13 +119,13 @@ func (f *fixture) status(rank int) gang.Status {
 	return members[rank]
 }
 
-// file is one in the folder of rank 0.
-func (f *fixture) file(name string) string {
+// memberFile is the path of a file in the folder of rank 0.
+func (f *fixture) memberFile(name string) string {
 	return filepath.Join(f.dir, "gangs", f.attempt.String(), "0", name)
 }
 
-// note waits for a line that a member writes to a file, and returns it.
-func (f *fixture) note(name string) string {
+// awaitFile waits for a line that a member writes to a file, and returns it.
+func (f *fixture) awaitFile(name string) string {
 	var text []byte
 	testkit.Until(f, "a member has written "+name, func() bool {
 		text, _ = os.ReadFile(filepath.Join(f.work, name))
@@ -131,15 +135,17 @@ func (f *fixture) note(name string) string {
 }
 
 func (f *fixture) pid(name string) int {
-	pid, err := strconv.Atoi(f.note(name))
+	pid, err := strconv.Atoi(f.awaitFile(name))
 	require.NoError(f, err)
 	return pid
 }
 
-// awaitGo is a script that ends on [fixture.letGo].
-const awaitGo = "until [ -e go ]; do sleep 0.02; done"
+// waitForRelease is a script that waits for [fixture.release].
+const waitForRelease = "until [ -e go ]; do sleep 0.02; done"
 
-func (f *fixture) letGo() { require.NoError(f, os.WriteFile(filepath.Join(f.work, "go"), nil, 0o600)) }
+func (f *fixture) release() {
+	require.NoError(f, os.WriteFile(filepath.Join(f.work, "go"), nil, 0o600))
+}
 
 func (f *fixture) prepare() error {
 	_, err := f.Prepare(f.Context(), f.attempt, f.members)
@@ -151,8 +157,8 @@ func (f *fixture) stop(rank int) {
 	require.NoError(f, err)
 }
 
-// ended waits for a member's end, and returns its status and output.
-func (f *fixture) ended(rank int) (status gang.Status, output string) {
+// awaitEnd waits for a member's end, and returns its status and output.
+func (f *fixture) awaitEnd(rank int) (status gang.Status, output string) {
 	testkit.Until(f, "the member has ended", func() bool {
 		status = f.status(rank)
 		return status.State.Ended()
@@ -169,8 +175,8 @@ func shell(script string, env ...corev1.EnvVar) corev1.Container {
 	return corev1.Container{Command: []string{"sh", "-c"}, Args: []string{script}, Env: env}
 }
 
-// literal keeps a script's $$ from being expanded to $.
-func literal(script string) string { return strings.ReplaceAll(script, "$", "$$") }
+// escapeDollars keeps a script's $$ from being expanded to $.
+func escapeDollars(script string) string { return strings.ReplaceAll(script, "$", "$$") }
 
 func TestAMemberStartsOnceAndNeverAfterAStop(t *testing.T) {
 	f := newFixture(t, shell("echo ran; exit 3"), shell("echo ran"))
@@ -182,10 +188,10 @@ func TestAMemberStartsOnceAndNeverAfterAStop(t *testing.T) {
 	}
 	binders.Wait()
 
-	status, output := f.ended(0)
+	status, output := f.awaitEnd(0)
 	assert.Equal(t, new(3), status.ExitCode)
 	assert.Equal(t, "ran\n", output)
-	status, output = f.ended(1)
+	status, output = f.awaitEnd(1)
 	assert.Equal(t, gang.Status{State: events.MemberStopped}, status)
 	assert.Empty(t, output)
 }
@@ -196,7 +202,7 @@ func TestAProgramThatCannotBeExecutedNeverStarted(t *testing.T) {
 	f := newFixture(t, corev1.Container{Command: []string{"./program"}, WorkingDir: filepath.Dir(program)})
 	require.NoError(t, f.prepare())
 	require.NoError(t, f.Start(t.Context(), f.attempt, f.members))
-	status, _ := f.ended(0)
+	status, _ := f.awaitEnd(0)
 	assert.Equal(t, events.MemberFailed, status.State)
 	assert.False(t, status.Started)
 	assert.Contains(t, status.Message, program)
@@ -210,7 +216,7 @@ func TestVariables(t *testing.T) {
 	))
 	require.NoError(t, f.prepare())
 	require.NoError(t, f.Start(t.Context(), f.attempt, f.members))
-	_, output := f.ended(0)
+	_, output := f.awaitEnd(0)
 	assert.Equal(t, "0-$(B) $n job "+f.members[0].JobID()+" 3\n", output)
 }
 
@@ -219,35 +225,35 @@ func TestMembersInheritNoCredential(t *testing.T) {
 	f := newFixture(t, shell(`{ env; tr '\0' '\n' </proc/$PPID/environ; } 2>/dev/null | grep "the host's" | sort -u`))
 	require.NoError(t, f.prepare())
 	require.NoError(t, f.Start(t.Context(), f.attempt, f.members))
-	_, output := f.ended(0)
+	_, output := f.awaitEnd(0)
 	assert.Equal(t, "HARMLESS=the host's HARMLESS\n", output)
 }
 
 func TestRefusals(t *testing.T) {
-	bomb := []corev1.EnvVar{{Name: "A", Value: "xx"}}
+	doubling := []corev1.EnvVar{{Name: "A", Value: "xx"}}
 	for range 60 {
-		bomb = append(bomb, corev1.EnvVar{Name: "A", Value: "$(A)$(A)"})
+		doubling = append(doubling, corev1.EnvVar{Name: "A", Value: "$(A)$(A)"})
 	}
 	for message, c := range map[string]corev1.Container{
 		"no command":       {Image: "nginx"},
 		"needs Kubernetes": shell("", corev1.EnvVar{Name: "A", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{}}}),
-		"limit of 1 MiB":   shell("", bomb...),
+		"limit of 1 MiB":   shell("", doubling...),
 		"workingDir":       {Command: []string{"true"}, WorkingDir: "/no/such/folder"},
 	} {
 		t.Run(message, func(t *testing.T) {
-			var refusals cluster.StartFailures
-			require.ErrorAs(t, newFixture(t, shell(""), c).prepare(), &refusals)
-			assert.Equal(t, 1, refusals[0].Rank)
-			assert.Contains(t, refusals[0].Why, message)
+			var failures cluster.StartFailures
+			require.ErrorAs(t, newFixture(t, shell(""), c).prepare(), &failures)
+			assert.Equal(t, 1, failures[0].Rank)
+			assert.Contains(t, failures[0].Why, message)
 		})
 	}
 }
 
 func TestMembersInheritWhatAShellWouldDrop(t *testing.T) {
 	t.Setenv("BASH_FUNC_module%%", "() { :; }")
-	f := openCluster(t, t.TempDir(), false).gang("n", corev1.Container{Command: []string{"env"}})
+	f := openCluster(t, t.TempDir()).newGang("n", corev1.Container{Command: []string{"env"}})
 	f.start()
-	_, output := f.ended(0)
+	_, output := f.awaitEnd(0)
 	assert.Contains(t, output, "BASH_FUNC_module%%=() { :; }\n")
 	assert.NotContains(t, output, "MUSTER_FOLDER")
 }
@@ -256,7 +262,7 @@ func TestTimesAreTheMembersOwn(t *testing.T) {
 	f := newFixture(t, shell("sleep 0.1; touch ended"))
 	before := time.Now()
 	f.start()
-	status, _ := f.ended(0)
+	status, _ := f.awaitEnd(0)
 	ended, err := os.Stat(filepath.Join(f.work, "ended"))
 	require.NoError(t, err)
 	assert.WithinRange(t, status.StartedAt, before, ended.ModTime())
@@ -270,10 +276,10 @@ func TestALostMemberEndedAtItsLastSignOfLife(t *testing.T) {
 	require.NoError(t, f.prepare())
 	began := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	status := `{"node":"n","startedAt":"2026-01-02T03:04:05Z","state":"running","started":true}`
-	require.NoError(t, os.WriteFile(f.file("status.json"), []byte(status), 0o600))
-	require.NoError(t, os.Symlink("shim", f.file("claim")))
+	require.NoError(t, os.WriteFile(f.memberFile("status.json"), []byte(status), 0o600))
+	require.NoError(t, os.Symlink("shim", f.memberFile("claim")))
 	for path, age := range map[string]time.Duration{
-		f.file("lock"): 0, f.file("log"): time.Minute, filepath.Join(f.dir, "usage", f.attempt.String()+"@0"): time.Hour,
+		f.memberFile("lock"): 0, f.memberFile("log"): time.Minute, filepath.Join(f.dir, "usage", f.attempt.String()+"@0"): time.Hour,
 	} {
 		require.NoError(t, os.WriteFile(path, nil, 0o600))
 		require.NoError(t, os.Chtimes(path, time.Time{}, began.Add(age)))
@@ -287,8 +293,8 @@ func TestALostMemberEndedAtItsLastSignOfLife(t *testing.T) {
 func TestAStatusThatCannotBeReadIsNoLoss(t *testing.T) {
 	f := newFixture(t, shell(""))
 	require.NoError(t, f.prepare())
-	require.NoError(t, os.Symlink("shim", f.file("claim")))
-	require.NoError(t, os.Mkdir(f.file("status.json"), 0o700))
+	require.NoError(t, os.Symlink("shim", f.memberFile("claim")))
+	require.NoError(t, os.Mkdir(f.memberFile("status.json"), 0o700))
 	_, err := f.Observe(t.Context(), f.attempt, nil)
 	require.ErrorContains(t, err, "status.json")
 }
@@ -301,7 +307,7 @@ func TestTidyRemovesOnlyWhatHasLongEnded(t *testing.T) {
 		require.NoError(t, os.Chtimes(folder(a), time.Time{}, time.Now().AddDate(0, -1, 0)))
 	}
 	var record gang.Record
-	tidy := func() {
+	cleanUp := func() {
 		require.NoError(t, f.CleanUp(t.Context(), func(context.Context, gang.Ref) (gang.Record, error) { return record, nil }))
 	}
 	for _, a := range []cluster.Attempt{first, second} {
@@ -309,27 +315,27 @@ func TestTidyRemovesOnlyWhatHasLongEnded(t *testing.T) {
 		require.NoError(t, err)
 		age(a)
 	}
-	tidy()
+	cleanUp()
 	require.DirExists(t, folder(first), "nobody has seen its end")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	require.ErrorIs(t, f.Watch(ctx, func(cluster.Attempt) {
-		if bells, _ := os.ReadDir(filepath.Join(f.dir, "active")); len(bells) == 0 {
+		if active, _ := os.ReadDir(filepath.Join(f.dir, "active")); len(active) == 0 {
 			cancel()
 		}
 	}), context.Canceled)
 	age(first)
-	tidy()
+	cleanUp()
 	require.DirExists(t, folder(first), "the end of its last attempt has only just been seen")
 
 	age(second)
 	record.State = events.StateQueued
-	tidy()
+	cleanUp()
 	require.DirExists(t, folder(first), "its gang goes on")
 
 	record = gang.Record{}
-	tidy()
+	cleanUp()
 	require.NoDirExists(t, folder(first))
 	require.NoDirExists(t, folder(second))
 }

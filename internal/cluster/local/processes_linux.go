@@ -13,80 +13,93 @@ import (
 )
 
 const (
+	// maxrssUnit is the number of bytes in one unit of [syscall.Rusage].Maxrss.
 	maxrssUnit = 1024
-	// clockTick is USER_HZ, which is the same wherever Go runs on Linux.
+	// clockTick is the unit of CPU time in /proc. It is 1/USER_HZ, which is the same wherever Go runs on Linux.
 	clockTick = 10 * time.Millisecond
 )
 
-// adoptOrphans keeps all that a member starts among the shim's descendants, so
-// that finding them takes no search of the host's processes. It fails only before Linux 3.4.
-func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+// becomeSubreaper makes this process the parent of its descendants' orphans. So all that a member starts stays among
+// the shim's descendants, and can be found without searching the host's processes. It fails only before Linux 3.4.
+func becomeSubreaper() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// readDescendants adds up all of the shim's. It reads a parent before
-// its children, so that one which is reaped meanwhile is not counted twice.
-// The only errors are of processes that have just ended.
-func readDescendants() (r reading) {
+// readDescendants adds up the usage of all this process's descendants. It reads a parent before its children,
+// so that a child that is reaped meanwhile is not counted twice. Errors only mean that a process has just ended.
+func readDescendants() reading {
+	var total reading
 	seen := map[int]bool{}
-	for pids := children(os.Getpid()); len(pids) > 0; pids = pids[1:] {
-		if seen[pids[0]] {
+	queue := childrenOf(os.Getpid())
+	for len(queue) > 0 {
+		pid := queue[0]
+		queue = queue[1:]
+		if seen[pid] {
 			continue
 		}
-		seen[pids[0]] = true
-		p, err := procfs.NewProc(pids[0])
+		seen[pid] = true
+		proc, err := procfs.NewProc(pid)
 		if err != nil {
 			continue
 		}
-		if stat, err := p.Stat(); err == nil {
-			r.found = true
-			r.cpu += (time.Duration(stat.UTime+stat.STime) + time.Duration(stat.CUTime+stat.CSTime)) * clockTick
-		}
-		if status, err := p.NewStatus(); err == nil {
-			r.memory, r.peak = r.memory+int64(status.VmRSS), max(r.peak, int64(status.VmHWM))
-		}
-		pids = append(pids, children(p.PID)...)
+		total.addProcess(proc)
+		queue = append(queue, childrenOf(pid)...)
 	}
-	return r
+	return total
 }
 
-// children are listed under the thread that started each.
-func children(pid int) (pids []int) {
+func (r *reading) addProcess(proc procfs.Proc) {
+	if stat, err := proc.Stat(); err == nil {
+		own := time.Duration(stat.UTime+stat.STime) * clockTick
+		ofReapedChildren := time.Duration(stat.CUTime+stat.CSTime) * clockTick
+		r.cpu += own + ofReapedChildren
+		r.found = true
+	}
+	if status, err := proc.NewStatus(); err == nil {
+		r.memory += int64(status.VmRSS)
+		r.processPeak = max(r.processPeak, int64(status.VmHWM))
+	}
+}
+
+// childrenOf lists a process's children. The kernel lists each child under the thread that started it.
+func childrenOf(pid int) []int {
 	if !kernelListsChildren() {
 		return searchForChildren(pid)
 	}
+	var children []int
 	tasks := filepath.Join(procfs.DefaultMountPoint, strconv.Itoa(pid), "task")
 	threads, _ := os.ReadDir(tasks)
 	for _, thread := range threads {
 		list, _ := os.ReadFile(filepath.Join(tasks, thread.Name(), "children"))
 		for field := range strings.FieldsSeq(string(list)) {
 			if child, err := strconv.Atoi(field); err == nil {
-				pids = append(pids, child)
+				children = append(children, child)
 			}
 		}
 	}
-	return pids
+	return children
 }
 
-// kernelListsChildren is false for one built without CONFIG_PROC_CHILDREN.
+// kernelListsChildren is false for a kernel that was built without CONFIG_PROC_CHILDREN.
 var kernelListsChildren = sync.OnceValue(func() bool {
 	self := strconv.Itoa(os.Getpid())
 	_, err := os.Stat(filepath.Join(procfs.DefaultMountPoint, self, "task", self, "children"))
 	return err == nil
 })
 
-// searchForChildren reads every process on the host.
-func searchForChildren(parent int) (pids []int) {
+// searchForChildren finds a process's children by reading every process on the host.
+func searchForChildren(parent int) []int {
+	var children []int
 	all, _ := procfs.AllProcs()
-	for _, p := range all {
-		if stat, err := p.Stat(); err == nil && stat.PPID == parent {
-			pids = append(pids, p.PID)
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == parent {
+			children = append(children, proc.PID)
 		}
 	}
-	return pids
+	return children
 }
 
-// ownPeak is the most memory that the shim has had, or 0 if that is unknown.
-// getrusage would give its own parent's.
-func ownPeak() int64 {
+// ownPeakMemory is the most memory that this process has had, or 0 if that is unknown.
+// It does not use getrusage, whose figure includes the peak of this process's parent.
+func ownPeakMemory() int64 {
 	self, err := procfs.Self()
 	if err != nil {
 		return 0

@@ -4,14 +4,15 @@ package local
 
 import "syscall"
 
-// maxrssUnit is macOS's.
+// maxrssUnit is the number of bytes in one unit of [syscall.Rusage].Maxrss on macOS.
 const maxrssUnit = 1
 
-// With no /proc, a member is measured only as it ends.
+// readDescendants finds nothing, since there is no /proc. A member is measured only when its processes are reaped.
 func readDescendants() reading { return reading{} }
 
-func ownPeak() int64 {
-	var used syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // it stays 0, for unknown
-	return used.Maxrss * maxrssUnit
+// ownPeakMemory is the most memory that this process has had, or 0 if that is unknown.
+func ownPeakMemory() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // on an error, Maxrss stays 0
+	return maxrssBytes(usage.Maxrss)
 }

@@ -13,18 +13,17 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// disk takes as much as it has room for.
-type disk struct {
+// fakeDisk accepts writes up to its capacity, and then returns its failure.
+type fakeDisk struct {
 	bytes.Buffer
-	room atomic.Int64
-	// offered is the size of the last write.
-	offered atomic.Int64
-	failure error
+	capacity      atomic.Int64
+	lastWriteSize atomic.Int64
+	failure       error
 }
 
-func (d *disk) Write(p []byte) (int, error) {
-	d.offered.Store(int64(len(p)))
-	n := min(len(p), int(d.room.Load())-d.Len())
+func (d *fakeDisk) Write(p []byte) (int, error) {
+	d.lastWriteSize.Store(int64(len(p)))
+	n := min(len(p), int(d.capacity.Load())-d.Len())
 	d.Buffer.Write(p[:n])
 	if n < len(p) {
 		return n, &os.PathError{Op: "write", Path: "log", Err: d.failure}
@@ -32,24 +31,24 @@ func (d *disk) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-func never() bool { return false }
+func neverRemoved() bool { return false }
 
 func TestOutputBeyondWhatIsHeldWaitsAndIsNotLost(t *testing.T) {
 	t.Parallel()
-	d := &disk{failure: syscall.ENOSPC}
-	d.room.Store(1001)
-	r, err := startRelay(d, never)
+	d := &fakeDisk{failure: syscall.ENOSPC}
+	d.capacity.Store(1001)
+	r, err := startLogRelay(d, neverRemoved)
 	require.NoError(t, err)
-	output := bytes.Repeat([]byte("0123456789"), 2*maxHeld/10)
+	output := bytes.Repeat([]byte("0123456789"), 2*maxPendingOutput/10)
 	written := make(chan error, 1)
 	go func() {
 		_, err := r.input.Write(output)
 		written <- err
 	}()
-	testkit.Until(t, "the relay holds all that it may", func() bool { return d.offered.Load() >= maxHeld })
+	testkit.Until(t, "the relay holds all that it may", func() bool { return d.lastWriteSize.Load() >= maxPendingOutput })
 	assert.Empty(t, written)
 
-	d.room.Store(int64(len(output)))
+	d.capacity.Store(int64(len(output)))
 	require.NoError(t, testkit.Receive(t, written))
 	r.finish()
 	assert.True(t, bytes.Equal(output, d.Bytes()))
@@ -57,10 +56,10 @@ func TestOutputBeyondWhatIsHeldWaitsAndIsNotLost(t *testing.T) {
 
 func TestALogThatCanNeverBeWrittenHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	for failure, abandoned := range map[error]bool{syscall.EIO: false, syscall.ENOSPC: true} {
-		r, err := startRelay(&disk{failure: failure}, func() bool { return abandoned })
+	for failure, logRemoved := range map[error]bool{syscall.EIO: false, syscall.ENOSPC: true} {
+		r, err := startLogRelay(&fakeDisk{failure: failure}, func() bool { return logRemoved })
 		require.NoError(t, err)
-		_, err = r.input.Write(make([]byte, 2*maxHeld))
+		_, err = r.input.Write(make([]byte, 2*maxPendingOutput))
 		require.NoError(t, err)
 		r.finish()
 	}
@@ -69,7 +68,7 @@ func TestALogThatCanNeverBeWrittenHoldsNothingUp(t *testing.T) {
 func TestTheRelayEndsThoughAnotherProcessHasThePipe(t *testing.T) {
 	t.Parallel()
 	var log bytes.Buffer
-	r, err := startRelay(&log, never)
+	r, err := startLogRelay(&log, neverRemoved)
 	require.NoError(t, err)
 	kept, err := syscall.Dup(int(r.input.Fd()))
 	require.NoError(t, err)

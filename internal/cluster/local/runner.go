@@ -13,22 +13,23 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster"
 )
 
-// Runner launches the shims that bind asks for, for every local cluster under
+// Runner launches the shims that the bind service asks for, for every local cluster under
 // a data folder, until ctx ends. It needs no NATS and holds no credential.
 func Runner(ctx context.Context, data string, log *slog.Logger) error {
 	data, err := filepath.Abs(data)
 	if err != nil {
 		return err
 	}
-	tick := time.NewTicker(poll)
+	requestPattern := filepath.Join(Dir("", "*", "*"), launchDir, "*")
+	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	for {
-		requests, err := fs.Glob(os.DirFS(data), filepath.Join(Dir("", "*", "*"), "launch", "*"))
+		requests, err := fs.Glob(os.DirFS(data), requestPattern)
 		if err != nil {
 			return err
 		}
 		for _, request := range requests {
-			if err := serve(filepath.Join(data, request)); err != nil {
+			if err := handleLaunchRequest(filepath.Join(data, request)); err != nil {
 				log.Error("could not launch a member", "request", request, "error", err)
 			}
 		}
@@ -40,33 +41,31 @@ func Runner(ctx context.Context, data string, log *slog.Logger) error {
 	}
 }
 
-// serve keeps a request that meets a full disk, for the next look.
-func serve(request string) error {
-	err := launchRequested(request)
-	if diskFull(err) {
+// handleLaunchRequest carries out the request in a file, and removes the file. If the disk is full, the file stays for the next poll.
+func handleLaunchRequest(path string) error {
+	err := launchRequestedShim(path)
+	if isDiskFull(err) {
 		return nil
 	}
-	_ = os.Remove(request) // a repeat finds the member claimed
+	_ = os.Remove(path) // a request that is handled again finds the member taken
 	return err
 }
 
-func launchRequested(request string) error {
-	name, number, _ := strings.Cut(filepath.Base(request), "@")
-	a, ok := cluster.ParseAttempt(name)
-	rank, err := strconv.Atoi(number)
-	if !ok || err != nil {
+// launchRequestedShim takes the path <cluster's folder>/launch/<attempt>@<rank>. If the shim cannot be launched, the member fails.
+func launchRequestedShim(path string) error {
+	attemptName, rankText, _ := strings.Cut(filepath.Base(path), "@")
+	a, ok := cluster.ParseAttempt(attemptName)
+	if !ok {
 		return fs.ErrInvalid
 	}
-	f := home(filepath.Dir(filepath.Dir(request))).member(a, rank)
-	err = launch(f)
-	if err == nil || diskFull(err) {
-		return err
+	rank, err := strconv.Atoi(rankText)
+	if err != nil {
+		return fs.ErrInvalid
 	}
-	return f.refuse(err)
-}
-
-// Dir is a cluster's folder under a data folder. Each installation has its own,
-// or one would stop the other's members as strays.
-func Dir(data, installation, cluster string) string {
-	return filepath.Join(data, "clusters", installation, cluster)
+	member := clusterDir(filepath.Dir(filepath.Dir(path))).member(a, rank)
+	err = launchShim(member)
+	if err != nil && !isDiskFull(err) {
+		return member.recordLaunchFailure(err)
+	}
+	return err
 }

@@ -9,31 +9,35 @@ import (
 	"syscall"
 )
 
-// Scratch is a data folder that lasts only as long as this process, even if that is
-// killed. A shim kills its member when its folder goes, so no member outlives it either.
+// Scratch is a data folder that lasts only as long as this process, even if the process is killed.
+// A shim kills its member when the member's folder goes, so no member outlives the process either.
 type Scratch struct {
-	Data    string
-	root    string
-	sweeper *exec.Cmd
-	input   io.Closer
+	// Data is the path of the data folder.
+	Data string
+
+	// root is the temporary folder that holds Data.
+	root string
+	// remover is a detached shell that removes root when removerInput is closed, as it is when this process ends.
+	remover      *exec.Cmd
+	removerInput io.Closer
 }
 
-// The sweeper waits for its input to close. It moves the folder first, so that
-// no shim can add to what it is removing.
-const sweeperScript = `trap '' HUP INT TERM
+// removerScript waits for its input to close. It moves the data folder before removing it,
+// so that no shim can add files meanwhile.
+const removerScript = `trap '' HUP INT TERM
 read -r _
 mv -- "$MUSTER_FOLDER/data" "$MUSTER_FOLDER/removed"
 rm -rf -- "$MUSTER_FOLDER"`
 
-// NewScratch makes one among the system's temporary files.
+// NewScratch makes a data folder among the system's temporary files.
 func NewScratch() (*Scratch, error) {
 	root, err := os.MkdirTemp("", "muster-run-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Scratch{Data: filepath.Join(root, "data"), root: root, sweeper: exec.Command("/bin/sh", "-c", sweeperScript)}
-	if err := s.startSweeper(); err != nil {
-		_ = os.Remove(root) // it is empty
+	s := &Scratch{Data: filepath.Join(root, "data"), root: root}
+	if err := s.startRemover(); err != nil {
+		_ = os.Remove(root) // the folder is still empty
 		return nil, fmt.Errorf("start /bin/sh, which cleans up after a run: %w", err)
 	}
 	if err := os.Mkdir(s.Data, dirMode); err != nil {
@@ -43,20 +47,22 @@ func NewScratch() (*Scratch, error) {
 	return s, nil
 }
 
-func (s *Scratch) startSweeper() (err error) {
-	// It needs mv and rm, whatever PATH the members are to have.
-	s.sweeper.Env = []string{"MUSTER_FOLDER=" + s.root, "PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
-	s.sweeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	s.input, err = s.sweeper.StdinPipe()
+func (s *Scratch) startRemover() error {
+	s.remover = exec.Command("/bin/sh", "-c", removerScript)
+	// The script needs mv and rm, whatever PATH the members are to have.
+	s.remover.Env = []string{"MUSTER_FOLDER=" + s.root, "PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	s.remover.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	input, err := s.remover.StdinPipe()
 	if err != nil {
 		return err
 	}
-	return s.sweeper.Start()
+	s.removerInput = input
+	return s.remover.Start()
 }
 
-// Remove removes the folder now.
+// Remove removes the folder without waiting for this process to end.
 func (s *Scratch) Remove() {
-	_ = s.input.Close()
-	_ = s.sweeper.Wait()
-	_ = os.RemoveAll(s.root) // in case the sweeper was killed
+	_ = s.removerInput.Close()
+	_ = s.remover.Wait()
+	_ = os.RemoveAll(s.root) // in case the remover was killed
 }

@@ -3,6 +3,7 @@ package local
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -16,176 +17,184 @@ import (
 // ShimCommand is the argument on which the binary must call [Shim].
 const ShimCommand = "shim"
 
-// lockFD is where a shim finds the member's lock.
+// lockFD is the file descriptor on which a shim inherits the member's lock.
 const lockFD = 3
 
-// launch starts a shim in a session of its own, beyond the reach of signals
-// that are meant for the caller. The shim inherits the member's lock, so there
-// is never a second one.
-func launch(f folder) error {
-	lock, err := os.OpenFile(f.path("lock"), os.O_RDWR|os.O_CREATE, fileMode)
+// launchShim starts a shim for a member that is not taken. The shim inherits the member's lock, so there is never
+// a second shim. It runs in a session of its own, where signals that are meant for the caller do not reach it.
+func launchShim(dir memberDir) error {
+	lock, err := os.OpenFile(dir.path(lockFile), os.O_RDWR|os.O_CREATE, fileMode)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return ignore(err, syscall.EWOULDBLOCK)
+		return ignore(err, syscall.EWOULDBLOCK) // the member has a shim already, or is being given one
 	}
-	if by, err := f.claimant(); by != "" || err != nil {
+	by, err := dir.takenBy()
+	if err != nil {
 		return err
+	}
+	if by != notTaken {
+		return nil
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	log, err := os.OpenFile(f.path("log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
+	log, err := os.OpenFile(dir.path(logFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
 	if err != nil {
 		return err
 	}
-	shim := exec.Command(self, ShimCommand, string(f))
-	shim.Env, shim.Stdout, shim.Stderr, shim.ExtraFiles = hostEnv(), log, log, []*os.File{lock}
-	shim.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = shim.Start()
+	cmd := exec.Command(self, ShimCommand, string(dir))
+	cmd.Env = inheritedEnv()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.ExtraFiles = []*os.File{lock}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Start()
 	if err == nil {
-		go func() { _ = shim.Wait() }() // only to reap it; the folder says how it ended
+		go func() { _ = cmd.Wait() }() // this only reaps the shim; the folder says how the member ended
 	}
 	return errors.Join(err, log.Close())
 }
 
-// Shim runs the member whose folder is dir to its end, unless it is claimed.
+// Shim runs the member whose folder is dir until it ends. It does nothing if the member is already taken.
 func Shim(dir string) error {
-	s := &shim{folder: folder(dir), lock: os.NewFile(lockFD, "lock")}
+	s := &shim{dir: memberDir(dir), lock: os.NewFile(lockFD, "lock")}
 	defer func() { _ = s.lock.Close() }()
-	return s.guarded()
+	return s.runWithGuard()
 }
 
+// shim is the process that runs one member, and the only one that writes the member's status and log while it runs.
 type shim struct {
-	folder
-	status
-	lock  *os.File
-	tree  tree
-	meter *meter
+	dir    memberDir
+	lock   *os.File
+	status memberStatus
+	tree   processTree
 }
 
-// take reports whether the member is this shim's to run.
-func (s *shim) take() (first bool, err error) {
-	err = s.whenThereIsRoom(func() (err error) {
-		first, err = s.claim(claimedByShim)
-		return err
+// takeMember reports whether the member is this shim's to run. If it is not, the shim must exit with the error, which may be nil.
+func (s *shim) takeMember() (mustRun bool, err error) {
+	var first bool
+	err = s.retryWhileDiskFull(func() error {
+		var takeErr error
+		first, takeErr = s.dir.take(takenByShim)
+		return takeErr
 	})
 	if !first {
 		return false, err
 	}
-	if err := s.whenThereIsRoom(func() error { return s.ring(os.O_CREATE) }); err != nil {
-		return false, s.fail(err)
+	if err := s.retryWhileDiskFull(s.dir.markActive); err != nil {
+		return false, s.reportNotStarted(err)
 	}
 	return true, nil
 }
 
-// serve runs a member that has been taken, and records its end.
-func (s *shim) serve() error {
-	syscall.CloseOnExec(lockFD) // a member's own children must not keep it
-	if err := s.run(); err != nil {
-		return s.fail(err)
+// runAndReport runs a member that has been taken, and records its end.
+func (s *shim) runAndReport() error {
+	syscall.CloseOnExec(lockFD) // the member's processes must not keep the lock
+	if err := s.runMember(); err != nil {
+		return s.reportNotStarted(err)
 	}
-	return s.whenThereIsRoom(s.report)
+	return s.retryWhileDiskFull(s.writeStatus)
 }
 
-var errStopped = errors.New("it was stopped before it started")
+var errStoppedBeforeStart = errors.New("it was stopped before it started")
 
-// fail records why the member did not start.
-func (s *shim) fail(why error) error {
-	s.EndedAt = time.Now().UTC()
-	if errors.Is(why, errStopped) {
-		s.State = events.MemberStopped
+// reportNotStarted records the end of a member that did not start.
+func (s *shim) reportNotStarted(cause error) error {
+	s.status.EndedAt = time.Now().UTC()
+	if errors.Is(cause, errStoppedBeforeStart) {
+		s.status.State = events.MemberStopped
 	} else {
-		s.State, s.Message = events.MemberFailed, why.Error()
+		s.status.State = events.MemberFailed
+		s.status.Message = cause.Error()
 	}
-	return s.whenThereIsRoom(s.report)
+	return s.retryWhileDiskFull(s.writeStatus)
 }
 
-func (s *shim) report() error {
-	if err := s.write("status.json", s.status); err != nil {
+func (s *shim) writeStatus() error {
+	if err := writeJSON(s.dir.path(statusFile), s.status); err != nil {
 		return err
 	}
-	return s.ring(0)
+	return s.dir.markChanged()
 }
 
-// run returns an error only if the member did not start.
-func (s *shim) run() error {
+// runMember returns an error only if the member did not start. Otherwise it returns once the member's
+// processes are gone and its output is in the log, and leaves the member's end in s.status.
+func (s *shim) runMember() error {
 	var p process
-	if err := s.read("process.json", &p); err != nil {
+	if err := readJSON(s.dir.path(processFile), &p); err != nil {
 		return err
-	} else if p.Format > bus.Format {
+	}
+	if p.Format > processFormat {
 		return bus.ErrNewerFormat
 	}
-	s.Node = p.Node
+	s.status.Node = p.Node
 	devices, err := s.awaitGPUs(p)
 	if err != nil {
 		return err
 	}
-	member, err := p.withGPUs(devices).command()
+	cmd, err := p.withGPUs(devices).command()
 	if err != nil {
 		return err
 	}
-	output, err := startRelay(os.Stdout, s.abandoned)
+	relay, err := startLogRelay(os.Stdout, s.folderRemoved) // the shim's standard output is the log
 	if err != nil {
 		return fmt.Errorf("make a pipe for its output: %w", err)
 	}
-	defer output.finish()
-	member.Stdout, member.Stderr = output.input, output.input
+	defer relay.finish()
+	cmd.Stdout = relay.input
+	cmd.Stderr = relay.input
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	began := time.Now()
-	if err := s.tree.start(member, s.lock); err != nil {
+	stopSignals := make(chan os.Signal, 1)
+	signal.Notify(stopSignals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	startedAt := time.Now()
+	if err := s.tree.start(cmd, s.lock); err != nil {
 		return err
 	}
 	defer s.tree.close()
-	s.State, s.Started, s.StartedAt = events.MemberRunning, true, began.UTC()
-	s.meter = newMeter(summary{Format: bus.Format, subject: p.Subject}, began)
-	s.measure() // now, since a brief member is gone by the time that the report is on disk
-	s.supervise(member.Process.Pid, p, signals)
-	_ = s.whenThereIsRoom(func() error { return s.save(s.meter.summary) }) // no member fails for want of its figures
+	s.status.State = events.MemberRunning
+	s.status.Started = true
+	s.status.StartedAt = startedAt.UTC()
+
+	newSupervisor(s, p, cmd.Process.Pid, startedAt).run(stopSignals)
 	return nil
 }
 
-// awaitGPUs seldom waits, since a member is placed only where there is room.
-// It does if the disk is full, or if a member that was given up has yet to end.
+// awaitGPUs assigns devices to the member. It seldom has to wait, since a member is placed only where there is room.
+// It waits while the disk is full, or while a member that was given up for lost still has the devices.
 func (s *shim) awaitGPUs(p process) ([]string, error) {
-	for !s.askedToStop() && !s.abandoned() {
-		devices, err := s.takeGPUs(p)
-		if !errors.Is(err, errGPUsBusy) && !diskFull(err) {
+	for !s.dir.stopRequested() && !s.folderRemoved() {
+		devices, err := s.dir.assignGPUs(p)
+		mustWait := errors.Is(err, errGPUsBusy) || isDiskFull(err)
+		if !mustWait {
 			return devices, err
 		}
-		time.Sleep(poll)
+		time.Sleep(pollInterval)
 	}
-	return nil, errStopped
+	return nil, errStoppedBeforeStart
 }
 
-func (s *shim) askedToStop() bool {
-	_, err := os.Stat(s.path("stop"))
-	return err == nil
-}
-
-// abandoned reports whether the member's folder, or the lock in it, has been
-// removed. Nobody could then stop the member, or tell that it lives.
-func (s *shim) abandoned() bool {
-	named, err := os.Stat(s.path("lock"))
+// folderRemoved reports whether the member's folder, or the lock in it, has been removed or replaced.
+// Nobody could then stop the member, or tell that it is alive.
+func (s *shim) folderRemoved() bool {
+	onDisk, err := os.Stat(s.dir.path(lockFile))
 	if err != nil {
-		return errors.Is(err, os.ErrNotExist)
+		return errors.Is(err, fs.ErrNotExist)
 	}
 	held, err := s.lock.Stat()
-	return err == nil && !os.SameFile(named, held)
+	return err == nil && !os.SameFile(onDisk, held)
 }
 
-// whenThereIsRoom repeats a write for as long as the disk is full.
-func (s *shim) whenThereIsRoom(write func() error) error {
+// retryWhileDiskFull repeats a write for as long as the disk is full and the member's folder exists.
+func (s *shim) retryWhileDiskFull(write func() error) error {
 	for {
 		err := write()
-		if !diskFull(err) || s.abandoned() {
+		if !isDiskFull(err) || s.folderRemoved() {
 			return err
 		}
-		time.Sleep(roomPoll)
+		time.Sleep(diskFullRetry)
 	}
 }

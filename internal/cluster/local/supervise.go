@@ -11,147 +11,149 @@ import (
 
 // supervisor follows a member from its start until none of its processes is left.
 type supervisor struct {
-	*shim
+	shim    *shim
 	process process
-	// main is the id of the process that the shim started.
-	main int
-	// exitCode is set once that has exited.
+	meter   *meter
+	// mainPID is the id of the process that the shim started.
+	mainPID int
+	// exitCode is nil until the main process has exited.
 	exitCode *int
-	// ending is set once the member has been told to stop.
-	ending *ending
-	// graceOver fires when it has had its time to do so.
+	// stopCause is nil until the member is told to stop.
+	stopCause *stopCause
+	// graceOver fires when a member that was told to stop has had its grace period. It is nil before then.
 	graceOver <-chan time.Time
 }
 
-// ending is what will be said of a member that is being stopped.
-type ending struct {
+// stopCause is what the final status will say of a member that did not exit by itself.
+type stopCause struct {
 	state   events.MemberState
 	reason  events.Reason
 	message string
 }
 
-// supervise leaves the member's end in the shim's status.
-func (s *shim) supervise(main int, p process, signals <-chan os.Signal) {
-	v := &supervisor{shim: s, process: p, main: main}
-	v.wait(signals)
-	s.EndedAt = time.Now().UTC()
-	s.meter.end(time.Now(), readDescendants())
-	s.tree.kill(v.reap)
-
-	s.ExitCode = v.exitCode
-	switch {
-	case v.ending != nil:
-		s.State, s.Reason, s.Message = v.ending.state, v.ending.reason, v.ending.message
-		s.EndedAt = time.Now().UTC()
-	case s.ExitCode != nil && *s.ExitCode == 0:
-		s.State = events.MemberSucceeded
-	default:
-		s.State = events.MemberFailed
+func newSupervisor(s *shim, p process, mainPID int, startedAt time.Time) *supervisor {
+	return &supervisor{
+		shim:    s,
+		process: p,
+		meter:   newMeter(summary{Format: summaryFormat, subject: p.Subject}, startedAt),
+		mainPID: mainPID,
 	}
 }
 
-// wait returns when whatever is left of the member is to be killed.
-func (v *supervisor) wait(signals <-chan os.Signal) {
-	exited := make(chan os.Signal, 1)
-	signal.Notify(exited, syscall.SIGCHLD)
-	tick := time.NewTicker(poll)
-	defer tick.Stop()
-	look := time.NewTimer(0)
-	defer look.Stop()
+// run returns when the member's processes are gone. It leaves the member's end in the shim's status, for the shim to write.
+func (s *supervisor) run(stopSignals <-chan os.Signal) {
+	s.measure() // a brief member would be gone by the time that its start is on disk
+	s.waitForEnd(stopSignals)
+	status := &s.shim.status
+	status.EndedAt = time.Now().UTC()
+	s.meter.finish(time.Now(), readDescendants())
+	s.shim.tree.killAll(s.reap)
 
-	// The member is followed whether or not its start can be written yet.
-	reportErr := v.report()
-	for !v.over() {
-		select {
-		case <-exited:
-		case <-v.graceOver:
+	status.ExitCode = s.exitCode
+	switch {
+	case s.stopCause != nil:
+		status.State = s.stopCause.state
+		status.Reason = s.stopCause.reason
+		status.Message = s.stopCause.message
+		status.EndedAt = time.Now().UTC() // a stopped member ends with the last of its processes
+	case s.exitCode != nil && *s.exitCode == 0:
+		status.State = events.MemberSucceeded
+	default:
+		status.State = events.MemberFailed
+	}
+	_ = s.shim.retryWhileDiskFull(s.saveSummary) // a member does not fail because its usage cannot be saved
+}
+
+// waitForEnd returns when whatever is left of the member is to be killed.
+func (s *supervisor) waitForEnd(stopSignals <-chan os.Signal) {
+	childExited := make(chan os.Signal, 1)
+	signal.Notify(childExited, syscall.SIGCHLD)
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	nextReading := time.NewTimer(0)
+	defer nextReading.Stop()
+
+	// The member is supervised even if its start cannot be written yet. The write is tried again at each poll.
+	startReportErr := s.shim.writeStatus()
+	for {
+		s.reap()
+		if s.hasEnded() {
 			return
-		case <-look.C:
-			v.measure()
-			look.Reset(v.meter.next(time.Now()))
-		case sig := <-signals:
-			v.stop(ending{state: events.MemberFailed, message: "its shim was sent the signal " + sig.String()})
-		case <-tick.C:
-			if v.abandoned() {
-				v.ending = &ending{events.MemberFailed, events.ReasonMemberLost, "its folder was removed"}
+		}
+		select {
+		case <-childExited: // the next turn reaps the child
+		case <-s.graceOver:
+			return
+		case <-nextReading.C:
+			s.measure()
+			nextReading.Reset(s.meter.untilNextReading(time.Now()))
+		case sig := <-stopSignals:
+			s.beginStop(stopCause{state: events.MemberFailed, message: "its shim was sent the signal " + sig.String()})
+		case <-poll.C:
+			if s.shim.folderRemoved() {
+				s.stopCause = &stopCause{state: events.MemberFailed, reason: events.ReasonMemberLost, message: "its folder was removed"}
 				return
 			}
-			if reportErr != nil {
-				reportErr = v.report()
+			if startReportErr != nil {
+				startReportErr = s.shim.writeStatus()
 			}
-			v.stopIfDue()
+			s.stopIfDue()
 		}
 	}
 }
 
-// over is true as soon as the main process exits by itself. In a stop, the others have
-// the grace period too: a worker may be saving its state after its launcher has gone.
-func (v *supervisor) over() bool {
-	v.reap()
-	return v.exitCode != nil && (v.ending == nil || v.tree.empty())
-}
-
-func (v *supervisor) stopIfDue() {
-	limit := v.process.TimeLimit
-	if v.askedToStop() {
-		v.stop(ending{state: events.MemberStopped})
-	} else if limit > 0 && time.Since(v.StartedAt) > limit {
-		v.stop(ending{events.MemberFailed, events.ReasonTimeLimitExceeded, "it ran for its time limit of " + limit.String()})
+// hasEnded is true as soon as the main process exits by itself. During a stop, the other processes have
+// the grace period too, since a worker may be saving its state after its launcher has gone.
+func (s *supervisor) hasEnded() bool {
+	if s.exitCode == nil {
+		return false
 	}
+	return s.stopCause == nil || s.shim.tree.isEmpty()
 }
 
-// stop leaves a member that has just exited its own outcome.
-func (v *supervisor) stop(as ending) {
-	v.reap()
-	if v.ending != nil || v.exitCode != nil {
+// stopIfDue begins a stop if one was requested, or if the member has reached its time limit.
+func (s *supervisor) stopIfDue() {
+	if s.shim.dir.stopRequested() {
+		s.beginStop(stopCause{state: events.MemberStopped})
 		return
 	}
-	v.ending = &as
-	v.graceOver = time.After(v.process.Grace)
-	v.tree.signal(syscall.SIGTERM)
-}
-
-func (v *supervisor) reap() {
-	reapChildren(func(pid int, status syscall.WaitStatus, used *syscall.Rusage) {
-		v.meter.reap(used)
-		if pid != v.main || v.exitCode != nil {
-			return
-		}
-		v.exitCode = new(status.ExitStatus())
-		if status.Signaled() {
-			v.exitCode = new(128 + int(status.Signal()))
-		}
-	})
-}
-
-// reapChildren collects the children that have ended, the member's orphans among them.
-func reapChildren(each func(pid int, status syscall.WaitStatus, used *syscall.Rusage)) {
-	for {
-		var status syscall.WaitStatus
-		var used syscall.Rusage
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &used) // it fails only if there is no child
-		if pid <= 0 {
-			return
-		}
-		each(pid, status, &used)
+	limit := s.process.TimeLimit
+	if limit > 0 && time.Since(s.shim.status.StartedAt) > limit {
+		s.beginStop(stopCause{
+			state:   events.MemberFailed,
+			reason:  events.ReasonTimeLimitExceeded,
+			message: "it ran for its time limit of " + limit.String(),
+		})
 	}
 }
 
-// kill returns when no process of the tree is left. It may take several rounds,
-// since one can fork between being found and being killed.
-func (t *tree) kill(reap func()) {
-	for pause := time.Millisecond; ; pause = min(2*pause, poll) {
-		reap()
-		if t.empty() {
-			return
+// beginStop sends SIGTERM and starts the grace period. The first cause stands, and a member
+// that has just exited by itself keeps its own outcome.
+func (s *supervisor) beginStop(cause stopCause) {
+	s.reap()
+	if s.stopCause != nil || s.exitCode != nil {
+		return
+	}
+	s.stopCause = &cause
+	s.graceOver = time.After(s.process.Grace)
+	s.shim.tree.signal(syscall.SIGTERM)
+}
+
+// reap collects the children that have exited, counts their usage, and notes the main process's exit code.
+func (s *supervisor) reap() {
+	for _, child := range reapChildren() {
+		s.meter.addReaped(&child.usage)
+		if child.pid == s.mainPID && s.exitCode == nil {
+			s.exitCode = new(child.exitCode())
 		}
-		t.signal(syscall.SIGKILL)
-		time.Sleep(pause)
 	}
 }
 
-func (s *shim) measure() {
-	if s.meter.take(time.Now(), readDescendants()) {
-		_ = s.save(s.meter.summary) // or with a later sample
+func (s *supervisor) measure() {
+	shouldSave := s.meter.addReading(time.Now(), readDescendants())
+	if shouldSave {
+		_ = s.saveSummary() // if this fails, a later save has the same samples
 	}
 }
+
+func (s *supervisor) saveSummary() error { return s.shim.dir.saveSummary(s.meter.summary) }

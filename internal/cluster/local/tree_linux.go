@@ -11,91 +11,105 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tree is all of a member's processes. On Linux they are this process's
+// processTree is all of a member's processes. On Linux they are this process's
 // descendants, whatever group or session they have moved to.
-type tree struct{}
+type processTree struct{}
 
-func (*tree) start(member *exec.Cmd, _ *os.File) error {
-	adoptOrphans()
-	// Pdeathsig is for a shim that is killed together with its guard. It is sent
-	// when the thread that started the member ends, so that thread is kept.
+// start starts the member's main process. The member's lock is not needed, since the guard already has it.
+func (*processTree) start(cmd *exec.Cmd, _ *os.File) error {
+	becomeSubreaper()
+	// Pdeathsig kills the main process if the shim is killed together with its guard. The kernel sends it
+	// when the thread that started the process ends, so that thread must be kept.
 	runtime.LockOSThread()
-	member.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	return member.Start()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	return cmd.Start()
 }
 
-func (*tree) close() {}
+func (*processTree) close() {}
 
-// empty needs no search: any descendant is a child, or has an ancestor that is one.
-func (*tree) empty() bool {
+// isEmpty only asks whether this process has a child, since any descendant is a child or descends from one.
+func (*processTree) isEmpty() bool {
 	err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 	return errors.Is(err, unix.ECHILD)
 }
 
-// signal sends sig once to each process. It must not run while children are reaped.
+// signal sends sig once to each process. It must not run while children are being reaped.
 //
-// A group is signalled as one where that is safe, so that no fork slips through.
-// It is safe if a child leads it, since a child's id is not reused until it is reaped.
-// The only errors are of processes that have gone, or have become another user's.
-func (*tree) signal(sig syscall.Signal) {
-	found := descendants()
-	groups := map[int]bool{}
-	for _, d := range found {
-		if d.parent == os.Getpid() && d.group == d.Pid {
-			groups[d.group] = true
-			_ = syscall.Kill(-d.group, sig)
+// Where it is safe, a whole process group is signalled at once, so that a process that is just being forked is
+// not missed. It is safe if a child of this process leads the group, since a child's id is not reused until it is reaped.
+// Errors are ignored, because they only mean that a process has gone, or has become another user's.
+func (*processTree) signal(sig syscall.Signal) {
+	descendants := openDescendants()
+	signalledGroups := map[int]bool{}
+	for _, d := range descendants {
+		isChild := d.parentPID == os.Getpid()
+		leadsGroup := d.groupID == d.Pid
+		if isChild && leadsGroup {
+			signalledGroups[d.groupID] = true
+			_ = syscall.Kill(-d.groupID, sig)
 		}
 	}
-	for _, d := range found {
-		if !groups[d.group] {
+	for _, d := range descendants {
+		if !signalledGroups[d.groupID] {
 			_ = d.Signal(sig)
 		}
 		_ = d.Release()
 	}
 }
 
-// descendant holds a process by a pidfd, so a signal cannot reach another that has since got its id.
+// descendant refers to a process by a pidfd, so a signal cannot reach another process that has since got the same id.
 type descendant struct {
 	*os.Process
-	parent, group int
+	parentPID int
+	groupID   int
 }
 
-func descendants() (found []descendant) {
+// openDescendants finds all of this process's descendants, breadth first. The caller must release each.
+func openDescendants() []descendant {
+	var found []descendant
 	seen := map[int]bool{}
-	addChildren := func(parent *os.Process) {
-		for _, pid := range children(parent.Pid) {
+	addChildrenOf := func(parent *os.Process) {
+		for _, pid := range childrenOf(parent.Pid) {
 			if seen[pid] {
 				continue
 			}
-			if d, ok := openChild(parent, pid); ok {
+			child, ok := openChild(parent, pid)
+			if ok {
 				seen[pid] = true
-				found = append(found, d)
+				found = append(found, child)
 			}
 		}
 	}
 	self, _ := os.FindProcess(os.Getpid()) // it never fails on Unix
 	defer func() { _ = self.Release() }()
-	// The second pass finds those that were orphaned during the first.
-	next := 0
+	// A process that is orphaned during the first pass becomes a child of this one, and the second pass finds it.
+	visited := 0
 	for range 2 {
-		addChildren(self)
-		for ; next < len(found); next++ {
-			addChildren(found[next].Process)
+		addChildrenOf(self)
+		for visited < len(found) {
+			addChildrenOf(found[visited].Process)
+			visited++
 		}
 	}
 	return found
 }
 
-// openChild checks whose child the process is only after opening it, and then that
-// the parent's id is still the parent's. Either id may have been reused since it was listed.
+// openChild opens a process, if it is still the parent's child. Either id may have been reused since it was listed.
+// So openChild first opens the process, then reads its parent's id, and last checks that the parent still has that id.
 func openChild(parent *os.Process, pid int) (descendant, bool) {
 	process, _ := os.FindProcess(pid) // it never fails on Unix
 	stat, err := readStat(pid)
-	if err != nil || stat.PPID != parent.Pid || errors.Is(parent.Signal(syscall.Signal(0)), os.ErrProcessDone) {
+	isChild := err == nil && stat.PPID == parent.Pid
+	if !isChild || isGone(parent) {
 		_ = process.Release()
 		return descendant{}, false
 	}
-	return descendant{Process: process, parent: stat.PPID, group: stat.PGRP}, true
+	return descendant{Process: process, parentPID: stat.PPID, groupID: stat.PGRP}, true
+}
+
+// isGone uses signal 0, which only checks that the process exists.
+func isGone(process *os.Process) bool {
+	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }
 
 func readStat(pid int) (procfs.ProcStat, error) {

@@ -17,9 +17,9 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// These descendants ignore SIGTERM. One stays in the member's group, one has a
-// session of its own, and one is also an orphan with no environment.
-const escapers = `
+// startDescendants is a script that starts three processes that ignore SIGTERM.
+// One stays in the member's group, one has a session of its own, and one is also an orphan with no environment.
+const startDescendants = `
 stubborn='trap "" TERM; echo $$ >$0; exec sleep 600'
 sh -c "$stubborn" grouped &
 setsid sh -c "$stubborn" session &
@@ -28,7 +28,7 @@ echo $PPID >shim
 echo $$ >main
 `
 
-func (f *fixture) escapers() []int {
+func (f *fixture) descendantPIDs() []int {
 	return []int{f.pid("grouped"), f.pid("session"), f.pid("orphan"), f.pid("main")}
 }
 
@@ -51,7 +51,7 @@ func TestEveryDescendantIsGoneByAMembersEnd(t *testing.T) {
 		state  events.MemberState
 		reason events.Reason
 	}{
-		"it exits":               {end: (*fixture).letGo, state: events.MemberSucceeded},
+		"it exits":               {end: (*fixture).release, state: events.MemberSucceeded},
 		"it is stopped":          {end: func(f *fixture) { f.stop(0) }, state: events.MemberStopped},
 		"its shim is terminated": {end: signalShim(syscall.SIGTERM), state: events.MemberFailed},
 		"its shim is killed":     {end: signalShim(syscall.SIGKILL), state: events.MemberFailed, reason: events.ReasonMemberLost},
@@ -62,22 +62,22 @@ func TestEveryDescendantIsGoneByAMembersEnd(t *testing.T) {
 		"its guard is killed, and then it exits": {
 			end: func(f *fixture) {
 				require.NoError(f, syscall.Kill(parentOf(f.T, f.pid("shim")), syscall.SIGKILL))
-				f.letGo()
+				f.release()
 			},
 			state: events.MemberSucceeded,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, shell(literal(escapers+awaitGo))).withGrace(0)
+			f := newFixture(t, shell(escapeDollars(startDescendants+waitForRelease))).withGrace(0)
 			bystander := exec.CommandContext(t.Context(), "sleep", "600")
 			require.NoError(t, bystander.Start())
 			f.start()
-			pids := f.escapers()
+			pids := f.descendantPIDs()
 			testkit.Until(t, "it runs", func() bool { return f.status(0).State == events.MemberRunning })
 
 			before := time.Now()
 			c.end(f)
-			status, _ := f.ended(0)
+			status, _ := f.awaitEnd(0)
 			for _, pid := range pids {
 				assert.False(t, exists(pid), "process %d of %v", pid, pids)
 			}
@@ -92,40 +92,40 @@ func TestEveryDescendantIsGoneByAMembersEnd(t *testing.T) {
 }
 
 func TestAWorkerHasTheGracePeriodAfterItsLauncherHasGone(t *testing.T) {
-	worker := fmt.Sprintf(`trap 'echo >asked; %s; echo saved; exit' TERM; echo >worker; while :; do sleep 0.02; done`, awaitGo)
-	f := newFixture(t, shell(literal(`echo $$ >main; setsid sh worker.sh & wait`)))
+	worker := fmt.Sprintf(`trap 'echo >asked; %s; echo saved; exit' TERM; echo >worker; while :; do sleep 0.02; done`, waitForRelease)
+	f := newFixture(t, shell(escapeDollars(`echo $$ >main; setsid sh worker.sh & wait`)))
 	require.NoError(t, os.WriteFile(filepath.Join(f.work, "worker.sh"), []byte(worker), 0o600))
 	f.start()
-	f.note("worker")
+	f.awaitFile("worker")
 	f.stop(0)
-	f.note("asked")
+	f.awaitFile("asked")
 	testkit.Until(t, "the launcher has gone", func() bool { return !exists(f.pid("main")) })
 	assert.Equal(t, events.MemberRunning, f.status(0).State)
 
-	f.letGo()
-	status, output := f.ended(0)
+	f.release()
+	status, output := f.awaitEnd(0)
 	assert.Equal(t, events.MemberStopped, status.State)
 	assert.Equal(t, new(128+int(syscall.SIGTERM)), status.ExitCode)
 	assert.Contains(t, output, "saved\n")
 }
 
 func TestDescendantsThatKeepForkingAreAllKilled(t *testing.T) {
-	// Each holds the lock on a file, and starts its successor in a new session.
-	f := newFixture(t, shell(`exec 9>held; flock 9; sh hop.sh 500; `+awaitGo))
+	// Each process holds the lock on a file, and starts its successor in a new session.
+	f := newFixture(t, shell(`exec 9>held; flock 9; sh hop.sh 500; `+waitForRelease))
 	hop := `echo >>hopping; [ $1 -gt 0 ] && setsid sh hop.sh $(($1 - 1)) & [ $1 = 500 ] || exec sleep 600`
 	require.NoError(t, os.WriteFile(filepath.Join(f.work, "hop.sh"), []byte(hop), 0o600))
 	f.start()
-	f.note("hopping")
-	f.letGo()
-	f.ended(0)
+	f.awaitFile("hopping")
+	f.release()
+	f.awaitEnd(0)
 	require.NoError(t, exec.Command("flock", "--nonblock", filepath.Join(f.work, "held"), "true").Run())
 }
 
 func TestAMemberEndsWithItsFolder(t *testing.T) {
-	f := newFixture(t, shell(literal(escapers+awaitGo)))
+	f := newFixture(t, shell(escapeDollars(startDescendants+waitForRelease)))
 	f.start()
-	pids := append(f.escapers(), f.pid("shim"), parentOf(t, f.pid("shim")))
-	require.NoError(t, os.Rename(f.file(""), filepath.Join(t.TempDir(), "moved")))
+	pids := append(f.descendantPIDs(), f.pid("shim"), parentOf(t, f.pid("shim")))
+	require.NoError(t, os.Rename(f.memberFile(""), filepath.Join(t.TempDir(), "moved")))
 	for _, pid := range pids {
 		testkit.Until(t, "its processes are gone", func() bool { return !exists(pid) })
 	}
