@@ -10,20 +10,20 @@ import (
 )
 
 func checkCommand() *cobra.Command {
-	as := format("text")
 	cmd := &cobra.Command{
 		Use:   "check DIR",
 		Short: "Check a saved history against the eight invariants",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := history.Load(args[0])
-			if err != nil {
-				return err
-			}
-			result := check.Check(h)
-			return errors.Join(as.print(cmd.OutOrStdout(), result), result.Err())
-		},
 	}
-	as.addTo(cmd)
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		recorded, err := history.Load(args[0])
+		if err != nil {
+			return err
+		}
+		result := check.Check(recorded)
+		printErr := output.print(cmd.OutOrStdout(), result)
+		return errors.Join(printErr, result.Err())
+	}
 	return cmd
 }

@@ -51,9 +51,9 @@ func TestLoadFailsIfItProvesNothing(t *testing.T) {
 	defer interrupt()
 	_, err = muster.Conn.Subscribe(events.SubmitSubject("theirs"), func(*nats.Msg) { interrupt() })
 	require.NoError(t, err)
-	h, err := load.Run(ctx, muster.Conn, load.Options{Config: []byte(clusters + "queues: [{name: theirs}]"), Duration: testkit.Patience})
+	recorded, err := load.Run(ctx, muster.Conn, load.Options{Config: []byte(clusters + "queues: [{name: theirs}]"), Duration: testkit.Patience})
 	require.Error(t, err)
-	require.NoError(t, h.Save(dir))
+	require.NoError(t, recorded.Save(dir))
 	_, err = history.Load(dir)
 	assert.ErrorContains(t, err, "the load was interrupted")
 }

@@ -10,18 +10,18 @@ import (
 )
 
 func speedCommand() *cobra.Command {
-	var s speed.Speed
+	var settings speed.Speed
 	cmd := &cobra.Command{Use: "speed", Short: "Measure the whole pipeline beside JetStream's floor"}
-	cmd.Flags().IntVar(&s.Gangs, "gangs", 10_000, "gangs over which the rate is measured")
-	cmd.Flags().IntVar(&s.Waiting, "waiting", 100_000, "gangs in the longest line")
-	cmd.Flags().BoolVar(&s.Replicated, "replicated", false, "use three servers that sync every write")
-	cmd.Flags().StringSliceVar(&s.Only, "only", nil, "some of the measures: "+strings.Join(speed.Measures(), ", "))
-	cmd.Flags().StringVar(&s.Profile, "profile", "", "write a CPU profile of Muster's rate to this file")
+	cmd.Flags().IntVar(&settings.Gangs, "gangs", 10_000, "gangs over which the rate is measured")
+	cmd.Flags().IntVar(&settings.Waiting, "waiting", 100_000, "gangs in the longest line")
+	cmd.Flags().BoolVar(&settings.Replicated, "replicated", false, "use three servers that sync every write")
+	cmd.Flags().StringSliceVar(&settings.Only, "only", nil, "some of the measures: "+strings.Join(speed.Measures(), ", "))
+	cmd.Flags().StringVar(&settings.Profile, "profile", "", "write a CPU profile of Muster's rate to this file")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if s.Gangs < 1 || s.Waiting < 10 {
+		if settings.Gangs < 1 || settings.Waiting < 10 {
 			return errors.New("--gangs must be at least 1, and --waiting at least 10")
 		}
 		return nil
 	}
-	return onRig(cmd, &s)
+	return withExperiment(cmd, &settings)
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-scheduler/muster/loadtest/experiment"
 	"github.com/muster-scheduler/muster/loadtest/faults"
-	"github.com/muster-scheduler/muster/loadtest/trial"
 )
 
-// The program is built, because its NATS servers are itself. A run that fails keeps its folder.
+// The test builds the loadtest binary, because the test environment runs that binary as its NATS servers.
+// A run that fails keeps its folder.
 func TestEveryKindOfFault(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "loadtest")
 	built, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, ".").CombinedOutput()
@@ -29,7 +30,7 @@ func TestEveryKindOfFault(t *testing.T) {
 
 	var summary struct {
 		FaultsByKind map[string]int `json:"faultsByKind"`
-		trial.Audit
+		experiment.Audit
 	}
 	require.NoError(t, json.Unmarshal(out, &summary))
 	assert.GreaterOrEqual(t, summary.Load.Gangs, 500)

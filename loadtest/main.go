@@ -21,10 +21,11 @@ func main() {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(loadCommand(), configCommand(), checkCommand())
-	root.AddCommand(faultsCommand(), failoverCommand(), shareCommand(), soakCommand(), speedCommand(), serverCommand())
+	root.AddCommand(faultsCommand(), failoverCommand(), shareCommand(), soakCommand(), speedCommand(), natsServerCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	// Once the first signal has come, a second one ends the program at once.
+	context.AfterFunc(ctx, stop)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "loadtest:", err)
 		os.Exit(1)

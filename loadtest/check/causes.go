@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -8,81 +9,117 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// controlPlaneCanDie: no member dies or is lost with it, and it makes Muster
-// pass over no time limit or failure, and miscount no restart.
-func controlPlaneCanDie(w *world, f *Finding) {
-	f.Saw["faults"], f.Saw["node losses"] = len(w.Faults), len(w.Losses)
-	// These are long enough for an owner to be missed.
-	lasting := slices.DeleteFunc(slices.Clone(w.Faults), func(f history.Fault) bool { return f.Kind == history.LoseNodes || f.Ended.Sub(f.Began) < time.Second })
-	for g, a := range w.attempts {
-		checkTimeLimit(w, f, g, a)
-		checkFailurePolicy(w, f, g, a)
-		checkSuccess(f, g, a)
-		for _, r := range a.runs {
-			struck := f.saw("members alive during a fault", w.faultBetween(r.Start, w.end(r)))
-			f.saw("real processes alive during a fault", struck && w.local(r))
-			spans := slices.ContainsFunc(lasting, func(f history.Fault) bool { return r.Start.Before(f.Began) && w.end(r).After(f.Ended) })
-			f.saw("simulated members that spanned a whole fault", spans && !w.local(r))
-			f.saw("real processes that spanned a whole fault", spans && w.local(r))
-			f.saw("members lost with a node", r.How == history.Lost)
-			if role := g.asked.Role(r.Rank); role != nil && !alive(r) && !explained(w, r, role) {
-				f.breach(g.id, "rank %d of attempt %d, due to exit with %d after %s, ended at %s after %s (%s, code %d), and nothing explains it",
-					r.Rank, a.number, role.ExitCode, role.Duration, r.End, r.End.Sub(r.Start), r.How, r.ExitCode)
-			}
-		}
+// confirmCause looks in the history for the cause that a stop gives as its reason. The stop is a stopping event,
+// or a closing event other than succeeded. The error says what the history lacks.
+func (x *index) confirmCause(attempt *attemptHistory, stop events.Event) error {
+	if stop.Kind == events.Cancelled {
+		return confirmCancel(attempt.gang, stop)
 	}
-	for _, g := range w.gangs {
-		if g.asked != nil {
-			checkRestarts(f, g)
-		}
+	switch stop.Gang.Reason {
+	case events.ReasonCancelled:
+		return confirmCancel(attempt.gang, stop)
+	case events.ReasonPreempted:
+		return nil // checkPreemptionPolicy checks preemptions.
+	case events.ReasonMemberFailed:
+		return x.confirmMemberFailed(attempt, stop)
+	case events.ReasonMemberLost:
+		return confirmMemberLost(attempt, stop)
+	case events.ReasonTimeLimitExceeded:
+		return confirmTimeLimit(attempt, stop)
+	case events.ReasonStartTimeout:
+		return x.confirmStartTimeout(attempt, stop)
+	case events.ReasonAssemblyTimeout:
+		return x.confirmAssemblyTimeout(attempt.gang, stop)
+	default:
+		return errors.New("nothing in the history could cause that")
 	}
 }
 
-// explained leaves it to [noHarm] to ask why a member was stopped.
-func explained(w *world, r *history.Run, role *history.Role) bool {
-	switch r.How {
-	case history.Exited:
-		return r.ExitCode == role.ExitCode && r.End.Sub(r.Start) >= role.Duration
-	case history.Stopped, history.TimedOut:
-		return true
-	case history.Lost:
-		return slices.ContainsFunc(w.Losses, func(l history.Loss) bool {
-			return l.Cluster == r.Cluster && l.Node == r.Node && overlap(l.Began, l.Ended, r.End, r.End)
-		})
+func confirmCancel(gang *gangHistory, stop events.Event) error {
+	sentEarlier := func(cancel history.Cancel) bool { return !cancel.SentAt.After(stop.Time) }
+	if !slices.ContainsFunc(gang.cancels, sentEarlier) {
+		return errors.New("nobody had cancelled it")
 	}
-	return false
+	return nil
 }
 
-// checkSuccess wants no attempt called a success whose needed members did not all succeed.
-func checkSuccess(f *Finding, g *gang, a *attempt) {
-	if a.closed == nil || a.closed.Event.Kind != events.Succeeded {
-		return
+func (x *index) confirmMemberFailed(attempt *attemptHistory, stop events.Event) error {
+	gang := attempt.gang
+	// Under this policy a gang fails after its last member has ended, but no member is stopped.
+	if stop.Kind == events.Stopping && gang.spec.OnMemberFailure == history.Continue {
+		return errors.New("its policy is to continue")
 	}
-	at := a.closed.Event.Time
-	for _, r := range a.runs {
-		if g.needs(r) && !alive(r) && (!g.exited(r, at) || g.asked.Role(r.Rank).ExitCode != 0) {
-			f.breach(g.id, "attempt %d succeeded at %s, but the needed rank %d did not succeed", a.number, at, r.Rank)
+	failedEarlier := func(run *history.Run) bool {
+		endedEarlier := !x.endOf(run).After(stop.Time)
+		return gang.needs(run) && endedEarlier && gang.mayHaveExitedBy(run, stop.Time) && gang.isMeantToFail(run)
+	}
+	if !attempt.hasRun(failedEarlier) {
+		return errors.New("no needed member had failed")
+	}
+	return nil
+}
+
+func confirmMemberLost(attempt *attemptHistory, stop events.Event) error {
+	lostEarlier := func(run *history.Run) bool {
+		return attempt.gang.needs(run) && run.Ending == history.Lost && !run.End.After(stop.Time)
+	}
+	if !attempt.hasRun(lostEarlier) {
+		return errors.New("no needed member had been lost")
+	}
+	return nil
+}
+
+func confirmTimeLimit(attempt *attemptHistory, stop events.Event) error {
+	limitPassed := attempt.timeLimitPassedBy(stop.Time)
+
+	// The deadline may fire before Muster learns that the members ended in time. The attempt then closes
+	// for another reason, and no harm is done as long as no member was stopped.
+	overruled := stop.Kind == events.Stopping && attempt.closing != nil && !attempt.closedFor(events.ReasonTimeLimitExceeded)
+	if overruled {
+		stoppedLater := func(run *history.Run) bool { return run.Ending == history.Stopped && !run.End.Before(stop.Time) }
+		if !limitPassed || attempt.hasRun(stoppedLater) {
+			return errors.New("its time was not up, or members were stopped for nothing")
 		}
+		return nil
 	}
+
+	if !limitPassed || !attempt.hasRun(attempt.gang.isMeantToOverrun) {
+		return errors.New("no member ran for that long")
+	}
+	return nil
 }
 
-// checkRestarts wants a gang to have exactly the restarts that it asked for, so a crash neither spends nor grants one.
-func checkRestarts(f *Finding, g *gang) {
-	left := 0
-	if g.asked.OnMemberFailure == "restart-gang" {
-		left = g.asked.MaxRestarts
+func (x *index) confirmStartTimeout(attempt *attemptHistory, stop events.Event) error {
+	timeoutPassed := happenedBy(attempt.placed, stop.Time.Add(-x.Setup.StartTimeout))
+	if !timeoutPassed || attempt.running != nil {
+		return errors.New("its start had not taken that long")
 	}
-	for _, a := range g.attempts {
-		if a.closed == nil {
+	return nil
+}
+
+func (x *index) confirmAssemblyTimeout(gang *gangHistory, stop events.Event) error {
+	deadline := gang.firstEvent().Time.Add(x.Setup.AssemblyTimeout)
+	if stop.Time.Before(deadline) || x.wasCompleteBy(gang, deadline) {
+		return errors.New("its time was not up, or all its members were stored in time")
+	}
+	return nil
+}
+
+// wasCompleteBy reports whether all of a gang's pieces were stored by the deadline. A piece that went to an
+// earlier gang of the same name does not count. A piece that went to a later gang does, since it should not have.
+func (x *index) wasCompleteBy(gang *gangHistory, deadline time.Time) bool {
+	members := 0
+	countedKeys := map[string]bool{}
+	for _, piece := range x.submissionsByName[gang.spec.Name] {
+		id := x.acceptedInto(piece)
+		if id == "" || countedKeys[piece.Key] || piece.AckedAt.After(deadline) {
 			continue
 		}
-		e := a.closed.Event
-		if !slices.Contains([]events.Reason{events.ReasonMemberFailed, events.ReasonMemberLost, events.ReasonStartTimeout}, e.Gang.Reason) {
-			continue
+		wentToEarlierGang := x.hasEvents(id) && x.gangsByID[id].firstEvent().Time.Before(gang.firstEvent().Time)
+		if !wentToEarlierGang {
+			countedKeys[piece.Key] = true
+			members += piece.Members
 		}
-		if f.saw("restarts", e.Kind == events.Requeued) != (left > 0) {
-			f.breach(g.id, "attempt %d was %s for %s, with %d restarts left", a.number, e.Kind, e.Gang.Reason, max(left, 0))
-		}
-		left--
 	}
+	return members >= gang.spec.Size()
 }

@@ -34,20 +34,23 @@ func TestMain(m *testing.M) {
 }
 
 func TestSharesNoLogicWithTheServices(t *testing.T) {
-	for dirs := []string{"loadtest/check"}; len(dirs) > 0; dirs = dirs[1:] {
-		pkg, err := build.ImportDir(testkit.Path(dirs[0]), 0)
-		require.NoError(t, err)
-		for _, path := range pkg.Imports {
-			if ours, ok := strings.CutPrefix(path, "github.com/muster-scheduler/muster/"); ok {
-				require.Contains(t, []string{"events", "loadtest/history"}, ours, "imported by %s", dirs[0])
-				dirs = append(dirs, ours)
-			}
+	requireIndependent(t, "loadtest/check")
+}
+
+// requireIndependent checks the package's imports, and theirs in turn. Of Muster's packages, it allows only two.
+func requireIndependent(t *testing.T, dir string) {
+	pkg, err := build.ImportDir(testkit.Path(dir), 0)
+	require.NoError(t, err)
+	for _, path := range pkg.Imports {
+		if imported, inModule := strings.CutPrefix(path, "github.com/muster-scheduler/muster/"); inModule {
+			require.Contains(t, []string{"events", "loadtest/history"}, imported, "imported by %s", dir)
+			requireIndependent(t, imported)
 		}
 	}
 }
 
-// cramped has so little room that preemptions come soon.
-const cramped = `
+// smallConfig has so little room that preemptions come soon.
+const smallConfig = `
 assemblyTimeout: 1s
 priorityClasses: [{name: low, value: 100, preemptible: true}, {name: urgent, value: 10000}]
 pools: [{name: host}]
@@ -57,142 +60,185 @@ clusters:
   - {name: host, pool: host, local: {nodes: [{name: h, count: 2, resources: {cpu: 2}}]}}
 `
 
-// realHistory puts load on Muster until each of the awaited events has come.
-func realHistory(t *testing.T, o load.Options, awaited []func(events.Event) bool) *history.History {
+// eventMatcher is given the events in order, and reports whether the latest is the one that it waits for.
+type eventMatcher = func(events.Event) bool
+
+// recordHistory puts load on an embedded Muster until each matcher has matched an event.
+func recordHistory(t *testing.T, options load.Options, awaited []eventMatcher) *history.History {
 	dir := t.TempDir()
-	settings, err := config.Parse("config", o.Config)
+	settings, err := config.Parse("config", options.Config)
 	require.NoError(t, err)
 	muster, err := app.Embed(t.Context(), app.Options{Config: settings, Data: dir, Log: testkit.Log(t)}, -1, "token")
 	require.NoError(t, err)
 	defer muster.Close()
 
-	enough := make(chan struct{})
+	allMatched := make(chan struct{})
 	_, err = muster.Conn.Subscribe(events.Subject("", "", ""), func(msg *nats.Msg) {
-		if e, err := events.Decode(msg.Data); err == nil && len(awaited) > 0 {
-			awaited = slices.DeleteFunc(awaited, func(is func(events.Event) bool) bool { return is(e) })
-			if len(awaited) == 0 {
-				close(enough)
-			}
+		event, err := events.Decode(msg.Data)
+		if err != nil || len(awaited) == 0 {
+			return
+		}
+		awaited = slices.DeleteFunc(awaited, func(matches eventMatcher) bool { return matches(event) })
+		if len(awaited) == 0 {
+			close(allMatched)
 		}
 	})
 	require.NoError(t, err)
-	o.Seed, o.Longest, o.Ledger = 1, 500*time.Millisecond, filepath.Join(dir, "a $(ledger) 'file'")
-	o.Stop, o.Duration, o.Drain = enough, testkit.Patience, testkit.Patience
-	h, err := load.Run(t.Context(), muster.Conn, o)
+	options.Seed = 1
+	options.Longest = 500 * time.Millisecond
+	options.Ledger = filepath.Join(dir, "a $(ledger) 'file'")
+	options.Stop = allMatched
+	options.Duration = testkit.Patience
+	options.Drain = testkit.Patience
+	recorded, err := load.Run(t.Context(), muster.Conn, options)
 	require.NoError(t, err)
 
-	require.NoError(t, h.Save(filepath.Join(dir, "history")))
+	require.NoError(t, recorded.Save(filepath.Join(dir, "history")))
 	loaded, err := history.Load(filepath.Join(dir, "history"))
 	require.NoError(t, err)
-	require.Equal(t, Check(h), Check(loaded))
+	require.Equal(t, Check(recorded), Check(loaded))
 	return loaded
 }
 
-// specimens are what the doctors need.
-func specimens() []func(events.Event) bool {
-	restarted, ran, stopped := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	placed, joined := map[string]time.Time{}, map[string]time.Time{}
-	return []func(events.Event) bool{
-		// A gang is first preempted for one that joined the line after it was placed.
-		func(e events.Event) bool {
-			switch {
-			case e.Kind == events.Queued && e.Gang.Attempt == 1:
-				joined[e.Subject] = e.Time
-			case e.Kind == events.Placed:
-				placed[e.Subject] = e.Time
-			case e.Kind == events.Preempting && !placed[e.Subject].IsZero():
-				at := placed[e.Subject]
-				delete(placed, e.Subject)
-				return joined[e.Gang.PreemptedBy].After(at)
-			}
-			return false
+// casesToMutate match the cases that a history must have for every mutation to find something to change.
+func casesToMutate() []eventMatcher {
+	return []eventMatcher{
+		func(event events.Event) bool { return event.Kind == events.Rejected },
+		func(event events.Event) bool { return event.Verdict != nil && event.Verdict.Duplicate },
+		func(event events.Event) bool { return event.Kind == events.Cancelled },
+		func(event events.Event) bool { return event.Kind == events.Succeeded && event.Gang.Pool == "host" },
+		func(event events.Event) bool {
+			return event.Gang != nil && event.Gang.Reason == events.ReasonAwaitingVictims
 		},
-		func(e events.Event) bool { return e.Kind == events.Rejected },
-		func(e events.Event) bool { return e.Verdict != nil && e.Verdict.Duplicate },
-		func(e events.Event) bool { return e.Kind == events.Cancelled },
-		func(e events.Event) bool { return e.Kind == events.Succeeded && e.Gang.Pool == "host" },
-		// A member fails in a gang's first attempt, and in its second and last.
-		func(e events.Event) bool {
-			if e.Gang == nil || e.Gang.Reason != events.ReasonMemberFailed || e.Gang.Attempt != 2 {
-				return false
-			}
-			restarted[e.Subject] = restarted[e.Subject] || e.Kind == events.Requeued
-			return e.Kind == events.Failed && restarted[e.Subject]
-		},
-		func(e events.Event) bool { return e.Gang != nil && e.Gang.Reason == events.ReasonAwaitingVictims },
-		// A running gang that is preempted, with two needed members on one cluster.
-		func(e events.Event) bool {
-			if e.Gang == nil || e.Gang.Size != e.Gang.Min || len(e.Gang.Clusters) > 1 || e.Gang.Pool == "host" {
-				return false
-			}
-			members := slices.DeleteFunc(slices.Clone(e.Gang.Members), func(m events.Member) bool { return m.State != events.MemberStopped })
-			ran[e.Subject] = e.Kind == events.Running || ran[e.Subject] && e.Kind != events.Queued
-			stopped[e.Subject] = stopped[e.Subject] && e.Kind != events.Queued || ran[e.Subject] && len(members) > 1
-			return stopped[e.Subject] && e.Gang.Reason == events.ReasonPreempted && (e.Kind == events.Failed || e.Kind == events.Requeued)
-		},
+		matchPreemptionByNewcomer(),
+		matchSecondFailure(),
+		matchRunningVictim(),
 	}
+}
+
+// matchPreemptionByNewcomer matches an attempt's first preemption, if the preemptor joined the line after the victim was placed.
+func matchPreemptionByNewcomer() eventMatcher {
+	placedAt, queuedAt := map[string]time.Time{}, map[string]time.Time{}
+	return func(event events.Event) bool {
+		id := event.Subject
+		switch {
+		case event.Kind == events.Queued && event.Gang.Attempt == 1:
+			queuedAt[id] = event.Time
+		case event.Kind == events.Placed:
+			placedAt[id] = event.Time
+		case event.Kind == events.Preempting && !placedAt[id].IsZero():
+			victimPlacedAt := placedAt[id]
+			delete(placedAt, id)
+			return queuedAt[event.Gang.PreemptedBy].After(victimPlacedAt)
+		}
+		return false
+	}
+}
+
+// matchSecondFailure matches the end of a gang in which a member failed in the first attempt, and again in the second.
+func matchSecondFailure() eventMatcher {
+	restarted := map[string]bool{}
+	return func(event events.Event) bool {
+		if event.Gang == nil || event.Gang.Reason != events.ReasonMemberFailed || event.Gang.Attempt != 2 {
+			return false
+		}
+		if event.Kind == events.Requeued {
+			restarted[event.Subject] = true
+		}
+		return event.Kind == events.Failed && restarted[event.Subject]
+	}
+}
+
+// matchRunningVictim matches the end of an attempt that ran on one simulated cluster, with no extras,
+// until a preemption stopped two or more of its members.
+func matchRunningVictim() eventMatcher {
+	running, stopped := map[string]bool{}, map[string]bool{}
+	return func(event events.Event) bool {
+		gang, id := event.Gang, event.Subject
+		if gang == nil || gang.Size != gang.Min || len(gang.Clusters) > 1 || gang.Pool == "host" {
+			return false
+		}
+		switch event.Kind {
+		case events.Queued:
+			delete(running, id)
+			delete(stopped, id)
+		case events.Running:
+			running[id] = true
+		}
+		if running[id] && countStopped(gang.Members) > 1 {
+			stopped[id] = true
+		}
+		closesAttempt := event.Kind == events.Failed || event.Kind == events.Requeued
+		return stopped[id] && closesAttempt && gang.Reason == events.ReasonPreempted
+	}
+}
+
+func countStopped(members []events.Member) int {
+	count := 0
+	for _, member := range members {
+		if member.State == events.MemberStopped {
+			count++
+		}
+	}
+	return count
 }
 
 func TestAnEmptyHistoryProvesNothing(t *testing.T) {
 	assert.ErrorContains(t, Check(new(history.History)).Err(), "it has no stored submissions, no members")
 }
 
+// The long gangs of the pool with two clusters must end in each of the five ways.
 func TestLongGangsMeetEveryDoom(t *testing.T) {
-	var awaited []func(events.Event) bool
-	outcomes := []string{"failed/Preempted", "cancelled", "succeeded", "failed/" + string(events.ReasonMemberFailed), "failed/" + string(events.ReasonTimeLimitExceeded)}
+	outcomes := []string{
+		"failed/Preempted",
+		"cancelled",
+		"succeeded",
+		"failed/" + string(events.ReasonMemberFailed),
+		"failed/" + string(events.ReasonTimeLimitExceeded),
+	}
+	var awaited []eventMatcher
 	for _, outcome := range outcomes {
-		awaited = append(awaited, func(e events.Event) bool {
-			return e.Kind.Final() && strings.Contains(e.Gang.Name, "-long") && len(e.Gang.Clusters) == 2 && e.Gang.Size == 5 &&
-				strings.HasPrefix(string(e.Kind)+"/"+string(e.Gang.Reason), outcome)
+		awaited = append(awaited, func(event events.Event) bool {
+			if !event.Kind.Final() {
+				return false
+			}
+			isWideLongGang := strings.Contains(event.Gang.Name, "-long") && len(event.Gang.Clusters) == 2 && event.Gang.Size == 5
+			return isWideLongGang && strings.HasPrefix(string(event.Kind)+"/"+string(event.Gang.Reason), outcome)
 		})
 	}
-	h := realHistory(t, load.Options{Config: []byte(load.Config), Rate: 0.001, Long: 50 * time.Millisecond}, slices.Clone(awaited))
-	for i, is := range awaited {
-		assert.True(t, slices.ContainsFunc(h.Events, func(e history.Event) bool { return is(e.Event) }), outcomes[i])
+	options := load.Options{Config: []byte(load.Config), Rate: 0.001, LongGangs: 50 * time.Millisecond}
+	recorded := recordHistory(t, options, slices.Clone(awaited))
+	for i, matches := range awaited {
+		assert.True(t, slices.ContainsFunc(recorded.Events, func(stored history.Event) bool { return matches(stored.Event) }), outcomes[i])
 	}
-	assert.NoError(t, Check(h).Err())
-	assert.NoError(t, Check(h).Require("members that were real processes"))
+	assert.NoError(t, Check(recorded).Err())
+	assert.NoError(t, Check(recorded).Require("members that were real processes"))
 }
 
 func TestCheck(t *testing.T) {
-	h := realHistory(t, load.Options{Config: []byte(cramped), Outstanding: 25}, specimens())
-	result := Check(h)
+	recorded := recordHistory(t, load.Options{Config: []byte(smallConfig), Outstanding: 25}, casesToMutate())
+	result := Check(recorded)
 	result.Print(t.Output())
 	require.NoError(t, result.Err())
 	assert.Positive(t, result.Invariants[0].Saw["members that were real processes"])
 
-	for _, d := range doctors {
-		t.Run(d.name, func(t *testing.T) {
-			p := patient{t, index(clone(h))}
-			d.doctor(p)
-			for _, f := range Check(p.History).Invariants {
-				if f.Number != d.breaks {
-					assert.True(t, len(f.Violations) == 0 || slices.Contains(wider, d.name), "invariant %d: %v", f.Number, f.Violations)
-					continue
-				}
-				said := func(v Violation) bool { return strings.Contains(v.Evidence, d.evidence) }
-				assert.True(t, slices.ContainsFunc(f.Violations, said), "no violation says %q: %v", d.evidence, f.Violations)
+	for _, mutation := range mutations {
+		t.Run(mutation.name, func(t *testing.T) {
+			mutated := cloneHistory(recorded)
+			mutation.apply(editor{t: t, index: newIndex(mutated)})
+			for _, finding := range Check(mutated).Invariants {
+				mutation.assertReported(t, finding)
 			}
 		})
 	}
 }
 
-// clone copies whatever a doctor changes.
-func clone(original *history.History) *history.History {
-	h := *original
-	h.Submissions, h.Events, h.Runs = slices.Clone(h.Submissions), slices.Clone(h.Events), slices.Clone(h.Runs)
-	for i := range h.Submissions {
-		if s := &h.Submissions[i]; s.Gang != nil {
-			s.Gang = new(*s.Gang)
-			s.Gang.Roles = slices.Clone(s.Gang.Roles)
-		}
+// assertReported asserts that a finding has the mutation's evidence if it is for the broken invariant, and is otherwise clean.
+func (m mutation) assertReported(t *testing.T, finding Finding) {
+	if finding.Number != m.breaks {
+		assert.True(t, len(finding.Violations) == 0 || m.breaksOthers, "invariant %d: %v", finding.Number, finding.Violations)
+		return
 	}
-	for i := range h.Events {
-		if e := &h.Events[i].Event; e.Gang != nil {
-			e.Gang = new(*e.Gang)
-		} else {
-			e.Verdict = new(*e.Verdict)
-		}
-	}
-	return &h
+	hasEvidence := func(violation Violation) bool { return strings.Contains(violation.Evidence, m.evidence) }
+	assert.True(t, slices.ContainsFunc(finding.Violations, hasEvidence), "no violation says %q: %v", m.evidence, finding.Violations)
 }

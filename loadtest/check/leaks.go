@@ -1,42 +1,53 @@
 package check
 
-import "github.com/muster-scheduler/muster/loadtest/history"
+import (
+	"cmp"
 
-// nothingLeaks: the event that closes an attempt follows its last member's end, and nothing is left alive.
-func nothingLeaks(w *world, f *Finding) {
-	for _, g := range w.gangs {
-		// latest is the member of any earlier attempt that ended last.
-		var latest *history.Run
-		for _, a := range g.attempts {
-			f.saw("attempts closed", a.closed != nil && len(a.runs) > 0)
-			f.saw("attempts that followed another", latest != nil && len(a.runs) > 0)
-			for _, r := range a.runs {
-				checkGone(w, f, g, a, r, latest)
+	"github.com/muster-scheduler/muster/loadtest/history"
+)
+
+// checkNothingLeaks checks that every member has ended before the event that closes its attempt, and before the next attempt starts.
+func (c *checker) checkNothingLeaks() {
+	for _, gang := range c.gangs {
+		// Of all the members of the gang's earlier attempts, lastToEnd is the one that ended last.
+		var lastToEnd *history.Run
+		for _, attempt := range gang.attempts {
+			c.countIf("attempts closed", attempt.closing != nil && len(attempt.runs) > 0)
+			c.countIf("attempts that followed another", lastToEnd != nil && len(attempt.runs) > 0)
+			for _, run := range attempt.runs {
+				c.checkRunWithinAttempt(attempt, run, lastToEnd)
 			}
-			for _, r := range a.runs {
-				if latest == nil || w.end(r).After(w.end(latest)) {
-					latest = r
-				}
+			for _, run := range attempt.runs {
+				lastToEnd = c.laterToEnd(lastToEnd, run)
 			}
 		}
 	}
 }
 
-func checkGone(w *world, f *Finding, g *gang, a *attempt, r, earlier *history.Run) {
-	closed := a.closed
-	if closed == nil {
-		closed = g.final
+// laterToEnd returns the run that ended later. The first may be nil.
+func (x *index) laterToEnd(first, second *history.Run) *history.Run {
+	if first == nil || x.endOf(second).After(x.endOf(first)) {
+		return second
 	}
-	f.saw("members that were stopped", r.How == history.Stopped)
+	return first
+}
+
+// checkRunWithinAttempt checks one run. previous is the last member of the earlier attempts to end, or nil.
+func (c *checker) checkRunWithinAttempt(attempt *attemptHistory, run, previous *history.Run) {
+	gang := attempt.gang
+	closing := cmp.Or(attempt.closing, gang.final)
+	c.countIf("members that were stopped", run.Ending == history.Stopped)
 	switch {
-	case len(g.story) == 0:
-		f.breach(g.id, "rank %d started on %s/%s at %s, but no event tells of the gang", r.Rank, r.Cluster, r.Node, r.Start)
-	case closed != nil && alive(r):
-		f.breach(g.id, "attempt %d was %s at %s, but rank %d on %s/%s never ended", a.number, closed.Event.Kind, closed.Event.Time, r.Rank, r.Cluster, r.Node)
-	case closed != nil && r.End.After(closed.Event.Time):
-		f.breach(g.id, "attempt %d was %s at %s, but rank %d on %s/%s ran from %s until %s",
-			a.number, closed.Event.Kind, closed.Event.Time, r.Rank, r.Cluster, r.Node, r.Start, r.End)
-	case earlier != nil && r.Start.Before(w.end(earlier)):
-		f.breach(g.id, "rank %d of attempt %d started at %s, while rank %d of attempt %d ran until %s", r.Rank, a.number, r.Start, earlier.Rank, earlier.Attempt, w.end(earlier))
+	case len(gang.events) == 0:
+		c.violation(gang.id, "rank %d started on %s/%s at %s, but no event tells of the gang", run.Rank, run.Cluster, run.Node, run.Start)
+	case closing != nil && isAlive(run):
+		c.violation(gang.id, "attempt %d was %s at %s, but rank %d on %s/%s never ended",
+			attempt.number, closing.Event.Kind, closing.Event.Time, run.Rank, run.Cluster, run.Node)
+	case closing != nil && run.End.After(closing.Event.Time):
+		c.violation(gang.id, "attempt %d was %s at %s, but rank %d on %s/%s ran from %s until %s",
+			attempt.number, closing.Event.Kind, closing.Event.Time, run.Rank, run.Cluster, run.Node, run.Start, run.End)
+	case previous != nil && run.Start.Before(c.endOf(previous)):
+		c.violation(gang.id, "rank %d of attempt %d started at %s, while rank %d of attempt %d ran until %s",
+			run.Rank, attempt.number, run.Start, previous.Rank, previous.Attempt, c.endOf(previous))
 	}
 }

@@ -12,72 +12,100 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-scheduler/muster/loadtest/history"
-	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// atOnce bounds the faults that overlap.
-const atOnce = 3
+// maxOverlap is the most faults that are in place at once.
+const maxOverlap = 3
 
 // Injector carries out a plan.
 type Injector struct {
-	Rig   *rig.Rig
+	Env   *testenv.Env
 	Nodes []history.Node
-	// Log gets a line as each fault begins.
+	// Log gets a line when each fault begins.
 	Log io.Writer
 
-	// Faults and Losses are what was done. Read them once Run has returned.
-	Faults []history.Fault
-	Losses []history.Loss
+	// Faults and NodeLosses record what was injected. Read them only after Run has returned.
+	Faults     []history.Fault
+	NodeLosses []history.NodeLoss
 
-	mu                          sync.Mutex // guards those, and Log
-	filling, losing, restarting sync.Mutex // two of one such kind would undo each other
+	// mu guards Log, Faults and NodeLosses.
+	mu sync.Mutex
+	// Two overlapping faults of one of these kinds would undo each other, so each kind has a lock.
+	fillStoreMu, loseNodesMu, rollingRestartMu sync.Mutex
 }
 
-// blow is a step under way.
-type blow struct {
-	Step
-	random *rand.Rand
-	// strike is called just before the harm is done, once the target is known.
-	strike func(target string)
-}
-
-// wait leaves the harm in place.
-func (b *blow) wait(ctx context.Context) { rig.Sleep(ctx, b.Lasts) }
-
-// Run begins each step once due has returned for its index, and returns when all are undone.
-// It is an error if the installation does not recover far enough for that.
-func (in *Injector) Run(ctx context.Context, plan []Step, due func(ctx context.Context, i int) error) error {
+// Run begins each step once awaitDue has returned for the step's index, and returns when all faults are undone.
+// It returns an error if the installation does not recover far enough for a fault to be injected or undone.
+func (i *Injector) Run(ctx context.Context, plan []Step, awaitDue func(ctx context.Context, index int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i, step := range plan {
-		err := context.Cause(ctx)
-		if err == nil && !step.Joins {
-			err = due(ctx, i)
-		}
-		if err != nil {
+	group.SetLimit(maxOverlap)
+	for index, step := range plan {
+		if err := context.Cause(ctx); err != nil {
 			return cmp.Or(group.Wait(), err)
 		}
-		group.Go(func() error { return in.inject(ctx, step, fmt.Sprintf("fault %d of %d", i+1, len(plan))) })
+		if !step.WithPrevious {
+			if err := awaitDue(ctx, index); err != nil {
+				return cmp.Or(group.Wait(), err)
+			}
+		}
+		fault := &injection{
+			Injector: i,
+			step:     step,
+			title:    fmt.Sprintf("fault %d of %d", index+1, len(plan)),
+			random:   rand.New(rand.NewPCG(step.targetSeed, 0)),
+		}
+		group.Go(func() error { return fault.run(ctx) })
 	}
 	return group.Wait()
 }
 
-func (in *Injector) inject(ctx context.Context, step Step, title string) error {
-	fault := history.Fault{Kind: step.Kind.Name}
-	err := step.Kind.inject(in, ctx, &blow{Step: step, random: rand.New(rand.NewPCG(step.seed, 0)), strike: func(target string) {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		fault.Target, fault.Began = target, time.Now()
-		_, _ = fmt.Fprintf(in.Log, "%s %s: %s %s, for %.1fs\n", fault.Began.Format("15:04:05.000"), title, fault.Kind, target, step.Lasts.Seconds())
-	}})
-	fault.Ended = time.Now()
-	if !fault.Began.IsZero() {
-		in.mu.Lock()
-		in.Faults = append(in.Faults, fault)
-		in.mu.Unlock()
+// injection is one step that is being carried out. Each kind of fault is a method, which picks
+// a target, calls begin, applies the fault, calls hold, and undoes the fault.
+type injection struct {
+	*Injector
+	step   Step
+	title  string
+	random *rand.Rand
+	// target and began are set by begin.
+	target string
+	began  time.Time
+}
+
+func (in *injection) run(ctx context.Context) error {
+	kind := in.step.Kind
+	err := kind.inject(in, ctx)
+	if !in.began.IsZero() {
+		in.recordFault(history.Fault{Kind: kind.Name, Target: in.target, Began: in.began, Ended: time.Now()})
 	}
 	if err != nil {
-		return fmt.Errorf("%s, %s: %w", title, fault.Kind, err)
+		return fmt.Errorf("%s, %s: %w", in.title, kind.Name, err)
 	}
 	return nil
+}
+
+// begin records and logs the start of the fault. Call it just before the fault is applied.
+func (in *injection) begin(target string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.target = target
+	in.began = time.Now()
+	_, _ = fmt.Fprintf(in.Log, "%s %s: %s %s, for %.1fs\n",
+		in.began.Format("15:04:05.000"), in.title, in.step.Kind.Name, target, in.step.Duration.Seconds())
+}
+
+// hold leaves the fault in place for the step's duration.
+func (in *injection) hold(ctx context.Context) { wait.Sleep(ctx, in.step.Duration) }
+
+func (i *Injector) recordFault(fault history.Fault) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.Faults = append(i.Faults, fault)
+}
+
+func (i *Injector) recordNodeLosses(losses []history.NodeLoss) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.NodeLosses = append(i.NodeLosses, losses...)
 }

@@ -8,41 +8,43 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster/simulated"
 	"github.com/muster-scheduler/muster/loadtest/history"
-	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// loseNodes takes down up to three simulated nodes, and brings them back.
-func (in *Injector) loseNodes(ctx context.Context, b *blow) error {
-	in.losing.Lock()
-	defer in.losing.Unlock()
-	nodes := slices.DeleteFunc(slices.Clone(in.Nodes), func(n history.Node) bool { return n.Local })
-	b.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-	var losses []history.Loss
+// loseNodes takes down one to three simulated nodes, and brings them back.
+func (in *injection) loseNodes(ctx context.Context) error {
+	in.loseNodesMu.Lock()
+	defer in.loseNodesMu.Unlock()
+	var losses []history.NodeLoss
 	var names []string
-	for _, node := range nodes[:min(len(nodes), 1+b.random.IntN(3))] {
-		losses = append(losses, history.Loss{Cluster: node.Cluster, Node: node.Name, Began: time.Now()})
+	for _, node := range in.pickSimulatedNodes() {
+		losses = append(losses, history.NodeLoss{Cluster: node.Cluster, Node: node.Name, Began: time.Now()})
 		names = append(names, node.Cluster+"/"+node.Name)
 	}
-	defer func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.Losses = append(in.Losses, losses...)
-	}()
+	// After an error, a node that was not brought back is recorded with no end.
+	defer func() { in.recordNodeLosses(losses) }()
 
-	b.strike(strings.Join(names, ", "))
+	in.begin(strings.Join(names, ", "))
 	for i, loss := range losses {
-		lose := func(ctx context.Context) error { return simulated.Lose(ctx, in.Rig.JS, loss.Cluster, loss.Node) }
-		if err := rig.Await(ctx, "the loss of "+names[i], lose); err != nil {
+		lose := func(ctx context.Context) error { return simulated.Lose(ctx, in.Env.JS, loss.Cluster, loss.Node) }
+		if err := wait.For(ctx, "the loss of "+names[i], lose); err != nil {
 			return err
 		}
 	}
-	b.wait(ctx)
+	in.hold(ctx)
 	for i, loss := range losses {
-		regain := func(ctx context.Context) error { return simulated.Regain(ctx, in.Rig.JS, loss.Cluster, loss.Node) }
-		if err := rig.Await(ctx, "the return of "+names[i], regain); err != nil {
+		regain := func(ctx context.Context) error { return simulated.Regain(ctx, in.Env.JS, loss.Cluster, loss.Node) }
+		if err := wait.For(ctx, "the return of "+names[i], regain); err != nil {
 			return err
 		}
 		losses[i].Ended = time.Now()
 	}
 	return nil
+}
+
+func (in *injection) pickSimulatedNodes() []history.Node {
+	nodes := slices.DeleteFunc(slices.Clone(in.Nodes), func(node history.Node) bool { return node.Local })
+	in.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	count := 1 + in.random.IntN(3)
+	return nodes[:min(len(nodes), count)]
 }

@@ -1,4 +1,7 @@
-// Package faults does seeded harm to a rig, and undoes it.
+// Package faults injects faults into a test environment, and undoes each after a while.
+//
+// A seed fixes the kinds of the faults, their order, their durations and their targets. It cannot fix
+// their timing, or which process owns a pool or leads a stream when a fault begins.
 package faults
 
 import (
@@ -10,32 +13,33 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// Kind is a way to do harm.
+// Kind is a kind of fault.
 type Kind struct {
 	Name string
-	// weight is its part of a long run. Those that stall everything for seconds are rare.
+	// weight is the kind's percentage of a long plan. The kinds that stall the whole installation for seconds are rare.
 	weight int
-	// It lasts between these.
+	// A fault's duration is drawn from shortest to longest.
 	shortest, longest time.Duration
-	inject            func(*Injector, context.Context, *blow) error
+	inject            func(*injection, context.Context) error
 }
 
-// A lease lasts 3 s, and a service gives a silent server up after 6 to 8.
+// The durations straddle two timeouts: a lease lasts 3 s, and a service gives up on a silent NATS server after 6 to 8 s.
 var kinds = []Kind{
-	{"kill-replica", 34, 0, 2 * time.Second, (*Injector).killReplica},
-	{"kill-owner", 8, 0, 5 * time.Second, (*Injector).killOwner},
-	{"pause-owner", 6, 4 * time.Second, 7 * time.Second, (*Injector).pauseOwner},
-	{"kill-nats-leader", 4, 0, 6 * time.Second, (*Injector).killLeader},
-	{"kill-all-nats", 1, 0, 4 * time.Second, (*Injector).killNATS},
-	{"reset-connections", 22, 0, 0, (*Injector).reset},
-	{"black-hole", 6, time.Second, 10 * time.Second, (*Injector).blackHole},
-	{history.FillStore, 2, 2 * time.Second, 4 * time.Second, (*Injector).fillStore},
-	{history.LoseNodes, 16, time.Second, 5 * time.Second, (*Injector).loseNodes},
-	{"rolling-restart", 1, 0, 0, (*Injector).restartAll},
+	{Name: "kill-replica", weight: 34, longest: 2 * time.Second, inject: (*injection).killReplica},
+	{Name: "kill-owner", weight: 8, longest: 5 * time.Second, inject: (*injection).killOwner},
+	{Name: "pause-owner", weight: 6, shortest: 4 * time.Second, longest: 7 * time.Second, inject: (*injection).pauseOwner},
+	{Name: "kill-nats-leader", weight: 4, longest: 6 * time.Second, inject: (*injection).killNATSLeader},
+	{Name: "kill-all-nats", weight: 1, longest: 4 * time.Second, inject: (*injection).killAllNATS},
+	{Name: "reset-connections", weight: 22, inject: (*injection).resetConnections},
+	{Name: "black-hole", weight: 6, shortest: time.Second, longest: 10 * time.Second, inject: (*injection).blackHole},
+	{Name: history.FillStore, weight: 2, shortest: 2 * time.Second, longest: 4 * time.Second, inject: (*injection).fillStore},
+	{Name: history.LoseNodes, weight: 16, shortest: time.Second, longest: 5 * time.Second, inject: (*injection).loseNodes},
+	{Name: "rolling-restart", weight: 1, inject: (*injection).rollingRestart},
 }
 
-// Kinds names them all.
-func Kinds() (names []string) {
+// Kinds returns the names of all kinds of fault.
+func Kinds() []string {
+	var names []string
 	for _, kind := range kinds {
 		names = append(names, kind.Name)
 	}
@@ -45,34 +49,42 @@ func Kinds() (names []string) {
 // Step is one fault of a plan.
 type Step struct {
 	Kind *Kind
-	// Lasts is how long the harm is left in place.
-	Lasts time.Duration
-	// Joins is set if the fault begins together with the one before.
-	Joins bool
-	// seed picks its target.
-	seed uint64
+	// Duration is how long the fault is left in place.
+	Duration time.Duration
+	// WithPrevious is set if the fault begins together with the previous step's.
+	WithPrevious bool
+	// targetSeed picks the fault's target.
+	targetSeed uint64
 }
 
-// Plan is n faults of the named kinds, and depends on nothing but its arguments. Each
-// kind comes once before any comes twice, and a longer plan begins with the shorter.
-func Plan(seed uint64, n int, names []string) []Step {
+// Plan returns count faults of the named kinds. The result depends only on the arguments. Each kind comes
+// once before any comes twice, and a longer plan begins with the steps of a shorter one.
+func Plan(seed uint64, count int, kindNames []string) []Step {
 	random := rand.New(rand.NewPCG(seed, 0))
-	var once, weighted []*Kind
+	var shuffled, weighted []*Kind
 	for _, i := range random.Perm(len(kinds)) {
-		if kind := &kinds[i]; slices.Contains(names, kind.Name) {
-			once, weighted = append(once, kind), append(weighted, slices.Repeat([]*Kind{kind}, kind.weight)...)
+		kind := &kinds[i]
+		if slices.Contains(kindNames, kind.Name) {
+			shuffled = append(shuffled, kind)
+			weighted = append(weighted, slices.Repeat([]*Kind{kind}, kind.weight)...)
 		}
 	}
-	plan := make([]Step, n)
+
+	plan := make([]Step, count)
 	for i := range plan {
-		kind := pick(random, weighted)
-		if i < len(once) {
-			kind = once[i]
+		step := &plan[i]
+		step.Kind = pick(random, weighted)
+		if i < len(shuffled) {
+			step.Kind = shuffled[i]
 		}
-		lasts := kind.shortest + time.Duration(random.Int64N(int64(kind.longest-kind.shortest)+1))
-		plan[i] = Step{Kind: kind, Lasts: lasts, Joins: i > 0 && random.IntN(4) == 0, seed: random.Uint64()}
+		spread := step.Kind.longest - step.Kind.shortest
+		step.Duration = step.Kind.shortest + time.Duration(random.Int64N(int64(spread)+1))
+		if i > 0 {
+			step.WithPrevious = random.IntN(4) == 0
+		}
+		step.targetSeed = random.Uint64()
 	}
 	return plan
 }
 
-func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/faults"
 )
 
-func count(plan []faults.Step) map[string]int {
+func countByKind(plan []faults.Step) map[string]int {
 	byKind := map[string]int{}
 	for _, step := range plan {
 		byKind[step.Kind.Name]++
@@ -26,10 +26,10 @@ func TestTheSeedDecidesThePlan(t *testing.T) {
 func TestAShortPlanHasEveryKind(t *testing.T) {
 	all := faults.Kinds()
 	for seed := range uint64(20) {
-		assert.Len(t, count(faults.Plan(seed, len(all), all)), len(all))
+		assert.Len(t, countByKind(faults.Plan(seed, len(all), all)), len(all))
 	}
 }
 
 func TestAPlanKeepsToItsKinds(t *testing.T) {
-	assert.Equal(t, map[string]int{"pause-owner": 30}, count(faults.Plan(1, 30, []string{"pause-owner"})))
+	assert.Equal(t, map[string]int{"pause-owner": 30}, countByKind(faults.Plan(1, 30, []string{"pause-owner"})))
 }

@@ -1,110 +1,135 @@
 package faults
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
 )
 
-// led are the streams whose leader is worth killing. The empty name is the cluster's own.
-var led = []string{
-	"", "", "MUSTER_SUBMISSIONS", "MUSTER_CHECKED", "MUSTER_WORK", "MUSTER_EVENTS",
+// wholeCluster stands for the JetStream cluster's meta leader in leaderTargets.
+const wholeCluster = "the cluster"
+
+// leaderTargets are the streams whose leaders killNATSLeader picks from. The meta leader is listed twice to double its chance.
+var leaderTargets = []string{
+	wholeCluster, wholeCluster,
+	"MUSTER_SUBMISSIONS", "MUSTER_CHECKED", "MUSTER_WORK", "MUSTER_EVENTS",
 	"KV_MUSTER_GANGS", "KV_MUSTER_INTAKE", "KV_MUSTER_CONTROL", "KV_MUSTER_FINISHED",
 }
 
-func (in *Injector) killReplica(ctx context.Context, b *blow) error {
-	p := pick(b.random, in.Rig.Replicas)
-	p.Lock()
-	return b.kill(ctx, p.Name, p)
+// ownerServices are the services that lockOwner picks from. place is listed twice to double its chance.
+var ownerServices = []string{"place", "place", "bind", "observe"}
+
+func (in *injection) killReplica(ctx context.Context) error {
+	replica := pick(in.random, in.Env.Replicas)
+	replica.Lock()
+	defer replica.Unlock()
+	return in.killAndRestart(ctx, replica.Name, replica)
 }
 
-func (in *Injector) killOwner(ctx context.Context, b *blow) error {
-	p, target, err := in.lockOwner(ctx, b)
+func (in *injection) killOwner(ctx context.Context) error {
+	owner, target, err := in.lockOwner(ctx)
 	if err != nil {
 		return err
 	}
-	return b.kill(ctx, target, p)
+	defer owner.Unlock()
+	return in.killAndRestart(ctx, target, owner)
 }
 
-func (in *Injector) pauseOwner(ctx context.Context, b *blow) error {
-	p, target, err := in.lockOwner(ctx, b)
+func (in *injection) pauseOwner(ctx context.Context) error {
+	owner, target, err := in.lockOwner(ctx)
 	if err != nil {
 		return err
 	}
-	defer p.Unlock()
-	b.strike(target)
-	p.Pause()
-	b.wait(ctx)
-	p.Resume()
+	defer owner.Unlock()
+	in.begin(target)
+	owner.Pause()
+	in.hold(ctx)
+	owner.Resume()
 	return nil
 }
 
-func (in *Injector) lockOwner(ctx context.Context, b *blow) (_ *rig.Process, target string, _ error) {
-	node := pick(b.random, in.Nodes)
-	service, of := pick(b.random, []string{"place", "place", "bind", "observe"}), node.Cluster
+// lockOwner picks a pool or a cluster, and returns its present owner locked, with a description for the log.
+func (in *injection) lockOwner(ctx context.Context) (owner *testenv.Process, target string, err error) {
+	node := pick(in.random, in.Nodes)
+	service := pick(in.random, ownerServices)
+	owned := node.Cluster
 	if service == "place" {
-		of = node.Pool
+		owned = node.Pool
 	}
-	p, err := in.Rig.LockOwner(ctx, service, of)
+	owner, err = in.Env.LockOwner(ctx, service, owned)
 	if err != nil {
 		return nil, "", err
 	}
-	return p, fmt.Sprintf("%s (owner of %s)", p.Name, of), nil
+	return owner, fmt.Sprintf("%s (owner of %s)", owner.Name, owned), nil
 }
 
-func (in *Injector) killLeader(ctx context.Context, b *blow) error {
-	stream := pick(b.random, led)
-	p, err := in.Rig.LockLeader(ctx, stream)
+func (in *injection) killNATSLeader(ctx context.Context) error {
+	stream := pick(in.random, leaderTargets)
+	leader, err := in.lockLeader(ctx, stream)
 	if err != nil {
 		return err
 	}
-	return b.kill(ctx, fmt.Sprintf("%s (leader of %s)", p.Name, cmp.Or(stream, "the cluster")), p)
+	defer leader.Unlock()
+	return in.killAndRestart(ctx, fmt.Sprintf("%s (leader of %s)", leader.Name, stream), leader)
 }
 
-func (in *Injector) killNATS(ctx context.Context, b *blow) error {
-	for _, p := range in.Rig.Servers {
-		p.Lock()
+func (in *injection) lockLeader(ctx context.Context, stream string) (*testenv.Process, error) {
+	if stream == wholeCluster {
+		return in.Env.LockMetaLeader(ctx)
 	}
-	return b.kill(ctx, "every server", in.Rig.Servers...)
+	return in.Env.LockStreamLeader(ctx, stream)
 }
 
-// kill takes locked processes down for a while, and unlocks them.
-func (b *blow) kill(ctx context.Context, target string, processes ...*rig.Process) (err error) {
-	b.strike(target)
-	for _, p := range processes {
-		p.Pause() // so that none sees another die
+func (in *injection) killAllNATS(ctx context.Context) error {
+	for _, server := range in.Env.Servers {
+		server.Lock()
+		defer server.Unlock()
 	}
-	for _, p := range processes {
-		p.Kill()
-	}
-	b.wait(ctx)
-	for _, p := range processes {
-		err = errors.Join(err, p.Start())
-		p.Unlock()
-	}
-	return err
+	return in.killAndRestart(ctx, "every server", in.Env.Servers...)
 }
 
-// restartAll is an upgrade: each process is asked to stop, and is ready again before the next is.
-func (in *Injector) restartAll(ctx context.Context, b *blow) error {
-	in.restarting.Lock()
-	defer in.restarting.Unlock()
-	b.strike("every process")
-	processes := in.Rig.Processes()
-	for _, i := range b.random.Perm(len(processes)) {
-		p := processes[i]
-		p.Lock()
-		err := errors.Join(p.Stop(ctx), p.Start())
-		p.Unlock()
-		if err == nil {
-			err = rig.AwaitReady(ctx, p)
+// killAndRestart keeps the processes down for the step's duration. The caller must hold their locks.
+func (in *injection) killAndRestart(ctx context.Context, target string, processes ...*testenv.Process) error {
+	in.begin(target)
+	// All are paused first, so that none can react to the death of another.
+	for _, process := range processes {
+		process.Pause()
+	}
+	for _, process := range processes {
+		process.Kill()
+	}
+	in.hold(ctx)
+	var errs []error
+	for _, process := range processes {
+		errs = append(errs, process.Start())
+	}
+	return errors.Join(errs...)
+}
+
+// rollingRestart imitates an upgrade. It stops and starts the processes in a random order, and each is ready before the next stops.
+func (in *injection) rollingRestart(ctx context.Context) error {
+	in.rollingRestartMu.Lock()
+	defer in.rollingRestartMu.Unlock()
+	in.begin("every process")
+	processes := in.Env.Processes()
+	order := in.random.Perm(len(processes))
+	for _, i := range order {
+		if err := restart(ctx, processes[i]); err != nil {
+			return err
 		}
-		if err != nil {
+		if err := testenv.AwaitReady(ctx, processes[i]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func restart(ctx context.Context, process *testenv.Process) error {
+	process.Lock()
+	defer process.Unlock()
+	stopErr := process.Stop(ctx)
+	startErr := process.Start()
+	return errors.Join(stopErr, startErr)
 }

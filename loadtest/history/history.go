@@ -1,7 +1,7 @@
-// Package history is the evidence of one run: what was published, what Muster
-// said, what the clusters really ran, and what was done to them.
+// Package history records one run of the load test: what was published, which events Muster emitted,
+// which members the clusters really ran, and which faults were injected.
 //
-// All its times are compared with one another, so they must come from one host's clock.
+// The checker compares all the times in a history with one another, so they must come from one host's clock.
 package history
 
 import (
@@ -10,29 +10,31 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// History is one run.
+// History is the record of one run.
 type History struct {
-	// Began is before the first publish. Ended is when the evidence stops: events
-	// and runs are complete up to it.
+	// Began is before the first publish.
 	Began time.Time `json:"began"`
+	// Ended is when the recording stopped. Events and Runs are complete up to that time.
 	Ended time.Time `json:"ended"`
 	Setup Setup     `json:"setup"`
-	// Faults and Losses are added by whoever caused them.
-	Faults []Fault `json:"faults"`
-	Losses []Loss  `json:"losses"`
-	// Refused counts the publishes that a full stream turned away.
+	// Faults and NodeLosses are not seen by the [Recorder]. Whoever injected them adds them.
+	Faults     []Fault    `json:"faults"`
+	NodeLosses []NodeLoss `json:"losses"`
+	// Refused counts the publishes that NATS refused because a stream was full.
 	Refused int `json:"refused"`
-	// Flaw says why the evidence is not whole, if it is not.
-	Flaw string `json:"flaw,omitempty"`
+	// Incomplete says why the recording has gaps. It is empty for a complete history.
+	Incomplete string `json:"flaw,omitempty"`
+
+	// Each of the remaining fields is saved in a file of its own.
 
 	Submissions []Submission `json:"-"`
 	Cancels     []Cancel     `json:"-"`
-	// Events are in the stream's order, with any repeats.
+	// Events are in the stream's order, and include repeats.
 	Events []Event `json:"-"`
 	Runs   []Run   `json:"-"`
 }
 
-// Setup is what the installation's configuration says.
+// Setup is the part of the installation's configuration that the checker needs.
 type Setup struct {
 	Nodes           []Node           `json:"nodes"`
 	Classes         map[string]Class `json:"classes"`
@@ -49,17 +51,17 @@ type Node struct {
 	Capacity Resources `json:"capacity"`
 }
 
-// Resources are amounts by name, in thousandths.
+// Resources are amounts by resource name, in thousandths: 2 CPUs are 2000.
 type Resources map[string]int64
 
 // Class is a priority class.
 type Class struct {
 	Preemptible bool `json:"preemptible"`
-	// Value ranks it among the classes. A history without values is checked without them.
+	// Value is the class's priority. If it is nil, the checker does not compare the class with others.
 	Value *int32 `json:"value,omitempty"`
 }
 
-// Fault is something done to the control plane, from Began until it was undone.
+// Fault is an injected fault. It lasted from Began until it was undone, at Ended.
 type Fault struct {
 	Kind   string    `json:"kind"`
 	Target string    `json:"target"`
@@ -67,32 +69,33 @@ type Fault struct {
 	Ended  time.Time `json:"ended"`
 }
 
-// The kinds of fault that the checker tells from the rest.
+// The kinds of fault that the checker treats differently from the others.
 const (
 	FillStore = "fill-store"
 	LoseNodes = "lose-nodes"
 )
 
-// Loss is a node taken down. Began is before it was asked for, and Ended is after
-// the node was given back, or zero if it never was.
-type Loss struct {
-	Cluster string    `json:"cluster"`
-	Node    string    `json:"node"`
-	Began   time.Time `json:"began"`
-	Ended   time.Time `json:"ended,omitzero"`
+// NodeLoss is a period during which a simulated node may have been down.
+type NodeLoss struct {
+	Cluster string `json:"cluster"`
+	Node    string `json:"node"`
+	// Began is before the request to take the node down.
+	Began time.Time `json:"began"`
+	// Ended is after the node was brought back. It is zero if the node never was.
+	Ended time.Time `json:"ended,omitzero"`
 }
 
-// Submission is one publish of a job file.
+// Submission is one publish of a job file. A file that is published again has a Submission for each try.
 type Submission struct {
 	Queue string `json:"queue"`
-	// Key is the same in submissions that must run only once between them.
+	// Key identifies the file. Submissions with the same key are duplicates, and must run only once.
 	Key string `json:"key"`
 	// Gang is what the file asks for, or nil if the file is invalid.
 	Gang *Gang `json:"gang,omitempty"`
-	// Brings counts the members in this file, which are fewer than the gang's if that is split.
-	Brings int       `json:"brings,omitempty"`
-	SentAt time.Time `json:"sentAt"`
-	// Seq is from the acknowledgement. It is 0 if none came, and the file may or may not be stored.
+	// Members counts the members in this file. That is less than the gang's size if the gang is split into pieces.
+	Members int       `json:"brings,omitempty"`
+	SentAt  time.Time `json:"sentAt"`
+	// Seq is the stream sequence in the acknowledgement. It is 0 if none came: then the file may or may not be stored.
 	Seq     uint64    `json:"seq,omitempty"`
 	AckedAt time.Time `json:"ackedAt,omitzero"`
 }
@@ -106,48 +109,68 @@ type Gang struct {
 	OnPreemption    string        `json:"onPreemption"`
 	MaxRestarts     int           `json:"maxRestarts"`
 	TimeLimit       time.Duration `json:"timeLimit,omitempty"`
-	// Roles are in the order of ranks. Only the last has extras, so a rank always has the same role.
+	// Roles are in the order of their ranks. Only the last role has extras, so a rank has the same role in every attempt.
 	Roles []Role `json:"roles"`
 }
 
-// Size counts the members asked for.
-func (g *Gang) Size() (n int) {
+// The values of [Gang.OnMemberFailure], as a job file spells them.
+const (
+	Continue    = "continue"
+	FailGang    = "fail-gang"
+	RestartGang = "restart-gang"
+)
+
+// The values of [Gang.OnPreemption], as a job file spells them.
+const (
+	Fail    = "fail"
+	Requeue = "requeue"
+)
+
+// Size counts all the members, extras included.
+func (g *Gang) Size() int {
+	size := 0
 	for _, role := range g.Roles {
-		n += role.Count
+		size += role.Count
 	}
-	return n
+	return size
 }
 
-// Min counts the needed members, which have the first ranks.
-func (g *Gang) Min() (n int) {
+// Min counts the needed members, which have the ranks from 0 to Min-1.
+func (g *Gang) Min() int {
+	needed := 0
 	for _, role := range g.Roles {
-		n += role.Min
+		needed += role.Min
 	}
-	return n
+	return needed
 }
 
-// Role is that of a rank, or nil if there is no such rank.
+// HasExtras reports whether the gang asks for more members than it needs.
+func (g *Gang) HasExtras() bool { return g.Size() > g.Min() }
+
+// Role returns the role of a rank, or nil if the gang has no such rank.
 func (g *Gang) Role(rank int) *Role {
-	for i := 0; i < len(g.Roles) && rank >= 0; i++ {
-		rank -= g.Roles[i].Count
-		if rank < 0 {
+	first := 0
+	for i, role := range g.Roles {
+		if first <= rank && rank < first+role.Count {
 			return &g.Roles[i]
 		}
+		first += role.Count
 	}
 	return nil
 }
 
-// Role is some members that are alike.
+// Role is a number of identical members. Unless it is stopped, each runs for Duration and then exits with ExitCode.
 type Role struct {
 	Count    int           `json:"count"`
 	Min      int           `json:"min"`
-	Needs    Resources     `json:"needs"`
+	Requests Resources     `json:"needs"`
 	Duration time.Duration `json:"duration"`
 	ExitCode int           `json:"exitCode,omitempty"`
 }
 
 // Cancel is a request to cancel a gang.
 type Cancel struct {
+	// Gang is the gang's id.
 	Gang   string    `json:"gang"`
 	SentAt time.Time `json:"sentAt"`
 	// AckedAt is zero if no acknowledgement came.
@@ -156,13 +179,15 @@ type Cancel struct {
 
 // Event is a message of the events stream.
 type Event struct {
+	// Seq is the stream sequence. The event's number within its gang is Event.Sequence.
 	Seq      uint64       `json:"seq"`
 	StoredAt time.Time    `json:"storedAt"`
 	Event    events.Event `json:"event"`
 }
 
-// Run is one start of one member, by its cluster's account or its own.
+// Run is one start of one member, as its simulated cluster stored it or as the member wrote it in the ledger.
 type Run struct {
+	// Gang is the gang's id.
 	Gang    string    `json:"gang"`
 	Attempt int       `json:"attempt"`
 	Rank    int       `json:"rank"`
@@ -171,17 +196,17 @@ type Run struct {
 	Start   time.Time `json:"start"`
 	// End is zero if the member is still alive when the history ends.
 	End      time.Time `json:"end,omitzero"`
-	How      Ending    `json:"how,omitempty"`
+	Ending   Ending    `json:"how,omitempty"`
 	ExitCode int       `json:"exitCode,omitempty"`
 }
 
-// Ending is how a member ended.
+// Ending says how a member ended.
 type Ending string
 
-// The ways to end.
+// The ways in which a member can end.
 const (
-	Exited   Ending = "exited"   // by itself
-	Stopped  Ending = "stopped"  // it was told to
-	Lost     Ending = "lost"     // with its node
-	TimedOut Ending = "timedOut" // at its own time limit
+	Exited   Ending = "exited"   // the member ended by itself
+	Stopped  Ending = "stopped"  // Muster stopped the member
+	Lost     Ending = "lost"     // the member's node went down
+	TimedOut Ending = "timedOut" // the cluster ended the member at its time limit
 )

@@ -21,7 +21,8 @@ import (
 
 var oneHost = history.Setup{Nodes: []history.Node{{Cluster: "host", Name: "h-0", Local: true}}}
 
-func connect(t *testing.T, url string) (jetstream.JetStream, jetstream.Stream) {
+// createEventsStream connects to a server, and creates the events stream unless it exists.
+func createEventsStream(t *testing.T, url string) (jetstream.JetStream, jetstream.Stream) {
 	js, err := jetstream.New(testkit.Connect(t, url))
 	require.NoError(t, err)
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: events.Stream, Subjects: []string{"muster.events.>"}})
@@ -29,7 +30,7 @@ func connect(t *testing.T, url string) (jetstream.JetStream, jetstream.Stream) {
 	return js, stream
 }
 
-func announce(t *testing.T, js jetstream.JetStream, numbers ...int) {
+func publishEvents(t *testing.T, js jetstream.JetStream, numbers ...int) {
 	for _, n := range numbers {
 		body, err := events.Event{ID: strconv.Itoa(n), Kind: events.Members, Subject: "g", Sequence: n, Gang: &events.Gang{}}.MarshalJSON()
 		require.NoError(t, err)
@@ -42,30 +43,30 @@ func TestRecorderOutlivesTheServerAndOwnsUpToAGap(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	server := testkit.Server(t, dir, -1)
-	js, _ := connect(t, server.ClientURL())
-	announce(t, js, 1) // before the recording
+	js, _ := createEventsStream(t, server.ClientURL())
+	publishEvents(t, js, 1) // The recording has not begun, so it omits this event.
 	seen := make(chan int, 10)
 	recorder, err := history.Record(t.Context(), js, oneHost, "", func(e events.Event) { seen <- e.Sequence })
 	require.NoError(t, err)
-	announce(t, js, 2)
+	publishEvents(t, js, 2)
 	assert.Equal(t, 2, testkit.Receive(t, seen))
 
-	// The store moves on at another port, where the recorder cannot see it.
+	// A server on another port, which the recorder cannot reach, adds four events to the store and deletes the third.
 	port := server.Addr().(*net.TCPAddr).Port
 	server.Shutdown()
 	server.WaitForShutdown()
 	hidden := testkit.Server(t, dir, -1)
-	meanwhile, stream := connect(t, hidden.ClientURL())
-	announce(t, meanwhile, 3, 3, 4, 5)
+	hiddenJS, stream := createEventsStream(t, hidden.ClientURL())
+	publishEvents(t, hiddenJS, 3, 3, 4, 5)
 	require.NoError(t, stream.DeleteMsg(t.Context(), 5))
 	hidden.Shutdown()
 	hidden.WaitForShutdown()
 	testkit.Server(t, dir, port)
 
-	h, err := recorder.Finish(t.Context())
+	recorded, err := recorder.Finish(t.Context())
 	require.ErrorContains(t, err, "messages 5 to 5 of MUSTER_EVENTS were gone")
 	var numbers []int
-	for _, e := range h.Events {
+	for _, e := range recorded.Events {
 		numbers = append(numbers, e.Event.Sequence)
 	}
 	assert.Equal(t, []int{2, 3, 3, 5}, numbers)
@@ -74,7 +75,7 @@ func TestRecorderOutlivesTheServerAndOwnsUpToAGap(t *testing.T) {
 func TestLedgerTellsHowEachMemberEnded(t *testing.T) {
 	t.Parallel()
 	ledger := filepath.Join(t.TempDir(), "ledger")
-	js, _ := connect(t, testkit.Server(t, t.TempDir(), -1).ClientURL())
+	js, _ := createEventsStream(t, testkit.Server(t, t.TempDir(), -1).ClientURL())
 	recorder, err := history.Record(t.Context(), js, oneHost, ledger, func(events.Event) {})
 	require.NoError(t, err)
 	for rank, signal := range []syscall.Signal{0, syscall.SIGTERM, syscall.SIGKILL} {
@@ -86,20 +87,20 @@ func TestLedgerTellsHowEachMemberEnded(t *testing.T) {
 			text, _ := os.ReadFile(ledger)
 			return strings.Count(string(text), "started") > rank
 		})
-		_ = syscall.Kill(-member.Process.Pid, signal) // the first may be gone
+		_ = syscall.Kill(-member.Process.Pid, signal) // The first member may have exited already.
 		require.Error(t, member.Wait())
-		_ = syscall.Kill(-member.Process.Pid, syscall.SIGKILL) // as its shim would
+		_ = syscall.Kill(-member.Process.Pid, syscall.SIGKILL) // A shim would kill the member's remaining processes too.
 	}
 
-	h, err := recorder.Finish(t.Context())
+	recorded, err := recorder.Finish(t.Context())
 	require.NoError(t, err)
-	require.Len(t, h.Runs, 3)
-	for rank, how := range []history.Ending{history.Exited, history.Stopped, ""} {
-		assert.Equal(t, how, h.Runs[rank].How)
-		assert.Equal(t, how == "", h.Runs[rank].End.IsZero())
-		assert.Equal(t, "host", h.Runs[rank].Cluster)
+	require.Len(t, recorded.Runs, 3)
+	for rank, ending := range []history.Ending{history.Exited, history.Stopped, ""} {
+		assert.Equal(t, ending, recorded.Runs[rank].Ending)
+		assert.Equal(t, ending == "", recorded.Runs[rank].End.IsZero())
+		assert.Equal(t, "host", recorded.Runs[rank].Cluster)
 	}
-	assert.Equal(t, 3, h.Runs[0].ExitCode)
+	assert.Equal(t, 3, recorded.Runs[0].ExitCode)
 }
 
 func TestLoadNamesWhatIsWrong(t *testing.T) {

@@ -8,10 +8,11 @@ import (
 	"time"
 )
 
-// LedgerScript is a local member, for sh -c. Its arguments, after the name, are the ledger's
-// path, the seconds to run, and the exit code. It needs a date that knows %N.
+// LedgerScript is the command of a local member, for sh -c. The member appends one line to a shared file, the ledger,
+// when it starts, and one when it ends. So the ledger shows what really ran, without any help from Muster.
 //
-// SIGTERM goes to all its processes, so it may kill date, which is then asked again.
+// The arguments, after $0, are the ledger's path, the seconds to run, and the exit code. The script needs a date that
+// knows %N. It calls date in a loop because SIGTERM goes to all the member's processes, and so may kill date.
 const LedgerScript = `how=exited
 trap how=stopped TERM
 note() {
@@ -23,8 +24,34 @@ note "$1" started 0
 note "$1" $how "$3"
 exit "$3"`
 
-// readLedger pairs the lines that local members wrote. A member that was killed wrote no end.
-func readLedger(path string, setup Setup) (runs []Run, err error) {
+// ledgerLine is a line that [LedgerScript] wrote.
+type ledgerLine struct {
+	at     time.Time
+	member ledgerMember
+	// change is "started", or an [Ending].
+	change   string
+	exitCode int
+}
+
+type ledgerMember struct {
+	gang    string
+	attempt int
+	rank    int
+	node    string
+}
+
+func parseLedgerLine(text string) (ledgerLine, error) {
+	var line ledgerLine
+	var unixNanos int64
+	member := &line.member
+	_, err := fmt.Sscan(text, &unixNanos, &member.gang, &member.attempt, &member.rank, &member.node, &line.change, &line.exitCode)
+	line.at = time.Unix(0, unixNanos).UTC()
+	return line, err
+}
+
+// readLedger pairs each member's start with its end. A member that was killed wrote no end, so its run has none.
+// With an error, it returns the runs of the lines before the bad one.
+func readLedger(path string, setup Setup) ([]Run, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -32,31 +59,42 @@ func readLedger(path string, setup Setup) (runs []Run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	alive := map[Run]int{}
-	for i, line := range slices.Collect(strings.Lines(string(text))) {
-		var (
-			member     Run
-			nanos      int64
-			what       string
-			exitCode   int
-			_, lineErr = fmt.Sscan(line, &nanos, &member.Gang, &member.Attempt, &member.Rank, &member.Node, &what, &exitCode)
-		)
-		index, started := alive[member]
-		switch at := time.Unix(0, nanos).UTC(); {
-		case lineErr != nil:
-			return runs, fmt.Errorf("%s:%d: not a line of a ledger: %w", path, i+1, lineErr)
-		case what == "started":
-			alive[member] = len(runs)
-			member.Start = at
-			if n := slices.IndexFunc(setup.Nodes, func(n Node) bool { return n.Local && n.Name == member.Node }); n >= 0 {
-				member.Cluster = setup.Nodes[n].Cluster
-			}
-			runs = append(runs, member)
-		case started:
-			runs[index].End, runs[index].How, runs[index].ExitCode = at, Ending(what), exitCode
-		default:
+	var runs []Run
+	latestRun := map[ledgerMember]int{} // an index in runs
+	for i, lineText := range slices.Collect(strings.Lines(string(text))) {
+		line, err := parseLedgerLine(lineText)
+		if err != nil {
+			return runs, fmt.Errorf("%s:%d: not a line of a ledger: %w", path, i+1, err)
+		}
+		if line.change == "started" {
+			latestRun[line.member] = len(runs)
+			runs = append(runs, Run{
+				Gang:    line.member.gang,
+				Attempt: line.member.attempt,
+				Rank:    line.member.rank,
+				Cluster: setup.localClusterOf(line.member.node),
+				Node:    line.member.node,
+				Start:   line.at,
+			})
+			continue
+		}
+		index, started := latestRun[line.member]
+		if !started {
 			return runs, fmt.Errorf("%s:%d: the member has no line for its start", path, i+1)
 		}
+		runs[index].End = line.at
+		runs[index].Ending = Ending(line.change)
+		runs[index].ExitCode = line.exitCode
 	}
 	return runs, nil
+}
+
+// localClusterOf returns the name of the local cluster that has the node, or "" if there is none.
+func (s Setup) localClusterOf(nodeName string) string {
+	for _, node := range s.Nodes {
+		if node.Local && node.Name == nodeName {
+			return node.Cluster
+		}
+	}
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -14,108 +15,149 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// patience is how long a recorder waits for NATS when it starts and when it finishes.
-const patience = 30 * time.Second
+// natsTimeout is how long a recorder waits for NATS when it starts and when it finishes.
+const natsTimeout = 30 * time.Second
 
-// Recorder gathers a history. It is safe for concurrent use.
+// Recorder collects a history. It is safe for concurrent use.
 type Recorder struct {
-	ledger    string
-	followers []*follower
-	stop      context.CancelFunc
-	following sync.WaitGroup
+	ledgerPath string
+	onEvent    func(events.Event)
 
-	mu        sync.Mutex
-	history   History
+	eventFollower *follower
+	// followers are eventFollower and, if there are simulated clusters, the follower of their bucket.
+	followers     []*follower
+	stopFollowers context.CancelFunc
+	following     sync.WaitGroup
+
+	// simulated is written by one follower, and read only after that follower has stopped.
 	simulated simulatedRuns
-	// flaw is the first reason why the evidence is not whole.
-	flaw error
+
+	mu      sync.Mutex
+	history History
+	// firstErr is the first reason why the history is incomplete.
+	firstErr error
 }
 
-// Record follows the events and the simulated clusters from now until [Recorder.Finish],
-// which must be called. It calls seen with each event, in order.
-func Record(ctx context.Context, js jetstream.JetStream, setup Setup, ledger string, seen func(events.Event)) (*Recorder, error) {
-	r := &Recorder{ledger: ledger, history: History{Began: time.Now(), Setup: setup}, simulated: simulatedRuns{}}
-	public := &follower{js: js, stream: events.Stream}
-	public.handle = func(msg jetstream.Msg, meta *jetstream.MsgMetadata) {
-		e, err := events.Decode(msg.Data())
-		if err != nil {
-			r.spoil(fmt.Errorf("message %d of %s: %w", meta.Sequence.Stream, events.Stream, err))
-			return
-		} else if want := public.last.Load() + 1; meta.Sequence.Stream != want {
-			r.spoil(fmt.Errorf("messages %d to %d of %s were gone before they were read; give Muster more storage", want, meta.Sequence.Stream-1, events.Stream))
-		}
-		r.change(func(h *History) { h.Events = append(h.Events, Event{meta.Sequence.Stream, meta.Timestamp, e}) })
-		seen(e)
+// Record starts to follow the events and the simulated clusters. It calls onEvent with each new event, in order.
+// The recording outlasts ctx: the caller must end it with [Recorder.Finish]. The ledger's path may be empty.
+func Record(ctx context.Context, js jetstream.JetStream, setup Setup, ledgerPath string, onEvent func(events.Event)) (*Recorder, error) {
+	recorder := &Recorder{
+		ledgerPath: ledgerPath,
+		onEvent:    onEvent,
+		simulated:  simulatedRuns{},
+		history:    History{Began: time.Now(), Setup: setup},
 	}
-	r.followers = []*follower{public}
-	if slices.ContainsFunc(setup.Nodes, func(n Node) bool { return !n.Local }) {
-		r.followers = append(r.followers, &follower{js: js, stream: simulatedStream, handle: func(msg jetstream.Msg, _ *jetstream.MsgMetadata) {
-			r.spoil(r.simulated.note(msg.Subject(), msg.Data()))
-		}})
+	recorder.eventFollower = &follower{js: js, stream: events.Stream, handle: recorder.handleEvent}
+	recorder.followers = []*follower{recorder.eventFollower}
+	if slices.ContainsFunc(setup.Nodes, func(node Node) bool { return !node.Local }) {
+		recorder.followers = append(recorder.followers, &follower{js: js, stream: simulatedStream, handle: recorder.handleSimulated})
 	}
 
-	starting, cancel := context.WithTimeout(ctx, patience)
+	startCtx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
-	for _, f := range r.followers {
-		end, err := f.awaitEnd(starting)
-		if err != nil {
+	for _, follower := range recorder.followers {
+		if err := follower.skipToEnd(startCtx); err != nil {
 			return nil, err
 		}
-		f.last.Store(end)
 	}
-	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-	for _, f := range r.followers {
-		r.following.Go(func() { f.follow(ctx) })
+	followCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	recorder.stopFollowers = stop
+	for _, follower := range recorder.followers {
+		recorder.following.Go(func() { follower.run(followCtx) })
 	}
-	return r, nil
+	return recorder, nil
 }
 
-func (r *Recorder) change(change func(*History)) {
+func (r *Recorder) handleEvent(msg jetstream.Msg, meta *jetstream.MsgMetadata) {
+	sequence := meta.Sequence.Stream
+	event, err := events.Decode(msg.Data())
+	if err != nil {
+		r.markIncomplete(fmt.Errorf("message %d of %s: %w", sequence, events.Stream, err))
+		return
+	}
+	if expected := r.eventFollower.position.Load() + 1; sequence != expected {
+		r.markIncomplete(fmt.Errorf("messages %d to %d of %s were gone before they were read; give Muster more storage",
+			expected, sequence-1, events.Stream))
+	}
+	r.mu.Lock()
+	r.history.Events = append(r.history.Events, Event{Seq: sequence, StoredAt: meta.Timestamp, Event: event})
+	r.mu.Unlock()
+	r.onEvent(event)
+}
+
+func (r *Recorder) handleSimulated(msg jetstream.Msg, _ *jetstream.MsgMetadata) {
+	if err := r.simulated.update(msg.Subject(), msg.Data()); err != nil {
+		r.markIncomplete(err)
+	}
+}
+
+func (r *Recorder) markIncomplete(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change(&r.history)
+	if r.firstErr == nil {
+		r.firstErr = err
+	}
 }
 
-func (r *Recorder) spoil(err error) { r.change(func(*History) { r.flaw = cmp.Or(r.flaw, err) }) }
-
-// Submitted notes a publish that was stored, or may have been.
-func (r *Recorder) Submitted(s Submission) {
-	r.change(func(h *History) { h.Submissions = append(h.Submissions, s) })
+// AddSubmission records a publish that was stored, or may have been.
+func (r *Recorder) AddSubmission(submission Submission) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Submissions = append(r.history.Submissions, submission)
 }
 
-// Cancelled notes a request to cancel.
-func (r *Recorder) Cancelled(c Cancel) {
-	r.change(func(h *History) { h.Cancels = append(h.Cancels, c) })
+// AddCancel records a request to cancel a gang.
+func (r *Recorder) AddCancel(cancel Cancel) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Cancels = append(r.history.Cancels, cancel)
 }
 
-// Refused notes a publish that a full stream turned away.
-func (r *Recorder) Refused() { r.change(func(h *History) { h.Refused++ }) }
+// CountRefused records a publish that NATS refused because a stream was full.
+func (r *Recorder) CountRefused() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Refused++
+}
 
-// Finish ends the history now. With an error, the history is not whole.
+// Finish ends the recording at the time of the call. It always returns a history. An error says why that is incomplete.
 func (r *Recorder) Finish(ctx context.Context) (*History, error) {
 	ended := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
 	var errs []error
-	for _, f := range r.followers {
-		errs = append(errs, f.catchUp(ctx))
+	for _, follower := range r.followers {
+		errs = append(errs, follower.catchUp(ctx))
 	}
-	r.stop()
+	r.stopFollowers()
 	r.following.Wait()
 
-	h := &r.history
-	local, err := readLedger(r.ledger, h.Setup)
-	// The sources were read at different moments, so cut them all at one.
-	h.Ended = ended
-	h.Events = slices.DeleteFunc(h.Events, func(e Event) bool { return e.StoredAt.After(ended) })
-	for _, run := range append(r.simulated.runs(), local...) {
+	localRuns, ledgerErr := readLedger(r.ledgerPath, r.history.Setup)
+	errs = append(errs, ledgerErr, r.firstErr)
+
+	// The events and the runs were read at different moments, so both are cut off at the same time.
+	recorded := &r.history
+	recorded.Ended = ended
+	recorded.Events = slices.DeleteFunc(recorded.Events, func(event Event) bool { return event.StoredAt.After(ended) })
+	allRuns := slices.Concat(slices.Collect(maps.Values(r.simulated)), localRuns)
+	recorded.Runs = runsBetween(allRuns, recorded.Began, ended)
+	return recorded, errors.Join(errs...)
+}
+
+// runsBetween returns the runs that started in the period, in the order of their starts and as they stood at its end.
+func runsBetween(all []Run, began, ended time.Time) []Run {
+	var runs []Run
+	for _, run := range all {
+		if run.Start.Before(began) || run.Start.After(ended) {
+			continue
+		}
 		if run.End.After(ended) {
-			run.End, run.How, run.ExitCode = time.Time{}, "", 0
+			run.End = time.Time{}
+			run.Ending = ""
+			run.ExitCode = 0
 		}
-		if !run.Start.Before(h.Began) && !run.Start.After(ended) {
-			h.Runs = append(h.Runs, run)
-		}
+		runs = append(runs, run)
 	}
-	slices.SortFunc(h.Runs, func(a, b Run) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Rank, b.Rank)) })
-	return h, errors.Join(append(errs, err, r.flaw)...)
+	slices.SortFunc(runs, func(a, b Run) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Rank, b.Rank)) })
+	return runs
 }

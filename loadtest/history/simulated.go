@@ -3,8 +3,6 @@ package history
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,16 +10,19 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// The simulated clusters keep a value for each attempt, under ran.<cluster>.<queue>.<gang>.<attempt>.
+// The simulated clusters store one value for each attempt, under the key ran.<cluster>.<queue>.<gang>.<attempt>.
+// The value maps each rank to a [simulatedMember]. The format is repeated here because the checker must share
+// no code with the services.
 const (
 	simulatedStream = "KV_MUSTER_SIMULATED"
 	simulatedPrefix = "$KV.MUSTER_SIMULATED.ran."
 )
 
-// simulatedMember is written when a member starts, with the end that it will have,
-// and again if something ends it sooner.
+// simulatedMember is written when a member starts, with the end that the member is due to have.
+// It is written again if something ends the member sooner.
 type simulatedMember struct {
-	Node      string    `json:"node"`
+	Node string `json:"node"`
+	// StartedAt is zero for a member that was stopped before it started.
 	StartedAt time.Time `json:"startedAt"`
 	End       struct {
 		State    events.MemberState `json:"state"`
@@ -31,18 +32,33 @@ type simulatedMember struct {
 	} `json:"end"`
 }
 
-// start has the time in it, so that a second start of a member does not hide the first.
-type start struct {
-	key  string
-	rank int
-	at   int64
+func (m simulatedMember) ending() Ending {
+	switch {
+	case m.End.State == events.MemberStopped:
+		return Stopped
+	case m.End.Reason == events.ReasonMemberLost:
+		return Lost
+	case m.End.Reason == events.ReasonTimeLimitExceeded:
+		return TimedOut
+	default:
+		return Exited
+	}
 }
 
-type simulatedRuns map[start]Run
+// runID includes the time of the start, so that a second start of a member does not overwrite the first.
+type runID struct {
+	attemptKey     string
+	rank           int
+	startUnixNanos int64
+}
 
-func (s simulatedRuns) note(subject string, value []byte) error {
-	key, ok := strings.CutPrefix(subject, simulatedPrefix)
-	if !ok {
+// simulatedRuns has the latest state of every run on the simulated clusters.
+type simulatedRuns map[runID]Run
+
+// update applies one write to the simulated clusters' bucket. It ignores keys that are not those of an attempt.
+func (s simulatedRuns) update(subject string, value []byte) error {
+	key, isAttempt := strings.CutPrefix(subject, simulatedPrefix)
+	if !isAttempt {
 		return nil
 	}
 	tokens := strings.Split(key, ".")
@@ -50,29 +66,28 @@ func (s simulatedRuns) note(subject string, value []byte) error {
 	if len(tokens) != 4 || err != nil {
 		return fmt.Errorf("%s does not name a cluster, a queue, a gang and an attempt", subject)
 	}
+	cluster, gang := tokens[0], tokens[2]
+
 	var members map[int]simulatedMember
 	if err := json.Unmarshal(value, &members); err != nil {
 		return fmt.Errorf("%s: %w", subject, err)
 	}
-	for rank, m := range members {
-		if m.StartedAt.IsZero() { // it was stopped before it started
+	for rank, member := range members {
+		if member.StartedAt.IsZero() {
 			continue
 		}
-		run := Run{
-			Gang: tokens[2], Attempt: attempt, Rank: rank, Cluster: tokens[0], Node: m.Node,
-			Start: m.StartedAt, End: m.End.EndedAt, How: Exited, ExitCode: m.End.ExitCode,
+		id := runID{attemptKey: key, rank: rank, startUnixNanos: member.StartedAt.UnixNano()}
+		s[id] = Run{
+			Gang:     gang,
+			Attempt:  attempt,
+			Rank:     rank,
+			Cluster:  cluster,
+			Node:     member.Node,
+			Start:    member.StartedAt,
+			End:      member.End.EndedAt,
+			Ending:   member.ending(),
+			ExitCode: member.End.ExitCode,
 		}
-		switch {
-		case m.End.State == events.MemberStopped:
-			run.How = Stopped
-		case m.End.Reason == events.ReasonMemberLost:
-			run.How = Lost
-		case m.End.Reason == events.ReasonTimeLimitExceeded:
-			run.How = TimedOut
-		}
-		s[start{key, rank, m.StartedAt.UnixNano()}] = run
 	}
 	return nil
 }
-
-func (s simulatedRuns) runs() []Run { return slices.Collect(maps.Values(s)) }

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// Config is an installation that suits the mix. It sets neither replicas nor storage, so a caller may append them.
+// Config is a configuration that suits the load. It sets neither replicas nor storage, so a caller may append them.
 const Config = `assemblyTimeout: 5s
 queues:
   - {name: research, weight: 2}
@@ -57,47 +57,76 @@ clusters:
         - {name: h, count: 2, resources: {cpu: 2, memory: 4Gi, ephemeral-storage: 1G}}
 `
 
-// ReadSetup reads a configuration's nodes, classes and timeouts.
+// ReadSetup reads the nodes, priority classes and timeouts from the text of a configuration.
 func ReadSetup(text []byte) (history.Setup, error) {
-	c, err := config.Parse("config", text)
+	settings, err := config.Parse("config", text)
 	if err != nil {
 		return history.Setup{}, err
 	}
-	return setupOf(c)
+	return setupOf(settings)
 }
 
-// setupOf leaves out the nodes that the load's gangs may not use.
-func setupOf(c *config.Config) (history.Setup, error) {
+func setupOf(settings *config.Config) (history.Setup, error) {
 	setup := history.Setup{
-		Classes: map[string]history.Class{}, AssemblyTimeout: c.AssemblyTimeout, StartTimeout: c.StartTimeout,
+		Classes:         map[string]history.Class{},
+		AssemblyTimeout: settings.AssemblyTimeout,
+		StartTimeout:    settings.StartTimeout,
 	}
-	for _, class := range c.PriorityClasses {
+	for _, class := range settings.PriorityClasses {
 		setup.Classes[class.Name] = history.Class{Preemptible: class.Preemptible, Value: &class.Value}
 	}
-	local := map[string]bool{}
-	for _, cluster := range c.Clusters {
-		var groups []config.NodeGroup
-		if cluster.Local != nil {
-			groups = cluster.Local.Nodes
-		} else if cluster.Simulated != nil {
-			groups = cluster.Simulated.Nodes
+	for _, cluster := range settings.Clusters {
+		setup.Nodes = append(setup.Nodes, usableNodes(cluster)...)
+	}
+	return setup, checkLocalNamesUnique(setup.Nodes)
+}
+
+// usableNodes returns the cluster's nodes on which the load's gangs may run. A Kubernetes cluster has none.
+func usableNodes(cluster config.Cluster) []history.Node {
+	var groups []config.NodeGroup
+	switch {
+	case cluster.Local != nil:
+		groups = cluster.Local.Nodes
+	case cluster.Simulated != nil:
+		groups = cluster.Simulated.Nodes
+	}
+	var nodes []history.Node
+	for _, group := range groups {
+		if group.Cordoned || slices.ContainsFunc(group.Taints, needsToleration) {
+			continue
 		}
-		for _, group := range groups {
-			if group.Cordoned || slices.ContainsFunc(group.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }) {
-				continue
-			}
-			capacity := history.Resources{}
-			for name, amount := range group.Resources {
-				capacity[string(name)] = amount.MilliValue()
-			}
-			for _, name := range group.Names() {
-				if cluster.Local != nil && local[name] {
-					return setup, fmt.Errorf("two local clusters have a node %s, which the ledger cannot tell apart; rename one", name)
-				}
-				local[name] = local[name] || cluster.Local != nil
-				setup.Nodes = append(setup.Nodes, history.Node{Pool: cluster.Pool, Cluster: cluster.Name, Name: name, Local: cluster.Local != nil, Capacity: capacity})
-			}
+		capacity := history.Resources{}
+		for name, amount := range group.Resources {
+			capacity[string(name)] = amount.MilliValue()
+		}
+		for _, name := range group.Names() {
+			nodes = append(nodes, history.Node{
+				Pool:     cluster.Pool,
+				Cluster:  cluster.Name,
+				Name:     name,
+				Local:    cluster.Local != nil,
+				Capacity: capacity,
+			})
 		}
 	}
-	return setup, nil
+	return nodes
+}
+
+func needsToleration(taint corev1.Taint) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule
+}
+
+// checkLocalNamesUnique is needed because a line of the ledger names a member's node, and not its cluster.
+func checkLocalNamesUnique(nodes []history.Node) error {
+	seen := map[string]bool{}
+	for _, node := range nodes {
+		if !node.Local {
+			continue
+		}
+		if seen[node.Name] {
+			return fmt.Errorf("two local clusters have a node %s, which the ledger cannot tell apart; rename one", node.Name)
+		}
+		seen[node.Name] = true
+	}
+	return nil
 }

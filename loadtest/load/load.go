@@ -1,14 +1,11 @@
-// Package load publishes gangs as users do, and records what becomes of them.
+// Package load submits a seeded mix of gangs as users do, and records what becomes of them.
+//
+// Every publish that NATS may have stored is in the resulting history, so the checker can match each verdict to a publish.
 package load
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,192 +15,187 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/loadtest/history"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// The defaults of [Options].
-const (
-	DefaultOutstanding = 200
-	DefaultDrain       = time.Minute
-	DefaultLongest     = 3 * time.Second
-)
+const progressInterval = 5 * time.Second
 
-// Options say what load to make. At least one of Gangs, Duration and Stop must end it.
-type Options struct {
-	// Config is the text of the installation's configuration.
-	Config []byte
-	// Seed fixes the gangs, their order, and what is done to each.
-	Seed uint64
-	// Rate is in gangs a second. 0 is flat out.
-	Rate float64
-	// Outstanding bounds the gangs that are submitted and have not ended, at any rate.
-	Outstanding int
-	Gangs       int
-	Duration    time.Duration
-	// Stop ends the submitting when it is closed.
-	Stop <-chan struct{}
-	// Drain bounds the wait for the last gangs to end, and for any to end when Outstanding is reached.
-	Drain time.Duration
-	// Longest is the most that a member runs. Most run for under a tenth of it.
-	Longest time.Duration
-	// Long, if set, also keeps a gang running in each pool, for one to two times as long. It needs [Config].
-	Long time.Duration
-	// Ledger is the file to which local members append. Without it, no gang goes to a local cluster.
-	Ledger string
-	// Progress gets a line every few seconds, if it is set.
-	Progress io.Writer
-}
+// generator is the state of one call of [Run].
+type generator struct {
+	options    Options
+	setup      history.Setup
+	mix        *mix
+	longSeries []*longSeries
 
-func (o *Options) complete() error {
-	o.Outstanding, o.Drain, o.Longest = cmp.Or(o.Outstanding, DefaultOutstanding), cmp.Or(o.Drain, DefaultDrain), cmp.Or(o.Longest, DefaultLongest)
-	switch {
-	case !(o.Rate >= 0) || o.Outstanding < 0 || o.Gangs < 0 || o.Duration < 0 || o.Drain < 0:
-		return errors.New("the rate, counts and durations cannot be negative")
-	case o.Longest < 100*time.Millisecond:
-		return errors.New("the longest member must run for 100ms or more")
-	case o.Gangs == 0 && o.Duration == 0 && o.Stop == nil:
-		return errors.New("the load would never stop; give a number of gangs or a duration")
-	case o.Ledger == "":
-		return nil
-	}
-	var err error
-	o.Ledger, err = filepath.Abs(o.Ledger)
-	if err != nil { // members start in another folder
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(o.Ledger), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(o.Ledger, nil, 0o644)
-}
-
-// run is one call of [Run].
-type run struct {
-	Options
 	js       jetstream.JetStream
 	recorder *history.Recorder
-	tracker  tracker
-	lanes    []*lane
+	tracker  *tracker
+	// users has a goroutine for each outstanding gang of the mix, and one for each series of long gangs.
+	users sync.WaitGroup
 
-	begun, ended, retries atomic.Int64
+	usersStarted  atomic.Int64
+	usersFinished atomic.Int64
+	retries       atomic.Int64
 }
 
-// Run makes the load, waits for it to drain, and returns what happened. Gangs that outlast
-// the drain are no error here: the history shows them. The connection should reconnect
-// without limit. If ctx ends, Run returns what it has, with an error.
-func Run(ctx context.Context, nc *nats.Conn, o Options) (*history.History, error) {
-	if err := o.complete(); err != nil {
-		return nil, err
-	}
-	c, err := config.Parse("config", o.Config)
+// Run makes the load, waits for it to drain, and returns its history. A gang that outlasts the drain is
+// no error here, since the history shows it. If ctx ends, Run returns an incomplete history and an error.
+// The connection should reconnect without limit.
+func Run(ctx context.Context, conn *nats.Conn, options Options) (*history.History, error) {
+	generator, err := newGenerator(options)
 	if err != nil {
 		return nil, err
 	}
-	setup, err := setupOf(c)
-	if err != nil {
+	if err := generator.startRecording(ctx, conn); err != nil {
 		return nil, err
 	}
-	mix, err := newMix(c, setup, o)
-	if err != nil {
-		return nil, err
-	}
-	r := &run{Options: o, tracker: newTracker()}
-	if o.Long > 0 {
-		r.lanes = lanesOf(mix, setup, o.Seed)
-	}
-	r.js, err = jetstream.New(nc)
-	if err != nil {
-		return nil, err
-	}
-	r.recorder, err = history.Record(ctx, r.js, setup, o.Ledger, r.tracker.see)
-	if err != nil {
-		return nil, err
-	}
+	generator.submitAndDrain(ctx)
 
-	live, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	var users, progress sync.WaitGroup
-	progress.Go(func() { r.showProgress(live) })
-	r.pace(live, mix, &users)
-	drain := time.AfterFunc(o.Drain, giveUp)
-	users.Wait()
-	drain.Stop()
-	giveUp()
-	progress.Wait()
-
-	h, err := r.recorder.Finish(ctx)
+	recorded, err := generator.recorder.Finish(ctx)
 	if ctx.Err() != nil {
 		err = fmt.Errorf("the load was interrupted, so its history is not whole: %w", context.Cause(ctx))
 	}
 	if err != nil {
-		h.Flaw = err.Error()
+		recorded.Incomplete = err.Error()
 	}
-	return h, err
+	return recorded, err
 }
 
-// pace starts a user for each gang, until it is time to stop.
-func (r *run) pace(ctx context.Context, mix *mix, users *sync.WaitGroup) {
+func newGenerator(options Options) (*generator, error) {
+	options.setDefaults()
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	if options.Ledger != "" {
+		path, err := createLedger(options.Ledger)
+		if err != nil {
+			return nil, err
+		}
+		options.Ledger = path
+	}
+	settings, err := config.Parse("config", options.Config)
+	if err != nil {
+		return nil, err
+	}
+	setup, err := setupOf(settings)
+	if err != nil {
+		return nil, err
+	}
+	mix, err := newMix(settings, setup, options)
+	if err != nil {
+		return nil, err
+	}
+	result := &generator{options: options, setup: setup, mix: mix, tracker: newTracker()}
+	if options.LongGangs > 0 {
+		result.longSeries = newLongSeries(mix, setup, options.Seed)
+	}
+	return result, nil
+}
+
+func (g *generator) startRecording(ctx context.Context, conn *nats.Conn) error {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	g.js = js
+	g.recorder, err = history.Record(ctx, js, g.setup, g.options.Ledger, g.tracker.observe)
+	return err
+}
+
+// submitAndDrain submits gangs until it is time to stop, and then gives the users Options.Drain to finish.
+func (g *generator) submitAndDrain(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var progress sync.WaitGroup
+	progress.Go(func() { g.reportProgress(ctx) })
+
+	submitting, stopSubmitting := g.submittingContext(ctx)
+	g.startLongSeries(ctx, submitting)
+	g.startUsers(ctx, submitting)
+	stopSubmitting()
+
+	drainTimer := time.AfterFunc(g.options.Drain, cancel)
+	g.users.Wait()
+	drainTimer.Stop()
+	cancel()
+	progress.Wait()
+}
+
+// submittingContext returns a context that ends after Options.Duration, or when Options.Stop is closed.
+func (g *generator) submittingContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	submitting, stop := context.WithCancel(ctx)
-	defer stop()
-	if r.Duration > 0 {
-		submitting, stop = context.WithTimeout(submitting, r.Duration)
-		defer stop()
+	if g.options.Duration > 0 {
+		var stopTimer context.CancelFunc
+		submitting, stopTimer = context.WithTimeout(submitting, g.options.Duration)
+		context.AfterFunc(submitting, stopTimer)
 	}
 	go func() {
 		select {
-		case <-r.Stop:
+		case <-g.options.Stop:
 			stop()
 		case <-submitting.Done():
 		}
 	}()
+	return submitting, stop
+}
 
-	r.startLanes(ctx, submitting, users)
-	slots, due := make(chan struct{}, r.Outstanding), time.Now()
-	for n := 0; (r.Gangs == 0 || n < r.Gangs) && sleep(submitting, time.Until(due)); n++ {
+// startUsers starts one user after another, until submitting ends or Options.Gangs is reached. The users run until ctx ends.
+func (g *generator) startUsers(ctx, submitting context.Context) {
+	outstanding := make(chan struct{}, g.options.Outstanding)
+	due := time.Now()
+	for count := 0; g.options.Gangs == 0 || count < g.options.Gangs; count++ {
+		wait.Sleep(submitting, time.Until(due))
+		if submitting.Err() != nil {
+			return
+		}
 		select {
-		case slots <- struct{}{}:
+		case outstanding <- struct{}{}:
 		case <-submitting.Done():
 			return
-		case <-time.After(r.Drain):
-			r.say("no gang has ended for %s; submitting no more", r.Drain)
+		case <-time.After(g.options.Drain):
+			g.logf("no gang has ended for %s; submitting no more", g.options.Drain)
 			return
 		}
-		p := mix.next()
-		r.begun.Add(1)
-		users.Go(func() {
-			r.play(ctx, p)
-			r.ended.Add(1)
-			<-slots
+
+		plan := g.mix.next()
+		g.usersStarted.Add(1)
+		g.users.Go(func() {
+			g.runUser(ctx, plan)
+			g.usersFinished.Add(1)
+			<-outstanding
 		})
-		if r.Rate > 0 {
-			// After a hold-up, make up for a second at most.
-			due = time.Now().Add(max(time.Until(due), -time.Second) + time.Duration(float64(time.Second)/r.Rate))
+		if g.options.Rate > 0 {
+			due = nextDue(due, g.options.Rate)
 		}
 	}
 }
 
-func (r *run) showProgress(ctx context.Context) {
-	const every = 5 * time.Second
-	for began, before := time.Now(), int64(0); sleep(ctx, every); {
-		ended := r.ended.Load()
-		r.say("%s: %d done (%.0f a second), %d outstanding, %d publishes retried",
-			time.Since(began).Round(time.Second), ended, float64(ended-before)/every.Seconds(), r.begun.Load()-ended, r.retries.Load())
-		before = ended
+// nextDue returns when the next gang is due. After a delay, the load makes up for one second's gangs at most.
+func nextDue(previous time.Time, rate float64) time.Time {
+	if earliest := time.Now().Add(-time.Second); previous.Before(earliest) {
+		previous = earliest
 	}
+	return previous.Add(time.Duration(float64(time.Second) / rate))
 }
 
-func (r *run) say(format string, args ...any) {
-	if r.Progress != nil {
-		_, _ = fmt.Fprintf(r.Progress, format+"\n", args...)
-	}
-}
-
-// sleep reports whether ctx is still live afterwards.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
+func (g *generator) reportProgress(ctx context.Context) {
+	began := time.Now()
+	var previouslyFinished int64
+	for {
+		wait.Sleep(ctx, progressInterval)
+		if ctx.Err() != nil {
+			return
 		}
+		finished := g.usersFinished.Load()
+		rate := float64(finished-previouslyFinished) / progressInterval.Seconds()
+		g.logf("%s: %d done (%.0f a second), %d outstanding, %d publishes retried",
+			time.Since(began).Round(time.Second), finished, rate, g.usersStarted.Load()-finished, g.retries.Load())
+		previouslyFinished = finished
 	}
-	return ctx.Err() == nil
+}
+
+func (g *generator) logf(format string, args ...any) {
+	if g.options.Progress != nil {
+		_, _ = fmt.Fprintf(g.options.Progress, format+"\n", args...)
+	}
 }

@@ -15,42 +15,42 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-func draw(t *testing.T, settings string, seed uint64) (plans []plan) {
-	c, err := config.Parse("config", []byte(settings))
+func drawPlans(t *testing.T, configText string, seed uint64) (plans []userPlan) {
+	settings, err := config.Parse("config", []byte(configText))
 	require.NoError(t, err)
-	setup, err := setupOf(c)
+	setup, err := setupOf(settings)
 	require.NoError(t, err)
-	m, err := newMix(c, setup, Options{Seed: seed, Longest: DefaultLongest, Drain: DefaultDrain, Ledger: "ledger"})
+	mix, err := newMix(settings, setup, Options{Seed: seed, Longest: DefaultLongest, Drain: DefaultDrain, Ledger: "ledger"})
 	require.NoError(t, err)
-	m.prefix = "load"
+	mix.prefix = "load"
 	for range 300 {
-		plans = append(plans, m.next())
+		plans = append(plans, mix.next())
 	}
 	return plans
 }
 
 func TestSeedFixesTheMix(t *testing.T) {
-	first := draw(t, Config, 1)
-	assert.Equal(t, first, draw(t, Config, 1))
-	assert.NotEqual(t, first, draw(t, Config, 2))
+	first := drawPlans(t, Config, 1)
+	assert.Equal(t, first, drawPlans(t, Config, 1))
+	assert.NotEqual(t, first, drawPlans(t, Config, 2))
 }
 
 func TestMixKeepsToWhatAQueueMayUse(t *testing.T) {
-	for _, p := range draw(t, strings.Replace(Config, "{name: batch}", "{name: batch, pools: [wide], priorityClasses: [low]}", 1), 1) {
-		if f := p.files[0]; f.Queue == "batch" && f.Gang != nil {
-			assert.Equal(t, [2]string{"wide", "low"}, [2]string{f.Gang.Pool, f.Gang.Class})
+	for _, plan := range drawPlans(t, strings.Replace(Config, "{name: batch}", "{name: batch, pools: [wide], priorityClasses: [low]}", 1), 1) {
+		if submission := plan.files[0].submission; submission.Queue == "batch" && submission.Gang != nil {
+			assert.Equal(t, [2]string{"wide", "low"}, [2]string{submission.Gang.Pool, submission.Gang.Class})
 		}
 	}
 }
 
 func TestRunRefusesBadOptions(t *testing.T) {
-	for want, o := range map[string]Options{
+	for want, options := range map[string]Options{
 		"would never stop":   {Config: []byte(Config)},
 		"cannot be negative": {Config: []byte(Config), Gangs: 1, Rate: -1},
 		"config:1":           {Config: []byte("colour: red"), Gangs: 1},
 		"simulated clusters": {Gangs: 1},
 	} {
-		_, err := Run(t.Context(), nil, o)
+		_, err := Run(t.Context(), nil, options)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -61,59 +61,69 @@ func TestSubmitTriesUntilAVerdictStands(t *testing.T) {
 	require.NoError(t, err)
 	_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: events.Stream})
 	require.NoError(t, err)
-	r := &run{js: js, tracker: newTracker()}
-	r.recorder, err = history.Record(ctx, js, history.Setup{}, "", r.tracker.see)
+	generator := &generator{js: js, tracker: newTracker()}
+	generator.recorder, err = history.Record(ctx, js, history.Setup{}, "", generator.tracker.observe)
 	require.NoError(t, err)
-	r.tracker.see(events.Event{Verdict: &events.Verdict{StreamSeq: 1, Reason: events.ReasonStoreFull, Errors: []events.Fault{{}}}})
-	r.tracker.see(events.Event{Verdict: &events.Verdict{StreamSeq: 2}})
+	generator.tracker.observe(events.Event{Verdict: &events.Verdict{StreamSeq: 1, Reason: events.ReasonStoreFull, Errors: []events.Fault{{}}}})
+	generator.tracker.observe(events.Event{Verdict: &events.Verdict{StreamSeq: 2}})
 	verdict := make(chan *events.Verdict)
 	go func() {
-		verdict <- r.submit(ctx, file{Submission: history.Submission{Queue: "q"}, body: []byte("file")})
+		verdict <- generator.submit(ctx, jobFile{submission: history.Submission{Queue: "q"}, body: []byte("file")})
 	}()
 
-	// There is no stream, then a full one, and then one with room.
+	// At first there is no stream for submissions. Then it is full, and then it has space.
 	submissions := jetstream.StreamConfig{Name: "SUBMISSIONS", Subjects: []string{events.SubmitSubject("q")}, Discard: jetstream.DiscardNew}
 	var tries int64
-	for _, submissions.MaxBytes = range []int64{1, 1 << 20} {
-		testkit.Until(t, "a try has failed", func() bool { return r.retries.Load() > tries })
+	for _, maxBytes := range []int64{1, 1 << 20} {
+		submissions.MaxBytes = maxBytes
+		testkit.Until(t, "a try has failed", func() bool { return generator.retries.Load() > tries })
 		_, err = js.CreateOrUpdateStream(ctx, submissions)
 		require.NoError(t, err)
-		tries = r.retries.Load() + 1 // one may be under way
+		tries = generator.retries.Load() + 1 // A try from before the change may still be under way.
 	}
 	assert.EqualValues(t, 2, testkit.Receive(t, verdict).StreamSeq)
-	h, err := r.recorder.Finish(ctx)
+	recorded, err := generator.recorder.Finish(ctx)
 	require.NoError(t, err)
-	report := Measure(h)
+	report := Measure(recorded)
 	assert.Positive(t, report.Uncertain)
 	assert.Positive(t, report.Refused)
 	assert.Equal(t, 2, report.Publishes)
 }
 
 func TestMeasure(t *testing.T) {
-	h := &history.History{Began: time.Unix(1000, 0)}
-	at := func(seconds int) time.Time { return h.Began.Add(time.Duration(seconds) * time.Second) }
+	recorded := &history.History{Began: time.Unix(1000, 0)}
+	at := func(seconds int) time.Time { return recorded.Began.Add(time.Duration(seconds) * time.Second) }
 	for i := 1; i <= 101; i++ {
 		name := strings.Repeat("g", i)
-		s := history.Submission{Key: name, Gang: &history.Gang{Name: name}, SentAt: at(0)}
-		retry := s
-		retry.SentAt, retry.Seq = at(1), uint64(i)
-		h.Submissions = append(h.Submissions, s, retry)
-		story := []events.Kind{events.Queued, events.Requeued, events.Queued, events.Succeeded, events.Succeeded}
+		firstTry := history.Submission{Key: name, Gang: &history.Gang{Name: name}, SentAt: at(0)}
+		retry := firstTry
+		retry.SentAt = at(1)
+		retry.Seq = uint64(i)
+		recorded.Submissions = append(recorded.Submissions, firstTry, retry)
+		kinds := []events.Kind{events.Queued, events.Requeued, events.Queued, events.Succeeded, events.Succeeded}
 		if i == 101 {
-			story = story[:1]
+			kinds = kinds[:1]
 		} else {
-			h.Events = append(h.Events, history.Event{StoredAt: at(2), Event: events.Event{Verdict: &events.Verdict{StreamSeq: retry.Seq}}})
+			recorded.Events = append(recorded.Events, history.Event{StoredAt: at(2), Event: events.Event{Verdict: &events.Verdict{StreamSeq: retry.Seq}}})
 		}
-		for _, kind := range story {
-			h.Events = append(h.Events, history.Event{StoredAt: at(2 * i), Event: events.Event{Kind: kind, Subject: name, Gang: &events.Gang{Name: name}}})
+		for _, kind := range kinds {
+			recorded.Events = append(recorded.Events, history.Event{StoredAt: at(2 * i), Event: events.Event{Kind: kind, Subject: name, Gang: &events.Gang{Name: name}}})
 		}
 	}
 	assert.Equal(t, Report{
-		Gangs: 100, Seconds: 200, GangsPerSecond: 0.5, SteadyGangsPerSecond: 0.5, Unfinished: 1, Unanswered: 1, Publishes: 101, Uncertain: 101,
-		Verdicts: map[string]int{"accepted": 100}, Outcomes: map[string]int{"succeeded": 100},
+		Gangs:                100,
+		Seconds:              200,
+		GangsPerSecond:       0.5,
+		SteadyGangsPerSecond: 0.5,
+		Unfinished:           1,
+		Unanswered:           1,
+		Publishes:            101,
+		Uncertain:            101,
+		Verdicts:             map[string]int{"accepted": 100},
+		Outcomes:             map[string]int{"succeeded": 100},
 		Stages: []Latency{
 			{"verdict", 100, 2, 2, 2, 2}, {"queued", 101, 102, 182, 200, 202},
 			{Stage: "placed"}, {Stage: "bound"}, {Stage: "running"}, {"final", 100, 100, 180, 198, 200},
 		},
-	}, Measure(h))
+	}, Measure(recorded))
 }

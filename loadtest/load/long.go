@@ -2,135 +2,183 @@ package load
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
 const (
-	// Long gangs ask only for this, which the mix never does, so they take no room from it.
-	longResource = "ephemeral-storage"
-	// forever outlasts any drain. So a stop that is ignored shows, however slow the host is.
-	forever = 24 * time.Hour
+	// longGangResource is all that long gangs request. The mix never requests it, so they take no room from the mix.
+	longGangResource = "ephemeral-storage"
+	// untilStopped is the duration of a member that Muster must stop. It outlasts any drain, so the checker
+	// notices a stop that was ignored, however slow the host is.
+	untilStopped = 24 * time.Hour
 )
 
-// doom is how a long gang is meant to end.
-type doom int
+// ending is how a long gang is meant to end.
+type ending int
 
 const (
-	byPreemption doom = iota
-	byCancel
-	byItself
-	byFailure
-	byTimeLimit
-	dooms
+	endByPreemption ending = iota
+	endByCancel
+	endBySuccess
+	endByFailure
+	endByTimeLimit
+	endingCount
 )
 
-// lane draws the long gangs of one pool of [Config], which run one after another.
-type lane struct {
-	mix
-	on *pool
-	// members are enough to span two clusters, if the pool has them.
-	members int
-	turn    int
+// longGang is a gang that runs long enough to span a whole fault.
+type longGang struct {
+	queue string
+	file  jobFile
+	// runTime is how long the gang runs before it is meant to end.
+	runTime time.Duration
+	ending  ending
+	// preemptor is a gang that needs one node more than the long gang leaves free. It is sent only for endByPreemption.
+	preemptor jobFile
 }
 
-func lanesOf(m *mix, setup history.Setup, seed uint64) (lanes []*lane) {
-	for i, on := range poolsOf(setup) {
-		l := &lane{mix: *m, on: on, members: 2, turn: i}
-		l.Rand, l.prefix = rand.New(rand.NewPCG(seed, uint64(i+1))), m.prefix+"-long"+strconv.Itoa(i)
-		nodes := map[string]int{}
-		for _, node := range setup.Nodes {
-			if node.Pool == on.name {
-				nodes[node.Cluster]++
-			}
+// longSeries draws the long gangs of one pool of [Config]. They run one after another, and take the endings in turn.
+type longSeries struct {
+	mix  mix
+	pool *pool
+	// size is the number of members, each of which takes a node.
+	size       int
+	nextEnding ending
+}
+
+// newLongSeries returns a series for each pool that the load may use. Each series has its own source of random numbers.
+func newLongSeries(base *mix, setup history.Setup, seed uint64) []*longSeries {
+	var all []*longSeries
+	for i, pool := range poolsOf(setup) {
+		if pool.local && base.ledgerPath == "" {
+			continue
 		}
-		for _, n := range nodes {
-			if n < on.nodes {
-				l.members = max(l.members, n+1)
-			}
+		series := &longSeries{mix: *base, pool: pool, size: longGangSize(pool), nextEnding: ending(i) % endingCount}
+		series.mix.random = rand.New(rand.NewPCG(seed, uint64(i+1)))
+		series.mix.prefix = base.prefix + "-long" + strconv.Itoa(i)
+		if !pool.local {
+			series.mix.ledgerPath = ""
 		}
-		if !on.local {
-			l.ledger = ""
-		}
-		if !on.local || l.ledger != "" {
-			lanes = append(lanes, l)
+		all = append(all, series)
+	}
+	return all
+}
+
+// longGangSize is 2 for a pool of one cluster. Otherwise it is one more than the largest cluster holds, so that the gang spans two.
+func longGangSize(pool *pool) int {
+	size := 2
+	if len(pool.nodesByCluster) > 1 {
+		for _, nodes := range pool.nodesByCluster {
+			size = max(size, nodes+1)
 		}
 	}
-	return lanes
+	return size
 }
 
-// gang has a node to each member.
-func (l *lane) gang(members int, duration time.Duration) *history.Gang {
-	l.drawn++
+// next draws a gang that runs for one to two times minRunTime.
+func (s *longSeries) next(minRunTime time.Duration) longGang {
+	extraTime := time.Duration(s.mix.random.Int64N(int64(minRunTime)))
+	long := longGang{
+		runTime: (minRunTime + extraTime).Truncate(time.Millisecond),
+		queue:   pick(s.mix.random, s.mix.queues...).name,
+		ending:  s.nextEnding,
+	}
+	s.nextEnding = (s.nextEnding + 1) % endingCount
+	// A real process writes its start in the ledger too late for the checker to verify a time limit.
+	if long.ending == endByTimeLimit && s.pool.local {
+		long.ending = endBySuccess
+	}
+	long.file = s.mix.shortFormFile(long.queue, s.gangFor(long.ending, long.runTime), s.mix.ledgerPath)
+
+	// Whether a preemptor is sent depends on timing. It is drawn in any case, so that the later draws depend only on the seed.
+	preemptor := s.newGang(s.newRole(s.pool.nodeCount-s.size+1, 0))
+	long.preemptor = s.mix.shortFormFile(long.queue, preemptor, s.mix.ledgerPath)
+	return long
+}
+
+// gangFor returns a gang that can have the ending after runTime.
+func (s *longSeries) gangFor(ending ending, runTime time.Duration) *history.Gang {
+	gang := s.newGang(s.newRole(s.size, untilStopped))
+	switch ending {
+	case endByPreemption:
+		gang.Class = "low"
+	case endBySuccess:
+		gang.Roles[0].Duration = runTime
+	case endByFailure:
+		failing := s.newRole(1, runTime)
+		failing.ExitCode = 3
+		gang.Roles = []history.Role{failing, s.newRole(s.size-1, untilStopped)}
+	case endByTimeLimit:
+		gang.TimeLimit = runTime
+	}
+	return gang
+}
+
+func (s *longSeries) newGang(role history.Role) *history.Gang {
 	return &history.Gang{
-		Name: fmt.Sprintf("%s-%d", l.prefix, l.drawn), Pool: l.on.name, Class: "urgent", OnMemberFailure: "fail-gang", OnPreemption: "fail",
-		Roles: []history.Role{{Count: members, Min: members, Needs: history.Resources{longResource: l.on.node[longResource]}, Duration: duration}},
+		Name:            s.mix.nextName(),
+		Pool:            s.pool.name,
+		Class:           "urgent",
+		OnMemberFailure: history.FailGang,
+		OnPreemption:    history.Fail,
+		Roles:           []history.Role{role},
 	}
 }
 
-// next is a gang that meets its doom once it has run for hold.
-func (l *lane) next(hold time.Duration) (*history.Gang, doom) {
-	g, d := l.gang(l.members, forever), doom(l.turn)%dooms
-	l.turn++
-	switch {
-	case d == byPreemption:
-		g.Class = "low"
-	case d == byFailure:
-		g.Roles = []history.Role{{Count: 1, Min: 1, Needs: g.Roles[0].Needs, Duration: hold, ExitCode: 3}, g.Roles[0]}
-		g.Roles[1].Count, g.Roles[1].Min = l.members-1, l.members-1
-	case d == byTimeLimit && !l.on.local: // a process notes its start too late to time a limit by
-		g.TimeLimit = hold
-	case d != byCancel:
-		g.Roles[0].Duration = hold
-	}
-	return g, d
+// newRole returns members that each take all of a node's longGangResource.
+func (s *longSeries) newRole(count int, duration time.Duration) history.Role {
+	requests := history.Resources{longGangResource: s.pool.nodeCapacity[longGangResource]}
+	return history.Role{Count: count, Min: count, Requests: requests, Duration: duration}
 }
 
-// startLanes returns once each has a gang running, so that the very first fault meets them.
-func (r *run) startLanes(ctx, submitting context.Context, users *sync.WaitGroup) {
-	for _, l := range r.lanes {
-		starting, started := context.WithTimeout(submitting, r.Drain)
-		users.Go(func() { r.keepLong(ctx, submitting, l, started) })
+// startLongSeries returns once each series has a gang running, so that even the first fault meets long gangs.
+func (g *generator) startLongSeries(ctx, submitting context.Context) {
+	for _, series := range g.longSeries {
+		starting, markStarted := context.WithTimeout(submitting, g.options.Drain)
+		g.users.Go(func() {
+			defer markStarted()
+			g.runLongSeries(ctx, submitting, series, markStarted)
+		})
 		<-starting.Done()
 	}
 }
 
-// keepLong keeps a long gang running until submitting ends.
-func (r *run) keepLong(ctx, submitting context.Context, l *lane, started func()) {
-	defer started()
+// runLongSeries runs one long gang after another until submitting ends. It calls onRunning each time that a gang runs.
+func (g *generator) runLongSeries(ctx, submitting context.Context, series *longSeries, onRunning func()) {
 	for submitting.Err() == nil {
-		hold := (r.Long + time.Duration(l.Int64N(int64(r.Long)))).Truncate(time.Millisecond)
-		queue := pick(&l.mix, l.queues...).name
-		g, d := l.next(hold)
-		// How many preemptors are sent depends on timing, and the draws must not.
-		long, preemptor := l.short(queue, g, l.ledger), l.short(queue, l.gang(l.on.nodes-l.members+1, 0), l.ledger)
-		verdict := r.submit(ctx, long)
+		long := series.next(g.options.LongGangs)
+		verdict := g.submit(ctx, long.file)
 		if verdict == nil || len(verdict.Gangs) == 0 {
 			return
 		}
 		id := verdict.Gangs[0].ID
-		r.tracker.await(submitting, id, running)
-		started()
-		holding, release := context.WithTimeout(submitting, hold)
-		r.tracker.await(holding, id, final)
-		ended := holding.Err() == nil
-		release()
-		switch {
-		case ended:
-		case submitting.Err() != nil || d == byCancel:
-			r.cancel(ctx, queue, id)
-		case d == byPreemption:
-			// A cancel would hide a preemption that was left half done.
-			r.play(ctx, plan{files: []file{preemptor}})
-			if !r.tracker.wasPreempted(id) {
-				r.cancel(ctx, queue, id)
-			}
+		g.tracker.awaitStage(submitting, id, stageRunning)
+		onRunning()
+		g.endLongGang(ctx, submitting, long, id)
+		g.tracker.awaitStage(ctx, id, stageFinal)
+	}
+}
+
+// endLongGang lets the gang run for its time, and then sends the cancel or the preemptor that its ending needs.
+// If submitting ends first, it cancels the gang.
+func (g *generator) endLongGang(ctx, submitting context.Context, long longGang, id string) {
+	running, cancel := context.WithTimeout(submitting, long.runTime)
+	defer cancel()
+	g.tracker.awaitStage(running, id, stageFinal)
+	if endedEarly := running.Err() == nil; endedEarly {
+		return
+	}
+	switch {
+	case submitting.Err() != nil || long.ending == endByCancel:
+		g.cancel(ctx, long.queue, id)
+	case long.ending == endByPreemption:
+		g.runUser(ctx, userPlan{files: []jobFile{long.preemptor}})
+		// A gang that was preempted is not cancelled, since a cancel would hide a preemption that was left half done.
+		if !g.tracker.wasPreempted(id) {
+			g.cancel(ctx, long.queue, id)
 		}
-		r.tracker.await(ctx, id, final)
 	}
 }

@@ -1,216 +1,234 @@
 package load
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// plan is what one user does.
-type plan struct {
-	files []file
-	// together sends the files at once, and not each after the verdict of the one before.
-	together       bool
-	repeatAfterEnd bool
-	cancel         bool
-	cancelAt       stage
+// userPlan is what one simulated user does with one gang.
+type userPlan struct {
+	// files has more than one file if the gang is split into pieces, or if a file is sent twice.
+	files []jobFile
+	// concurrent sends the files all at once. Otherwise each is sent after the verdict on the previous file.
+	concurrent bool
+	// resubmitAfterEnd sends each file again after its gang has ended.
+	resubmitAfterEnd bool
+	// cancel cancels the gang once that has reached the stage cancelAt.
+	cancel   bool
+	cancelAt stage
 }
 
-// mix draws plans. Every gang fits on its pool when that is empty.
+// mix draws random user plans. Every gang that it draws fits on its pool when the pool is empty.
+//
+// The seed fixes the plans, so adding, removing or reordering a draw changes the load of every seed.
 type mix struct {
-	*rand.Rand
-	// prefix keeps this run's names and ids from being duplicates of an earlier one's.
-	prefix  string
-	drawn   int
-	queues  []queue
+	random *rand.Rand
+	// prefix begins every name and id. It differs from run to run, or Muster would take a second run's files for duplicates.
+	prefix    string
+	gangCount int
+	queues    []queue
+	// longest is the longest time for which a member runs.
 	longest time.Duration
-	ledger  string
-	// patient says that a gang which is never completed times out soon enough to wait for.
-	patient bool
+	// ledgerPath is empty if no gang may go to a local cluster.
+	ledgerPath string
+	// cancelIncomplete is set if a gang that lacks a piece might not reach its assembly timeout during the drain.
+	cancelIncomplete bool
 }
 
-// queue is a queue and what it may use.
-type queue struct {
-	name             string
-	classes          []string
-	simulated, local []*pool
+func newMix(settings *config.Config, setup history.Setup, options Options) (*mix, error) {
+	queues, err := usableQueues(settings.Queues, setup)
+	if err != nil {
+		return nil, err
+	}
+	return &mix{
+		random:           rand.New(rand.NewPCG(options.Seed, 0)),
+		prefix:           "load-" + strconv.FormatInt(time.Now().UnixMicro(), 36),
+		queues:           queues,
+		longest:          options.Longest,
+		ledgerPath:       options.Ledger,
+		cancelIncomplete: setup.AssemblyTimeout > options.Drain/2,
+	}, nil
 }
 
-type pool struct {
-	name  string
-	nodes int
-	local bool
-	// node is what every one of its nodes has.
-	node history.Resources
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// drawChance draws true in the given percentage of calls.
+func (m *mix) drawChance(percent float64) bool { return m.random.Float64()*100 < percent }
+
+// drawCount draws a number from 1 to most.
+func (m *mix) drawCount(most int) int { return 1 + m.random.IntN(most) }
+
+// drawDuration draws a duration between two percentages of the longest.
+func (m *mix) drawDuration(lowPercent, highPercent float64) time.Duration {
+	percent := lowPercent + m.random.Float64()*(highPercent-lowPercent)
+	return time.Duration(percent / 100 * float64(m.longest)).Truncate(time.Millisecond)
 }
 
-func newMix(c *config.Config, setup history.Setup, o Options) (*mix, error) {
-	m := &mix{
-		Rand: rand.New(rand.NewPCG(o.Seed, 0)), prefix: "load-" + strconv.FormatInt(time.Now().UnixMicro(), 36),
-		longest: o.Longest, ledger: o.Ledger, patient: setup.AssemblyTimeout <= o.Drain/2,
-	}
-	queues := c.Queues
-	if len(queues) == 0 {
-		queues = []config.Queue{{Name: "load-a"}, {Name: "load-b"}, {Name: "load-c"}}
-	}
-	pools := poolsOf(setup)
-	for _, settings := range queues {
-		q := queue{name: settings.Name, classes: settings.PriorityClasses}
-		if len(q.classes) == 0 {
-			q.classes = slices.Sorted(maps.Keys(setup.Classes))
-		}
-		for _, p := range pools {
-			switch {
-			case len(settings.Pools) > 0 && !slices.Contains(settings.Pools, p.name):
-			case !p.local:
-				q.simulated = append(q.simulated, p)
-			case o.Ledger != "":
-				q.local = append(q.local, p)
-			}
-		}
-		if len(q.simulated) > 0 {
-			m.queues = append(m.queues, q)
-		}
-	}
-	if len(m.queues) == 0 {
-		return nil, errors.New("no queue may use a pool of simulated clusters; `loadtest config` prints a configuration that has some")
-	}
-	return m, nil
+func (m *mix) nextName() string {
+	m.gangCount++
+	return fmt.Sprintf("%s-%d", m.prefix, m.gangCount)
 }
 
-func poolsOf(setup history.Setup) (pools []*pool) {
-	for _, node := range setup.Nodes {
-		i := slices.IndexFunc(pools, func(p *pool) bool { return p.name == node.Pool })
-		if i < 0 {
-			i, pools = len(pools), append(pools, &pool{name: node.Pool, node: maps.Clone(node.Capacity)})
-		}
-		p := pools[i]
-		p.nodes, p.local = p.nodes+1, p.local || node.Local
-		for name, amount := range p.node {
-			p.node[name] = min(amount, node.Capacity[name])
-		}
+// next draws the plan of the next user.
+func (m *mix) next() userPlan {
+	queue := pick(m.random, m.queues...)
+	gang := &history.Gang{
+		Name:            m.nextName(),
+		Class:           pick(m.random, queue.classes...),
+		OnMemberFailure: pick(m.random, history.Continue, history.FailGang, history.RestartGang),
+		OnPreemption:    pick(m.random, history.Fail, history.Requeue),
+		MaxRestarts:     1,
 	}
-	return pools
+	simulatedPool := pick(m.random, queue.simulatedPools...)
+	invalid := m.drawChance(2)
+	if invalid {
+		return userPlan{files: []jobFile{m.invalidFile(queue.name, gang.Name)}}
+	}
+
+	plan := m.drawValidPlan(queue, gang, simulatedPool)
+	duplicate := m.drawChance(3)
+	if duplicate {
+		plan.files = append(plan.files, pick(m.random, plan.files...))
+		plan.concurrent = m.drawChance(50)
+	}
+	plan.resubmitAfterEnd = m.drawChance(1)
+	cancel := m.drawChance(5)
+	if cancel && !plan.cancel {
+		plan.cancel = true
+		plan.cancelAt = pick(m.random, stageAccepted, stageQueued, stagePlaced, stageBound, stageRunning)
+	}
+	return plan
 }
 
-// part is what a member needs to take one nth of a node.
-func (p *pool) part(n int64) history.Resources {
-	needs := history.Resources{}
-	for name, amount := range p.node {
-		amount /= n
-		if name != "cpu" {
-			amount -= amount % 1000
-		}
-		if amount > 0 && (name == "cpu" || name == "memory" || strings.Contains(name, "/")) {
-			needs[name] = amount
-		}
+// drawValidPlan gives the gang its pool and roles, and returns a plan that only submits it.
+func (m *mix) drawValidPlan(queue queue, gang *history.Gang, simulatedPool *pool) userPlan {
+	local := m.drawChance(1)
+	if local && m.ledgerPath != "" && len(queue.localPools) > 0 {
+		localPool := pick(m.random, queue.localPools...)
+		gang.Pool = localPool.name
+		gang.Roles = m.drawLocalRoles(localPool)
+		return userPlan{files: []jobFile{m.shortFormFile(queue.name, gang, m.ledgerPath)}}
 	}
-	return needs
+
+	gang.Pool = simulatedPool.name
+	split := m.drawChance(8)
+	if split {
+		// The members are identical, because their ranks depend on the order in which the pieces arrive.
+		count := 1 + m.drawCount(4)
+		gang.Roles = []history.Role{{Count: count, Min: count, Requests: simulatedPool.requestsFor(8), Duration: m.drawDuration(0, 5)}}
+		return m.drawPieces(queue.name, gang)
+	}
+
+	workers := m.drawWorkers(simulatedPool)
+	gang.Roles = m.drawRoles(simulatedPool, workers)
+	m.drawFailureOrTimeLimit(gang, workers.Duration)
+	return userPlan{files: []jobFile{m.drawFileForm(queue.name, gang)}}
 }
 
-func pick[T any](m *mix, from ...T) T { return from[m.IntN(len(from))] }
+// drawWorkers draws a gang's main role, with no extras. Most are small and brief.
+func (m *mix) drawWorkers(pool *pool) history.Role {
+	count := m.drawCount(min(4, pool.nodeCount))
+	membersPerNode := pick[int64](m.random, 8, 8, 4, 2)
+	duration := m.drawDuration(0, 5)
 
-func (m *mix) chance(percent float64) bool { return m.Float64()*100 < percent }
-
-// between is a time from low to high hundredths of the longest.
-func (m *mix) between(low, high float64) time.Duration {
-	return time.Duration((low + m.Float64()*(high-low)) / 100 * float64(m.longest)).Truncate(time.Millisecond)
+	// A large gang takes whole nodes, and most of a small pool. Such gangs wait, preempt, and span clusters.
+	large := m.drawChance(10)
+	if large {
+		count = m.drawCount(min(12, max(1, pool.nodeCount*3/4)))
+		return history.Role{Count: count, Min: count, Requests: pool.requestsFor(1), Duration: duration}
+	}
+	// A slow gang is likely to be running when a fault comes.
+	slow := m.drawChance(5)
+	if slow {
+		membersPerNode = 8
+		duration = m.drawDuration(15, 100)
+	}
+	return history.Role{Count: count, Min: count, Requests: pool.requestsFor(membersPerNode), Duration: duration}
 }
 
-func (m *mix) next() plan {
-	m.drawn++
-	q := pick(m, m.queues...)
-	g := &history.Gang{
-		Name: fmt.Sprintf("%s-%d", m.prefix, m.drawn), Class: pick(m, q.classes...), MaxRestarts: 1,
-		OnMemberFailure: pick(m, "continue", "fail-gang", "restart-gang"), OnPreemption: pick(m, "fail", "requeue"),
+// drawRoles sometimes adds extras to the workers, and sometimes turns one worker into a small leader, which may end first.
+func (m *mix) drawRoles(pool *pool, workers history.Role) []history.Role {
+	hasExtras := m.drawChance(12)
+	if hasExtras {
+		workers.Count += m.drawCount(4)
 	}
-	var p plan
-	switch on := pick(m, q.simulated...); {
-	case m.chance(2):
-		return plan{files: []file{m.invalid(q.name, g.Name)}}
-	case m.chance(1) && len(q.local) > 0:
-		m.shapeLocal(g, pick(m, q.local...))
-		p.files = []file{m.short(q.name, g, m.ledger)}
-	case m.chance(8):
-		m.shapeSplit(g, on)
-		p = m.split(q.name, g)
-	default:
-		m.shape(g, on)
-		if g.Size() > 1 && g.Size() == g.Min() && g.TimeLimit == 0 && m.chance(30) {
-			p.files = []file{m.armada(q.name, g, 0, g.Size())}
-		} else {
-			p.files = []file{m.short(q.name, g, "")}
-		}
+	if workers.Min == 1 {
+		return []history.Role{workers}
 	}
-	if m.chance(3) {
-		p.files, p.together = append(p.files, pick(m, p.files...)), m.chance(50)
+	hasLeader := m.drawChance(25)
+	if !hasLeader {
+		return []history.Role{workers}
 	}
-	p.repeatAfterEnd = m.chance(1)
-	if m.chance(5) && !p.cancel {
-		p.cancel, p.cancelAt = true, pick(m, accepted, queued, placed, bound, running)
-	}
-	return p
+	workers.Count--
+	workers.Min--
+	leader := history.Role{Count: 1, Min: 1, Requests: pool.requestsFor(8), Duration: m.drawDuration(0, 3)}
+	return []history.Role{leader, workers}
 }
 
-func (m *mix) shape(g *history.Gang, on *pool) {
-	g.Pool = on.name
-	count, needs, duration := 1+m.IntN(min(4, on.nodes)), on.part(pick[int64](m, 8, 8, 4, 2)), m.between(0, 5)
-	switch {
-	case m.chance(10): // whole nodes, and most of a small pool's: these wait, preempt and span clusters
-		count, needs = 1+m.IntN(min(12, max(1, on.nodes*3/4))), on.part(1)
-	case m.chance(5): // these are alive when a fault comes
-		needs, duration = on.part(8), m.between(15, 100)
+// drawFailureOrTimeLimit sometimes makes the gang's first role fail, and otherwise sometimes sets a time limit.
+func (m *mix) drawFailureOrTimeLimit(gang *history.Gang, workerDuration time.Duration) {
+	fails := m.drawChance(8)
+	if fails {
+		gang.Roles[0].ExitCode = m.drawCount(100)
+		gang.Roles[0].Duration = m.drawDuration(0, 3)
+		return
 	}
-	role := history.Role{Count: count, Min: count, Needs: needs, Duration: duration}
-	if m.chance(12) {
-		role.Count += 1 + m.IntN(4)
+	overruns := m.drawChance(1)
+	if overruns {
+		gang.TimeLimit = max(workerDuration/2, time.Millisecond)
+		return
 	}
-	g.Roles = []history.Role{role}
-	if count > 1 && m.chance(25) { // a smaller leader, which may end first
-		g.Roles[0].Count, g.Roles[0].Min = role.Count-1, role.Min-1
-		g.Roles = slices.Insert(g.Roles, 0, history.Role{Count: 1, Min: 1, Needs: on.part(8), Duration: m.between(0, 3)})
-	}
-	switch {
-	case m.chance(8):
-		g.Roles[0].ExitCode, g.Roles[0].Duration = 1+m.IntN(100), m.between(0, 3)
-	case m.chance(1):
-		g.TimeLimit = max(duration/2, time.Millisecond)
-	case m.chance(30): // backfill needs some limits, and an outage may outlast one that was kept
-		g.TimeLimit = duration + m.longest
-	}
-}
-
-func (m *mix) shapeLocal(g *history.Gang, on *pool) {
-	count := 1 + m.IntN(min(3, 2*on.nodes))
-	g.Pool, g.Roles = on.name, []history.Role{{Count: count, Min: count, Needs: on.part(2), Duration: m.between(5, 50)}}
-	if m.chance(15) {
-		g.Roles = slices.Insert(g.Roles, 0, history.Role{Count: 1, Min: 1, Needs: on.part(2), Duration: m.between(0, 5), ExitCode: 3})
-		g.Roles[1].Count, g.Roles[1].Min = 1, 1
+	// Backfill needs some gangs with time limits. A limit that the members keep also tests an outage that lasts past it.
+	hasAmpleLimit := m.drawChance(30)
+	if hasAmpleLimit {
+		gang.TimeLimit = workerDuration + m.longest
 	}
 }
 
-// shapeSplit makes the members alike, since their ranks depend on the order of the verdicts.
-func (m *mix) shapeSplit(g *history.Gang, on *pool) {
-	count := 2 + m.IntN(4)
-	g.Pool, g.Roles = on.name, []history.Role{{Count: count, Min: count, Needs: on.part(8), Duration: m.between(0, 5)}}
+// drawLocalRoles draws a few members that each take half a node. Some gangs are instead a failing member and one other.
+func (m *mix) drawLocalRoles(pool *pool) []history.Role {
+	count := m.drawCount(min(3, 2*pool.nodeCount))
+	workers := history.Role{Count: count, Min: count, Requests: pool.requestsFor(2), Duration: m.drawDuration(5, 50)}
+	fails := m.drawChance(15)
+	if !fails {
+		return []history.Role{workers}
+	}
+	workers.Count, workers.Min = 1, 1
+	failing := history.Role{Count: 1, Min: 1, Requests: pool.requestsFor(2), Duration: m.drawDuration(0, 5), ExitCode: 3}
+	return []history.Role{failing, workers}
 }
 
-func (m *mix) split(queue string, g *history.Gang) (p plan) {
-	for first := 0; first < g.Size(); {
-		count := 1 + m.IntN(min(g.Size()-first, g.Size()-1))
-		p.files, first = append(p.files, m.armada(queue, g, first, count)), first+count
+// drawFileForm writes the whole gang in one file. Some of the gangs that Armada's form can express are written in that form.
+func (m *mix) drawFileForm(queue string, gang *history.Gang) jobFile {
+	if gang.Size() == 1 || gang.HasExtras() || gang.TimeLimit != 0 {
+		return m.shortFormFile(queue, gang, "")
 	}
-	p.together = m.chance(50)
-	if m.chance(8) {
-		p.files, p.cancel = p.files[1:], !m.patient
+	useArmada := m.drawChance(30)
+	if useArmada {
+		return m.armadaFile(queue, gang, 0, gang.Size())
 	}
-	return p
+	return m.shortFormFile(queue, gang, "")
+}
+
+// drawPieces splits the gang into two or more files. Sometimes it omits the first, so that the gang is never complete.
+func (m *mix) drawPieces(queue string, gang *history.Gang) userPlan {
+	var plan userPlan
+	size := gang.Size()
+	for firstRank := 0; firstRank < size; {
+		count := m.drawCount(min(size-firstRank, size-1))
+		plan.files = append(plan.files, m.armadaFile(queue, gang, firstRank, count))
+		firstRank += count
+	}
+	plan.concurrent = m.drawChance(50)
+	incomplete := m.drawChance(8)
+	if incomplete {
+		plan.files = plan.files[1:]
+		plan.cancel = m.cancelIncomplete
+	}
+	return plan
 }

@@ -17,30 +17,36 @@ import (
 
 // Report is a run's throughput and latencies.
 type Report struct {
-	// Gangs counts those that ended, in the Seconds from the first publish to the last end.
-	Gangs          int     `json:"gangs"`
+	// Gangs counts the gangs that ended.
+	Gangs int `json:"gangs"`
+	// Seconds is the time from the first publish to the last gang's end.
 	Seconds        float64 `json:"seconds"`
 	GangsPerSecond float64 `json:"gangsPerSecond"`
-	// SteadyGangsPerSecond leaves out the start and the drain: it is the rate of the middle 80% of the ends.
+	// SteadyGangsPerSecond leaves out the start and the drain: it is the rate of the middle 80% of the gangs' ends.
 	SteadyGangsPerSecond float64 `json:"steadyGangsPerSecond"`
-	// Unfinished gangs and Unanswered submissions outlasted the drain.
+	// Unfinished counts the gangs that had not ended after the drain.
 	Unfinished int `json:"unfinished"`
+	// Unanswered counts the stored submissions that had no verdict after the drain.
 	Unanswered int `json:"unanswered"`
-	// Publishes were acknowledged, Uncertain ones were not, and a full stream Refused others.
+	// Publishes counts the publishes that were acknowledged.
 	Publishes int `json:"publishes"`
+	// Uncertain counts the publishes that were not acknowledged, and so may or may not be stored.
 	Uncertain int `json:"uncertain"`
-	Refused   int `json:"refused"`
-	// ValidRejected counts the valid files that were rejected, but for a full store. FirstError is the first one's.
-	ValidRejected int    `json:"validRejected"`
-	FirstError    string `json:"firstError,omitempty"`
-	// Verdicts are counted as accepted, duplicate, rejected or full, and Outcomes by kind and reason.
+	// Refused counts the publishes that NATS refused because a stream was full.
+	Refused int `json:"refused"`
+	// ValidRejected counts the valid files that were rejected for any reason but a full store.
+	ValidRejected int `json:"validRejected"`
+	// FirstError is the first error in the first of those rejections.
+	FirstError string `json:"firstError,omitempty"`
+	// Verdicts counts the verdicts as accepted, duplicate, rejected or full.
 	Verdicts map[string]int `json:"verdicts"`
+	// Outcomes counts the final events by kind and, for a failure, by reason.
 	Outcomes map[string]int `json:"outcomes"`
 	Stages   []Latency      `json:"stages"`
 }
 
-// Latency is the time from a file's first publish, or that of a split gang's
-// last piece, until the first event of a stage was stored.
+// Latency has the percentiles of the time from a file's first publish until the first event of a stage was stored.
+// For a split gang, the time counts from the first publish of its last piece.
 type Latency struct {
 	Stage string  `json:"stage"`
 	Count int     `json:"count"`
@@ -50,130 +56,194 @@ type Latency struct {
 	Max   float64 `json:"maxSeconds"`
 }
 
-// Measure makes the report of a history.
-func Measure(h *history.History) Report {
-	r := Report{Refused: h.Refused, Verdicts: map[string]int{}, Outcomes: map[string]int{}}
-	unanswered, sent := r.publishes(h)
-	valid := map[uint64]bool{}
-	for _, s := range h.Submissions {
-		valid[s.Seq] = s.Gang != nil
+// Measure computes the report of a history.
+func Measure(recorded *history.History) Report {
+	builder := reportBuilder{
+		report:     Report{Refused: recorded.Refused, Verdicts: map[string]int{}, Outcomes: map[string]int{}},
+		unanswered: map[uint64]storedSubmission{},
+		gangSentAt: gangSendTimes(recorded.Submissions),
+		reached:    map[string]stage{},
 	}
-	var (
-		waits   [final + 1][]time.Duration
-		ends    []time.Time
-		reached = map[string]stage{}
-	)
-	for _, stored := range h.Events {
-		switch e := stored.Event; {
-		case e.Verdict != nil:
-			if at, ok := unanswered[e.Verdict.StreamSeq]; ok {
-				delete(unanswered, e.Verdict.StreamSeq)
-				r.Verdicts[resultOf(e.Verdict)]++
-				if valid[e.Verdict.StreamSeq] && resultOf(e.Verdict) == string(events.Rejected) {
-					r.ValidRejected, r.FirstError = r.ValidRejected+1, cmp.Or(r.FirstError, e.Verdict.Errors[0].Message)
-				}
-				waits[accepted] = append(waits[accepted], stored.StoredAt.Sub(at))
-			}
-		case e.Gang != nil:
-			s, before := stageOf(e.Kind), reached[e.Subject]
-			reached[e.Subject] = max(before, s)
-			if s <= before {
-				continue
-			}
-			if at, ok := sent[e.Gang.Name]; ok && stored.StoredAt.After(at) {
-				waits[s] = append(waits[s], stored.StoredAt.Sub(at))
-			}
-			if s == final {
-				ends = append(ends, stored.StoredAt)
-				r.Outcomes[outcomeOf(e)]++
-			}
+	builder.addSubmissions(recorded.Submissions)
+	for _, stored := range recorded.Events {
+		switch {
+		case stored.Event.Verdict != nil:
+			builder.addVerdict(stored.Event.Verdict, stored.StoredAt)
+		case stored.Event.Gang != nil:
+			builder.addGangEvent(stored.Event, stored.StoredAt)
 		}
 	}
-	r.Gangs, r.Unfinished, r.Unanswered = len(ends), len(reached)-len(ends), len(unanswered)
-	if n := len(ends); n > 0 {
-		r.Seconds = ends[n-1].Sub(h.Began).Seconds()
-		r.GangsPerSecond = float64(n) / r.Seconds
-		if span := ends[n-1-n/10].Sub(ends[n/10]); span > 0 {
-			r.SteadyGangsPerSecond = float64(n-1-n/10*2) / span.Seconds()
-		}
-	}
-	for s, waits := range waits {
-		r.Stages = append(r.Stages, latency(stageNames[s], waits))
-	}
-	return r
+	return builder.finish(recorded.Began)
 }
 
-// publishes counts them. It returns when each stored submission was first tried, and each gang's last piece.
-func (r *Report) publishes(h *history.History) (submissions map[uint64]time.Time, gangs map[string]time.Time) {
-	submissions, gangs = map[uint64]time.Time{}, map[string]time.Time{}
-	known, trying := map[string]bool{}, map[string]time.Time{}
-	for _, s := range h.Submissions {
-		if !known[s.Key] && s.Gang != nil && s.SentAt.After(gangs[s.Gang.Name]) {
-			gangs[s.Gang.Name] = s.SentAt
+// reportBuilder is the state of one call of [Measure].
+type reportBuilder struct {
+	report Report
+	// unanswered has, by stream sequence, the stored submissions whose verdicts have not been added yet.
+	unanswered map[uint64]storedSubmission
+	// gangSentAt is by gang name, and reached is by gang id.
+	gangSentAt map[string]time.Time
+	reached    map[string]stage
+	latencies  [stageFinal + 1][]time.Duration
+	// ends has the time of each gang's final event, in the stream's order.
+	ends []time.Time
+}
+
+type storedSubmission struct {
+	// firstTriedAt is earlier than this publish if unacknowledged publishes of the same file came before it.
+	firstTriedAt time.Time
+	valid        bool
+}
+
+// gangSendTimes returns, by gang name, when the gang's last piece was first published.
+func gangSendTimes(submissions []history.Submission) map[string]time.Time {
+	sentAt := map[string]time.Time{}
+	seenKeys := map[string]bool{}
+	for _, submission := range submissions {
+		isRepeat := seenKeys[submission.Key]
+		seenKeys[submission.Key] = true
+		if !isRepeat && submission.Gang != nil && submission.SentAt.After(sentAt[submission.Gang.Name]) {
+			sentAt[submission.Gang.Name] = submission.SentAt
 		}
-		known[s.Key] = true
-		if trying[s.Key].IsZero() {
-			trying[s.Key] = s.SentAt
+	}
+	return sentAt
+}
+
+func (b *reportBuilder) addSubmissions(submissions []history.Submission) {
+	firstTriedAt := map[string]time.Time{} // by key
+	for _, submission := range submissions {
+		if firstTriedAt[submission.Key].IsZero() {
+			firstTriedAt[submission.Key] = submission.SentAt
 		}
-		if s.Seq == 0 {
-			r.Uncertain++
+		if submission.Seq == 0 {
+			b.report.Uncertain++
 			continue
 		}
-		r.Publishes++
-		submissions[s.Seq] = trying[s.Key]
-		delete(trying, s.Key)
+		b.report.Publishes++
+		b.unanswered[submission.Seq] = storedSubmission{firstTriedAt: firstTriedAt[submission.Key], valid: submission.Gang != nil}
+		delete(firstTriedAt, submission.Key)
 	}
-	return submissions, gangs
 }
 
-func resultOf(v *events.Verdict) string {
+// addVerdict ignores a repeated verdict, and the verdict on a publish that was not acknowledged.
+func (b *reportBuilder) addVerdict(verdict *events.Verdict, storedAt time.Time) {
+	submission, found := b.unanswered[verdict.StreamSeq]
+	if !found {
+		return
+	}
+	delete(b.unanswered, verdict.StreamSeq)
+	category := verdictCategory(verdict)
+	b.report.Verdicts[category]++
+	if submission.valid && category == string(events.Rejected) {
+		b.report.ValidRejected++
+		b.report.FirstError = cmp.Or(b.report.FirstError, verdict.Errors[0].Message)
+	}
+	b.latencies[stageAccepted] = append(b.latencies[stageAccepted], storedAt.Sub(submission.firstTriedAt))
+}
+
+// addGangEvent counts an event only if it takes its gang further than the gang has been.
+func (b *reportBuilder) addGangEvent(event events.Event, storedAt time.Time) {
+	stage := stageOf(event.Kind)
+	previous := b.reached[event.Subject]
+	b.reached[event.Subject] = max(previous, stage)
+	if stage <= previous {
+		return
+	}
+	if sentAt, found := b.gangSentAt[event.Gang.Name]; found && storedAt.After(sentAt) {
+		b.latencies[stage] = append(b.latencies[stage], storedAt.Sub(sentAt))
+	}
+	if stage == stageFinal {
+		b.ends = append(b.ends, storedAt)
+		b.report.Outcomes[outcomeOf(event)]++
+	}
+}
+
+func (b *reportBuilder) finish(began time.Time) Report {
+	report := b.report
+	report.Gangs = len(b.ends)
+	report.Unfinished = len(b.reached) - len(b.ends)
+	report.Unanswered = len(b.unanswered)
+	if report.Gangs > 0 {
+		report.Seconds = b.ends[len(b.ends)-1].Sub(began).Seconds()
+		report.GangsPerSecond = float64(report.Gangs) / report.Seconds
+		report.SteadyGangsPerSecond = steadyRate(b.ends)
+	}
+	for stage, latencies := range b.latencies {
+		report.Stages = append(report.Stages, summarize(stageNames[stage], latencies))
+	}
+	return report
+}
+
+// steadyRate returns the ends per second, leaving out the first and the last tenth of them.
+func steadyRate(ends []time.Time) float64 {
+	tenth := len(ends) / 10
+	middle := ends[tenth : len(ends)-tenth]
+	span := middle[len(middle)-1].Sub(middle[0])
+	if span <= 0 {
+		return 0
+	}
+	return float64(len(middle)-1) / span.Seconds()
+}
+
+func verdictCategory(verdict *events.Verdict) string {
 	switch {
-	case v.Reason == events.ReasonStoreFull:
+	case verdict.Reason == events.ReasonStoreFull:
 		return "full"
-	case v.Duplicate:
+	case verdict.Duplicate:
 		return "duplicate"
+	default:
+		return string(verdict.Kind())
 	}
-	return string(v.Kind())
 }
 
-func outcomeOf(e events.Event) string {
-	if e.Kind == events.Failed {
-		return "failed/" + string(e.Gang.Reason)
+func outcomeOf(final events.Event) string {
+	if final.Kind == events.Failed {
+		return "failed/" + string(final.Gang.Reason)
 	}
-	return string(e.Kind)
+	return string(final.Kind)
 }
 
-func latency(name string, waits []time.Duration) Latency {
-	if len(waits) == 0 {
-		return Latency{Stage: name}
+// summarize computes percentiles by the nearest-rank method.
+func summarize(stage string, latencies []time.Duration) Latency {
+	if len(latencies) == 0 {
+		return Latency{Stage: stage}
 	}
-	slices.Sort(waits)
-	at := func(percent float64) float64 {
-		return waits[int(math.Ceil(percent*float64(len(waits))/100))-1].Seconds()
+	sorted := slices.Sorted(slices.Values(latencies))
+	percentile := func(percent float64) float64 {
+		rank := int(math.Ceil(percent * float64(len(sorted)) / 100))
+		return sorted[rank-1].Seconds()
 	}
-	return Latency{name, len(waits), at(50), at(90), at(99), at(100)}
+	return Latency{
+		Stage: stage,
+		Count: len(sorted),
+		P50:   percentile(50),
+		P90:   percentile(90),
+		P99:   percentile(99),
+		Max:   percentile(100),
+	}
 }
 
-// Print writes the report for people.
+// Print writes the report as text.
 func (r Report) Print(w io.Writer) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	line := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format+"\n", args...) }
-	line("Gangs:\t%d ended in %.1fs: %.1f a second, and %.1f without the start and the drain", r.Gangs, r.Seconds, r.GangsPerSecond, r.SteadyGangsPerSecond)
+	line("Gangs:\t%d ended in %.1fs: %.1f a second, and %.1f without the start and the drain",
+		r.Gangs, r.Seconds, r.GangsPerSecond, r.SteadyGangsPerSecond)
 	line("Publishes:\t%d stored, %d with no acknowledgement, %d refused by a full stream", r.Publishes, r.Uncertain, r.Refused)
-	line("Verdicts:\t%s", counts(r.Verdicts))
-	line("Outcomes:\t%s", counts(r.Outcomes))
+	line("Verdicts:\t%s", formatCounts(r.Verdicts))
+	line("Outcomes:\t%s", formatCounts(r.Outcomes))
 	line("Left over:\t%d gangs, %d submissions with no verdict", r.Unfinished, r.Unanswered)
 	line("\nPUBLISH TO\tCOUNT\tP50\tP90\tP99\tMAX")
-	for _, l := range r.Stages {
-		line("%s\t%d\t%.1fms\t%.1fms\t%.1fms\t%.1fms", l.Stage, l.Count, 1000*l.P50, 1000*l.P90, 1000*l.P99, 1000*l.Max)
+	for _, stage := range r.Stages {
+		line("%s\t%d\t%.1fms\t%.1fms\t%.1fms\t%.1fms", stage.Stage, stage.Count, 1000*stage.P50, 1000*stage.P90, 1000*stage.P99, 1000*stage.Max)
 	}
 	_ = table.Flush()
 }
 
-func counts(of map[string]int) string {
+func formatCounts(counts map[string]int) string {
 	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(of)) {
-		parts = append(parts, fmt.Sprintf("%d %s", of[name], name))
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[name], name))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -2,112 +2,144 @@ package load
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/muster-scheduler/muster/events"
 )
 
-// stage is how far a gang has ever come.
+// stage is the furthest point that a gang has reached in any of its attempts.
 type stage int
 
 const (
-	accepted stage = iota
-	queued
-	placed
-	bound
-	running
-	final
+	stageAccepted stage = iota
+	stageQueued
+	stagePlaced
+	stageBound
+	stageRunning
+	stageFinal
 )
 
+// stageNames are the stages' names in a [Report].
 var stageNames = [...]string{"verdict", "queued", "placed", "bound", "running", "final"}
 
-// stageOf is accepted for an event that begins no stage.
+// stageOf returns the stage that an event of the kind begins, or stageAccepted if it begins none.
 func stageOf(kind events.Kind) stage {
-	if kind.Final() {
-		return final
+	switch {
+	case kind.Final():
+		return stageFinal
+	case kind == events.Running:
+		return stageRunning
+	case kind == events.Bound:
+		return stageBound
+	case kind == events.Placed:
+		return stagePlaced
+	case kind == events.Queued:
+		return stageQueued
+	default:
+		return stageAccepted
 	}
-	return stage(max(0, slices.Index(stageNames[:], string(kind))))
 }
 
-// tracker lets users wait for events, which may come before they ask.
+// tracker lets users wait for events. It remembers each event, since that may come before its user begins to wait.
 type tracker struct {
-	mu       *sync.Mutex
+	mu sync.Mutex
+	// verdicts has a channel with a buffer of one for each submission's stream sequence.
 	verdicts map[uint64]chan *events.Verdict
-	reached  map[string]stage
-	// moved is closed when the gang reaches another stage.
-	moved     map[string]chan struct{}
+
+	// The remaining maps are by gang id.
+	reached   map[string]stage
 	preempted map[string]bool
+	// advanced has a channel that is closed at the gang's next event that begins a stage.
+	advanced map[string]chan struct{}
 }
 
-func newTracker() tracker {
-	return tracker{new(sync.Mutex), map[uint64]chan *events.Verdict{}, map[string]stage{}, map[string]chan struct{}{}, map[string]bool{}}
+func newTracker() *tracker {
+	return &tracker{
+		verdicts:  map[uint64]chan *events.Verdict{},
+		reached:   map[string]stage{},
+		preempted: map[string]bool{},
+		advanced:  map[string]chan struct{}{},
+	}
 }
 
-func (t tracker) see(e events.Event) {
-	if e.Verdict != nil {
+func (t *tracker) observe(event events.Event) {
+	if event.Verdict != nil {
 		select {
-		case t.verdict(e.Verdict.StreamSeq) <- e.Verdict:
-		default: // a repeat
+		case t.verdictChannel(event.Verdict.StreamSeq) <- event.Verdict:
+		default: // The verdict is a repeat.
 		}
-	} else if e.Kind == events.Preempting {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.preempted[e.Subject] = true
-	} else if s := stageOf(e.Kind); s > accepted {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.reached[e.Subject] = max(t.reached[e.Subject], s)
-		if moved := t.moved[e.Subject]; moved != nil {
-			close(moved)
-			delete(t.moved, e.Subject)
-		}
+		return
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id := event.Subject
+	if event.Kind == events.Preempting {
+		t.preempted[id] = true
+	}
+	stage := stageOf(event.Kind)
+	if stage == stageAccepted {
+		return
+	}
+	t.reached[id] = max(t.reached[id], stage)
+	if advanced := t.advanced[id]; advanced != nil {
+		close(advanced)
+		delete(t.advanced, id)
 	}
 }
 
-func (t tracker) wasPreempted(gang string) bool {
+func (t *tracker) wasPreempted(gangID string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.preempted[gang]
+	return t.preempted[gangID]
 }
 
-func (t tracker) verdict(seq uint64) chan *events.Verdict {
+func (t *tracker) verdictChannel(sequence uint64) chan *events.Verdict {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.verdicts[seq] == nil {
-		t.verdicts[seq] = make(chan *events.Verdict, 1)
+	if t.verdicts[sequence] == nil {
+		t.verdicts[sequence] = make(chan *events.Verdict, 1)
 	}
-	return t.verdicts[seq]
+	return t.verdicts[sequence]
 }
 
-// awaitVerdict returns nil if ctx ends first.
-func (t tracker) awaitVerdict(ctx context.Context, seq uint64) *events.Verdict {
+// awaitVerdict returns the verdict on the submission with that stream sequence, or nil if ctx ends first.
+func (t *tracker) awaitVerdict(ctx context.Context, sequence uint64) *events.Verdict {
 	select {
 	case <-ctx.Done():
 		return nil
-	case v := <-t.verdict(seq):
+	case verdict := <-t.verdictChannel(sequence):
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		delete(t.verdicts, seq)
-		return v
+		delete(t.verdicts, sequence)
+		return verdict
 	}
 }
 
-// await returns when the gang has reached the stage or a later one, or ctx has ended.
-func (t tracker) await(ctx context.Context, gang string, s stage) {
-	for ctx.Err() == nil {
-		t.mu.Lock()
-		if t.reached[gang] >= s {
-			t.mu.Unlock()
+// awaitStage returns when the gang has reached the stage or a later one, or when ctx ends.
+func (t *tracker) awaitStage(ctx context.Context, gangID string, want stage) {
+	for {
+		advanced, done := t.watchStage(gangID, want)
+		if done {
 			return
-		} else if t.moved[gang] == nil {
-			t.moved[gang] = make(chan struct{})
 		}
-		moved := t.moved[gang]
-		t.mu.Unlock()
 		select {
 		case <-ctx.Done():
-		case <-moved:
+			return
+		case <-advanced:
 		}
 	}
+}
+
+// watchStage reports whether the gang has reached the stage. If it has not, the channel is closed when it may have.
+func (t *tracker) watchStage(gangID string, want stage) (advanced <-chan struct{}, done bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.reached[gangID] >= want {
+		return nil, true
+	}
+	if t.advanced[gangID] == nil {
+		t.advanced[gangID] = make(chan struct{})
+	}
+	return t.advanced[gangID], false
 }

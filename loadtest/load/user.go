@@ -11,102 +11,123 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/loadtest/history"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
 const (
 	ackTimeout = 3 * time.Second
-	// The pause between tries doubles from firstPause to lastPause.
-	firstPause = 100 * time.Millisecond
-	lastPause  = 2 * time.Second
-	// The server gives this code for any limit of a stream.
+	// The pause between two tries doubles from minBackoff to maxBackoff.
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 2 * time.Second
+	// errCodeStoreFailed is how NATS refuses a message that would exceed any limit of its stream.
 	errCodeStoreFailed jetstream.ErrorCode = 10077
 )
 
-// play does what one user does with one gang, and waits for it to end.
-func (r *run) play(ctx context.Context, p plan) {
-	var all sync.WaitGroup
-	defer all.Wait()
-	for _, f := range p.files {
+// runUser carries out a plan, and returns when the plan's gang has ended or ctx ends.
+func (g *generator) runUser(ctx context.Context, plan userPlan) {
+	var files sync.WaitGroup
+	for _, file := range plan.files {
 		answered := make(chan struct{})
-		all.Go(func() {
-			verdict := r.submit(ctx, f)
+		files.Go(func() {
+			verdict := g.submit(ctx, file)
 			close(answered)
-			if verdict == nil || len(verdict.Gangs) == 0 {
-				return
-			}
-			id := verdict.Gangs[0].ID
-			if p.cancel { // for each file, since a piece that comes after the cancel begins another gang
-				r.tracker.await(ctx, id, p.cancelAt)
-				r.cancel(ctx, f.Queue, id)
-			}
-			r.tracker.await(ctx, id, final)
-			if p.repeatAfterEnd {
-				r.submit(ctx, f)
+			if verdict != nil && len(verdict.Gangs) > 0 {
+				g.followGang(ctx, plan, file, verdict.Gangs[0].ID)
 			}
 		})
-		if !p.together {
+		if !plan.concurrent {
 			<-answered
 		}
 	}
+	files.Wait()
 }
 
-// submit sends a file until it has a verdict that stands, or returns nil when ctx ends.
-func (r *run) submit(ctx context.Context, f file) *events.Verdict {
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
-		s := f.Submission
-		s.SentAt = time.Now()
-		seq, stored := r.publish(ctx, &nats.Msg{Subject: events.SubmitSubject(f.Queue), Header: f.header, Data: f.body})
-		switch stored {
-		case yes:
-			s.Seq, s.AckedAt = seq, time.Now()
-			r.recorder.Submitted(s)
-			if v := r.tracker.awaitVerdict(ctx, seq); v == nil || v.Reason != events.ReasonStoreFull {
-				return v
+// followGang does the rest of a plan once a file is accepted. It runs for each file, and not once for
+// the plan, because a piece that comes after a cancel begins another gang, which must be cancelled too.
+func (g *generator) followGang(ctx context.Context, plan userPlan, file jobFile, gangID string) {
+	if plan.cancel {
+		g.tracker.awaitStage(ctx, gangID, plan.cancelAt)
+		g.cancel(ctx, file.submission.Queue, gangID)
+	}
+	g.tracker.awaitStage(ctx, gangID, stageFinal)
+	if plan.resubmitAfterEnd {
+		g.submit(ctx, file)
+	}
+}
+
+// submit publishes a file until it gets a verdict other than a full store. It returns nil if ctx ends first.
+//
+// It does not retry events.ReasonGangIDInUse, though a user may. The pieces of a gang add up to its size,
+// so no new piece can meet a gang that has started, and such a rejection is a bug for the checker to report.
+func (g *generator) submit(ctx context.Context, file jobFile) *events.Verdict {
+	for backoff := minBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
+		sequence, result := g.publishFile(ctx, file)
+		if result == stored {
+			verdict := g.tracker.awaitVerdict(ctx, sequence)
+			if verdict == nil || verdict.Reason != events.ReasonStoreFull {
+				return verdict
 			}
-		case maybe:
-			r.recorder.Submitted(s)
 		}
-		r.retries.Add(1)
-		sleep(ctx, pause)
+		g.retries.Add(1)
+		wait.Sleep(ctx, backoff)
 	}
 	return nil
 }
 
-func (r *run) cancel(ctx context.Context, queue, gang string) {
-	c := history.Cancel{Gang: gang, SentAt: time.Now()}
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
-		if _, stored := r.publish(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gang)}); stored == yes {
-			c.AckedAt = time.Now()
-			break
-		}
-		r.retries.Add(1)
-		sleep(ctx, pause)
+// publishFile publishes a file once, and records the publish unless it is certain that NATS did not store it.
+func (g *generator) publishFile(ctx context.Context, file jobFile) (sequence uint64, result publishResult) {
+	submission := file.submission
+	submission.SentAt = time.Now()
+	sequence, result = g.publish(ctx, &nats.Msg{Subject: events.SubmitSubject(submission.Queue), Header: file.header, Data: file.body})
+	if result == stored {
+		submission.Seq = sequence
+		submission.AckedAt = time.Now()
 	}
-	r.recorder.Cancelled(c)
+	if result != notStored {
+		g.recorder.AddSubmission(submission)
+	}
+	return sequence, result
 }
 
-// outcome is whether a message was stored.
-type outcome int
+// cancel publishes a cancel until NATS acknowledges it or ctx ends, and records it.
+func (g *generator) cancel(ctx context.Context, queue, gangID string) {
+	request := history.Cancel{Gang: gangID, SentAt: time.Now()}
+	for backoff := minBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
+		_, result := g.publish(ctx, &nats.Msg{Subject: events.CancelSubject(queue, gangID)})
+		if result == stored {
+			request.AckedAt = time.Now()
+			break
+		}
+		g.retries.Add(1)
+		wait.Sleep(ctx, backoff)
+	}
+	g.recorder.AddCancel(request)
+}
+
+// publishResult says whether NATS stored a message.
+type publishResult int
 
 const (
-	no outcome = iota
-	maybe
-	yes
+	notStored publishResult = iota
+	maybeStored
+	stored
 )
 
-func (r *run) publish(ctx context.Context, msg *nats.Msg) (uint64, outcome) {
-	if !r.js.Conn().IsConnected() {
-		return 0, no
+// publish makes exactly one try. The sequence is set only if the message was stored.
+func (g *generator) publish(ctx context.Context, msg *nats.Msg) (sequence uint64, result publishResult) {
+	if !g.js.Conn().IsConnected() {
+		return 0, notStored
 	}
 	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
 	defer cancel()
-	// Every try is in the history, so the client must make none of its own.
-	ack, err := r.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeStoreFailed {
-		r.recorder.Refused()
-		return 0, no
-	} else if err != nil {
-		return 0, maybe
+	// Every try must be in the history, so the client may make no retries of its own.
+	ack, err := g.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if apiErr, ok := errors.AsType[*jetstream.APIError](err); ok && apiErr.ErrorCode == errCodeStoreFailed {
+		g.recorder.CountRefused()
+		return 0, notStored
 	}
-	return ack.Sequence, yes
+	if err != nil {
+		return 0, maybeStored
+	}
+	return ack.Sequence, stored
 }

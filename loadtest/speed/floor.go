@@ -12,77 +12,84 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The floor is a gang's life with no encoding or logic. Each transition is a consume, a get,
-// a compare-and-set, a publish and an acknowledgement.
 const (
-	transitions           = 7
-	recordSize, eventSize = 1200, 600
-	// handlers is how many messages each transition takes at once, as a service's consumer does.
-	handlers = 16
+	// floorName is the name of both the floor's stream and its bucket.
+	floorName = "FLOOR"
+	// floorSteps is the number of transitions in a gang's life.
+	floorSteps = 7
+	// handlersPerStep is how many messages each step handles at once, as a service's consumer does.
+	handlersPerStep = 16
 )
 
-var floorRecord, floorEvent = make([]byte, recordSize), make([]byte, eventSize)
+// These have the sizes of a typical record and a typical event.
+var (
+	floorRecord = make([]byte, 1200)
+	floorEvent  = make([]byte, 600)
+)
 
-func floorSubject(step int, gang string) string { return fmt.Sprintf("floor.%d.%s", step, gang) }
+// floor imitates a gang's life with no encoding and no logic. Each step consumes a message, gets the gang's record,
+// writes it by compare-and-set, publishes the next step's message, and acknowledges its own.
+type floor struct {
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	records  jetstream.KeyValue
+	steps    []jetstream.MessagesContext
+	handlers sync.WaitGroup
+}
 
-func gangOf(subject string) string { return subject[strings.LastIndex(subject, ".")+1:] }
-
-// onFloor runs the transitions for as long as measure takes.
-func (s *servers) onFloor(ctx context.Context, measure func(*pipeline) error) error {
-	js, err := s.jetStream()
+// withFloor runs the floor on the servers while use runs.
+func (s *servers) withFloor(ctx context.Context, use func(*pipeline) error) error {
+	floor, err := s.createFloor(ctx)
 	if err != nil {
 		return err
 	}
-	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.>"}, Replicas: s.count()})
-	if err != nil {
-		return err
-	}
-	records, err := floorBucket(ctx, js, s.count())
-	if err != nil {
-		return err
-	}
-	var running sync.WaitGroup
-	defer running.Wait()
-	for step := range transitions {
-		consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: fmt.Sprint("step", step), FilterSubject: floorSubject(step, "*")})
-		if err != nil {
+	defer floor.stop()
+	for step := range floorSteps {
+		if err := floor.startStep(ctx, step); err != nil {
 			return err
 		}
-		messages, err := consumer.Messages()
-		if err != nil {
-			return err
-		}
-		defer messages.Stop()
-		for range handlers {
-			running.Go(func() {
-				for msg, err := messages.Next(); err == nil; msg, err = messages.Next() {
-					if transition(ctx, js, records, step, gangOf(msg.Subject())) == nil {
-						_ = msg.Ack() // or it comes again
-					} else {
-						_ = msg.Nak()
-					}
-				}
-			})
-		}
 	}
-	load, err := s.jetStream()
+	loadJS, err := s.connectJetStream()
 	if err != nil {
 		return err
 	}
-	last := floorSubject(transitions, "*")
-	return measure(&pipeline{js: load, ends: last, timed: last,
-		submission: func(number int) (string, []byte) { return floorSubject(0, strconv.Itoa(number)), floorEvent },
-		number:     func(msg *nats.Msg) int { number, _ := strconv.Atoi(gangOf(msg.Subject)); return number },
+	lastSubject := floorSubject(floorSteps, "*")
+	return use(&pipeline{
+		js:           loadJS,
+		submission:   floorSubmission,
+		endSubject:   lastSubject,
+		timedSubject: lastSubject,
+		gangNumber:   floorGangNumber,
 	})
 }
 
-// floorBucket is read from its leader if it has replicas, whose stale values would slow the floor down.
-func floorBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jetstream.KeyValue, error) {
-	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "FLOOR", Replicas: replicas})
-	if err != nil || replicas == 1 {
-		return records, err
+func (s *servers) createFloor(ctx context.Context) (*floor, error) {
+	js, err := s.connectJetStream()
+	if err != nil {
+		return nil, err
 	}
-	stream, err := js.Stream(ctx, "KV_FLOOR")
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: floorName, Subjects: []string{"floor.>"}, Replicas: s.count()})
+	if err != nil {
+		return nil, err
+	}
+	records, err := createFloorBucket(ctx, js, s.count())
+	if err != nil {
+		return nil, err
+	}
+	return &floor{js: js, stream: stream, records: records}, nil
+}
+
+// createFloorBucket makes a replicated bucket answer from its leader. A replica's stale values would fail
+// the compare-and-set, and so slow the floor down.
+func createFloorBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jetstream.KeyValue, error) {
+	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: floorName, Replicas: replicas})
+	if err != nil {
+		return nil, err
+	}
+	if replicas == 1 {
+		return records, nil
+	}
+	stream, err := js.Stream(ctx, "KV_"+floorName)
 	if err != nil {
 		return nil, err
 	}
@@ -91,27 +98,82 @@ func floorBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jet
 	if _, err := js.UpdateStream(ctx, settings); err != nil {
 		return nil, err
 	}
-	return js.KeyValue(ctx, "FLOOR")
+	return js.KeyValue(ctx, floorName)
 }
 
-func transition(ctx context.Context, js jetstream.JetStream, records jetstream.KeyValue, step int, gang string) error {
-	var revision uint64
-	if entry, err := records.Get(ctx, gang); err == nil {
-		revision = entry.Revision()
-	} else if !errors.Is(err, jetstream.ErrKeyNotFound) {
+func (f *floor) startStep(ctx context.Context, step int) error {
+	settings := jetstream.ConsumerConfig{Durable: fmt.Sprint("step", step), FilterSubject: floorSubject(step, "*")}
+	consumer, err := f.stream.CreateConsumer(ctx, settings)
+	if err != nil {
 		return err
 	}
-	if _, err := records.Update(ctx, gang, floorRecord, revision); err != nil {
+	messages, err := consumer.Messages()
+	if err != nil {
 		return err
 	}
-	_, err := js.Publish(ctx, floorSubject(step+1, gang), floorEvent)
+	f.steps = append(f.steps, messages)
+	for range handlersPerStep {
+		f.handlers.Go(func() { f.handle(ctx, step, messages) })
+	}
+	return nil
+}
+
+// handle handles a step's messages until the floor is stopped. A message whose acknowledgement fails is delivered again.
+func (f *floor) handle(ctx context.Context, step int, messages jetstream.MessagesContext) {
+	for {
+		msg, err := messages.Next()
+		if err != nil {
+			return
+		}
+		if err := f.advance(ctx, step, floorGang(msg.Subject())); err != nil {
+			_ = msg.Nak()
+			continue
+		}
+		_ = msg.Ack()
+	}
+}
+
+func (f *floor) advance(ctx context.Context, step int, gang string) error {
+	revision, err := f.revisionOf(ctx, gang)
+	if err != nil {
+		return err
+	}
+	if _, err := f.records.Update(ctx, gang, floorRecord, revision); err != nil {
+		return err
+	}
+	_, err = f.js.Publish(ctx, floorSubject(step+1, gang), floorEvent)
 	return err
 }
 
-func (s *servers) jetStream() (jetstream.JetStream, error) {
-	nc, err := s.connect()
-	if err != nil {
-		return nil, err
+// revisionOf returns 0 for a gang that has no record yet.
+func (f *floor) revisionOf(ctx context.Context, gang string) (uint64, error) {
+	entry, err := f.records.Get(ctx, gang)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return 0, nil
 	}
-	return jetstream.New(nc)
+	if err != nil {
+		return 0, err
+	}
+	return entry.Revision(), nil
+}
+
+func (f *floor) stop() {
+	for _, messages := range f.steps {
+		messages.Stop()
+	}
+	f.handlers.Wait()
+}
+
+// floorSubject is the subject of a gang's message for a step. A gang's name is its number.
+func floorSubject(step int, gang string) string { return fmt.Sprintf("floor.%d.%s", step, gang) }
+
+func floorGang(subject string) string { return subject[strings.LastIndex(subject, ".")+1:] }
+
+func floorSubmission(number int) (subject string, body []byte) {
+	return floorSubject(0, strconv.Itoa(number)), floorEvent
+}
+
+func floorGangNumber(msg *nats.Msg) int {
+	number, _ := strconv.Atoi(floorGang(msg.Subject)) // floorSubmission wrote the number.
+	return number
 }

@@ -16,16 +16,18 @@ import (
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
-	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
 const (
-	nodes, rackSize = 10_240, 64
-	gangSize        = 8
-	queues          = 8
+	defaultNodes    = 10_240
+	rackSize        = 64
+	defaultGangSize = 8
+	queueCount      = 8
 )
 
-// Each member fills a node.
+// gangFile is a job file in which each member fills a node.
 const gangFile = `name: g%d
 topology: {%s}
 roles:
@@ -37,106 +39,146 @@ roles:
     annotations: {muster.dev/simulated-duration: %s}
 `
 
-func submission(size int, duration string) func(int) (string, []byte) {
+// musterSubmission submits gangs whose members run for the duration. A gang that fits in a rack must keep to one.
+func musterSubmission(size int, duration string) submissionFunc {
 	topology := ""
 	if size <= rackSize {
 		topology = "required: rack"
 	}
 	return func(number int) (string, []byte) {
-		return events.SubmitSubject(fmt.Sprint("team-", number%queues)), fmt.Appendf(nil, gangFile, number, topology, size, duration)
+		queue := fmt.Sprint("team-", number%queueCount)
+		return events.SubmitSubject(queue), fmt.Appendf(nil, gangFile, number, topology, size, duration)
 	}
 }
 
-// onMuster runs every service, over a simulated cluster, for as long as measure takes.
-func (r *run) onMuster(ctx context.Context, serve host, nodes int, measure func(*pipeline) error) error {
-	return r.onServers(ctx, func(s *servers) (err error) {
-		text := fmt.Appendf(nil, "replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\nclusters: [{name: main, simulated: {nodes: [", s.count())
-		for rack := range nodes / rackSize {
-			text = fmt.Appendf(text, "\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},", rack, rackSize)
-		}
-		p := &pipeline{submission: submission(gangSize, "0s"), ends: events.Subject("", "", events.Succeeded), timed: events.Subject("", "", events.Bound), number: numberOf}
-		p.js, err = s.jetStream()
+// musterGangNumber returns -1 for a message that is not a gang's event.
+func musterGangNumber(msg *nats.Msg) int {
+	event, err := events.Decode(msg.Data)
+	if err != nil || event.Gang == nil {
+		return -1
+	}
+	number, _ := strconv.Atoi(strings.TrimPrefix(event.Gang.Name, "g")) // musterSubmission wrote the name.
+	return number
+}
+
+// musterConfig returns a configuration with one simulated cluster.
+func musterConfig(replicas, nodes int) []byte {
+	text := fmt.Appendf(nil, "replicas: %d\nstorage: 16Gi\npools: [{name: default, topology: [rack]}]\n", replicas)
+	text = append(text, "clusters: [{name: main, simulated: {nodes: ["...)
+	for rack := range nodes / rackSize {
+		text = fmt.Appendf(text, "\n{name: r%d, count: %d, labels: {rack: r%[1]d}, resources: {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}},",
+			rack, rackSize)
+	}
+	return append(text, "]}}]"...)
+}
+
+// runningServices are all of Muster's services, wherever they run.
+type runningServices struct {
+	// process is nil if the services run in this process.
+	process *procfs.Proc
+	stop    func()
+}
+
+// startServicesFunc starts all services, with a configuration, on the servers.
+type startServicesFunc func(ctx context.Context, natsServers *servers, configText []byte) (runningServices, error)
+
+// withMuster runs Muster in this process, on new servers and with the default number of nodes, while use runs.
+func (b *benchmark) withMuster(ctx context.Context, use func(*pipeline) error) error {
+	return b.withServices(ctx, startInProcess, defaultNodes, use)
+}
+
+// withServices runs Muster on new servers while use runs.
+func (b *benchmark) withServices(ctx context.Context, start startServicesFunc, nodes int, use func(*pipeline) error) error {
+	return b.withServers(ctx, func(natsServers *servers) error {
+		js, err := natsServers.connectJetStream()
 		if err != nil {
 			return err
 		}
-		stop, err := serve(ctx, s, p, append(text, "]}}]"...))
+		services, err := start(ctx, natsServers, musterConfig(natsServers.count(), nodes))
 		if err != nil {
 			return err
 		}
-		defer stop()
-		// Once a gang has run, every owner has its lease and its nodes.
-		if _, err := p.flatOut(ctx, 1, p.ends); err != nil {
+		defer services.stop()
+		muster := &pipeline{
+			js:              js,
+			submission:      musterSubmission(defaultGangSize, "0s"),
+			endSubject:      events.Subject("", "", events.Succeeded),
+			timedSubject:    events.Subject("", "", events.Bound),
+			gangNumber:      musterGangNumber,
+			servicesProcess: services.process,
+		}
+		if err := muster.warmUp(ctx); err != nil {
 			return err
 		}
-		return measure(p)
+		return use(muster)
 	})
 }
 
-// host starts every service.
-type host func(ctx context.Context, s *servers, p *pipeline, configuration []byte) (stop func(), err error)
-
-func inProcess(ctx context.Context, s *servers, _ *pipeline, configuration []byte) (func(), error) {
-	settings, err := config.Parse("speed", configuration)
-	if err != nil {
-		return nil, err
+// warmUp runs one gang, after which every owner has its lease and its nodes.
+func (p *pipeline) warmUp(ctx context.Context) error {
+	// A subprocess that has just started may not have created the streams yet.
+	if p.servicesProcess != nil {
+		if err := wait.For(ctx, "the services to start", p.queryQueues); err != nil {
+			return err
+		}
 	}
-	nc, err := s.connect()
-	if err != nil {
-		return nil, err
-	}
-	services, err := app.Open(ctx, nc, app.Options{Config: settings, Data: s.dir, Holder: "speed", Log: quiet})
-	if err != nil {
-		return nil, err
-	}
-	if err := services.Start(ctx, app.Services()...); err != nil {
-		services.Close()
-		return nil, err
-	}
-	return services.Close, nil
-}
-
-// apart has them in a process of their own, so that their memory can be told from that of NATS.
-func (r *run) apart(ctx context.Context, s *servers, p *pipeline, configuration []byte) (stop func(), err error) {
-	file := filepath.Join(s.dir, "muster.yaml")
-	if err := os.WriteFile(file, configuration, 0o600); err != nil {
-		return nil, err
-	}
-	guard, err := rig.StartGuard(filepath.Join(s.dir, "data"))
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(r.muster, "serve", "all", "--config", file, "--data", filepath.Join(s.dir, "data"), "--log-level", "error")
-	cmd.Env = []string{"HOME=" + s.dir, "NATS_URL=nats://" + s.token + "@" + s.first().Addr().String()}
-	cmd.Stderr, cmd.SysProcAttr = os.Stderr, guard.Group()
-	stop = func() {
-		guard.Release()
-		_ = cmd.Wait() // the guard has killed it
-	}
-	var process procfs.Proc
-	err = cmd.Start()
-	if err == nil {
-		process, err = procfs.NewProc(cmd.Process.Pid)
-	}
-	p.apart = &process
-	if err == nil {
-		err = rig.Await(ctx, "the services to start", p.ask)
-	}
-	if err != nil {
-		stop()
-	}
-	return stop, err
-}
-
-// ask has gateway bring its index up to date.
-func (p *pipeline) ask(ctx context.Context) error {
-	_, err := query.Queues.Ask(ctx, p.js.Conn(), query.AllQueues, query.PageRequest{}, rig.Patience)
+	_, err := p.submitAtFullRate(ctx, 1, p.endSubject)
 	return err
 }
 
-func numberOf(msg *nats.Msg) int {
-	if e, err := events.Decode(msg.Data); err == nil && e.Gang != nil {
-		number, _ := strconv.Atoi(strings.TrimPrefix(e.Gang.Name, "g")) // the names are ours
-		return number
+// queryQueues asks gateway a question, which makes gateway bring its index up to date.
+func (p *pipeline) queryQueues(ctx context.Context) error {
+	_, err := query.Queues.Ask(ctx, p.js.Conn(), query.AllQueues, query.PageRequest{}, wait.Limit)
+	return err
+}
+
+func startInProcess(ctx context.Context, natsServers *servers, configText []byte) (runningServices, error) {
+	settings, err := config.Parse("speed", configText)
+	if err != nil {
+		return runningServices{}, err
 	}
-	return -1
+	conn, err := natsServers.connect()
+	if err != nil {
+		return runningServices{}, err
+	}
+	muster, err := app.Open(ctx, conn, app.Options{Config: settings, Data: natsServers.dir, Holder: "speed", Log: errorsOnlyLog})
+	if err != nil {
+		return runningServices{}, err
+	}
+	if err := muster.Start(ctx, app.Services()...); err != nil {
+		muster.Close()
+		return runningServices{}, err
+	}
+	return runningServices{stop: muster.Close}, nil
+}
+
+// startAsSubprocess gives the services a process of their own, so that their memory can be told from that of NATS.
+func (b *benchmark) startAsSubprocess(_ context.Context, natsServers *servers, configText []byte) (runningServices, error) {
+	configPath := filepath.Join(natsServers.dir, "muster.yaml")
+	if err := os.WriteFile(configPath, configText, 0o600); err != nil {
+		return runningServices{}, err
+	}
+	dataDir := filepath.Join(natsServers.dir, "data")
+	reaper, err := testenv.StartReaper(dataDir)
+	if err != nil {
+		return runningServices{}, err
+	}
+	cmd := exec.Command(b.musterBinary, "serve", "all", "--config", configPath, "--data", dataDir, "--log-level", "error")
+	cmd.Env = []string{"HOME=" + natsServers.dir, "NATS_URL=nats://" + natsServers.token + "@" + natsServers.first().Addr().String()}
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = reaper.ProcessGroup()
+	if err := cmd.Start(); err != nil {
+		reaper.Reap()
+		return runningServices{}, err
+	}
+	stop := func() {
+		reaper.Reap()
+		_ = cmd.Wait() // The error only says that the reaper killed the process.
+	}
+	process, err := procfs.NewProc(cmd.Process.Pid)
+	if err != nil {
+		stop()
+		return runningServices{}, err
+	}
+	return runningServices{process: &process, stop: stop}, nil
 }

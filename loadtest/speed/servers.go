@@ -10,92 +10,125 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-scheduler/muster/internal/app"
-	"github.com/muster-scheduler/muster/loadtest/rig"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
+	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// servers are one embedded NATS server as muster dev --no-sync has it, or three as production does.
+const (
+	loopback  = "127.0.0.1"
+	routeUser = "route"
+)
+
+var errorsOnlyLog = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+
+// servers are the embedded NATS servers of one measure. Once they are started, exactly one of single and cluster is set.
 type servers struct {
-	dir, token string
-	embedded   *app.Server
-	peers      []*server.Server
-	conns      []*nats.Conn
+	dir     string
+	token   string
+	single  *app.Server
+	cluster []*server.Server
+	conns   []*nats.Conn
 }
 
-var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+func newServers(dir string) *servers { return &servers{dir: dir, token: rand.Text()} }
 
-func startServers(ctx context.Context, dir string, replicated bool) (*servers, error) {
-	s := &servers{dir: dir, token: rand.Text()}
-	if !replicated {
-		var err error
-		s.embedded, err = app.StartServer(app.ServerOptions{Dir: dir, Token: s.token, Log: quiet})
-		return s, err
-	}
-	ports, err := rig.FreePorts(3)
+// startSingle starts one server, as muster dev --no-sync does.
+func (s *servers) startSingle() error {
+	var err error
+	s.single, err = app.StartServer(app.ServerOptions{Dir: s.dir, Token: s.token, Log: errorsOnlyLog})
+	return err
+}
+
+// startCluster starts three servers that sync every write, as in production.
+func (s *servers) startCluster(ctx context.Context) error {
+	routePorts, err := testenv.FreePorts(3)
 	if err != nil {
-		return s, err
+		return err
 	}
 	var routes []*url.URL
-	for _, port := range ports {
-		routes = append(routes, &url.URL{Scheme: "nats", User: url.UserPassword("route", s.token), Host: fmt.Sprint("127.0.0.1:", port)})
+	for _, port := range routePorts {
+		routes = append(routes, &url.URL{Scheme: "nats", User: url.UserPassword(routeUser, s.token), Host: fmt.Sprint(loopback, ":", port)})
 	}
-	for i, port := range ports {
+	for i, port := range routePorts {
 		peer, err := server.NewServer(&server.Options{
-			ServerName: fmt.Sprint("n", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: s.token, NoSigs: true,
-			JetStream: true, JetStreamMaxStore: 1 << 60, StoreDir: filepath.Join(dir, fmt.Sprint(i)), SyncAlways: true, Routes: routes,
-			Cluster: server.ClusterOpts{Name: "speed", Host: "127.0.0.1", Port: port, Username: "route", Password: s.token},
+			ServerName:        fmt.Sprint("n", i),
+			Host:              loopback,
+			Port:              server.RANDOM_PORT,
+			Authorization:     s.token,
+			NoSigs:            true,
+			JetStream:         true,
+			JetStreamMaxStore: 1 << 60,
+			StoreDir:          filepath.Join(s.dir, fmt.Sprint(i)),
+			SyncAlways:        true,
+			Routes:            routes,
+			Cluster:           server.ClusterOpts{Name: "speed", Host: loopback, Port: port, Username: routeUser, Password: s.token},
 		})
 		if err != nil {
-			return s, err
+			return err
 		}
 		peer.Start()
-		s.peers = append(s.peers, peer)
+		s.cluster = append(s.cluster, peer)
 	}
-	return s, rig.Await(ctx, "the servers to form a cluster", func(context.Context) error {
-		if !slices.ContainsFunc(s.peers, func(peer *server.Server) bool { return len(peer.JetStreamClusterPeers()) == len(s.peers) }) {
-			return errors.New("no leader has heard from all")
+	return wait.For(ctx, "the servers to form a cluster", s.checkClusterFormed)
+}
+
+func (s *servers) checkClusterFormed(context.Context) error {
+	for _, peer := range s.cluster {
+		if len(peer.JetStreamClusterPeers()) == len(s.cluster) {
+			return nil
 		}
-		return nil
-	})
-}
-
-func (s *servers) connect() (*nats.Conn, error) {
-	nc, err := nats.Connect("", nats.InProcessServer(s.first()), nats.Token(s.token))
-	if err == nil {
-		s.conns = append(s.conns, nc)
 	}
-	return nc, err
+	return errors.New("no leader has heard from all")
 }
 
-// endpoint is a server that can be connected to, from this process or another.
+// endpoint is a server that takes connections from this process and from others.
 type endpoint interface {
 	nats.InProcessConnProvider
 	Addr() net.Addr
 }
 
 func (s *servers) first() endpoint {
-	if s.embedded != nil {
-		return s.embedded
+	if s.single != nil {
+		return s.single
 	}
-	return s.peers[0]
+	return s.cluster[0]
 }
 
-func (s *servers) count() int { return max(len(s.peers), 1) }
+func (s *servers) count() int { return max(len(s.cluster), 1) }
+
+// connect returns a new in-process connection, which is closed with the servers.
+func (s *servers) connect() (*nats.Conn, error) {
+	conn, err := nats.Connect("", nats.InProcessServer(s.first()), nats.Token(s.token))
+	if err != nil {
+		return nil, err
+	}
+	s.conns = append(s.conns, conn)
+	return conn, nil
+}
+
+func (s *servers) connectJetStream() (jetstream.JetStream, error) {
+	conn, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(conn)
+}
 
 func (s *servers) close() {
-	for _, nc := range s.conns {
-		nc.Close()
+	for _, conn := range s.conns {
+		conn.Close()
 	}
-	if s.embedded != nil {
-		s.embedded.Close()
+	if s.single != nil {
+		s.single.Close()
 	}
-	for _, one := range s.peers {
-		one.Shutdown()
-		one.WaitForShutdown()
+	for _, peer := range s.cluster {
+		peer.Shutdown()
+		peer.WaitForShutdown()
 	}
 }

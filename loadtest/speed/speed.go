@@ -1,5 +1,7 @@
-// Package speed measures the whole pipeline beside JetStream's floor, in one run. CPU time is
-// that of NATS, the services and the load together.
+// Package speed measures Muster's whole pipeline. In the same run it measures the floor: the JetStream
+// operations of a gang's life with no logic between them, which no implementation could beat.
+//
+// CPU time is always that of NATS, the services and the load together.
 package speed
 
 import (
@@ -11,75 +13,90 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-scheduler/muster/loadtest/rig"
-	"github.com/muster-scheduler/muster/loadtest/trial"
+	"github.com/muster-scheduler/muster/loadtest/experiment"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
 )
 
-// Speed is the trial.
+// Speed is an [experiment.Experiment]. It starts embedded NATS servers, and no test environment.
 type Speed struct {
-	// Gangs is how many the rate is measured over, and Waiting how long the longer line is.
-	Gangs, Waiting int
-	// Replicated has three servers that sync every write.
+	// Gangs is the number of gangs over which the rate is measured.
+	Gangs int
+	// Waiting is the number of gangs in the longest line.
+	Waiting int
+	// Replicated uses three NATS servers that sync every write, and not one that never syncs.
 	Replicated bool
-	// Only names the measures to make. Empty means all.
+	// Only names the measures to take. If it is empty, all are taken.
 	Only []string
-	// Profile, if set, is the file for a CPU profile of Muster's part of the rate.
+	// Profile, if set, is the file for a CPU profile of Muster at its full rate.
 	Profile string
 }
 
 var measures = []struct {
 	name string
-	make func(*run, context.Context) error
+	take func(*benchmark, context.Context) error
 }{
-	{"rate", (*run).rate}, {"lasting", (*run).lasting}, {"large", (*run).large}, {"waiting", (*run).waiting}, {"idle", (*run).idle},
+	{"rate", (*benchmark).measureRate},
+	{"lasting", (*benchmark).measureLongRunningGangs},
+	{"large", (*benchmark).measureLargeGang},
+	{"waiting", (*benchmark).measureWaiting},
+	{"idle", (*benchmark).measureIdle},
 }
 
-// Measures names them.
-func Measures() (names []string) {
-	for _, m := range measures {
-		names = append(names, m.name)
+// Measures returns the names of all measures.
+func Measures() []string {
+	var names []string
+	for _, measure := range measures {
+		names = append(names, measure.name)
 	}
 	return names
 }
 
-type run struct {
+// benchmark is the state of one call of [Speed.Run].
+type benchmark struct {
 	Speed
-	outcome
-	dir, muster string
+	dir          string
+	musterBinary string
+	result       result
 }
 
-// Run makes each measure on servers of its own.
-func (s Speed) Run(ctx context.Context, o rig.Options, progress io.Writer) (trial.Outcome, error) {
+// Run takes each measure on new servers.
+func (s Speed) Run(ctx context.Context, options testenv.Options, progress io.Writer) (experiment.Result, error) {
 	for _, name := range s.Only {
 		if !slices.Contains(Measures(), name) {
 			return nil, fmt.Errorf("there is no measure %q; use %s", name, strings.Join(Measures(), ", "))
 		}
 	}
-	r := &run{Speed: s, dir: o.Dir, muster: o.Muster}
-	for _, m := range measures {
-		if len(s.Only) > 0 && !slices.Contains(s.Only, m.name) {
+	bench := &benchmark{Speed: s, dir: options.Dir, musterBinary: options.Muster}
+	for _, measure := range measures {
+		if len(s.Only) > 0 && !slices.Contains(s.Only, measure.name) {
 			continue
 		}
-		_, _ = fmt.Fprintln(progress, "measuring:", m.name)
-		if err := m.make(r, ctx); err != nil {
-			return r.outcome, fmt.Errorf("%s: %w", m.name, err)
+		_, _ = fmt.Fprintln(progress, "measuring:", measure.name)
+		if err := measure.take(bench, ctx); err != nil {
+			return bench.result, fmt.Errorf("%s: %w", measure.name, err)
 		}
 	}
-	return r.outcome, nil
+	return bench.result, nil
 }
 
-// onServers leaves nothing behind for the next measure to pay for.
-func (r *run) onServers(ctx context.Context, measure func(*servers) error) error {
-	dir, err := os.MkdirTemp(r.dir, "")
+// withServers runs new NATS servers while use runs. It then frees their disk and memory, so that they do not slow the next measure.
+func (b *benchmark) withServers(ctx context.Context, use func(*servers) error) error {
+	dir, err := os.MkdirTemp(b.dir, "")
 	if err != nil {
 		return err
 	}
 	defer debug.FreeOSMemory()
-	defer func() { _ = os.RemoveAll(dir) }() // or it goes with the run's folder
-	s, err := startServers(ctx, dir, r.Replicated)
-	defer s.close()
+	defer func() { _ = os.RemoveAll(dir) }() // Whatever is left goes with the run's folder.
+
+	natsServers := newServers(dir)
+	defer natsServers.close()
+	if b.Replicated {
+		err = natsServers.startCluster(ctx)
+	} else {
+		err = natsServers.startSingle()
+	}
 	if err != nil {
 		return err
 	}
-	return measure(s)
+	return use(natsServers)
 }

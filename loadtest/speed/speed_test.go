@@ -7,15 +7,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-scheduler/muster/loadtest/rig"
 	"github.com/muster-scheduler/muster/loadtest/speed"
+	"github.com/muster-scheduler/muster/loadtest/testenv"
 )
 
 // The figures of so short a run mean nothing, so only their presence is checked.
 func TestGangsComeThroughTheFloorAndMuster(t *testing.T) {
-	outcome, err := speed.Speed{Gangs: 10, Only: []string{"rate"}}.Run(t.Context(), rig.Options{Dir: t.TempDir()}, t.Output())
+	result, err := speed.Speed{Gangs: 10, Only: []string{"rate"}}.Run(t.Context(), testenv.Options{Dir: t.TempDir()}, t.Output())
 	require.NoError(t, err)
-	encoded, err := json.Marshal(outcome)
+	encoded, err := json.Marshal(result)
 	require.NoError(t, err)
 	var report struct {
 		Figures []struct {
@@ -31,6 +31,6 @@ func TestGangsComeThroughTheFloorAndMuster(t *testing.T) {
 }
 
 func TestAnUnknownMeasureIsRefused(t *testing.T) {
-	_, err := speed.Speed{Only: []string{"rat"}}.Run(t.Context(), rig.Options{}, t.Output())
+	_, err := speed.Speed{Only: []string{"rat"}}.Run(t.Context(), testenv.Options{}, t.Output())
 	assert.EqualError(t, err, `there is no measure "rat"; use rate, lasting, large, waiting, idle`)
 }
