@@ -40,11 +40,11 @@ func TestCompose(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	t.Setenv("COMPOSE_FILE", "docker-compose.yaml")
-	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // no saved context for the nats CLI
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // This hides any saved context from the nats CLI.
 
 	t.Cleanup(func() { run(t, "", "docker", "image", "prune", "--force") })
-	startAfresh(t)
-	out, err := try(3*patience, "", "docker", "compose", "up", "--build", "--wait")
+	resetProject(t)
+	out, err := try(3*timeout, "", "docker", "compose", "up", "--build", "--wait")
 	require.NoError(t, err)
 	assert.Equal(t, 1, strings.Count(out, "Successfully built"), "the image is built once")
 	first := readTokens(t)
@@ -61,14 +61,14 @@ func TestCompose(t *testing.T) {
 	t.Run("members are lost with their container", testMembersLost)
 	t.Run("the token and port can change under a gang", testNewSettings)
 
-	compose(t, "kill") // it has the port, and its logs may still be wanted
+	compose(t, "kill") // This frees the port, and keeps the logs in case the test fails.
 	t.Run("three NATS servers and scaled services", func(t *testing.T) { testReplicated(t, first) })
 }
 
-// tokens are those that a project has now.
+// tokens are the current tokens of a Compose project.
 type tokens struct{ nats, read, metrics string }
 
-// readTokens does as the README says.
+// readTokens reads the tokens in the way that the README describes.
 func readTokens(t *testing.T) tokens {
 	token := func(name string) string {
 		return strings.TrimSpace(compose(t, "exec", "-T", "gateway", "muster-token", name))
@@ -76,9 +76,9 @@ func readTokens(t *testing.T) tokens {
 	return tokens{nats: token("nats"), read: token("http-read"), metrics: token("metrics")}
 }
 
-// startAfresh leaves nothing of the project, now and after the test.
-func startAfresh(t *testing.T) {
-	compose(t, "down", "--volumes") // a run that was killed leaves them
+// resetProject removes the project's containers and volumes, now and again after the test.
+func resetProject(t *testing.T) {
+	compose(t, "down", "--volumes") // A run that was killed leaves them behind.
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(compose(t, "logs", "--tail", "40"))
@@ -127,34 +127,38 @@ func testConfinement(t *testing.T) {
 }
 
 func testStockClient(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	sub := exec.CommandContext(ctx, "nats", "sub", "muster.events.>")
 	output, err := sub.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, sub.Start())
-	defer func() { cancel(); _ = sub.Wait() }() // it only ever ends by being killed
+	defer func() {
+		cancel()
+		_ = sub.Wait() // The subscriber never ends by itself, so the error only says that it was killed.
+	}()
 	require.Eventually(t, func() bool {
-		out, _ := try(patience, "", "docker", "compose", "exec", "-T", "nats", "wget", "-qO-", "http://127.0.0.1:8222/connz?subs=1")
+		out, _ := try(timeout, "", "docker", "compose", "exec", "-T", "nats", "wget", "-qO-", "http://127.0.0.1:8222/connz?subs=1")
 		return strings.Contains(out, `"muster.events.\u003e"`)
-	}, patience, poll, "nats sub has not subscribed")
+	}, timeout, pollInterval, "nats sub has not subscribed")
 
 	file, err := os.ReadFile("examples/armada.yaml")
 	require.NoError(t, err)
 	run(t, string(file), "nats", "pub", "--no-templates", "--force-stdin", "muster.submit.demo")
 
-	var story []events.Event
-	for lines := bufio.NewScanner(output); lines.Scan(); {
+	var received []events.Event
+	lines := bufio.NewScanner(output)
+	for lines.Scan() {
 		if !strings.HasPrefix(lines.Text(), "{") {
 			continue
 		}
-		story = append(story, decode(t, lines.Text()))
-		if kind := story[len(story)-1].Kind; kind.Final() || kind == events.Rejected {
+		received = append(received, decode(t, lines.Text()))
+		if kind := received[len(received)-1].Kind; kind.Final() || kind == events.Rejected {
 			break
 		}
 	}
-	require.NotEmpty(t, story)
-	require.Equal(t, events.Accepted, story[0].Kind)
-	requireSuccess(t, story[1:])
+	require.NotEmpty(t, received)
+	require.Equal(t, events.Accepted, received[0].Kind)
+	requireSuccess(t, received[1:])
 	assert.Equal(t, 3, strings.Count(run(t, "", muster("logs", "demo/trio")...), "one of 3 in trio, in rack "))
 	assert.Regexp(t, `trio.*succeeded`, run(t, "", muster("list")...))
 }
@@ -163,26 +167,26 @@ const submissions = "/api/v1/queues/default/submissions"
 
 // testHTTP looks for the gang that testStockClient ran.
 func testHTTP(t *testing.T) {
-	gateway, made := gatewayURL(t, 1), readTokens(t)
+	gateway, current := gatewayURL(t, 1), readTokens(t)
 	for path, want := range map[string]string{"/": "<html", "/api/v1/gangs": `"name":"trio"`, "/api/v1/advice?window=1h": `"workload":"trio"`} {
-		status, body := request(t, gateway+path, made.read, "")
+		status, body := request(t, gateway+path, current.read, "")
 		assert.Equal(t, http.StatusOK, status, path)
 		assert.Contains(t, body, want)
 	}
 	for token, want := range map[string]int{
-		made.read: http.StatusForbidden, made.nats: http.StatusUnauthorized, made.metrics: http.StatusUnauthorized, "": http.StatusUnauthorized,
+		current.read: http.StatusForbidden, current.nats: http.StatusUnauthorized, current.metrics: http.StatusUnauthorized, "": http.StatusUnauthorized,
 	} {
 		status, _ := request(t, gateway+submissions, token, gangFile("refused", "true"))
 		assert.Equal(t, want, status, "a submission with the token %q", token)
 	}
 }
 
-// gatewayURL is where a replica is published now. They count from 1.
+// gatewayURL returns the address at which a gateway's replica is published. Replicas count from 1.
 func gatewayURL(t *testing.T, replica int) string {
 	return "http://" + strings.TrimSpace(compose(t, "port", "--index", strconv.Itoa(replica), "gateway", "4280"))
 }
 
-// request is a POST if it has a file, and otherwise a GET.
+// request makes a POST if file is not empty, and otherwise a GET.
 func request(t *testing.T, url, token, file string) (status int, body string) {
 	t.Helper()
 	method := http.MethodGet
@@ -192,7 +196,7 @@ func request(t *testing.T, url, token, file string) (status int, body string) {
 	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(file))
 	require.NoError(t, err)
 	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/yaml"}}
-	response, err := (&http.Client{Timeout: patience}).Do(r)
+	response, err := (&http.Client{Timeout: timeout}).Do(r)
 	require.NoError(t, err)
 	data, err := io.ReadAll(response.Body)
 	require.NoError(t, errors.Join(err, response.Body.Close()))
@@ -201,10 +205,10 @@ func request(t *testing.T, url, token, file string) (status int, body string) {
 
 func testToken(t *testing.T) {
 	for _, server := range []string{"nats://wrong@127.0.0.1:4222", "nats://127.0.0.1:4222"} {
-		_, err := try(patience, "", "nats", "--server", server, "pub", "greeting", "hello")
+		_, err := try(timeout, "", "nats", "--server", server, "pub", "greeting", "hello")
 		require.ErrorContains(t, err, "Authorization Violation")
 	}
-	_, err := try(patience, "", "docker", "compose", "exec", "-T", "gateway", "wget", "-qO-", "http://validate:9464/metrics")
+	_, err := try(timeout, "", "docker", "compose", "exec", "-T", "gateway", "wget", "-qO-", "http://validate:9464/metrics")
 	assert.ErrorContains(t, err, "401 Unauthorized")
 }
 
@@ -212,12 +216,12 @@ func testMemberEnvironment(t *testing.T) {
 	run(t, gangFile("env", "env"), muster("submit", "--wait", "-")...)
 	member := run(t, "", muster("logs", "default/env")...)
 	require.Contains(t, member, "MUSTER_RANK=1")
-	made := readTokens(t)
-	_, err := try(patience, "", "docker", "compose", "exec", "-T", "members", "/opt/compose/muster-token", "nats")
+	current := readTokens(t)
+	_, err := try(timeout, "", "docker", "compose", "exec", "-T", "members", "/opt/compose/muster-token", "nats")
 	require.ErrorContains(t, err, "there is no nats token")
 	// A member can read the environment of its container's other processes too.
 	for _, env := range []string{member, compose(t, "exec", "-T", "members", "env")} {
-		for _, secret := range []string{"NATS_URL", "MUSTER_HTTP", made.nats, made.read} {
+		for _, secret := range []string{"NATS_URL", "MUSTER_HTTP", current.nats, current.read} {
 			assert.NotContains(t, env, secret)
 		}
 	}
@@ -229,7 +233,7 @@ func testMemberEnvironment(t *testing.T) {
 }
 
 func testSurvival(t *testing.T) {
-	g := hold(t, "survivor")
+	gang := startHeldGang(t, "survivor")
 	for _, name := range controlPlane {
 		compose(t, "restart", "--no-deps", name)
 		requireScheduling(t)
@@ -238,25 +242,25 @@ func testSurvival(t *testing.T) {
 		requireScheduling(t)
 	}
 
-	// The members end while nothing is there to see it.
+	// The members end while the whole control plane is down.
 	compose(t, append([]string{"kill", "advise"}, controlPlane...)...)
-	g.release(t)
+	gang.release(t)
 	compose(t, "up", "--wait")
-	requireSuccess(t, g.story(t))
-	g.requireOneRun(t)
+	requireSuccess(t, gang.awaitEvents(t))
+	gang.requireOneRun(t)
 }
 
-// testOtherUser runs a command as the manual's backup is run.
+// testOtherUser runs a command as another user, as the manual does for a backup.
 func testOtherUser(t *testing.T) {
 	assert.Contains(t, compose(t, "run", "--rm", "--no-deps", "--user", "1234", "validate", "nodes"), "a-0")
 }
 
 func testMembersLost(t *testing.T) {
-	g := hold(t, "lost")
+	gang := startHeldGang(t, "lost")
 	compose(t, "restart", "members")
 
-	story := g.story(t)
-	end := story[len(story)-1]
+	received := gang.awaitEvents(t)
+	end := received[len(received)-1]
 	require.Equal(t, events.Failed, end.Kind)
 	require.NotNil(t, end.Gang.FirstFailure)
 	assert.Equal(t, events.ReasonMemberLost, end.Gang.FirstFailure.Reason)
@@ -264,76 +268,79 @@ func testMembersLost(t *testing.T) {
 }
 
 func testNewSettings(t *testing.T) {
-	g, made := hold(t, "steady"), readTokens(t)
-	const token = "0123e4" // NATS would not read it as text unless it were quoted
+	gang := startHeldGang(t, "steady")
+	current := readTokens(t)
+	const token = "0123e4" // NATS reads this token as text only if it is quoted in the configuration.
 	t.Setenv("MUSTER_TOKEN", token)
 	t.Setenv("MUSTER_PORT", "14222")
 	t.Setenv("MUSTER_HTTP_TOKEN", "full")
 	t.Setenv("MUSTER_HTTP_READ_TOKEN", "read")
 	compose(t, "up", "--wait")
-	assert.Equal(t, tokens{nats: token, read: "read", metrics: made.metrics}, readTokens(t))
+	assert.Equal(t, tokens{nats: token, read: "read", metrics: current.metrics}, readTokens(t))
 	status, body := request(t, gatewayURL(t, 1)+submissions, "full", gangFile("posted", "true"))
 	assert.Less(t, status, http.StatusMultipleChoices, body)
 
 	run(t, "", "nats", "--server", "nats://"+token+"@127.0.0.1:14222", "pub", "greeting", "hello")
-	_, err := try(patience, "", "nats", "--server", "nats://"+made.nats+"@127.0.0.1:14222", "pub", "greeting", "hello")
+	_, err := try(timeout, "", "nats", "--server", "nats://"+current.nats+"@127.0.0.1:14222", "pub", "greeting", "hello")
 	require.ErrorContains(t, err, "Authorization Violation")
-	g.release(t)
-	requireSuccess(t, g.story(t))
-	g.requireOneRun(t)
+	gang.release(t)
+	requireSuccess(t, gang.awaitEvents(t))
+	gang.requireOneRun(t)
 }
 
 func gangFile(name, script string) string {
 	return fmt.Sprintf("{name: %q, roles: [{name: worker, count: 2, command: [sh, -c, %q], resources: {cpu: 1}}]}", name, script)
 }
 
-// requireScheduling runs a gang from end to end, which takes the pipeline to be back.
+// requireScheduling runs a gang from end to end, which shows that the whole pipeline works.
 func requireScheduling(t *testing.T) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		_, err := try(patience, "", muster("nodes", "--timeout", "2s")...)
+		_, err := try(timeout, "", muster("nodes", "--timeout", "2s")...)
 		assert.NoError(c, err)
-	}, patience, poll)
+	}, timeout, pollInterval)
 	run(t, gangFile(fmt.Sprint("probe-", time.Now().UnixNano()), "true"), muster("submit", "--wait", "-")...)
 }
 
-// held names a gang whose members run until they are released. They keep their
-// own diary in their container, so that the test need not take Muster's word.
-type held string
+// heldGang is the name of a gang whose members run until they are released. The members log their starts
+// and ends to a file in their container, so that the test need not rely on Muster's events.
+type heldGang string
 
-func hold(t *testing.T, name string) held {
-	g := held(name)
+func startHeldGang(t *testing.T, name string) heldGang {
+	gang := heldGang(name)
 	run(t, gangFile(name, fmt.Sprintf(
 		"echo began $MUSTER_RANK >>%[1]s; until [ -e %[1]s.released ]; do sleep 0.1; done; echo ended $MUSTER_RANK >>%[1]s", name,
 	)), muster("submit", "-")...)
-	g.await(t, "began 0", "began 1")
-	return g
+	gang.awaitLog(t, "began 0", "began 1")
+	return gang
 }
 
-func (g held) release(t *testing.T) {
-	compose(t, "exec", "-T", "members", "touch", string(g)+".released")
-	g.requireOneRun(t)
+func (gang heldGang) release(t *testing.T) {
+	compose(t, "exec", "-T", "members", "touch", string(gang)+".released")
+	gang.requireOneRun(t)
 }
 
-func (g held) requireOneRun(t *testing.T) { g.await(t, "began 0", "began 1", "ended 0", "ended 1") }
+func (gang heldGang) requireOneRun(t *testing.T) {
+	gang.awaitLog(t, "began 0", "began 1", "ended 0", "ended 1")
+}
 
-func (g held) await(t *testing.T, diary ...string) {
+func (gang heldGang) awaitLog(t *testing.T, wantLines ...string) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		out, err := try(patience, "", "docker", "compose", "exec", "-T", "members", "cat", string(g))
+		out, err := try(timeout, "", "docker", "compose", "exec", "-T", "members", "cat", string(gang))
 		require.NoError(c, err)
-		assert.ElementsMatch(c, diary, strings.Split(strings.TrimSpace(out), "\n"))
-	}, patience, poll)
+		assert.ElementsMatch(c, wantLines, strings.Split(strings.TrimSpace(out), "\n"))
+	}, timeout, pollInterval)
 }
 
-// story waits for the gang to end.
-func (g held) story(t *testing.T) (story []events.Event) {
-	out, err := try(patience, "", muster("watch", "-o", "json", "default/"+string(g))...)
+// awaitEvents waits for the gang to end, and returns all its events.
+func (gang heldGang) awaitEvents(t *testing.T) (received []events.Event) {
+	out, err := try(timeout, "", muster("watch", "-o", "json", "default/"+string(gang))...)
 	for line := range strings.Lines(out) {
-		story = append(story, decode(t, line))
+		received = append(received, decode(t, line))
 	}
 	// watch also exits with 1 for a gang that failed.
-	require.True(t, len(story) > 0 && story[len(story)-1].Kind.Final(), "the gang has not ended: %v\n%s", err, out)
-	return story
+	require.True(t, len(received) > 0 && received[len(received)-1].Kind.Final(), "the gang has not ended: %v\n%s", err, out)
+	return received
 }
 
 func decode(t *testing.T, line string) events.Event {
@@ -342,11 +349,11 @@ func decode(t *testing.T, line string) events.Event {
 	return e
 }
 
-// requireSuccess wants one attempt, told in order and with no gap.
-func requireSuccess(t *testing.T, story []events.Event) {
+// requireSuccess checks that the events show one successful attempt, in order and with no gap.
+func requireSuccess(t *testing.T, received []events.Event) {
 	t.Helper()
 	var kinds []events.Kind
-	for i, e := range story {
+	for i, e := range received {
 		require.Equal(t, i+1, e.Sequence)
 		if e.Kind != events.Members && e.Kind != events.Unschedulable {
 			kinds = append(kinds, e.Kind)

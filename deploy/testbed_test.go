@@ -24,9 +24,9 @@ import (
 const (
 	natsCLI   = "github.com/nats-io/natscli/nats@v0.5.0"
 	inTestbed = "MUSTER_IN_TESTBED"
-	// patience is for any one command or condition, on a busy machine.
-	patience = 2 * time.Minute
-	poll     = 200 * time.Millisecond
+	// timeout bounds any one command or condition, and allows for a busy machine.
+	timeout      = 2 * time.Minute
+	pollInterval = 200 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -36,8 +36,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// enterTestbed fetches what the tests need while there is a network, and then
-// starts this program again beside the engine. It returns only if it fails.
+// enterTestbed fetches what the tests need while there is still a network. It then runs this test binary
+// again, beside a Docker engine. It returns only if it fails.
 func enterTestbed() error {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -54,8 +54,8 @@ func enterTestbed() error {
 	}, os.Args...), os.Environ())
 }
 
-// dependOnSources keeps go test from reusing a result after a change that only
-// the image's build would see. It tracks the folders that a test opens.
+// dependOnSources opens every folder of the repository. go test tracks what a test opens, and so does not
+// reuse a cached result after a change that only the image's build would see.
 func dependOnSources(t *testing.T) {
 	require.NoError(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
 		if path == ".git" {
@@ -65,14 +65,16 @@ func dependOnSources(t *testing.T) {
 	}))
 }
 
-// try runs a command and returns its standard output. It does not use the test's
-// context, which has ended by the time of a cleanup.
+// try runs a command and returns its standard output. It does not use the test's context,
+// which has ended by the time that a cleanup runs.
 func try(limit time.Duration, stdin string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(stdin), &stderr, time.Second
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s%s", strings.Join(args, " "), err, out, &stderr)
@@ -82,7 +84,7 @@ func try(limit time.Duration, stdin string, args ...string) (string, error) {
 
 func run(t *testing.T, stdin string, args ...string) string {
 	t.Helper()
-	out, err := try(patience, stdin, args...)
+	out, err := try(timeout, stdin, args...)
 	require.NoError(t, err)
 	return out
 }
@@ -92,7 +94,7 @@ func compose(t *testing.T, args ...string) string {
 	return run(t, "", append([]string{"docker", "compose"}, args...)...)
 }
 
-// muster is the command line of the client in the gateway's container.
+// muster returns the command line that runs muster in the gateway's container.
 func muster(args ...string) []string {
 	return append([]string{"docker", "compose", "exec", "-T", "gateway", "muster"}, args...)
 }

@@ -23,9 +23,9 @@ const gangSize = 20
 
 var gangs = flag.Int("gangs", 250, "how many gangs of 20 BenchmarkBind binds, on 4 nodes for each")
 
-// BenchmarkBind gives kube-scheduler, bare calls and then Muster the same waiting Pods, each on
-// a new cluster. A rate is by the time from the scheduler's start to its last
-// Binding, and a steady rate by the time from its first.
+// BenchmarkBind binds the same waiting Pods with kube-scheduler, with bare API calls, and with Muster,
+// each on a new cluster. The overall rate counts the time from the scheduler's start to its last Binding.
+// The steady rate counts the time from its first Binding to its last.
 func BenchmarkBind(b *testing.B) {
 	program := testbed.BuildMuster(b)
 	var baseline rates
@@ -33,12 +33,12 @@ func BenchmarkBind(b *testing.B) {
 		baseline = measure(b, corev1.DefaultSchedulerName, func(c *testbed.Cluster) { c.Start(b, "scheduler") })
 	})
 	b.Run("bare", func(b *testing.B) {
-		measure(b, "nobody", func(c *testbed.Cluster) { bindBare(b, c) })
+		measure(b, "nobody", func(c *testbed.Cluster) { bindDirectly(b, c) })
 	})
 	b.Run("muster", func(b *testing.B) {
 		ours := measure(b, "muster", func(c *testbed.Cluster) {
-			// Like kube-scheduler here, it is an administrator, whom the API server never throttles.
-			testbed.Install(b, program, fmt.Sprintf("clusters: [{name: test, kubernetes: {kubeconfig: %q}}]", c.Kubeconfig())).Serve("all")
+			// Like kube-scheduler here, Muster runs as an administrator, whom the API server never throttles.
+			testbed.Install(b, program, fmt.Sprintf("clusters: [{name: test, kubernetes: {kubeconfig: %q}}]", c.AdminKubeconfig())).Serve("all")
 		})
 		if baseline.overall > 0 {
 			b.ReportMetric(ours.overall/baseline.overall, "ratio")
@@ -47,8 +47,8 @@ func BenchmarkBind(b *testing.B) {
 	})
 }
 
-// bindBare only makes the calls, which is the most that any scheduler could reach.
-func bindBare(b *testing.B, c *testbed.Cluster) {
+// bindDirectly makes the Binding calls and nothing else. No scheduler could be faster.
+func bindDirectly(b *testing.B, c *testbed.Cluster) {
 	var calls errgroup.Group
 	calls.SetLimit(16)
 	for n := range *gangs * gangSize {
@@ -65,9 +65,9 @@ type rates struct{ overall, steady float64 }
 
 func measure(b *testing.B, schedulerName string, start func(*testbed.Cluster)) rates {
 	require.Equal(b, 1, b.N, "pass -benchtime=1x")
-	c := testbed.Up(b, "SCHEDULER_FLAGS=--kube-api-qps=100000 --kube-api-burst=100000")
+	c := testbed.StartCluster(b, "SCHEDULER_FLAGS=--kube-api-qps=100000 --kube-api-burst=100000")
 	c.InstallAccounts(b)
-	fill(b, c, schedulerName)
+	createNodesAndPods(b, c, schedulerName)
 
 	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
 	defer cancel()
@@ -102,8 +102,8 @@ func measure(b *testing.B, schedulerName string, start func(*testbed.Cluster)) r
 	return r
 }
 
-// fill makes the nodes, and the waiting Pods, which will take five eighths of their CPUs.
-func fill(b *testing.B, c *testbed.Cluster, schedulerName string) {
+// createNodesAndPods creates the nodes and the waiting Pods. The Pods request five eighths of the nodes' CPUs.
+func createNodesAndPods(b *testing.B, c *testbed.Cluster, schedulerName string) {
 	var calls errgroup.Group
 	calls.SetLimit(16)
 	var groups []any

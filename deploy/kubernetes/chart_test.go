@@ -18,7 +18,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
-func testChartValues(t *testing.T, b bed) {
+func testChartValues(t *testing.T, suite testSuite) {
 	for value, want := range map[string]string{
 		`services.bind.replicas=-1`:                 "replicas",
 		`services.binder={}`:                        "binder",
@@ -41,13 +41,13 @@ func testChartValues(t *testing.T, b bed) {
 		`config.pools=[{"name":"a","slurm":{"url":"http://127.0.0.1","tokenFile":"/etc/slurm-tokens/a"}}]`: "slurmSecret",
 		`config.pools=[{"name":"a","slurm":{}}]`:                                                           "tokenFile",
 	} {
-		_, err := b.cluster.Command("helm", "template", testbed.Chart, "--set-json", value).Try()
+		_, err := suite.cluster.Command("helm", "template", testbed.Chart, "--set-json", value).Try()
 		require.Error(t, err, value)
 		_, complaint, _ := strings.Cut(err.Error(), "\n")
 		assert.Contains(t, complaint, want)
 	}
 
-	remote := b.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
+	remote := suite.cluster.Command("helm", "template", testbed.Chart, "--set=kubeconfigSecret=remote,nats.externalSecret=nats",
 		"--set=prometheusSecret=prometheus,config.advise.prometheus.tokenFile=/etc/prometheus-tokens/token,http.hosts={muster.example.com}",
 		"--set=nats.externalFiles.creds=muster.creds,nats.externalFiles.ca=ca.crt",
 		"--set-json", `serviceDefaults.env=[{"name":"OTEL_EXPORTER_OTLP_ENDPOINT","value":"http://collector:4318"}]`,
@@ -64,24 +64,24 @@ func testChartValues(t *testing.T, b bed) {
 		assert.Equal(t, 1, strings.Count(remote, once), once)
 	}
 
-	checkChartNamespaces(t, b)
+	checkChartNamespaces(t, suite)
 
-	// With no token for it, a gateway that was asked to serve HTTP would not start.
-	assert.NotContains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine").Run(t), "--http-addr")
-	assert.Contains(t, b.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine,http.enabled=true").Run(t), "--http-addr")
+	// A gateway that must serve HTTP does not start without an HTTP token, so HTTP is off unless it is enabled.
+	assert.NotContains(t, suite.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine").Run(t), "--http-addr")
+	assert.Contains(t, suite.cluster.Command("helm", "template", testbed.Chart, "--set=tokenSecret=mine,http.enabled=true").Run(t), "--http-addr")
 }
 
 // checkChartNamespaces applies the roles of a release that has the default values, and none of its Pods.
-func checkChartNamespaces(t *testing.T, b bed) {
-	r := release{scene: b.in(t, "")}
+func checkChartNamespaces(t *testing.T, suite testSuite) {
+	r := release{fixture: suite.newFixture(t, "")}
 	render := func(file string, flags ...string) string {
-		return b.cluster.Command(append([]string{"helm", "template", "muster", testbed.Chart, "--namespace", r.Name, "--show-only=templates/" + file}, flags...)...).Run(t)
+		return suite.cluster.Command(append([]string{"helm", "template", "muster", testbed.Chart, "--namespace", r.Name, "--show-only=templates/" + file}, flags...)...).Run(t)
 	}
 	r.Apply(render("rbac.yaml"))
 	for _, namespace := range []string{"default", "kube-system", r.Name} {
 		in := " --namespace=" + namespace
 		r.eventually(func(c assert.TestingT) {
-			assert.Equal(c, "yes\n", r.may("muster-bind create pods --subresource=binding"+in))
+			assert.Equal(c, "yes\n", r.canI("muster-bind create pods --subresource=binding"+in))
 		})
 		r.checkAccess(map[string]string{
 			"muster-bind create pods" + in:      "no",
@@ -112,19 +112,19 @@ const releaseNamespace = "muster-system"
 
 var natsPods = []string{"muster-nats-0", "muster-nats-1", "muster-nats-2"}
 
-// release is the chart in a namespace of its own, which schedules in another.
+// release is a Helm release in a namespace of its own. It schedules the Pods of another namespace, work.
 type release struct {
-	*scene
-	work *scene
+	*fixture
+	work *fixture
 }
 
-// newRelease makes what the chart needs, and does not install it.
-func newRelease(b bed, work *scene) release {
+// newRelease prepares the images and volumes that the chart needs. It does not install the chart.
+func newRelease(suite testSuite, work *fixture) release {
 	t := work.t
-	r := release{b.in(t, releaseNamespace), work}
-	b.cluster.Image(t, "muster:latest", b.program)
-	b.cluster.Image(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
-	b.cluster.Start(t, "scheduler") // for the chart's own Pods
+	r := release{suite.newFixture(t, releaseNamespace), work}
+	suite.cluster.BuildImage(t, "muster:latest", suite.program)
+	suite.cluster.BuildImage(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
+	suite.cluster.Start(t, "scheduler") // kube-scheduler places the chart's own Pods.
 	r.Kubectl("label", "namespace", r.Name, "pod-security.kubernetes.io/enforce=restricted")
 	for _, server := range natsPods {
 		volume := t.TempDir()
@@ -137,14 +137,14 @@ func newRelease(b bed, work *scene) release {
 			out, err := r.Command("logs", "--prefix", "--tail=30", "--max-log-requests=30", "-l", "app.kubernetes.io/name=muster").Try()
 			t.Log(out, err)
 		}
-		b.cluster.Command("helm", "uninstall", "--namespace", r.Name, "--ignore-not-found", "muster", "second").Run(t)
+		suite.cluster.Command("helm", "uninstall", "--namespace", r.Name, "--ignore-not-found", "muster", "second").Run(t)
 		r.Kubectl("wait", "--for=delete", "pods", "--all", "--timeout=90s")
 	})
 	return r
 }
 
-func testChart(t *testing.T, b bed) {
-	r := newRelease(b, b.in(t, ""))
+func testChart(t *testing.T, suite testSuite) {
+	r := newRelease(suite, suite.newFixture(t, ""))
 	r.install("muster", "--set=services.gateway.replicas=2")
 	assert.Len(t, r.Pods("app.kubernetes.io/component=gateway").Names(), 2)
 	for _, pod := range r.Pods("") {
@@ -168,7 +168,7 @@ func testChart(t *testing.T, b bed) {
 	r.runJob("second")
 	assert.Regexp(t, `first.*succeeded`, r.client("muster", "list"), "gangs outlive NATS's Pod")
 
-	// To a second release, which is only a gateway, the first one's NATS is external.
+	// A second release has only a gateway, and uses the first release's NATS as an external server.
 	r.Kubectl("create", "secret", "generic", "external", "--from-literal=url=nats://"+r.token("nats-token")+"@muster-nats:4222")
 	r.install("second", "--set=nats.externalSecret=external,serviceDefaults.replicas=0,services.gateway.replicas=1")
 	assert.Regexp(t, `first.*succeeded`, r.client("second-muster", "list"))
@@ -181,7 +181,7 @@ func (r release) install(name string, flags ...string) {
 
 func (r release) upgrade(name string, flags ...string) testbed.Command {
 	return r.Cluster.Command(append([]string{"helm", "upgrade", "--install", name, testbed.Chart, "--namespace", r.Name, "--wait", "--timeout=3m", "-f", "-"}, flags...)...).
-		With(fmt.Sprintf(`
+		WithStdin(fmt.Sprintf(`
 config: {clusters: [{name: home, kubernetes: {namespaces: [%s]}}]}
 serviceDefaults: {resources: {requests: {cpu: 10m}}}
 nats: {image: "nats:test", storage: {className: host}, resources: {requests: {cpu: 10m}}}`, r.work.Name))
@@ -236,18 +236,18 @@ func (r release) checkRoles() {
 	})
 }
 
-// checkAccess takes the answer to each question.
+// checkAccess asserts the answer, yes or no, to each question for canI.
 func (r release) checkAccess(answers map[string]string) {
 	for question, want := range answers {
-		assert.Equal(r.t, want+"\n", r.may(question), question)
+		assert.Equal(r.t, want+"\n", r.canI(question), question)
 	}
 }
 
-// may answers "ACCOUNT VERB RESOURCE FLAGS".
-func (r release) may(question string) string {
+// canI returns what "kubectl auth can-i" answers to a question of the form "ACCOUNT VERB RESOURCE FLAGS".
+func (r release) canI(question string) string {
 	account, action, _ := strings.Cut(question, " ")
 	answer, _ := r.Cluster.Command(append([]string{"kubectl", "auth", "can-i", "--as=system:serviceaccount:" + r.Name + ":" + account},
-		strings.Fields(action)...)...).Try() // it exits with 1 for no
+		strings.Fields(action)...)...).Try() // kubectl exits with 1 if the answer is no.
 	return answer
 }
 
@@ -262,7 +262,7 @@ func (r release) checkMetrics() {
 	assert.Contains(r.t, metrics, "muster_messages_total")
 }
 
-// checkHTTP goes from another Pod to one that the Service lists, since the testbed has no kube-proxy.
+// checkHTTP calls a gateway from another Pod. It uses an endpoint's address and not the Service's, since the testbed has no kube-proxy.
 func (r release) checkHTTP() {
 	address := r.Kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name=muster-gateway",
 		"-o", "jsonpath={.items[0].endpoints[0].addresses[0]}:{.items[0].ports[0].port}")

@@ -20,116 +20,119 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// TestFakeNodes has a real control plane, and nodes that only pretend.
+// TestFakeNodes has a real control plane, and nodes with no kubelet.
 func TestFakeNodes(t *testing.T) {
-	b := newBed(t)
-	b.cluster.StartLeaderWorkerSets(t)
-	b.cluster.Apply(t, priorityClasses)
-	b.standInControllers(t)
+	suite := newSuite(t)
+	suite.cluster.StartLeaderWorkerSets(t)
+	suite.cluster.Apply(t, priorityClasses)
+	suite.installStubCRDs(t)
 
-	b.alone(t, "an API server restart in mid-gang ends in a whole gang or none", testAPIServerRestart)
-	b.together(t, map[string]test{
-		"the chart refuses bad values": testChartValues,
-
-		"a quota refusal undoes the start":              testQuota,
-		"a missing namespace undoes the start":          testMissingNamespace,
-		"a refused Binding undoes the start":            testRefusedBinding,
-		"Armada's names, services and ingress":          testArmadaObjects,
-		"finished Pods go after keepFinishedPods":       testKeepFinishedPods,
-		"a gang spans two clusters, and stops on both":  testTwoClusters,
-		"a vanished Pod fails its gang":                 testVanishedPod,
-		"a vanished Pod restarts its gang, by policy":   testVanishedPodRestart,
-		"a silent cluster fails or restarts its gangs":  testSilentCluster,
-		"kill -9 of bind in the middle of a Job":        testBindKilled(startJob),
-		"kill -9 of bind in the middle of a submission": testBindKilled(startSubmitted),
-
-		"SUNK's Job":                    testSunkJob,
-		"SUNK's LeaderWorkerSet":        testSunkLeaderWorkerSet,
-		"the PodGroup page's manifests": testPodGroupPage,
-
-		"a gang of 10 with room for 8 binds none": testTooLarge,
-		"competing gangs take turns":              testCompetingGangs,
-
-		"a Job has the usual story":          testJobStory,
-		"a lone Pod is a gang of one":        testLonePod,
-		"later Pods of a Job join singly":    testLaterPods,
-		"a succeeded member still counts":    testSucceededMember,
-		"a suspended Job lets go":            testSuspendedJob,
-		"a deleted Job lets go":              testDeletedJob,
-		"kubectl describe tells the story":   testDescribe,
-		"a PodGroup wins over the owner":     testPodGroupOverJobs,
-		"surplus Pods join as they fit":      testSurplusPods,
-		"gated Pods are not present":         testGatedPods,
-		"a recreated PodGroup is a new gang": testRecreatedPodGroup,
-		"a PodGroup with no Pods lets go":    testGhost,
-		"scheduleTimeoutSeconds":             testTimeout("scheduleTimeoutSeconds"),
-		"schedulingTimeoutSeconds":           testTimeout("schedulingTimeoutSeconds"),
-		"Volcano's PodGroup, installed late": testVolcano,
-		"a recreated group is a new gang":    testRecreatedGroup,
-		"LeaderReady is told so":             testLeaderReady,
-		"another scheduler's member is told": testForeignMember,
-
-		"a replacement takes over the slot":       testReplacement,
-		"a replacement goes before a newcomer":    testReplacementGoesFirst,
-		"a gang with no room to heal lets go":     testNotReplaced,
-		"two lost nodes are replaced in a rack":   testTwoNodesLost,
-		"a preempted Job runs again":              testPreemptedJob(nil),
-		"so does one with a podFailurePolicy":     testPreemptedJob(failOnAnyExit),
-		"an undone start is no failure of a Job":  testUndoneStartOfAJob,
-		"nor is the stop of a crash's survivors":  testSurvivorsOfACrash,
-		"a PyTorchJob does not see a stopped Pod": testPyTorchJobsPodsAreHidden,
-		"a Pod that cannot be patched is stopped": testUnchangeablePod,
-		"a refused Pod is replaced elsewhere":     testRefusedPodOfAJob,
-		"a stale minimum stops nobody":            testScaledDown,
-		"an older store stops nobody":             testOlderStore,
-		"a Pod at work is left to start":          testSlowStarts,
-		"a failed pull is tried again":            testPullErrors,
-		"a node that refuses a Pod is avoided":    testRefusingNode,
-		"a waiting gang outlives one of its Pods": testWaitingPodReplaced,
-
-		"priority preempts a whole gang":         testPriority,
-		"a default gang spares a plain Pod":      testPlainPodIsSpared,
-		"preemptionPolicy Never waits":           testPreemptNever,
-		"victims that break no budget go first":  testDisruptionBudget,
-		"other schedulers' Pods take room":       testOtherSchedulers,
-		"taints need a toleration":               testTaints,
-		"a cordon closes a node":                 testCordon,
-		"node affinity":                          testNodeAffinity,
-		"host ports":                             testHostPorts,
-		"Pod anti-affinity":                      testAntiAffinity,
-		"Pod affinity":                           testPodAffinity,
-		"topology spread":                        testSpread,
-		"an unsupported constraint is a reason":  testUnsupportedConstraint,
-		"a queue keeps to its listed namespaces": testQueueNamespaces,
-
-		"devices count in all or nothing":        testDevices,
-		"devices that every node reaches":        testRemoteDevices,
-		"a shared claim is allocated once":       testSharedClaim,
-		"a claim's selector picks its node":      testDeviceSelector,
-		"preemption releases devices":            testDevicePreemption,
-		"a failed start releases devices":        testDevicesOfAFailedStart,
-		"a refused joiner releases devices":      testDevicesOfARefusedJoiner,
-		"a submitted gang has claims":            testSubmittedClaims,
-		"a zonal volume picks the zone":          testZonalVolume,
-		"a volume is provisioned before a start": testProvisioning,
-		"a volume that never comes undoes it":    testProvisioningFails,
-		"local volumes are bound before a start": testLocalVolumes,
-
-		"a LeaderWorkerSet's exclusive placement": testExclusiveGroups,
-		"a JobSet's exclusive placement":          testExclusiveJobs,
-		"a JobSet's roles start in order":         testJobSetStages,
-		"a launcher waits for its workers":        testLateLauncher,
-		"a PyTorchJob":                            testPyTorchJob,
-		"a RayJob":                                testRayJob,
-	})
+	suite.runSerial(t, "an API server restart in mid-gang ends in a whole gang or none", testAPIServerRestart)
+	suite.runParallel(t, fakeNodeTests)
 }
 
-// TestPodGroupAPI has CRDs that stand in for Kubernetes 1.37's groups.
+// fakeNodeTests are the subtests of TestFakeNodes that can share the cluster at the same time.
+var fakeNodeTests = map[string]testFunc{
+	"the chart refuses bad values": testChartValues,
+
+	"a quota refusal undoes the start":              testQuota,
+	"a missing namespace undoes the start":          testMissingNamespace,
+	"a refused Binding undoes the start":            testRefusedBinding,
+	"Armada's names, services and ingress":          testArmadaObjects,
+	"finished Pods go after keepFinishedPods":       testKeepFinishedPods,
+	"a gang spans two clusters, and stops on both":  testTwoClusters,
+	"a vanished Pod fails its gang":                 testVanishedPod,
+	"a vanished Pod restarts its gang, by policy":   testVanishedPodRestart,
+	"a silent cluster fails or restarts its gangs":  testSilentCluster,
+	"kill -9 of bind in the middle of a Job":        testBindKilled(startJob),
+	"kill -9 of bind in the middle of a submission": testBindKilled(startSubmitted),
+
+	"SUNK's Job":                    testSunkJob,
+	"SUNK's LeaderWorkerSet":        testSunkLeaderWorkerSet,
+	"the PodGroup page's manifests": testPodGroupPage,
+
+	"a gang of 10 with room for 8 binds none": testTooLarge,
+	"competing gangs take turns":              testCompetingGangs,
+
+	"a Job has the usual story":          testJobEvents,
+	"a lone Pod is a gang of one":        testLonePod,
+	"later Pods of a Job join singly":    testLaterPods,
+	"a succeeded member still counts":    testSucceededMember,
+	"a suspended Job lets go":            testSuspendedJob,
+	"a deleted Job lets go":              testDeletedJob,
+	"kubectl describe tells the story":   testDescribe,
+	"a PodGroup wins over the owner":     testPodGroupOverJobs,
+	"surplus Pods join as they fit":      testSurplusPods,
+	"gated Pods are not present":         testGatedPods,
+	"a recreated PodGroup is a new gang": testRecreatedPodGroup,
+	"a PodGroup with no Pods lets go":    testPodGroupWithoutPods,
+	"scheduleTimeoutSeconds":             testTimeout("scheduleTimeoutSeconds"),
+	"schedulingTimeoutSeconds":           testTimeout("schedulingTimeoutSeconds"),
+	"Volcano's PodGroup, installed late": testVolcano,
+	"a recreated group is a new gang":    testRecreatedGroup,
+	"LeaderReady is told so":             testLeaderReady,
+	"another scheduler's member is told": testForeignMember,
+
+	"a replacement takes over the slot":       testReplacement,
+	"a replacement goes before a newcomer":    testReplacementGoesFirst,
+	"a gang with no room to heal lets go":     testNotReplaced,
+	"two lost nodes are replaced in a rack":   testTwoNodesLost,
+	"a preempted Job runs again":              testPreemptedJob(nil),
+	"so does one with a podFailurePolicy":     testPreemptedJob(failOnAnyExit),
+	"an undone start is no failure of a Job":  testUndoneStartOfAJob,
+	"nor is the stop of a crash's survivors":  testSurvivorsOfACrash,
+	"a PyTorchJob does not see a stopped Pod": testPyTorchJobsPodsAreHidden,
+	"a Pod that cannot be patched is stopped": testUnchangeablePod,
+	"a refused Pod is replaced elsewhere":     testRefusedPodOfAJob,
+	"a stale minimum stops nobody":            testScaledDown,
+	"an older store stops nobody":             testOlderStore,
+	"a Pod at work is left to start":          testSlowStarts,
+	"a failed pull is tried again":            testPullErrors,
+	"a node that refuses a Pod is avoided":    testRefusingNode,
+	"a waiting gang outlives one of its Pods": testWaitingPodReplaced,
+
+	"priority preempts a whole gang":         testPriority,
+	"a default gang spares a plain Pod":      testPlainPodIsSpared,
+	"preemptionPolicy Never waits":           testPreemptNever,
+	"victims that break no budget go first":  testDisruptionBudget,
+	"other schedulers' Pods take room":       testOtherSchedulers,
+	"taints need a toleration":               testTaints,
+	"a cordon closes a node":                 testCordon,
+	"node affinity":                          testNodeAffinity,
+	"host ports":                             testHostPorts,
+	"Pod anti-affinity":                      testAntiAffinity,
+	"Pod affinity":                           testPodAffinity,
+	"topology spread":                        testSpread,
+	"an unsupported constraint is a reason":  testUnsupportedConstraint,
+	"a queue keeps to its listed namespaces": testQueueNamespaces,
+
+	"devices count in all or nothing":        testDevices,
+	"devices that every node reaches":        testRemoteDevices,
+	"a shared claim is allocated once":       testSharedClaim,
+	"a claim's selector picks its node":      testDeviceSelector,
+	"preemption releases devices":            testDevicePreemption,
+	"a failed start releases devices":        testDevicesOfAFailedStart,
+	"a refused joiner releases devices":      testDevicesOfARefusedJoiner,
+	"a submitted gang has claims":            testSubmittedClaims,
+	"a zonal volume picks the zone":          testZonalVolume,
+	"a volume is provisioned before a start": testProvisioning,
+	"a volume that never comes undoes it":    testProvisioningFails,
+	"local volumes are bound before a start": testLocalVolumes,
+
+	"a LeaderWorkerSet's exclusive placement": testExclusiveGroups,
+	"a JobSet's exclusive placement":          testExclusiveJobs,
+	"a JobSet's roles start in order":         testJobSetStages,
+	"a launcher waits for its workers":        testLateLauncher,
+	"a PyTorchJob":                            testPyTorchJob,
+	"a RayJob":                                testRayJob,
+}
+
+// TestPodGroupAPI uses stub CRDs in place of Kubernetes 1.37's PodGroups.
 func TestPodGroupAPI(t *testing.T) {
-	b := newBed(t, testbed.PodGroupKnob)
-	b.cluster.StandIn(t, "scheduling.k8s.io/v1beta1", "PodGroup")
-	b.cluster.StandIn(t, "scheduling.k8s.io/v1alpha3", "CompositePodGroup")
-	b.together(t, map[string]test{
+	suite := newSuite(t, testbed.StubPodGroupAPI)
+	suite.cluster.InstallStubCRD(t, "scheduling.k8s.io/v1beta1", "PodGroup")
+	suite.cluster.InstallStubCRD(t, "scheduling.k8s.io/v1alpha3", "CompositePodGroup")
+	suite.runParallel(t, map[string]testFunc{
 		"minCount, topology, priority and conditions": testNativeGroup,
 		"a group that is being deleted is placed":     testGroupBeingDeleted,
 		"the basic policy":                            testBasicGroup,
@@ -140,11 +143,11 @@ func TestPodGroupAPI(t *testing.T) {
 
 // TestRealNodes has two kubelets, which run real containers. It needs root.
 func TestRealNodes(t *testing.T) {
-	b := newBed(t, "KUBELETS=2", "NODE_GRACE=25s")
-	b.cluster.StartLeaderWorkerSets(t)
-	b.cluster.Apply(t, priorityClasses)
+	suite := newSuite(t, "KUBELETS=2", "NODE_GRACE=25s")
+	suite.cluster.StartLeaderWorkerSets(t)
+	suite.cluster.Apply(t, priorityClasses)
 	t.Run("powered", func(t *testing.T) {
-		b.together(t, map[string]test{
+		suite.runParallel(t, map[string]testFunc{
 			"Armada's gang":                          testArmadaGang,
 			"the leader example":                     testLeaderExample,
 			"the leader resolves before it is Ready": testLeaderBeforeReady,
@@ -156,11 +159,11 @@ func TestRealNodes(t *testing.T) {
 			"the chart":                              testChart,
 		})
 	})
-	b.alone(t, "a power cut ends in a whole gang or none", testPowerCut)
+	suite.runSerial(t, "a power cut ends in a whole gang or none", testPowerCut)
 }
 
-func newBed(t *testing.T, knobs ...string) bed {
-	b := bed{program: testbed.BuildMuster(t), cluster: testbed.Up(t, knobs...)}
-	b.cluster.InstallAccounts(t)
-	return b
+func newSuite(t *testing.T, env ...string) testSuite {
+	suite := testSuite{program: testbed.BuildMuster(t), cluster: testbed.StartCluster(t, env...)}
+	suite.cluster.InstallAccounts(t)
+	return suite
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/deploy/testbed"
 )
 
-// workloadLabel has the name of a Pod's workload, whatever its kind.
+// workloadLabel is a label of every test Pod. Its value is the name of the Pod's workload, whatever the workload's kind.
 const workloadLabel = "workload"
 
 const priorityClasses = `
@@ -26,7 +26,7 @@ const priorityClasses = `
 
 type edit = func(*corev1.PodTemplateSpec)
 
-// template is that of a member which fills a fake node.
+// template returns the template of a member that fills a fake node.
 func template(workload string, restart corev1.RestartPolicy, edits []edit) corev1.PodTemplateSpec {
 	p := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{workloadLabel: workload}, Annotations: map[string]string{}},
@@ -46,7 +46,8 @@ func cpu(amount string) edit {
 
 func inGroup(name string) edit {
 	return func(p *corev1.PodTemplateSpec) {
-		p.Labels["scheduling.x-k8s.io/pod-group"], p.Labels[workloadLabel] = name, name
+		p.Labels["scheduling.x-k8s.io/pod-group"] = name
+		p.Labels[workloadLabel] = name
 	}
 }
 
@@ -56,7 +57,8 @@ func annotated(key, value string) edit {
 
 func command(args ...string) edit {
 	return func(p *corev1.PodTemplateSpec) {
-		p.Spec.Containers[0].Command, p.Spec.TerminationGracePeriodSeconds = args, new(int64(1))
+		p.Spec.Containers[0].Command = args
+		p.Spec.TerminationGracePeriodSeconds = new(int64(1))
 	}
 }
 
@@ -68,8 +70,8 @@ func scheduler(name string) edit {
 	return func(p *corev1.PodTemplateSpec) { p.Spec.SchedulerName = name }
 }
 
-// lodging makes a Pod one that another scheduler has bound.
-func lodging(node string) edit {
+// boundByOtherScheduler makes a Pod look as if another scheduler had bound it to the node.
+func boundByOtherScheduler(node string) edit {
 	return func(p *corev1.PodTemplateSpec) { p.Spec.SchedulerName, p.Spec.NodeName = "other", node }
 }
 
@@ -81,7 +83,7 @@ func pod(name string, edits ...edit) *corev1.Pod {
 	return &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: p.ObjectMeta, Spec: p.Spec}
 }
 
-// members are Pods of a PodGroup that have no controller, named GROUP-SUFFIX.
+// members returns Pods of a PodGroup that have no controller. They are named GROUP-SUFFIX.
 func members(group string, suffixes ...string) (pods []any) {
 	for _, suffix := range suffixes {
 		pods = append(pods, pod(group+"-"+suffix, inGroup(group)))
@@ -99,7 +101,7 @@ func job(name string, size int32, edits ...edit) *batchv1.Job {
 	}
 }
 
-// deployment is in the PodGroup of its name.
+// deployment returns a Deployment whose Pods are in the PodGroup of the same name.
 func deployment(name string, size int32, edits ...edit) *appsv1.Deployment {
 	return &appsv1.Deployment{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -115,7 +117,7 @@ func podGroup(name, spec string) string {
 }
 
 // leaderWorkerSet has one group, NAME-0, of a leader and two workers.
-func (s *scene) leaderWorkerSet(name, startupPolicy string, workerEdits ...edit) string {
+func (f *fixture) leaderWorkerSet(name, startupPolicy string, workerEdits ...edit) string {
 	return fmt.Sprintf(`
 apiVersion: leaderworkerset.x-k8s.io/v1
 kind: LeaderWorkerSet
@@ -123,33 +125,33 @@ metadata: {name: %s}
 spec:
   startupPolicy: %s
   leaderWorkerTemplate: {size: 3, restartPolicy: RecreateGroupOnPodRestart, leaderTemplate: %s, workerTemplate: %s}`, name, startupPolicy,
-		testbed.JSON(s.t, template(name+"-0", corev1.RestartPolicyAlways, nil)),
-		testbed.JSON(s.t, template(name+"-0", corev1.RestartPolicyAlways, workerEdits)))
+		testbed.JSON(f.t, template(name+"-0", corev1.RestartPolicyAlways, nil)),
+		testbed.JSON(f.t, template(name+"-0", corev1.RestartPolicyAlways, workerEdits)))
 }
 
-// jobFile is a gang in the short form whose members each fill one of the scene's fake nodes.
-func (s *scene) jobFile(size int, fields string) string {
+// jobFile returns a gang in the short form. Each member fills one of the fixture's fake nodes.
+func (f *fixture) jobFile(size int, fields string) string {
 	return fmt.Sprintf(`{queue: %[1]s, namespace: %[1]s,
-roles: [{count: %[2]d, image: busybox, resources: {cpu: 4}, nodeSelector: {%[3]s: %[1]s}}], %[4]s}`, s.Name, size, testbed.OwnerLabel, fields)
+roles: [{count: %[2]d, image: busybox, resources: {cpu: 4}, nodeSelector: {%[3]s: %[1]s}}], %[4]s}`, f.Name, size, testbed.OwnerLabel, fields)
 }
 
-// armadaJob is one of a pair in Armada's form, which fills one of the scene's fake nodes.
+// armadaJob is one of the two jobs of an armadaPair. Each fills one of the fixture's fake nodes.
 type armadaJob struct{ namespace, fields, podFields, nodeSelector string }
 
-func (s *scene) armadaPair(first, second armadaJob) string {
-	file := fmt.Sprintf("queue: %s\njobSetId: set\njobs:", s.Name)
+func (f *fixture) armadaPair(first, second armadaJob) string {
+	file := fmt.Sprintf("queue: %s\njobSetId: set\njobs:", f.Name)
 	for _, j := range []armadaJob{first, second} {
 		file += fmt.Sprintf(`
   - {namespace: %s, annotations: {armadaproject.io/gangId: pair, armadaproject.io/gangCardinality: "2"},
      podSpec: {nodeSelector: {%s: %s, %s}, containers: [{name: main, image: busybox,
        ports: [{name: web, containerPort: 8080}, {name: peers, containerPort: 9000}], resources: {requests: {cpu: 4}}}], %s}, %s}`,
-			j.namespace, testbed.OwnerLabel, s.Name, j.nodeSelector, j.podFields, j.fields)
+			j.namespace, testbed.OwnerLabel, f.Name, j.nodeSelector, j.podFields, j.fields)
 	}
 	return file
 }
 
-// containers is a gang in the short form that runs a script on the real nodes.
-func (s *scene) containers(size int, script, roleFields, fields string) string {
+// scriptJobFile returns a gang in the short form that runs a shell script on the real nodes.
+func (f *fixture) scriptJobFile(size int, script, roleFields, fields string) string {
 	return fmt.Sprintf(`{queue: %[1]s, namespace: %[1]s, gracePeriod: 1s,
-roles: [{count: %[2]d, image: "busybox:latest", command: [sh, -c, %[3]q], resources: {cpu: 10m}, %[4]s}], %[5]s}`, s.Name, size, script, roleFields, fields)
+roles: [{count: %[2]d, image: "busybox:latest", command: [sh, -c, %[3]q], resources: {cpu: 10m}, %[4]s}], %[5]s}`, f.Name, size, script, roleFields, fields)
 }

@@ -13,73 +13,73 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-func testPriority(t *testing.T, b bed) {
-	s := b.fake(t, 2).start()
-	s.Apply(job("victim", 2, class("low")))
-	victim, pods := s.awaitRunning("victim", 2)
+func testPriority(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 2).start()
+	f.Apply(job("victim", 2, class("low")))
+	victim, pods := f.awaitRunning("victim", 2)
 
-	s.nodes.Linger.Store(true)
-	s.Apply(pod("urgent", class("high")))
-	s.eventually(func(c assert.TestingT) { assert.Equal(c, pods.Names(), s.pods("victim").Terminating().Names()) })
+	f.nodes.KeepTerminating.Store(true)
+	f.Apply(pod("urgent", class("high")))
+	f.eventually(func(c assert.TestingT) { assert.Equal(c, pods.Names(), f.pods("victim").Terminating().Names()) })
 	for _, name := range pods.Names() {
-		assert.Equal(t, "True/PreemptionByScheduler", testbed.Condition(s.Pod(name), corev1.DisruptionTarget))
+		assert.Equal(t, "True/PreemptionByScheduler", testbed.Condition(f.Pod(name), corev1.DisruptionTarget))
 	}
-	s.awaitUnbound("urgent", events.ReasonAwaitingVictims)
+	f.awaitUnbound("urgent", events.ReasonAwaitingVictims)
 
-	s.nodes.Linger.Store(false)
-	urgent, _ := s.awaitRunning("urgent", 1)
-	assert.Equal(t, urgent, s.awaitEnd(victim, events.Failed, events.ReasonPreempted).PreemptedBy)
-	s.awaitEvent("Job/victim", "Preempted", "urgent")
+	f.nodes.KeepTerminating.Store(false)
+	urgent, _ := f.awaitRunning("urgent", 1)
+	assert.Equal(t, urgent, f.awaitEnd(victim, events.Failed, events.ReasonPreempted).PreemptedBy)
+	f.awaitEvent("Job/victim", "Preempted", "urgent")
 }
 
-func testPlainPodIsSpared(t *testing.T, b bed) {
-	s := b.fake(t, 1).start()
-	s.Apply(pod("plain"))
-	plain, _ := s.awaitRunning("plain", 1)
+func testPlainPodIsSpared(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 1).start()
+	f.Apply(pod("plain"))
+	plain, _ := f.awaitRunning("plain", 1)
 
-	byDefault := s.muster.Submit(s.jobFile(1, ""))
-	s.muster.AwaitReason(byDefault, events.ReasonInsufficientResources)
+	byDefault := f.muster.Submit(f.jobFile(1, ""))
+	f.muster.AwaitReason(byDefault, events.ReasonInsufficientResources)
 
-	s.nodes.Exit(0, "plain")
-	s.stories.Await(byDefault, events.Running)
-	s.stories.Await(plain, events.Succeeded)
-	assert.Equal(t, usualStory, s.stories.Kinds(plain))
+	f.nodes.Exit(0, "plain")
+	f.eventLog.Await(byDefault, events.Running)
+	f.eventLog.Await(plain, events.Succeeded)
+	assert.Equal(t, successfulKinds, f.eventLog.Kinds(plain))
 }
 
-func testPreemptNever(t *testing.T, b bed) {
-	s := b.fake(t, 1).start()
-	s.Apply(pod("modest", class("low")))
-	modest, _ := s.awaitRunning("modest", 1)
-	s.Apply(pod("earlier", class("low")), pod("polite", class("polite")))
-	s.awaitUnbound("polite", events.ReasonInsufficientResources)
+func testPreemptNever(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 1).start()
+	f.Apply(pod("modest", class("low")))
+	lowPriority, _ := f.awaitRunning("modest", 1)
+	f.Apply(pod("earlier", class("low")), pod("polite", class("polite")))
+	f.awaitUnbound("polite", events.ReasonInsufficientResources)
 
-	// It is still first in line.
-	s.nodes.Exit(0, "modest")
-	s.awaitRunning("polite", 1)
-	s.stories.Await(modest, events.Succeeded)
-	assert.Equal(t, usualStory, s.stories.Kinds(modest))
+	// The Pod that may not preempt is still first in line.
+	f.nodes.Exit(0, "modest")
+	f.awaitRunning("polite", 1)
+	f.eventLog.Await(lowPriority, events.Succeeded)
+	assert.Equal(t, successfulKinds, f.eventLog.Kinds(lowPriority))
 }
 
-func testDisruptionBudget(t *testing.T, b bed) {
-	s := b.fake(t, 3).start()
-	// The unprotected one is neither the first nor the last, so no tie-break would choose it.
+func testDisruptionBudget(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 3).start()
+	// The unprotected Pod, b, is neither the first nor the last, so no tie-break would choose it.
 	for _, name := range []string{"a", "b", "c"} {
-		s.Apply(pod(name, class("low")))
-		s.awaitRunning(name, 1)
+		f.Apply(pod(name, class("low")))
+		f.awaitRunning(name, 1)
 	}
-	s.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard},
+	f.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard},
 		spec: {minAvailable: 2, selector: {matchExpressions: [{key: %s, operator: In, values: [a, c]}]}}}`, workloadLabel))
-	s.awaitOutput("2 0", "get", "pdb", "guard", "-o", "jsonpath={.status.currentHealthy} {.status.disruptionsAllowed}")
-	// A node that Muster sees after the budget shows that it has had time to see that too.
-	s.nodes.Add(1)
-	s.Apply(pod("marker", class("high")))
-	s.awaitRunning("marker", 1)
+	f.awaitOutput("2 0", "get", "pdb", "guard", "-o", "jsonpath={.status.currentHealthy} {.status.disruptionsAllowed}")
+	// Once Muster uses a node that was added after the budget, it has had time to see the budget too.
+	f.nodes.Add(1)
+	f.Apply(pod("marker", class("high")))
+	f.awaitRunning("marker", 1)
 
-	s.Apply(pod("urgent", class("high")))
-	s.awaitRunning("urgent", 1)
-	assert.Equal(t, []string{"a", "c", "marker", "urgent"}, s.Pods("").Live().Names())
+	f.Apply(pod("urgent", class("high")))
+	f.awaitRunning("urgent", 1)
+	assert.Equal(t, []string{"a", "c", "marker", "urgent"}, f.Pods("").Live().Names())
 
 	// A budget is a preference, as it is for kube-scheduler.
-	s.Apply(pod("another", class("high")))
-	s.awaitRunning("another", 1)
+	f.Apply(pod("another", class("high")))
+	f.awaitRunning("another", 1)
 }

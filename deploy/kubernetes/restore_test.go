@@ -11,47 +11,47 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-func testOlderStore(t *testing.T, b bed) {
-	s := b.fake(t, 2).start()
+func testOlderStore(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 2).start()
 	// When the copy is made, one gang runs and two wait.
-	s.Apply(podGroup("serve", "minMember: 2"), deployment("serve", 2))
-	_, serving := s.awaitRunning("serve", 2)
-	s.Apply(fragile("waited", 2))
-	s.awaitUnbound("waited", events.ReasonInsufficientResources)
-	submitted := s.muster.Submit(s.jobFile(2, ""))
-	s.kill()
-	older := s.muster.Backup()
+	f.Apply(podGroup("serve", "minMember: 2"), deployment("serve", 2))
+	_, serving := f.awaitRunning("serve", 2)
+	f.Apply(jobWithoutRetries("waited", 2))
+	f.awaitUnbound("waited", events.ReasonInsufficientResources)
+	submitted := f.muster.Submit(f.jobFile(2, ""))
+	f.kill()
+	older := f.muster.Backup()
 
-	// Afterwards those start, a Pod is replaced, and two more gangs come.
-	kill := s.muster.Serve("all")
-	s.nodes.Add(7)
-	s.Kubectl("delete", "pod", serving[0].Name)
-	s.Apply(fragile("later", 2))
-	unknown := s.muster.Submit(s.jobFile(1, ""))
-	before := s.awaitSelected("", 9, 0)
+	// After the copy, the waiting gangs start, a Pod is replaced, and two more gangs arrive.
+	kill := f.muster.Serve("all")
+	f.nodes.Add(7)
+	f.Kubectl("delete", "pod", serving[0].Name)
+	f.Apply(jobWithoutRetries("later", 2))
+	unknown := f.muster.Submit(f.jobFile(1, ""))
+	before := f.awaitSelected("", 9, 0)
 	kill()
 
-	s.muster.Restore(older)
-	s.muster.Serve("all")
-	s.stories = s.muster.Follow()
-	for _, gang := range []string{s.gang("serve"), s.gang("waited"), s.gang("later"), submitted} {
-		s.eventually(func(c assert.TestingT) {
-			out, _ := s.muster.Command("get", gang).Try() // the store may not know it yet
+	f.muster.Restore(older)
+	f.muster.Serve("all")
+	f.eventLog = f.muster.FollowEvents()
+	for _, gang := range []string{f.gang("serve"), f.gang("waited"), f.gang("later"), submitted} {
+		f.eventually(func(c assert.TestingT) {
+			out, _ := f.muster.Command("get", gang).Try() // The restored store may not know the gang yet.
 			assert.Len(c, regexp.MustCompile(`(?m)^\s*\d.* running `).FindAllString(out, -1), 2, "running members, in:\n%s", out)
 		})
 	}
-	s.awaitEvent("Pod/"+s.Pods(ofGang(unknown))[0].Name, "LeftRunning", "older copy")
-	s.Apply(pod("newcomer"))
-	s.awaitUnbound("newcomer", events.ReasonInsufficientResources)
-	assert.Equal(t, uids(before), uids(s.Pods("").Running()))
+	f.awaitEvent("Pod/"+f.Pods(gangSelector(unknown))[0].Name, "LeftRunning", "older copy")
+	f.Apply(pod("newcomer"))
+	f.awaitUnbound("newcomer", events.ReasonInsufficientResources)
+	assert.Equal(t, uids(before), uids(f.Pods("").Running()))
 
-	// They are members like any others.
-	s.nodes.Exit(0, s.pods("later").Names()...)
-	s.stories.Await(s.gang("later"), events.Succeeded)
-	s.muster.Command("cancel", submitted).Run(t)
-	s.stories.Await(submitted, events.Cancelled)
-	s.assertNothingLive(submitted)
-	s.muster.Command("preempt", s.gang("waited")).Run(t)
-	s.eventually(func(c assert.TestingT) { assert.NotContains(c, uids(s.pods("waited")), before[len(before)-1].UID) })
-	s.assertNoFailureCounted("waited")
+	// The Pods that Muster took back in can succeed, be cancelled and be preempted like any other members.
+	f.nodes.Exit(0, f.pods("later").Names()...)
+	f.eventLog.Await(f.gang("later"), events.Succeeded)
+	f.muster.Command("cancel", submitted).Run(t)
+	f.eventLog.Await(submitted, events.Cancelled)
+	f.assertNothingLive(submitted)
+	f.muster.Command("preempt", f.gang("waited")).Run(t)
+	f.eventually(func(c assert.TestingT) { assert.NotContains(c, uids(f.pods("waited")), before[len(before)-1].UID) })
+	f.assertNoFailureCounted("waited")
 }

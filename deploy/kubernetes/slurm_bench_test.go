@@ -26,29 +26,29 @@ var (
 	grants  = flag.Int("grants", 20, "how many grants BenchmarkGrant times")
 )
 
-// Slurm grants on a tick of one second. With the same interval, every grant would come at the same point between polls.
+// Slurm grants allocations once a second. If Muster polled at the same interval, every grant would come at the same point between polls.
 const pollInterval = 930 * time.Millisecond
 
-// BenchmarkGrant times gangs of four, from slurmctld's log of the grant to the
-// last Binding, as a watch sees it. Others are pending all the while.
+// BenchmarkGrant times gangs of four, from the grant in slurmctld's log until a watch sees the last Binding.
+// Other gangs are pending the whole time.
 func BenchmarkGrant(b *testing.B) {
 	require.Equal(b, 1, b.N, "pass -benchtime=1x")
-	bed := newSlurmBed(b, 0)
-	run := func(args ...string) { bed.slurm.Command(args...).Run(b) }
-	ns := bed.cluster.Namespace(b, "bench")
+	suite := newSlurmSuite(b, 0)
+	run := func(args ...string) { suite.slurm.Command(args...).Run(b) }
+	ns := suite.cluster.Namespace(b, "bench")
 	nodes := ns.UseFakeNodes()
 	full, timed := block(1), block(2)
 	for _, host := range append(full.hosts(), timed.hosts()...) {
 		nodes.Add(1, func(n *corev1.Node) { n.Labels[hostLabel] = host })
 	}
 	token := filepath.Join(b.TempDir(), "token")
-	require.NoError(b, os.WriteFile(token, []byte(bed.slurm.Token(b, time.Hour)), 0o600))
-	muster := testbed.Install(b, bed.program, fmt.Sprintf("clusters: [{name: test, pool: hpc, kubernetes: {kubeconfig: %q}}]\n%s", bed.cluster.Account(b),
-		slurmPool(bed.slurm.URL, token, fmt.Sprintf("nodeLabel: %s, pollInterval: %s", hostLabel, pollInterval))))
+	require.NoError(b, os.WriteFile(token, []byte(suite.slurm.Token(b, time.Hour)), 0o600))
+	muster := testbed.Install(b, suite.program, fmt.Sprintf("clusters: [{name: test, pool: hpc, kubernetes: {kubeconfig: %q}}]\n%s", suite.cluster.MusterKubeconfig(b),
+		slurmPool(suite.slurm.URL, token, fmt.Sprintf("nodeLabel: %s, pollInterval: %s", hostLabel, pollInterval))))
 	muster.Serve("all")
 	awaitJobs := func(in block, count int) {
 		testbed.Eventually(b, func(c assert.TestingT) {
-			assert.Len(c, bed.slurm.Queue(b, "muster-", "--partition="+in.partition()), count)
+			assert.Len(c, suite.slurm.JobIDs(b, "muster-", "--partition="+in.partition()), count)
 		})
 	}
 
@@ -77,7 +77,7 @@ func BenchmarkGrant(b *testing.B) {
 				require.FailNow(b, "a granted gang is not bound", name)
 			}
 		}
-		delays = append(delays, last.at.Sub(bed.slurm.Granted(b, last.job)))
+		delays = append(delays, last.at.Sub(suite.slurm.AllocatedAt(b, last.job)))
 		ns.Kubectl("delete", "job", name)
 		awaitJobs(timed, 0)
 	}

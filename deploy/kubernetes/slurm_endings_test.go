@@ -10,122 +10,122 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-func testSlurmPreemption(s *slurmScene) {
-	s.real().start()
-	s.Apply(job("train", 2, append(slices.Clone(sleeper), inPartition("low"), grace(3))...))
-	gang := s.awaitAllocated("train", 2)
+func testSlurmPreemption(f *slurmFixture) {
+	f.withKubelets().start()
+	f.Apply(job("train", 2, append(slices.Clone(sleepingMember), inPartition("low"), grace(3))...))
+	gang := f.awaitAllocated("train", 2)
 
-	// It needs only one of the gang's nodes.
-	urgent := s.sbatch("--nodes=1", "--nodelist="+s.allHosts()[0])
-	s.awaitJobDeleted("train")
-	s.awaitTeardown(gang.job)
-	s.awaitEnd(gang.id, events.Failed, events.ReasonPreempted)
-	s.awaitState(urgent, "RUNNING")
-	assert.Empty(s.t, s.pods("train").Live().Names())
+	// The urgent job needs only one of the gang's nodes.
+	urgent := f.sbatch("--nodes=1", "--nodelist="+f.allHosts()[0])
+	f.awaitJobDeleted("train")
+	f.awaitTeardown(gang.job)
+	f.awaitEnd(gang.id, events.Failed, events.ReasonPreempted)
+	f.awaitState(urgent, "RUNNING")
+	assert.Empty(f.t, f.pods("train").Live().Names())
 }
 
-// awaitRevoked follows the Job "train", whose Pods linger, from the end of its allocation.
-// The next job must wait for as long as they do.
-func (s *slurmScene) awaitRevoked(gang allocated, next string, reason events.Reason) {
-	s.t.Helper()
-	s.awaitJobDeleted("train")
-	s.eventually(func(c assert.TestingT) {
-		assert.ElementsMatch(c, gang.pods.Names(), s.pods("train").Terminating().Names(), "terminating Pods")
+// awaitRevoked checks what follows when the allocation of the Job "train" ends while its Pods are kept terminating.
+// The next Slurm job must wait until those Pods are gone.
+func (f *slurmFixture) awaitRevoked(gang allocatedGang, next string, reason events.Reason) {
+	f.t.Helper()
+	f.awaitJobDeleted("train")
+	f.eventually(func(c assert.TestingT) {
+		assert.ElementsMatch(c, gang.pods.Names(), f.pods("train").Terminating().Names(), "terminating Pods")
 	})
-	s.awaitPolls(3)
-	assert.Equal(s.t, "PENDING", s.state(next), "the next job, while the Pods stop")
+	f.awaitPolls(3)
+	assert.Equal(f.t, "PENDING", f.state(next), "the next job, while the Pods stop")
 
-	s.nodes.Linger.Store(false)
-	s.awaitEnd(gang.id, events.Failed, reason)
-	assert.Empty(s.t, s.pods("train").Live().Names())
-	s.awaitState(next, "RUNNING")
+	f.nodes.KeepTerminating.Store(false)
+	f.awaitEnd(gang.id, events.Failed, reason)
+	assert.Empty(f.t, f.pods("train").Live().Names())
+	f.awaitState(next, "RUNNING")
 }
 
-// startLingering runs the Job "train" on two nodes, where Pods are slow to stop.
-func (s *slurmScene) startLingering(edits ...edit) allocated {
-	s.t.Helper()
-	s.fake(2).start()
-	s.nodes.Linger.Store(true)
-	s.Apply(s.job("train", 2, edits...))
-	gang := s.awaitAllocated("train", 2)
-	// Only the job's step holds every node.
-	s.eventually(func(c assert.TestingT) {
-		assert.Contains(c, s.run("squeue", "--noheader", "--steps", "--jobs="+gang.job), gang.job+".0")
+// startSlowToStop runs the Job "train" on two fake nodes that keep deleted Pods terminating.
+func (f *slurmFixture) startSlowToStop(edits ...edit) allocatedGang {
+	f.t.Helper()
+	f.withFakeNodes(2).start()
+	f.nodes.KeepTerminating.Store(true)
+	f.Apply(f.job("train", 2, edits...))
+	gang := f.awaitAllocated("train", 2)
+	// Slurm keeps all the nodes of an ended job only while the job has a step on them, so the test waits for that step.
+	f.eventually(func(c assert.TestingT) {
+		assert.Contains(c, f.runSlurm("squeue", "--noheader", "--steps", "--jobs="+gang.job), gang.job+".0")
 	})
 	return gang
 }
 
-// follower wants the job's last node, which a plain placeholder would free at once.
-func (s *slurmScene) follower() (job string) {
-	return s.sbatch("--nodes=1", "--nodelist="+s.hosts[s.node(1)])
+// submitNextJob submits a job that needs the gang's last node. Slurm would free that node at once if the placeholder had no step.
+func (f *slurmFixture) submitNextJob() (job string) {
+	return f.sbatch("--nodes=1", "--nodelist="+f.hosts[f.node(1)])
 }
 
-func testScancel(s *slurmScene) {
-	gang := s.startLingering()
-	next := s.follower()
-	s.run("scancel", gang.job)
-	s.awaitRevoked(gang, next, events.ReasonAllocationEnded)
+func testScancel(f *slurmFixture) {
+	gang := f.startSlowToStop()
+	next := f.submitNextJob()
+	f.runSlurm("scancel", gang.job)
+	f.awaitRevoked(gang, next, events.ReasonAllocationEnded)
 }
 
-func testSlurmTimeLimit(s *slurmScene) {
-	gang := s.startLingering(annotated(sunk+"timeout", "1"))
-	next := s.follower()
-	s.run("scontrol", "update", "job="+gang.job, "endtime=now+2")
-	s.awaitRevoked(gang, next, events.ReasonTimeLimitExceeded)
+func testSlurmTimeLimit(f *slurmFixture) {
+	gang := f.startSlowToStop(annotated(sunk+"timeout", "1"))
+	next := f.submitNextJob()
+	f.runSlurm("scontrol", "update", "job="+gang.job, "endtime=now+2")
+	f.awaitRevoked(gang, next, events.ReasonTimeLimitExceeded)
 }
 
-func testSlurmNodeFailure(s *slurmScene) {
-	gang := s.startLingering()
-	next := s.sbatch("--nodes=1", "--nodelist="+s.hosts[s.node(0)])
-	s.run("scontrol", "update", "nodename="+s.hosts[s.node(1)], "state=down", "reason=broken")
-	s.awaitRevoked(gang, next, events.ReasonMemberLost)
+func testSlurmNodeFailure(f *slurmFixture) {
+	gang := f.startSlowToStop()
+	next := f.sbatch("--nodes=1", "--nodelist="+f.hosts[f.node(0)])
+	f.runSlurm("scontrol", "update", "nodename="+f.hosts[f.node(1)], "state=down", "reason=broken")
+	f.awaitRevoked(gang, next, events.ReasonMemberLost)
 }
 
-func testPreemptedHolds(s *slurmScene) {
-	gang := s.startLingering(inPartition("low"))
-	s.awaitRevoked(gang, s.follower(), events.ReasonPreempted)
+func testPreemptedHolds(f *slurmFixture) {
+	gang := f.startSlowToStop(inPartition("low"))
+	f.awaitRevoked(gang, f.submitNextJob(), events.ReasonPreempted)
 }
 
-func testPreemptedRequeues(s *slurmScene) {
-	s.fake(2).start()
-	first := s.awaitSubmitted(s.muster.Submit(s.jobFile(2, "onPreemption: requeue, annotations: {"+sunk+"partition: low}")), 1)
-	urgent := s.occupy()
-	assert.Equal(s.t, events.ReasonPreempted, s.stories.Await(first.id, events.Requeued).Gang.Reason)
-	assert.Empty(s.t, s.Pods("").Bound().Live().Names())
+func testPreemptedRequeues(f *slurmFixture) {
+	f.withFakeNodes(2).start()
+	first := f.awaitSubmitted(f.muster.Submit(f.jobFile(2, "onPreemption: requeue, annotations: {"+sunk+"partition: low}")), 1)
+	urgent := f.occupyNodes()
+	assert.Equal(f.t, events.ReasonPreempted, f.eventLog.Await(first.id, events.Requeued).Gang.Reason)
+	assert.Empty(f.t, f.Pods("").Bound().Live().Names())
 
-	s.run("scancel", urgent)
-	assert.NotEqual(s.t, first.job, s.awaitSubmitted(first.id, 2).job)
-	s.muster.Command("cancel", first.id).Run(s.t)
+	f.runSlurm("scancel", urgent)
+	assert.NotEqual(f.t, first.job, f.awaitSubmitted(first.id, 2).job)
+	f.muster.Command("cancel", first.id).Run(f.t)
 }
 
-func testJobDeleted(s *slurmScene) {
-	gang := s.startLingering()
-	next := s.follower()
-	s.Kubectl("delete", "job", "train")
-	s.awaitPolls(3)
-	assert.Equal(s.t, "PENDING", s.state(next), "the next job, while the Pods stop")
+func testJobDeleted(f *slurmFixture) {
+	gang := f.startSlowToStop()
+	next := f.submitNextJob()
+	f.Kubectl("delete", "job", "train")
+	f.awaitPolls(3)
+	assert.Equal(f.t, "PENDING", f.state(next), "the next job, while the Pods stop")
 
-	s.nodes.Linger.Store(false)
-	s.awaitEnd(gang.id, events.Cancelled, events.ReasonWithdrawn)
-	s.awaitReleased(gang.job)
+	f.nodes.KeepTerminating.Store(false)
+	f.awaitEnd(gang.id, events.Cancelled, events.ReasonWithdrawn)
+	f.awaitReleased(gang.job)
 }
 
-func testPendingJobDeleted(s *slurmScene) {
-	s.fake(2).start().occupy()
-	s.Apply(s.job("train", 2))
-	job := s.awaitPending("train", "Resources")
-	s.Kubectl("delete", "job", "train")
-	s.awaitState(job, "CANCELLED")
+func testPendingJobDeleted(f *slurmFixture) {
+	f.withFakeNodes(2).start().occupyNodes()
+	f.Apply(f.job("train", 2))
+	job := f.awaitPending("train", "Resources")
+	f.Kubectl("delete", "job", "train")
+	f.awaitState(job, "CANCELLED")
 }
 
-func testDeadNode(s *slurmScene) {
-	s.fake(1).startWith(slurmSettings{settings: settings{kubernetes: "nodeTimeout: 1s"}})
-	s.nodes.Linger.Store(true)
-	s.Apply(s.job("train", 1, grace(1)))
-	gang := s.awaitAllocated("train", 1)
+func testDeadNode(f *slurmFixture) {
+	f.withFakeNodes(1).startWith(slurmSettings{settings: settings{kubernetes: "nodeTimeout: 1s"}})
+	f.nodes.KeepTerminating.Store(true)
+	f.Apply(f.job("train", 1, grace(1)))
+	gang := f.awaitAllocated("train", 1)
 
 	// Only the kubelet dies, so Slurm sees nothing wrong.
-	s.Kubectl("patch", "node", s.node(0), "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`)
-	s.Kubectl("delete", "job", "train")
-	s.awaitState(gang.job, "COMPLETED", "CANCELLED")
+	f.Kubectl("patch", "node", f.node(0), "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`)
+	f.Kubectl("delete", "job", "train")
+	f.awaitState(gang.job, "COMPLETED", "CANCELLED")
 }

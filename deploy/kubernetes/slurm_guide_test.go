@@ -12,78 +12,79 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// guideCommand runs the kubectl command of SUNK's guide that begins so, and returns its lines' words.
-func (s *slurmScene) guideCommand(start string) (rows [][]string) {
-	s.t.Helper()
-	line := excerpt(s.t, "sunk-gang-scheduling.txt", start, "\n\n", "[WORKLOAD-NAMESPACE]", s.Name)
-	for row := range strings.Lines(s.Cluster.Command("sh", "-ec", line).Run(s.t)) {
+// guideCommand runs the kubectl command in SUNK's guide that begins with start. It returns the words of each line of output.
+func (f *slurmFixture) guideCommand(start string) (rows [][]string) {
+	f.t.Helper()
+	line := excerpt(f.t, "sunk-gang-scheduling.txt", start, "\n\n", "[WORKLOAD-NAMESPACE]", f.Name)
+	for row := range strings.Lines(f.Cluster.Command("sh", "-ec", line).Run(f.t)) {
 		rows = append(rows, strings.Fields(row))
 	}
 	return rows
 }
 
-// awaitGuidePods waits until the guide's listing of a label's Pods shows so many, all running.
-func (s *slurmScene) awaitGuidePods(label string, count int, header ...string) (rows [][]string) {
-	s.t.Helper()
-	s.eventually(func(c assert.TestingT) {
-		rows = s.guideCommand("kubectl get pods -n \"[WORKLOAD-NAMESPACE]\" \\\n  -l " + label)
+// awaitGuidePods waits until the guide's command for listing a label's Pods shows count Pods, all running.
+func (f *slurmFixture) awaitGuidePods(label string, count int, header ...string) (rows [][]string) {
+	f.t.Helper()
+	f.eventually(func(c assert.TestingT) {
+		rows = f.guideCommand("kubectl get pods -n \"[WORKLOAD-NAMESPACE]\" \\\n  -l " + label)
 		assert.Len(c, rows, count+1)
 		for _, row := range rows[1:] {
 			assert.Contains(c, row, "Running")
 		}
 	})
-	require.Equal(s.t, header, rows[0])
+	require.Equal(f.t, header, rows[0])
 	return rows[1:]
 }
 
-// checkGuidePair takes the NODE and JOBID of a gang's two Pods.
-func (s *slurmScene) checkGuidePair(first, second []string) (job string) {
-	s.t.Helper()
-	assert.NotEqual(s.t, first[0], second[0], "their nodes")
-	require.Equal(s.t, first[1], second[1], "their jobs")
-	shown := s.slurm.Job(s.t, first[1])
-	assert.Subset(s.t, shown, map[string]string{"JobState": "RUNNING", "NumNodes": "2"})
-	assert.ElementsMatch(s.t, []string{first[0], second[0]}, s.slurm.Hosts(s.t, shown["NodeList"]))
+// checkGuidePair checks the columns NODE and JOBID of a gang's two Pods, and returns their Slurm job.
+func (f *slurmFixture) checkGuidePair(first, second []string) (job string) {
+	f.t.Helper()
+	assert.NotEqual(f.t, first[0], second[0], "their nodes")
+	require.Equal(f.t, first[1], second[1], "their jobs")
+	shown := f.slurm.Job(f.t, first[1])
+	assert.Subset(f.t, shown, map[string]string{"JobState": "RUNNING", "NumNodes": "2"})
+	assert.ElementsMatch(f.t, []string{first[0], second[0]}, f.slurm.Hosts(f.t, shown["NodeList"]))
 	return first[1]
 }
 
-// awaitTeardown wants the jobs to go, and to go after the Pods, whose sleep ignores SIGTERM.
-func (s *slurmScene) awaitTeardown(jobs ...string) {
-	s.t.Helper()
-	s.eventually(func(c assert.TestingT) {
-		held := s.jobs()
-		for _, pod := range s.Pods("").Bound().Live() {
+// awaitTeardown waits until the jobs are gone, and fails if a job goes before its Pods.
+// The Pods are slow to stop, since sleep ignores SIGTERM.
+func (f *slurmFixture) awaitTeardown(jobs ...string) {
+	f.t.Helper()
+	f.eventually(func(c assert.TestingT) {
+		held := f.jobs()
+		for _, pod := range f.Pods("").Bound().Live() {
 			if job := pod.Annotations[sunk+"slurm-job-id"]; slices.Contains(jobs, job) {
-				require.Contains(s.t, held, job, "the job of %s, which is still live", pod.Name)
+				require.Contains(f.t, held, job, "the job of %s, which is still live", pod.Name)
 			}
 		}
 		assert.Empty(c, held, "Slurm's jobs")
 	})
 }
 
-func testGuideJob(s *slurmScene) {
-	manifest := sunkManifest(s.t, "batch/v1")
-	s.real().start().Apply(manifest)
-	rows := s.awaitGuidePods("batch.kubernetes.io/job-name", 2, "NAME", "PHASE", "NODE", "JOBID")
-	job := s.checkGuidePair(rows[0][2:], rows[1][2:])
-	s.awaitJobs(job)
+func testGuideJob(f *slurmFixture) {
+	manifest := sunkManifest(f.t, "batch/v1")
+	f.withKubelets().start().Apply(manifest)
+	rows := f.awaitGuidePods("batch.kubernetes.io/job-name", 2, "NAME", "PHASE", "NODE", "JOBID")
+	job := f.checkGuidePair(rows[0][2:], rows[1][2:])
+	f.awaitJobs(job)
 
-	s.Kubectl("delete", "job", "sunk-gang-job")
-	s.awaitTeardown(job)
-	s.awaitEnd(s.gang("sunk-gang-job"), events.Cancelled, events.ReasonWithdrawn)
+	f.Kubectl("delete", "job", "sunk-gang-job")
+	f.awaitTeardown(job)
+	f.awaitEnd(f.gang("sunk-gang-job"), events.Cancelled, events.ReasonWithdrawn)
 }
 
-func testGuideLeaderWorkerSet(s *slurmScene) {
-	manifest := sunkManifest(s.t, "leaderworkerset.x-k8s.io/v1")
-	s.real().start().Apply(manifest)
-	rows := s.awaitGuidePods("leaderworkerset.sigs.k8s.io/name", 4, "NAME", "GROUP", "PHASE", "NODE", "JOBID")
+func testGuideLeaderWorkerSet(f *slurmFixture) {
+	manifest := sunkManifest(f.t, "leaderworkerset.x-k8s.io/v1")
+	f.withKubelets().start().Apply(manifest)
+	rows := f.awaitGuidePods("leaderworkerset.sigs.k8s.io/name", 4, "NAME", "GROUP", "PHASE", "NODE", "JOBID")
 	for i, want := range [][]string{{"sunk-gang-lws-0", "0"}, {"sunk-gang-lws-0-1", "0"}, {"sunk-gang-lws-1", "1"}, {"sunk-gang-lws-1-1", "1"}} {
-		assert.Equal(s.t, want, rows[i][:2])
+		assert.Equal(f.t, want, rows[i][:2])
 	}
-	first, second := s.checkGuidePair(rows[0][3:], rows[1][3:]), s.checkGuidePair(rows[2][3:], rows[3][3:])
-	assert.NotEqual(s.t, first, second, "the groups' jobs")
-	s.awaitJobs(first, second)
+	first, second := f.checkGuidePair(rows[0][3:], rows[1][3:]), f.checkGuidePair(rows[2][3:], rows[3][3:])
+	assert.NotEqual(f.t, first, second, "the groups' jobs")
+	f.awaitJobs(first, second)
 
-	s.Kubectl("delete", "leaderworkerset", "sunk-gang-lws")
-	s.awaitTeardown(first, second)
+	f.Kubectl("delete", "leaderworkerset", "sunk-gang-lws")
+	f.awaitTeardown(first, second)
 }

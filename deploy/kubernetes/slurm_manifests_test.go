@@ -12,7 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/deploy/testbed"
 )
 
-// forSlurm makes a member one that a Slurm pool takes.
+// forSlurm gives a member the memory request and the grace period that a Slurm pool requires.
 func forSlurm(p *corev1.PodTemplateSpec) {
 	requesting(corev1.ResourceMemory, "100Mi")(p)
 	grace(20)(p)
@@ -35,27 +35,27 @@ func guaranteed(p *corev1.PodTemplateSpec) {
 	p.Spec.Containers[0].Resources.Limits = p.Spec.Containers[0].Resources.Requests
 }
 
-// sleeper is a real container that takes one of Slurm's CPUs, and little of the kubelet's.
-var sleeper = []edit{cpu("10m"), forSlurm, command("sleep", "600")}
+// sleepingMember makes a real container that takes one of Slurm's CPUs, and little of the kubelet's CPU.
+var sleepingMember = []edit{cpu("10m"), forSlurm, command("sleep", "600")}
 
-// member is for the scene's fake nodes.
-func (s *slurmScene) member(edits ...edit) []edit {
-	return append([]edit{forSlurm, inPartition(s.block.partition())}, edits...)
+// memberEdits returns the edits that send a member to the fixture's fake nodes, followed by the given edits.
+func (f *slurmFixture) memberEdits(edits ...edit) []edit {
+	return append([]edit{forSlurm, inPartition(f.block.partition())}, edits...)
 }
 
-func (s *slurmScene) job(name string, size int32, edits ...edit) *batchv1.Job {
-	return job(name, size, s.member(edits...)...)
+func (f *slurmFixture) job(name string, size int32, edits ...edit) *batchv1.Job {
+	return job(name, size, f.memberEdits(edits...)...)
 }
 
-// groups is the LeaderWorkerSet "serve", whose groups are of two. The fields are its spec's.
-func (s *slurmScene) groups(fields string, edits ...edit) string {
+// serveSet returns the LeaderWorkerSet "serve", whose groups have two Pods. fields are added to its spec.
+func (f *slurmFixture) serveSet(fields string, edits ...edit) string {
 	return fmt.Sprintf(`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {name: serve},
 		spec: {leaderWorkerTemplate: {size: 2, restartPolicy: RecreateGroupOnPodRestart, workerTemplate: %s}, %s}}`,
-		testbed.JSON(s.t, template("serve", corev1.RestartPolicyAlways, s.member(edits...))), fields)
+		testbed.JSON(f.t, template("serve", corev1.RestartPolicyAlways, f.memberEdits(edits...))), fields)
 }
 
-// jobFile is a gang in the short form, for the scene's fake nodes.
-func (s *slurmScene) jobFile(size int, fields string) string {
+// jobFile returns a gang in the short form, for the fixture's fake nodes.
+func (f *slurmFixture) jobFile(size int, fields string) string {
 	return fmt.Sprintf(`{queue: %[1]s, namespace: %[1]s, pool: hpc,
-roles: [{count: %[2]d, image: busybox, resources: {cpu: 4, memory: 100Mi}, nodeSelector: {%[3]s: %[1]s}}], %[4]s}`, s.Name, size, testbed.OwnerLabel, fields)
+roles: [{count: %[2]d, image: busybox, resources: {cpu: 4, memory: 100Mi}, nodeSelector: {%[3]s: %[1]s}}], %[4]s}`, f.Name, size, testbed.OwnerLabel, fields)
 }

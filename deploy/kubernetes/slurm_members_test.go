@@ -13,82 +13,82 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// awaitSuccessor waits for a new Pod in the place of a gang's first, and in the same job.
-func (s *slurmScene) awaitSuccessor(workload string, gang allocated) {
-	s.t.Helper()
+// awaitReplacementPod waits until a new Pod has replaced the gang's first Pod, within the same Slurm job.
+func (f *slurmFixture) awaitReplacementPod(workload string, gang allocatedGang) {
+	f.t.Helper()
 	var pods testbed.Pods
-	s.eventually(func(c assert.TestingT) {
-		pods = s.pods(workload).Running()
+	f.eventually(func(c assert.TestingT) {
+		pods = f.pods(workload).Running()
 		assert.Len(c, pods.Names(), len(gang.pods))
 		assert.NotContains(c, pods.Names(), gang.pods[0].Name)
 	})
-	assert.Equal(s.t, gang.job, s.inItsJob(gang.id, pods).job)
-	assert.Subset(s.t, pods.Names(), gang.pods[1:].Names(), "the rest stay")
-	s.awaitJobs(gang.job)
+	assert.Equal(f.t, gang.job, f.assertInOneJob(gang.id, pods).job)
+	assert.Subset(f.t, pods.Names(), gang.pods[1:].Names(), "the rest stay")
+	f.awaitJobs(gang.job)
 }
 
-func testLaterPodsInJob(s *slurmScene) {
-	s.fake(3).start()
-	train := s.job("train", 2)
+func testLaterPodsInJob(f *slurmFixture) {
+	f.withFakeNodes(3).start()
+	train := f.job("train", 2)
 	train.Spec.Completions = new(int32(3))
-	s.Apply(train)
-	gang := s.awaitAllocated("train", 2)
-	s.nodes.Exit(0, gang.pods[0].Name)
-	s.awaitSuccessor("train", gang)
+	f.Apply(train)
+	gang := f.awaitAllocated("train", 2)
+	f.nodes.Exit(0, gang.pods[0].Name)
+	f.awaitReplacementPod("train", gang)
 
-	s.nodes.Exit(0, s.pods("train").Running().Names()...)
-	s.stories.Await(gang.id, events.Succeeded)
-	s.awaitReleased(gang.job)
-	s.Kubectl("wait", "--for=condition=Complete", "job/train")
+	f.nodes.Exit(0, f.pods("train").Running().Names()...)
+	f.eventLog.Await(gang.id, events.Succeeded)
+	f.awaitReleased(gang.job)
+	f.Kubectl("wait", "--for=condition=Complete", "job/train")
 }
 
-func testPodsInTurn(s *slurmScene) {
-	s.fake(2).start()
-	train := s.job("train", 1)
+func testPodsInTurn(f *slurmFixture) {
+	f.withFakeNodes(2).start()
+	train := f.job("train", 1)
 	train.Spec.Completions = new(int32(3))
-	s.Apply(train)
+	f.Apply(train)
 	var jobs []string
 	for range 3 {
-		pod := s.awaitPods("train", 1, 0)[0]
+		pod := f.awaitPods("train", 1, 0)[0]
 		jobs = append(jobs, pod.Annotations[sunk+"slurm-job-id"])
-		s.nodes.Exit(0, pod.Name)
+		f.nodes.Exit(0, pod.Name)
 	}
-	require.Len(s.t, slices.Compact(slices.Clone(jobs)), 1, "the Pods' jobs are %s", jobs)
-	s.Kubectl("wait", "--for=condition=Complete", "job/train")
-	s.awaitReleased(jobs[0])
+	require.Len(f.t, slices.Compact(slices.Clone(jobs)), 1, "the Pods' jobs are %s", jobs)
+	f.Kubectl("wait", "--for=condition=Complete", "job/train")
+	f.awaitReleased(jobs[0])
 }
 
-func testReplacementInJob(s *slurmScene) {
-	s.fake(3).start()
-	s.Apply(s.job("train", 2))
-	gang := s.awaitAllocated("train", 2)
-	s.Kubectl("delete", "pod", gang.pods[0].Name)
-	s.awaitSuccessor("train", gang)
+func testReplacementInJob(f *slurmFixture) {
+	f.withFakeNodes(3).start()
+	f.Apply(f.job("train", 2))
+	gang := f.awaitAllocated("train", 2)
+	f.Kubectl("delete", "pod", gang.pods[0].Name)
+	f.awaitReplacementPod("train", gang)
 }
 
-func testFixedSize(s *slurmScene) {
-	s.fake(3).start()
-	member := func(name string) *corev1.Pod { return pod(name, s.member(inGroup("pair"))...) }
-	s.Apply(podGroup("pair", "minMember: 2"), member("a"), member("b"))
-	gang := s.awaitAllocated("pair", 2)
+func testFixedSize(f *slurmFixture) {
+	f.withFakeNodes(3).start()
+	member := func(name string) *corev1.Pod { return pod(name, f.memberEdits(inGroup("pair"))...) }
+	f.Apply(podGroup("pair", "minMember: 2"), member("a"), member("b"))
+	gang := f.awaitAllocated("pair", 2)
 
-	s.Apply(member("surplus"))
-	s.eventually(func(c assert.TestingT) {
-		assert.Contains(c, s.muster.Command("why", "-o", "json", gang.id).Run(s.t), events.ReasonFixedSize)
+	f.Apply(member("surplus"))
+	f.eventually(func(c assert.TestingT) {
+		assert.Contains(c, f.muster.Command("why", "-o", "json", gang.id).Run(f.t), events.ReasonFixedSize)
 	})
-	s.awaitEvent("Pod/surplus", "FailedScheduling", "")
-	assert.Equal(s.t, []string{"surplus"}, s.pods("pair").Unbound().Names())
-	s.awaitJobs(gang.job)
+	f.awaitEvent("Pod/surplus", "FailedScheduling", "")
+	assert.Equal(f.t, []string{"surplus"}, f.pods("pair").Unbound().Names())
+	f.awaitJobs(gang.job)
 }
 
-func testPendingPodReplacedInLine(s *slurmScene) {
-	other := s.fake(2).start().occupy()
-	s.Apply(s.job("train", 2))
-	job := s.awaitPending("train", "Resources")
-	s.Kubectl("delete", "pod", s.pods("train")[0].Name)
-	s.awaitUnbound("train", events.ReasonMembersMissing)
-	s.awaitPolls(3)
-	assert.Equal(s.t, job, s.awaitPending("train", "Resources"))
-	s.run("scancel", other)
-	assert.Equal(s.t, job, s.awaitAllocated("train", 2).job)
+func testPendingPodReplacedInLine(f *slurmFixture) {
+	other := f.withFakeNodes(2).start().occupyNodes()
+	f.Apply(f.job("train", 2))
+	job := f.awaitPending("train", "Resources")
+	f.Kubectl("delete", "pod", f.pods("train")[0].Name)
+	f.awaitUnbound("train", events.ReasonMembersMissing)
+	f.awaitPolls(3)
+	assert.Equal(f.t, job, f.awaitPending("train", "Resources"))
+	f.runSlurm("scancel", other)
+	assert.Equal(f.t, job, f.awaitAllocated("train", 2).job)
 }

@@ -14,113 +14,116 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// jobSubmit refuses a job whose comment is "refuse N" with the error number N.
+// jobSubmit is a Lua plugin for Slurm. It refuses a job whose comment is "refuse N" with the error number N.
 const jobSubmit = `
 function slurm_job_submit(job) return tonumber((job.comment or ""):match("^refuse (.+)$") or slurm.SUCCESS) end
 function slurm_job_modify() return slurm.SUCCESS end`
 
-// asking is a job file for one member, with SUNK's annotations as NAME=VALUE.
-func (s *slurmScene) asking(annotations ...string) string {
+// annotatedJobFile returns a job file for one member, with SUNK's annotations given as NAME=VALUE.
+func (f *slurmFixture) annotatedJobFile(annotations ...string) string {
 	var entries []string
 	for _, annotation := range annotations {
 		name, value, _ := strings.Cut(annotation, "=")
 		entries = append(entries, fmt.Sprintf("%s%s: %q", sunk, name, value))
 	}
-	return s.jobFile(1, "annotations: {"+strings.Join(entries, ", ")+"}")
+	return f.jobFile(1, "annotations: {"+strings.Join(entries, ", ")+"}")
 }
 
-// partition makes one of the scene's nodes, with more fields of slurm.conf's.
-func (s *slurmScene) partition(suffix string, fields ...string) string {
-	name := s.Name + suffix
-	s.run(append([]string{"scontrol", "create", "partitionname=" + name, "nodes=" + strings.Join(s.allHosts(), ",")}, fields...)...)
+// createPartition creates a partition of the fixture's nodes, with more fields as in slurm.conf. It returns the name.
+func (f *slurmFixture) createPartition(suffix string, fields ...string) string {
+	name := f.Name + suffix
+	f.runSlurm(append([]string{"scontrol", "create", "partitionname=" + name, "nodes=" + strings.Join(f.allHosts(), ",")}, fields...)...)
 	return name
 }
 
-// reserve keeps a node for one user until the test ends.
-func (s *slurmScene) reserve(node int, user string) string {
-	s.run("scontrol", "create", "reservation="+s.Name, "users="+user, "starttime=now", "duration=60", "nodes="+s.hosts[s.node(node)])
-	s.t.Cleanup(func() {
-		s.run("scancel", "--reservation="+s.Name)
-		s.eventually(func(c assert.TestingT) {
-			_, err := s.slurm.Command("scontrol", "delete", "reservation="+s.Name).Try()
+// createReservation reserves a node for one user until the test ends. It returns the reservation's name.
+func (f *slurmFixture) createReservation(node int, user string) string {
+	f.runSlurm("scontrol", "create", "reservation="+f.Name, "users="+user, "starttime=now", "duration=60", "nodes="+f.hosts[f.node(node)])
+	f.t.Cleanup(func() {
+		f.runSlurm("scancel", "--reservation="+f.Name)
+		f.eventually(func(c assert.TestingT) {
+			_, err := f.slurm.Command("scontrol", "delete", "reservation="+f.Name).Try()
 			assert.NoError(c, err)
 		})
 	})
-	return s.Name
+	return f.Name
 }
 
-func (s *slurmScene) startWithAccess(access string) {
-	s.startWith(slurmSettings{settings: settings{top: fmt.Sprintf("queues: [{name: %s, slurm: {%s}}]", s.Name, access)}})
+func (f *slurmFixture) startWithAccess(access string) {
+	f.startWith(slurmSettings{settings: settings{top: fmt.Sprintf("queues: [{name: %s, slurm: {%s}}]", f.Name, access)}})
 }
 
-// ran runs a job file until it has its nodes, and returns what squeue said of its job in a format.
-func (s *slurmScene) ran(file, format string) string {
-	s.t.Helper()
-	gang := s.awaitSubmitted(s.muster.Submit(file), 1)
-	shown := s.run("squeue", "--noheader", "--format="+format, "--jobs="+gang.job)
-	s.muster.Command("cancel", gang.id).Run(s.t)
-	s.stories.Await(gang.id, events.Cancelled)
+// runAndShow runs a job file's gang and then cancels it. It returns what squeue showed of the running job, in the format.
+func (f *slurmFixture) runAndShow(file, format string) string {
+	f.t.Helper()
+	gang := f.awaitSubmitted(f.muster.Submit(file), 1)
+	shown := f.runSlurm("squeue", "--noheader", "--format="+format, "--jobs="+gang.job)
+	f.muster.Command("cancel", gang.id).Run(f.t)
+	f.eventLog.Await(gang.id, events.Cancelled)
 	return shown
 }
 
-// refusal is why Slurm refused a job file's gang.
-func (s *slurmScene) refusal(file string) string {
-	s.t.Helper()
-	return s.awaitEnd(s.muster.Submit(file), events.Failed, events.ReasonAllocationRefused).Message
+// submitRefused submits a job file whose gang Slurm must refuse, and returns the message of the failure.
+func (f *slurmFixture) submitRefused(file string) string {
+	f.t.Helper()
+	return f.awaitEnd(f.muster.Submit(file), events.Failed, events.ReasonAllocationRefused).Message
 }
 
-// testOrdinaryRights has a queue that lists no partitions. Its jobs are the user's, and a priority adds no other right.
-func testOrdinaryRights(access, user string) func(*slurmScene) {
-	return func(s *slurmScene) {
-		s.fake(2).startWithAccess(access + "priority: true")
-		open, rootOnly, admins := s.block.partition(), s.partition("root", "rootonly=yes"), s.partition("admins", "allowgroups=root")
-		reservation := s.reserve(1, "root")
+// testOrdinaryRights has a queue that lists no partitions. Its jobs have only the user's rights, and a priority adds none.
+func testOrdinaryRights(access, user string) func(*slurmFixture) {
+	return func(f *slurmFixture) {
+		f.withFakeNodes(2).startWithAccess(access + "priority: true")
+		open := f.block.partition()
+		rootOnly := f.createPartition("root", "rootonly=yes")
+		admins := f.createPartition("admins", "allowgroups=root")
+		reservation := f.createReservation(1, "root")
 
-		assert.Equal(s.t, user, s.ran(s.asking("partition="+open), "%U"))
-		assert.Equal(s.t, user+" 1000", s.ran(s.asking("partition="+open, "priority=1000"), "%U %Q"))
-		assert.Contains(s.t, s.refusal(s.asking("partition="+open+","+rootOnly, "priority=1000")), "permission denied")
+		assert.Equal(f.t, user, f.runAndShow(f.annotatedJobFile("partition="+open), "%U"))
+		assert.Equal(f.t, user+" 1000", f.runAndShow(f.annotatedJobFile("partition="+open, "priority=1000"), "%U %Q"))
+		assert.Contains(f.t, f.submitRefused(f.annotatedJobFile("partition="+open+","+rootOnly, "priority=1000")), "permission denied")
 		for _, priority := range []string{"priority=", "priority=1000"} {
-			assert.Contains(s.t, s.refusal(s.asking("partition="+rootOnly, priority)), "permission denied")
-			assert.Contains(s.t, s.refusal(s.asking("reservation="+reservation, priority)), "Access denied to requested reservation")
+			assert.Contains(f.t, f.submitRefused(f.annotatedJobFile("partition="+rootOnly, priority)), "permission denied")
+			assert.Contains(f.t, f.submitRefused(f.annotatedJobFile("reservation="+reservation, priority)), "Access denied to requested reservation")
 
-			// Slurm takes such a job, and never starts it.
-			id := s.muster.Submit(s.asking("partition="+admins, priority))
-			s.eventually(func(c assert.TestingT) {
-				assert.Contains(c, s.muster.Command("why", id).Run(s.t), "not in group permitted")
+			// Slurm accepts a job for a partition that the user's group may not use, and never starts it.
+			id := f.muster.Submit(f.annotatedJobFile("partition="+admins, priority))
+			f.eventually(func(c assert.TestingT) {
+				assert.Contains(c, f.muster.Command("why", id).Run(f.t), "not in group permitted")
 			})
-			s.muster.Command("cancel", id).Run(s.t)
+			f.muster.Command("cancel", id).Run(f.t)
 		}
 	}
 }
 
-func testListedRights(s *slurmScene) {
-	s.fake(2)
-	rootOnly, reservation := s.partition("root", "rootonly=yes", "allowgroups=root"), s.reserve(1, "root")
-	s.startWithAccess(fmt.Sprintf("partitions: [%s], reservations: [%s]", rootOnly, reservation))
+func testListedRights(f *slurmFixture) {
+	f.withFakeNodes(2)
+	rootOnly := f.createPartition("root", "rootonly=yes", "allowgroups=root")
+	reservation := f.createReservation(1, "root")
+	f.startWithAccess(fmt.Sprintf("partitions: [%s], reservations: [%s]", rootOnly, reservation))
 
-	assert.Equal(s.t, rootOnly, s.ran(s.asking(), "%P"))
-	assert.Equal(s.t, reservation, s.ran(s.asking("reservation="+reservation), "%v"))
-	assert.Contains(s.t, s.rejection(s.asking("partition=high")), "slurm.partitions")
+	assert.Equal(f.t, rootOnly, f.runAndShow(f.annotatedJobFile(), "%P"))
+	assert.Equal(f.t, reservation, f.runAndShow(f.annotatedJobFile("reservation="+reservation), "%v"))
+	assert.Contains(f.t, f.submitRejected(f.annotatedJobFile("partition=high")), "slurm.partitions")
 }
 
-func testOrdinaryToken(s *slurmScene) {
-	s.fake(1)
-	token := filepath.Join(s.t.TempDir(), "token")
-	require.NoError(s.t, os.WriteFile(token, []byte(s.run("scontrol", "token", "username=daemon")), 0o600))
-	s.scene.startWith(settings{pool: "hpc", top: fmt.Sprintf("pools: [{name: hpc, slurm: {url: %q, tokenFile: %q, nodeLabel: %s}}]", s.slurm.URL, token, hostLabel)})
-	assert.Equal(s.t, "daemon", s.ran(s.asking("partition="+s.block.partition()), "%u"))
+func testOrdinaryToken(f *slurmFixture) {
+	f.withFakeNodes(1)
+	token := filepath.Join(f.t.TempDir(), "token")
+	require.NoError(f.t, os.WriteFile(token, []byte(f.runSlurm("scontrol", "token", "username=daemon")), 0o600))
+	f.fixture.startWith(settings{pool: "hpc", top: fmt.Sprintf("pools: [{name: hpc, slurm: {url: %q, tokenFile: %q, nodeLabel: %s}}]", f.slurm.URL, token, hostLabel)})
+	assert.Equal(f.t, "daemon", f.runAndShow(f.annotatedJobFile("partition="+f.block.partition()), "%u"))
 }
 
-func testPluginRefusals(s *slurmScene) {
-	s.fake(1).start()
-	assert.Contains(s.t, s.refusal(s.asking("comment=refuse -1")), "job_submit.lua")
-	assert.Contains(s.t, s.refusal(s.asking("comment=refuse 4321")), "Slurm error 4321")
+func testPluginRefusals(f *slurmFixture) {
+	f.withFakeNodes(1).start()
+	assert.Contains(f.t, f.submitRefused(f.annotatedJobFile("comment=refuse -1")), "job_submit.lua")
+	assert.Contains(f.t, f.submitRefused(f.annotatedJobFile("comment=refuse 4321")), "Slurm error 4321")
 
-	// 11 is also the number for a full job table. It passes, and is no outage.
-	declined := s.muster.Submit(s.asking("comment=refuse 11"))
-	assert.Contains(s.t, s.muster.AwaitReason(declined, events.SlurmReason("Declined")), "job table is full")
-	s.Apply(s.job("train", 1))
-	gang := s.awaitAllocated("train", 1)
-	assert.Equal(s.t, []events.Kind{events.Queued, events.Placed, events.Bound, events.Running}, s.stories.Kinds(gang.id))
-	s.muster.Command("cancel", declined).Run(s.t)
+	// 11 is also Slurm's error number for a full job table. That error is temporary, and must not count as an outage.
+	declined := f.muster.Submit(f.annotatedJobFile("comment=refuse 11"))
+	assert.Contains(f.t, f.muster.AwaitReason(declined, events.SlurmReason("Declined")), "job table is full")
+	f.Apply(f.job("train", 1))
+	gang := f.awaitAllocated("train", 1)
+	assert.Equal(f.t, []events.Kind{events.Queued, events.Placed, events.Bound, events.Running}, f.eventLog.Kinds(gang.id))
+	f.muster.Command("cancel", declined).Run(f.t)
 }

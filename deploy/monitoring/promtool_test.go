@@ -24,19 +24,19 @@ func promtool(t *testing.T, args ...string) string {
 func TestAlertsFireOnlyWhenTheyShould(t *testing.T) {
 	promtool(t, "check", "config", "--syntax-only", "prometheus.yaml")
 	promtool(t, "check", "rules", "--lint-fatal", "alerts.yaml")
-	cases := read(t, "testdata/alerts.yaml")
-	for _, name := range alerts(t) {
+	cases := readFile(t, "testdata/alerts.yaml")
+	for _, name := range alertNames(t) {
 		assert.Contains(t, cases, "- alertname: "+name+"\n", "no case fires it")
 	}
 	promtool(t, "test", "rules", "testdata/alerts.yaml")
 }
 
-// promtool has no command to parse a query, so each becomes a rule.
+// promtool has no command that parses a query, so the test makes a recording rule of each query.
 func TestDashboardQueriesParse(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	require.NoError(t, json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard))
+	require.NoError(t, json.Unmarshal([]byte(readFile(t, "dashboard.json")), &dashboard))
 	var rules []string
 	for _, panel := range dashboard.Panels {
 		require.NotEmpty(t, panel.Targets)

@@ -22,14 +22,14 @@ import (
 
 const manual = "../../docs/monitoring.md"
 
-func read(t *testing.T, path string) string {
+func readFile(t *testing.T, path string) string {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	return string(text)
 }
 
-// find returns the first group of every match, of which there must be some.
-func find(t require.TestingT, pattern, text string) (found []string) {
+// findAll returns the first group of every match. There must be at least one match.
+func findAll(t require.TestingT, pattern, text string) (found []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 		found = append(found, match[1])
 	}
@@ -37,17 +37,19 @@ func find(t require.TestingT, pattern, text string) (found []string) {
 	return found
 }
 
-func alerts(t *testing.T) []string { return find(t, `- alert: (\w+)`, read(t, "alerts.yaml")) }
+func alertNames(t *testing.T) []string {
+	return findAll(t, `- alert: (\w+)`, readFile(t, "alerts.yaml"))
+}
 
 func TestTheManualListsTheAlerts(t *testing.T) {
-	assert.ElementsMatch(t, alerts(t), find(t, "(?m)^\\| `(Muster\\w+)`", read(t, manual)))
+	assert.ElementsMatch(t, alertNames(t), findAll(t, "(?m)^\\| `(Muster\\w+)`", readFile(t, manual)))
 }
 
 func TestTheNamedMetricsAreServed(t *testing.T) {
 	const metric = `\b(muster_[a-z_]+)`
-	queries, documented := read(t, "alerts.yaml")+read(t, "dashboard.json"), find(t, "`"+metric, read(t, manual))
-	named := append(find(t, metric, queries), documented...)
-	url := busyMuster(t)
+	queries, documented := readFile(t, "alerts.yaml")+readFile(t, "dashboard.json"), findAll(t, "`"+metric, readFile(t, manual))
+	named := append(findAll(t, metric, queries), documented...)
+	url := startBusyMuster(t)
 
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		reply, err := http.Get(url)
@@ -57,17 +59,17 @@ func TestTheNamedMetricsAreServed(t *testing.T) {
 		require.NoError(c, err)
 		page := string(body)
 
-		assert.Subset(c, find(c, metric, page), named)
-		assert.Subset(c, documented, find(c, `# TYPE `+metric, page), "a metric is not in the manual")
-		assert.Subset(c, find(c, `(\w+="\w+")`, page), find(c, `((?:stream|state|stage)="\w+")`, queries))
-		// MusterConsumerStalled joins the two.
+		assert.Subset(c, findAll(c, metric, page), named)
+		assert.Subset(c, documented, findAll(c, `# TYPE `+metric, page), "a metric is not in the manual")
+		assert.Subset(c, findAll(c, `(\w+="\w+")`, page), findAll(c, `((?:stream|state|stage)="\w+")`, queries))
+		// The alert MusterConsumerStalled joins these two metrics by their consumer label.
 		assert.Contains(c, page, `muster_messages_total{consumer="validate",result="done"}`)
 		assert.Contains(c, page, `muster_consumer_lag_messages{consumer="validate",`)
 	}, testkit.Patience, 20*time.Millisecond)
 }
 
-// busyMuster returns where to scrape a Muster in which one gang preempts another.
-func busyMuster(t *testing.T) string {
+// startBusyMuster starts a Muster in which one gang preempts another, and returns the URL of its metrics.
+func startBusyMuster(t *testing.T) string {
 	settings, err := config.Parse("config", []byte(`
 priorityClasses: [{name: low, value: 1, preemptible: true}]
 clusters: [{name: sim, simulated: {nodes: [{name: a, count: 1, resources: {cpu: 1}}]}}]`))

@@ -16,29 +16,34 @@ import (
 // Chart is the Helm chart's folder.
 var Chart = testkit.Path("deploy/helm")
 
-// InstallAccounts applies the chart's accounts, roles and PodGroup CRD, and none of its Pods.
-// The flags are Helm's.
-func (c *Cluster) InstallAccounts(t testing.TB, flags ...string) {
+// InstallAccounts applies the chart's service accounts, roles and PodGroup CRD, and none of its Pods.
+func (c *Cluster) InstallAccounts(t testing.TB, helmFlags ...string) {
 	t.Helper()
-	c.Apply(t, c.Command(append([]string{"helm", "template", "muster", Chart, "--namespace=kube-public", "--set=podGroupCRD=true",
-		"--show-only=templates/rbac.yaml", "--show-only=templates/podgroup-crd.yaml"}, flags...)...).Run(t))
+	render := []string{
+		"helm", "template", "muster", Chart, "--namespace=kube-public", "--set=podGroupCRD=true",
+		"--show-only=templates/rbac.yaml", "--show-only=templates/podgroup-crd.yaml",
+	}
+	manifests := c.Command(append(render, helmFlags...)...).Run(t)
+	c.Apply(t, manifests)
 	c.AwaitResource(t, "podgroups.scheduling.x-k8s.io")
-	// Each test makes a namespace of its own, so the chart cannot be given a list of them.
+	// Each test makes a namespace of its own, so the chart cannot be given a list of namespaces.
 	c.Command("kubectl", "create", "clusterrolebinding", "bind-creates",
 		"--clusterrole=kube-public:muster:create", "--serviceaccount=kube-public:muster-bind").Run(t)
 }
 
-// Account is the path of a kubeconfig that may do only what the chart lets bind and
-// observe do, so that every test is also one of the chart's roles. See InstallAccounts.
-func (c *Cluster) Account(t testing.TB) string { return c.account(t, func(*api.Cluster) {}) }
+// MusterKubeconfig returns the path of a kubeconfig that has only the rights which the chart gives to bind
+// and observe. So every test that uses it also tests the chart's roles. It needs [Cluster.InstallAccounts].
+func (c *Cluster) MusterKubeconfig(t testing.TB) string {
+	return c.writeMusterKubeconfig(t, func(*api.Cluster) {})
+}
 
-func (c *Cluster) account(t testing.TB, route func(*api.Cluster)) string {
+func (c *Cluster) writeMusterKubeconfig(t testing.TB, editCluster func(*api.Cluster)) string {
 	t.Helper()
-	config, err := clientcmd.LoadFromFile(c.Kubeconfig())
+	config, err := clientcmd.LoadFromFile(c.AdminKubeconfig())
 	require.NoError(t, err)
 	current := config.Contexts[config.CurrentContext]
 	config.AuthInfos[current.AuthInfo].Impersonate = "system:serviceaccount:kube-public:muster-bind"
-	route(config.Clusters[current.Cluster])
+	editCluster(config.Clusters[current.Cluster])
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(*config, path))
 	return path

@@ -24,7 +24,7 @@ func Manifest(t testing.TB, manifests ...any) string {
 	return stream.String()
 }
 
-// JSON is a value's, which is YAML too.
+// JSON encodes a value. The result is also valid YAML.
 func JSON(t testing.TB, value any) string {
 	t.Helper()
 	data, err := json.Marshal(value)
@@ -32,7 +32,7 @@ func JSON(t testing.TB, value any) string {
 	return string(data)
 }
 
-// Decode reads a command's JSON.
+// Decode decodes JSON, such as a command's output.
 func Decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(text), &value), text)

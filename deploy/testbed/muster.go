@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,62 +17,64 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// Muster is an installation of one test's own: a configuration and a NATS server.
-type Muster struct {
-	// MayBeRefused allows calls that RBAC refuses, which otherwise fail the test.
-	MayBeRefused bool
+var forbiddenByRBAC = regexp.MustCompile(`forbidden: User \S+ cannot .*`)
 
-	t                    testing.TB
-	program, config, url string
+// Muster is an installation that belongs to one test: a configuration and a NATS server.
+type Muster struct {
+	// AllowForbidden allows calls that RBAC forbids. Otherwise any such call in a service's log fails the test.
+	AllowForbidden bool
+
+	t          testing.TB
+	program    string
+	configPath string
+	natsURL    string
 }
 
-// BuildMuster returns the path of the binary.
+// BuildMuster compiles muster, and returns the path of the binary.
 func BuildMuster(t testing.TB) string { return Build(t, "muster", testkit.Path("cmd/muster")) }
 
-// Install starts NATS, and no service.
+// Install writes the configuration and starts NATS. It starts no service.
 func Install(t testing.TB, program, config string) *Muster {
 	t.Helper()
-	m := &Muster{t: t, program: program, config: filepath.Join(t.TempDir(), "muster.yaml"), url: testkit.Server(t, t.TempDir(), -1).ClientURL()}
-	require.NoError(t, os.WriteFile(m.config, []byte(config), 0o600))
-	return m
+	configPath := filepath.Join(t.TempDir(), "muster.yaml")
+	require.NoError(t, os.WriteFile(configPath, []byte(config), 0o600))
+	return &Muster{t: t, program: program, configPath: configPath, natsURL: startNATS(t)}
 }
 
-// Serve starts a process with some services, and returns a way to kill -9 it.
+func startNATS(t testing.TB) (url string) { return testkit.Server(t, t.TempDir(), -1).ClientURL() }
+
+// Serve starts one process with the services, and waits until it serves. The returned function sends it SIGKILL.
 func (m *Muster) Serve(services ...string) (kill func()) {
 	t := m.t
 	t.Helper()
 	dir := t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	require.NoError(t, err)
-	logged := func() string {
+	readLog := func() string {
 		text, err := os.ReadFile(log.Name())
 		require.NoError(t, err)
 		return string(text)
 	}
-	cmd := exec.Command(m.program, append([]string{"serve", "--config", m.config, "--server", m.url, "--data", dir}, services...)...)
-	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, cmd.Start())
+	cmd := exec.Command(m.program, append([]string{"serve", "--config", m.configPath, "--server", m.natsURL, "--data", dir}, services...)...)
+	cmd.Stderr = log
+	kill = startDaemon(t, "muster serve", cmd)
 	require.NoError(t, log.Close())
 
-	kill = sync.OnceFunc(func() {
-		require.NoError(t, cmd.Process.Kill())
-		assert.EqualError(t, cmd.Wait(), "signal: killed", "muster serve ended by itself")
-	})
 	t.Cleanup(func() {
 		kill()
-		// A call that the roles refuse may be one whose failure no test would notice.
-		if !m.MayBeRefused {
-			assert.Empty(t, regexp.MustCompile(`forbidden: User \S+ cannot .*`).FindAllString(logged(), 3))
+		// The log is checked because a forbidden call may fail in a way that no test would notice.
+		if !m.AllowForbidden {
+			assert.Empty(t, forbiddenByRBAC.FindAllString(readLog(), 3))
 		}
 		if t.Failed() {
-			t.Logf("muster serve %s:\n%s", services, logged())
+			t.Logf("muster serve %s:\n%s", services, readLog())
 		}
 	})
-	Eventually(t, func(c assert.TestingT) { assert.Contains(c, logged(), "msg=serving") })
+	Eventually(t, func(c assert.TestingT) { assert.Contains(c, readLog(), "msg=serving") })
 	return kill
 }
 
-// Backup returns the folder of a copy of the store. The services must have been stopped.
+// Backup copies the store, and returns the copy's folder. The services must have been stopped.
 func (m *Muster) Backup() string {
 	m.t.Helper()
 	dir := filepath.Join(m.t.TempDir(), "backup")
@@ -85,38 +85,40 @@ func (m *Muster) Backup() string {
 	return dir
 }
 
-// Restore moves the installation to a new NATS server that has a backup.
+// Restore restores a backup into a new NATS server. Services and commands that start afterwards use that server.
 func (m *Muster) Restore(dir string) {
 	m.t.Helper()
-	m.url = testkit.Server(m.t, m.t.TempDir(), -1).ClientURL()
+	m.natsURL = startNATS(m.t)
 	m.Command("restore", dir).Run(m.t)
 }
 
-// Command is a client command against the installation.
+// Command returns a muster command for the installation.
 func (m *Muster) Command(args ...string) Command {
-	return Command{Args: append([]string{m.program}, args...), Env: []string{"NATS_URL=" + m.url}}
+	return Command{Args: append([]string{m.program}, args...), Env: []string{"NATS_URL=" + m.natsURL}}
 }
 
-// Submit returns the id of a job file's one gang.
+// Submit submits a job file that has one gang, and returns the gang's id.
 func (m *Muster) Submit(file string) string {
 	m.t.Helper()
-	verdict := Decode[events.Verdict](m.t, m.Command("submit", "-o", "json", "-").With(file).Run(m.t))
+	output := m.Command("submit", "-o", "json", "-").WithStdin(file).Run(m.t)
+	verdict := Decode[events.Verdict](m.t, output)
 	require.Len(m.t, verdict.Gangs, 1)
 	return verdict.Gangs[0].ID
 }
 
-// Get is what "muster get" says of a gang that must exist.
+// Get returns what "muster get" says of a gang, which must exist.
 func (m *Muster) Get(gang string) query.Gang {
 	m.t.Helper()
 	return Decode[query.Gang](m.t, m.Command("get", "-o", "json", gang).Run(m.t))
 }
 
-// AwaitReason waits until "muster why" gives a reason, and returns its message.
+// AwaitReason waits until "muster why" gives the reason, and returns the message that comes with it.
 func (m *Muster) AwaitReason(gang string, reason events.Reason) (message string) {
 	m.t.Helper()
 	Eventually(m.t, func(c assert.TestingT) {
-		if out, err := m.Command("why", "-o", "json", gang).Try(); assert.NoError(c, err) {
-			why := Decode[query.Explanation](m.t, out)
+		output, err := m.Command("why", "-o", "json", gang).Try()
+		if assert.NoError(c, err) {
+			why := Decode[query.Explanation](m.t, output)
 			assert.Equal(c, reason, why.Reason, "%s is %s: %s", gang, why.State, why.Message)
 			message = why.Message
 		}

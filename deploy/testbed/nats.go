@@ -10,23 +10,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// JetStreamReport is where a NATS server describes its streams, from inside its container.
+// JetStreamReport is the URL at which a NATS server describes its streams. It can be reached only from inside the server's container.
 const JetStreamReport = "http://127.0.0.1:8222/jsz?streams=1&config=1"
 
-// RequireReplicated wants a JetStreamReport of three servers that sync every write,
-// and that each keep every stream.
+// RequireReplicated checks the answer from [JetStreamReport]. There must be three servers that sync every write,
+// and every stream must have three replicas.
 func RequireReplicated(t testing.TB, report string) {
 	t.Helper()
 	info := Decode[server.JSInfo](t, report)
 	assert.True(t, info.Config.SyncAlways, "sync_interval")
 	require.NotNil(t, info.Meta, "the server is alone")
 	assert.Equal(t, 3, info.Meta.Size)
-	kept := 0
+	streams := 0
 	for _, account := range info.AccountDetails {
 		for _, stream := range account.Streams {
 			assert.Equal(t, 3, stream.Config.Replicas, stream.Name)
-			kept++
+			streams++
 		}
 	}
-	require.Positive(t, kept)
+	require.Positive(t, streams)
 }

@@ -8,43 +8,42 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-// Prometheus serves the samples of an OpenMetrics text on loopback, until stop or the test's end.
+// Prometheus starts a real Prometheus on loopback that holds the samples of an OpenMetrics text.
+// It runs until stop is called or the test ends.
 func Prometheus(t testing.TB, openMetrics string, flags ...string) (url string, stop func()) {
 	t.Helper()
 	dir := t.TempDir()
-	samples, data, config := filepath.Join(dir, "samples"), filepath.Join(dir, "data"), filepath.Join(dir, "prometheus.yaml")
-	require.NoError(t, os.WriteFile(samples, []byte(openMetrics+"# EOF\n"), 0o600))
-	require.NoError(t, os.WriteFile(config, nil, 0o600))
-	// It reads the whole file again for each block.
-	script("promtool.sh", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h", samples, data).Run(t)
+	samplesPath := filepath.Join(dir, "samples")
+	dataDir := filepath.Join(dir, "data")
+	configPath := filepath.Join(dir, "prometheus.yaml")
+	require.NoError(t, os.WriteFile(samplesPath, []byte(openMetrics+"# EOF\n"), 0o600))
+	require.NoError(t, os.WriteFile(configPath, nil, 0o600))
+	// promtool reads the whole file again for each block, so the blocks are made as long as possible.
+	script("promtool.sh", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h", samplesPath, dataDir).Run(t)
 
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	require.NoError(t, free.Close())
+	require.NoError(t, listener.Close())
+	freeAddr := listener.Addr().String()
 	args := script("prometheus.sh", append([]string{
-		"--config.file=" + config, "--storage.tsdb.path=" + data, "--storage.tsdb.retention.time=1y",
-		"--web.listen-address=" + free.Addr().String(), "--log.level=error",
+		"--config.file=" + configPath, "--storage.tsdb.path=" + dataDir, "--storage.tsdb.retention.time=1y",
+		"--web.listen-address=" + freeAddr, "--log.level=error",
 	}, flags...)...).Args
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stderr, cmd.SysProcAttr = t.Output(), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, cmd.Start())
-	stop = sync.OnceFunc(func() {
-		require.NoError(t, cmd.Process.Kill())
-		assert.EqualError(t, cmd.Wait(), "signal: killed", "Prometheus ended by itself")
-	})
+	cmd.Stderr = t.Output()
+	stop = startDaemon(t, "Prometheus", cmd)
 	t.Cleanup(stop)
 
-	url = "http://" + free.Addr().String()
+	url = "http://" + freeAddr
 	Eventually(t, func(c assert.TestingT) {
-		if response, err := http.Get(url + "/-/ready"); assert.NoError(c, err) {
+		response, err := http.Get(url + "/-/ready")
+		if assert.NoError(c, err) {
 			assert.NoError(c, response.Body.Close())
 			assert.Equal(c, http.StatusOK, response.StatusCode)
 		}

@@ -23,115 +23,167 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Proxy stands between Muster and the API server, to see its calls and to fail
-// them at a chosen moment. It adds no credential.
+var discardLog = log.New(io.Discard, "", 0)
+
+// Proxy stands between Muster and the API server, so that a test can see Muster's calls and make them
+// fail at a chosen moment. It adds no credential of its own.
 type Proxy struct {
-	// Kubeconfig is Cluster.Account by way of the proxy.
+	// Kubeconfig is like [Cluster.MusterKubeconfig], and leads through the proxy.
 	Kubeconfig string
 
-	server   *httptest.Server
-	cut      atomic.Bool
-	groups   atomic.Bool
-	bindings atomic.Int64 // how many more may pass
-	released chan struct{}
+	server        *httptest.Server
+	upstream      http.Handler
+	labelSelector string
+	disconnected  atomic.Bool
+	showPodGroups atomic.Bool
+	// bindingsLeft is how many more Bindings may pass. Later Bindings hang until bindingsReleased is closed.
+	bindingsLeft     atomic.Int64
+	bindingsReleased chan struct{}
 
 	mu     sync.Mutex
 	writes []string
 }
 
-// Proxy starts one. With a label selector, it shows only the nodes and Pods that
-// match, which makes a part of the cluster look like a cluster of its own.
-func (c *Cluster) Proxy(t testing.TB, selector string) *Proxy {
+// Proxy starts a proxy that runs until the test ends. With a label selector, the proxy lists only the nodes
+// and Pods that match, which makes a part of the cluster look like a cluster of its own.
+func (c *Cluster) Proxy(t testing.TB, labelSelector string) *Proxy {
 	t.Helper()
 	target, err := url.Parse(c.config.Host)
 	require.NoError(t, err)
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.config))
 	require.NoError(t, err)
 
-	p := &Proxy{released: make(chan struct{})}
-	p.bindings.Store(math.MaxInt64)
-	forward := &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: p.record,
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target); narrow(r.Out, selector); p.askForJSON(r.Out) },
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
-	}
-	p.server = httptest.NewUnstartedServer(p.gate(forward))
-	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, forward.ErrorLog
-	p.server.StartTLS()
-	t.Cleanup(func() { p.Cut(); p.server.Close() })
-	p.Kubeconfig = c.account(t, func(cluster *api.Cluster) {
-		cluster.Server = p.server.URL
-		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
+	proxy := &Proxy{labelSelector: labelSelector, bindingsReleased: make(chan struct{})}
+	proxy.bindingsLeft.Store(math.MaxInt64)
+	upstream := newReverseProxy(target, transport, proxy.editRequest, proxy.handleResponse)
+	upstream.FlushInterval = -1 // Watches must not be buffered.
+	proxy.upstream = upstream
+
+	proxy.server = httptest.NewUnstartedServer(http.HandlerFunc(proxy.serve))
+	proxy.server.EnableHTTP2 = true
+	proxy.server.Config.ErrorLog = discardLog
+	proxy.server.StartTLS()
+	t.Cleanup(func() {
+		proxy.Disconnect()
+		proxy.server.Close()
 	})
-	return p
+	proxy.Kubeconfig = c.writeMusterKubeconfig(t, func(cluster *api.Cluster) {
+		cluster.Server = proxy.server.URL
+		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.server.Certificate().Raw})
+	})
+	return proxy
 }
 
-func (p *Proxy) gate(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if path.Base(r.URL.Path) == "binding" && !dryRun(r) && p.bindings.Add(-1) < 0 {
-			select {
-			case <-p.released:
-			case <-r.Context().Done():
-			}
-			panic(http.ErrAbortHandler)
-		} else if p.cut.Load() {
-			panic(http.ErrAbortHandler)
-		}
-		next.ServeHTTP(w, r)
+// newReverseProxy returns a proxy that answers any error, including one from handleResponse, by dropping the request.
+func newReverseProxy(
+	target *url.URL, transport http.RoundTripper, editRequest func(*http.Request), handleResponse func(*http.Response) error,
+) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Transport: transport,
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(target)
+			editRequest(request.Out)
+		},
+		ModifyResponse: handleResponse,
+		ErrorLog:       discardLog,
+		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { dropRequest() },
 	}
 }
 
-func dryRun(r *http.Request) bool { return r.URL.Query().Has("dryRun") }
+// dropRequest ends the running handler and sends no response, so the client sees a network error.
+func dropRequest() { panic(http.ErrAbortHandler) }
 
-func narrow(r *http.Request, selector string) {
-	if resource := path.Base(r.URL.Path); selector != "" && r.Method == http.MethodGet && (resource == "nodes" || resource == "pods") {
-		query := r.URL.Query()
-		query.Set("labelSelector", strings.TrimPrefix(query.Get("labelSelector")+","+selector, ","))
-		r.URL.RawQuery = query.Encode()
+func (p *Proxy) serve(w http.ResponseWriter, request *http.Request) {
+	if path.Base(request.URL.Path) == "binding" && !isDryRun(request) {
+		p.holdBindingIfOverLimit(request)
+	}
+	if p.disconnected.Load() {
+		dropRequest()
+	}
+	p.upstream.ServeHTTP(w, request)
+}
+
+// holdBindingIfOverLimit returns only for a Binding that may pass. Any other hangs, and is then dropped.
+func (p *Proxy) holdBindingIfOverLimit(request *http.Request) {
+	left := p.bindingsLeft.Add(-1)
+	if left >= 0 {
+		return
+	}
+	select {
+	case <-p.bindingsReleased:
+	case <-request.Context().Done():
+	}
+	dropRequest()
+}
+
+func isDryRun(request *http.Request) bool { return request.URL.Query().Has("dryRun") }
+
+func (p *Proxy) editRequest(request *http.Request) {
+	resource := path.Base(request.URL.Path)
+	listsNodesOrPods := request.Method == http.MethodGet && slices.Contains([]string{"nodes", "pods"}, resource)
+	if listsNodesOrPods && p.labelSelector != "" {
+		addLabelSelector(request.URL, p.labelSelector)
+	}
+	if p.showPodGroups.Load() {
+		requestPlainJSON(request)
 	}
 }
 
-func (p *Proxy) record(response *http.Response) error {
-	p.restoreGroups(response)
-	if r := response.Request; r.Method != http.MethodGet && !dryRun(r) && response.StatusCode < http.StatusMultipleChoices {
+func addLabelSelector(address *url.URL, selector string) {
+	query := address.Query()
+	if existing := query.Get("labelSelector"); existing != "" {
+		selector = existing + "," + selector
+	}
+	query.Set("labelSelector", selector)
+	address.RawQuery = query.Encode()
+}
+
+func (p *Proxy) handleResponse(response *http.Response) error {
+	if p.showPodGroups.Load() {
+		rewritePodGroups(response)
+	}
+	request := response.Request
+	isWrite := request.Method != http.MethodGet && !isDryRun(request)
+	if isWrite && response.StatusCode < http.StatusMultipleChoices {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.writes = append(p.writes, r.Method+" "+r.URL.Path)
+		p.writes = append(p.writes, request.Method+" "+request.URL.Path)
 	}
 	return nil
 }
 
-// Writes are the calls that changed something, in order, each as "METHOD PATH".
+// Writes returns the calls that changed something, in order, each as "METHOD PATH".
 func (p *Proxy) Writes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.writes)
 }
 
-// Bound names the Pods that were bound.
-func (p *Proxy) Bound() (pods []string) {
+// BoundPods returns the names of the Pods that were bound through the proxy.
+func (p *Proxy) BoundPods() []string {
+	var names []string
 	for _, write := range p.Writes() {
-		if pod, ok := strings.CutSuffix(write, "/binding"); ok {
-			pods = append(pods, path.Base(pod))
+		if podPath, isBinding := strings.CutSuffix(write, "/binding"); isBinding {
+			names = append(names, path.Base(podPath))
 		}
 	}
-	return pods
+	return names
 }
 
-// HoldBindings lets a number of Bindings through, and has the rest hang. It works once.
-func (p *Proxy) HoldBindings(after int) { p.bindings.Store(int64(after)) }
+// HoldBindings lets the given number of Bindings pass, and makes the later ones hang. It can be used once for each proxy.
+func (p *Proxy) HoldBindings(after int) { p.bindingsLeft.Store(int64(after)) }
 
-// ReleaseBindings drops those that hang, and lets new ones through.
+// ReleaseBindings drops the Bindings that hang, and lets new ones pass.
 func (p *Proxy) ReleaseBindings() {
-	p.bindings.Store(math.MaxInt64)
-	close(p.released)
+	p.bindingsLeft.Store(math.MaxInt64)
+	close(p.bindingsReleased)
 }
 
-// Cut drops every connection, and every call until Mend.
-func (p *Proxy) Cut() {
-	p.cut.Store(true)
+// Disconnect closes every connection, and drops every call until [Proxy.Reconnect].
+func (p *Proxy) Disconnect() {
+	p.disconnected.Store(true)
 	p.server.CloseClientConnections()
 }
 
-// Mend ends a Cut.
-func (p *Proxy) Mend() { p.cut.Store(false) }
+// Reconnect lets calls pass again.
+func (p *Proxy) Reconnect() { p.disconnected.Store(false) }

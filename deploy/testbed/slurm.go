@@ -16,40 +16,42 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Slurm is a cluster of slurm-up.sh. Its commands are root's.
+// Slurm is a Slurm cluster that slurm-up.sh runs in a chroot. Its commands run as root.
 type Slurm struct {
-	// URL is slurmrestd's.
+	// URL is the address of slurmrestd.
 	URL string
 
 	dir string
-	// munged is a process that is in the chroot for as long as the cluster is up.
-	munged string
+	// mungedPID is a process that stays in the chroot for as long as the cluster is up. Commands enter the chroot through it.
+	mungedPID string
 }
 
-// SlurmUp starts a cluster with the nodes n1, n2 and so on. The knobs are slurm-up.sh's, as NAME=VALUE.
-func SlurmUp(t testing.TB, nodes int, knobs ...string) *Slurm {
+// StartSlurm starts a cluster with the nodes n1, n2 and so on, which runs until the test ends.
+// env has settings for slurm-up.sh, as NAME=VALUE.
+func StartSlurm(t testing.TB, nodes int, env ...string) *Slurm {
 	t.Helper()
-	// The chroot shares only /tmp, and slurmrestd, which is not root, could not enter a test's own folder.
-	dir, err := os.MkdirTemp("/tmp", "slurm") //nolint:usetesting // see above
+	dir, err := makeSlurmDir()
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
-	port := freePorts(t, 18000, 11+nodes)
-	s := &Slurm{URL: fmt.Sprint("http://127.0.0.1:", port+1), dir: dir}
-	atEnd(t, script("with-slurm-24.sh", "slurm-up.sh", "down", dir))
-	up := script("with-slurm-24.sh", "slurm-up.sh", dir, strconv.Itoa(nodes), strconv.Itoa(port))
-	up.Env = knobs
+	firstPort := findFreePorts(t, 18000, 11+nodes)
+	runAtExit(t, script("with-slurm-24.sh", "slurm-up.sh", "down", dir))
+	up := script("with-slurm-24.sh", "slurm-up.sh", dir, strconv.Itoa(nodes), strconv.Itoa(firstPort))
+	up.Env = env
 	up.Run(t)
 	pid, err := os.ReadFile(filepath.Join(dir, "run", "munged.pid"))
 	require.NoError(t, err)
-	s.munged = strings.TrimSpace(string(pid))
-	return s
+	return &Slurm{URL: fmt.Sprint("http://127.0.0.1:", firstPort+1), dir: dir, mungedPID: strings.TrimSpace(string(pid))}
 }
 
-// Command runs one of Slurm's against the cluster.
+// makeSlurmDir does not use the test's own temporary folder. The chroot shares only /tmp,
+// and slurmrestd, which does not run as root, could not enter a test's folder.
+func makeSlurmDir() (string, error) { return os.MkdirTemp("/tmp", "slurm") }
+
+// Command returns one of Slurm's commands, such as squeue, for the cluster.
 func (s *Slurm) Command(args ...string) Command {
-	// Joining the daemons' mounts costs far less than making them again.
+	// Entering the daemons' mount namespace costs far less than making the mounts again.
 	return Command{
-		Args: append([]string{"nsenter", "--target", s.munged, "--mount", "--root", "--wd"}, args...),
+		Args: append([]string{"nsenter", "--target", s.mungedPID, "--mount", "--root", "--wd"}, args...),
 		Env:  []string{"SLURM_CONF=" + filepath.Join(s.dir, "slurm.conf"), "PATH=/mnt:/usr/sbin:/usr/bin"},
 	}
 }
@@ -60,24 +62,25 @@ func (s *Slurm) Stop(t testing.TB, daemon string) {
 	s.Command("slurm-up.sh", "stop", s.dir, daemon).Run(t)
 }
 
-// Start starts it again.
+// Start starts a daemon that was stopped.
 func (s *Slurm) Start(t testing.TB, daemon string) {
 	t.Helper()
 	s.Command("slurm-up.sh", "start", s.dir, daemon).Run(t)
 }
 
-// Token makes one for root.
+// Token returns a new JWT for root.
 func (s *Slurm) Token(t testing.TB, lifespan time.Duration) string {
 	t.Helper()
-	out := s.Command("scontrol", "token", "username=root", fmt.Sprint("lifespan=", int(lifespan.Seconds()))).Run(t)
-	return strings.TrimPrefix(strings.TrimSpace(out), "SLURM_JWT=")
+	output := s.Command("scontrol", "token", "username=root", fmt.Sprint("lifespan=", int(lifespan.Seconds()))).Run(t)
+	return strings.TrimPrefix(strings.TrimSpace(output), "SLURM_JWT=")
 }
 
-// Job has the fields of "scontrol show job", each up to its first space.
+// Job returns the fields of "scontrol show job". Each value is cut at its first space.
 func (s *Slurm) Job(t testing.TB, id string) map[string]string {
 	t.Helper()
+	output := s.Command("scontrol", "show", "job", id).Run(t)
 	fields := map[string]string{}
-	for field := range strings.FieldsSeq(s.Command("scontrol", "show", "job", id).Run(t)) {
+	for field := range strings.FieldsSeq(output) {
 		if key, value, ok := strings.Cut(field, "="); ok {
 			fields[key] = value
 		}
@@ -85,25 +88,28 @@ func (s *Slurm) Job(t testing.TB, id string) map[string]string {
 	return fields
 }
 
-// Hosts spells out a list such as n[1-3].
+// Hosts expands a host list such as n[1-3].
 func (s *Slurm) Hosts(t testing.TB, list string) []string {
 	t.Helper()
 	return strings.Fields(s.Command("scontrol", "show", "hostnames", list).Run(t))
 }
 
-// Queue has the ids of the jobs that squeue shows, among those whose name has a text.
-func (s *Slurm) Queue(t testing.TB, text string, flags ...string) (ids []string) {
+// JobIDs returns the ids of the jobs that squeue shows, and whose names contain namePart.
+func (s *Slurm) JobIDs(t testing.TB, namePart string, squeueFlags ...string) []string {
 	t.Helper()
-	for line := range strings.Lines(s.Command(append([]string{"squeue", "--noheader", "--format=%A %j"}, flags...)...).Run(t)) {
-		if id, name, _ := strings.Cut(line, " "); strings.Contains(name, text) {
+	output := s.Command(append([]string{"squeue", "--noheader", "--format=%A %j"}, squeueFlags...)...).Run(t)
+	var ids []string
+	for line := range strings.Lines(output) {
+		id, name, _ := strings.Cut(line, " ")
+		if strings.Contains(name, namePart) {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// Granted is when a job got its nodes. It is from slurmctld's log, since a job's own times are whole seconds.
-func (s *Slurm) Granted(t testing.TB, id string) time.Time {
+// AllocatedAt returns when a job got its nodes. It reads slurmctld's log, since a job's own times are whole seconds.
+func (s *Slurm) AllocatedAt(t testing.TB, id string) time.Time {
 	t.Helper()
 	log, err := os.ReadFile(filepath.Join(s.dir, "log", "slurmctld.timed.log"))
 	require.NoError(t, err)

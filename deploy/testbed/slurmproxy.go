@@ -3,11 +3,8 @@
 package testbed
 
 import (
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"path"
 	"slices"
@@ -20,62 +17,67 @@ import (
 
 const tokenHeader = "X-Slurm-User-Token"
 
-// SlurmProxy stands between Muster and slurmrestd, to count its calls and to spoil some.
+// SlurmProxy stands between Muster and slurmrestd, so that a test can count Muster's calls and make some fail.
 type SlurmProxy struct {
 	URL string
-	// AfterSubmit, if set, is called once, when Slurm has taken a job. Muster never gets that reply.
+	// AfterSubmit, if set, is called once, when Slurm has accepted a job. The reply to that submission is then dropped.
 	AfterSubmit atomic.Pointer[func()]
 
-	mu     sync.Mutex
-	calls  []string
-	tokens map[string]string
+	mu    sync.Mutex
+	calls []string
+	// replacements maps a token that Muster sends to the token that Slurm gets.
+	replacements map[string]string
 }
 
-// Proxy starts one.
+// Proxy starts a proxy that runs until the test ends.
 func (s *Slurm) Proxy(t testing.TB) *SlurmProxy {
 	t.Helper()
 	target, err := url.Parse(s.URL)
 	require.NoError(t, err)
-	p, transport := &SlurmProxy{tokens: map[string]string{}}, &http.Transport{}
-	server := httptest.NewServer(&httputil.ReverseProxy{
-		Transport: transport, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: p.reply,
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target); p.request(r.Out) },
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	proxy := &SlurmProxy{replacements: map[string]string{}}
+	transport := &http.Transport{}
+	server := httptest.NewServer(newReverseProxy(target, transport, proxy.editRequest, proxy.handleResponse))
+	t.Cleanup(func() {
+		server.Close()
+		transport.CloseIdleConnections()
 	})
-	t.Cleanup(func() { server.Close(); transport.CloseIdleConnections() })
-	p.URL = server.URL
-	return p
+	proxy.URL = server.URL
+	return proxy
 }
 
-func (p *SlurmProxy) request(r *http.Request) {
+func (p *SlurmProxy) editRequest(request *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.calls = append(p.calls, r.Method+" "+r.URL.Path)
-	if token, ok := p.tokens[r.Header.Get(tokenHeader)]; ok {
-		r.Header.Set(tokenHeader, token)
+	p.calls = append(p.calls, request.Method+" "+request.URL.Path)
+	if replacement, found := p.replacements[request.Header.Get(tokenHeader)]; found {
+		request.Header.Set(tokenHeader, replacement)
 	}
 }
 
-func (p *SlurmProxy) reply(response *http.Response) error {
-	if path.Base(response.Request.URL.Path) == "submit" && response.StatusCode == http.StatusOK {
-		if then := p.AfterSubmit.Swap(nil); then != nil {
-			(*then)()
-			return http.ErrAbortHandler
-		}
+func (p *SlurmProxy) handleResponse(response *http.Response) error {
+	jobAccepted := path.Base(response.Request.URL.Path) == "submit" && response.StatusCode == http.StatusOK
+	if !jobAccepted {
+		return nil
 	}
-	return nil
+	afterSubmit := p.AfterSubmit.Swap(nil)
+	if afterSubmit == nil {
+		return nil
+	}
+	(*afterSubmit)()
+	return http.ErrAbortHandler
 }
 
-// Calls are all so far, in order, each as "METHOD PATH".
+// Calls returns all calls so far, in order, each as "METHOD PATH".
 func (p *SlurmProxy) Calls() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.calls)
 }
 
-// SwapToken shows Slurm another token in the place of one, which can so be made to expire at a chosen moment.
-func (p *SlurmProxy) SwapToken(sent, shown string) {
+// ReplaceToken passes Slurm the replacement whenever Muster sends the original. With an expired
+// replacement, a test can make Muster's token expire at a chosen moment.
+func (p *SlurmProxy) ReplaceToken(original, replacement string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tokens[sent] = shown
+	p.replacements[original] = replacement
 }

@@ -12,26 +12,33 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-const poll = 200 * time.Millisecond
+const pollInterval = 200 * time.Millisecond
 
-var patience = flag.Duration("patience", 90*time.Second, "how long to wait for any one condition")
+var waitTimeout = flag.Duration("patience", 90*time.Second, "how long to wait for any one condition")
 
-type failures []string
+// failedAssertions is an [assert.TestingT] that collects the failures, and does not fail the test.
+type failedAssertions []string
 
-func (f *failures) Errorf(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+func (f *failedAssertions) Errorf(format string, args ...any) {
+	*f = append(*f, fmt.Sprintf(format, args...))
+}
 
-// Eventually waits until all of check's assertions hold at once. Unlike testify's,
-// it runs them on the test's goroutine, where they may also end the test.
+// Eventually calls check until all its assertions hold at once. Unlike testify's Eventually,
+// it calls check on the test's goroutine, so check may also end the test.
 func Eventually(t testing.TB, check func(c assert.TestingT)) {
 	t.Helper()
-	// A long wait looks less often, since many checks start a process.
-	for began := time.Now(); ; time.Sleep(min(poll+time.Since(began)/10, time.Second)) {
-		var failed failures
+	began := time.Now()
+	for {
+		var failed failedAssertions
 		check(&failed)
 		if len(failed) == 0 {
 			return
-		} else if time.Since(began) > *patience {
-			t.Fatalf("still, after %s:%s", *patience, strings.Join(failed, ""))
 		}
+		waited := time.Since(began)
+		if waited > *waitTimeout {
+			t.Fatalf("still, after %s:%s", *waitTimeout, strings.Join(failed, ""))
+		}
+		// A long wait polls less often, since many checks start a process.
+		time.Sleep(min(pollInterval+waited/10, time.Second))
 	}
 }

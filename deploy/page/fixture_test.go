@@ -38,19 +38,22 @@ clusters:
 // dev is a running "muster dev".
 type dev struct {
 	program, nats string
-	// link is as printed. It is origin + "/#token=" + token.
+	// link is the URL that muster dev prints: origin + "/#token=" + token.
 	link, origin, token string
 	stop                func()
 }
 
 func startDev(t *testing.T) dev {
 	t.Helper()
-	d, dir := dev{program: testbed.BuildMuster(t)}, t.TempDir()
+	d := dev{program: testbed.BuildMuster(t)}
+	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "muster.yaml"), []byte(config), 0o600))
 	out, err := os.Create(filepath.Join(dir, "out"))
 	require.NoError(t, err)
 	cmd := exec.Command(d.program, "dev", "--port", "0", "--data", dir, "--config", filepath.Join(dir, "muster.yaml"))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = out, out, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Stdout = out
+	cmd.Stderr = out
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, cmd.Start())
 	require.NoError(t, out.Close())
 	d.stop = sync.OnceFunc(func() {
@@ -62,8 +65,11 @@ func startDev(t *testing.T) dev {
 	testbed.Eventually(t, func(c assert.TestingT) {
 		printed, err := os.ReadFile(out.Name())
 		require.NoError(t, err)
-		if link := regexp.MustCompile(`(http://\S+)/#token=(\S+)\n`).FindStringSubmatch(string(printed)); assert.NotNil(c, link, "%s", printed) {
-			d.link, d.origin, d.token = strings.TrimSpace(link[0]), link[1], link[2]
+		link := regexp.MustCompile(`(http://\S+)/#token=(\S+)\n`).FindStringSubmatch(string(printed))
+		if assert.NotNil(c, link, "%s", printed) {
+			d.link = strings.TrimSpace(link[0])
+			d.origin = link[1]
+			d.token = link[2]
 		}
 	})
 	env, err := os.ReadFile(filepath.Join(dir, "env"))
@@ -74,14 +80,14 @@ func startDev(t *testing.T) dev {
 
 func (d dev) submit(t *testing.T, file string) (id string) {
 	t.Helper()
-	out := testbed.Command{Args: []string{d.program, "submit", "-o", "json", "-"}, Env: []string{d.nats}}.With(file).Run(t)
+	out := testbed.Command{Args: []string{d.program, "submit", "-o", "json", "-"}, Env: []string{d.nats}}.WithStdin(file).Run(t)
 	verdict := testbed.Decode[events.Verdict](t, out)
 	require.Len(t, verdict.Gangs, 1)
 	return verdict.Gangs[0].ID
 }
 
-// hold submits a gang that takes every GPU, and succeeds once it is released.
-func (d dev) hold(t *testing.T, name string) (release func()) {
+// holdAllGPUs submits a gang that takes every GPU, and succeeds once release is called.
+func (d dev) holdAllGPUs(t *testing.T, name string) (release func()) {
 	t.Helper()
 	gate := filepath.Join(t.TempDir(), "gate")
 	require.NoError(t, os.WriteFile(gate, nil, 0o600))
@@ -104,30 +110,32 @@ func startBrowser(t *testing.T) context.Context {
 	return ctx
 }
 
-// scene is Muster and a browser, which the tests share.
-type scene struct {
+// fixture is the Muster and the browser that the subtests share.
+type fixture struct {
 	dev
 	browser context.Context
 }
 
-// tab shares no storage with any other.
+// tab is a browser tab. It shares no storage with any other tab.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-// open fails the test on any console message, which includes exceptions, failed
-// requests and breaches of the content security policy, unless it has an expected text.
-func (s scene) open(t *testing.T, url string, expected ...string) tab {
+// open opens a new tab. Any console message that matches none of the expected patterns fails the test.
+// That includes exceptions, failed requests and violations of the content security policy.
+func (f fixture) open(t *testing.T, url string, expected ...string) tab {
 	t.Helper()
-	ctx, cancel := chromedp.NewContext(s.browser, chromedp.WithNewBrowserContext())
+	ctx, cancel := chromedp.NewContext(f.browser, chromedp.WithNewBrowserContext())
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for m, err := range messages {
 			if err != nil {
 				return
-			} else if len(expected) == 0 || !regexp.MustCompile(strings.Join(expected, "|")).MatchString(m.Text) {
+			}
+			isExpected := len(expected) > 0 && regexp.MustCompile(strings.Join(expected, "|")).MatchString(m.Text)
+			if !isExpected {
 				t.Errorf("the console has: %s (%s)", m.Text, m.URL)
 			}
 		}
@@ -136,56 +144,56 @@ func (s scene) open(t *testing.T, url string, expected ...string) tab {
 		cancel()
 		reading.Wait()
 	})
-	b := tab{t, ctx}
-	b.do(chromedp.Navigate(url))
-	return b
+	page := tab{t, ctx}
+	page.do(chromedp.Navigate(url))
+	return page
 }
 
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	page.t.Helper()
+	require.NoError(page.t, chromedp.Do(page.ctx, steps...))
 }
 
-func (b tab) eval(expression string) string {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	require.NoError(b.t, err)
+func (page tab) eval(expression string) string {
+	page.t.Helper()
+	value, err := chromedp.Run(page.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	require.NoError(page.t, err)
 	return value
 }
 
 // await waits until an expression's value contains a text.
-func (b tab) await(expression, text string) {
-	b.t.Helper()
-	testbed.Eventually(b.t, func(c assert.TestingT) {
-		// It fails while a page loads.
-		value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+func (page tab) await(expression, text string) {
+	page.t.Helper()
+	testbed.Eventually(page.t, func(c assert.TestingT) {
+		// The evaluation fails while a page loads.
+		value, err := chromedp.Run(page.ctx, chromedp.Evaluate[string]("String("+expression+")"))
 		if assert.NoError(c, err) {
 			assert.Contains(c, value, text, expression)
 		}
 	})
 }
 
-// see waits for a text in the elements that a selector finds.
-func (b tab) see(selector, text string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector), text)
+// awaitText waits for a text in the elements that a selector finds.
+func (page tab) awaitText(selector, text string) {
+	page.t.Helper()
+	page.await(fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector), text)
 }
 
-func (b tab) press(keys string) {
-	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+func (page tab) press(keys string) {
+	page.t.Helper()
+	page.do(chromedp.KeyEvent(keys))
 }
 
-// tabTo presses Tab until the focus is on what a selector finds, and checks that this shows.
-func (b tab) tabTo(selector string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf("!!document.querySelector(%q)", selector), "true")
+// tabTo presses Tab until the element that a selector finds has the focus, and checks that the focus is visible.
+func (page tab) tabTo(selector string) {
+	page.t.Helper()
+	page.await(fmt.Sprintf("!!document.querySelector(%q)", selector), "true")
 	for range 100 {
-		b.press(kb.Tab)
-		if b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
-			assert.Equal(b.t, "solid", b.eval("getComputedStyle(document.activeElement).outlineStyle"), selector)
+		page.press(kb.Tab)
+		if page.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+			assert.Equal(page.t, "solid", page.eval("getComputedStyle(document.activeElement).outlineStyle"), selector)
 			return
 		}
 	}
-	b.t.Fatalf("Tab never reaches %s", selector)
+	page.t.Fatalf("Tab never reaches %s", selector)
 }
