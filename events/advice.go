@@ -2,14 +2,14 @@ package events
 
 import "time"
 
-// Owner is the workload that advice is about, across its Pods' restarts. On a
-// local cluster its kind is Gang, and it goes by the gang's name.
+// Owner is the workload that advice is about. It stays the same when the workload's
+// Pods restart. On a local cluster, the kind is Gang and the workload is the gang's name.
 type Owner struct {
 	Queue     string `json:"queue"`
 	Namespace string `json:"namespace"`
 	Kind      string `json:"kind"`
 	Workload  string `json:"workload"`
-	// Cluster is set for a local cluster. It is empty for what Prometheus measured.
+	// Cluster is set for a local cluster. It is empty for a workload that Prometheus measured.
 	Cluster string `json:"cluster,omitempty"`
 }
 
@@ -24,13 +24,14 @@ const (
 )
 
 // Sizing compares one container's request for one resource with its usage.
-// The amounts are quantities, for one replica.
+// The amounts are Kubernetes quantities, for one replica.
 type Sizing struct {
 	Owner
 	Container string `json:"container"`
-	// Shape is the container's requests, such as cpu=1,memory=2Gi. It tells apart the roles
-	// of a kind that has no single Pod template. ExamplePod is the newest with that shape.
-	Shape      string `json:"shape,omitempty"`
+	// Shape is the container's requests, such as cpu=1,memory=2Gi. It distinguishes
+	// the roles of a workload whose kind has no single Pod template.
+	Shape string `json:"shape,omitempty"`
+	// ExamplePod is the newest Pod that has this shape.
 	ExamplePod string `json:"examplePod,omitempty"`
 	// Resource is cpu or memory.
 	Resource    string  `json:"resource"`
@@ -39,16 +40,17 @@ type Sizing struct {
 	P95         string  `json:"p95"`
 	Peak        string  `json:"peak"`
 	Recommended string  `json:"recommended"`
-	// Replicas is how many ran at once, as a mean over the time in which any did.
+	// Replicas is the mean number of replicas that ran at once, over the time in which at least one ran.
 	Replicas float64 `json:"replicas"`
-	// RanSeconds is the time for which they were measured, added up.
+	// RanSeconds is the sum of the times for which each replica was measured.
 	RanSeconds float64 `json:"ranSeconds"`
-	// MeasuredSeconds is the time in which any of them was.
+	// MeasuredSeconds is the time in which at least one replica was measured.
 	MeasuredSeconds float64 `json:"measuredSeconds"`
-	// Unused is what all of them requested beyond their p95.
+	// Unused is the amount that all replicas together requested beyond their p95.
 	Unused string `json:"unused"`
-	// Patch applies the recommendation. It is empty if nothing need change, or if too little
-	// of a long-lived workload was measured. A container's CPU and memory have the same patch, which sets both.
+	// Patch applies the recommendation. It is empty if nothing needs to change, or if
+	// a long-lived workload was measured for too short a time. A container's CPU and
+	// memory have the same patch, which sets both.
 	Patch string `json:"patch,omitempty"`
 }
 
@@ -57,13 +59,14 @@ type IdleGPU struct {
 	Owner
 	Pod  string `json:"pod"`
 	Node string `json:"node"`
-	// GPU is its UUID.
+	// GPU is the GPU's UUID.
 	GPU   string `json:"gpu"`
 	Model string `json:"model"`
-	// No use has been seen since IdleSince. IdleSeconds leaves out any gap in the data.
-	IdleSince   time.Time `json:"idleSince"`
-	IdleSeconds float64   `json:"idleSeconds"`
-	// AtLeast says that it was already idle at the start of the time that was read.
+	// IdleSince is the time since which no use has been seen.
+	IdleSince time.Time `json:"idleSince"`
+	// IdleSeconds is how long the GPU has been idle, not counting periods with no data.
+	IdleSeconds float64 `json:"idleSeconds"`
+	// AtLeast is true if the GPU was already idle at the start of the period that was read.
 	AtLeast bool `json:"atLeast,omitempty"`
 }
 
@@ -72,14 +75,17 @@ type IdleGPU struct {
 type Advice struct {
 	Owner
 	Container string `json:"container,omitempty"`
-	// Shape is the sizing's, and is part of what the advice is about.
+	// Shape is the shape in the sizing. Advice about different shapes is separate advice.
 	Shape string `json:"shape,omitempty"`
-	// Resource is cpu, memory or gpu. GPU is the UUID, and Pod its holder.
+	// Resource is cpu, memory or gpu.
 	Resource string `json:"resource"`
-	GPU      string `json:"gpu,omitempty"`
-	Pod      string `json:"pod,omitempty"`
-	Message  string `json:"message"`
-	// Sizing is in an oversized or undersized event, and IdleGPU in an idle one.
-	Sizing  *Sizing  `json:"sizing,omitempty"`
+	// GPU is the UUID of the GPU that the advice is about.
+	GPU string `json:"gpu,omitempty"`
+	// Pod is the Pod that holds the GPU.
+	Pod     string `json:"pod,omitempty"`
+	Message string `json:"message"`
+	// Sizing is set in an oversized or undersized event.
+	Sizing *Sizing `json:"sizing,omitempty"`
+	// IdleGPU is set in an idle event.
 	IdleGPU *IdleGPU `json:"idleGPU,omitempty"`
 }

@@ -15,8 +15,14 @@ import (
 // ContentType is the Content-Type header of a structured CloudEvent.
 const ContentType = event.ApplicationCloudEventsJSON
 
+// The CloudEvents extensions of an event.
+const (
+	sequenceExtension    = "sequence"
+	traceparentExtension = "traceparent"
+)
+
 // ErrUnknownType is returned for a CloudEvent that is not about a submission, a
-// gang, a node or advice. Subscribers should pass over it.
+// gang, a node or advice. Subscribers should ignore such an event.
 var ErrUnknownType = errors.New("not a verdict, a gang event, a node event or advice")
 
 // Event is a verdict, a gang event, a node event or advice. In JSON it is a structured CloudEvent.
@@ -26,19 +32,19 @@ type Event struct {
 	Time time.Time
 	// Subject is the id of the gang, the submission, the node or the advice's owner.
 	Subject string
-	// Sequence numbers a gang's events from 1. It is 0 in any other.
+	// Sequence numbers a gang's events from 1. It is 0 in any other event.
 	Sequence int
-	// Traceparent is the W3C trace context of the submission, if it had one. A gang's
-	// is that of its first submission.
+	// Traceparent is the W3C trace context of the submission, if the submission had one.
+	// A gang's events carry the trace context of the gang's first submission.
 	Traceparent string
-	// Exactly one of these is set.
+	// Exactly one of the following fields is set.
 	Gang    *Gang
 	Verdict *Verdict
 	Node    *Node
 	Advice  *Advice
 }
 
-// Queue is the queue that the event belongs to.
+// Queue returns the queue that the event belongs to.
 func (e Event) Queue() string {
 	switch {
 	case e.Verdict != nil:
@@ -61,15 +67,16 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	ce.SetSubject(e.Subject)
 	ce.SetTime(e.Time)
 	if e.Traceparent != "" {
-		ce.SetExtension(traceparent, e.Traceparent)
+		ce.SetExtension(traceparentExtension, e.Traceparent)
 	}
 	var data any = e.Verdict
 	switch {
 	case e.Gang != nil:
 		data = e.Gang
-		// The sequence extension is compared as text, and only within one source.
+		// CloudEvents compares sequences as text, and only within one source. So each
+		// gang is its own source, and the number is padded with zeros.
 		ce.SetSource("/muster/gangs/" + e.Subject)
-		ce.SetExtension("sequence", fmt.Sprintf("%010d", e.Sequence))
+		ce.SetExtension(sequenceExtension, fmt.Sprintf("%010d", e.Sequence))
 	case e.Node != nil:
 		data = e.Node
 		ce.SetSource("/muster/nodes/" + e.Subject)
@@ -95,36 +102,51 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 		return err
 	}
 	*e = Event{ID: ce.ID(), Time: ce.Time(), Subject: ce.Subject()}
-	// Subscribers pick the data by the kind, so it must not come under another's prefix.
-	if kind := Kind(ce.Type()[strings.LastIndex(ce.Type(), ".")+1:]); kind.Known() && kind.Type() != ce.Type() {
+	// Subscribers choose the data field by the kind, so a known kind must come with its own prefix.
+	lastToken := ce.Type()[strings.LastIndex(ce.Type(), ".")+1:]
+	if kind := Kind(lastToken); kind.Known() && kind.Type() != ce.Type() {
 		return fmt.Errorf("%w: %q", ErrUnknownType, ce.Type())
 	}
-	e.Traceparent, _ = ce.Extensions()[traceparent].(string)
+	e.Traceparent, _ = ce.Extensions()[traceparentExtension].(string)
+	return e.readKindAndData(ce)
+}
+
+func (e *Event) readKindAndData(ce event.Event) error {
 	if kind, ok := strings.CutPrefix(ce.Type(), verdictPrefix); ok {
-		e.Kind, e.Verdict = Kind(kind), new(Verdict)
+		e.Kind = Kind(kind)
+		e.Verdict = new(Verdict)
 		return json.Unmarshal(ce.Data(), e.Verdict)
 	}
 	if kind, ok := strings.CutPrefix(ce.Type(), nodePrefix); ok {
-		e.Kind, e.Node = Kind(kind), new(Node)
+		e.Kind = Kind(kind)
+		e.Node = new(Node)
 		return json.Unmarshal(ce.Data(), e.Node)
 	}
 	if kind, ok := strings.CutPrefix(ce.Type(), advicePrefix); ok {
-		e.Kind, e.Advice = Kind(kind), new(Advice)
+		e.Kind = Kind(kind)
+		e.Advice = new(Advice)
 		return json.Unmarshal(ce.Data(), e.Advice)
 	}
-	kind, ok := strings.CutPrefix(ce.Type(), gangPrefix)
-	if !ok {
-		return fmt.Errorf("%w: %q", ErrUnknownType, ce.Type())
+	if kind, ok := strings.CutPrefix(ce.Type(), gangPrefix); ok {
+		if err := e.readSequence(ce); err != nil {
+			return err
+		}
+		e.Kind = Kind(kind)
+		e.Gang = new(Gang)
+		return json.Unmarshal(ce.Data(), e.Gang)
 	}
-	sequence, err := types.Format(ce.Extensions()["sequence"])
+	return fmt.Errorf("%w: %q", ErrUnknownType, ce.Type())
+}
+
+func (e *Event) readSequence(ce event.Event) error {
+	text, err := types.Format(ce.Extensions()[sequenceExtension])
 	if err == nil {
-		e.Sequence, err = strconv.Atoi(sequence)
+		e.Sequence, err = strconv.Atoi(text)
 	}
 	if err != nil || e.Sequence < 1 {
-		return fmt.Errorf("event %s has the sequence %q, not a number from 1", e.ID, sequence)
+		return fmt.Errorf("event %s has the sequence %q, not a number from 1", e.ID, text)
 	}
-	e.Kind, e.Gang = Kind(kind), new(Gang)
-	return json.Unmarshal(ce.Data(), e.Gang)
+	return nil
 }
 
 // Decode reads the body of a message from muster.events.>.

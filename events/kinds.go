@@ -11,16 +11,16 @@ const (
 	Rejected Kind = "rejected"
 )
 
-// VerdictKinds lists them.
+// VerdictKinds lists the kinds of verdict.
 func VerdictKinds() []Kind { return []Kind{Accepted, Rejected} }
 
 // The kinds of gang event.
 const (
 	Waiting       Kind = "waiting"       // members are missing
-	Queued        Kind = "queued"        // complete, and in line
+	Queued        Kind = "queued"        // the gang is complete, and in line
 	Unschedulable Kind = "unschedulable" // the reason for waiting changed
-	Placed        Kind = "placed"        // room is held
-	Binding       Kind = "binding"       // every cluster is prepared; only for a gang on several
+	Placed        Kind = "placed"        // room is held for the gang
+	Binding       Kind = "binding"       // every cluster is prepared; sent only for a gang on several clusters
 	Bound         Kind = "bound"         // every member is handed to its node
 	Running       Kind = "running"       // the minimum has started
 	Members       Kind = "members"       // some members changed
@@ -33,18 +33,21 @@ const (
 	Cancelled     Kind = "cancelled"
 )
 
-// GangKinds lists them, in the order of a story.
+// GangKinds lists the kinds of gang event, in the order of a gang's life.
 func GangKinds() []Kind {
-	return []Kind{Waiting, Queued, Unschedulable, Placed, Binding, Bound, Running, Members, Joining, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled}
+	return []Kind{
+		Waiting, Queued, Unschedulable, Placed, Binding, Bound, Running, Members,
+		Joining, Preempting, Stopping, Requeued, Succeeded, Failed, Cancelled,
+	}
 }
 
-// The kinds of node event, which a Slurm pool has.
+// The kinds of node event, which occur only on a Slurm pool.
 const (
 	NodePinned  Kind = "pinned"  // another scheduler's Pod has pinned CPUs that Slurm still counts
-	NodeDrained Kind = "drained" // Slurm has drained the node, for a reason that pinned CPUs give
+	NodeDrained Kind = "drained" // Slurm has drained the node, for a reason that pinned CPUs can cause
 )
 
-// NodeKinds lists them.
+// NodeKinds lists the kinds of node event.
 func NodeKinds() []Kind { return []Kind{NodePinned, NodeDrained} }
 
 // The kinds of advice event.
@@ -56,7 +59,7 @@ const (
 	AdviceResolved Kind = "resolved" // earlier advice no longer holds
 )
 
-// AdviceKinds lists them.
+// AdviceKinds lists the kinds of advice event.
 func AdviceKinds() []Kind {
 	return []Kind{AdviceOversized, AdviceUndersized, AdviceIdle, AdviceResolved}
 }
@@ -67,12 +70,13 @@ func Kinds() []Kind { return slices.Concat(VerdictKinds(), GangKinds(), NodeKind
 // Verdict reports whether events of this kind are about a submission.
 func (k Kind) Verdict() bool { return k == Accepted || k == Rejected }
 
-// Final reports whether an event of this kind ends its gang's story.
+// Final reports whether an event of this kind is its gang's last event.
 func (k Kind) Final() bool { return k == Succeeded || k == Failed || k == Cancelled }
 
 // Known reports whether this version of the package defines the kind.
 func (k Kind) Known() bool { return slices.Contains(Kinds(), k) }
 
+// An event's CloudEvents type is one of these prefixes, followed by the kind.
 const (
 	verdictPrefix = SubmissionType + "."
 	gangPrefix    = "dev.muster.gang."
@@ -80,7 +84,7 @@ const (
 	advicePrefix  = "dev.muster.advice."
 )
 
-// Type is the CloudEvents type of this kind.
+// Type returns the CloudEvents type of this kind.
 func (k Kind) Type() string {
 	switch {
 	case k.Verdict():

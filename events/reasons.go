@@ -1,14 +1,15 @@
 package events
 
-// Reason says why a gang waits or why it, or a member, ended. Programs act on
-// the reason; the message beside it is for people and may change.
+// Reason says why a submission was rejected, why a gang waits,
+// or why a gang or a member ended. Programs should act
+// on the reason. The message that comes with a reason is for people, and may change.
 type Reason string
 
 // Reasons for a rejection in which the file is not at fault. The same submission, with the same ids,
 // may be sent again later. A rejection for a fault of the file has no reason.
 const (
 	ReasonStoreFull   Reason = "StoreFull"   // Muster's store is too full for another gang
-	ReasonGangIDInUse Reason = "GangIdInUse" // a gang with its gangId has started, and has not ended yet
+	ReasonGangIDInUse Reason = "GangIdInUse" // a gang with the same gangId has started, and has not ended yet
 )
 
 // Retryable reports whether a submission that was rejected for this reason may be sent again as it is.
@@ -17,25 +18,25 @@ func (r Reason) Retryable() bool { return r == ReasonStoreFull || r == ReasonGan
 // Reasons for waiting.
 const (
 	ReasonMembersMissing        Reason = "MembersMissing"        // not every member is submitted yet
-	ReasonBackoff               Reason = "Backoff"               // the pause before a restart
-	ReasonInsufficientResources Reason = "InsufficientResources" // it would fit, but others hold the room
+	ReasonBackoff               Reason = "Backoff"               // the gang pauses before a restart
+	ReasonInsufficientResources Reason = "InsufficientResources" // the gang would fit, but others hold the room
 	ReasonRoomReserved          Reason = "RoomReserved"          // the free room is kept for the head of the line
-	ReasonQueueLimitReached     Reason = "QueueLimitReached"     // its queue holds too much to add it
-	ReasonAwaitingVictims       Reason = "AwaitingVictims"       // it has preempted others, who are still stopping
-	ReasonExceedsQueueLimit     Reason = "ExceedsQueueLimit"     // its minimum alone is over its queue's limit
+	ReasonQueueLimitReached     Reason = "QueueLimitReached"     // starting the gang would take its queue over the queue's limit
+	ReasonAwaitingVictims       Reason = "AwaitingVictims"       // the gang has preempted others, which are still stopping
+	ReasonExceedsQueueLimit     Reason = "ExceedsQueueLimit"     // the gang's minimum alone is over its queue's limit
 	ReasonNoNodes               Reason = "NoNodes"               // the pool has no ready node
 	ReasonNoMatchingNodes       Reason = "NoMatchingNodes"       // a member may run on none of the nodes
 	ReasonTopologyLabelMissing  Reason = "TopologyLabelMissing"  // no node has the required topology label
-	ReasonNeverFits             Reason = "NeverFits"             // it would not fit on the empty pool
+	ReasonNeverFits             Reason = "NeverFits"             // the gang would not fit on the empty pool
 	ReasonUnsupportedConstraint Reason = "UnsupportedConstraint" // a member has a hard constraint that Muster cannot honour
 	ReasonClaimsNotReady        Reason = "ClaimsNotReady"        // a volume claim or resource claim is missing, or cannot be met yet
-	ReasonNodesAvoided          Reason = "NodesAvoided"          // it needs nodes whose kubelets have lately refused such members
-	ReasonScheduleTimeout       Reason = "ScheduleTimeout"       // it has waited for its PodGroup's timeout, and waits on
+	ReasonNodesAvoided          Reason = "NodesAvoided"          // the gang needs nodes whose kubelets recently refused similar members
+	ReasonScheduleTimeout       Reason = "ScheduleTimeout"       // the PodGroup's timeout has passed, and the gang still waits
 	ReasonSlurmUnavailable      Reason = "SlurmUnavailable"      // Slurm does not answer, or refuses Muster's token
-	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for it
+	ReasonFixedSize             Reason = "FixedSize"             // a Pod would join a gang whose Slurm job has no node for the Pod
 )
 
-// SlurmReason is the reason for waiting that stands for one of Slurm's own, such as Resources or Priority.
+// SlurmReason converts one of Slurm's reasons for waiting. For example, Resources becomes SlurmResources.
 func SlurmReason(reason string) Reason { return Reason("Slurm" + reason) }
 
 // Reasons for ending, or for a new attempt.
@@ -46,21 +47,27 @@ const (
 	ReasonStartTimeout      Reason = "StartTimeout"
 	ReasonMemberFailed      Reason = "MemberFailed"
 	ReasonMemberLost        Reason = "MemberLost"   // a member vanished with no exit status
-	ReasonLeaseExpired      Reason = "LeaseExpired" // its cluster fell silent
+	ReasonLeaseExpired      Reason = "LeaseExpired" // the gang's cluster fell silent
 	ReasonTimeLimitExceeded Reason = "TimeLimitExceeded"
 	ReasonPreempted         Reason = "Preempted"
 	ReasonCancelled         Reason = "Cancelled"
 	ReasonRoleEnded         Reason = "RoleEnded"         // a role with endsGang finished
-	ReasonWithdrawn         Reason = "Withdrawn"         // its workload or its Pods were deleted, or it was suspended
+	ReasonWithdrawn         Reason = "Withdrawn"         // the workload or its Pods were deleted, or the workload was suspended
 	ReasonNotReplaced       Reason = "NotReplaced"       // a lost Pod had no replacement in time
-	ReasonNewPods           Reason = "NewPods"           // its members ended, and its workload made more
-	ReasonAllocationRefused Reason = "AllocationRefused" // Slurm will never run its job
-	ReasonAllocationEnded   Reason = "AllocationEnded"   // its Slurm job was cancelled, or failed
+	ReasonNewPods           Reason = "NewPods"           // the members ended, and the workload made more Pods
+	ReasonAllocationRefused Reason = "AllocationRefused" // Slurm will never run the gang's job
+	ReasonAllocationEnded   Reason = "AllocationEnded"   // the gang's Slurm job was cancelled, or failed
 )
 
-// Lasting reports whether a gang that waits for this reason cannot start until
-// the pool's nodes or settings change, or what its claims name does.
+// Lasting reports whether waiting for other gangs to end cannot help. A gang that
+// waits for such a reason starts only after a change to the pool's nodes, to the
+// settings, or to the gang's volume claims or resource claims.
 func (r Reason) Lasting() bool {
-	return r == ReasonNoNodes || r == ReasonNoMatchingNodes || r == ReasonTopologyLabelMissing || r == ReasonNeverFits ||
-		r == ReasonExceedsQueueLimit || r == ReasonUnsupportedConstraint || r == ReasonClaimsNotReady || r == ReasonNodesAvoided
+	switch r {
+	case ReasonNoNodes, ReasonNoMatchingNodes, ReasonTopologyLabelMissing, ReasonNeverFits,
+		ReasonExceedsQueueLimit, ReasonUnsupportedConstraint, ReasonClaimsNotReady, ReasonNodesAvoided:
+		return true
+	default:
+		return false
+	}
 }

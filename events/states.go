@@ -30,7 +30,7 @@ func (s State) Final() bool { return s == StateSucceeded || s == StateFailed || 
 // MemberState is where a member is in one attempt.
 type MemberState string
 
-// A member's states. It is stopped if Muster ended it, whatever its exit code.
+// A member's states. A member that Muster ended is stopped, whatever its exit code.
 const (
 	MemberPending   MemberState = "pending"
 	MemberRunning   MemberState = "running"

@@ -2,18 +2,18 @@ package events
 
 import "regexp"
 
-// Stream keeps every event.
+// Stream is the name of the JetStream stream that keeps every event.
 const Stream = "MUSTER_EVENTS"
 
-// NoQueue stands in the subject of a verdict whose submission came on a
-// subject that names no valid queue. No queue can have this name.
+// NoQueue takes the queue's place in the subject of a verdict, if the submission's
+// subject named no valid queue. No queue can have this name.
 const NoQueue = "_invalid"
 
-// NodesQueue stands in the subject of a node event, which is no tenant's.
+// NodesQueue takes the queue's place in the subject of a node event, which belongs to no tenant.
 const NodesQueue = "_nodes"
 
-// SharedQueue stands for the queue in advice about a workload that cannot be told
-// to be any one tenant's.
+// SharedQueue takes the queue's place in advice about a workload that cannot be
+// attributed to a single tenant.
 const SharedQueue = "_shared"
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
@@ -25,7 +25,7 @@ const NameRule = "use 1 to 63 letters, digits, '-' or '_', starting with a lette
 // name is always one literal token of a subject.
 func ValidName(name string) bool { return validName.MatchString(name) }
 
-// SubmitSubject takes a queue's submissions.
+// SubmitSubject returns the subject for a queue's submissions.
 func SubmitSubject(queue string) string { return "muster.submit." + queue }
 
 // UploadSubject takes one part of a job file that is too large for a message.
@@ -33,20 +33,20 @@ func UploadSubject(queue, upload, part string) string {
 	return "muster.upload." + queue + "." + upload + "." + part
 }
 
-// CancelSubject takes requests to cancel a gang. The body is ignored.
+// CancelSubject returns the subject for requests to cancel a gang. The body is ignored.
 func CancelSubject(queue, gang string) string { return "muster.cancel." + queue + "." + gang }
 
-// PreemptSubject takes requests to preempt a gang. The body is empty or a
-// [Preemption] in JSON.
+// PreemptSubject returns the subject for requests to preempt a gang. The body is
+// empty, or a [Preemption] in JSON.
 func PreemptSubject(queue, gang string) string { return "muster.preempt." + queue + "." + gang }
 
-// Subject carries events of one kind about one gang or submission. An empty
-// argument matches any value, for subscribing.
+// Subject returns the subject of the events of one kind about one gang or submission.
+// An empty argument becomes a wildcard, for subscribing.
 func Subject(queue, id string, kind Kind) string {
-	return "muster.events." + orAny(queue) + "." + orAny(id) + "." + orAny(string(kind))
+	return "muster.events." + orWildcard(queue) + "." + orWildcard(id) + "." + orWildcard(string(kind))
 }
 
-func orAny(token string) string {
+func orWildcard(token string) string {
 	if token == "" {
 		return "*"
 	}

@@ -38,7 +38,7 @@ type Submission struct {
 	Traceparent string
 }
 
-const traceparent = "traceparent"
+const traceparent = traceparentExtension
 
 var validTraceparent = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 

@@ -25,6 +25,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/nodes"
 	"github.com/muster-scheduler/muster/internal/state/submissions"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/wire"
 	"github.com/muster-scheduler/muster/services/advise"
 	"github.com/muster-scheduler/muster/services/gateway"
 	"github.com/muster-scheduler/muster/services/place"
@@ -121,9 +122,9 @@ func makeScene(p *pipeline, capture func()) {
 	services.Close()
 	park(p, w)
 
-	uploaded, err := events.Submission{Source: "/fixture", ID: "uploaded", Upload: "u", UploadParts: 1}.Encode()
+	uploaded, err := wire.Submission{Submission: events.Submission{Source: "/fixture", ID: "uploaded"}, Upload: "u", UploadParts: 1}.Encode()
 	require.NoError(p, err)
-	p.enqueue(events.UploadSubject("q", "u", "0"), short("uploaded", 1, 1, quick))
+	p.enqueue(wire.UploadSubject("q", "u", "0"), short("uploaded", 1, 1, quick))
 	p.enqueue(events.SubmitSubject("q"), string(uploaded))
 	_, err = p.js.PublishMsg(ctx, &nats.Msg{Subject: events.SubmitSubject("q"), Data: []byte(half), Header: nats.Header{
 		"ce-specversion": {"1.0"}, "ce-type": {events.SubmissionType}, "ce-source": {"/fixture"}, "ce-id": {"binary"},

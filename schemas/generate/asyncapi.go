@@ -6,8 +6,10 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
+// asyncAPI and the types below are the parts of an AsyncAPI 3 document that Muster uses.
 type asyncAPI struct {
 	Version    string               `json:"asyncapi"`
 	Info       info                 `json:"info"`
@@ -29,8 +31,8 @@ type channel struct {
 }
 
 type parameter struct {
-	Description string   `json:"description"`
-	Enum        []string `json:"enum,omitempty"`
+	Description string        `json:"description"`
+	Enum        []events.Kind `json:"enum,omitempty"`
 }
 
 type message struct {
@@ -39,54 +41,122 @@ type message struct {
 }
 
 type operation struct {
-	Action  string `json:"action"`
-	Channel struct {
-		Ref string `json:"$ref"`
-	} `json:"channel"`
+	Action  string    `json:"action"`
+	Channel reference `json:"channel"`
 }
 
-var (
-	placeholder = regexp.MustCompile(`\{(\w+)\}`)
-	meanings    = map[string]string{
-		"queue": "The queue's name.", "gang": "The gang's id.", "submission": "The submission's id.", "node": "An id that stands for the node.",
-		"owner": "An id that stands for the workload.",
-		"kind":  "The last part of the event's type.", "upload": "A name that the publisher chooses.", "part": "The part's number, from 0.",
-	}
-)
+type reference struct {
+	Ref string `json:"$ref"`
+}
 
-func describeSubjects(verdict, gang, node, advice, preemption *jsonschema.Schema) asyncAPI {
+// subject describes one family of NATS subjects.
+type subject struct {
+	name        string
+	address     string
+	description string
+	message     message
+	// kinds are the values of the address's {kind} parameter.
+	kinds []events.Kind
+}
+
+func receivedSubjects(payloads payloadSchemas) []subject {
+	return []subject{{
+		name:        "submit",
+		address:     events.SubmitSubject("{queue}"),
+		description: "A job file as YAML or JSON, bare or as the data of a CloudEvent of type " + events.SubmissionType + ".",
+	}, {
+		name:        "upload",
+		address:     wire.UploadSubject("{queue}", "{upload}", "{part}"),
+		description: "A part of a large job file, which a submission then names in its upload and uploadparts extensions.",
+		message:     message{ContentType: "application/octet-stream"},
+	}, {
+		name:        "cancel",
+		address:     events.CancelSubject("{queue}", "{gang}"),
+		description: "Ends a gang. The body is ignored.",
+	}, {
+		name:        "preempt",
+		address:     events.PreemptSubject("{queue}", "{gang}"),
+		description: "Takes a gang's room back. The body may be empty.",
+		message:     message{ContentType: "application/json", Payload: payloads.preemption},
+	}}
+}
+
+func sentSubjects(payloads payloadSchemas) []subject {
+	return []subject{{
+		name:        "verdict",
+		address:     events.Subject("{queue}", "{submission}", "{kind}"),
+		description: "One verdict for each stored submission.",
+		message:     message{ContentType: events.ContentType, Payload: payloads.verdict},
+		kinds:       events.VerdictKinds(),
+	}, {
+		name:        "gang",
+		address:     events.Subject("{queue}", "{gang}", "{kind}"),
+		description: "A gang's events, numbered from 1 and ending with one final event.",
+		message:     message{ContentType: events.ContentType, Payload: payloads.gang},
+		kinds:       events.GangKinds(),
+	}, {
+		name:        "node",
+		address:     events.Subject(events.NodesQueue, "{node}", "{kind}"),
+		description: "Pinned CPUs on a Slurm pool, and the drains that they cause.",
+		message:     message{ContentType: events.ContentType, Payload: payloads.node},
+		kinds:       events.NodeKinds(),
+	}, {
+		name:        "advice",
+		address:     events.Subject("{queue}", "{owner}", "{kind}"),
+		description: "Advice, when it appears, changes materially or is resolved.",
+		message:     message{ContentType: events.ContentType, Payload: payloads.advice},
+		kinds:       events.AdviceKinds(),
+	}}
+}
+
+func newAsyncAPI(payloads payloadSchemas) asyncAPI {
 	api := asyncAPI{
-		Version: "3.0.0", Info: info{Title: "Muster", Version: "1", Description: "The NATS subjects of the Muster gang scheduler."},
-		Channels: map[string]channel{}, Operations: map[string]operation{},
+		Version:    "3.0.0",
+		Info:       info{Title: "Muster", Version: "1", Description: "The NATS subjects of the Muster gang scheduler."},
+		Channels:   map[string]channel{},
+		Operations: map[string]operation{},
 	}
-	add := func(name, action, address, description string, m message, kinds ...events.Kind) {
-		c := channel{Address: address, Description: description, Parameters: map[string]parameter{}, Messages: map[string]message{name: m}}
-		for _, match := range placeholder.FindAllStringSubmatch(address, -1) {
-			p := parameter{Description: meanings[match[1]]}
-			for i := 0; match[1] == "kind" && i < len(kinds); i++ {
-				p.Enum = append(p.Enum, string(kinds[i]))
-			}
-			c.Parameters[match[1]] = p
-		}
-		op := operation{Action: action}
-		op.Channel.Ref = "#/channels/" + name
-		api.Channels[name], api.Operations[name] = c, op
-	}
-	add("submit", "receive", events.SubmitSubject("{queue}"),
-		"A job file as YAML or JSON, bare or as the data of a CloudEvent of type "+events.SubmissionType+".", message{})
-	add("upload", "receive", events.UploadSubject("{queue}", "{upload}", "{part}"),
-		"A part of a large job file, which a submission then names in its upload and uploadparts extensions.",
-		message{ContentType: "application/octet-stream"})
-	add("cancel", "receive", events.CancelSubject("{queue}", "{gang}"), "Ends a gang. The body is ignored.", message{})
-	add("preempt", "receive", events.PreemptSubject("{queue}", "{gang}"), "Takes a gang's room back. The body may be empty.",
-		message{ContentType: "application/json", Payload: preemption})
-	add("verdict", "send", events.Subject("{queue}", "{submission}", "{kind}"), "One verdict for each stored submission.",
-		message{ContentType: events.ContentType, Payload: verdict}, events.VerdictKinds()...)
-	add("gang", "send", events.Subject("{queue}", "{gang}", "{kind}"), "A gang's events, numbered from 1 and ending with one final event.",
-		message{ContentType: events.ContentType, Payload: gang}, events.GangKinds()...)
-	add("node", "send", events.Subject(events.NodesQueue, "{node}", "{kind}"), "Pinned CPUs on a Slurm pool, and the drains that they cause.",
-		message{ContentType: events.ContentType, Payload: node}, events.NodeKinds()...)
-	add("advice", "send", events.Subject("{queue}", "{owner}", "{kind}"), "Advice, when it appears, changes materially or is resolved.",
-		message{ContentType: events.ContentType, Payload: advice}, events.AdviceKinds()...)
+	api.add("receive", receivedSubjects(payloads))
+	api.add("send", sentSubjects(payloads))
 	return api
+}
+
+// add gives each subject a channel and an operation. The action is what Muster does: "send" or "receive".
+func (api asyncAPI) add(action string, subjects []subject) {
+	for _, s := range subjects {
+		api.Channels[s.name] = channel{
+			Address:     s.address,
+			Description: s.description,
+			Parameters:  s.parameters(),
+			Messages:    map[string]message{s.name: s.message},
+		}
+		api.Operations[s.name] = operation{Action: action, Channel: reference{Ref: "#/channels/" + s.name}}
+	}
+}
+
+var parameterPattern = regexp.MustCompile(`\{(\w+)\}`)
+
+var parameterDescriptions = map[string]string{
+	"queue":      "The queue's name.",
+	"gang":       "The gang's id.",
+	"submission": "The submission's id.",
+	"node":       "An id that stands for the node.",
+	"owner":      "An id that stands for the workload.",
+	"kind":       "The last part of the event's type.",
+	"upload":     "A name that the publisher chooses.",
+	"part":       "The part's number, from 0.",
+}
+
+// parameters describes each {name} in the subject's address.
+func (s subject) parameters() map[string]parameter {
+	parameters := map[string]parameter{}
+	for _, match := range parameterPattern.FindAllStringSubmatch(s.address, -1) {
+		name := match[1]
+		p := parameter{Description: parameterDescriptions[name]}
+		if name == "kind" {
+			p.Enum = s.kinds
+		}
+		parameters[name] = p
+	}
+	return parameters
 }

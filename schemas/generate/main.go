@@ -1,4 +1,4 @@
-// Generate writes the documents of package schemas. It runs in that folder.
+// Generate writes the documents of package schemas. It must run in the folder schemas.
 package main
 
 import (
@@ -25,7 +25,7 @@ func main() {
 	}
 }
 
-// cloudEvent mirrors what events.Event writes; the pipeline's tests hold the two together.
+// cloudEvent mirrors the JSON that events.Event writes. The tests in internal/app check real events against the schemas.
 type cloudEvent[T any] struct {
 	SpecVersion     string `json:"specversion" jsonschema:"enum=1.0"`
 	ID              string `json:"id" jsonschema:"pattern=^[0-9A-HJKMNP-TV-Z]{26}$"`
@@ -43,44 +43,71 @@ type gangEvent struct {
 	Sequence string `json:"sequence" jsonschema:"pattern=^[0-9]{10}$"`
 }
 
+// payloadSchemas has a JSON Schema for each message body.
+type payloadSchemas struct {
+	verdict, gang, node, advice, preemption *jsonschema.Schema
+}
+
+// generate returns the content of each document, by file name.
 func generate() (map[string][]byte, error) {
-	// Later versions add fields, so none is forbidden.
-	r := &jsonschema.Reflector{Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: enums}
-	if err := r.AddGoComments("github.com/muster-scheduler/muster/schemas", "../events", jsonschema.WithFullComment()); err != nil {
+	payloads, err := reflectSchemas()
+	if err != nil {
 		return nil, err
 	}
-	for key, comment := range r.CommentMap {
-		r.CommentMap[key] = strings.Join(strings.Fields(comment), " ")
+	documents := map[string]any{
+		"verdict.json":      payloads.verdict,
+		"gang-event.json":   payloads.gang,
+		"node-event.json":   payloads.node,
+		"advice-event.json": payloads.advice,
+		"preemption.json":   payloads.preemption,
+		"asyncapi.json":     newAsyncAPI(payloads),
 	}
-	schema := func(v any, title string, kinds []events.Kind) *jsonschema.Schema {
-		s := r.Reflect(v)
-		s.Version, s.Title = "http://json-schema.org/draft-07/schema#", title // AsyncAPI's dialect
-		for _, kind := range kinds {
-			s.Properties.Value("type").Enum = append(s.Properties.Value("type").Enum, kind.Type())
-		}
-		return s
-	}
-	verdict := schema(cloudEvent[events.Verdict]{}, "A submission's verdict", events.VerdictKinds())
-	gang := schema(gangEvent{}, "An event in a gang's story", events.GangKinds())
-	node := schema(cloudEvent[events.Node]{}, "A warning about a node of a Slurm pool", events.NodeKinds())
-	advice := schema(cloudEvent[events.Advice]{}, "Advice about a workload's request, or its GPU", events.AdviceKinds())
-	preemption := schema(events.Preemption{}, "A request to preempt a gang", nil)
-
-	documents := map[string][]byte{}
-	for name, document := range map[string]any{
-		"verdict.json": verdict, "gang-event.json": gang, "node-event.json": node, "preemption.json": preemption,
-		"advice-event.json": advice, "asyncapi.json": describeSubjects(verdict, gang, node, advice, preemption),
-	} {
+	files := map[string][]byte{}
+	for name, document := range documents {
 		content, err := json.MarshalIndent(document, "", "  ")
 		if err != nil {
 			return nil, err
 		}
-		documents[name] = append(content, '\n')
+		files[name] = append(content, '\n')
 	}
-	return documents, nil
+	return files, nil
 }
 
-func enums(t reflect.Type) *jsonschema.Schema {
+// reflectSchemas derives the schemas from the types in package events, and the descriptions from their comments.
+func reflectSchemas() (payloadSchemas, error) {
+	reflector := &jsonschema.Reflector{
+		Anonymous:                 true,
+		DoNotReference:            true,
+		AllowAdditionalProperties: true, // Later versions add fields.
+		Mapper:                    memberStateEnum,
+	}
+	if err := reflector.AddGoComments("github.com/muster-scheduler/muster/schemas", "../events", jsonschema.WithFullComment()); err != nil {
+		return payloadSchemas{}, err
+	}
+	for key, comment := range reflector.CommentMap {
+		reflector.CommentMap[key] = strings.Join(strings.Fields(comment), " ")
+	}
+	newSchema := func(payload any, title string, kinds []events.Kind) *jsonschema.Schema {
+		schema := reflector.Reflect(payload)
+		schema.Version = "http://json-schema.org/draft-07/schema#" // AsyncAPI uses this dialect.
+		schema.Title = title
+		for _, kind := range kinds {
+			eventType := schema.Properties.Value("type")
+			eventType.Enum = append(eventType.Enum, kind.Type())
+		}
+		return schema
+	}
+	return payloadSchemas{
+		verdict:    newSchema(cloudEvent[events.Verdict]{}, "A submission's verdict", events.VerdictKinds()),
+		gang:       newSchema(gangEvent{}, "One of a gang's events", events.GangKinds()),
+		node:       newSchema(cloudEvent[events.Node]{}, "A warning about a node of a Slurm pool", events.NodeKinds()),
+		advice:     newSchema(cloudEvent[events.Advice]{}, "Advice about a workload's request, or its GPU", events.AdviceKinds()),
+		preemption: newSchema(events.Preemption{}, "A request to preempt a gang", nil),
+	}, nil
+}
+
+// memberStateEnum lists the values of events.MemberState. It returns nil for any other type.
+func memberStateEnum(t reflect.Type) *jsonschema.Schema {
 	if t != reflect.TypeFor[events.MemberState]() {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // The streams, besides events.Stream. Clients publish to the first three only.
@@ -55,7 +56,7 @@ func streams() []Stream {
 			Discard: refuse, DiscardNewPerSubject: true, MaxMsgsPerSubject: submissionsPerQueue,
 		}},
 		{Share: 3, StreamConfig: jetstream.StreamConfig{
-			Name: Uploads, Subjects: []string{events.UploadSubject("*", "*", "*")}, MaxAge: UploadRetention, MaxMsgsPerSubject: 1, Discard: refuse,
+			Name: Uploads, Subjects: []string{wire.UploadSubject("*", "*", "*")}, MaxAge: UploadRetention, MaxMsgsPerSubject: 1, Discard: refuse,
 		}},
 		{Share: 1, StreamConfig: jetstream.StreamConfig{
 			Name: Requests, Subjects: []string{events.CancelSubject("*", "*"), events.PreemptSubject("*", "*")}, Retention: queue, Discard: refuse,

@@ -1,4 +1,4 @@
-package events_test
+package wire_test
 
 import (
 	"encoding/base64"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	envelope    = `{"specversion": "1.0", "type": "dev.muster.submission", "source": "ci", "id": "7"`
 )
 
-// headerOf takes names and values in turn. A later value replaces an earlier one.
+// headerOf takes alternating names and values. A later value replaces an earlier one.
 func headerOf(pairs ...string) map[string][]string {
 	header := map[string][]string{}
 	for i := 0; i < len(pairs); i += 2 {
@@ -53,7 +54,7 @@ func TestDecodeSubmission(t *testing.T) {
 		"binary, a lone %":     {binaryHeader("ce-id", "100%"), yamlJobFile, "100%", yamlJobFile},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := events.DecodeSubmission(test.header, []byte(test.body))
+			s, err := wire.DecodeSubmission(test.header, []byte(test.body))
 			require.NoError(t, err)
 			assert.Equal(t, test.file, string(s.File))
 			assert.Equal(t, test.id, s.ID)
@@ -86,23 +87,23 @@ func TestDecodeSubmissionRefuses(t *testing.T) {
 		"upload, a wildcard": {binaryHeader("ce-upload", "u.>", "ce-uploadparts", "2"), "", "an upload needs a count"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := events.DecodeSubmission(test.header, []byte(test.body))
+			_, err := wire.DecodeSubmission(test.header, []byte(test.body))
 			assert.ErrorContains(t, err, test.want)
 		})
 	}
 }
 
 func TestSubmissionRoundTrip(t *testing.T) {
-	for _, want := range []events.Submission{
-		{Source: "ci", ID: "7", File: []byte("\xff\xfen\x00")},
-		{Source: "ci", ID: "7", Upload: "u", UploadParts: 3},
+	for _, want := range []wire.Submission{
+		{Submission: events.Submission{Source: "ci", ID: "7", File: []byte("\xff\xfen\x00")}},
+		{Submission: events.Submission{Source: "ci", ID: "7"}, Upload: "u", UploadParts: 3},
 	} {
 		body, err := want.Encode()
 		require.NoError(t, err)
-		got, err := events.DecodeSubmission(nil, body)
+		got, err := wire.DecodeSubmission(nil, body)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
-	_, err := events.Submission{Source: "ci"}.Encode()
+	_, err := wire.Submission{Submission: events.Submission{Source: "ci"}}.Encode()
 	assert.ErrorContains(t, err, "id")
 }
