@@ -49,6 +49,7 @@ func run() error {
 	return nil
 }
 
+// multiples returns n, 2n, 3n and 4n.
 func multiples(n int) (v vector) {
 	for i := range v {
 		v[i] = int64(n * (i + 1))
@@ -56,7 +57,8 @@ func multiples(n int) (v vector) {
 	return v
 }
 
-// lead needs no timeout: if a follower fails, Muster stops the rest of the gang.
+// lead adds the followers' vectors to its own, and sends the sum back.
+// It needs no timeout: if a follower fails, Muster stops the rest of the gang.
 func lead(addr string, followers int, sum vector) (vector, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
@@ -85,6 +87,7 @@ func lead(addr string, followers int, sum vector) (vector, error) {
 	return sum, nil
 }
 
+// follow sends a vector to the leader, and returns the sum.
 func follow(leader string, mine vector) (sum vector, err error) {
 	// Members start together, but the leader may not be listening yet.
 	conn, err := net.Dial("tcp", leader)

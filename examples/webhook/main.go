@@ -4,9 +4,9 @@
 //
 // A tenant sets WEBHOOK_QUEUE to its queue, and NATS_NKEY or NATS_CREDS to its file.
 //
-// NATS keeps its position, so it also posts what failed while it was stopped.
-// A failure is posted until the webhook answers 2xx, and later ones wait behind
-// it. One may arrive twice, with the same event id.
+// NATS keeps the program's position, so gangs that failed while the program was
+// stopped are posted too. A failure is posted until the webhook answers 2xx, and
+// later failures wait. A failure may arrive twice, with the same event id.
 package main
 
 import (
@@ -44,7 +44,7 @@ type webhook struct {
 }
 
 func main() {
-	// Both URLs are credentials, so they are not flags, which any user can read.
+	// Both URLs are credentials, so they are not flags: any user of the host can read a command line.
 	hook := webhook{url: os.Getenv("WEBHOOK_URL"), timeout: 10 * time.Second, firstPause: time.Second, log: slog.Default()}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := hook.run(ctx, os.Getenv("NATS_URL"))
@@ -57,7 +57,7 @@ func main() {
 
 // run posts failures until ctx ends.
 func (w webhook) run(ctx context.Context, server string) error {
-	if u, err := url.Parse(w.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if !isHTTPURL(w.url) {
 		return errors.New("set WEBHOOK_URL to an http or https URL")
 	}
 	identity, err := credential()
@@ -81,7 +81,15 @@ func (w webhook) run(ctx context.Context, server string) error {
 	return err
 }
 
-// credential is nil if the URL has it.
+func isHTTPURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
+}
+
+// credential returns nil if neither variable is set. NATS_URL may then hold a token.
 func credential() (option nats.Option, err error) {
 	creds, nkey := os.Getenv("NATS_CREDS"), os.Getenv("NATS_NKEY")
 	if creds != "" {
@@ -90,7 +98,7 @@ func credential() (option nats.Option, err error) {
 	} else if nkey != "" {
 		option, err = nats.NkeyOptionFromSeed(nkey)
 	}
-	if err != nil { // it quotes the path, which may be the secret itself
+	if err != nil { // The error quotes the path, which may be the secret itself.
 		return nil, errors.New("set NATS_CREDS to the path of a credentials file, or NATS_NKEY to that of a user's seed")
 	}
 	return option, nil
@@ -125,12 +133,12 @@ func (w webhook) post(ctx context.Context, body []byte) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	// Following a redirect would drop the body, and could still end in a 200.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response, err := (&http.Client{Timeout: w.timeout, CheckRedirect: stay}).Do(request)
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	response, err := (&http.Client{Timeout: w.timeout, CheckRedirect: noRedirects}).Do(request)
 	if err != nil {
 		return err
 	}
-	_ = response.Body.Close() // only the status matters
+	_ = response.Body.Close() // Only the status matters.
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("the webhook answered %d", response.StatusCode)
 	}
@@ -140,7 +148,7 @@ func (w webhook) post(ctx context.Context, body []byte) error {
 // withoutURL drops the URL that an error quotes, whose path or user may be a secret.
 func withoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
-		if e.Op == "parse" { // even the cause quotes a part
+		if e.Op == "parse" { // Even the cause of a parse error quotes a part of the URL.
 			return errors.New("the URL is not valid")
 		}
 		return e.Err

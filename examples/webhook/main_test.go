@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	secret   = "s3cret"
-	patience = 30 * time.Second
+	secret      = "s3cret"
+	testTimeout = 30 * time.Second
 )
 
 func TestPostsFailuresOnly(t *testing.T) {
@@ -80,7 +80,7 @@ func TestResumesWhereItStopped(t *testing.T) {
 		w.WriteHeader(http.StatusBadGateway)
 	}))
 	undelivered := f.runGang("undelivered", 1)
-	require.Eventually(t, refused.Load, patience, 10*time.Millisecond)
+	require.Eventually(t, refused.Load, testTimeout, 10*time.Millisecond)
 	stop()
 	missed := f.runGang("missed", 1)
 
@@ -142,7 +142,7 @@ func (f *fixture) accept(_ http.ResponseWriter, r *http.Request) {
 func (f *fixture) next() (n notice) {
 	select {
 	case n = <-f.notices:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(f.t, "nothing was posted")
 	}
 	return n
@@ -162,7 +162,7 @@ func (f *fixture) subscribe(url string) (stop func() string) {
 	require.Eventually(f.t, func() bool {
 		_, err := js.Consumer(ctx, events.Stream, "watch-webhook")
 		return err == nil
-	}, patience, 10*time.Millisecond)
+	}, testTimeout, 10*time.Millisecond)
 	return func() string {
 		cancel()
 		running.Wait()
@@ -172,7 +172,7 @@ func (f *fixture) subscribe(url string) (stop func() string) {
 
 // runGang returns the gang's id once it has ended.
 func (f *fixture) runGang(name string, exitCode int) string {
-	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(f.t.Context(), testTimeout)
 	defer cancel()
 	c, err := client.New(f.muster.Conn)
 	require.NoError(f.t, err)
