@@ -13,7 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
-const teams = `
+const teamsConfig = `
 priorityClasses: [{name: low, value: 100, preemptible: true}, {name: urgent, value: 10000}]
 queues:
   - {name: red}
@@ -26,7 +26,7 @@ queues:
   - {name: usual, namespaces: [red], priorityClasses: [armada-default, low]}
 `
 
-// assertFault wants no fault if the text is empty, and otherwise just one.
+// assertFault expects no fault if the text is empty, and otherwise exactly one fault that contains the text.
 func assertFault(t *testing.T, text string, faults []events.Fault, input any) {
 	t.Helper()
 	if text == "" {
@@ -38,17 +38,17 @@ func assertFault(t *testing.T, text string, faults []events.Fault, input any) {
 
 func TestASubmissionKeepsToItsQueuesNamespaces(t *testing.T) {
 	for _, test := range []struct{ settings, queue, named, runsIn, fault string }{
-		{teams, "red", "", "default", ""},
-		{teams, "red", "default", "default", ""},
-		{teams, "red", "red", "red", ""},
-		{teams, "red", "blue", "", `queue red may not use the namespace "blue"; use one of default, red`},
-		{teams, "default", "kube-system", "", "use one of default"},
-		{teams, "Big_Team", "", "default", ""},
-		{teams, "Big_Team", "big-team", "", "use one of default"},
-		{teams, "shared", "", "red", ""},
-		{teams, "shared", "blue", "blue", ""},
-		{teams, "shared", "shared", "", "use one of red, blue"},
-		{teams, "shared", "default", "", "use one of red, blue"},
+		{teamsConfig, "red", "", "default", ""},
+		{teamsConfig, "red", "default", "default", ""},
+		{teamsConfig, "red", "red", "red", ""},
+		{teamsConfig, "red", "blue", "", `queue red may not use the namespace "blue"; use one of default, red`},
+		{teamsConfig, "default", "kube-system", "", "use one of default"},
+		{teamsConfig, "Big_Team", "", "default", ""},
+		{teamsConfig, "Big_Team", "big-team", "", "use one of default"},
+		{teamsConfig, "shared", "", "red", ""},
+		{teamsConfig, "shared", "blue", "blue", ""},
+		{teamsConfig, "shared", "shared", "", "use one of red, blue"},
+		{teamsConfig, "shared", "default", "", "use one of red, blue"},
 		{"", "red", "blue", "blue", ""},
 	} {
 		for _, form := range []string{
@@ -76,10 +76,10 @@ func TestASubmissionKeepsToItsQueuesClasses(t *testing.T) {
 		"jobs: [{podSpecs: [{priorityClassName: urgent, containers: [{}]}]}]":   `may not use the priority class "urgent"`,
 		"{priorityClass: low, roles: [{podSpec: {priorityClassName: urgent}}]}": "the whole gang has one priority class",
 	} {
-		assertFault(t, fault, Read([]byte(text), "spot", rules(t, teams)).Errors, text)
+		assertFault(t, fault, Read([]byte(text), "spot", rules(t, teamsConfig)).Errors, text)
 	}
 
-	file := Read([]byte("{priorityClass: low, roles: [{podSpec: {priority: 2000000000}}]}"), "spot", rules(t, teams))
+	file := Read([]byte("{priorityClass: low, roles: [{podSpec: {priority: 2000000000}}]}"), "spot", rules(t, teamsConfig))
 	require.Len(t, file.Pieces, 1)
 	assert.EqualValues(t, 100, file.Pieces[0].Spec.Class.Value, "a podSpec's own priority counts for nothing")
 }
@@ -96,13 +96,13 @@ func TestAPoolForWorkloadsOnly(t *testing.T) {
 func TestAPodKeepsToItsQueuesNamespaces(t *testing.T) {
 	const unlisted = "clusters: [{name: k, kubernetes: {namespaces: [red, blue]}}]"
 	for _, test := range []struct{ settings, namespace, queue, fault string }{
-		{teams, "red", "red", ""},
-		{teams, "red", "shared", ""},
-		{teams, "red", "blue", `queue blue may not use the namespace "red"; use one of blue`},
-		{teams, "red", "default", "queue default may not use"},
-		{teams, "default", "blue", "queue blue may not use"},
-		{teams, "shared", "shared", "queue shared may not use"},
-		{teams, "big-team", "Big_Team", "have the namespace listed"},
+		{teamsConfig, "red", "red", ""},
+		{teamsConfig, "red", "shared", ""},
+		{teamsConfig, "red", "blue", `queue blue may not use the namespace "red"; use one of blue`},
+		{teamsConfig, "red", "default", "queue default may not use"},
+		{teamsConfig, "default", "blue", "queue blue may not use"},
+		{teamsConfig, "shared", "shared", "queue shared may not use"},
+		{teamsConfig, "big-team", "Big_Team", "have the namespace listed"},
 		{unlisted, "red", "red", ""},
 		{unlisted, "red", "research", ""},
 		{unlisted, "red", "blue", "queue blue belongs to the namespace blue"},
@@ -128,17 +128,17 @@ func TestAPodKeepsToItsQueuesClasses(t *testing.T) {
 		pod      corev1.PodSpec
 		fault    string
 	}{
-		{settings: teams, group: Workload{Queue: "red"}},
-		{settings: teams, group: Workload{Queue: "usual"}},
-		{settings: teams, group: Workload{Queue: "spot"}, fault: noClass},
-		{settings: teams, group: Workload{Queue: "rush"}, fault: noClass},
-		{settings: teams, group: Workload{Queue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "low"}},
-		{settings: teams, group: Workload{Queue: "spot", Class: "low"}},
-		{settings: teams, group: Workload{Queue: "spot", Class: "urgent"}, pod: corev1.PodSpec{PriorityClassName: "low"}, fault: `"urgent"`},
-		{settings: teams, group: Workload{Queue: "usual", Priority: 1001}, pod: corev1.PodSpec{PriorityClassName: "low"}, fault: noClass},
-		{settings: teams, group: Workload{Queue: "usual"}, pod: corev1.PodSpec{Priority: new(int32(1001))}, fault: noClass},
-		{settings: teams, group: Workload{Queue: "red", GangQueue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "low"}},
-		{settings: teams, group: Workload{Queue: "rush", GangQueue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "urgent"}, fault: "would join a gang in queue spot"},
+		{settings: teamsConfig, group: Workload{Queue: "red"}},
+		{settings: teamsConfig, group: Workload{Queue: "usual"}},
+		{settings: teamsConfig, group: Workload{Queue: "spot"}, fault: noClass},
+		{settings: teamsConfig, group: Workload{Queue: "rush"}, fault: noClass},
+		{settings: teamsConfig, group: Workload{Queue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "low"}},
+		{settings: teamsConfig, group: Workload{Queue: "spot", Class: "low"}},
+		{settings: teamsConfig, group: Workload{Queue: "spot", Class: "urgent"}, pod: corev1.PodSpec{PriorityClassName: "low"}, fault: `"urgent"`},
+		{settings: teamsConfig, group: Workload{Queue: "usual", Priority: 1001}, pod: corev1.PodSpec{PriorityClassName: "low"}, fault: noClass},
+		{settings: teamsConfig, group: Workload{Queue: "usual"}, pod: corev1.PodSpec{Priority: new(int32(1001))}, fault: noClass},
+		{settings: teamsConfig, group: Workload{Queue: "red", GangQueue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "low"}},
+		{settings: teamsConfig, group: Workload{Queue: "rush", GangQueue: "spot"}, pod: corev1.PodSpec{PriorityClassName: "urgent"}, fault: "would join a gang in queue spot"},
 		{settings: "priorityClasses: [{name: armada-default, value: 0}]" + onlyUsual},
 		{settings: "priorityClasses: [{name: armada-default, value: -1}]" + onlyUsual, fault: noClass},
 		{settings: "priorityClasses: [{name: armada-default, value: 9, preemptible: true}]" + onlyUsual, fault: noClass},

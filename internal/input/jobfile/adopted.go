@@ -16,124 +16,132 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// stamps are the annotations, less their prefix, that Muster itself puts on Pods.
-var stamps = []string{"installation", "attempt", "gang", "rank", "size", "leader", "booked", "pod-uid", "workload-uid"}
+// namesSetByMuster lists the annotations that Muster itself puts on Pods, without their prefix.
+var namesSetByMuster = []string{"installation", "attempt", "gang", "rank", "size", "leader", "booked", "pod-uid", "workload-uid"}
 
-// Workload is what a Pod's gang has from outside the Pod.
+// Workload has the settings of a Pod's gang that do not come from the Pod.
 type Workload struct {
+	// Min is the number of Pods that the gang cannot start without.
 	Min int
-	// Queue, if it is set, takes the namespace's place as the default.
+	// Queue, if it is set, replaces the Pod's namespace as the default queue.
 	Queue string
-	// GangQueue is that of the workload's live gang, if it has one. A gang never changes its queue.
+	// GangQueue is the queue of the workload's live gang, if there is such a gang. A gang never changes its queue.
 	GangQueue string
-	// Pool is the cluster's.
+	// Pool is the pool of the Pod's cluster.
 	Pool string
-	// Class, if it is set, takes the place of the Pod's priority class.
+	// Class, if it is set, replaces the Pod's priority class.
 	Class string
-	// Priority is that of a group which names no class.
+	// Priority is the priority of a PodGroup that names no class.
 	Priority int32
 }
 
-// PodSettings is what a Pod's annotations ask of its gang. The faults' paths are in the Pod.
+// PodSettings is what a Pod's annotations ask of its gang. The faults have paths in the Pod, and no lines.
 type PodSettings struct {
 	// Spec has a queue, a pool, a topology, policies, timeouts and, on a Slurm pool, a placeholder.
 	Spec             model.Spec
 	Errors, Warnings []events.Fault
-	// Pinned is as in [File].
+	// Pinned has the same meaning as in [File].
 	Pinned []events.Fault
 }
 
-// ReadPod checks a Pod that Muster did not create as it would an Armada job.
-func ReadPod(pod *corev1.Pod, w Workload, rules *config.Rules) PodSettings {
-	r := reader{rules: rules}
-	doc, annotations := r.podDocument(pod)
-	if doc == nil {
-		return PodSettings{Errors: r.report.Errors()}
+// ReadPod checks a Pod that Muster did not create, by the same rules as an Armada job.
+func ReadPod(pod *corev1.Pod, workload Workload, rules *config.Rules) PodSettings {
+	annotations := annotationsToCheck(pod)
+	parsed := parseAsManifest(annotations)
+	if len(parsed.Documents) == 0 {
+		return PodSettings{Errors: parsed.Report.Errors()}
 	}
-	at := doc.Field("metadata", "annotations")
-	checkAnnotations(at, annotations)
-	r.podQueue(at.Field(queueAnnotation), cmp.Or(w.Queue, pod.Namespace))
-	class := model.PriorityClass{Name: w.Class, Value: w.Priority}
-	if class == (model.PriorityClass{}) {
-		class = ownClass(pod)
-	}
+	r := reader{rules: rules, report: parsed.Report}
+	doc := parsed.Documents[0]
+	annotationsAt := doc.Field("metadata", "annotations")
+	checkAnnotations(annotationsAt, annotations)
+	r.setPodQueue(annotationsAt.Field(queueAnnotation), cmp.Or(workload.Queue, pod.Namespace))
 	r.checkPodNamespace(doc.Field("metadata", "namespace"), pod.Namespace)
+	class := cmp.Or(model.PriorityClass{Name: workload.Class, Value: workload.Priority}, priorityClassOf(pod))
 	r.checkPodClass(doc.Field("spec", "priorityClassName"), class)
-	if joined, _ := rules.Queue(w.GangQueue); joined.Name != r.queue.Name && !rules.AllowsPodClass(joined, class) {
-		at.Field(queueAnnotation).Errorf("the Pod would join a gang in queue %s, which may not use its priority class; "+
-			"use one of %s, or make the workload again in queue %s", joined.Name, strings.Join(joined.PriorityClasses, ", "), r.queue.Name)
-	}
+	r.checkClassInGangQueue(annotationsAt.Field(queueAnnotation), class, workload.GangQueue)
 
-	s := annotated(at)
-	if pool := s.pool.Text(); pool != "" && pool != w.Pool {
-		s.pool.Errorf("a Pod runs in its cluster's pool, which is %s and not %q; remove the annotation", w.Pool, pool)
+	fields := annotatedGangFields(annotationsAt)
+	r.checkAgreesWithWorkload(fields, workload)
+	pool := rules.Pool(workload.Pool)
+	spec := r.readPolicies(fields, pool, workload.Min)
+	checkSunkKeys(annotationsAt, annotations, pool)
+	spec.Placeholder = r.checkForPool(newMemberSource(doc.Field("spec"), annotationsAt, pool, workload.Min), &pod.Spec)
+	return PodSettings{
+		Spec:     spec,
+		Errors:   withoutLines(r.report.Errors()),
+		Warnings: withoutLines(r.report.Warnings()),
+		Pinned:   withoutLines(r.pinned),
 	}
-	r.checkAllowed(s.pool, "pool", w.Pool, r.queue.Pools)
-	if size := number(s.size, 1, w.Min); size != w.Min {
-		s.size.Errorf("this does not make Pods a gang, and theirs has a minimum of %d, not %d; use a Job or a PodGroup", w.Min, size)
-	}
-	pool := rules.Pool(w.Pool)
-	spec := r.policies(s, pool, w.Min, model.Continue)
-	checkSunkKeys(at, annotations, pool)
-	spec.Placeholder = r.placeholder(newMember(doc.Field("spec"), at, pool, w.Min), &pod.Spec)
-	return PodSettings{Spec: spec, Errors: unlined(r.report.Errors()), Warnings: unlined(r.report.Warnings()), Pinned: unlined(r.pinned)}
 }
 
-// podDocument has the Pod's annotations where its manifest would, so that faults have paths.
-func (r *reader) podDocument(pod *corev1.Pod) (doc *yamldoc.Value, annotations map[string]string) {
+// annotationsToCheck leaves out the annotations that Muster set. It also empties
+// the values that Muster does not read, since they may be long and only their keys are checked.
+func annotationsToCheck(pod *corev1.Pod) map[string]string {
+	annotations := map[string]string{}
+	for key, value := range pod.Annotations {
+		if name, hasPrefix := strings.CutPrefix(key, musterPrefix); hasPrefix && slices.Contains(namesSetByMuster, name) {
+			continue
+		}
+		if !isValueRead(key) {
+			value = ""
+		}
+		annotations[key] = value
+	}
+	return annotations
+}
+
+func isValueRead(key string) bool {
+	return slices.Contains(knownAnnotations, key) || isSunkAnnotation(key)
+}
+
+// parseAsManifest makes a document that has the annotations where a Pod's manifest would, so that faults get their paths.
+func parseAsManifest(annotations map[string]string) yamldoc.File {
 	var manifest struct {
 		Metadata struct {
 			Annotations map[string]string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	annotations = map[string]string{}
-	for key, value := range pod.Annotations {
-		if name, ours := strings.CutPrefix(key, musterPrefix); ours && slices.Contains(stamps, name) {
-			continue
-		} else if !valueCounts(key) {
-			value = "" // it may be long, and only the key is checked
-		}
-		annotations[key] = value
-	}
 	manifest.Metadata.Annotations = annotations
-	data, _ := json.Marshal(manifest) // strings always encode
-	if docs := yamldoc.Parse(data, &r.report); len(docs) > 0 {
-		doc = docs[0]
-	}
-	return doc, annotations
+	data, _ := json.Marshal(manifest) // Strings always encode.
+	return yamldoc.ParseFile(data)
 }
 
-func valueCounts(key string) bool { return slices.Contains(knownAnnotations, key) || isSunk(key) }
-
-func (r *reader) podQueue(at *yamldoc.Value, otherwise string) {
-	r.queue, r.queueExists = r.rules.Queue(cmp.Or(at.Text(), otherwise))
+// setPodQueue sets the reader's queue from the Pod's queue annotation, or else from the default.
+func (r *reader) setPodQueue(at *yamldoc.Value, defaultQueue string) {
+	r.queue, r.queueExists = r.rules.Queue(cmp.Or(at.Text(), defaultQueue))
 	switch {
 	case at.Text() != "":
 		r.checkQueue(at)
-	case !events.ValidName(otherwise):
-		at.Errorf("this defaults to %q, which is not a valid queue name; set it, and %s", otherwise, events.NameRule)
+	case !events.ValidName(defaultQueue):
+		at.Errorf("this defaults to %q, which is not a valid queue name; set it, and %s", defaultQueue, events.NameRule)
 	case !r.queueExists:
-		at.Errorf("this defaults to %s, and there is no such queue; set it to one that the configuration lists", otherwise)
+		at.Errorf("this defaults to %s, and there is no such queue; set it to one that the configuration lists", defaultQueue)
 	}
 }
 
 func (r *reader) checkPodNamespace(at *yamldoc.Value, namespace string) {
-	queue, allowed := r.queue.Name, r.queue.PodNamespaces()
-	switch {
-	case !r.queueExists:
-	case len(r.rules.Queues) == 0:
-		// Any name is a queue, but a namespace's own is not open to the Pods of another.
+	if !r.queueExists {
+		return
+	}
+	queue := r.queue.Name
+	if len(r.rules.Queues) == 0 {
+		// With no queues configured, any name is a queue. But a queue that is named
+		// after a configured namespace is closed to the Pods of other namespaces.
 		if queue != namespace && slices.Contains(r.rules.Namespaces, queue) {
 			at.Errorf("queue %s belongs to the namespace %[1]s; use another, or have it listed with %q among its namespaces", queue, namespace)
 		}
-	case len(allowed) == 0:
-		at.Errorf("queue %s may not use the namespace %q; use another queue, or have the namespace listed in its namespaces", queue, namespace)
-	default:
-		r.checkAllowed(at, "namespace", namespace, allowed)
+		return
 	}
+	allowed := r.queue.PodNamespaces()
+	if len(allowed) == 0 {
+		at.Errorf("queue %s may not use the namespace %q; use another queue, or have the namespace listed in its namespaces", queue, namespace)
+		return
+	}
+	r.checkAllowed(at, "namespace", namespace, allowed)
 }
 
-func ownClass(pod *corev1.Pod) model.PriorityClass {
+func priorityClassOf(pod *corev1.Pod) model.PriorityClass {
 	return model.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0)}
 }
 
@@ -146,14 +154,35 @@ func (r *reader) checkPodClass(at *yamldoc.Value, class model.PriorityClass) {
 	}
 }
 
-func unlined(faults []events.Fault) []events.Fault {
+// checkClassInGangQueue checks the class of a Pod that names one queue, but would join a live gang in another queue.
+func (r *reader) checkClassInGangQueue(at *yamldoc.Value, class model.PriorityClass, gangQueueName string) {
+	gangQueue, _ := r.rules.Queue(gangQueueName)
+	if gangQueue.Name != r.queue.Name && !r.rules.AllowsPodClass(gangQueue, class) {
+		at.Errorf("the Pod would join a gang in queue %s, which may not use its priority class; "+
+			"use one of %s, or make the workload again in queue %s", gangQueue.Name, strings.Join(gangQueue.PriorityClasses, ", "), r.queue.Name)
+	}
+}
+
+// checkAgreesWithWorkload checks the annotations for the pool and the size, which a Pod may state but cannot choose.
+func (r *reader) checkAgreesWithWorkload(fields gangFields, workload Workload) {
+	if pool := fields.pool.Text(); pool != "" && pool != workload.Pool {
+		fields.pool.Errorf("a Pod runs in its cluster's pool, which is %s and not %q; remove the annotation", workload.Pool, pool)
+	}
+	r.checkAllowed(fields.pool, "pool", workload.Pool, r.queue.Pools)
+	size := readInt(fields.size, 1, workload.Min)
+	if size != workload.Min {
+		fields.size.Errorf("this does not make Pods a gang, and theirs has a minimum of %d, not %d; use a Job or a PodGroup", workload.Min, size)
+	}
+}
+
+func withoutLines(faults []events.Fault) []events.Fault {
 	for i := range faults {
 		faults[i].Line = 0
 	}
 	return faults
 }
 
-// Disagreement names an annotation that shapes the gang and differs between two Pods, or is "".
+// Disagreement returns a gang annotation on which two Pods differ, or "" if they agree on all.
 func Disagreement(a, b *corev1.Pod) string {
 	for _, key := range gangAnnotations {
 		if a.Annotations[key] != b.Annotations[key] {
@@ -163,19 +192,33 @@ func Disagreement(a, b *corev1.Pod) string {
 	return ""
 }
 
-// Alike reports whether [ReadPod] would find the same faults and spec in two Pods of a workload. It is far cheaper.
+// Alike reports whether [ReadPod] would give the same spec and faults for two Pods of
+// one workload. It is far cheaper than ReadPod, and must compare everything that ReadPod reads.
 func Alike(a, b *corev1.Pod, pool config.Pool) bool {
-	if len(a.Annotations) != len(b.Annotations) || ownClass(a) != ownClass(b) {
+	if len(a.Annotations) != len(b.Annotations) || priorityClassOf(a) != priorityClassOf(b) {
 		return false
 	}
-	for key, value := range a.Annotations {
-		if other, ok := b.Annotations[key]; !ok || other != value && valueCounts(key) {
+	for key, valueOfA := range a.Annotations {
+		valueOfB, found := b.Annotations[key]
+		if !found {
+			return false
+		}
+		if valueOfA != valueOfB && isValueRead(key) {
 			return false
 		}
 	}
-	return pool.Slurm == nil || reflect.DeepEqual(readBySlurm(&a.Spec), readBySlurm(&b.Spec))
+	return pool.Slurm == nil || reflect.DeepEqual(placeholderInputs(&a.Spec), placeholderInputs(&b.Spec))
 }
 
-func readBySlurm(pod *corev1.PodSpec) []any {
-	return []any{pod.Containers, pod.InitContainers, pod.Resources, pod.Overhead, pod.NodeSelector, pod.Affinity, pod.TerminationGracePeriodSeconds}
+// placeholderInputs returns the fields of a Pod spec on which its placeholder depends.
+func placeholderInputs(pod *corev1.PodSpec) corev1.PodSpec {
+	return corev1.PodSpec{
+		Containers:                    pod.Containers,
+		InitContainers:                pod.InitContainers,
+		Resources:                     pod.Resources,
+		Overhead:                      pod.Overhead,
+		NodeSelector:                  pod.NodeSelector,
+		Affinity:                      pod.Affinity,
+		TerminationGracePeriodSeconds: pod.TerminationGracePeriodSeconds,
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
+// The names of an affinity's two lists of terms.
 const (
 	requiredTerms  = "requiredDuringSchedulingIgnoredDuringExecution"
 	preferredTerms = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -23,29 +24,29 @@ func checkAffinity(at *yamldoc.Value, affinity *corev1.Affinity) {
 	}
 	if a := affinity.NodeAffinity; a != nil && a.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		if _, err := nodeaffinity.NewNodeSelector(a.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
-			at.Field("nodeAffinity").Errorf("%v", firstOf(err))
+			at.Field("nodeAffinity").Errorf("%v", firstError(err))
 		}
 	}
 	if a := affinity.PodAffinity; a != nil {
-		checkTerms(at.Field("podAffinity", requiredTerms), a.RequiredDuringSchedulingIgnoredDuringExecution)
+		checkPodAffinityTerms(at.Field("podAffinity", requiredTerms), a.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
 	if a := affinity.PodAntiAffinity; a != nil {
-		checkTerms(at.Field("podAntiAffinity", requiredTerms), a.RequiredDuringSchedulingIgnoredDuringExecution)
+		checkPodAffinityTerms(at.Field("podAntiAffinity", requiredTerms), a.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
-	for _, sort := range []string{"nodeAffinity", "podAffinity", "podAntiAffinity"} {
-		if preferred := at.Field(sort, preferredTerms); preferred.Index(0).Present() {
+	for _, kind := range []string{"nodeAffinity", "podAffinity", "podAntiAffinity"} {
+		if preferred := at.Field(kind, preferredTerms); preferred.Index(0).Present() {
 			preferred.Warnf("a preferred affinity is ignored; only required terms count")
 		}
 	}
 }
 
-func checkTerms(at *yamldoc.Value, terms []corev1.PodAffinityTerm) {
+func checkPodAffinityTerms(at *yamldoc.Value, terms []corev1.PodAffinityTerm) {
 	for i, term := range terms {
-		checkTerm(at.Index(i), term)
+		checkPodAffinityTerm(at.Index(i), term)
 	}
 }
 
-func checkTerm(at *yamldoc.Value, term corev1.PodAffinityTerm) {
+func checkPodAffinityTerm(at *yamldoc.Value, term corev1.PodAffinityTerm) {
 	if term.TopologyKey == "" {
 		at.Field("topologyKey").Errorf("name a node label, such as kubernetes.io/hostname")
 	} else {
@@ -57,12 +58,12 @@ func checkTerm(at *yamldoc.Value, term corev1.PodAffinityTerm) {
 
 func checkSelector(at *yamldoc.Value, selector *metav1.LabelSelector) {
 	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
-		at.Errorf("%v", firstOf(err))
+		at.Errorf("%v", firstError(err))
 	}
 }
 
-// firstOf avoids the text of a whole aggregate, which takes quadratic time to build.
-func firstOf(err error) error {
+// firstError returns the first error of an aggregate, because the text of a whole aggregate takes quadratic time to build.
+func firstError(err error) error {
 	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
 		return all.Errors()[0]
 	}
@@ -70,13 +71,13 @@ func firstOf(err error) error {
 }
 
 func checkSpread(at *yamldoc.Value, constraints []corev1.TopologySpreadConstraint) {
-	for i, c := range constraints {
-		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
+	for i, constraint := range constraints {
+		if constraint.WhenUnsatisfiable == corev1.ScheduleAnyway {
 			at.Index(i).Warnf("a topology spread constraint with ScheduleAnyway is ignored")
 			continue
 		}
-		checkTerm(at.Index(i), corev1.PodAffinityTerm{TopologyKey: c.TopologyKey, LabelSelector: c.LabelSelector})
-		if c.MaxSkew < 1 {
+		checkPodAffinityTerm(at.Index(i), corev1.PodAffinityTerm{TopologyKey: constraint.TopologyKey, LabelSelector: constraint.LabelSelector})
+		if constraint.MaxSkew < 1 {
 			at.Index(i).Field("maxSkew").Errorf("must be 1 or more")
 		}
 	}

@@ -10,17 +10,17 @@ import (
 )
 
 func TestPodAffinity(t *testing.T) {
-	apart := func(term string) string {
+	withAntiAffinity := func(term string) string {
 		return "roles: [{podSpec: {affinity: {podAntiAffinity: {" + requiredTerms + ": [{" + term + "}]}}}}]"
 	}
 	const at = "1: roles[0].podSpec.affinity.podAntiAffinity." + requiredTerms + "[0]."
-	checkRefusals(t, "", map[string]refusal{
-		"no key":       refused(apart("labelSelector: {}"), at+"topologyKey: name a node label"),
-		"bad key":      refused(apart("topologyKey: a b"), at+"topologyKey: "),
-		"bad selector": refused(apart("topologyKey: a, labelSelector: {matchExpressions: [{key: a, operator: Near}]}"), at+`labelSelector: "Near" is not`),
+	checkRejections(t, "", map[string]rejection{
+		"no key":       rejected(withAntiAffinity("labelSelector: {}"), at+"topologyKey: name a node label"),
+		"bad key":      rejected(withAntiAffinity("topologyKey: a b"), at+"topologyKey: "),
+		"bad selector": rejected(withAntiAffinity("topologyKey: a, labelSelector: {matchExpressions: [{key: a, operator: Near}]}"), at+`labelSelector: "Near" is not`),
 	})
 
-	file := Read([]byte(apart("topologyKey: a, labelSelector: {matchLabels: {app: x}}")), "", rules(t, ""))
+	file := Read([]byte(withAntiAffinity("topologyKey: a, labelSelector: {matchLabels: {app: x}}")), "", rules(t, ""))
 	assert.Empty(t, file.Warnings)
 	require.Len(t, file.Pieces, 1)
 	assert.Len(t, file.Pieces[0].Roles[0].Needs.AntiAffinity, 1)
@@ -49,5 +49,5 @@ func TestReach(t *testing.T) {
 	} {
 		assert.Equal(t, want, accept(t, "priorityClasses: [{name: urgent, value: 9}]", text)[0].Spec.Preempts, text)
 	}
-	checkRefusals(t, "", map[string]refusal{"policy": refused("roles: [{podSpec: {preemptionPolicy: never}}]", "1: roles[0].podSpec.preemptionPolicy: ")})
+	checkRejections(t, "", map[string]rejection{"policy": rejected("roles: [{podSpec: {preemptionPolicy: never}}]", "1: roles[0].podSpec.preemptionPolicy: ")})
 }

@@ -2,7 +2,6 @@ package jobfile
 
 import (
 	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,15 +9,18 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// armadaRole is the role of every member that comes as an Armada job.
-const armadaRole = "job"
+// armadaRoleName is the role of every member that is submitted as an Armada job.
+const armadaRoleName = "job"
 
+// armadaFile lists the fields of a document in Armada's form. These are Armada's own
+// fields, so a setting that only Muster has is an annotation; see annotations.go.
 type armadaFile struct {
 	Queue    string      `json:"queue"`
 	JobSetID string      `json:"jobSetId"`
 	Jobs     []armadaJob `json:"jobs"`
 }
 
+// armadaJob is one member. Jobs with the same gangId annotation make up a gang.
 type armadaJob struct {
 	Namespace   string            `json:"namespace"`
 	Priority    float64           `json:"priority"`
@@ -30,179 +32,191 @@ type armadaJob struct {
 	Services    []armadaService   `json:"services"`
 	Ingress     []armadaIngress   `json:"ingress"`
 
-	// These are read and have no effect.
+	// These fields are accepted and have no effect.
 	Scheduler          string            `json:"scheduler"`
 	ExternalJobURI     string            `json:"externalJobUri"`
 	RequiredNodeLabels map[string]string `json:"requiredNodeLabels"`
 }
 
-// A type is written as its name or as its number in Armada's API.
-type armadaService struct {
-	Type  string  `json:"type"`
-	Name  string  `json:"name"`
-	Ports []int32 `json:"ports"`
-}
-
-type armadaIngress struct {
-	Type string `json:"type"`
-	model.Ingress
-}
-
-func (r *reader) armada(doc *yamldoc.Value) {
+// readArmada reads a document in Armada's form, which may hold members of many gangs.
+func (r *reader) readArmada(doc *yamldoc.Value) {
 	var file armadaFile
 	doc.Decode(&file, yamldoc.Lenient)
-	jobs := doc.Field("jobs")
+	jobsAt := doc.Field("jobs")
 	if len(file.Jobs) == 0 {
-		jobs.Errorf("the file has no jobs; list at least one")
+		jobsAt.Errorf("the file has no jobs; list at least one")
 	}
-	annotations := map[string]string{}
+	usedAnnotations := map[string]string{}
 	for i := range file.Jobs {
-		if r.hopeless() {
+		if r.overLimit() {
 			return
 		}
-		if jobs.Index(i).IsMap() {
-			r.armadaJob(jobs.Index(i), &file.Jobs[i], doc.Field("jobSetId"))
-			maps.Copy(annotations, file.Jobs[i].Annotations)
+		if at := jobsAt.Index(i); at.IsMap() {
+			r.readArmadaJob(at, &file.Jobs[i], doc.Field("jobSetId"))
+			maps.Copy(usedAnnotations, file.Jobs[i].Annotations)
 		}
 	}
-	// An anchor beside jobs may hold annotations, as long as some job uses them.
-	if !jobs.Faulty() {
-		checkStrays(doc, annotations, Intended)
+	// A YAML anchor outside the jobs may hold annotations, as long as some job uses them.
+	if !jobsAt.Faulty() {
+		checkMisplacedAnnotations(doc, usedAnnotations, Intended)
 	}
 }
 
-func (r *reader) armadaJob(at *yamldoc.Value, job *armadaJob, jobSet *yamldoc.Value) {
-	template := model.Template{
-		Namespace: r.namespace(at.Field("namespace")), Labels: job.Labels, Annotations: job.Annotations,
-		Services: services(at.Field("services"), job.Services), Ingress: ingress(at.Field("ingress"), job.Ingress),
+func (r *reader) readArmadaJob(at *yamldoc.Value, job *armadaJob, jobSetAt *yamldoc.Value) {
+	template, podAt := r.readArmadaTemplate(at, job)
+	spec := r.readArmadaSpec(at.Field("annotations"), podAt, jobSetAt)
+	clientID := r.readClientID(at.Field("clientId"))
+
+	member := newMemberSource(podAt, at.Field("annotations"), r.rules.Pool(spec.Pool), spec.Size)
+	onSlurm := member.pool.Slurm != nil
+	checkSunkKeys(member.annotations, job.Annotations, member.pool)
+	if onSlurm {
+		checkMisplacedAnnotations(at, job.Annotations, IntendedForSlurm)
 	}
-	podAt := at.Field("podSpec")
+	if !podAt.IsMap() {
+		return
+	}
+	role, placeholder := r.makeRole(at, member, template)
+
+	// If a member's settings have a fault, comparing them with the other members' would add misleading faults.
+	settingsFaulty := member.annotations.Faulty() || podAt.Field("priorityClassName").Faulty()
+	placeholderFaulty := onSlurm && podAt.Faulty()
+	if settingsFaulty || placeholderFaulty {
+		return
+	}
+	spec.Priority = job.Priority
+	spec.Labels = job.Labels
+	spec.Placeholder = placeholder
+	spec.Preempts = classPreemptionScope(spec.Class)
+	if neverPreempts(&template.Spec) {
+		spec.Preempts = model.PreemptNone
+	}
+	role.Name = armadaRoleName
+	role.Count = 1
+	role.Min = 1
+	role.JobSet = spec.JobSet
+	r.addArmadaMember(at, podAt, spec, role, clientID)
+}
+
+// readArmadaTemplate checks what a job's Pod is made from. It also returns the place of the job's Pod spec.
+func (r *reader) readArmadaTemplate(at *yamldoc.Value, job *armadaJob) (template model.Template, podAt *yamldoc.Value) {
+	template = model.Template{Labels: job.Labels, Annotations: job.Annotations}
+	template.Namespace = r.readNamespace(at.Field("namespace"))
+	template.Services = readServices(at.Field("services"), job.Services)
+	template.Ingress = readIngress(at.Field("ingress"), job.Ingress)
+
+	podAt = at.Field("podSpec")
 	switch {
 	case job.PodSpec != nil && len(job.PodSpecs) == 0:
 		template.Spec = *job.PodSpec
-		checkPod(podAt, &template.Spec)
+		checkPodSpec(podAt, &template.Spec)
 	case job.PodSpec == nil && len(job.PodSpecs) == 1:
-		template.Spec, podAt = job.PodSpecs[0], at.Field("podSpecs").Index(0)
-		checkPod(podAt, &template.Spec)
+		template.Spec = job.PodSpecs[0]
+		podAt = at.Field("podSpecs").Index(0)
+		checkPodSpec(podAt, &template.Spec)
 	case !at.Field("podSpecs").Faulty():
 		podAt.Errorf("a job has one podSpec, or podSpecs with one entry")
 	}
 	checkLabels(at.Field("labels"), job.Labels)
 	checkAnnotations(at.Field("annotations"), job.Annotations)
-	checkStrays(at, job.Annotations, Intended)
-
-	spec, clientID := r.armadaSpec(at, podAt, jobSet), r.claim(at.Field("clientId"))
-	m := newMember(podAt, at.Field("annotations"), r.rules.Pool(spec.Pool), spec.Size)
-	checkSunkKeys(m.annotations, job.Annotations, m.pool)
-	if m.pool.Slurm != nil {
-		checkStrays(at, job.Annotations, IntendedForSlurm)
-	}
-	if !podAt.IsMap() {
-		return
-	}
-	role, placeholder := r.submit(at, m, template)
-	// With its settings in doubt, comparing a member to the others would mislead.
-	if m.annotations.Faulty() || podAt.Field("priorityClassName").Faulty() || m.pool.Slurm != nil && podAt.Faulty() {
-		return
-	}
-	spec.Priority, spec.Labels, spec.Preempts = job.Priority, job.Labels, reach(spec.Class, &template.Spec)
-	spec.Placeholder = placeholder
-	role.Name, role.Count, role.Min, role.JobSet = armadaRole, 1, 1, spec.JobSet
-	r.addMember(at, podAt, spec, role, clientID)
+	checkMisplacedAnnotations(at, job.Annotations, Intended)
+	return template, podAt
 }
 
-func (r *reader) armadaSpec(at, podAt, jobSet *yamldoc.Value) model.Spec {
-	annotations := at.Field("annotations")
-	field := annotations.Field
-	s := annotated(annotations)
-	s.jobSet, s.class = jobSet, podAt.Field("priorityClassName")
-	if queue := field(queueAnnotation); queue.Present() {
-		r.checkQueue(queue)
+// readArmadaSpec makes the spec of a job's gang, as that one job describes the gang.
+func (r *reader) readArmadaSpec(annotations, podAt, jobSetAt *yamldoc.Value) model.Spec {
+	fields := annotatedGangFields(annotations)
+	fields.jobSet = jobSetAt
+	fields.priorityClass = podAt.Field("priorityClassName")
+	if queueAt := annotations.Field(queueAnnotation); queueAt.Present() {
+		r.checkQueue(queueAt)
 	}
 
-	size := number(s.size, 1, 1)
-	switch {
-	case s.name.Present() && s.name.Text() == "":
-		s.name.Errorf("the gangId is empty; give every member the same name")
-	case annotations.Faulty(): // the one that is missing may be the one that is misspelt
-	case s.name.Present() && !s.size.Present():
-		annotations.Errorf("a gangId needs %s, the number of members", gangCardinality)
-	case !s.name.Present() && size > 1:
-		annotations.Errorf("a gangCardinality needs %s, the same name on every member", gangID)
+	size := readInt(fields.size, 1, 1)
+	checkGangIDAndCardinality(annotations, fields, size)
+	if fields.size.Faulty() {
+		size = unknownSize
 	}
-	if s.size.Faulty() {
-		size = 0 // which no check of the size objects to
-	}
-	spec := r.spec(s, size, model.Continue)
+	spec := r.readSpec(fields, size)
 	spec.MultiPiece = size > 1 && spec.Name != ""
-	if flag := field(failFast); spec.MultiPiece && flag.Present() && flag.Text() != "true" {
-		flag.Errorf("gang jobs may not set fail fast flag (annotation - %s) to anything but true; remove it", failFast)
+	if failFast := annotations.Field(failFastAnnotation); spec.MultiPiece && failFast.Present() && failFast.Text() != "true" {
+		failFast.Errorf("gang jobs may not set fail fast flag (annotation - %s) to anything but true; remove it", failFastAnnotation)
 	}
 	return spec
 }
 
-// addMember adds a job to its gang's piece, or begins one.
-func (r *reader) addMember(at, podAt *yamldoc.Value, spec model.Spec, role model.Role, clientID string) {
-	i, joins := r.joinable[spec.Name]
-	if !joins || !spec.MultiPiece && r.pieces[i].Spec.Size == 1 {
-		i = r.addPiece(at, "Armada", spec)
-		if spec.Name != "" {
-			r.joinable[spec.Name] = i
+// checkGangIDAndCardinality checks that a member of a gang has both annotations.
+func checkGangIDAndCardinality(annotations *yamldoc.Value, fields gangFields, size int) {
+	hasID := fields.name.Present()
+	if hasID && fields.name.Text() == "" {
+		fields.name.Errorf("the gangId is empty; give every member the same name")
+		return
+	}
+	if annotations.Faulty() {
+		return // The missing annotation may be one that is already reported as misspelt.
+	}
+	if hasID && !fields.size.Present() {
+		annotations.Errorf("a gangId needs %s, the number of members", cardinalityAnnotation)
+	}
+	if !hasID && size > 1 {
+		annotations.Errorf("a gangCardinality needs %s, the same name on every member", gangIDAnnotation)
+	}
+}
+
+// armadaPiece tracks a piece to which later jobs may be added.
+type armadaPiece struct {
+	// index is the piece's position in reader.pieces.
+	index   int
+	members int
+}
+
+// findOrAddArmadaPiece returns the piece that a job with this spec belongs to.
+func (r *reader) findOrAddArmadaPiece(at *yamldoc.Value, spec model.Spec) *armadaPiece {
+	if existing := r.armadaPieces[spec.Name]; existing != nil {
+		// Gangs of one member stay separate, even if they have the same gangId.
+		bothGangsOfOne := !spec.MultiPiece && r.pieces[existing.index].Spec.Size == 1
+		if !bothGangsOfOne {
+			return existing
 		}
 	}
-	piece := &r.pieces[i]
-	r.present[i]++
+	added := &armadaPiece{index: len(r.pieces)}
+	r.pieces = append(r.pieces, model.Piece{Spec: spec, Form: "Armada", Path: at.Path(), Line: at.Line()})
+	if spec.Name != "" {
+		r.armadaPieces[spec.Name] = added
+	}
+	return added
+}
+
+// addArmadaMember adds a job to its gang's piece, and checks that the job agrees with the earlier members.
+func (r *reader) addArmadaMember(at, podAt *yamldoc.Value, spec model.Spec, role model.Role, clientID string) {
+	tracked := r.findOrAddArmadaPiece(at, spec)
+	tracked.members++
+	piece := &r.pieces[tracked.index]
+	isFirstSurplusMember := tracked.members == spec.Size+1
 	if err := piece.Spec.CheckAgrees(spec); err != nil {
 		at.Errorf("%v", err)
-	} else if r.present[i] == spec.Size+1 {
-		at.Errorf("%v", spec.CheckSize(r.present[i]))
+	} else if isFirstSurplusMember {
+		at.Errorf("%v", spec.CheckSize(tracked.members))
 	}
+
+	// A gang has its most urgent member's priority, and never preempts if any member never does.
 	piece.Spec.Priority = min(piece.Spec.Priority, spec.Priority)
 	if spec.Preempts == model.PreemptNone {
 		piece.Spec.Preempts = model.PreemptNone
 	}
-	before := len(piece.Roles)
+
+	// A member that equals the previous member only raises that role's count.
+	rolesBefore := len(piece.Roles)
 	piece.Roles = model.AppendRole(piece.Roles, role)
-	if len(piece.Roles) > before {
-		r.keep(podAt, role)
+	if len(piece.Roles) > rolesBefore {
+		r.recordRole(podAt, role)
 	}
+
+	// Once any member has a clientId, the list has an entry for every member.
 	if clientID != "" || piece.ClientIDs != nil {
-		without := make([]string, r.present[i]-1-len(piece.ClientIDs))
-		piece.ClientIDs = append(append(piece.ClientIDs, without...), clientID)
-	}
-}
-
-func services(at *yamldoc.Value, list []armadaService) (out []model.Service) {
-	for i, service := range list {
-		kind := strings.ToLower(service.Type)
-		headless := kind == "headless" || kind == "1"
-		if !headless && kind != "nodeport" && kind != "0" && kind != "" {
-			at.Index(i).Field("type").Errorf("%q is not a service type; use NodePort or Headless", service.Type)
+		for len(piece.ClientIDs) < tracked.members-1 {
+			piece.ClientIDs = append(piece.ClientIDs, "")
 		}
-		checkPorts(at.Index(i).Field("ports"), service.Ports)
-		out = append(out, model.Service{Name: service.Name, Headless: headless, Ports: service.Ports})
-	}
-	return out
-}
-
-func ingress(at *yamldoc.Value, list []armadaIngress) (out []model.Ingress) {
-	for i, item := range list {
-		if kind := strings.ToLower(item.Type); kind != "ingress" && kind != "0" && kind != "" {
-			at.Index(i).Field("type").Errorf("%q is not an ingress type; use Ingress, or list it under services", item.Type)
-		}
-		checkPorts(at.Index(i).Field("ports"), item.Ports)
-		out = append(out, item.Ingress)
-	}
-	return out
-}
-
-func checkPorts(at *yamldoc.Value, ports []int32) {
-	if len(ports) == 0 {
-		at.Errorf("list at least one port")
-	}
-	for i, port := range ports {
-		if port < 1 || port > 65535 {
-			at.Index(i).Errorf("a port is from 1 to 65535")
-		}
+		piece.ClientIDs = append(piece.ClientIDs, clientID)
 	}
 }

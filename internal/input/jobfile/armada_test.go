@@ -12,7 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// jobs writes a job a line, from line 2. One that has no podSpec gets a small one.
+// jobs writes one job on each line, starting at line 2. A job with no podSpec gets a minimal podSpec.
 func jobs(fields ...string) string {
 	text := "jobs:\n"
 	for _, job := range fields {
@@ -25,7 +25,7 @@ func jobs(fields ...string) string {
 }
 
 func inGang(id string, size int, more string) string {
-	return fmt.Sprintf("annotations: {%s: %s, %s: %d, %s}", gangID, id, gangCardinality, size, more)
+	return fmt.Sprintf("annotations: {%s: %s, %s: %d, %s}", gangIDAnnotation, id, cardinalityAnnotation, size, more)
 }
 
 func TestArmadaGangs(t *testing.T) {
@@ -41,9 +41,9 @@ func TestArmadaGangs(t *testing.T) {
 		"plain jobs":   {jobs("", ""), []shape{{"", 1, 1, 1, false}, {"", 1, 1, 1, false}}},
 		"a gang":       {jobs(inGang("g", 2, ""), inGang("g", 2, "")), []shape{{"g", 2, 2, 1, true}}},
 		"part of one":  {jobs(inGang("g", 3, "")), []shape{{"g", 3, 1, 1, true}}},
-		"unlike":       {jobs(inGang("g", 2, "a: b"), inGang("g", 2, failFast+": 'true'")), []shape{{"g", 2, 2, 2, true}}},
+		"unlike":       {jobs(inGang("g", 2, "a: b"), inGang("g", 2, failFastAnnotation+": 'true'")), []shape{{"g", 2, 2, 2, true}}},
 		"interleaved":  {jobs(inGang("g", 2, ""), inGang("h", 2, ""), inGang("g", 2, "")), []shape{{"g", 2, 2, 1, true}, {"h", 2, 1, 1, true}}},
-		"gangs of one": {jobs(inGang("g", 1, ""), inGang("g", 1, failFast+": 'false'")), []shape{{"g", 1, 1, 1, false}, {"g", 1, 1, 1, false}}},
+		"gangs of one": {jobs(inGang("g", 1, ""), inGang("g", 1, failFastAnnotation+": 'false'")), []shape{{"g", 1, 1, 1, false}, {"g", 1, 1, 1, false}}},
 	} {
 		var got []shape
 		for _, piece := range accept(t, "", test.text) {
@@ -56,36 +56,36 @@ func TestArmadaGangs(t *testing.T) {
 func TestArmadaRules(t *testing.T) {
 	pair := inGang("g", 2, "")
 	at := func(key string) string { return fmt.Sprintf("2: jobs[0].annotations[%q]: ", key) }
-	checkRefusals(t, "maxGangSize: 5", map[string]refusal{
-		"cardinality":   refused(jobs(inGang("g", 3, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 3 but got 2"),
-		"one, then two": refused(jobs(inGang("g", 1, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 1 but got 2"),
-		"two, then one": refused(jobs(pair, inGang("g", 1, "")), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 2 but got 1"),
-		"class": refused(jobs(pair, pair+", podSpec: {priorityClassName: armada-preemptible, containers: [{}]}"),
+	checkRejections(t, "maxGangSize: 5", map[string]rejection{
+		"cardinality":   rejected(jobs(inGang("g", 3, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 3 but got 2"),
+		"one, then two": rejected(jobs(inGang("g", 1, ""), pair), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 1 but got 2"),
+		"two, then one": rejected(jobs(pair, inGang("g", 1, "")), "3: jobs[1]: inconsistent gang cardinality in gang g: expected 2 but got 1"),
+		"class": rejected(jobs(pair, pair+", podSpec: {priorityClassName: armada-preemptible, containers: [{}]}"),
 			"3: jobs[1]: inconsistent PriorityClassName in gang g"),
-		"uniformity":   refused(jobs(pair, inGang("g", 2, uniformityLabel+": rack")), "3: jobs[1]: inconsistent nodeUniformityLabel in gang g"),
-		"policy":       refused(jobs(pair, inGang("g", 2, onPreemption+": requeue")), "3: jobs[1]: inconsistent on-preemption in gang g"),
-		"surplus":      refused(jobs(pair, pair, pair, pair), "4: jobs[2]: cannot submit more jobs to gang than specified in gang cardinality"),
-		"fail fast":    refused(jobs(inGang("g", 2, failFast+": false")), at(failFast)+"gang jobs may not set fail fast flag (annotation - "+failFast+") to anything but true"),
-		"too large":    refused(jobs(inGang("g", 6, "")), at(gangCardinality)+"gang cardinality too large: exceeds global max burst size"),
-		"zero":         refused(jobs(inGang("g", 0, ""), pair), at(gangCardinality)+"expected a whole number, 1 or more"),
-		"empty id":     refused(jobs(inGang("''", 2, "")), at(gangID)+"the gangId is empty"),
-		"no size":      refused(jobs("annotations: {"+gangID+": g}"), "2: jobs[0].annotations: a gangId needs"),
-		"no id":        refused(jobs("annotations: {"+gangCardinality+": 2}"), "2: jobs[0].annotations: a gangCardinality needs"),
-		"two labels":   refused(jobs(inGang("g", 2, uniformityLabel+": a, "+requiredTopology+": b")), at(requiredTopology)+"this differs"),
-		"other queue":  refused(jobs(inGang("g", 2, queueAnnotation+": x")), at(queueAnnotation)+"the file names the queue x"),
-		"duration":     refused(jobs(inGang("g", 2, model.AnnotationSimulatedDuration+": 5")), at(model.AnnotationSimulatedDuration)+`"5" is not a duration`),
-		"exit code":    refused(jobs(inGang("g", 2, model.AnnotationSimulatedExitCode+": 1.0")), at(model.AnnotationSimulatedExitCode)+"expected an exit code"),
-		"clientId":     refused(jobs("clientId: a", "clientId: a"), `3: jobs[1].clientId: the clientId "a" is also at jobs[0].clientId`),
-		"no Pod":       refused("jobs: [{labels: {a: b c}}]", `1: jobs[0].labels.a: "b c" is not a valid label value`, "1: jobs[0].podSpec: a job has one podSpec"),
-		"two Pods":     refused(jobs("podSpecs: [{}, {}]"), "2: jobs[0].podSpec: a job has one podSpec"),
-		"podSpek":      refused(jobs("podSpek: {}"), `2: jobs[0].podSpek: unknown field; did you mean "podSpec"?`),
-		"Pod as text":  refused(jobs("podSpec: x"), "2: jobs[0].podSpec: expected a map"),
-		"Pods as map":  refused(jobs("podSpecs: {}"), "2: jobs[0].podSpecs: expected a list"),
-		"no container": refused(jobs("podSpec: {}"), "2: jobs[0].podSpec.containers: list at least one container"),
-		"services": refused(jobs("services: [{type: LoadBalancer, ports: [0]}]", "ingress: [{type: NodePort}]"),
+		"uniformity":   rejected(jobs(pair, inGang("g", 2, uniformityAnnotation+": rack")), "3: jobs[1]: inconsistent nodeUniformityLabel in gang g"),
+		"policy":       rejected(jobs(pair, inGang("g", 2, onPreemptionAnnotation+": requeue")), "3: jobs[1]: inconsistent on-preemption in gang g"),
+		"surplus":      rejected(jobs(pair, pair, pair, pair), "4: jobs[2]: cannot submit more jobs to gang than specified in gang cardinality"),
+		"fail fast":    rejected(jobs(inGang("g", 2, failFastAnnotation+": false")), at(failFastAnnotation)+"gang jobs may not set fail fast flag (annotation - "+failFastAnnotation+") to anything but true"),
+		"too large":    rejected(jobs(inGang("g", 6, "")), at(cardinalityAnnotation)+"gang cardinality too large: exceeds global max burst size"),
+		"zero":         rejected(jobs(inGang("g", 0, ""), pair), at(cardinalityAnnotation)+"expected a whole number, 1 or more"),
+		"empty id":     rejected(jobs(inGang("''", 2, "")), at(gangIDAnnotation)+"the gangId is empty"),
+		"no size":      rejected(jobs("annotations: {"+gangIDAnnotation+": g}"), "2: jobs[0].annotations: a gangId needs"),
+		"no id":        rejected(jobs("annotations: {"+cardinalityAnnotation+": 2}"), "2: jobs[0].annotations: a gangCardinality needs"),
+		"two labels":   rejected(jobs(inGang("g", 2, uniformityAnnotation+": a, "+requiredTopologyAnnotation+": b")), at(requiredTopologyAnnotation)+"this differs"),
+		"other queue":  rejected(jobs(inGang("g", 2, queueAnnotation+": x")), at(queueAnnotation)+"the file names the queue x"),
+		"duration":     rejected(jobs(inGang("g", 2, model.AnnotationSimulatedDuration+": 5")), at(model.AnnotationSimulatedDuration)+`"5" is not a duration`),
+		"exit code":    rejected(jobs(inGang("g", 2, model.AnnotationSimulatedExitCode+": 1.0")), at(model.AnnotationSimulatedExitCode)+"expected an exit code"),
+		"clientId":     rejected(jobs("clientId: a", "clientId: a"), `3: jobs[1].clientId: the clientId "a" is also at jobs[0].clientId`),
+		"no Pod":       rejected("jobs: [{labels: {a: b c}}]", `1: jobs[0].labels.a: "b c" is not a valid label value`, "1: jobs[0].podSpec: a job has one podSpec"),
+		"two Pods":     rejected(jobs("podSpecs: [{}, {}]"), "2: jobs[0].podSpec: a job has one podSpec"),
+		"podSpek":      rejected(jobs("podSpek: {}"), `2: jobs[0].podSpek: unknown field; did you mean "podSpec"?`),
+		"Pod as text":  rejected(jobs("podSpec: x"), "2: jobs[0].podSpec: expected a map"),
+		"Pods as map":  rejected(jobs("podSpecs: {}"), "2: jobs[0].podSpecs: expected a list"),
+		"no container": rejected(jobs("podSpec: {}"), "2: jobs[0].podSpec.containers: list at least one container"),
+		"services": rejected(jobs("services: [{type: LoadBalancer, ports: [0]}]", "ingress: [{type: NodePort}]"),
 			"2: jobs[0].services[0].ports[0]: a port is", `2: jobs[0].services[0].type: "LoadBalancer" is not`,
 			"3: jobs[1].ingress[0].ports: list at least one", `3: jobs[1].ingress[0].type: "NodePort" is not`),
-		"every fault of a Pod": refused(`jobs:
+		"every fault of a Pod": rejected(`jobs:
 - podSpec:
     nodeName: a-0
     activeDeadlineSeconds: 0
@@ -109,23 +109,23 @@ func TestArmadaRules(t *testing.T) {
 }
 
 func TestMisspeltAnnotations(t *testing.T) {
-	for key, meant := range map[string]string{
-		"armadaproject.io/gangID": gangID, "armadaproject.io/gang-id": gangID, "armadaproject.io.gangId": gangID,
-		"armada.io/gangId": gangID, "muster.dev/gangId": gangID, "gangId": gangID, "armadaproject.io/gangName": "",
-		"armadaproject.io/gangCardinalty": gangCardinality, "armadaprojct.io/gangCardinality": gangCardinality,
-		"armadaproject.io/gangSize": "", "muster.dev/onMemberFailure": onMemberFailure, "muster.io/pool": poolAnnotation,
+	for key, intended := range map[string]string{
+		"armadaproject.io/gangID": gangIDAnnotation, "armadaproject.io/gang-id": gangIDAnnotation, "armadaproject.io.gangId": gangIDAnnotation,
+		"armada.io/gangId": gangIDAnnotation, "muster.dev/gangId": gangIDAnnotation, "gangId": gangIDAnnotation, "armadaproject.io/gangName": "",
+		"armadaproject.io/gangCardinalty": cardinalityAnnotation, "armadaprojct.io/gangCardinality": cardinalityAnnotation,
+		"armadaproject.io/gangSize": "", "muster.dev/onMemberFailure": onMemberFailureAnnotation, "muster.io/pool": poolAnnotation,
 		"muster.dev/retries": "",
 	} {
 		want := "unknown annotation; the known ones are"
-		if meant != "" {
-			want = fmt.Sprintf("unknown annotation; did you mean %q?", meant)
+		if intended != "" {
+			want = fmt.Sprintf("unknown annotation; did you mean %q?", intended)
 		}
-		// The slip is the only fault, whatever it takes the place of.
-		slip := strings.Replace(inGang("g", 2, "x: '2'"), meant+":", key+":", min(len(meant), 1))
-		if !strings.Contains(slip, key+":") {
-			slip = inGang("g", 2, key+": x")
+		// The misspelling is the only fault, even if it replaces a required annotation.
+		misspelt := strings.Replace(inGang("g", 2, "x: '2'"), intended+":", key+":", min(len(intended), 1))
+		if !strings.Contains(misspelt, key+":") {
+			misspelt = inGang("g", 2, key+": x")
 		}
-		file := Read([]byte(jobs(inGang("g", 2, ""), slip)), "", rules(t, ""))
+		file := Read([]byte(jobs(inGang("g", 2, ""), misspelt)), "", rules(t, ""))
 		if assert.Len(t, file.Errors, 1, key) {
 			assert.Contains(t, file.Errors[0].Message, want, key)
 			assert.Equal(t, 3, file.Errors[0].Line, key)
@@ -135,23 +135,23 @@ func TestMisspeltAnnotations(t *testing.T) {
 }
 
 func TestMisplacedAnnotations(t *testing.T) {
-	const both, stray = gangID + ": g, " + gangCardinality + ": 2", ": this has no effect here"
+	const both, misplaced = gangIDAnnotation + ": g, " + cardinalityAnnotation + ": 2", ": this has no effect here"
 	under := func(path string) []string {
-		return []string{fmt.Sprintf("%s[%q]%s", path, gangCardinality, stray), fmt.Sprintf("%s[%q]%s", path, gangID, stray)}
+		return []string{fmt.Sprintf("%s[%q]%s", path, cardinalityAnnotation, misplaced), fmt.Sprintf("%s[%q]%s", path, gangIDAnnotation, misplaced)}
 	}
-	checkRefusals(t, "", map[string]refusal{
+	checkRejections(t, "", map[string]rejection{
 		"not indented":    {jobs("annotations: , " + both), under("2: jobs[0]")},
 		"labels":          {jobs("labels: {" + both + "}"), under("2: jobs[0].labels")},
 		"metadata":        {jobs("metadata: {annotations: {" + both + "}}"), under("2: jobs[0].metadata.annotations")},
 		"in the Pod":      {jobs("podSpec: {containers: [{annotations: {" + both + "}}]}"), under("2: jobs[0].podSpec.containers[0].annotations")},
 		"beside jobs":     {"annotations: {" + both + "}\n" + jobs("", ""), under("1: annotations")},
-		"as a field":      refused(jobs("gangId: g"), "2: jobs[0].gangId"+stray),
-		"one of ours":     refused(jobs(inGang("g", 2, "")+", "+onPreemption+": requeue"), `2: jobs[0]["muster.dev/on-preemption"]`+stray),
-		"annotation":      refused(jobs("annotation: {"+both+"}"), `2: jobs[0].annotation: unknown field; did you mean "annotations"?`),
-		"as a list":       refused(jobs("annotations: [{"+both+"}]"), "2: jobs[0].annotations: expected a map"),
-		"merge with no *": refused("x: &gang {"+both+"}\n"+jobs("annotations: {<<: gang}"), "3: << can merge only maps"),
+		"as a field":      rejected(jobs("gangId: g"), "2: jobs[0].gangId"+misplaced),
+		"one of ours":     rejected(jobs(inGang("g", 2, "")+", "+onPreemptionAnnotation+": requeue"), `2: jobs[0]["muster.dev/on-preemption"]`+misplaced),
+		"annotation":      rejected(jobs("annotation: {"+both+"}"), `2: jobs[0].annotation: unknown field; did you mean "annotations"?`),
+		"as a list":       rejected(jobs("annotations: [{"+both+"}]"), "2: jobs[0].annotations: expected a map"),
+		"merge with no *": rejected("x: &gang {"+both+"}\n"+jobs("annotations: {<<: gang}"), "3: << can merge only maps"),
 	})
-	assert.Len(t, accept(t, "", jobs(inGang("g", 2, "")+", labels: {"+gangID+": g}")), 1, "a copy does no harm")
+	assert.Len(t, accept(t, "", jobs(inGang("g", 2, "")+", labels: {"+gangIDAnnotation+": g}")), 1, "a copy does no harm")
 }
 
 func TestArmadaFields(t *testing.T) {
@@ -182,7 +182,7 @@ func TestArmadaFields(t *testing.T) {
 }
 
 func TestWhatIsIgnoredIsSaid(t *testing.T) {
-	file := Read([]byte(jobs("flavour: x", "annotations: {"+maxRestarts+": 2}",
+	file := Read([]byte(jobs("flavour: x", "annotations: {"+maxRestartsAnnotation+": 2}",
 		"podSpec: {containers: [{}], affinity: {podAffinity: {"+preferredTerms+": [{}]}}, topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]}")), "", rules(t, ""))
 	require.Empty(t, file.Errors)
 	var paths []string
@@ -197,10 +197,10 @@ func TestWhatIsIgnoredIsSaid(t *testing.T) {
 
 func TestDefaultUniformityLabel(t *testing.T) {
 	for text, want := range map[string]string{
-		jobs(inGang("g", 2, ""), inGang("g", 2, uniformityLabel+": zone")): "zone",
-		jobs(inGang("g", 2, uniformityLabel+": rack")):                     "rack",
-		jobs(inGang("g", 1, "")):                                           "",
-		"roles: [{count: 2}]":                                              "zone",
+		jobs(inGang("g", 2, ""), inGang("g", 2, uniformityAnnotation+": zone")): "zone",
+		jobs(inGang("g", 2, uniformityAnnotation+": rack")):                     "rack",
+		jobs(inGang("g", 1, "")): "",
+		"roles: [{count: 2}]":    "zone",
 	} {
 		assert.Equal(t, want, accept(t, "defaultGangNodeUniformityLabel: zone", text)[0].Spec.Topology.Required, text)
 	}

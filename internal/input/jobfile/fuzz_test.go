@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"testing"
@@ -9,11 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
-// A file gives either faults that a verdict can carry, or pieces that can be
-// stored, in the queue that it was sent to. It gives the same on each delivery.
+// A file gives either faults that a verdict can carry, or pieces that can be stored
+// and are in the file's queue. Each delivery of the file gives the same pieces.
 func FuzzRead(f *testing.F) {
 	for _, name := range []string{"armada", "gang", "leader", "torchrun"} {
 		data, err := os.ReadFile("../../../examples/" + name + ".yaml")
@@ -32,25 +35,14 @@ func FuzzRead(f *testing.F) {
 		file := Read(data, "", settings)
 		require.NotEqual(t, len(file.Errors) == 0, len(file.Pieces) == 0)
 		for _, fault := range append(file.Errors, file.Warnings...) {
-			require.NotEmpty(t, fault.Message)
-			require.NotContains(t, fault.Message, "%!(EXTRA")
-			require.True(t, utf8.ValidString(fault.Path+fault.Message), "%q", fault)
-			require.Positive(t, fault.Line)
-			if bytes.IndexFunc(data, func(r rune) bool { return r >= utf8.RuneSelf }) < 0 { // YAML has other line ends
-				require.LessOrEqual(t, fault.Line, 2+bytes.Count(data, []byte("\n"))+bytes.Count(data, []byte("\r")))
-			}
+			requireReportable(t, fault, data)
 		}
 		for _, piece := range file.Pieces {
 			require.Equal(t, file.Queue, piece.Spec.Queue)
-			require.True(t, piece.Spec.Size >= 1 && piece.Spec.Size <= settings.MaxGangSize)
-			require.Positive(t, model.CountMembers(piece.Roles))
-			require.LessOrEqual(t, model.CountMembers(piece.Roles), piece.Spec.Size)
-			for _, role := range piece.Roles {
-				require.Positive(t, role.Count)
-				for name, amount := range role.Needs.Requests {
-					require.GreaterOrEqual(t, amount, int64(0), name)
-				}
-			}
+			requireValidCounts(t, piece, settings)
+		}
+		if len(file.Errors) == 0 {
+			require.Equal(t, file.Queue, cmp.Or(Queue(data), DefaultQueue), "a client must find the same queue")
 		}
 		stored, err := json.Marshal(file.Pieces)
 		require.NoError(t, err)
@@ -62,4 +54,26 @@ func FuzzRead(f *testing.F) {
 			require.Equal(t, string(stored), string(again))
 		}
 	})
+}
+
+func requireReportable(t *testing.T, fault events.Fault, data []byte) {
+	require.NotEmpty(t, fault.Message)
+	require.NotContains(t, fault.Message, "%!(EXTRA")
+	require.True(t, utf8.ValidString(fault.Path+fault.Message), "%q", fault)
+	require.Positive(t, fault.Line)
+	if bytes.IndexFunc(data, func(r rune) bool { return r >= utf8.RuneSelf }) < 0 { // YAML has other line ends
+		require.LessOrEqual(t, fault.Line, 2+bytes.Count(data, []byte("\n"))+bytes.Count(data, []byte("\r")))
+	}
+}
+
+func requireValidCounts(t *testing.T, piece model.Piece, settings *config.Rules) {
+	require.True(t, piece.Spec.Size >= 1 && piece.Spec.Size <= settings.MaxGangSize)
+	require.Positive(t, model.CountMembers(piece.Roles))
+	require.LessOrEqual(t, model.CountMembers(piece.Roles), piece.Spec.Size)
+	for _, role := range piece.Roles {
+		require.Positive(t, role.Count)
+		for name, amount := range role.Needs.Requests {
+			require.GreaterOrEqual(t, amount, int64(0), name)
+		}
+	}
 }

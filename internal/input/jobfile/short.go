@@ -3,9 +3,7 @@ package jobfile
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +11,15 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
+const defaultRoleName = "worker"
+
+// shortFile lists every field of a document in the short form. Decoding rejects any other
+// field, and checks each type. The fields that gangFields locates are then read from their
+// places in the document, by the same code that reads annotations.
 type shortFile struct {
 	Name            string            `json:"name"`
 	Queue           string            `json:"queue"`
@@ -35,6 +39,7 @@ type shortFile struct {
 	Roles           []shortRole       `json:"roles"`
 }
 
+// shortRole lists every field of a role in the short form.
 type shortRole struct {
 	Name         string              `json:"name"`
 	Count        *int32              `json:"count"`
@@ -50,204 +55,227 @@ type shortRole struct {
 	PodSpec      corev1.PodSpec      `json:"podSpec"`
 }
 
-func (r *reader) short(doc *yamldoc.Value) {
+// shortGang is what all roles of a document share.
+type shortGang struct {
+	doc       *yamldoc.Value
+	file      *shortFile
+	pool      config.Pool
+	namespace string
+	// size is the sum of the roles' counts, or unknownSize.
+	size int
+}
+
+// readShort reads a document in the short form, which describes one whole gang.
+func (r *reader) readShort(doc *yamldoc.Value) {
 	var file shortFile
 	doc.Decode(&file, yamldoc.Strict)
 	checkLabels(doc.Field("labels"), file.Labels)
 	checkShortAnnotations(doc.Field("annotations"), file.Annotations)
+	rolesAt := doc.Field("roles")
 	if len(file.Roles) == 0 {
-		doc.Field("roles").Errorf("the file has no roles; list at least one")
-	} else if len(file.Roles) > model.MaxSize {
-		doc.Field("roles").Errorf("there are %d roles, and no gang may have more than %d members", len(file.Roles), model.MaxSize)
+		rolesAt.Errorf("the file has no roles; list at least one")
+	}
+	if len(file.Roles) > model.MaxSize {
+		rolesAt.Errorf("there are %d roles, and no gang may have more than %d members", len(file.Roles), model.MaxSize)
 		return
 	}
+	copiedToEachRole, _ := json.Marshal([]map[string]string{file.Labels, file.Annotations}) // Strings always encode.
+	r.countCopiedBytes(rolesAt, len(copiedToEachRole)*len(file.Roles))
 
-	shared, _ := json.Marshal([]map[string]string{file.Labels, file.Annotations}) // strings always encode
-	r.countCopies(doc.Field("roles"), len(shared)*len(file.Roles))
-
-	pool := r.pool(doc.Field("pool"))
-	checkSunkKeys(doc.Field("annotations"), file.Annotations, pool)
-	common := member{pool: pool, size: file.size(doc.Field("roles")), timeLimit: file.TimeLimit, grace: doc.Field("gracePeriod"), shared: doc.Field("annotations")}
-
-	var roles []model.Role
-	var placeholder *model.Placeholder
-	var first string // the role that it is from
-	counted := common.size > 0
-	needed, names, namespace := 0, map[string]bool{}, r.namespace(doc.Field("namespace"))
-	for i := range file.Roles {
-		at := doc.Field("roles").Index(i)
-		if r.hopeless() {
-			return
-		} else if !at.IsMap() {
-			continue
-		}
-		role, asked := r.shortRole(at, &file, &file.Roles[i], namespace, common)
-		if placeholder == nil && !at.Faulty() {
-			placeholder, first = asked, "role "+role.Name
-		} else if asked != nil && !at.Faulty() {
-			if why := Mismatch(asked, placeholder, first); why != "" {
-				at.Errorf("%s", why)
-			}
-		}
-		r.keep(at.Field("podSpec"), role)
-		counted = counted && !at.Field("min").Faulty()
-		if names[role.Name] {
-			at.Field("name").Errorf("there is already a role %q; give each its own name", role.Name)
-		}
-		roles, needed, names[role.Name] = append(roles, role), needed+role.Min, true
+	gang := shortGang{doc: doc, file: &file}
+	gang.pool = r.readPool(doc.Field("pool"))
+	checkSunkKeys(doc.Field("annotations"), file.Annotations, gang.pool)
+	gang.size = sumCounts(rolesAt, len(file.Roles))
+	gang.namespace = r.readNamespace(doc.Field("namespace"))
+	roles, placeholder, complete := r.readShortRoles(gang)
+	if !complete {
+		return
 	}
-	size := common.size
-	if !counted {
-		size = 0 // which no check of the size objects to
-	} else if needed == 0 && len(roles) > 0 {
-		doc.Field("roles").Errorf("every member is an extra; give some role a min of 1 or more")
+	if hasFaultyMin(rolesAt, len(file.Roles)) {
+		gang.size = unknownSize
+	}
+	if gang.size != unknownSize {
+		checkSomeMemberIsNeeded(rolesAt, roles)
 	}
 
-	field := doc.Field
-	spec := r.spec(settings{
-		name: field("name"), jobSet: field("jobSet"), size: field("roles"), pool: field("pool"), class: field("priorityClass"),
-		required: field("topology", "required"), preferred: field("topology", "preferred"), segment: field("topology", "segment"),
-		onFailure: field("onMemberFailure"), onPreemption: field("onPreemption"), restartLimit: field("maxRestarts"),
-	}, size, model.FailGang)
-	spec.Labels, spec.Placeholder = file.Labels, placeholder
-	for i := 0; i < len(file.Roles) && spec.Preempts != model.PreemptNone; i++ {
-		spec.Preempts = reach(spec.Class, &file.Roles[i].PodSpec)
+	fields := shortGangFields(doc)
+	spec := r.readSpec(fields, gang.size)
+	spec.Labels = file.Labels
+	spec.Placeholder = placeholder
+	spec.Preempts = file.preemptionScope(spec.Class)
+	checkExtrasFillSegments(fields.segment, spec.Topology.Segment, roles)
+
+	piece := model.Piece{Spec: spec, Roles: roles, Form: "Muster", Path: doc.Path(), Line: doc.Line()}
+	if id := r.readClientID(doc.Field("clientId")); id != "" {
+		piece.ClientIDs = []string{id}
 	}
-	checkSegments(field("topology", "segment"), spec.Topology.Segment, roles)
-	i := r.addPiece(doc, "Muster", spec)
-	r.pieces[i].Roles = roles
-	if id := r.claim(field("clientId")); id != "" {
-		r.pieces[i].ClientIDs = []string{id}
-	}
+	r.pieces = append(r.pieces, piece)
 }
 
-// size is 0 if a count is in doubt.
-func (f *shortFile) size(roles *yamldoc.Value) (size int) {
-	for i := range f.Roles {
-		at := roles.Index(i).Field("count")
-		size += number(at, 1, 1)
-		if at.Faulty() || !roles.Index(i).IsMap() {
-			return 0
+// sumCounts returns the gang's size, or unknownSize if a role or its count has a fault.
+func sumCounts(rolesAt *yamldoc.Value, roleCount int) int {
+	size := 0
+	for i := range roleCount {
+		role := rolesAt.Index(i)
+		size += readInt(role.Field("count"), 1, 1)
+		if role.Field("count").Faulty() || !role.IsMap() {
+			return unknownSize
 		}
 	}
 	return size
 }
 
-// shortRole completes m, which has what the roles share.
-func (r *reader) shortRole(at *yamldoc.Value, f *shortFile, short *shortRole, namespace string, m member) (model.Role, *model.Placeholder) {
-	m.pod, m.requests, m.annotations = at.Field("podSpec"), at.Field("resources"), at.Field("annotations")
-	if f.GracePeriod == nil {
-		m.grace = m.pod.Field("terminationGracePeriodSeconds")
+// readShortRoles reads every role. On a Slurm pool it also returns the placeholder, which
+// must be the same for all roles. The result is not complete if the file has passed a limit.
+func (r *reader) readShortRoles(gang shortGang) (roles []model.Role, placeholder *model.Placeholder, complete bool) {
+	var first firstPlaceholder
+	names := map[string]bool{}
+	for i := range gang.file.Roles {
+		if r.overLimit() {
+			return nil, nil, false
+		}
+		at := gang.doc.Field("roles").Index(i)
+		if !at.IsMap() {
+			continue
+		}
+		role, rolePlaceholder := r.readShortRole(at, &gang.file.Roles[i], gang)
+		if rolePlaceholder != nil && !at.Faulty() {
+			first.setOrCompare(at, rolePlaceholder, role.Name)
+		}
+		r.recordRole(at.Field("podSpec"), role)
+		if names[role.Name] {
+			at.Field("name").Errorf("there is already a role %q; give each its own name", role.Name)
+		}
+		names[role.Name] = true
+		roles = append(roles, role)
 	}
-	checkSunkKeys(m.annotations, short.Annotations, m.pool)
-	checkShortAnnotations(at.Field("annotations"), short.Annotations)
-	checkResources(at.Field("resources"), short.Resources)
-	checkLabels(at.Field("nodeSelector"), short.NodeSelector)
-	for name := range short.Env {
-		checkVariable(at.Field("env", name), name)
-	}
-	checkContainers(at.Field("podSpec", "containers"), short.PodSpec.Containers)
-	checkPodFields(at.Field("podSpec"), &short.PodSpec)
-	if class := at.Field("podSpec", "priorityClassName"); class.Present() && class.Text() != f.PriorityClass {
-		class.Errorf("the whole gang has one priority class; set priorityClass at the top instead")
-	}
+	return roles, first.placeholder, true
+}
 
-	role, placeholder := r.submit(at, m, model.Template{
-		Namespace: namespace, Labels: f.Labels, Annotations: merged(f.Annotations, short.Annotations), Spec: f.pod(short),
+// firstPlaceholder is the placeholder of the first role that has one.
+type firstPlaceholder struct {
+	placeholder *model.Placeholder
+	role        string
+}
+
+// setOrCompare keeps the first placeholder, and reports a later placeholder that differs.
+func (first *firstPlaceholder) setOrCompare(at *yamldoc.Value, placeholder *model.Placeholder, role string) {
+	if first.placeholder == nil {
+		*first = firstPlaceholder{placeholder: placeholder, role: role}
+		return
+	}
+	if difference := Mismatch(placeholder, first.placeholder, "role "+first.role); difference != "" {
+		at.Errorf("%s", difference)
+	}
+}
+
+func (r *reader) readShortRole(at *yamldoc.Value, written *shortRole, gang shortGang) (model.Role, *model.Placeholder) {
+	checkShortRole(at, written, gang)
+	member := memberSource{
+		pool:            gang.pool,
+		gangSize:        gang.size,
+		gangTimeLimit:   gang.file.TimeLimit,
+		podSpec:         at.Field("podSpec"),
+		requests:        at.Field("resources"),
+		gracePeriod:     at.Field("podSpec", "terminationGracePeriodSeconds"),
+		annotations:     at.Field("annotations"),
+		gangAnnotations: gang.doc.Field("annotations"),
+	}
+	if gang.file.GracePeriod != nil {
+		member.gracePeriod = gang.doc.Field("gracePeriod")
+	}
+	role, placeholder := r.makeRole(at, member, model.Template{
+		Namespace:   gang.namespace,
+		Labels:      gang.file.Labels,
+		Annotations: overlay(gang.file.Annotations, written.Annotations),
+		Spec:        gang.file.podSpec(written),
 	})
-	role.Name, role.EndsGang, role.JobSet = cmp.Or(short.Name, "worker"), short.EndsGang, f.JobSet
-	role.Count = number(at.Field("count"), 1, 1)
-	role.Min = number(at.Field("min"), 0, role.Count)
+	role.Name = cmp.Or(written.Name, defaultRoleName)
+	role.EndsGang = written.EndsGang
+	role.JobSet = gang.file.JobSet
+	role.Count = readInt(at.Field("count"), 1, 1)
+	role.Min = readInt(at.Field("min"), 0, role.Count)
 	if !events.ValidName(role.Name) {
 		at.Field("name").Errorf("%q is not a valid role name; %s", role.Name, events.NameRule)
 	}
-	switch {
-	case at.Field("count").Faulty():
-	case role.Min > role.Count:
-		at.Field("min").Errorf("min is %d, but count is only %d; lower min or raise count", role.Min, role.Count)
-	case role.Min == 0 && role.EndsGang:
-		at.Field("min").Errorf("a role that ends the gang needs a min of 1 or more")
-	case role.Min < role.Count && m.pool.Slurm != nil:
-		at.Field("min").Errorf("min is %d and count is %d, but a Slurm job has a fixed number of nodes; remove min, or lower count", role.Min, role.Count)
+	if !at.Field("count").Faulty() {
+		checkMin(at.Field("min"), role, gang.pool)
 	}
 	return role, placeholder
 }
 
-// pod lays the role's fields over its podSpec. They go to the first container.
-func (f *shortFile) pod(role *shortRole) corev1.PodSpec {
-	pod := *role.PodSpec.DeepCopy()
-	if len(pod.Containers) == 0 {
-		pod.Containers = []corev1.Container{{}}
+// checkShortRole checks the fields from which a role's Pod is made.
+func checkShortRole(at *yamldoc.Value, role *shortRole, gang shortGang) {
+	checkSunkKeys(at.Field("annotations"), role.Annotations, gang.pool)
+	checkShortAnnotations(at.Field("annotations"), role.Annotations)
+	checkResources(at.Field("resources"), role.Resources)
+	checkLabels(at.Field("nodeSelector"), role.NodeSelector)
+	for name := range role.Env {
+		checkEnvName(at.Field("env", name), name)
 	}
-	c := &pod.Containers[0]
-	c.Name, c.Image = cmp.Or(c.Name, "main"), cmp.Or(role.Image, c.Image)
-	if len(role.Command) > 0 {
-		c.Command, c.Args = role.Command, nil
+	checkContainers(at.Field("podSpec", "containers"), role.PodSpec.Containers)
+	checkPodLevelFields(at.Field("podSpec"), &role.PodSpec)
+	if class := at.Field("podSpec", "priorityClassName"); class.Present() && class.Text() != gang.file.PriorityClass {
+		class.Errorf("the whole gang has one priority class; set priorityClass at the top instead")
 	}
-	c.Env = variables(c.Env, role.Env)
-	c.Resources.Requests = merged(c.Resources.Requests, role.Resources)
-	c.Resources.Limits = merged(c.Resources.Limits, role.Resources)
-	if _, set := role.Resources[corev1.ResourceCPU]; set {
-		delete(c.Resources.Limits, corev1.ResourceCPU) // a CPU limit only throttles
-	}
-	if role.Shm != nil {
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "muster-shm", VolumeSource: corev1.VolumeSource{
-			EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: role.Shm},
-		}})
-		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/dev/shm" })
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "muster-shm", MountPath: "/dev/shm"})
-	}
-	pod.NodeSelector = merged(pod.NodeSelector, role.NodeSelector)
-	if f.GracePeriod != nil {
-		pod.TerminationGracePeriodSeconds = new(int64((*f.GracePeriod + time.Second - 1) / time.Second))
-	}
-	if f.TimeLimit > 0 {
-		pod.ActiveDeadlineSeconds = nil
-	}
-	return pod
-}
-
-// variables lays env over base, and puts each of env before the first $(NAME)
-// that names it, since Kubernetes expands only what came earlier.
-func variables(base []corev1.EnvVar, env map[string]string) (list []corev1.EnvVar) {
-	left := maps.Clone(env)
-	var add func(v corev1.EnvVar)
-	take := func(name string) {
-		if value, ok := left[name]; ok {
-			delete(left, name)
-			add(corev1.EnvVar{Name: name, Value: value})
-		}
-	}
-	add = func(v corev1.EnvVar) {
-		for _, after := range strings.Split(v.Value, "$(")[1:] {
-			reference, _, _ := strings.Cut(after, ")")
-			take(reference)
-		}
-		list = append(list, v)
-	}
-	for _, v := range base {
-		if _, replaced := env[v.Name]; !replaced {
-			add(v)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		take(name)
-	}
-	return list
-}
-
-func merged[M ~map[K]V, K comparable, V any](base, over M) M {
-	all := M{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
 }
 
 func checkShortAnnotations(at *yamldoc.Value, annotations map[string]string) {
 	checkAnnotations(at, annotations)
 	for _, key := range gangAnnotations {
-		if _, set := annotations[key]; set {
+		if _, isSet := annotations[key]; isSet {
 			at.Field(key).Errorf("the short form has a field for this; use that, and remove the annotation")
 		}
 	}
+}
+
+func checkMin(at *yamldoc.Value, role model.Role, pool config.Pool) {
+	switch {
+	case role.Min > role.Count:
+		at.Errorf("min is %d, but count is only %d; lower min or raise count", role.Min, role.Count)
+	case role.Min == 0 && role.EndsGang:
+		at.Errorf("a role that ends the gang needs a min of 1 or more")
+	case role.Min < role.Count && pool.Slurm != nil:
+		at.Errorf("min is %d and count is %d, but a Slurm job has a fixed number of nodes; remove min, or lower count", role.Min, role.Count)
+	}
+}
+
+func hasFaultyMin(rolesAt *yamldoc.Value, roleCount int) bool {
+	for i := range roleCount {
+		if rolesAt.Index(i).Field("min").Faulty() {
+			return true
+		}
+	}
+	return false
+}
+
+func checkSomeMemberIsNeeded(rolesAt *yamldoc.Value, roles []model.Role) {
+	if !slices.ContainsFunc(roles, func(role model.Role) bool { return role.Min > 0 }) {
+		rolesAt.Errorf("every member is an extra; give some role a min of 1 or more")
+	}
+}
+
+// checkExtrasFillSegments rejects extras that would leave a segment partly empty.
+func checkExtrasFillSegments(at *yamldoc.Value, segment int, roles []model.Role) {
+	if segment == 0 || at.Faulty() {
+		return
+	}
+	for i, role := range roles {
+		extras := role.Count - role.Min
+		allowed := i == len(roles)-1 && extras%segment == 0
+		if extras > 0 && !allowed {
+			at.Errorf("with segments of %d, only the last role may have extras, and only a multiple of %[1]d; role %s has %d",
+				segment, role.Name, extras)
+		}
+	}
+}
+
+// preemptionScope returns PreemptNone if any role's Pod never preempts, and otherwise the scope of the class.
+func (f *shortFile) preemptionScope(class model.PriorityClass) model.PreemptionScope {
+	for i := range f.Roles {
+		if neverPreempts(&f.Roles[i].PodSpec) {
+			return model.PreemptNone
+		}
+	}
+	return classPreemptionScope(class)
 }

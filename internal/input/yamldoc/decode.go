@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,48 +14,50 @@ import (
 type Mode int
 
 const (
-	// Strict makes it an error.
+	// Strict makes an unknown field an error.
 	Strict Mode = iota
-	// Lenient ignores case, as Armada does, and makes it a warning. A near miss
-	// of a real field is still an error, or its content would be lost unseen.
+	// Lenient ignores the case of names, as Armada does, and makes an unknown field a warning.
+	// A misspelling of a known field is still an error, since its content would be lost unnoticed.
 	Lenient
-	// Partial is for a type that has only some of the fields, so it gives no warning.
-	// Kubernetes' own types within it are whole, and are read as by Lenient.
+	// Partial is for a Go type that has only some of the fields, so an unknown field gives no
+	// warning. Kubernetes' own types within that type are complete, and are read as Lenient.
 	Partial
 )
 
-// Any takes any value, and keeps none of it.
+// Any accepts any value, and keeps nothing.
 type Any struct{}
 
-// maxIgnored bounds the time spent looking for near misses.
+// maxIgnored limits a file's unknown fields, and so the time spent on checking them for misspellings.
 const maxIgnored = 100_000
 
-// Decode fills what into points to, going by json tags, and reports each fault.
-// Whatever the file leaves out keeps its value.
+// Decode fills the variable that into points to, using its json tags, and reports
+// each fault. A field that the file leaves out keeps its value.
 func (v *Value) Decode(into any, mode Mode) { v.decode(reflect.ValueOf(into).Elem(), mode) }
 
 func (v *Value) decode(into reflect.Value, mode Mode) {
-	switch {
-	case v.node == nil || v.file.report.Full() || into.Type() == reflect.TypeFor[Any]():
-	case v.node.Tag == nullTag:
-		if v.index > 0 {
+	if !v.Present() || v.file.report.Full() || into.Type() == reflect.TypeFor[Any]() {
+		return
+	}
+	if v.isNull() {
+		if v.isItem {
 			v.Errorf("this item is empty; remove it, or quote it if it is text")
 		}
-	case into.Kind() == reflect.Pointer:
+		return
+	}
+	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))
 		v.decode(into.Elem(), mode)
-	case isScalar(into):
-		if v.expect(yaml.ScalarNode) {
-			v.decodeScalar(into)
-		}
-	case into.Kind() == reflect.Slice:
-		if v.expect(yaml.SequenceNode) {
-			into.Set(reflect.MakeSlice(into.Type(), len(v.node.Content), len(v.node.Content)))
-			for i := range v.node.Content {
-				v.Index(i).decode(into.Index(i), mode)
-			}
-		}
-	case !v.expect(yaml.MappingNode):
+		return
+	}
+
+	expected := nodeKindFor(into)
+	switch {
+	case v.node.Kind != expected:
+		v.Errorf("expected %s, but found %s", nodeKindNames[expected], nodeKindNames[v.node.Kind])
+	case expected == yaml.ScalarNode:
+		v.decodeScalar(into)
+	case expected == yaml.SequenceNode:
+		v.decodeSlice(into, mode)
 	case into.Kind() == reflect.Map:
 		v.decodeMap(into, mode)
 	default:
@@ -62,124 +65,167 @@ func (v *Value) decode(into reflect.Value, mode Mode) {
 	}
 }
 
+var nodeKindNames = map[yaml.Kind]string{
+	yaml.ScalarNode:   "a single value",
+	yaml.SequenceNode: "a list",
+	yaml.MappingNode:  "a map of fields",
+}
+
+// nodeKindFor returns the kind of node from which a Go value is decoded.
+func nodeKindFor(into reflect.Value) yaml.Kind {
+	if _, ok := reflect.TypeAssert[json.Unmarshaler](into.Addr()); ok {
+		return yaml.ScalarNode // Such a type, like a quantity, parses its own text.
+	}
+	switch into.Kind() {
+	case reflect.Slice:
+		return yaml.SequenceNode
+	case reflect.Map, reflect.Struct:
+		return yaml.MappingNode
+	default:
+		return yaml.ScalarNode
+	}
+}
+
+func (v *Value) decodeSlice(into reflect.Value, mode Mode) {
+	length := len(v.node.Content)
+	into.Set(reflect.MakeSlice(into.Type(), length, length))
+	for i := range length {
+		v.Index(i).decode(into.Index(i), mode)
+	}
+}
+
 func (v *Value) decodeMap(into reflect.Value, mode Mode) {
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, field := range v.fields(asWritten) {
-		item := reflect.New(into.Type().Elem()).Elem()
-		// YAML reads {cpu: 0,5} as no CPU, and a key 5 with no value.
-		if field.node.Tag == nullTag && (mode == Strict || item.Kind() != reflect.String) {
+	for _, field := range v.distinctFields(asWritten) {
+		element := reflect.New(into.Type().Elem()).Elem()
+		// A key with no value is often a mistake: YAML reads {cpu: 0,5} as cpu: 0 and a key 5.
+		mayBeEmpty := mode != Strict && element.Kind() == reflect.String
+		if field.isNull() && !mayBeEmpty {
 			field.Errorf("this has no value; give it one, or quote the text before it if that has a comma")
 		}
-		field.decode(item, mode)
-		into.SetMapIndex(reflect.ValueOf(field.key).Convert(into.Type().Key()), item)
+		field.decode(element, mode)
+		into.SetMapIndex(reflect.ValueOf(field.key).Convert(into.Type().Key()), element)
 	}
 }
 
-var kindNames = map[yaml.Kind]string{
-	yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a map of fields",
-}
-
-func (v *Value) expect(kind yaml.Kind) bool {
-	if v.node.Kind != kind {
-		v.Errorf("expected %s, but found %s", kindNames[kind], kindNames[v.node.Kind])
+func (v *Value) decodeStruct(into reflect.Value, mode Mode) {
+	known := fieldsOf(into.Type())
+	if mode == Partial && strings.HasPrefix(into.Type().PkgPath(), "k8s.io/") {
+		mode = Lenient
 	}
-	return v.node.Kind == kind
-}
-
-// fields lists a map's values, once for each key as canonical spells it.
-func (v *Value) fields(canonical func(string) string) []*Value {
-	// A key that the map itself repeats is a mistake. One that it also merges is
-	// not, unless the two are spelt differently and so do not replace each other.
-	again := func(key, first *yaml.Node) {
-		v.child(key, key.Line, key.Value, 0).Errorf("this is already set on line %d; keep one", first.Line)
-	}
-	seen := map[string]*yaml.Node{}
-	for i := 0; i < len(v.node.Content); i += 2 {
-		if key := v.node.Content[i]; seen[key.Value] == nil {
-			seen[key.Value] = key
-		} else if key.Tag != mergeTag {
-			again(key, seen[key.Value])
+	for _, field := range v.distinctFields(strings.ToLower) {
+		if v.file.report.Full() {
+			return
+		}
+		target, found := known.byLowerName[strings.ToLower(field.key)]
+		caseAccepted := mode != Strict || target.name == field.key
+		if found && caseAccepted {
+			field.decode(into.FieldByIndex(target.index), mode)
+		} else {
+			field.reportUnknownField(known.names, mode)
 		}
 	}
-	clear(seen)
+}
+
+func (v *Value) reportUnknownField(knownNames []string, mode Mode) {
+	if closest := Closest(v.key, knownNames); closest != "" {
+		v.Errorf("unknown field; did you mean %q?", closest)
+		// The misspelling explains why the intended field is missing, so that is no second error.
+		if intended := v.parent.Field(closest); !intended.Present() {
+			intended.markFaulty()
+		}
+		return
+	}
+	switch {
+	case mode == Strict:
+		v.Errorf("unknown field; the fields here are %s", strings.Join(knownNames, ", "))
+	case mode == Lenient && v.file.ignoredFields >= maxIgnored:
+		v.Errorf("the file has more than the limit of %d unknown fields; remove them", maxIgnored)
+	case mode == Lenient:
+		v.file.ignoredFields++
+		v.Warnf("unknown field, which is ignored")
+	}
+}
+
+// distinctFields returns one field of a map for each normalized key, and reports keys that are set twice.
+//
+// A key that the map both sets and merges with << is no mistake, since the map's own value
+// replaces the merged value. It is a mistake if the two keys are spelt differently, as in
+// "labels" and "Labels", since YAML then keeps both.
+func (v *Value) distinctFields(normalize func(string) string) []*Value {
+	v.checkOwnKeysAreUnique()
 	var fields []*Value
-	for key, value := range pairs(v.node) {
-		switch first := seen[canonical(key.Value)]; {
+	firstKeys := map[string]*yaml.Node{}
+	for key, value := range allEntries(v.node) {
+		name := normalize(key.Value)
+		first := firstKeys[name]
+		switch {
 		case key.Kind != yaml.ScalarNode:
 			v.Errorf("the key on line %d is not plain text; quote it", key.Line)
 		case first == nil:
-			seen[canonical(key.Value)] = key
-			fields = append(fields, v.child(value, key.Line, key.Value, 0))
+			firstKeys[name] = key
+			fields = append(fields, v.newField(key, value))
 		case first.Value != key.Value:
-			again(key, first)
+			v.reportRepeatedKey(key, first)
 		}
 	}
 	return fields
 }
 
-func (v *Value) decodeStruct(into reflect.Value, mode Mode) {
-	known := structFields(into.Type())
-	if mode == Partial && strings.HasPrefix(into.Type().PkgPath(), "k8s.io/") {
-		mode = Lenient
-	}
-	for _, field := range v.fields(strings.ToLower) {
-		if v.file.report.Full() {
-			return
-		}
-		if f, ok := known.byLower[strings.ToLower(field.key)]; ok && (mode != Strict || f.name == field.key) {
-			field.decode(into.FieldByIndex(f.index), mode)
-			continue
-		}
-		switch closest := Closest(field.key, known.names); {
-		case closest != "":
-			field.Errorf("unknown field; did you mean %q?", closest)
-			if meant := v.Field(closest); !meant.Present() {
-				meant.blame()
-			}
-		case mode == Partial:
-		case mode == Lenient && v.file.ignored >= maxIgnored:
-			field.Errorf("the file has more than the limit of %d unknown fields; remove them", maxIgnored)
-		case mode == Lenient:
-			v.file.ignored++
-			field.Warnf("unknown field, which is ignored")
-		default:
-			field.Errorf("unknown field; the fields here are %s", strings.Join(known.names, ", "))
+func (v *Value) checkOwnKeysAreUnique() {
+	firstKeys := map[string]*yaml.Node{}
+	for key := range ownEntries(v.node) {
+		first := firstKeys[key.Value]
+		if first == nil {
+			firstKeys[key.Value] = key
+		} else if key.Tag != mergeTag {
+			v.reportRepeatedKey(key, first)
 		}
 	}
+}
+
+func (v *Value) reportRepeatedKey(key, first *yaml.Node) {
+	v.newField(key, key).Errorf("this is already set on line %d; keep one", first.Line)
+}
+
+// structFields describes the fields of a struct type that a file may set.
+type structFields struct {
+	byLowerName map[string]structField
+	// names is sorted.
+	names []string
 }
 
 type structField struct {
-	name  string
+	name string
+	// index is the argument for [reflect.Value.FieldByIndex].
 	index []int
 }
 
-type structInfo struct {
-	byLower map[string]structField
-	names   []string
-}
+// structFieldsCache maps a reflect.Type to its structFields.
+var structFieldsCache sync.Map
 
-var structCache sync.Map // reflect.Type -> structInfo
+func fieldsOf(t reflect.Type) structFields {
+	cached, _ := structFieldsCache.Load(t)
+	if fields, ok := cached.(structFields); ok {
+		return fields
+	}
+	fields := structFields{byLowerName: map[string]structField{}}
+	for _, f := range reflect.VisibleFields(t) {
+		name := jsonName(f)
+		// An embedded struct that has a JSON name, such as a Pod's metadata, keeps its fields under that name.
+		nested := len(f.Index) > 1 && jsonName(t.Field(f.Index[0])) != ""
+		if name == "" || name == "-" || nested {
+			continue
+		}
+		fields.byLowerName[strings.ToLower(name)] = structField{name, f.Index}
+		fields.names = append(fields.names, name)
+	}
+	slices.Sort(fields.names)
+	structFieldsCache.Store(t, fields)
+	return fields
+}
 
 func jsonName(f reflect.StructField) string {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	return name
-}
-
-func structFields(t reflect.Type) structInfo {
-	cached, _ := structCache.Load(t)
-	info, ok := cached.(structInfo)
-	if ok {
-		return info
-	}
-	info.byLower = map[string]structField{}
-	for _, f := range reflect.VisibleFields(t) {
-		// An embedded struct that has a name, as a Pod's metadata does, keeps its fields under it.
-		nested := len(f.Index) > 1 && jsonName(t.Field(f.Index[0])) != ""
-		if name := jsonName(f); name != "" && name != "-" && !nested {
-			info.byLower[strings.ToLower(name)], info.names = structField{name, f.Index}, append(info.names, name)
-		}
-	}
-	slices.Sort(info.names)
-	structCache.Store(t, info)
-	return info
 }

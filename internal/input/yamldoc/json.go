@@ -8,27 +8,28 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// jsonReader turns valid JSON into the nodes that YAML would give.
+// jsonReader turns valid JSON into the nodes that the YAML library would give.
 type jsonReader struct {
-	*json.Decoder
-	text   []byte
+	decoder *json.Decoder
+	text    []byte
+	// offset and line are the position of the end of the last token that was read.
 	offset int64
 	line   int
 }
 
 func newJSONReader(text []byte) *jsonReader {
-	r := &jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	r.UseNumber()
-	return r
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return &jsonReader{decoder: decoder, text: text, line: 1}
 }
 
-func (r *jsonReader) value() (*yaml.Node, error) {
-	token, err := r.Token()
+func (r *jsonReader) readValue() (*yaml.Node, error) {
+	token, err := r.decoder.Token()
 	if err != nil {
 		return nil, err
 	}
-	r.line += bytes.Count(r.text[r.offset:r.InputOffset()], []byte("\n"))
-	r.offset = r.InputOffset()
+	r.line += bytes.Count(r.text[r.offset:r.decoder.InputOffset()], []byte("\n"))
+	r.offset = r.decoder.InputOffset()
 
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
 	switch token := token.(type) {
@@ -41,16 +42,23 @@ func (r *jsonReader) value() (*yaml.Node, error) {
 		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
-		for r.More() {
-			child, err := r.value()
-			if err != nil {
-				return nil, err
-			}
-			node.Content = append(node.Content, child)
-		}
-		_, err = r.Token()
+		node.Content, err = r.readChildren()
 	default:
 		node.Value = fmt.Sprint(token)
 	}
 	return node, err
+}
+
+// readChildren reads an array's items, or an object's keys and values, and then the closing bracket.
+func (r *jsonReader) readChildren() ([]*yaml.Node, error) {
+	var children []*yaml.Node
+	for r.decoder.More() {
+		child, err := r.readValue()
+		if err != nil {
+			return nil, err
+		}
+		children = append(children, child)
+	}
+	_, err := r.decoder.Token()
+	return children, err
 }

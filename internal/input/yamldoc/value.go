@@ -1,8 +1,6 @@
 package yamldoc
 
 import (
-	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,43 +11,32 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// Value is a place in a document. One that is absent still has a path, and
-// takes its line from its parent.
+// Value is a place in a document, whether or not the document has anything there.
+// An absent value still has a path, and takes its line from its parent, so a fault
+// can be reported at it.
 type Value struct {
+	// node is nil if the value is absent. It is never an alias.
 	node   *yaml.Node
 	line   int
 	parent *Value
-	key    string
-	index  int // counts from 1; 0 for a field
-	file   *file
+	// key is the name of a map's field.
+	key string
+	// isItem is true for an item of a list, and index is then its position, from 0.
+	isItem bool
+	index  int
+	file   *fileState
 }
 
-// file is what the values of one file share.
-type file struct {
-	report  *Report
-	indexes map[*yaml.Node]map[string]pair
-	ignored int // unknown fields so far
+// fileState is what the values of one file share.
+type fileState struct {
+	report *Report
+	// fieldIndexes caches [Value.fieldIndex] for each map.
+	fieldIndexes map[*yaml.Node]map[string]mapEntry
+	// ignoredFields counts the unknown fields that have been ignored.
+	ignoredFields int
 }
 
-type pair struct{ key, value *yaml.Node }
-
-func (v *Value) child(node *yaml.Node, line int, key string, index int) *Value {
-	return &Value{node: resolve(node), line: line, parent: v, key: key, index: index, file: v.file}
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-// Muted is the same place, but what is found at or under it goes unreported.
-func (v *Value) Muted() *Value {
-	muted := *v
-	muted.file = &file{report: new(Report), indexes: v.file.indexes}
-	return &muted
-}
+type mapEntry struct{ key, value *yaml.Node }
 
 // Present reports whether the file has anything at this place.
 func (v *Value) Present() bool { return v.node != nil }
@@ -57,95 +44,117 @@ func (v *Value) Present() bool { return v.node != nil }
 // IsMap reports whether the value has fields.
 func (v *Value) IsMap() bool { return v.node != nil && v.node.Kind == yaml.MappingNode }
 
-// Text is the value as it is written, if it is a single one.
+func (v *Value) isList() bool { return v.node != nil && v.node.Kind == yaml.SequenceNode }
+
+func (v *Value) isNull() bool { return v.node != nil && v.node.Tag == nullTag }
+
+// IsNumberOrBool reports whether the value is an unquoted number or boolean, which a stricter reader would refuse as text.
+func (v *Value) IsNumberOrBool() bool {
+	return v.node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, v.node.ShortTag())
+}
+
+// Text returns a scalar as it is written. It returns "" for a value that is absent, null, a list or a map.
 func (v *Value) Text() string {
-	if v.node == nil || v.node.Tag == nullTag {
+	if !v.Present() || v.isNull() {
 		return ""
 	}
 	return v.node.Value
 }
 
-// IsNumberOrBool reports whether a stricter reader would refuse the value as text.
-func (v *Value) IsNumberOrBool() bool {
-	return v.node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, v.node.ShortTag())
-}
-
-// Line counts from 1.
+// Line returns the value's line, counted from 1.
 func (v *Value) Line() int { return v.line }
 
-// Field is the value at a path of field names. A name in the wrong case is
-// found only if the right one is not there.
+// Field returns the value at a path of field names. A field whose name is in the
+// wrong case is found only if the map has no field with the exact name.
 func (v *Value) Field(path ...string) *Value {
 	for _, name := range path {
-		index := v.byName()
-		found, ok := index[name]
-		if !ok && len(index) > 0 {
-			found, ok = index[strings.ToLower(name)]
-		}
-		if ok {
-			v = v.child(found.value, found.key.Line, found.key.Value, 0)
-		} else {
-			v = v.child(nil, v.line, name, 0)
-		}
+		v = v.field(name)
 	}
 	return v
 }
 
-// byName indexes a map once, or visiting each of its fields would be quadratic.
-func (v *Value) byName() map[string]pair {
-	index, done := v.file.indexes[v.node]
-	if done || !v.IsMap() {
+func (v *Value) field(name string) *Value {
+	index := v.fieldIndex()
+	entry, found := index[name]
+	if !found && len(index) > 0 {
+		entry, found = index[strings.ToLower(name)]
+	}
+	if !found {
+		return &Value{line: v.line, parent: v, key: name, file: v.file}
+	}
+	return v.newField(entry.key, entry.value)
+}
+
+func (v *Value) newField(key, value *yaml.Node) *Value {
+	return &Value{node: resolveAlias(value), line: key.Line, parent: v, key: key.Value, file: v.file}
+}
+
+// fieldIndex has a map's entries under their keys as written, and also in lower case.
+// It is built once for each map, since otherwise visiting every field would take quadratic time.
+func (v *Value) fieldIndex() map[string]mapEntry {
+	if !v.IsMap() {
+		return nil
+	}
+	if index, cached := v.file.fieldIndexes[v.node]; cached {
 		return index
 	}
-	index = map[string]pair{}
-	for _, spell := range []func(string) string{asWritten, strings.ToLower} {
-		for key, value := range pairs(v.node) {
-			if name := spell(key.Value); index[name].key == nil {
-				index[name] = pair{key, value}
+	index := map[string]mapEntry{}
+	for _, normalize := range []func(string) string{asWritten, strings.ToLower} {
+		for key, value := range allEntries(v.node) {
+			name := normalize(key.Value)
+			if _, taken := index[name]; !taken {
+				index[name] = mapEntry{key, value}
 			}
 		}
 	}
-	v.file.indexes[v.node] = index
+	v.file.fieldIndexes[v.node] = index
 	return index
 }
 
 func asWritten(key string) string { return key }
 
-// Find calls found for each field, at any depth, whose name matches. It leaves
-// out what lies under a fault.
+// Index returns item i of a list, counted from 0.
+func (v *Value) Index(i int) *Value {
+	item := &Value{line: v.line, parent: v, isItem: true, index: i, file: v.file}
+	if v.isList() && i < len(v.node.Content) {
+		item.node = resolveAlias(v.node.Content[i])
+		item.line = v.node.Content[i].Line
+	}
+	return item
+}
+
+// Find calls found for each field, at any depth, whose name matches. It does not
+// search under a matching field, or under a place at which a fault was reported.
 func (v *Value) Find(match func(name string) bool, found func(name string, at *Value)) {
-	if v.node == nil || v.file.report.Full() || v.blamed() {
+	if !v.Present() || v.file.report.Full() || v.hasOwnFault() {
 		return
 	}
-	for key, value := range pairs(v.node) {
+	for key, value := range allEntries(v.node) {
 		if match(key.Value) {
-			found(key.Value, v.child(value, key.Line, key.Value, 0))
-		} else if len(resolve(value).Content) > 0 {
-			v.child(value, key.Line, key.Value, 0).Find(match, found)
+			found(key.Value, v.newField(key, value))
+		} else if hasChildren(value) {
+			v.newField(key, value).Find(match, found)
 		}
 	}
+	if !v.isList() {
+		return
+	}
 	for i, item := range v.node.Content {
-		if v.node.Kind == yaml.SequenceNode && len(resolve(item).Content) > 0 {
+		if hasChildren(item) {
 			v.Index(i).Find(match, found)
 		}
 	}
 }
 
-// Index is a list's ith item.
-func (v *Value) Index(i int) *Value {
-	if v.node == nil || v.node.Kind != yaml.SequenceNode || i >= len(v.node.Content) {
-		return v.child(nil, v.line, "", i+1)
-	}
-	return v.child(v.node.Content[i], v.node.Content[i].Line, "", i+1)
-}
+func hasChildren(node *yaml.Node) bool { return len(resolveAlias(node).Content) > 0 }
 
-// Path reads like jobs[1].annotations["muster.dev/pool"].
+// Path returns the value's path in its document, such as jobs[1].annotations["muster.dev/pool"].
 func (v *Value) Path() string {
 	switch {
 	case v.parent == nil:
 		return ""
-	case v.index > 0:
-		return v.parent.Path() + "[" + strconv.Itoa(v.index-1) + "]"
+	case v.isItem:
+		return v.parent.Path() + "[" + strconv.Itoa(v.index) + "]"
 	case !events.ValidName(v.key):
 		return v.parent.Path() + "[" + strconv.Quote(v.key) + "]"
 	case v.parent.parent == nil:
@@ -154,9 +163,10 @@ func (v *Value) Path() string {
 	return v.parent.Path() + "." + v.key
 }
 
+// pathStep matches one step of a path: ["a quoted key"] as group 1, [an index] as group 2, or a plain key.
 var pathStep = regexp.MustCompile(`\[("(?:[^"\\]|\\.)*")\]|\[(\d+)\]|[^.\[]+`)
 
-// At is the value at a path below this one, which is written as [Value.Path] would.
+// At returns the value at a path below this value. The path has the form that [Value.Path] returns.
 func (v *Value) At(path string) *Value {
 	for _, step := range pathStep.FindAllStringSubmatch(path, -1) {
 		if key, err := strconv.Unquote(step[1]); err == nil {
@@ -168,100 +178,4 @@ func (v *Value) At(path string) *Value {
 		}
 	}
 	return v
-}
-
-// Errorf reports a fault at this place, unless it only follows from an earlier
-// one: at the same place, or at a misspelt or misshapen one that was to hold it.
-func (v *Value) Errorf(format string, args ...any) {
-	if !v.file.report.Full() && !v.explained() {
-		v.file.report.errors.add(v.fault(format, args))
-		v.blame()
-	}
-}
-
-// Warnf reports something at this place that is ignored.
-func (v *Value) Warnf(format string, args ...any) {
-	if warnings := &v.file.report.warnings; !warnings.full() {
-		warnings.add(v.fault(format, args))
-	}
-}
-
-// Faulty reports whether a fault has been found at this place or under it.
-func (v *Value) Faulty() bool { return v.in(v.file.report.faulty) }
-
-func (v *Value) blamed() bool { return v.in(v.file.report.blamed) }
-
-func (v *Value) in(places map[place]bool) bool { return len(places) > 0 && places[v.place()] }
-
-func (v *Value) place() place { return place{v.Path(), v.line} }
-
-func (v *Value) explained() bool {
-	return v.blamed() || !v.Present() && !v.parent.IsMap() && v.parent.explained()
-}
-
-func (v *Value) blame() {
-	report := v.file.report
-	if report.blamed == nil {
-		report.blamed, report.faulty = map[place]bool{}, map[place]bool{}
-	}
-	report.blamed[v.place()] = true
-	for ; v != nil; v = v.parent {
-		report.faulty[v.place()] = true
-	}
-}
-
-func (v *Value) fault(format string, args []any) events.Fault {
-	at := v
-	if v.strayInEnv() {
-		at = v.parent
-	}
-	return events.Fault{Path: at.Path(), Line: v.line, Message: fmt.Sprintf(format, args...)}
-}
-
-// strayInEnv reports whether the key may be a part of a variable's value, and so
-// a secret, as in {A=b} or {A: b,c}.
-func (v *Value) strayInEnv() bool {
-	if !strings.Contains(v.key, "=") && (v.node == nil || v.node.Tag != nullTag) {
-		return false
-	}
-	holder := v.parent
-	if holder != nil && holder.index > 0 {
-		holder = holder.parent
-	}
-	return holder != nil && strings.EqualFold(holder.key, "env")
-}
-
-// pairs yields a map's own keys and values, then those that it merges with <<.
-func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
-	return func(yield func(key, value *yaml.Node) bool) { yieldPairs(node, yield) }
-}
-
-func yieldPairs(node *yaml.Node, yield func(key, value *yaml.Node) bool) bool {
-	node = resolve(node)
-	if node == nil || node.Kind != yaml.MappingNode {
-		return true
-	}
-	var merged []*yaml.Node
-	for i := 0; i < len(node.Content); i += 2 {
-		switch key, value := node.Content[i], node.Content[i+1]; {
-		case key.Tag == mergeTag:
-			merged = append(merged, mergedBy(value)...)
-		case !yield(key, value):
-			return false
-		}
-	}
-	for _, other := range merged {
-		if !yieldPairs(other, yield) {
-			return false
-		}
-	}
-	return true
-}
-
-// mergedBy lists what the value of a << names.
-func mergedBy(value *yaml.Node) []*yaml.Node {
-	if value.Kind == yaml.SequenceNode {
-		return value.Content
-	}
-	return []*yaml.Node{value}
 }

@@ -155,7 +155,7 @@ func TestAReportIsBounded(t *testing.T) {
 	assert.LessOrEqual(t, len(report.Errors()[0].Message), maxMessage+len("..."))
 }
 
-// doubling defines anchors that each use the one before twice.
+// doubling defines anchors that each use the previous anchor twice.
 func doubling(first, next string, n int) string {
 	text := "a0: &a0 " + first + "\n"
 	for i := 1; i <= n; i++ {

@@ -2,9 +2,7 @@ package jobfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
+	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
 func rules(t testing.TB, text string) *config.Rules {
@@ -36,15 +34,15 @@ func accept(t *testing.T, settings, text string) []model.Piece {
 	return file.Pieces
 }
 
-// refusal is a file and how each of its faults begins, from the line on. It may have no others.
-type refusal struct {
+// rejection is a file and the beginning of each of its faults, starting at the line number. The file may have no other faults.
+type rejection struct {
 	text string
 	want []string
 }
 
-func refused(text string, want ...string) refusal { return refusal{text, want} }
+func rejected(text string, want ...string) rejection { return rejection{text, want} }
 
-func checkRefusals(t *testing.T, settings string, tests map[string]refusal) {
+func checkRejections(t *testing.T, settings string, tests map[string]rejection) {
 	t.Helper()
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -78,20 +76,20 @@ func numbered(n int, text string) string {
 }
 
 func TestNotAJobFile(t *testing.T) {
-	checkRefusals(t, "", map[string]refusal{
-		"empty":       refused("# soon\n---\n", "1: the file has no jobs"),
-		"not YAML":    refused("name: a\nroles: [{}]\n}{", "3: not valid YAML or JSON"),
-		"prose":       refused("please run my job", "1: not a job file: expected a map"),
-		"another map": refused("services: {}", "1: not a job file: it has neither"),
-		"a manifest":  refused("apiVersion: v1\nkind: Pod", "1: not a job file: this is a Kubernetes manifest"),
-		"both forms":  refused("jobs: []\nroles: []", "2: roles: a document has either"),
-		"no jobs":     refused("queue: a\njobs: []", "2: jobs: the file has no jobs"),
-		"no roles":    refused("name: a", "1: roles: the file has no roles"),
-		"job":         refused("jobSetId: a\njob: []", `2: job: unknown field; did you mean "jobs"?`),
-		"role":        refused("name: a\nrole: []", `2: role: unknown field; did you mean "roles"?`),
-		"bad queue":   refused("roles: [{}]\nqueue: a.>", `2: queue: "a.>" is not a valid queue name`),
-		"two queues":  refused("queue: a\nroles: [{}]\n---\nqueue: b\nroles: [{}]", "4: queue: the file names the queue b"),
-		"a bomb":      refused("roles: &r [*r]", "1: the alias *r is inside its own anchor"),
+	checkRejections(t, "", map[string]rejection{
+		"empty":       rejected("# soon\n---\n", "1: the file has no jobs"),
+		"not YAML":    rejected("name: a\nroles: [{}]\n}{", "3: not valid YAML or JSON"),
+		"prose":       rejected("please run my job", "1: not a job file: expected a map"),
+		"another map": rejected("services: {}", "1: not a job file: it has neither"),
+		"a manifest":  rejected("apiVersion: v1\nkind: Pod", "1: not a job file: this is a Kubernetes manifest"),
+		"both forms":  rejected("jobs: []\nroles: []", "2: roles: a document has either"),
+		"no jobs":     rejected("queue: a\njobs: []", "2: jobs: the file has no jobs"),
+		"no roles":    rejected("name: a", "1: roles: the file has no roles"),
+		"job":         rejected("jobSetId: a\njob: []", `2: job: unknown field; did you mean "jobs"?`),
+		"role":        rejected("name: a\nrole: []", `2: role: unknown field; did you mean "roles"?`),
+		"bad queue":   rejected("roles: [{}]\nqueue: a.>", `2: queue: "a.>" is not a valid queue name`),
+		"two queues":  rejected("queue: a\nroles: [{}]\n---\nqueue: b\nroles: [{}]", "4: queue: the file names the queue b"),
+		"a bomb":      rejected("roles: &r [*r]", "1: the alias *r is inside its own anchor"),
 	})
 }
 
@@ -122,13 +120,13 @@ queues: [{name: open}, {name: ml, namespaces: [ml, lab], pools: [gpu, cpu], prio
 		piece := accept(t, settings, "roles: [{}]\n"+text)[0]
 		assert.Equal(t, want, [3]string{template(t, piece.Roles[0]).Namespace, piece.Spec.Pool, piece.Spec.Class.Name}, text)
 	}
-	checkRefusals(t, settings, map[string]refusal{
-		"no queue": refused("roles: [{}]", "1: queue: there is no queue default"),
-		"unknown": refused("queue: open\nroles: [{}]\nnamespace: ML\npool: x\npriorityClass: x",
+	checkRejections(t, settings, map[string]rejection{
+		"no queue": rejected("roles: [{}]", "1: queue: there is no queue default"),
+		"unknown": rejected("queue: open\nroles: [{}]\nnamespace: ML\npool: x\npriorityClass: x",
 			`3: namespace: "ML" is not a valid namespace`, `4: pool: there is no pool "x"`, `5: priorityClass: there is no priority class "x"; use one of low,`),
-		"forbidden": refused("queue: ml\nroles: [{}]\nnamespace: default\npool: default\npriorityClass: low",
+		"forbidden": rejected("queue: ml\nroles: [{}]\nnamespace: default\npool: default\npriorityClass: low",
 			"3: namespace: queue ml may not use the namespace", "4: pool: queue ml may not use the pool", "5: priorityClass: queue ml may not use the priority class"),
-		"forbidden, Armada": refused("queue: ml\njobs:\n- namespace: x\n  annotations: {muster.dev/pool: default}\n  podSpec: {priorityClassName: low, containers: [{}]}",
+		"forbidden, Armada": rejected("queue: ml\njobs:\n- namespace: x\n  annotations: {muster.dev/pool: default}\n  podSpec: {priorityClassName: low, containers: [{}]}",
 			"3: jobs[0].namespace: queue ml may not", `4: jobs[0].annotations["muster.dev/pool"]: queue ml may not`, "5: jobs[0].podSpec.priorityClassName: queue ml may not"),
 	})
 }
@@ -188,33 +186,31 @@ func TestSeveralDocuments(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	long := func(n int) string { return strings.Repeat("x", n) }
-	checkRefusals(t, "", map[string]refusal{
-		"gangs":         refused("jobs:\n- &j {podSpec: {containers: [{}]}}\n"+strings.Repeat("- *j\n", maxGangs), "1: the file has more than the limit of 10000 gangs"),
-		"names":         refused(numbered(1300, "---\n{roles: [{}], name: #"+long(240)+"}\n"), "1: the names of the file's gangs pass the limit"),
-		"name":          refused("roles: [{}]\nname: "+long(254), "2: name: this is 254 bytes long"),
-		"job set":       refused("jobSetId: "+long(1024)+"\n"+jobs("", ""), "1: jobSetId: this is 1024 bytes long"),
-		"clientId":      refused(jobs("clientId: "+long(101)), "2: jobs[0].clientId: this is 101 bytes long"),
-		"labels":        refused("roles: [{}]\nlabels: {"+numbered(101, "a#: b,")+"}", "2: labels: there are 101 labels"),
-		"annotations":   refused("roles: [{}]\nannotations: {"+numbered(1001, "a#: b,")+"}", "2: annotations: there are 1001 annotations"),
-		"roles":         refused("roles: ["+strings.Repeat("{},", model.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
-		"template":      refused("roles: [{image: "+long(maxTemplate)+"}]", "1: roles[0]: this member's description is larger"),
-		"containers":    refused("roles: [{podSpec: {initContainers: ["+numbered(101, "{},")+"]}}]", "1: roles[0].podSpec.initContainers: there are 101 containers"),
-		"copies":        refused("annotations: {a: "+long(1<<19)+"}\nroles: ["+numbered(50_000, "{name: r#},")+"]", "2: roles: the labels and annotations, copied"),
-		"labels, twice": refused("labels: {"+numbered(100, "a#: "+long(63)+",")+"}\nroles: ["+numbered(2000, "{name: r#},")+"]", "2: roles["),
-		"terms": refused("labels: {a: "+long(63)+"}\nroles:\n- &r {podSpec: {affinity: {podAffinity: {"+requiredTerms+": [&t {topologyKey: a, labelSelector: {}, matchLabelKeys: [a]}"+
+	checkRejections(t, "", map[string]rejection{
+		"gangs":         rejected("jobs:\n- &j {podSpec: {containers: [{}]}}\n"+strings.Repeat("- *j\n", maxGangs), "1: the file has more than the limit of 10000 gangs"),
+		"names":         rejected(numbered(1300, "---\n{roles: [{}], name: #"+long(240)+"}\n"), "1: the names of the file's gangs pass the limit"),
+		"name":          rejected("roles: [{}]\nname: "+long(254), "2: name: this is 254 bytes long"),
+		"job set":       rejected("jobSetId: "+long(1024)+"\n"+jobs("", ""), "1: jobSetId: this is 1024 bytes long"),
+		"clientId":      rejected(jobs("clientId: "+long(101)), "2: jobs[0].clientId: this is 101 bytes long"),
+		"labels":        rejected("roles: [{}]\nlabels: {"+numbered(101, "a#: b,")+"}", "2: labels: there are 101 labels"),
+		"annotations":   rejected("roles: [{}]\nannotations: {"+numbered(1001, "a#: b,")+"}", "2: annotations: there are 1001 annotations"),
+		"roles":         rejected("roles: ["+strings.Repeat("{},", model.MaxSize+1)+"]", "1: roles: there are 100001 roles"),
+		"template":      rejected("roles: [{image: "+long(maxTemplateBytes)+"}]", "1: roles[0]: this member's description is larger"),
+		"containers":    rejected("roles: [{podSpec: {initContainers: ["+numbered(101, "{},")+"]}}]", "1: roles[0].podSpec.initContainers: there are 101 containers"),
+		"copies":        rejected("annotations: {a: "+long(1<<19)+"}\nroles: ["+numbered(50_000, "{name: r#},")+"]", "2: roles: the labels and annotations, copied"),
+		"labels, twice": rejected("labels: {"+numbered(100, "a#: "+long(63)+",")+"}\nroles: ["+numbered(2000, "{name: r#},")+"]", "2: roles["),
+		"terms": rejected("labels: {a: "+long(63)+"}\nroles:\n- &r {podSpec: {affinity: {podAffinity: {"+requiredTerms+": [&t {topologyKey: a, labelSelector: {}, matchLabelKeys: [a]}"+
 			strings.Repeat(", *t", 999)+"]}}}}\n"+numbered(120, "- {<<: *r, name: r#}\n"), "3: roles["),
-		"requests": refused("roles: [{podSpec: {containers: ["+numbered(9, "{resources: {requests: {cpu: 1Pi}}},")+"]}}]",
+		"requests": rejected("roles: [{podSpec: {containers: ["+numbered(9, "{resources: {requests: {cpu: 1Pi}}},")+"]}}]",
 			"1: roles[0]: this member's requests for cpu add up"),
 	})
 }
 
 // The samples are other projects' files, so they are kept outside the repository.
 func TestArmadasOwnFiles(t *testing.T) {
-	dir := filepath.Join("..", "..", "..", "shared", "data", "manifests")
-	table, err := os.ReadFile(filepath.Join(dir, "expected.tsv"))
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("there are no sample files in %s", dir)
-	}
+	tablePath := testkit.SharedData(t, "manifests/expected.tsv")
+	dir := filepath.Dir(tablePath)
+	table, err := os.ReadFile(tablePath)
 	require.NoError(t, err)
 	require.Contains(t, string(table), "\narmada/")
 	for line := range strings.Lines(string(table)) {
@@ -227,15 +223,16 @@ func TestArmadasOwnFiles(t *testing.T) {
 			require.NoError(t, err)
 			file, got := Read(data, "", rules(t, "")), "reject - -"
 			if len(file.Errors) == 0 {
-				first := gang.Record{Spec: file.Pieces[0].Spec, Roles: file.Pieces[0].Roles}
-				got = fmt.Sprint(len(file.Pieces), first.Present(), first.Min())
+				// Armada's form has no extras, so a gang's minimum is its size.
+				first := file.Pieces[0]
+				got = fmt.Sprint(len(file.Pieces), model.CountMembers(first.Roles), first.Spec.Size)
 			}
 			assert.Equal(t, strings.Join(row[2:5], " "), got, file.Errors)
 		})
 	}
 }
 
-// BenchmarkRead has a large honest file, and the shapes most likely to be slow.
+// BenchmarkRead has a large ordinary file, and the shapes most likely to be slow.
 func BenchmarkRead(b *testing.B) {
 	for name, text := range map[string]string{
 		"10000 distinct members": "jobs:\n" + numbered(10_000, `
