@@ -1,4 +1,9 @@
-// Package cli is the muster command.
+// Package cli is the muster command. It reads flags and files, calls the client, the
+// gateway or package app, and turns every error into a message and an exit code.
+//
+// Each file named cmd_*.go holds one command, and newRootCommand lists them all. The other
+// files hold what commands share. Package render formats the output, and package
+// natsconn handles NATS credentials and URLs.
 package cli
 
 import (
@@ -16,47 +21,31 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/cli/natsconn"
+	"github.com/muster-scheduler/muster/internal/cli/render"
 )
 
-// The exit codes.
-const (
-	exitFailed      = 1
-	exitUsage       = 2
-	exitUnreachable = 3
-)
-
-// exit is an error with its exit code. It has no error if all is already said.
-type exit struct {
-	code int
-	err  error
-}
-
-func (e exit) Error() string { return fmt.Sprint(e.err) }
-
-var errFailed = exit{code: exitFailed}
-
-func usage(format string, args ...any) error { return exit{exitUsage, fmt.Errorf(format, args...)} }
-
-// cli is one run of the command.
+// cli is the state of one invocation of the command.
 type cli struct {
 	stdin          io.Reader
-	stdout, stderr *printer
+	stdout, stderr *render.Printer
 
-	output  string
-	server  string
-	access  access
-	queue   string
-	timeout time.Duration
+	// These fields hold the flags that several commands share.
+	output      string
+	server      string
+	credentials natsconn.Credentials
+	queue       string
+	timeout     time.Duration
 
+	// These fields are nil until a command connects.
 	nc     *nats.Conn
 	client *client.Client
 }
 
 // Main runs the command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := &cli{stdin: stdin, stdout: &printer{w: stdout}, stderr: &printer{w: stderr}, timeout: defaultTimeout}
-	root := c.root()
+	c := &cli{stdin: stdin, stdout: render.NewPrinter(stdout), stderr: render.NewPrinter(stderr), timeout: defaultTimeout}
+	root := c.newRootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -67,22 +56,20 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	e, ran := errors.AsType[exit](err)
-	if !ran { // cobra refused the arguments
-		e = exit{exitUsage, fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())}
+	exit, hasExitCode := errors.AsType[exitError](err)
+	if !hasExitCode {
+		// The command did not run, because cobra rejected its arguments.
+		exit = exitError{exitUsage, fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())}
 	}
-	if e.err != nil {
-		for i, line := range strings.Split(strings.TrimSpace(e.err.Error()), "\n") {
-			if i == 0 {
-				line = "muster: " + line
-			}
-			c.stderr.line("%s", line)
+	if exit.err != nil {
+		for line := range strings.SplitSeq("muster: "+strings.TrimSpace(exit.err.Error()), "\n") {
+			c.stderr.Line("%s", line)
 		}
 	}
-	return e.code
+	return exit.code
 }
 
-func (c *cli) root() *cobra.Command {
+func (c *cli) newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "muster",
 		Short: "Start a gang of jobs all together, or not at all",
@@ -93,68 +80,41 @@ Exit codes: 0 success, 1 rejected or failed, 2 usage, 3 unreachable or timed out
 		Example: `  muster run gang.yaml       # one gang, with nothing else running
   muster dev                 # a scheduler that stays up; then, in another terminal:
   muster submit gang.yaml`,
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Run Muster:", []*cobra.Command{c.runCommand(), c.devCommand(), c.serveCommand(), c.runnerCommand(), c.simulateCommand()}},
-		{"Act on gangs:", []*cobra.Command{c.submitCommand(), c.cancelCommand(), c.preemptCommand(), c.lintCommand()}},
-		{"Ask:", []*cobra.Command{
-			c.listCommand(), c.getCommand(), c.whyCommand(), c.logsCommand(), c.watchCommand(), c.nodesCommand(), c.queuesCommand(), c.adviseCommand(),
-		}},
-		{"Operate:", []*cobra.Command{c.deadLettersCommand(), c.backupCommand(), c.restoreCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
 			root.AddCommand(command)
 		}
 	}
+	addGroup("Run Muster:", c.runCommand(), c.devCommand(), c.serveCommand(), c.runnerCommand(), c.simulateCommand())
+	addGroup("Act on gangs:", c.submitCommand(), c.cancelCommand(), c.preemptCommand(), c.lintCommand())
+	addGroup("Ask:", c.listCommand(), c.getCommand(), c.whyCommand(), c.logsCommand(), c.watchCommand(),
+		c.nodesCommand(), c.queuesCommand(), c.adviseCommand())
+	addGroup("Operate:", c.deadLettersCommand(), c.backupCommand(), c.restoreCommand())
 	root.AddCommand(c.versionCommand(), shimCommand())
 	return root
 }
 
-// action gives a command's errors their exit codes.
-func (c *cli) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// runFunc is the body of a command.
+type runFunc func(ctx context.Context, args []string) error
+
+// runE adapts a command's body to cobra. It checks --output first, and gives any error its exit code.
+func (c *cli) runE(run runFunc) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if c.output != "" && c.output != "json" && c.output != "table" {
-			return usage("--output is table or json, not %q", c.output)
+			return usageErrorf("--output is table or json, not %q", c.output)
 		}
-		switch err := errors.Join(run(cmd.Context(), args), c.stdout.failure()); {
-		case err == nil || errors.As(err, new(exit)):
-			return err
-		case errors.Is(err, query.ErrUnavailable), errors.Is(err, client.ErrNoMuster), errors.Is(err, context.DeadlineExceeded),
-			errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, client.ErrFull):
-			return exit{exitUnreachable, err}
-		case errors.Is(err, nats.ErrPermissionViolation):
-			return exit{exitFailed, fmt.Errorf("%w\nname your own queue with --queue, or ask whoever runs Muster for access", err)}
-		default:
-			return exit{exitFailed, err}
-		}
+		err := run(cmd.Context(), args)
+		return withExitCode(errors.Join(err, c.stdout.Err()))
 	}
 }
 
-// untilSignal is a context that Ctrl-C or SIGTERM ends.
+// untilSignal returns a context that Ctrl-C or SIGTERM ends.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-}
-
-func (c *cli) outputFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&c.output, "output", "o", "", "table (the default) or json")
-	completeWith(cmd, "output", "table", "json")
-}
-
-func (c *cli) json() bool { return c.output == "json" }
-
-func completeWith[T ~string](cmd *cobra.Command, flag string, choices ...T) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(texts(choices), cobra.ShellCompDirectiveNoFileComp)))
-}
-
-func texts[T ~string](values []T) (out []string) {
-	for _, value := range values {
-		out = append(out, string(value))
-	}
-	return out
 }

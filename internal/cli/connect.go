@@ -7,49 +7,34 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
-	"github.com/muster-scheduler/muster/internal/core/ids"
-	"github.com/muster-scheduler/muster/internal/protocol/query"
+	"github.com/muster-scheduler/muster/internal/cli/natsconn"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
-const (
-	defaultTimeout = time.Minute
-	// gatewayPatience covers a gateway that is starting.
-	gatewayPatience = 3 * time.Second
-)
+// ignoreAsyncErrors keeps the NATS library from printing a permission violation,
+// which the command reports as the error of the request that caused it.
+var ignoreAsyncErrors = nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 
-// stateDir is a folder under the user's place for state.
-func stateDir(name string) string {
-	home, _ := os.UserHomeDir() // with no home, the path is relative
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "muster", name)
-}
-
-func (c *cli) serverFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&c.server, "server", "s", "", "NATS URL (default: $NATS_URL, or that of muster dev)")
-	c.access.flags(cmd)
-}
-
-// clientCommand makes cmd one that connects and then runs.
-func (c *cli) clientCommand(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
-	c.serverFlag(cmd)
-	c.outputFlag(cmd)
+// clientCommand completes a command that any tenant may use. The command connects to NATS and then calls run.
+func (c *cli) clientCommand(cmd *cobra.Command, run runFunc) *cobra.Command {
+	c.addServerFlags(cmd)
+	c.addOutputFlag(cmd)
+	c.addTimeoutFlag(cmd)
 	cmd.Flags().StringVarP(&c.queue, "queue", "q", "", "the queue")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait for each answer")
-	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
+	cmd.RunE = c.runE(func(ctx context.Context, args []string) error {
 		if c.queue != "" && !events.ValidName(c.queue) {
-			return usage("%q is not a valid queue name; %s", c.queue, events.NameRule)
+			return usageErrorf("%q is not a valid queue name; %s", c.queue, events.NameRule)
 		}
-		// A refusal is the error of the request that met it, so the library need not print it too.
-		if err := c.connect(nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})); err != nil {
+		if err := c.connect(ignoreAsyncErrors); err != nil {
 			return err
 		}
 		return run(ctx, args)
@@ -57,120 +42,76 @@ func (c *cli) clientCommand(cmd *cobra.Command, run func(ctx context.Context, ar
 	return cmd
 }
 
-func (c *cli) connect(options ...nats.Option) error {
-	server := cmp.Or(c.server, os.Getenv("NATS_URL"))
-	if server == "" {
-		env, _ := os.ReadFile(filepath.Join(stateDir("dev"), "env")) // if there is none, we say so below
-		for line := range strings.Lines(string(env)) {
-			if value, ok := strings.CutPrefix(line, "NATS_URL="); ok {
-				server = strings.TrimSpace(value)
-			}
+// operatorFunc is the body of a command that uses the streams directly.
+type operatorFunc func(ctx context.Context, js jetstream.JetStream, args []string) error
+
+// operatorCommand completes a command that needs the services' credentials. The command connects to NATS and then calls run.
+func (c *cli) operatorCommand(cmd *cobra.Command, run operatorFunc) *cobra.Command {
+	c.addServerFlags(cmd)
+	c.addOutputFlag(cmd)
+	c.addTimeoutFlag(cmd)
+	cmd.RunE = c.runE(func(ctx context.Context, args []string) error {
+		if c.timeout <= 0 {
+			return usageErrorf("--timeout must be more than 0")
 		}
-	}
-	if server == "" {
-		return exit{exitUnreachable, errors.New("no server is known; start one with 'muster dev', or set --server or NATS_URL")}
-	}
-	where, err := hosts(server)
-	if err != nil {
-		return exit{exitUsage, err}
-	}
-	access, err := c.access.options()
-	if err != nil {
-		return exit{exitUsage, err}
-	}
-	nc, err := nats.Connect(server, slices.Concat(options, access, []nats.Option{
-		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-	})...)
-	if errors.As(err, new(*url.Error)) { // its text has the whole URL, credential included
-		return exit{exitUsage, errBadURL}
-	} else if err != nil {
-		return exit{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; %s", where, err, remedy(err))}
-	}
-	return c.use(nc)
+		if err := c.connect(ignoreAsyncErrors); err != nil {
+			return err
+		}
+		js, err := jetstream.New(c.nc, jetstream.WithDefaultTimeout(c.timeout))
+		if err != nil {
+			return err
+		}
+		if err := c.checkOperatorPermission(ctx); err != nil {
+			return err
+		}
+		return run(ctx, js, args)
+	})
+	return cmd
 }
 
-func (c *cli) use(nc *nats.Conn) (err error) {
-	c.nc = nc
-	c.client, err = client.New(nc)
-	return err
-}
-
-// follow is Watch for gangs' ends. A watch of the stream waits for NATS for as
-// long as it takes, but this gives up when it has been away for the timeout.
-func (c *cli) follow(ctx context.Context, filter client.Filter, handle func(events.Event) error) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go func() {
-		for seen := time.Now(); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			if c.nc.IsConnected() {
-				seen = time.Now()
-			} else if time.Since(seen) > c.timeout {
-				stop(exit{exitUnreachable, fmt.Errorf("NATS has been unreachable for %s; the gangs may still be running", c.timeout)})
-			}
-		}
-	}()
-	if err := c.client.Watch(ctx, filter, handle); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+// checkOperatorPermission fails quickly for a tenant's credential. NATS does not reply
+// to a request that it denies, so the command would otherwise wait for its whole timeout.
+func (c *cli) checkOperatorPermission(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, min(c.timeout, time.Second))
+	defer cancel()
+	_, err := wire.Ask(ctx, c.nc, jetstream.DefaultAPIPrefix+"STREAM.NAMES", nil)
+	if errors.Is(err, nats.ErrPermissionViolation) {
+		return exitError{exitFailed, fmt.Errorf("%w; this command needs the services' credentials", err)}
 	}
 	return nil
 }
 
-// ask puts one question to the gateway.
-func ask[Request, Reply any](ctx context.Context, c *cli, q query.Question[Request, Reply], queue string, request Request) (Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	reply, err := q.Ask(ctx, c.nc, queue, request, min(gatewayPatience, c.timeout))
-	if errors.Is(err, nats.ErrNoResponders) {
-		err = fmt.Errorf("%w: the gateway service is not running", query.ErrUnavailable)
+// connect connects to --server, or else to NATS_URL, or else to a running muster dev. No error quotes a credential.
+func (c *cli) connect(options ...nats.Option) error {
+	server := cmp.Or(c.server, os.Getenv("NATS_URL"))
+	if server == "" {
+		server = devServerURL()
 	}
-	return reply, err
-}
-
-// askAll gathers every page.
-func askAll[Request, Item any](
-	ctx context.Context, c *cli, q query.Question[Request, query.Page[Item]], request func(query.PageRequest) Request,
-) ([]Item, error) {
-	items := []Item{}
-	for after := ""; ; {
-		page, err := ask(ctx, c, q, c.queue, request(query.PageRequest{After: after}))
-		items, after = append(items, page.Items...), page.Next
-		if err != nil || after == "" {
-			return items, err
-		}
+	if server == "" {
+		return exitError{exitUnreachable, errors.New("no server is known; start one with 'muster dev', or set --server or NATS_URL")}
 	}
-}
-
-// parseGang reads a GANG argument. With --queue, a bare name will do.
-func (c *cli) parseGang(arg string) (queue string, request query.GangRequest, err error) {
-	if _, _, ok := ids.Parse(arg); ok {
-		return c.queue, query.GangRequest{ID: arg}, nil
-	}
-	queue, name, ok := strings.Cut(arg, "/")
-	if !ok {
-		queue, name = c.queue, arg
-	}
-	if !events.ValidName(queue) || name == "" {
-		return "", request, usage("%q does not name a gang; give its id, QUEUE/NAME, or a member's job id", arg)
-	}
-	return queue, query.GangRequest{Name: name}, nil
-}
-
-// find looks up a GANG argument, without its members.
-func (c *cli) find(ctx context.Context, arg string) (query.Gang, error) {
-	queue, request, err := c.parseGang(arg)
+	hosts, err := natsconn.Hosts(server)
 	if err != nil {
-		return query.Gang{}, err
+		return exitError{exitUsage, err}
 	}
-	return ask(ctx, c, query.Get, queue, request)
+	credentials, err := c.credentials.Options()
+	if err != nil {
+		return exitError{exitUsage, err}
+	}
+	common := []nats.Option{nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond)}
+	nc, err := nats.Connect(server, slices.Concat(options, credentials, common)...)
+	if errors.As(err, new(*url.Error)) {
+		// The text of a url.Error has the whole URL, including the credential.
+		return exitError{exitUsage, natsconn.ErrBadURL}
+	}
+	if err != nil {
+		return exitError{exitUnreachable, fmt.Errorf("cannot connect to NATS at %s: %w; %s", hosts, err, natsconn.Remedy(err))}
+	}
+	return c.setConnection(nc)
 }
 
-func (c *cli) completeGang(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	c.timeout = time.Second
-	if c.connect() == nil {
-		page, _ := ask(cmd.Context(), c, query.List, c.queue, query.ListRequest{}) // a shell has no use for the error
-		for _, g := range page.Items {
-			names = append(names, g.Queue+"/"+g.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+func (c *cli) setConnection(nc *nats.Conn) (err error) {
+	c.nc = nc
+	c.client, err = client.New(nc)
+	return err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// It mounts a tmpfs, so it needs root.
+// This test mounts a tmpfs, so it needs root.
 func TestALocalStartOutwaitsItsTimeoutOnAFullDisk(t *testing.T) {
 	h := newHost(t)
 	require.NoError(t, os.Mkdir(h.path("data"), 0o700))
@@ -35,8 +35,8 @@ clusters:
 
 	h.muster("submit", "gang.yaml")
 	testkit.Until(t, "the gang waits", func() bool { return strings.Contains(h.muster("get", "default/g"), "the disk of cluster c is full") })
-	h.muster("submit", "--wait", "clock.yaml") // which outlasts the start timeout
+	h.muster("submit", "--wait", "clock.yaml") // This gang outlasts the start timeout.
 	require.NoError(t, os.Remove(h.path("data/filler")))
 	h.write("go", "")
-	h.ranOnce()
+	h.assertGangRanOnce()
 }

@@ -65,27 +65,27 @@ func TestServeNeedsATokenForHTTP(t *testing.T) {
 	h.url = testkit.Server(t, t.TempDir(), -1).ClientURL()
 	h.write("muster.yaml", "storage: 1Gi\nclusters: [{name: sim, simulated: {nodes: [{name: a, resources: {cpu: 1}}]}}]")
 	// serve returns what the process says until it is serving or has ended.
-	serve := func(token string, args ...string) (said string) {
+	serve := func(token string, args ...string) (output string) {
 		cmd := h.command(append([]string{"serve", "--config", "muster.yaml"}, args...)...)
 		cmd.Env, cmd.Stderr = append(cmd.Env, "MUSTER_HTTP_TOKEN=", "MUSTER_HTTP_READ_TOKEN="+token), nil
 		out, err := cmd.StderrPipe()
 		require.NoError(t, err)
 		require.NoError(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Wait() })
-		for lines := bufio.NewScanner(out); !strings.Contains(said, "msg=serving") && lines.Scan(); {
-			said += lines.Text() + "\n"
+		for lines := bufio.NewScanner(out); !strings.Contains(output, "msg=serving") && lines.Scan(); {
+			output += lines.Text() + "\n"
 		}
-		return said
+		return output
 	}
 	assert.Contains(t, serve("", "gateway", "--http-addr", "127.0.0.1:0"), "never served without a token")
 	assert.Contains(t, serve("", "gateway", "--http-host", "muster"), "never served without a token")
 	assert.Contains(t, serve("secret", "validate", "--http-addr", "127.0.0.1:0"), "for the gateway service")
 	assert.Contains(t, serve("", "gateway"), "to serve them, set MUSTER_HTTP_TOKEN")
 
-	said := serve("secret\n", "gateway", "--http-addr", "127.0.0.1:0")
-	assert.NotContains(t, said, "secret")
-	addr := regexp.MustCompile(`url=http://(\S+)`).FindStringSubmatch(said)
-	require.NotNil(t, addr, said)
+	output := serve("secret\n", "gateway", "--http-addr", "127.0.0.1:0")
+	assert.NotContains(t, output, "secret")
+	addr := regexp.MustCompile(`url=http://(\S+)`).FindStringSubmatch(output)
+	require.NotNil(t, addr, output)
 	assert.Equal(t, http.StatusOK, h.httpStatus("GET", "http://secret@"+addr[1]+"/api/v1/gangs"))
 	assert.Equal(t, http.StatusUnauthorized, h.httpStatus("GET", "http://"+addr[1]+"/api/v1/gangs"))
 }

@@ -20,7 +20,7 @@ func TestAKilledRunLeavesNothing(t *testing.T) {
 	require.NoError(t, run.Start())
 	h.awaitLines("starts", 3)
 	h.kill(run)
-	testkit.Receive(t, h.gone)
+	testkit.Receive(t, h.membersGone)
 	testkit.Until(t, "its folder is gone", func() bool {
 		left, err := os.ReadDir(temporary)
 		return err == nil && len(left) == 0
@@ -32,11 +32,11 @@ func TestGPUsStayTakenAcrossARestart(t *testing.T) {
 	h := newHost(t)
 	h.write("muster.yaml", "clusters: [{name: c, local: {nodes: [{name: n, resources: {nvidia.com/gpu: 4}}]}}]")
 	h.write("gang.yaml", `roles: [{count: 2, resources: {nvidia.com/gpu: 1}, command: [sh, -c, 'echo $CUDA_VISIBLE_DEVICES >>devices; exec sleep 600']}]`)
-	dev := h.dev("--config", "muster.yaml")
+	dev := h.startDev("--config", "muster.yaml")
 	h.muster("submit", "gang.yaml")
 	h.awaitLines("devices", 2)
 	h.kill(dev)
-	h.dev("--config", "muster.yaml")
+	h.startDev("--config", "muster.yaml")
 	h.muster("submit", "gang.yaml")
 	h.awaitLines("devices", 4)
 	assert.ElementsMatch(t, []string{"0", "1", "2", "3"}, h.lines("devices"))
@@ -71,7 +71,7 @@ roles:
         touch ready.$MUSTER_ATTEMPT
         while :; do sleep 0.02; done
 `)
-	h.dev()
+	h.startDev()
 	h.muster("submit", "gang.yaml")
 	assert.Contains(t, h.muster("watch", "default/g"), "no restart is left")
 	for _, attempt := range []string{"1", "2"} {

@@ -19,8 +19,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// manual has the text of each page, by its path from the repository's root.
-func manual(t *testing.T) map[string]string {
+// readManual returns the text of each page, by its path from the repository's root.
+func readManual(t *testing.T) map[string]string {
 	docs, err := filepath.Glob(testkit.Path("docs/*.md"))
 	require.NoError(t, err)
 	pages := map[string]string{"README.md": "", "examples/README.md": ""}
@@ -39,13 +39,13 @@ func manual(t *testing.T) map[string]string {
 var shellBlock = regexp.MustCompile("(?ms)^```sh( quick)?\n(.*?)^```")
 
 func TestTheManualsQuickCommandsRun(t *testing.T) {
-	// The server is up already, on a free port, and the go command's own work is not what is tested.
-	given := regexp.MustCompile(`(?m)^(muster dev|go install|go test)\b.*$`)
+	// The test starts muster dev itself, on a free port, and does not test the go command.
+	skippedCommands := regexp.MustCompile(`(?m)^(muster dev|go install|go test)\b.*$`)
 	scripts := map[string]string{}
-	for name, text := range manual(t) {
+	for name, text := range readManual(t) {
 		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
 			if block[1] != "" {
-				scripts[name] += strings.ReplaceAll(given.ReplaceAllString(block[2], ""), "go run ./cmd/muster", "muster")
+				scripts[name] += strings.ReplaceAll(skippedCommands.ReplaceAllString(block[2], ""), "go run ./cmd/muster", "muster")
 			}
 		}
 	}
@@ -94,7 +94,7 @@ func TestTheManualsQuickCommandsRun(t *testing.T) {
 func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 	call := regexp.MustCompile(`(?m)(?:^|cmd/|-- |gateway )muster ([^#&|<>\n]+)`)
 	calls := 0
-	for name, text := range manual(t) {
+	for name, text := range readManual(t) {
 		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
 			for _, found := range call.FindAllStringSubmatch(block[2], -1) {
 				var output bytes.Buffer
@@ -108,7 +108,7 @@ func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	pages := manual(t)
+	pages := readManual(t)
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(#[^)]+)?\)`), regexp.MustCompile(`(?m)^#+ (.+)$`)
 	for name, text := range pages {
 		for _, found := range link.FindAllStringSubmatch(text, -1) {

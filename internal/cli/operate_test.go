@@ -17,7 +17,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// operator runs commands against a server, each of which must exit with its code.
+// operator returns a function that runs a command against a server, and requires the given exit code.
 func operator(t *testing.T, url string) func(code int, args ...string) string {
 	return func(code int, args ...string) string {
 		t.Helper()
@@ -32,13 +32,13 @@ func TestDeadLetters(t *testing.T) {
 	muster := operator(t, b.JetStream().Conn().ConnectedUrl())
 	assert.JSONEq(t, `{"items":[]}`, muster(0, "dead-letters", "list", "-o", "json"))
 
-	var mended atomic.Bool
+	var handlerFixed atomic.Bool
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error, 1)
 	go func() {
 		stopped <- b.Consume(ctx, bus.Consumer{Name: "failure", Stream: bus.Requests, Handle: func(_ context.Context, m bus.Message) error {
-			if mended.Load() && m.Token(-1) == "good" {
+			if handlerFixed.Load() && m.Token(-1) == "good" {
 				return nil
 			}
 			return bus.Permanent(errors.New("no \x1b[2J good\nsecond line"))
@@ -57,7 +57,7 @@ func TestDeadLetters(t *testing.T) {
 	assert.Regexp(t, `(?s)Token: secret\n.*Body:\n  secret\\a\n$`, muster(0, "dead-letters", "show", "1", "--body"))
 	assert.Contains(t, muster(0, "dead-letters", "show", "1", "--body", "-o", "json"), `"body":"c2VjcmV0Bw=="`)
 
-	mended.Store(true)
+	handlerFixed.Store(true)
 	assert.Equal(t, "letter 1 replayed\nletter 2 not replayed: no \\x1b[2J good\n", muster(1, "dead-letters", "replay", "--all"))
 	assert.Contains(t, muster(1, "dead-letters", "replay", "1"), "letter 1: there is no such dead letter")
 	assert.Equal(t, 1, strings.Count(muster(0, "dead-letters", "list"), "failure"))

@@ -19,13 +19,13 @@ type outcome struct {
 	StartedAt, FinishedAt time.Time
 }
 
-func (h *host) outcome(name string) (o outcome) {
+func (h *host) awaitOutcome(name string) (o outcome) {
 	h.muster("watch", "default/"+name)
 	require.NoError(h, json.Unmarshal([]byte(h.muster("get", "-o", "json", "default/"+name)), &o))
 	return o
 }
 
-// awaitEnds waits until the shims of so many members have written an exit code.
+// awaitEnds waits until the shims of n members have written an exit code.
 func (h *host) awaitEnds(n int) {
 	testkit.Until(h, "the members have ended", func() bool {
 		paths, _ := filepath.Glob(h.path("data/clusters/*/*/gangs/*/*/status.json"))
@@ -38,12 +38,12 @@ func (h *host) awaitEnds(n int) {
 	})
 }
 
-// outage leaves a gang handed to a runner that is not there yet, and then kills
-// Muster. So all of the member's life passes with nothing there to see it.
-func (h *host) outage(gang string) (began, ended time.Time) {
+// runDuringOutage has Muster hand a gang to a runner that has not started yet. It then
+// kills Muster and starts the runner, so that the member starts and ends while Muster is down.
+func (h *host) runDuringOutage(gang string) (began, ended time.Time) {
 	h.write("muster.yaml", "clusters: [{name: c, local: {runner: true, nodes: [{name: n}]}}]")
 	h.write("gang.yaml", gang)
-	dev := h.dev("--config", "muster.yaml")
+	dev := h.startDev("--config", "muster.yaml")
 	h.muster("submit", "gang.yaml")
 	testkit.Until(h, "a runner is asked for", func() bool {
 		requests, _ := filepath.Glob(h.path("data/clusters/*/*/launch/*"))
@@ -54,14 +54,14 @@ func (h *host) outage(gang string) (began, ended time.Time) {
 	h.start("runner", "--data", "data")
 	h.awaitEnds(1)
 	ended = time.Now()
-	h.dev("--config", "muster.yaml")
+	h.startDev("--config", "muster.yaml")
 	return began, ended
 }
 
 func TestAGangThatRanDuringAnOutageHasItsOwnTimes(t *testing.T) {
 	h := newHost(t)
-	began, ended := h.outage(`{name: g, timeLimit: 1h, roles: [{command: [sleep, "0.2"]}]}`)
-	g := h.outcome("g")
+	began, ended := h.runDuringOutage(`{name: g, timeLimit: 1h, roles: [{command: [sleep, "0.2"]}]}`)
+	g := h.awaitOutcome("g")
 	assert.Equal(t, "succeeded", g.State)
 	assert.WithinRange(t, g.StartedAt, began, ended)
 	assert.WithinRange(t, g.FinishedAt, g.StartedAt.Add(200*time.Millisecond), ended)
@@ -69,8 +69,8 @@ func TestAGangThatRanDuringAnOutageHasItsOwnTimes(t *testing.T) {
 
 func TestAGangThatOutranItsLimitDuringAnOutageHasFailed(t *testing.T) {
 	h := newHost(t)
-	_, ended := h.outage(`{name: g, timeLimit: 1s, roles: [{command: [sleep, "1.2"]}]}`)
-	g := h.outcome("g")
+	_, ended := h.runDuringOutage(`{name: g, timeLimit: 1s, roles: [{command: [sleep, "1.2"]}]}`)
+	g := h.awaitOutcome("g")
 	assert.Equal(t, "failed", g.State)
 	assert.Equal(t, "TimeLimitExceeded", g.Reason)
 	assert.WithinRange(t, g.FinishedAt, g.StartedAt.Add(1200*time.Millisecond), ended)
@@ -78,7 +78,7 @@ func TestAGangThatOutranItsLimitDuringAnOutageHasFailed(t *testing.T) {
 
 func TestAGangThatEndedDuringAnOutageHasItsOwnEnd(t *testing.T) {
 	h := newHost(t)
-	dev := h.dev()
+	dev := h.startDev()
 	h.muster("submit", "gang.yaml")
 	h.awaitRunning()
 	h.kill(dev)
@@ -86,8 +86,8 @@ func TestAGangThatEndedDuringAnOutageHasItsOwnEnd(t *testing.T) {
 	h.write("go", "")
 	h.awaitEnds(3)
 	ended := time.Now()
-	h.dev()
-	g := h.outcome("g")
+	h.startDev()
+	g := h.awaitOutcome("g")
 	assert.Equal(t, "succeeded", g.State)
 	assert.True(t, g.StartedAt.Before(released))
 	assert.WithinRange(t, g.FinishedAt, released, ended)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,11 +14,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/cli"
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
-
-func (h *host) stop(cmd *exec.Cmd) {
-	require.NoError(h, cmd.Process.Signal(syscall.SIGTERM))
-	require.NoError(h, cmd.Wait())
-}
 
 func TestWhatHappenedAfterABackup(t *testing.T) {
 	h := newHost(t)
@@ -54,7 +48,7 @@ func TestWhatHappenedAfterABackup(t *testing.T) {
 	// The members of the gang that the backup does not know are left to end by themselves.
 	h.write("go", "")
 	h.awaitLines("ends", 3)
-	testkit.Receive(t, h.gone)
+	testkit.Receive(t, h.membersGone)
 	assert.Contains(t, h.muster("watch", "default/started"), "default/started  succeeded")
 	assert.Equal(t, []string{"ended", "started"}, h.lines("ran"), "the cluster still knew both")
 	assert.Equal(t, 3, strings.Count(h.muster("list"), "\n"))
@@ -63,13 +57,13 @@ func TestWhatHappenedAfterABackup(t *testing.T) {
 func TestDevGoesOnFromACopyOfItsFolder(t *testing.T) {
 	h := newHost(t)
 	h.write("once.yaml", "name: once\nclientId: once\nroles: [{command: [echo, hello]}]")
-	dev := h.dev()
+	dev := h.startDev()
 	h.muster("submit", "--wait", "once.yaml")
 	h.stop(dev)
 	require.NoError(t, os.CopyFS(h.path("copy"), os.DirFS(h.path("data"))))
 	require.NoError(t, os.RemoveAll(h.path("data")))
 	require.NoError(t, os.Rename(h.path("copy"), h.path("data")))
-	h.dev()
+	h.startDev()
 	assert.Contains(t, h.muster("submit", "-o", "json", "once.yaml"), `"duplicate":true`)
 	assert.Contains(t, h.muster("logs", "default/once"), "hello")
 }

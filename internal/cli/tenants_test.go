@@ -25,8 +25,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/wire"
 )
 
-// stored is every public event.
-func (h *host) stored(nc *nats.Conn) (bodies []string) {
+// storedEvents returns the body of every public event.
+func (h *host) storedEvents(nc *nats.Conn) (bodies []string) {
 	stream := must(must(jetstream.New(nc)).Stream(h.Context(), events.Stream))
 	for seq := range stream.CachedInfo().State.LastSeq {
 		bodies = append(bodies, string(must(stream.GetMsg(h.Context(), seq+1)).Data))
@@ -41,47 +41,47 @@ func (h *host) connect(user string) *nats.Conn {
 	return nc
 }
 
-// tenants is Muster under the template, with a gang of the queue web that waits for ever.
+// tenants is a Muster that runs under deploy/tenants.conf. The queue web has one gang, which waits forever.
 type tenants struct {
 	*host
 	operator, ml *nats.Conn
-	other        string
+	webGangID    string
 }
 
-func (s tenants) as(code int, args ...string) string {
+func (s tenants) runAsML(code int, args ...string) string {
 	s.Helper()
-	return s.says(code, []string{"NATS_NKEY=ML"}, args...)
+	return s.runExpecting(code, []string{"NATS_NKEY=ML"}, args...)
 }
 
 func TestTenants(t *testing.T) {
 	h := &host{T: t, dir: t.TempDir()}
 	for _, user := range []string{"MUSTER", "ML", "WEB"} {
-		t.Setenv(user+"_NKEY", h.user(user))
+		t.Setenv(user+"_NKEY", h.writeUserSeed(user))
 	}
 	require.NoError(t, os.Symlink(testkit.Path("deploy/tenants.conf"), h.path("tenants.conf")))
-	h.nats("include tenants.conf")
-	services := h.serve(oneNode, "NATS_NKEY=MUSTER")
-	h.says(0, nil, "list", "--nkey=MUSTER") // it waits for the gateway
+	h.startNATS("include tenants.conf")
+	services := h.startServices(oneNode, "NATS_NKEY=MUSTER")
+	h.runExpecting(0, nil, "list", "--nkey=MUSTER") // This waits for the gateway.
 	h.write("huge.yaml", "name: huge\nroles: [{command: ['true'], resources: {cpu: 99}}]")
 	s := tenants{host: h, operator: h.connect("MUSTER"), ml: h.connect("ML")}
-	s.other = regexp.MustCompile(`\w{26}`).FindString(h.says(0, nil, "submit", "--nkey=WEB", "-q=web", "huge.yaml"))
+	s.webGangID = regexp.MustCompile(`\w{26}`).FindString(h.runExpecting(0, nil, "submit", "--nkey=WEB", "-q=web", "huge.yaml"))
 
 	for name, test := range map[string]func(tenants){
 		"commands": tenants.commands, "watches": tenants.watches, "mistakes": tenants.mistakes,
 		"subjects": tenants.subjects, "replies": tenants.replies, "headers": tenants.headers, "feed": tenants.feed,
 	} {
-		t.Run(name, func(t *testing.T) { test(tenants{&host{T: t, dir: h.dir, url: h.url}, s.operator, s.ml, s.other}) })
+		t.Run(name, func(t *testing.T) { test(tenants{&host{T: t, dir: h.dir, url: h.url}, s.operator, s.ml, s.webGangID}) })
 	}
 
 	// The other queue's gang is untouched, and a watch of it outlasts the gateway.
-	watch := h.with(nil, "watch", "--nkey=WEB", "web/huge")
-	story := bufio.NewReader(must(watch.StdoutPipe()))
+	watch := h.commandWithEnv(nil, "watch", "--nkey=WEB", "web/huge")
+	webEvents := bufio.NewReader(must(watch.StdoutPipe()))
 	require.NoError(t, watch.Start())
-	assert.Contains(t, must(story.ReadString('\n')), "queued")
+	assert.Contains(t, must(webEvents.ReadString('\n')), "queued")
 	h.kill(services)
-	h.serve(oneNode, "NATS_NKEY=MUSTER")
-	assert.Contains(t, h.says(0, nil, "cancel", "--nkey=WEB", "web/huge"), "is being cancelled")
-	assert.Contains(t, string(must(io.ReadAll(story))), "web/huge  cancelled")
+	h.startServices(oneNode, "NATS_NKEY=MUSTER")
+	assert.Contains(t, h.runExpecting(0, nil, "cancel", "--nkey=WEB", "web/huge"), "is being cancelled")
+	assert.Contains(t, string(must(io.ReadAll(webEvents))), "web/huge  cancelled")
 	require.NoError(t, watch.Wait())
 
 	// A block that was copied, and not changed throughout, keeps the server from starting.
@@ -95,34 +95,34 @@ func TestTenants(t *testing.T) {
 
 func (s tenants) commands() {
 	s.write("large.yaml", "name: large\nroles: [{command: [echo, hello]}]\n#"+strings.Repeat("x", 1<<20))
-	assert.Contains(s, s.as(0, "submit", "-q=ml", "--wait", "large.yaml"), "ml/large  succeeded")
-	assert.Contains(s, s.as(0, "logs", "ml/large"), "hello")
-	assert.Contains(s, s.as(0, "submit", "-q=ml", "--dry-run", "huge.yaml"), "would be accepted")
-	s.as(0, "submit", "-q=ml", "huge.yaml")
+	assert.Contains(s, s.runAsML(0, "submit", "-q=ml", "--wait", "large.yaml"), "ml/large  succeeded")
+	assert.Contains(s, s.runAsML(0, "logs", "ml/large"), "hello")
+	assert.Contains(s, s.runAsML(0, "submit", "-q=ml", "--dry-run", "huge.yaml"), "would be accepted")
+	s.runAsML(0, "submit", "-q=ml", "huge.yaml")
 	for _, args := range [][]string{{"get", "huge"}, {"why", "huge"}, {"list"}, {"queues"}, {"cancel", "--wait", "huge"}, {"watch", "huge"}} {
-		assert.NotContains(s, s.as(0, append(args, "-q=ml", "-o=json")...), `"web"`)
+		assert.NotContains(s, s.runAsML(0, append(args, "-q=ml", "-o=json")...), `"web"`)
 	}
-	assert.Contains(s, s.as(0, "get", "ml/huge"), "cancelled")
+	assert.Contains(s, s.runAsML(0, "get", "ml/huge"), "cancelled")
 }
 
 func (s tenants) watches() {
-	c, enough := must(client.New(s.ml)), errors.New("enough")
+	c, errEnough := must(client.New(s.ml)), errors.New("enough")
 	var ids []string
 	for range 3 {
 		verdict := must(c.Submit(s.Context(), "ml", events.Submission{File: []byte("jobSet: three\nroles: [{command: ['false']}]")}))
 		ids = append(ids, verdict.Verdict.Gangs[0].ID)
 	}
-	// take handles n events, and fails on the next, if there is to be one.
+	// take returns the ids of the events that it saw. Its handler fails on the nth event, or never if n is 0.
 	take := func(c *client.Client, f client.Filter, n int) (got []string) {
 		f.Queue = "ml"
 		if err := c.Watch(s.Context(), f, func(e events.Event) error {
 			got = append(got, e.ID)
 			if len(got) == n {
-				return enough
+				return errEnough
 			}
 			return nil
 		}); n > 0 || err != nil {
-			require.ErrorIs(s, err, enough)
+			require.ErrorIs(s, err, errEnough)
 		}
 		return got
 	}
@@ -144,7 +144,7 @@ func (s tenants) watches() {
 	go func() {
 		_ = c.Watch(ctx, client.Filter{Queue: "ml"}, func(e events.Event) error {
 			fresh <- e
-			return enough
+			return errEnough
 		})
 	}()
 	var sent []string
@@ -160,20 +160,20 @@ func (s tenants) mistakes() {
 		{"submit", "huge.yaml"}, {"submit", "-q=web", "huge.yaml"}, {"list"}, {"get", "web/huge"}, {"logs", "web/huge"},
 		{"cancel", "web/huge"}, {"watch"}, {"watch", "-q=web"}, {"nodes", "-q=ml"}, {"dead-letters", "list"},
 	} {
-		assert.Contains(s, s.as(1, args...), "this credential may not")
+		assert.Contains(s, s.runAsML(1, args...), "this credential may not")
 	}
 	for _, command := range []string{"get", "why", "logs", "cancel", "watch"} {
-		assert.Contains(s, s.as(1, command, "-q=ml", s.other), "there is no gang")
+		assert.Contains(s, s.runAsML(1, command, "-q=ml", s.webGangID), "there is no gang")
 	}
 	c := must(client.New(s.ml))
-	require.ErrorIs(s, c.Cancel(s.Context(), "web", s.other), nats.ErrPermissionViolation)
-	require.NoError(s, c.Cancel(s.Context(), "ml", s.other), "it is stored, and finds no such gang")
+	require.ErrorIs(s, c.Cancel(s.Context(), "web", s.webGangID), nats.ErrPermissionViolation)
+	require.NoError(s, c.Cancel(s.Context(), "ml", s.webGangID), "it is stored, and finds no such gang")
 }
 
 func (s tenants) forbidden() []string {
 	return []string{
-		events.Subject("ml", "forged", events.Succeeded), events.SubmitSubject("web"), events.UploadSubject("web", "u", "0"),
-		events.CancelSubject("web", s.other), events.PreemptSubject("web", s.other), "muster.query._all.list", "muster.owner.pool.default.why",
+		events.Subject("ml", "forged", events.Succeeded), events.SubmitSubject("web"), wire.UploadSubject("web", "u", "0"),
+		events.CancelSubject("web", s.webGangID), events.PreemptSubject("web", s.webGangID), "muster.query._all.list", "muster.owner.pool.default.why",
 		"muster.work.forged", "muster.checked.web", "$KV.MUSTER_GANGS.forged", "$JS.API.STREAM.PURGE." + events.Stream,
 		"$JS.API.STREAM.MSG.GET.KV_MUSTER_GANGS", "$JS.API.CONSUMER.CREATE." + events.Stream + ".c.muster.events.ml.x",
 		"$JS.API.CONSUMER.MSG.NEXT.MUSTER_SUBMISSIONS.validate", "$JS.ACK.MUSTER_SUBMISSIONS.validate.1.1.1.1.0",
@@ -202,11 +202,11 @@ func (s tenants) subjects() {
 func (s tenants) replies() {
 	for _, reply := range s.forbidden() {
 		if strings.HasPrefix(reply, "$JS.") || strings.HasPrefix(reply, "muster.owner.") {
-			continue // the server refuses the first as replies, and the services use both
+			continue // The server refuses $JS. subjects as replies, and the services themselves use both kinds.
 		}
 		mine, musters := must(s.ml.SubscribeSync(reply)), must(s.operator.SubscribeSync(reply))
 		require.NoError(s, s.operator.Flush())
-		for _, subject := range []string{events.UploadSubject("ml", "u", "0"), "muster.query.ml.list"} {
+		for _, subject := range []string{wire.UploadSubject("ml", "u", "0"), "muster.query.ml.list"} {
 			require.NoError(s, s.ml.PublishRequest(subject, reply, nil))
 			must(mine.NextMsg(testkit.Patience))
 		}
@@ -219,10 +219,10 @@ func (s tenants) replies() {
 
 func (s tenants) headers() {
 	js := must(jetstream.New(s.ml))
-	for _, subject := range []string{events.SubmitSubject("ml"), events.UploadSubject("ml", "u", "0"), events.CancelSubject("ml", s.other)} {
+	for _, subject := range []string{events.SubmitSubject("ml"), wire.UploadSubject("ml", "u", "0"), events.CancelSubject("ml", s.webGangID)} {
 		for _, header := range []nats.Header{
 			{"Nats-Rollup": {"all"}}, {"Nats-TTL": {"1s"}},
-			{"Nats-Schedule": {"@at 2020-01-01T00:00:00Z"}, "Nats-Schedule-Target": {events.CancelSubject("web", s.other)}},
+			{"Nats-Schedule": {"@at 2020-01-01T00:00:00Z"}, "Nats-Schedule-Target": {events.CancelSubject("web", s.webGangID)}},
 		} {
 			_, err := js.PublishMsg(s.Context(), &nats.Msg{Subject: subject, Header: header})
 			assert.ErrorAs(s, err, new(*jetstream.APIError), "%s on %s", header, subject)
@@ -245,7 +245,7 @@ func (s tenants) feed() {
 	_, err = query.Position.Ask(s.Context(), s.ml, "ml", wire.PositionRequest{Durable: "0", Filter: "other"}, 0)
 	require.NoError(s, err, "names and limits are each queue's own")
 
-	// More events, and larger, than a page holds.
+	// These events are more, and larger, than one page holds.
 	js, subject := must(jetstream.New(s.operator)), events.Subject("web", "many", "other")
 	for n := range 300 {
 		must(js.Publish(s.Context(), subject, fmt.Appendf(nil, `[%d,%s0]`, n, strings.Repeat("0,", n/297*200_000))))

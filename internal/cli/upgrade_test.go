@@ -39,7 +39,7 @@ func buildFirstRelease(t *testing.T) (program string) {
 	return program
 }
 
-// released runs another program than the one under test.
+// released runs the released program, and not the program under test.
 type released struct {
 	*host
 	program string
@@ -69,8 +69,8 @@ func (r released) muster(args ...string) {
 
 const upgradeConfig = "storage: 100M\nclusters: [{name: host, local: {nodes: [{name: n, resources: {cpu: 4}}]}}]"
 
-// writeScene has the released program leave gangs in each state. "g" is gang.yaml's, and runs until the file "go" appears.
-func (r released) writeScene() {
+// createGangs has the released program leave gangs in each state. "g" is gang.yaml's, and runs until the file "go" appears.
+func (r released) createGangs() {
 	r.write("finished.yaml", "name: finished\nclientId: once\nroles: [{count: 2, command: [echo, said before]}]")
 	r.write("hog.yaml", "name: hog\ngracePeriod: 0s\nroles: [{count: 1, command: [sleep, '600'], resources: {cpu: 4}}]")
 	r.write("line.yaml", "name: line\nroles: [{count: 2, command: ['true'], resources: {cpu: 2}}]")
@@ -80,10 +80,10 @@ func (r released) writeScene() {
 	r.muster("submit", "gang.yaml", "hog.yaml")
 	r.awaitStates(map[string]events.State{"finished": "succeeded", "g": "running", "hog": "running"})
 	r.muster("submit", "line.yaml", "half.yaml")
-	r.awaitStates(scene)
+	r.awaitStates(statesAtUpgrade)
 }
 
-var scene = map[string]events.State{"finished": "succeeded", "g": "running", "hog": "running", "line": "queued", "halves": "waiting"}
+var statesAtUpgrade = map[string]events.State{"finished": "succeeded", "g": "running", "hog": "running", "line": "queued", "halves": "waiting"}
 
 func (h *host) awaitStates(want map[string]events.State) {
 	h.Helper()
@@ -99,9 +99,9 @@ func (h *host) awaitStates(want map[string]events.State) {
 	})
 }
 
-// carryOn takes each gang of the scene to its end.
-func (h *host) carryOn() {
-	h.awaitStates(scene)
+// finishGangs takes each gang that createGangs left to its end.
+func (h *host) finishGangs() {
+	h.awaitStates(statesAtUpgrade)
 	assert.Contains(h, h.muster("submit", "finished.yaml"), "accepted before")
 	assert.Contains(h, h.muster("logs", "default/finished"), "said before")
 	h.muster("submit", "half.yaml")
@@ -109,7 +109,7 @@ func (h *host) carryOn() {
 	h.muster("cancel", "--wait", "default/hog")
 	h.write("go", "")
 	h.awaitStates(map[string]events.State{"g": "succeeded", "hog": "cancelled", "line": "succeeded", "halves": "succeeded"})
-	h.ranOnce()
+	h.assertGangRanOnce()
 	for _, name := range []string{"finished", "g", "line", "halves"} {
 		for i, line := range strings.Split(strings.TrimSpace(h.muster("watch", "-o", "json", "default/"+name)), "\n") {
 			e, err := events.Decode([]byte(line))
@@ -135,10 +135,10 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		stop := old.start("dev", "--data", "data", "--port", "0", "--config", "muster.yaml")
 		h.awaitLines("data/env", 1)
 		h.url = strings.TrimPrefix(h.lines("data/env")[0], "NATS_URL=")
-		old.writeScene()
+		old.createGangs()
 		stop()
-		h.dev("--config", "muster.yaml")
-		h.carryOn()
+		h.startDev("--config", "muster.yaml")
+		h.finishGangs()
 	})
 
 	t.Run("a NATS server with no room to spare", func(t *testing.T) {
@@ -146,10 +146,10 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		h.url = testkit.LimitedServer(t, t.TempDir(), -1, 96_000_000).ClientURL() // there is no simulated cluster
 		stop := old.start(serve...)
 		old.awaitServices()
-		old.writeScene()
+		old.createGangs()
 		stop()
 		h.start(serve...)
-		h.carryOn()
+		h.finishGangs()
 	})
 
 	t.Run("its backup", func(t *testing.T) {
@@ -157,13 +157,13 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		h.url = testkit.Server(t, t.TempDir(), -1).ClientURL()
 		stop := old.start(serve...)
 		old.awaitServices()
-		old.writeScene()
+		old.createGangs()
 		stop()
 		testkit.Until(t, "the backup is taken", func() bool { return old.command("backup", "old").Run() == nil })
 		h.url = testkit.Server(t, t.TempDir(), -1).ClientURL()
 		h.muster("restore", "old")
 		services := h.start(serve...)
-		h.carryOn()
+		h.finishGangs()
 
 		require.NoError(t, services.Process.Signal(os.Interrupt))
 		require.NoError(t, services.Wait())
@@ -174,7 +174,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 
 func (r released) awaitServices() {
 	testkit.Until(r, "the nodes are known", func() bool {
-		out, _ := r.command("nodes").Output() // it fails until they are up
+		out, _ := r.command("nodes").Output() // The command fails until the services are up.
 		return strings.Contains(string(out), "host")
 	})
 }

@@ -1,9 +1,9 @@
 // Package backup copies Muster's streams to a folder and back, as JetStream's own
-// snapshots. Those keep each message's sequence, time and headers, and so its TTL
-// or schedule, and each consumer's position.
+// snapshots. A snapshot keeps each consumer's position, and each message's sequence, time
+// and headers, and so also the message's TTL or schedule.
 //
-// A snapshot is of one stream, and a gang's record, events and timers are in
-// several. So a backup is kept only if no service wrote while it was taken.
+// A snapshot covers one stream, but a gang's record, events and timers are in several
+// streams. So a backup is kept only if no service wrote while the backup was taken.
 package backup
 
 import (
@@ -24,10 +24,10 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// manifestFile is written last, so a folder without it is no backup.
+// manifestFile is written last, so a folder without it is not a finished backup.
 const manifestFile = "manifest.json"
 
-// ErrServicesRunning means that a backup would not have been of one moment.
+// ErrServicesRunning means that the streams of a backup would not have been consistent with each other.
 var ErrServicesRunning = errors.New("a service is running; stop them all first, and leave NATS up")
 
 // Manifest describes a backup.
@@ -42,122 +42,149 @@ type Stream struct {
 	Name     string `json:"name"`
 	Messages uint64 `json:"messages"`
 	Bytes    uint64 `json:"bytes"`
-	// SHA256 is that of the snapshot's file.
+	// SHA256 is the checksum of the snapshot's file.
 	SHA256 string `json:"sha256"`
 	description
 }
 
-func (s Stream) path(dir string) string { return filepath.Join(dir, s.Name+".snapshot") }
+func snapshotPath(dir, stream string) string { return filepath.Join(dir, stream+".snapshot") }
 
-// Save makes the folder, which must not exist, and leaves none if it fails.
-func Save(ctx context.Context, js jetstream.JetStream, dir string) (m Manifest, err error) {
-	before, err := streams(ctx, js)
+// Save writes a backup to a folder that must not exist yet. If Save fails, it leaves no folder behind.
+func Save(ctx context.Context, js jetstream.JetStream, dir string) (Manifest, error) {
+	streams, err := listMusterStreams(ctx, js)
 	if err != nil {
-		return m, err
-	} else if len(before) == 0 {
-		return m, client.ErrNoMuster
-	} else if err := checkStopped(ctx, js, before); err != nil {
-		return m, err
+		return Manifest{}, err
+	}
+	if len(streams) == 0 {
+		return Manifest{}, client.ErrNoMuster
+	}
+	if err := checkServicesStopped(ctx, js, streams); err != nil {
+		return Manifest{}, err
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
-		return m, fmt.Errorf("%w; name a new folder, in one that exists", err)
+		return Manifest{}, fmt.Errorf("%w; name a new folder, in one that exists", err)
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, os.RemoveAll(dir))
-		}
-	}()
+	manifest, err := saveStreams(ctx, js, dir, streams)
+	if err != nil {
+		return Manifest{}, errors.Join(err, os.RemoveAll(dir))
+	}
+	return manifest, nil
+}
 
-	// Clients may go on publishing. The order of names puts submissions before
-	// uploads, so each submission that is saved has its parts.
-	m = Manifest{Format: bus.Format, TakenAt: time.Now().UTC()}
+// saveStreams writes each stream's snapshot, checks that no service wrote meanwhile, and writes the manifest.
+func saveStreams(ctx context.Context, js jetstream.JetStream, dir string, before []*jetstream.StreamInfo) (Manifest, error) {
+	manifest := Manifest{Format: bus.Format, TakenAt: time.Now().UTC()}
+	// Clients may still publish. The order of names puts submissions before uploads,
+	// so the parts of each saved submission are saved too.
 	for _, info := range before {
-		s, err := saveStream(ctx, js, dir, info.Config.Name)
+		stream, err := saveStream(ctx, js, dir, info.Config.Name)
 		if err != nil {
-			return m, fmt.Errorf("save %s: %w", info.Config.Name, err)
+			return Manifest{}, fmt.Errorf("save %s: %w", info.Config.Name, err)
 		}
-		m.Streams = append(m.Streams, s)
+		manifest.Streams = append(manifest.Streams, stream)
 	}
-	after, err := streams(ctx, js)
+	after, err := listMusterStreams(ctx, js)
 	if err != nil {
-		return m, err
-	} else if !slices.EqualFunc(before, after, untouched) {
-		return m, fmt.Errorf("the store changed during the backup, so %w", ErrServicesRunning)
+		return Manifest{}, err
 	}
-	text, err := json.MarshalIndent(m, "", "  ")
+	if !slices.EqualFunc(before, after, isUnchangedByServices) {
+		return Manifest{}, fmt.Errorf("the store changed during the backup, so %w", ErrServicesRunning)
+	}
+	content, err := json.MarshalIndent(manifest, "", "  ")
 	if err != nil {
-		return m, err
+		return Manifest{}, err
 	}
-	return m, renameio.WriteFile(filepath.Join(dir, manifestFile), text, 0o600)
+	return manifest, renameio.WriteFile(filepath.Join(dir, manifestFile), content, 0o600)
 }
 
-// untouched passes over the streams that clients and timers write. A service that
-// takes a message from one of those first writes what follows from it to another.
-func untouched(before, after *jetstream.StreamInfo) bool {
-	return before.Config.Name == after.Config.Name && (before.State.LastSeq == after.State.LastSeq ||
-		slices.Contains([]string{bus.Submissions, bus.Uploads, bus.Requests, bus.Work}, before.Config.Name))
+// isUnchangedByServices ignores new messages in the streams that clients and timers write to. That is safe,
+// because a service that consumes a message from such a stream first writes the result to another stream.
+func isUnchangedByServices(before, after *jetstream.StreamInfo) bool {
+	if before.Config.Name != after.Config.Name {
+		return false
+	}
+	writtenByClientsOrTimers := slices.Contains([]string{bus.Submissions, bus.Uploads, bus.Requests, bus.Work}, before.Config.Name)
+	return writtenByClientsOrTimers || before.State.LastSeq == after.State.LastSeq
 }
 
-// saveStream tries again if a timer fires meanwhile, since the snapshot might then
-// have neither the timer nor its work.
+// saveStream writes one stream's snapshot. It takes the snapshot of the work stream again if a
+// timer fired meanwhile, since the snapshot might then have neither the timer nor the timer's work.
 func saveStream(ctx context.Context, js jetstream.JetStream, dir, name string) (Stream, error) {
-	for range 20 {
-		s := Stream{Name: name}
-		state, err := s.download(ctx, js, dir)
-		if err != nil || name != bus.Work {
-			return s, err
+	const maxTries = 20
+	for range maxTries {
+		saved, lastSeq, err := saveSnapshot(ctx, js, dir, name)
+		if err != nil {
+			return Stream{}, err
 		}
-		if now, err := js.Stream(ctx, name); err != nil || now.CachedInfo().State.LastSeq == state.LastSeq {
-			return s, err
+		if name != bus.Work {
+			return saved, nil
+		}
+		current, err := js.Stream(ctx, name)
+		if err != nil {
+			return Stream{}, err
+		}
+		if current.CachedInfo().State.LastSeq == lastSeq {
+			return saved, nil
 		}
 	}
 	return Stream{}, errors.New("it keeps changing, as timers fire; check that the services are stopped, and try again")
 }
 
-// checkStopped only refuses early. What proves a backup whole is [untouched].
-func checkStopped(ctx context.Context, js jetstream.JetStream, all []*jetstream.StreamInfo) error {
-	for _, info := range all {
-		if info.Config.Retention != jetstream.WorkQueuePolicy { // others have clients' consumers too
-			continue
+// checkServicesStopped only makes a backup fail early. The proof that a backup is consistent is [isUnchangedByServices].
+func checkServicesStopped(ctx context.Context, js jetstream.JetStream, streams []*jetstream.StreamInfo) error {
+	for _, info := range streams {
+		if info.Config.Retention != jetstream.WorkQueuePolicy {
+			continue // The consumers of other streams may belong to clients.
 		}
-		stream, err := js.Stream(ctx, info.Config.Name)
+		consumer, err := findPullingConsumer(ctx, js, info.Config.Name)
 		if err != nil {
 			return err
 		}
-		consumers, pulling := stream.ListConsumers(ctx), ""
-		for consumer := range consumers.Info() {
-			if consumer.NumWaiting > 0 {
-				pulling = consumer.Name
-			}
-		}
-		if err := consumers.Err(); err != nil {
-			return err
-		} else if pulling != "" {
-			return fmt.Errorf("the consumer %s is in use, so %w", pulling, ErrServicesRunning)
+		if consumer != "" {
+			return fmt.Errorf("the consumer %s is in use, so %w", consumer, ErrServicesRunning)
 		}
 	}
 	return nil
 }
 
-// streams lists Muster's, in the order of their names.
-func streams(ctx context.Context, js jetstream.JetStream) (ours []*jetstream.StreamInfo, err error) {
-	// A list of whole descriptions leaves out a stream that has no leader.
-	names := js.StreamNames(ctx)
-	var sorted []string
-	for name := range names.Name() {
-		sorted = append(sorted, name)
+// findPullingConsumer returns the name of a consumer that has a pull request waiting, or "".
+func findPullingConsumer(ctx context.Context, js jetstream.JetStream, streamName string) (string, error) {
+	stream, err := js.Stream(ctx, streamName)
+	if err != nil {
+		return "", err
 	}
-	slices.Sort(sorted)
-	for _, name := range slices.DeleteFunc(sorted, foreign) {
+	pulling := ""
+	consumers := stream.ListConsumers(ctx)
+	for consumer := range consumers.Info() {
+		if consumer.NumWaiting > 0 {
+			pulling = consumer.Name
+		}
+	}
+	return pulling, consumers.Err()
+}
+
+// listMusterStreams returns Muster's streams, including those of its buckets, in the order of their names.
+func listMusterStreams(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
+	// Only names are listed, because the server leaves a stream with no leader out of a list of descriptions.
+	lister := js.StreamNames(ctx)
+	var names []string
+	for name := range lister.Name() {
+		if isMusterStream(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	var streams []*jetstream.StreamInfo
+	for _, name := range names {
 		stream, err := js.Stream(ctx, name)
 		if err != nil {
 			return nil, fmt.Errorf("open stream %s: %w", name, err)
 		}
-		ours = append(ours, stream.CachedInfo())
+		streams = append(streams, stream.CachedInfo())
 	}
-	return ours, names.Err()
+	return streams, lister.Err()
 }
 
-func foreign(stream string) bool {
-	return !strings.HasPrefix(strings.TrimPrefix(stream, "KV_"), "MUSTER_")
+func isMusterStream(name string) bool {
+	return strings.HasPrefix(name, "MUSTER_") || strings.HasPrefix(name, "KV_MUSTER_")
 }

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestLongAdviceStaysShortAndPlain(t *testing.T) {
 	report.Items = append(report.Items, events.Sizing{Owner: events.Owner{Workload: "\x1b[2J"}, Finding: events.FindingUndersized, Patch: "# \x1b[2J\nresources: {}"})
 
 	var out strings.Builder
-	require.NoError(t, (&printer{w: &out}).advice(report, shownOfEach))
+	require.NoError(t, NewPrinter(&out).Advice(report, DefaultAdviceRows))
 	text := out.String()
 	assert.Less(t, strings.Count(text, "\n"), 50)
 	assert.NotContains(t, text, "\x1b")
@@ -37,10 +37,10 @@ func TestLongAdviceStaysShortAndPlain(t *testing.T) {
 
 func TestAdviceSaysHowLittleIsKnown(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, (&printer{w: &out}).advice(query.Advice{
+	require.NoError(t, NewPrinter(&out).Advice(query.Advice{
 		Items:    []events.Sizing{{Container: "main", ExamplePod: "head-0", Replicas: 2, MeasuredSeconds: 300, Resource: "cpu", Finding: events.FindingOversized}},
 		IdleGPUs: []events.IdleGPU{{IdleSeconds: 3 * 24 * 3600, AtLeast: true}},
-	}, shownOfEach))
+	}, DefaultAdviceRows))
 	for _, want := range []string{`main \(as in head-0\) +2 +5m +cpu`, `no patch until`, ` at least 3d`} {
 		assert.Regexp(t, want, out.String())
 	}

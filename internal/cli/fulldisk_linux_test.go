@@ -96,6 +96,32 @@ const (
 	resumed = "the disk has room again"
 )
 
+// gangLoad submits gangs one at a time, and remembers how each should end.
+type gangLoad struct {
+	t      *testing.T
+	client *client.Client
+	want   map[string]events.Kind
+}
+
+// submit retries until a gang is accepted. One gang in five waits for a member that never comes, and is ended by a timer.
+func (l *gangLoad) submit(ctx context.Context) {
+	const half = `{queue: q, jobSetId: s, jobs: [{annotations: {armadaproject.io/gangId: g%d, armadaproject.io/gangCardinality: 2},
+  podSpec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}]}`
+	file, end := "annotations: {muster.dev/simulated-duration: 100ms}\nroles: [{count: 3, resources: {cpu: 1}}]", events.Succeeded
+	if len(l.want)%5 == 0 {
+		file, end = fmt.Sprintf(half, len(l.want)), events.Failed
+	}
+	submission := events.Submission{ID: fmt.Sprint(len(l.want)), File: []byte(file)}
+	verdict, err := l.client.Submit(ctx, "q", submission)
+	for err != nil && ctx.Err() == nil {
+		time.Sleep(50 * time.Millisecond)
+		verdict, err = l.client.Submit(ctx, "q", submission)
+	}
+	if assert.NoError(l.t, err) && assert.Empty(l.t, verdict.Verdict.Errors) {
+		l.want[verdict.Verdict.Gangs[0].ID] = end
+	}
+}
+
 // The disk fills again and again, at whatever point the gangs and their timers have reached.
 func TestFullDiskLosesNothingUnderLoad(t *testing.T) {
 	h := newDiskHost(t)
@@ -108,33 +134,15 @@ func TestFullDiskLosesNothingUnderLoad(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
 
-	// One in five waits for a member that never comes, and is ended by a timer.
-	const half = `{queue: q, jobSetId: s, jobs: [{annotations: {armadaproject.io/gangId: g%d, armadaproject.io/gangCardinality: 2},
-  podSpec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}]}`
-	want := map[string]events.Kind{}
-	submit := func() {
-		file, end := "annotations: {muster.dev/simulated-duration: 100ms}\nroles: [{count: 3, resources: {cpu: 1}}]", events.Succeeded
-		if len(want)%5 == 0 {
-			file, end = fmt.Sprintf(half, len(want)), events.Failed
-		}
-		submission := events.Submission{ID: fmt.Sprint(len(want)), File: []byte(file)}
-		verdict, err := c.Submit(ctx, "q", submission)
-		for err != nil && ctx.Err() == nil {
-			time.Sleep(50 * time.Millisecond)
-			verdict, err = c.Submit(ctx, "q", submission)
-		}
-		if assert.NoError(t, err) && assert.Empty(t, verdict.Verdict.Errors) {
-			want[verdict.Verdict.Gangs[0].ID] = end
-		}
-	}
+	load := &gangLoad{t: t, client: c, want: map[string]events.Kind{}}
 	for round := 1; round <= 4 && !t.Failed(); round++ {
 		for range 7 {
-			submit()
+			load.submit(ctx)
 		}
-		var load sync.WaitGroup
-		load.Go(func() {
+		var submitting sync.WaitGroup
+		submitting.Go(func() {
 			for strings.Count(h.log.String(), resumed) < round && ctx.Err() == nil {
-				submit()
+				load.submit(ctx)
 			}
 		})
 		h.fill()
@@ -145,17 +153,18 @@ func TestFullDiskLosesNothingUnderLoad(t *testing.T) {
 			testkit.Until(t, "they are due", func() bool { return time.Now().After(due) })
 		}
 		h.free()
-		load.Wait()
+		submitting.Wait()
 	}
 
+	want := load.want
 	filter := client.Filter{Queue: "q"}
 	for id := range want {
 		filter.Gangs = append(filter.Gangs, id)
 	}
-	got, told := map[string]events.Kind{}, map[string]int{}
+	got, eventCounts := map[string]events.Kind{}, map[string]int{}
 	require.NoError(t, c.Watch(ctx, filter, func(e events.Event) error {
-		told[e.Subject]++
-		assert.Equal(t, told[e.Subject], e.Sequence, "a story has no gap")
+		eventCounts[e.Subject]++
+		assert.Equal(t, eventCounts[e.Subject], e.Sequence, "a story has no gap")
 		got[e.Subject] = e.Kind
 		return nil
 	}))
@@ -183,14 +192,14 @@ func TestFullDiskAtTheStartIsWaitedOut(t *testing.T) {
 	h.kill(dev)
 	require.NoError(t, os.Remove(h.path("data/env")))
 	h.free()
-	h.fill() // with the room that the file had
+	h.fill() // This also takes the room that the env file had.
 	h.launch("dev", "--data", "data", "--port", "0")
 	h.awaitLog("the disk is full", 2)
 	h.write("go", "")
 	h.awaitLines("ends", 3)
 	h.free()
 	h.awaitReady()
-	h.ranOnce()
+	h.assertGangRanOnce()
 }
 
 func TestFullDiskOnlyPausesRun(t *testing.T) {
