@@ -10,32 +10,38 @@ import (
 
 const answerTimeout = 30 * time.Second
 
-// Answer replies to requests on a subject until ctx ends. Replicas share the
-// requests out. Nothing is stored: a client that hears nothing asks again.
+// Answer replies to requests on a subject until ctx ends. Each request goes to one replica.
+// Requests are not stored, so a client that gets no reply must ask again.
 func (b *Bus) Answer(ctx context.Context, subject string, answer func(context.Context, Message) []byte) error {
-	sub, err := b.js.Conn().QueueSubscribeSync(subject, "muster")
+	subscription, err := b.js.Conn().QueueSubscribeSync(subject, "muster")
 	if err != nil {
 		return err
 	}
 	var handlers errgroup.Group
 	handlers.SetLimit(parallelism)
-	for err == nil {
-		var msg *nats.Msg
-		msg, err = sub.NextMsgWithContext(ctx)
-		if err == nil {
-			handlers.Go(func() error {
-				ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-				defer cancel()
-				began := time.Now()
-				if err := msg.Respond(answer(ctx, Message{Subject: msg.Subject, Body: msg.Data})); err != nil {
-					b.log.Warn("could not reply", "subject", msg.Subject, "error", err)
-				}
-				b.metrics.observe(subject, "done", 1, time.Since(began))
-				return nil
-			})
+	defer func() {
+		_ = subscription.Unsubscribe() // This fails only if the connection is closed.
+		_ = handlers.Wait()
+	}()
+	for {
+		request, err := subscription.NextMsgWithContext(ctx)
+		if err != nil {
+			return err
 		}
+		handlers.Go(func() error {
+			began := time.Now()
+			b.reply(ctx, request, answer)
+			b.metrics.observe(subject, resultDone, 1, time.Since(began))
+			return nil
+		})
 	}
-	_ = sub.Unsubscribe() // fails only if the connection is closed
-	_ = handlers.Wait()
-	return err
+}
+
+func (b *Bus) reply(ctx context.Context, request *nats.Msg, answer func(context.Context, Message) []byte) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	body := answer(ctx, Message{Subject: request.Subject, Body: request.Data})
+	if err := request.Respond(body); err != nil {
+		b.log.Warn("could not reply", "subject", request.Subject, "error", err)
+	}
 }

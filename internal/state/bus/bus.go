@@ -3,7 +3,6 @@ package bus
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 
@@ -14,45 +13,58 @@ import (
 
 // Bus is a connection to Muster's streams. It is safe for concurrent use.
 type Bus struct {
+	// Formats is nil except in tests, which set it before they use the bus, to add kinds of their own or to act as a
+	// later release. It applies to the bus's buckets and to the work that it sends, but not to [Topic.Decode].
+	Formats Formats
+
 	js      jetstream.JetStream
 	log     *slog.Logger
 	metrics metrics
-	open    map[string]jetstream.Stream
-	gauges  sync.Map // the name of each open stream or bucket's stream -> *gauge
+	streams map[string]jetstream.Stream
+	// usages has a *usageCache for each open stream, those of buckets included, by the stream's name.
+	usages sync.Map
 
-	// sizingMu is held while a stream is made or changed, and guards the rest.
+	// sizingMu is held while a stream is created or changed, and guards the fields below.
 	sizingMu sync.Mutex
 	sizing   Sizing
-	// unrecorded is how the streams that have no record of their settings were made, if there were any.
-	unrecorded Sizing
-	// standalone says that NATS has refused replicas, being no cluster.
+	// legacySizing is the sizing with which the first release created its streams. It is zero if there are none.
+	legacySizing Sizing
+	// standalone is true once NATS has refused replicas because it is not a cluster.
 	standalone bool
-	behind     map[string]lag
+	// pendingResizes has the streams that do not follow the sizing yet, by name.
+	pendingResizes map[string]pendingResize
 }
 
-// Open creates whichever streams are missing, and has the others follow the sizing.
+// Open creates the streams that are missing, and resizes the others to follow the sizing.
 func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, registry prometheus.Registerer) (*Bus, error) {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{js: js, log: log, metrics: newMetrics(registry), sizing: sizing, open: map[string]jetstream.Stream{}, behind: map[string]lag{}}
-	b.unrecorded, err = b.inferSizing(ctx)
+	b := &Bus{
+		js:             js,
+		log:            log,
+		metrics:        newMetrics(registry),
+		streams:        map[string]jetstream.Stream{},
+		sizing:         sizing,
+		pendingResizes: map[string]pendingResize{},
+	}
+	existing, err := b.existingStreams(ctx)
 	if err != nil {
 		return nil, err
 	}
+	b.legacySizing = inferLegacySizing(existing)
 	if sizing.ByDefault {
-		present, err := b.presentBytes(ctx)
-		if err != nil {
-			return nil, err
-		}
-		b.sizing.Bytes = cmp.Or(present, sizing.Bytes)
+		// A process whose configuration leaves storage out must not shrink an existing store.
+		b.sizing.Bytes = cmp.Or(recordedBytes(existing), b.legacySizing.Bytes, sizing.Bytes)
 	}
+
 	err = b.ensureAll(ctx)
-	if hasCode(err, errCodeNoStorage) && b.unrecorded.Bytes > 0 && b.unrecorded.Bytes < sizing.Bytes {
-		// A new stream must not keep an installation from starting. It fits in what the others had.
+	legacyIsSmaller := b.legacySizing.Bytes > 0 && b.legacySizing.Bytes < sizing.Bytes
+	if HasCode(err, errCodeNoStorage) && legacyIsSmaller {
+		// A stream that this release adds must not keep an installation from starting. It fits in the old storage.
 		log.Warn("keeping the storage that the streams were made with", "error", err)
-		b.sizing.Bytes = b.unrecorded.Bytes
+		b.sizing.Bytes = b.legacySizing.Bytes
 		err = b.ensureAll(ctx)
 	}
 	if err != nil {
@@ -61,47 +73,33 @@ func Open(ctx context.Context, nc *nats.Conn, sizing Sizing, log *slog.Logger, r
 	return b, nil
 }
 
-func (b *Bus) ensureAll(ctx context.Context) (err error) {
-	for _, s := range streams() {
-		b.open[s.Name], err = b.Ensure(ctx, s)
+func (b *Bus) ensureAll(ctx context.Context) error {
+	for _, definition := range streams() {
+		stream, err := b.Ensure(ctx, definition)
 		if err != nil {
 			return err
 		}
+		b.streams[definition.Name] = stream
 	}
 	return nil
 }
 
-// Stream is one of those that Open made sure of.
-func (b *Bus) Stream(name string) jetstream.Stream { return b.open[name] }
+// Stream returns one of the streams that [Open] opened.
+func (b *Bus) Stream(name string) jetstream.Stream { return b.streams[name] }
 
-// JetStream is the underlying connection, for the buckets.
+// JetStream returns the underlying connection, which the buckets use.
 func (b *Bus) JetStream() jetstream.JetStream { return b.js }
 
-// Reconnects is how often the connection has been lost and made again.
+// Reconnects returns how often the connection has been lost and made again.
 func (b *Bus) Reconnects() uint64 { return b.js.Conn().Stats().Reconnects }
 
-// LastSeq is the sequence of the last message that a stream has stored.
-func (b *Bus) LastSeq(ctx context.Context, stream string) (uint64, error) {
-	s, err := b.js.Stream(ctx, stream)
-	if err != nil {
-		return 0, err
+// inBackground calls run in a goroutine. Calling stop cancels run's context and waits for run to return.
+func inBackground(ctx context.Context, run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
 	}
-	return s.CachedInfo().State.LastSeq, nil
-}
-
-// Oldest is the first message on a subject that a stream still has, which in a
-// work queue is the first not yet handled. It returns false if there is none.
-func (b *Bus) Oldest(ctx context.Context, stream, subject string) (Message, bool, error) {
-	return b.Next(ctx, stream, subject, 0)
-}
-
-// Next is [Bus.Oldest] for the messages after a sequence.
-func (b *Bus) Next(ctx context.Context, stream, subject string, after uint64) (Message, bool, error) {
-	msg, err := b.open[stream].GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return Message{}, false, nil
-	} else if err != nil {
-		return Message{}, false, err
-	}
-	return Message{Subject: msg.Subject, Header: msg.Header, Body: msg.Data, Seq: msg.Sequence, Stored: msg.Time}, true, nil
 }

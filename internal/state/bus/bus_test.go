@@ -18,31 +18,43 @@ import (
 
 const topic bus.Topic[int] = "work.test.numbers"
 
-// consume passes on each number that handle accepts.
+// openBus returns a bus that knows the tests' topic.
+func openBus(t *testing.T) *bus.Bus {
+	b := testkit.Bus(t)
+	b.Formats = bus.Formats{bus.Kind(topic): 1}
+	return b
+}
+
+// consume consumes the topic until the test ends, and returns the numbers for which handle has succeeded.
 func consume(t *testing.T, b *bus.Bus, handle func(int) error) <-chan int {
-	done, stopped := make(chan int, 100), make(chan struct{})
-	t.Cleanup(func() { <-stopped })
-	go func() {
-		defer close(stopped)
-		_ = b.Consume(t.Context(), bus.Consumer{
-			Name: "test", Stream: bus.Work, Subjects: []string{topic.Subject("*")}, Key: bus.KeyToken(-1),
-			Handle: func(_ context.Context, m bus.Message) error {
-				n, err := topic.Decode(m)
-				if err == nil {
-					err = handle(n)
-				}
-				if err == nil {
-					done <- n
-				}
-				return err
-			},
-		})
-	}()
+	consumer, done := numbersConsumer(handle)
+	testkit.Background(t, func(ctx context.Context) { _ = b.Consume(ctx, consumer) })
 	return done
 }
 
+func numbersConsumer(handle func(int) error) (bus.Consumer, <-chan int) {
+	done := make(chan int, 1000)
+	return bus.Consumer{
+		Name:     "test",
+		Stream:   bus.Work,
+		Subjects: []string{topic.Subject("*")},
+		Key:      bus.KeyToken(-1),
+		Handle: func(_ context.Context, m bus.Message) error {
+			n, err := topic.Decode(m)
+			if err != nil {
+				return err
+			}
+			if err := handle(n); err != nil {
+				return err
+			}
+			done <- n
+			return nil
+		},
+	}, done
+}
+
 func TestAKeyKeepsItsOrderAndHoldsUpNoOther(t *testing.T) {
-	b := testkit.Bus(t)
+	b := openBus(t)
 	for n := range 20 {
 		require.NoError(t, topic.Send(t.Context(), b, "slow", n))
 	}
@@ -62,7 +74,7 @@ func TestAKeyKeepsItsOrderAndHoldsUpNoOther(t *testing.T) {
 }
 
 func TestOnlyWhatCanNeverSucceedIsADeadLetter(t *testing.T) {
-	b := testkit.Bus(t)
+	b := openBus(t)
 	tries := 0
 	done := consume(t, b, func(n int) error {
 		switch n {
@@ -90,7 +102,7 @@ func TestOnlyWhatCanNeverSucceedIsADeadLetter(t *testing.T) {
 }
 
 func TestATimerFiresOnceAndNotEarly(t *testing.T) {
-	b := testkit.Bus(t)
+	b := openBus(t)
 	at := time.Now().Add(700 * time.Millisecond)
 	require.NoError(t, topic.SendAt(t.Context(), b, at.Add(time.Hour), "k", 2))
 	require.NoError(t, topic.SendAt(t.Context(), b, at.Add(time.Hour), "k", 2))

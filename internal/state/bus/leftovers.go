@@ -7,41 +7,37 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// clearLeftovers removes, until stop, the messages that a work queue still has although its
-// consumer is done with them. NATS leaves those behind when it takes an acknowledgement on a full disk,
-// and they would pass for work that waits. It is restarted after that, so each new connection looks.
-func (b *Bus) clearLeftovers(ctx context.Context, c Consumer, consumer jetstream.Consumer) (stop func()) {
-	stream := b.open[c.Stream]
+// removeLeftovers deletes the messages that a work queue still has although its consumer has acknowledged them.
+// It runs until ctx ends.
+//
+// NATS leaves such messages behind when it takes an acknowledgement on a full disk, and they would be mistaken for
+// unhandled work. NATS must be restarted after a full disk, so one sweep for each new connection is enough.
+func (b *Bus) removeLeftovers(ctx context.Context, c Consumer, consumer jetstream.Consumer) {
+	stream := b.streams[c.Stream]
 	if stream == nil || stream.CachedInfo().Config.Retention != jetstream.WorkQueuePolicy {
-		return func() {}
+		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		sweep := leftoverSweep{connection: b.Reconnects()}
-		for tick := time.Tick(time.Second); ; {
-			if connection := b.Reconnects(); connection != sweep.connection {
-				sweep = leftoverSweep{connection: connection}
-			}
-			if !sweep.finished {
-				_ = b.sweepLeftovers(ctx, c, consumer, &sweep) // the next tick tries again
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
+	sweep := leftoverSweep{connection: b.Reconnects()}
+	for {
+		if connection := b.Reconnects(); connection != sweep.connection {
+			sweep = leftoverSweep{connection: connection}
 		}
-	}()
-	return func() { cancel(); <-done }
+		if !sweep.finished {
+			_ = b.sweepLeftovers(ctx, c, consumer, &sweep) // After an error, the sweep stays unfinished and is tried again.
+		}
+		if err := Sleep(ctx, time.Second); err != nil {
+			return
+		}
+	}
 }
 
-// leftoverSweep is finished once all that had been delivered when it began is acknowledged, and removed.
+// leftoverSweep is the progress of the sweep for one connection.
 type leftoverSweep struct {
 	connection uint64
-	delivered  uint64
-	finished   bool
+	// delivered is the highest stream sequence that had been delivered when the sweep began.
+	delivered uint64
+	// finished is true once every message up to that sequence is acknowledged and deleted.
+	finished bool
 }
 
 func (b *Bus) sweepLeftovers(ctx context.Context, c Consumer, consumer jetstream.Consumer, sweep *leftoverSweep) error {
@@ -52,12 +48,9 @@ func (b *Bus) sweepLeftovers(ctx context.Context, c Consumer, consumer jetstream
 	if sweep.delivered == 0 {
 		sweep.delivered = info.Delivered.Stream
 	}
-	filters := c.Subjects
-	if len(filters) == 0 {
-		filters = []string{">"}
-	}
-	for _, filter := range filters {
-		if err := b.removeThrough(ctx, c.Stream, filter, min(info.AckFloor.Stream, sweep.delivered)); err != nil {
+	acknowledged := min(info.AckFloor.Stream, sweep.delivered)
+	for _, filter := range c.filters() {
+		if err := b.deleteThrough(ctx, c.Stream, filter, acknowledged); err != nil {
 			return err
 		}
 	}
@@ -65,13 +58,17 @@ func (b *Bus) sweepLeftovers(ctx context.Context, c Consumer, consumer jetstream
 	return nil
 }
 
-func (b *Bus) removeThrough(ctx context.Context, stream, filter string, last uint64) error {
+// deleteThrough deletes the messages that match the filter, up to and including a sequence.
+func (b *Bus) deleteThrough(ctx context.Context, stream, filter string, last uint64) error {
 	for {
 		m, found, err := b.Oldest(ctx, stream, filter)
-		if err != nil || !found || m.Seq > last {
+		if err != nil {
 			return err
 		}
-		if err := b.open[stream].DeleteMsg(ctx, m.Seq); err != nil {
+		if !found || m.Seq > last {
+			return nil
+		}
+		if err := b.streams[stream].DeleteMsg(ctx, m.Seq); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-scheduler/muster/events"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Message is a stored message, as a handler sees it.
@@ -12,37 +13,41 @@ type Message struct {
 	Subject string
 	Header  map[string][]string
 	Body    []byte
-	// Seq and Stored are the same on every delivery.
+	// Seq is the message's stream sequence, and Stored is when the stream stored it. Both are the same on every delivery.
 	Seq    uint64
 	Stored time.Time
-	// Again says that it has been delivered before, and so may come out of order.
+	// Again is true if the message has been delivered before, and so may be out of order.
 	Again bool
 }
 
-// Token is the subject's ith token, from 0. A negative i counts from the end.
+func messageOf(msg jetstream.Msg, metadata *jetstream.MsgMetadata) Message {
+	return Message{
+		Subject: msg.Subject(),
+		Header:  msg.Headers(),
+		Body:    msg.Data(),
+		Seq:     metadata.Sequence.Stream,
+		Stored:  metadata.Timestamp,
+		Again:   metadata.NumDelivered > 1,
+	}
+}
+
+// Token returns the subject's token with index i, from 0. A negative index counts from the end.
 func (m Message) Token(i int) string {
 	tokens := strings.Split(m.Subject, ".")
 	return tokens[(i+len(tokens))%len(tokens)]
 }
 
-// GangEvents are the subjects of every gang's events of the given kinds.
-func GangEvents(kinds ...events.Kind) []string {
-	subjects := make([]string, len(kinds))
-	for i, kind := range kinds {
-		subjects[i] = events.Subject("", "", kind)
-	}
-	return subjects
+// messageOverhead is the number of bytes that NATS counts for a message besides its subject, header and body.
+const messageOverhead = 34
+
+// Bytes estimates the room that the message takes in its stream.
+func (m Message) Bytes() int64 {
+	msg := nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Body}
+	return int64(msg.Size()) + messageOverhead
 }
 
-// Permanent marks an error that no retry can mend, so that its message becomes
-// a dead letter. Permanent(nil) is nil.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return permanentError{err}
+// Entry is a stored message with the room that it takes, which includes a body that was not read.
+type Entry struct {
+	Message
+	Bytes int64
 }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }

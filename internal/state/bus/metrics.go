@@ -10,85 +10,103 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
+// metrics counts what this process's handlers do.
 type metrics struct {
 	messages *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
-	auto := promauto.With(registry)
+	factory := promauto.With(registry)
 	return metrics{
-		messages: auto.NewCounterVec(prometheus.CounterOpts{
-			Name: "muster_messages_total", Help: "Messages handled, by consumer and result.",
+		messages: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_messages_total",
+			Help: "Messages handled, by consumer and result.",
 		}, []string{"consumer", "result"}),
-		seconds: auto.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "muster_handler_duration_seconds", Help: "Time spent in one call of a handler.",
+		seconds: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "muster_handler_duration_seconds",
+			Help:    "Time spent in one call of a handler.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
 		}, []string{"consumer"}),
 	}
 }
 
+// initialize exports a consumer's counters at 0, because Prometheus sees no increase in a counter that first appears at 1.
+func (m metrics) initialize(consumer string) {
+	for _, outcome := range []result{resultDone, resultRetried, resultDeadLetter} {
+		m.messages.WithLabelValues(consumer, string(outcome))
+	}
+}
+
+func (m metrics) observe(consumer string, outcome result, messages int, took time.Duration) {
+	m.messages.WithLabelValues(consumer, string(outcome)).Add(float64(messages))
+	m.seconds.WithLabelValues(consumer).Observe(took.Seconds())
+}
+
+const scrapeTimeout = 2 * time.Second
+
 var (
-	lagDesc      = prometheus.NewDesc("muster_consumer_lag_messages", "Messages that a service has yet to finish with.", []string{"stream", "consumer"}, nil)
+	lagDesc = prometheus.NewDesc(
+		"muster_consumer_lag_messages", "Messages that a service has yet to finish with.", []string{"stream", "consumer"}, nil)
 	bytesDesc    = prometheus.NewDesc("muster_store_bytes", "What a stream or bucket holds.", []string{"stream"}, nil)
 	limitDesc    = prometheus.NewDesc("muster_store_limit_bytes", "The most that a stream or bucket may hold.", []string{"stream"}, nil)
 	messagesDesc = prometheus.NewDesc("muster_store_messages", "Messages in a stream or bucket.", []string{"stream"}, nil)
 )
 
-// Collector asks NATS about the open streams and buckets at each scrape. It leaves
-// out what NATS does not answer for in time, so that the process's own metrics still come.
-func (b *Bus) Collector() prometheus.Collector { return collector{b} }
+// Collector returns a collector that asks NATS about the open streams and buckets at each scrape.
+// It leaves out a stream for which NATS does not answer in time, so that the scrape still gets the process's own metrics.
+func (b *Bus) Collector() prometheus.Collector { return streamCollector{b} }
 
-type collector struct{ *Bus }
+type streamCollector struct{ bus *Bus }
 
-func (collector) Describe(descs chan<- *prometheus.Desc) {
+func (streamCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{lagDesc, bytesDesc, limitDesc, messagesDesc} {
 		descs <- desc
 	}
 }
 
-func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+func (c streamCollector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	var streams sync.WaitGroup
-	defer streams.Wait()
-	for key := range c.gauges.Range {
+	var collecting sync.WaitGroup
+	for key := range c.bus.usages.Range {
 		name, _ := key.(string)
-		streams.Go(func() {
-			stream, err := c.js.Stream(ctx, name)
-			if err != nil {
-				return
-			}
-			set := func(desc *prometheus.Desc, value uint64, labels ...string) {
-				metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
-			}
-			info := stream.CachedInfo()
-			set(bytesDesc, info.State.Bytes, name)
-			set(messagesDesc, info.State.Msgs, name)
-			if info.Config.MaxBytes > 0 {
-				set(limitDesc, uint64(info.Config.MaxBytes), name)
-			}
-			newest := map[string]*jetstream.ConsumerInfo{} // a dead owner's fleeting one lingers
-			for consumer := range stream.ListConsumers(ctx).Info() {
-				if label := consumer.Config.Metadata[serviceLabel]; label != "" && (newest[label] == nil || consumer.Created.After(newest[label].Created)) {
-					newest[label] = consumer
-				}
-			}
-			for label, consumer := range newest {
-				set(lagDesc, consumer.NumPending+uint64(consumer.NumAckPending), name, label)
-			}
-		})
+		collecting.Go(func() { c.collectStream(ctx, name, out) })
+	}
+	collecting.Wait()
+}
+
+func (c streamCollector) collectStream(ctx context.Context, name string, out chan<- prometheus.Metric) {
+	stream, err := c.bus.js.Stream(ctx, name)
+	if err != nil {
+		return
+	}
+	emit := func(desc *prometheus.Desc, value uint64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	info := stream.CachedInfo()
+	emit(bytesDesc, info.State.Bytes, name)
+	emit(messagesDesc, info.State.Msgs, name)
+	if info.Config.MaxBytes > 0 {
+		emit(limitDesc, uint64(info.Config.MaxBytes), name)
+	}
+	for label, consumer := range serviceConsumers(ctx, stream) {
+		emit(lagDesc, consumer.NumPending+uint64(consumer.NumAckPending), name, label)
 	}
 }
 
-// expect shows a consumer's counts from 0, since one that first appears at 1 shows no increase.
-func (m metrics) expect(consumer string) {
-	for _, result := range []string{"done", "retried", "dead_letter"} {
-		m.messages.WithLabelValues(consumer, result)
+// serviceConsumers returns the services' consumers of a stream, by label. Of several with one label it
+// returns the newest, because the ephemeral consumer of an owner that has died remains for a while.
+func serviceConsumers(ctx context.Context, stream jetstream.Stream) map[string]*jetstream.ConsumerInfo {
+	newest := map[string]*jetstream.ConsumerInfo{}
+	for consumer := range stream.ListConsumers(ctx).Info() {
+		label := consumer.Config.Metadata[serviceLabel]
+		if label == "" {
+			continue
+		}
+		if known := newest[label]; known == nil || consumer.Created.After(known.Created) {
+			newest[label] = consumer
+		}
 	}
-}
-
-func (m metrics) observe(consumer, result string, messages int, took time.Duration) {
-	m.messages.WithLabelValues(consumer, result).Add(float64(messages))
-	m.seconds.WithLabelValues(consumer).Observe(took.Seconds())
+	return newest
 }

@@ -50,7 +50,7 @@ func (i installation) edit(name string, change func(*jetstream.StreamConfig)) {
 	require.NoError(i, err)
 }
 
-// asFirstReleased makes the streams as they were before they had a record of their settings. They take 48% of the storage.
+// asFirstReleased creates the streams as the first release did, without recorded settings. They take 48% of the storage.
 func (i installation) asFirstReleased(storage int64) {
 	i.open(storage)
 	require.NoError(i, i.js.DeleteStream(i.Context(), bus.Logs))
@@ -116,9 +116,7 @@ func TestALowerStorageWaitsForLiveData(t *testing.T) {
 			assert.EqualValues(t, 5*megabyte, i.limit(bus.Submissions))
 			assert.EqualValues(t, 2*megabyte, i.limit(bus.Work))
 
-			stopped := make(chan struct{})
-			t.Cleanup(func() { <-stopped })
-			go func() { defer close(stopped); b.KeepFollowing(t.Context()) }()
+			testkit.Background(t, b.KeepFollowing)
 			require.NoError(t, b.Stream(bus.Submissions).Purge(t.Context()))
 			testkit.Until(t, "it has the lower limit", func() bool { return i.limit(bus.Submissions) == megabyte })
 		})
@@ -158,7 +156,7 @@ func TestATrimmerRestsOnlyUntilItsStreamHasGrown(t *testing.T) {
 	}
 	trimmer := &bus.Trimmer{Bus: b, Stream: bus.Submissions, High: 0.5, Low: 0.4}
 	trimmer.Trim = func(context.Context, bus.Usage, int64) error {
-		add(1) // a write during the trim makes it look useless
+		add(1) // A write during the trim makes the trim look useless.
 		return nil
 	}
 	add(600_000)

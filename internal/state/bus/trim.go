@@ -8,109 +8,126 @@ import (
 	"time"
 )
 
-// Trimmer keeps room in a stream or bucket, by removing what matters least once it is too full.
+// Trimmer keeps room in a stream or bucket by removing its least important data when it is too full.
 type Trimmer struct {
 	Bus    *Bus
 	Stream string
-	// Trimming starts when the stream holds High of its limit, and aims at Low.
+	// Trimming starts when the stream holds the fraction High of its limit, and aims for the fraction Low.
 	High, Low float64
-	// Trim removes about that many bytes, or as many as it may.
+	// Trim removes about excess bytes, or as many as may be removed.
 	Trim func(ctx context.Context, u Usage, excess int64) error
 
+	// mu is held during a trim, and guards the fields below.
 	mu sync.Mutex
-	// After a trim that did not help, none is tried until restEnds, or until the stream has
-	// grown beyond restBytes. What it grew by may be history, which must not cause a refusal.
-	restEnds  time.Time
-	restBytes int64
+	// After a trim that freed nothing, the next one waits until backoffUntil, or until the stream holds more
+	// than backoffBytes. Growth ends the backoff because the new data may be history, which must never cause a rejection.
+	backoffUntil time.Time
+	backoffBytes int64
 }
 
 const (
-	maxRest = 10 * time.Second
-	// fitMargin is how far below its mark a waiting writer trims. [Trimmer.Keep] does the rest.
+	// The backoff after a useless trim is trimBackoffFactor times as long as that trim took, up to maxTrimBackoff.
+	trimBackoffFactor = 5
+	maxTrimBackoff    = 10 * time.Second
+	// fitMargin is how far below the fill that it needs a waiting writer trims. [Trimmer.Keep] does the rest.
 	fitMargin = 0.03
-	trimPoll  = 10 * time.Millisecond
+	// fitPollInterval is how often a waiting writer checks whether another caller's trim has freed enough.
+	fitPollInterval = 10 * time.Millisecond
+	// [Trimmer.Keep] measures its stream at these intervals.
+	idleTrimInterval    = 2 * time.Second
+	fillingTrimInterval = 250 * time.Millisecond
 )
 
-// MakeRoom trims the stream if it is too full, and returns what it holds then.
+// MakeRoom trims the stream if it is too full, and returns its usage afterwards.
 func (t *Trimmer) MakeRoom(ctx context.Context) (Usage, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.trimTo(ctx, t.Low)
 }
 
-// trimTo needs the lock.
-func (t *Trimmer) trimTo(ctx context.Context, low float64) (Usage, error) {
-	usage, err := t.Bus.Measure(ctx, t.Stream)
-	if err != nil || !t.due(usage) || time.Now().Before(t.restEnds) && usage.Bytes <= t.restBytes {
-		return usage, err
+// trimTo is MakeRoom with a given fill to aim for. The caller must hold the lock.
+func (t *Trimmer) trimTo(ctx context.Context, fill float64) (Usage, error) {
+	before, err := t.Bus.Measure(ctx, t.Stream)
+	if err != nil {
+		return before, err
 	}
+	backingOff := time.Now().Before(t.backoffUntil) && before.Bytes <= t.backoffBytes
+	if backingOff || !t.isTooFull(before) {
+		return before, nil
+	}
+
 	began := time.Now()
-	if err := t.Trim(ctx, usage, usage.Above(low)); err != nil {
-		return usage, err
+	if err := t.Trim(ctx, before, before.Above(fill)); err != nil {
+		return before, err
 	}
 	after, err := t.Bus.Measure(ctx, t.Stream)
-	if after.Bytes >= usage.Bytes {
-		t.restEnds, t.restBytes = time.Now().Add(min(5*time.Since(began), maxRest)), usage.Bytes+usage.Limit/100
+	if after.Bytes >= before.Bytes {
+		t.backoffUntil = time.Now().Add(min(trimBackoffFactor*time.Since(began), maxTrimBackoff))
+		t.backoffBytes = before.Bytes + before.Limit/100
 	}
 	return after, err
 }
 
-func (t *Trimmer) due(u Usage) bool {
-	return u.Above(t.High) >= 0 || u.Target < u.Limit && u.Above(shrinkAt) > 0
+func (t *Trimmer) isTooFull(u Usage) bool {
+	tooFullToShrink := u.Target < u.Limit && u.Above(maxFillToShrink) > 0
+	return u.Above(t.High) >= 0 || tooFullToShrink
 }
 
-// Fits reports whether the stream is less full than the mark, once any room is made that can be.
-// A large trim takes long, so it waits for no more of one than it needs.
-func (t *Trimmer) Fits(ctx context.Context, mark float64) (bool, error) {
+// Fits reports whether the stream holds less than the fraction maxFill of its limit, after trimming it if necessary.
+// A large trim takes long, so Fits returns as soon as there is enough room.
+func (t *Trimmer) Fits(ctx context.Context, maxFill float64) (bool, error) {
 	for {
 		usage, err := t.Bus.Usage(ctx, t.Stream)
-		if err != nil || usage.Fill(0) < mark {
-			return err == nil, err
+		if err != nil {
+			return false, err
 		}
-		if t.mu.TryLock() {
-			usage, err = t.trimTo(ctx, max(t.Low, mark-fitMargin))
+		if usage.Fill(0) < maxFill {
+			return true, nil
+		}
+		locked := t.mu.TryLock()
+		if locked {
+			usage, err = t.trimTo(ctx, max(t.Low, maxFill-fitMargin))
 			t.mu.Unlock()
-			return usage.Fill(0) < mark, err
+			return usage.Fill(0) < maxFill, err
 		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(trimPoll):
+		if err := Sleep(ctx, fitPollInterval); err != nil {
+			return false, err
 		}
 	}
 }
 
-// Keep makes room until ctx ends or it meets an error. It looks more often while the stream is filling.
+// Keep calls [Trimmer.MakeRoom] until ctx ends or a call fails. It calls more often while the stream is filling.
 func (t *Trimmer) Keep(ctx context.Context) error {
-	for last := (Usage{}); ; {
+	var previous Usage
+	for {
 		usage, err := t.MakeRoom(ctx)
 		if err != nil {
 			return err
 		}
-		pause := 2 * time.Second
-		if usage != last && usage.Above(t.Low/4) > 0 {
-			pause /= 8
+		interval := idleTrimInterval
+		if usage != previous && usage.Above(t.Low/4) > 0 {
+			interval = fillingTrimInterval
 		}
-		last = usage
+		previous = usage
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pause):
+		case <-time.After(interval):
 		}
 	}
 }
 
-// FairExcess says how many of the excess bytes each queue gives up. Those that hold the most
-// are cut to one level, and the others lose nothing: with 10, 60 and 90 held and an
-// excess of 50, the level is 50, and they give up 0, 10 and 40.
+// FairExcess returns how many of the excess bytes each queue must give up. The queues that hold the most
+// are cut to one level, and the others lose nothing. For example, with 10, 60 and 90 bytes held and an
+// excess of 50, the level is 50, and the queues give up 0, 10 and 40.
 func FairExcess(held map[string]int64, excess int64) map[string]int64 {
-	sizes := slices.Sorted(maps.Values(held))
-	slices.Reverse(sizes)
+	largestFirst := slices.Sorted(maps.Values(held))
+	slices.Reverse(largestFirst)
 	var sum, level int64
-	for i, size := range sizes {
+	for i, size := range largestFirst {
 		sum += size
 		level = max(sum-excess, 0) / int64(i+1)
-		if i+1 == len(sizes) || level >= sizes[i+1] {
+		if i+1 == len(largestFirst) || level >= largestFirst[i+1] {
 			break
 		}
 	}

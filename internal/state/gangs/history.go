@@ -10,143 +10,181 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/submissions"
 )
 
-// Trimmers make history give way. Each starts before new gangs would be refused.
+// Trimmers remove what ended gangs have left in the live bucket, the finished bucket and the work stream.
+// Each starts before its stream is so full that new gangs would be rejected.
 type Trimmers struct{ Live, Finished, Timers *bus.Trimmer }
 
 func (s *Store) newTrimmers() Trimmers {
+	var markersRevision uint64 // The trimmer's lock guards it.
+	trimLive := func(ctx context.Context, usage bus.Usage, _ int64) error {
+		return s.trimLive(ctx, usage, &markersRevision)
+	}
 	return Trimmers{
-		Live:     &bus.Trimmer{Bus: s.bus, Stream: s.live.Stream(), High: 0.5, Low: 0.4, Trim: s.liveTrim()},
+		Live:     &bus.Trimmer{Bus: s.bus, Stream: s.live.Stream(), High: 0.5, Low: 0.4, Trim: trimLive},
 		Finished: &bus.Trimmer{Bus: s.bus, Stream: s.finished.Stream(), High: 0.8, Low: 0.65, Trim: s.trimFinished},
 		Timers:   &bus.Trimmer{Bus: s.bus, Stream: bus.Work, High: 0.4, Low: 0.2, Trim: s.trimTimers},
 	}
 }
 
-// Forgotten says how far finished gangs have given way, before their time.
+// Forgotten says how far the records of finished gangs have been removed early, to make room.
 type Forgotten struct {
-	// Through is when the newest of them was put away.
+	// Through is when the newest of the removed records was stored in the finished bucket.
 	Through time.Time `json:"through"`
-	// Changes rises before and after any are removed.
+	// Changes is incremented both before and after any records are removed.
 	Changes uint64 `json:"changes"`
 }
 
 const forgottenKey = "forgotten"
 
-// Forgotten is the zero value while none has.
+// Forgotten returns the zero value if no finished record has been removed early.
 func (s *Store) Forgotten(ctx context.Context) (Forgotten, error) {
-	f, _, err := kv.Find[Forgotten](ctx, s.control, forgottenKey)
-	return f, err
+	forgotten, _, err := kv.Find[Forgotten](ctx, s.control, forgottenKey)
+	return forgotten, err
 }
 
-func (s *Store) noteForgotten(ctx context.Context, through time.Time) error {
-	_, err := kv.Update(ctx, s.control, forgottenKey, 0, func(f *Forgotten) bool {
-		f.Changes++
-		if through.After(f.Through) {
-			f.Through = through
+func (s *Store) advanceForgotten(ctx context.Context, through time.Time) error {
+	_, err := kv.Update(ctx, s.control, forgottenKey, 0, func(forgotten *Forgotten) bool {
+		forgotten.Changes++
+		if through.After(forgotten.Through) {
+			forgotten.Through = through
 		}
 		return true
 	})
 	return err
 }
 
-// trimFinished removes the oldest records.
+// trimFinished removes the oldest finished records.
 func (s *Store) trimFinished(ctx context.Context, _ bus.Usage, excess int64) error {
-	through, err := s.finished.Revision(ctx)
+	oldest, err := s.oldestFinished(ctx, excess)
 	if err != nil {
 		return err
 	}
-	var oldest []kv.Entry
-	if err := s.finished.Walk(ctx, bus.Walk{Filter: ">", Through: through, HeadersOnly: true}, func(e kv.Entry) error {
-		if excess <= 0 {
-			return bus.ErrStop
-		}
-		if e.Key == gangKey(refOf(e.Key)) {
-			oldest = append(oldest, e)
-			excess -= e.Bytes
-		}
+	if len(oldest) == 0 {
 		return nil
-	}); err != nil || len(oldest) == 0 {
+	}
+	if err := s.renewNeededTombstones(ctx, oldest); err != nil {
 		return err
 	}
+	through := oldest[len(oldest)-1].Stored
+	if err := s.advanceForgotten(ctx, through); err != nil {
+		return err
+	}
+	if err := s.finished.RemoveOldest(ctx, allRecords, oldest); err != nil {
+		return err
+	}
+	return s.advanceForgotten(ctx, through)
+}
 
-	// A submission that is delivered again would bring its gang back, if nothing were left of that.
-	backlog := submissions.NewBacklog(s.bus)
-	for _, e := range oldest {
-		ref := refOf(e.Key)
-		mayReturn, err := backlog.MayInclude(ctx, ref.Queue, ref.ID)
-		if err == nil && mayReturn {
-			_, err = kv.Update(ctx, s.live, tombstoneKey(ref), kv.Retention, func(*struct{}) bool { return true })
+// oldestFinished lists the oldest finished records that together take the given number of bytes.
+func (s *Store) oldestFinished(ctx context.Context, bytes int64) ([]kv.Entry, error) {
+	through, err := s.finished.Revision(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var oldest []kv.Entry
+	err = s.finished.Walk(ctx, bus.Walk{Filter: ">", Through: through, HeadersOnly: true}, func(e kv.Entry) error {
+		if bytes <= 0 {
+			return bus.ErrStop
 		}
+		if isRecord := e.Key == recordKey(refOf(e.Key)); isRecord {
+			oldest = append(oldest, e)
+			bytes -= e.Bytes
+		}
+		return nil
+	})
+	return oldest, err
+}
+
+// renewNeededTombstones writes a long-lived tombstone for each of the gangs whose submission may be delivered
+// again. With neither a finished record nor a tombstone, such a delivery would create the gang again.
+func (s *Store) renewNeededTombstones(ctx context.Context, records []kv.Entry) error {
+	backlog := submissions.NewBacklog(s.bus)
+	for _, record := range records {
+		ref := refOf(record.Key)
+		needed, err := backlog.MayInclude(ctx, ref.Queue, ref.ID)
+		if err != nil {
+			return err
+		}
+		if !needed {
+			continue
+		}
+		_, err = kv.Update(ctx, s.live, tombstoneKey(ref), kv.Retention, func(*struct{}) bool { return true })
 		if err != nil {
 			return err
 		}
 	}
-	newest := oldest[len(oldest)-1].Stored
-	if err := s.noteForgotten(ctx, newest); err != nil {
-		return err
-	}
-	if err := s.finished.RemoveOldest(ctx, allGangs, oldest); err != nil {
-		return err
-	}
-	return s.noteForgotten(ctx, newest)
+	return nil
 }
 
-// markersGiveWay is just short of where new gangs are refused. Until then, markers are left to expire.
-const markersGiveWay = fillForGangs - 0.05
+const (
+	// removeMarkersFrom is a fill just below that at which new gangs are rejected. Below it, markers are left to expire.
+	removeMarkersFrom = maxFillForNewGangs - 0.05
+	// tombstoneFraction is the part of the live bucket that tombstones may always use. It lies outside the chargeable part.
+	tombstoneFraction = 0.08
+	// tombstoneBytes is about the size of a tombstone.
+	tombstoneBytes = 250
+)
 
-// liveTrim removes what ended gangs leave in the live bucket: a tombstone, and for a second or two a marker.
-func (s *Store) liveTrim() func(context.Context, bus.Usage, int64) error {
-	var scanned uint64
-	return func(ctx context.Context, usage bus.Usage, _ int64) error {
-		if err := s.trimTombstones(ctx, usage); err != nil {
-			return err
-		}
-		if usage.Above(markersGiveWay) <= 0 {
-			return nil
-		}
-		return s.live.RemoveMarkers(ctx, allGangs, &scanned)
+// trimLive removes what ended gangs leave in the live bucket: a tombstone, and for a second or two a delete marker.
+func (s *Store) trimLive(ctx context.Context, usage bus.Usage, markersRevision *uint64) error {
+	if err := s.trimTombstones(ctx, usage); err != nil {
+		return err
 	}
+	if usage.Above(removeMarkersFrom) <= 0 {
+		return nil
+	}
+	return s.live.RemoveMarkers(ctx, allRecords, markersRevision)
 }
 
-// Tombstones always have this part of the live bucket, which is outside what gangs are charged against.
-const tombstoneShare = 0.08
-
-// tombstoneBytes is about what one takes.
-const tombstoneBytes = 250
-
-// trimTombstones removes the oldest, if there are more than their share.
+// trimTombstones removes the oldest tombstones, once they exceed their part of the bucket by a quarter.
 func (s *Store) trimTombstones(ctx context.Context, usage bus.Usage) error {
 	through, err := s.live.Revision(ctx)
 	if err != nil {
 		return err
 	}
-	all := tombstoneKey(gang.Ref{Queue: AnyQueue, ID: "*"})
-	count, err := s.live.Count(ctx, all)
-	share := int(tombstoneShare * float64(usage.Target) / tombstoneBytes)
-	if err != nil || count <= share+share/4 {
+	count, err := s.live.Count(ctx, allTombstones)
+	if err != nil {
 		return err
 	}
-	excess := count - share
-	backlog := submissions.NewBacklog(s.bus)
-	oldest, blocked := map[string][]kv.Entry{}, map[string]bool{}
-	if err := s.live.Walk(ctx, bus.Walk{Filter: all, Through: through, HeadersOnly: true}, func(e kv.Entry) error {
-		if excess == 0 {
-			return bus.ErrStop
-		}
-		excess--
-		ref := refOf(e.Key)
-		mayReturn, err := backlog.MayInclude(ctx, ref.Queue, ref.ID)
-		blocked[ref.Queue] = blocked[ref.Queue] || mayReturn
-		if !blocked[ref.Queue] {
-			oldest[ref.Queue] = append(oldest[ref.Queue], e)
-		}
-		return err
-	}); err != nil {
+	allowed := int(tombstoneFraction * float64(usage.Target) / tombstoneBytes)
+	if count <= allowed+allowed/4 {
+		return nil
+	}
+	byQueue, err := s.removableTombstones(ctx, count-allowed, through)
+	if err != nil {
 		return err
 	}
-	for queue, entries := range oldest {
-		if err := s.live.RemoveOldest(ctx, tombstoneKey(gang.Ref{Queue: queue, ID: "*"}), entries); err != nil {
+	for queue, tombstones := range byQueue {
+		if err := s.live.RemoveOldest(ctx, tombstoneKey(gang.Ref{Queue: queue, ID: "*"}), tombstones); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// removableTombstones examines the given number of oldest tombstones, and returns by queue those that may be removed.
+// A queue's list ends before its first tombstone whose submission may be delivered again.
+func (s *Store) removableTombstones(ctx context.Context, count int, through uint64) (map[string][]kv.Entry, error) {
+	backlog := submissions.NewBacklog(s.bus)
+	removable := map[string][]kv.Entry{}
+	listHasEnded := map[string]bool{}
+	err := s.live.Walk(ctx, bus.Walk{Filter: allTombstones, Through: through, HeadersOnly: true}, func(e kv.Entry) error {
+		if count == 0 {
+			return bus.ErrStop
+		}
+		count--
+		ref := refOf(e.Key)
+		needed, err := backlog.MayInclude(ctx, ref.Queue, ref.ID)
+		if err != nil {
+			return err
+		}
+		if needed {
+			listHasEnded[ref.Queue] = true
+		}
+		if !listHasEnded[ref.Queue] {
+			removable[ref.Queue] = append(removable[ref.Queue], e)
+		}
+		return nil
+	})
+	return removable, err
 }

@@ -2,74 +2,47 @@ package gangs
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-// A gang that waits is far smaller than it will be once placed. So it is charged, from its
-// acceptance, for the most that it comes to in a bucket that is full enough to compress it.
-// The intake bucket is as large, so the same charge bounds the gang's decisions and tickets there.
 const (
-	recordBytes = 1536
-	memberBytes = 64
-	// podBytes is added for a member whose Pod has a name and a UID of its own.
-	podBytes = 64
-	// laterPieceBytes is for a decision and the ticket on its CloudEvent.
-	laterPieceBytes = 800
-	// reservable is the part of the live bucket that gangs are charged against. The rest is
+	// chargeableFraction is the part of the live bucket that gangs are charged against. The rest is
 	// for tombstones, and for the moment in which a record and its replacement are both stored.
-	reservable = 0.75
+	chargeableFraction = 0.75
+	// refreshFraction is the part of the chargeable room that a process may grant before it reads the bucket again.
+	refreshFraction = 0.02
+	// grantTTL is how long a gang may take from the grant of its room to the write of its record.
+	grantTTL = 10 * time.Second
+	// pruneInterval is the least time between two listings of all live gangs.
+	pruneInterval = 10 * time.Second
 )
 
-func definitionBytes(spec model.Spec, roles []model.Role) int64 {
-	specText, _ := json.Marshal(spec) // both are stored as JSON
-	rolesText, _ := json.Marshal(roles)
-	return int64(len(specText) + len(rolesText))
-}
-
-func chargeOf(r *gang.Record) int64 {
-	first := AppliedPiece{Spec: r.Spec, Roles: r.Roles, Begins: true}
-	if r.Adopted() {
-		first.Pods = len(r.Members) + len(r.Adoption.Pending)
-	}
-	return first.charge() + int64(len(r.Arrivals)-1)*laterPieceBytes
-}
-
-func (p AppliedPiece) charge() int64 {
-	bytes := definitionBytes(p.Spec, p.Roles)
-	if !p.Begins {
-		return bytes + laterPieceBytes
-	}
-	bytes += int64(recordBytes + memberBytes*max(p.Spec.Size, p.Pods) + podBytes*p.Pods)
-	if p.Spec.MultiPiece {
-		bytes += int64(TicketBytes * p.Spec.Size) // each member may have a clientId
-	}
-	return bytes
-}
-
-// ledger is this process's count of what each queue's live gangs are charged. It reads the
-// bucket only after it has reserved a part of it, or before a refusal. So each replica of
-// assemble may overbook by that part.
+// ledger is this process's count of what each queue's live gangs are charged. It is refreshed from the
+// bucket only after it has granted refreshFraction of the room, and before a rejection. So each
+// replica of assemble may overbook the bucket by that fraction.
 type ledger struct {
 	mu sync.Mutex
-	// stored has the gangs that were read from the bucket, and promised those that are about to be written.
-	stored, promised map[gang.Ref]charge
-	byQueue          map[string]int64
-	total            int64
+	// stored has the charges of the gangs that have been read from the bucket.
+	stored map[gang.Ref]charge
+	// granted has the charges of the gangs and pieces that have been granted room, and are about to be written.
+	granted map[gang.Ref]charge
+	// byQueue and total add up both kinds of charge.
+	byQueue map[string]int64
+	total   int64
 
-	// records and tombstones are the revisions up to which it has read them.
-	records, tombstones uint64
-	// current says that the last read came to its end.
-	current           bool
-	reservedSinceRead int64
-	prunedAt          time.Time
-	// A server that comes back may have lost writes, so a new connection begins the count again.
+	// recordsRevision and tombstonesRevision are how far the bucket has been scanned for each.
+	recordsRevision, tombstonesRevision uint64
+	// refreshed is true if the last refresh ran to its end.
+	refreshed           bool
+	grantedSinceRefresh int64
+	prunedAt            time.Time
+	// connection identifies the connection to NATS. A server that comes
+	// back may have lost writes, so the count starts again for each connection.
 	connection uint64
 }
 
@@ -78,13 +51,18 @@ type charge struct {
 	at    time.Time
 }
 
-const (
-	readEvery = 0.02
-	// promiseLife is how long a gang may take from its reservation to its record.
-	promiseLife = 10 * time.Second
-	pruneEvery  = 10 * time.Second
-)
+// reset empties the ledger. Tombstones up to the given revision are of no interest, since their records are gone.
+func (l *ledger) reset(connection, revision uint64) {
+	l.stored = map[gang.Ref]charge{}
+	l.granted = map[gang.Ref]charge{}
+	l.byQueue = map[string]int64{}
+	l.total = 0
+	l.recordsRevision = 0
+	l.tombstonesRevision = revision
+	l.connection = connection
+}
 
+// set replaces a gang's charge in l.stored or l.granted. A charge of 0 removes it.
 func (l *ledger) set(charges map[gang.Ref]charge, ref gang.Ref, bytes int64) {
 	change := bytes - charges[ref].bytes
 	l.total += change
@@ -98,110 +76,111 @@ func (l *ledger) set(charges map[gang.Ref]charge, ref gang.Ref, bytes int64) {
 	}
 }
 
-func (l *ledger) record(ref gang.Ref, bytes int64) {
-	l.set(l.promised, ref, 0)
+// setStored records the charge of a gang as it was read from the bucket. That replaces any grant for the gang.
+func (l *ledger) setStored(ref gang.Ref, bytes int64) {
+	l.set(l.granted, ref, 0)
 	l.set(l.stored, ref, bytes)
 }
 
-// Reserve charges an application to its queue, or returns a reason for the submitter.
+// allows reports whether the request's queue may be charged that many more bytes of the room.
 //
-// It lets a queue hold as much as it leaves free. So one queue can take half of the room,
-// a second half of the rest, and so on, and no queue has to be known beforehand. The later
-// pieces of its gangs may take it to twice what it leaves.
-func (s *Store) Reserve(ctx context.Context, a Application) (refusal string, _ error) {
+// A queue may hold as much as it leaves free. So one queue can take half of the room, a second queue half
+// of the rest, and so on, and no queue has to be known beforehand. For the later pieces of its
+// accepted gangs, a queue may hold twice as much as it leaves free.
+func (l *ledger) allows(request RoomRequest, bytes, room int64) bool {
+	held := l.byQueue[request.Queue] + bytes
+	free := room - l.total - bytes
+	if request.beginsGang() {
+		return held <= free
+	}
+	return held <= 2*free
+}
+
+// Reserve charges a request to its queue. If the queue has no room for it, Reserve returns a message for the submitter.
+func (s *Store) Reserve(ctx context.Context, request RoomRequest) (rejection string, _ error) {
 	usage, err := s.bus.Usage(ctx, s.live.Stream())
 	if err != nil {
 		return "", err
 	}
-	room := int64(reservable * float64(usage.Target))
-	charges, need := map[gang.Ref]int64{}, int64(0)
-	for _, piece := range a.Pieces {
-		bytes := piece.charge()
-		charges[gang.Ref{Queue: a.Queue, ID: piece.Gang}] += bytes
-		need += bytes
-	}
-	if 2*need > room {
+	room := int64(chargeableFraction * float64(usage.Target))
+	charges, needed := request.charges()
+	if 2*needed > room {
 		return fmt.Sprintf("the file's gangs need %d kB of %s, and a queue may have %d kB; split the file, or have an operator raise storage",
-			need/1000, s.live.Stream(), room/2000), nil
-	}
-	ratio := int64(2)
-	if a.begins() {
-		ratio = 1
+			needed/1000, s.live.Stream(), room/2000), nil
 	}
 
 	l := &s.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	fits := func() bool { return l.byQueue[a.Queue]+need <= ratio*(room-l.total-need) }
-	if !l.current || l.connection != s.bus.Reconnects() || float64(l.reservedSinceRead+need) > readEvery*float64(room) || !fits() {
-		if err := s.readLedger(ctx); err != nil {
+	outdated := !l.refreshed || l.connection != s.bus.Reconnects()
+	grantedTooMuch := float64(l.grantedSinceRefresh+needed) > refreshFraction*float64(room)
+	if outdated || grantedTooMuch || !l.allows(request, needed, room) {
+		if err := s.refreshLedger(ctx); err != nil {
 			return "", err
 		}
 	}
 	for ref := range charges {
-		l.set(l.promised, ref, 0) // that of an earlier delivery
+		l.set(l.granted, ref, 0) // An earlier delivery of the same submission may have been granted room.
 	}
-	if !fits() && time.Since(l.prunedAt) > pruneEvery {
+	if !l.allows(request, needed, room) && time.Since(l.prunedAt) > pruneInterval {
 		if err := s.pruneLedger(ctx); err != nil {
 			return "", err
 		}
 	}
-	if !fits() {
+	if !l.allows(request, needed, room) {
 		return fmt.Sprintf("queue %s has used its part of Muster's store: its live gangs hold %d kB of %s, and this file needs %d kB more; "+
-			"submit it again once some have ended, or have an operator raise storage", a.Queue, l.byQueue[a.Queue]/1000, s.live.Stream(), (need+999)/1000), nil
+			"submit it again once some have ended, or have an operator raise storage",
+			request.Queue, l.byQueue[request.Queue]/1000, s.live.Stream(), (needed+999)/1000), nil
 	}
 	for ref, bytes := range charges {
-		l.set(l.promised, ref, bytes)
+		l.set(l.granted, ref, bytes)
 	}
-	l.reservedSinceRead += need
+	l.grantedSinceRefresh += needed
 	return "", nil
 }
 
-// readLedger takes in what has been written since it was last called. The caller holds the lock.
-func (s *Store) readLedger(ctx context.Context) error {
+// RefreshLedger reads the charges of the live gangs ahead of time, so that the next submission need not wait for that.
+func (s *Store) RefreshLedger(ctx context.Context) error {
+	s.ledger.mu.Lock()
+	defer s.ledger.mu.Unlock()
+	return s.refreshLedger(ctx)
+}
+
+// refreshLedger reads the records and tombstones that have been written since its last call.
+// The caller must hold the ledger's lock.
+func (s *Store) refreshLedger(ctx context.Context) error {
 	l := &s.ledger
 	if connection := s.bus.Reconnects(); l.stored == nil || l.connection != connection {
 		revision, err := s.live.Revision(ctx)
 		if err != nil {
 			return err
 		}
-		l.stored, l.promised, l.byQueue, l.total = map[gang.Ref]charge{}, map[gang.Ref]charge{}, map[string]int64{}, 0
-		l.records, l.tombstones, l.connection = 0, revision, connection
+		l.reset(connection, revision)
 	}
-	l.current = false
-	all := gang.Ref{Queue: AnyQueue, ID: "*"}
-	if err := s.scanLive(ctx, &l.records, func(r gang.Record) {
-		if r.State.Final() {
-			l.record(r.Ref(), 0)
-		} else {
-			l.record(r.Ref(), chargeOf(&r))
-		}
-	}); err != nil {
+	l.refreshed = false
+	err := s.scanLive(ctx, &l.recordsRevision, func(record gang.Record) { l.setStored(record.Ref(), chargeOf(&record)) })
+	if err != nil {
 		return err
 	}
-	if err := kv.ScanSince(ctx, s.live, tombstoneKey(all), &l.tombstones, func(key string, _ struct{}) error {
-		l.record(refOf(key), 0)
+	err = s.live.ScanEntries(ctx, allTombstones, &l.tombstonesRevision, func(tombstone kv.Entry) error {
+		l.setStored(refOf(tombstone.Key), 0)
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	for ref, promise := range l.promised {
-		if time.Since(promise.at) > promiseLife {
-			l.set(l.promised, ref, 0)
+	for ref, grant := range l.granted {
+		if time.Since(grant.at) > grantTTL {
+			l.set(l.granted, ref, 0)
 		}
 	}
-	l.current, l.reservedSinceRead = true, 0
+	l.refreshed = true
+	l.grantedSinceRefresh = 0
 	return nil
 }
 
-// CountRoom reads every live gang's charge, which the first submission would otherwise wait for.
-func (s *Store) CountRoom(ctx context.Context) error {
-	s.ledger.mu.Lock()
-	defer s.ledger.mu.Unlock()
-	return s.readLedger(ctx)
-}
-
-// pruneLedger drops the gangs whose tombstones went before they were read. The caller holds the lock.
+// pruneLedger drops the charges of gangs whose tombstones disappeared before the ledger read them.
+// The caller must hold the ledger's lock.
 func (s *Store) pruneLedger(ctx context.Context) error {
 	live, err := s.LiveGangs(ctx)
 	if err != nil {
@@ -210,7 +189,7 @@ func (s *Store) pruneLedger(ctx context.Context) error {
 	l := &s.ledger
 	for ref := range l.stored {
 		if !live[ref] {
-			l.record(ref, 0)
+			l.setStored(ref, 0)
 		}
 	}
 	l.prunedAt = time.Now()

@@ -21,11 +21,12 @@ import (
 
 var ref = gang.Ref{Queue: "q", ID: ids.Gang(ids.Submission(time.Now(), 1), 0)}
 
-// open stands for another process: stores share nothing but the server.
+// open returns a store that acts like another process, because stores share nothing but the server.
 func open(t *testing.T, b *bus.Bus) *gangs.Store {
 	return gangs.New(b, testkit.Buckets(t, b))
 }
 
+// piece returns piece number n of a gang with that size. It has one member, with a template of 2 kB.
 func piece(n, size int) gang.AddPiece {
 	return gang.AddPiece{
 		ID: ref.ID, Arrival: uint64(n), Spec: model.Spec{Queue: ref.Queue, Name: "g", Size: size, MultiPiece: true, AssemblyTimeout: time.Hour},
@@ -33,8 +34,8 @@ func piece(n, size int) gang.AddPiece {
 	}
 }
 
-// story is the stored events, which must be numbered from 1.
-func story(t *testing.T, b *bus.Bus) (kinds []events.Kind) {
+// storedEvents returns the kinds of the stored events, and checks that they are numbered from 1.
+func storedEvents(t *testing.T, b *bus.Bus) (kinds []events.Kind) {
 	s := testkit.Stream(t, b, events.Stream)
 	for seq := range s.CachedInfo().State.LastSeq {
 		msg, err := s.GetMsg(t.Context(), seq+1)
@@ -51,11 +52,11 @@ func TestTheNextWriterPublishesWhatADeadOneDidNot(t *testing.T) {
 	b := testkit.Bus(t)
 	_, err := open(t, b).Stage(t.Context(), piece(1, 1))
 	require.NoError(t, err)
-	require.Empty(t, story(t, b))
+	require.Empty(t, storedEvents(t, b))
 
 	_, err = open(t, b).Apply(t.Context(), ref, gang.Cancel{})
 	require.NoError(t, err)
-	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, story(t, b))
+	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, storedEvents(t, b))
 }
 
 func TestARedeliveryPublishesWhatTheFirstDidNot(t *testing.T) {
@@ -64,7 +65,7 @@ func TestARedeliveryPublishesWhatTheFirstDidNot(t *testing.T) {
 	require.NoError(t, err)
 	_, err = open(t, b).Apply(t.Context(), ref, piece(1, 2))
 	require.NoError(t, err)
-	assert.Equal(t, []events.Kind{events.Waiting}, story(t, b))
+	assert.Equal(t, []events.Kind{events.Waiting}, storedEvents(t, b))
 	assert.EqualValues(t, 1, testkit.Stream(t, b, bus.Work).CachedInfo().State.Msgs, "its timer is set too")
 }
 
@@ -89,7 +90,7 @@ func TestRacingWritersTellOneStory(t *testing.T) {
 	r, err := open(t, b).Apply(t.Context(), ref, gang.Cancel{})
 	require.NoError(t, err)
 	assert.Len(t, r.Roles, size)
-	assert.Len(t, story(t, b), size+1)
+	assert.Len(t, storedEvents(t, b), size+1)
 	testkit.Until(t, "only a tombstone is left, and no roles", func() bool { return testkit.Stream(t, b, "KV_MUSTER_GANGS").CachedInfo().State.Msgs == 1 })
 }
 
@@ -100,7 +101,7 @@ func TestAFinishedGangStaysFinished(t *testing.T) {
 		_, err := s.Apply(t.Context(), ref, in)
 		require.NoError(t, err)
 	}
-	require.NoError(t, testkit.Stream(t, b, "KV_MUSTER_GANGS").Purge(t.Context())) // as when the tombstone expires
+	require.NoError(t, testkit.Stream(t, b, "KV_MUSTER_GANGS").Purge(t.Context())) // This is like the tombstone expiring.
 	_, err := open(t, b).Apply(t.Context(), ref, piece(1, 1))
 	require.NoError(t, err)
 
@@ -108,5 +109,5 @@ func TestAFinishedGangStaysFinished(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, events.StateCancelled, r.State)
 	assert.Empty(t, r.Roles[0].Template)
-	assert.Len(t, story(t, b), 2)
+	assert.Len(t, storedEvents(t, b), 2)
 }

@@ -10,55 +10,61 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// The topics on which timers fire. Both are keyed by gang.
+// These are the topics on which timers fire. Both are keyed by gang.
 const (
-	// AssemblyDeadlines are for gangs that wait for members.
+	// AssemblyDeadlines is for gangs that wait for members.
 	AssemblyDeadlines bus.Topic[gang.Command[gang.Expire]] = "work.assemble.deadline"
-	// Deadlines are for a start, a time limit or a backoff.
+	// Deadlines is for the end of a start timeout, a time limit or a backoff.
 	Deadlines bus.Topic[gang.Command[gang.Expire]] = "work.failure.deadline"
 )
 
-// SweepEvery is how often a cluster's owners compare it with the records.
+// SweepEvery is how often a cluster's owners compare the cluster with the records.
 const SweepEvery = time.Minute
 
-// setTimer leaves a start's distant deadline to [Store.TimeStart], since nearly every start is over long before.
-func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) error {
-	switch deadline := event.Data.Deadline; {
-	case deadline.IsZero(), event.Kind == events.Placed && deadline.Sub(event.Time) > 2*SweepEvery:
-		return nil
-	case event.Kind == events.Waiting:
-		return s.expireAt(ctx, AssemblyDeadlines, ref, deadline)
-	default:
-		return s.expireAt(ctx, Deadlines, ref, deadline)
-	}
+// sweepGrace is the least time from a sweep to the start deadline whose timer that sweep sets. An overdue
+// gang may have started in time without being observed, and the sweep needs this long to report that.
+const sweepGrace = 10 * time.Second
+
+func expiry(ref gang.Ref, deadline time.Time) gang.Command[gang.Expire] {
+	return gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}}
 }
 
-// TimeStart sets the timer of a start that is still under way. A full store is no error, since the next call tries again.
-func (s *Store) TimeStart(ctx context.Context, r *gang.Record) error {
-	if r.State != events.StatePlaced && r.State != events.StateBinding || r.Deadline.IsZero() {
+// setTimer sets the timer for an event's deadline, if the event has one. It leaves a distant
+// start deadline to [Store.TimeStart], because nearly every start is over long before.
+func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) error {
+	deadline := event.Data.Deadline
+	isDistantStart := event.Kind == events.Placed && deadline.Sub(event.Time) > 2*SweepEvery
+	if deadline.IsZero() || isDistantStart {
 		return nil
 	}
-	// One that is overdue may have started in time, unseen. The sweep's look comes first.
-	at := r.Deadline
-	if soonest := time.Now().Add(lookFirst); at.Before(soonest) {
-		at = soonest
+	topic := Deadlines
+	if event.Kind == events.Waiting {
+		topic = AssemblyDeadlines
 	}
-	err := Deadlines.SendAt(ctx, s.bus, at, r.ID, gang.Command[gang.Expire]{Gang: r.Ref(), Input: gang.Expire{Deadline: r.Deadline}})
+	return topic.SendAt(ctx, s.bus, deadline, ref.ID, expiry(ref, deadline))
+}
+
+// TimeStart sets the timer for a gang's start deadline, if the gang is still starting. Sweeps call it.
+// A full store is not an error, because the next sweep tries again.
+func (s *Store) TimeStart(ctx context.Context, record *gang.Record) error {
+	starting := record.State == events.StatePlaced || record.State == events.StateBinding
+	if !starting || record.Deadline.IsZero() {
+		return nil
+	}
+	at := record.Deadline
+	if earliest := time.Now().Add(sweepGrace); at.Before(earliest) {
+		at = earliest
+	}
+	err := Deadlines.SendAt(ctx, s.bus, at, record.ID, expiry(record.Ref(), record.Deadline))
 	if bus.Refused(err) {
 		return nil
 	}
 	return err
 }
 
-const lookFirst = 10 * time.Second
-
-func (s *Store) expireAt(ctx context.Context, topic bus.Topic[gang.Command[gang.Expire]], ref gang.Ref, deadline time.Time) error {
-	return topic.SendAt(ctx, s.bus, deadline, ref.ID, gang.Command[gang.Expire]{Gang: ref, Input: gang.Expire{Deadline: deadline}})
-}
-
-// trimTimers cancels those that can no longer do anything, such as the time limit of a gang that ended early.
+// trimTimers cancels the timers that can have no effect, such as the time limit of a gang that ended early.
 func (s *Store) trimTimers(ctx context.Context, _ bus.Usage, _ int64) error {
-	// A record is written before its timers, so it is read after them.
+	// A record is written before its timers, so listing the timers first cannot miss a timer's record.
 	timers, err := s.bus.Timers(ctx)
 	if err != nil {
 		return err
@@ -67,22 +73,23 @@ func (s *Store) trimTimers(ctx context.Context, _ bus.Usage, _ int64) error {
 	if err != nil {
 		return err
 	}
-	refs := map[string]gang.Ref{}
+	liveByID := map[string]gang.Ref{}
 	for ref := range live {
-		refs[ref.ID] = ref
+		liveByID[ref.ID] = ref
 	}
-	byGang := map[string][]bus.Timer{}
+	timersByID := map[string][]bus.Timer{}
 	for _, timer := range timers {
-		byGang[timer.Key] = append(byGang[timer.Key], timer)
+		timersByID[timer.Key] = append(timersByID[timer.Key], timer)
 	}
-	for id, timers := range byGang {
-		if ref, isLive := refs[id]; isLive {
-			timers, err = s.outdatedTimers(ctx, ref, timers)
+
+	for id, useless := range timersByID {
+		if ref, isLive := liveByID[id]; isLive {
+			useless, err = s.outdatedTimers(ctx, ref, useless)
 			if err != nil {
 				return err
 			}
 		}
-		for _, timer := range timers {
+		for _, timer := range useless {
 			if err := s.bus.CancelTimer(ctx, timer); err != nil {
 				return err
 			}
@@ -91,16 +98,20 @@ func (s *Store) trimTimers(ctx context.Context, _ bus.Usage, _ int64) error {
 	return nil
 }
 
-// outdatedTimers picks those of a live gang's earlier attempts and states.
+// outdatedTimers returns those of a live gang's timers that belong to its earlier attempts and states.
 func (s *Store) outdatedTimers(ctx context.Context, ref gang.Ref, timers []bus.Timer) ([]bus.Timer, error) {
-	if len(timers) <= 2 { // not worth reading the record
+	const fewestWorthARead = 3
+	if len(timers) < fewestWorthARead {
 		return nil, nil
 	}
-	r, err := s.Live(ctx, ref)
-	// A gang that is overdue, or waits to be put away, has a timer at some other time than its deadline.
-	overdue := !r.Deadline.IsZero() && time.Until(r.Deadline) < lookFirst
-	if err != nil || overdue || r.State.Final() {
+	record, err := s.Live(ctx, ref)
+	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(timers, func(timer bus.Timer) bool { return timer.At.Equal(r.Deadline) }), nil
+	// A gang that is overdue, or that waits to be moved to the finished bucket, needs a timer that is not at its deadline.
+	overdue := !record.Deadline.IsZero() && time.Until(record.Deadline) < sweepGrace
+	if overdue || record.State.Final() {
+		return nil, nil
+	}
+	return slices.DeleteFunc(timers, func(timer bus.Timer) bool { return timer.At.Equal(record.Deadline) }), nil
 }

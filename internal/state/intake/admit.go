@@ -9,11 +9,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
-// Admit reserves room for the application's gangs to wait, run and end. History gives
-// way to it. If there is still no room, it returns a reason for the submitter.
-func (s *Store) Admit(ctx context.Context, a gangs.Application) (refusal string, _ error) {
+// Admit reserves room in the store for the request's gangs to wait, run and end. It removes
+// history if necessary. If there is still no room, it returns a message for the submitter.
+func (s *Store) Admit(ctx context.Context, request gangs.RoomRequest) (rejection string, _ error) {
 	for _, trimmer := range []*bus.Trimmer{s.gangs.Trimmers.Live, s.Trimmer, s.gangs.Trimmers.Timers} {
-		fits, err := trimmer.Fits(ctx, a.FillLimit())
+		fits, err := trimmer.Fits(ctx, request.MaxFill())
 		if err != nil {
 			return "", err
 		}
@@ -25,18 +25,22 @@ func (s *Store) Admit(ctx context.Context, a gangs.Application) (refusal string,
 	if err != nil {
 		return "", err
 	}
-	if int64(a.Tickets+len(a.Pieces))*gangs.TicketBytes > usage.Limit/10 {
-		return fmt.Sprintf("the file has too many gangs and clientIds for %s; split it, or have an operator raise storage", s.bucket.Stream()), nil
+	intakeBytes := int64(request.Tickets+len(request.Pieces)) * gangs.TicketBytes
+	if intakeBytes > usage.Limit/10 {
+		return fmt.Sprintf("the file has too many gangs and clientIds for %s; "+
+			"split it, or have an operator raise storage", s.bucket.Stream()), nil
 	}
-	return s.gangs.Reserve(ctx, a)
+	return s.gangs.Reserve(ctx, request)
 }
 
-// TooFull is the reason for a refusal by a stream or bucket that has no room for any queue.
+// TooFull returns the message for a rejection by a stream or bucket that has no room for any queue.
 func TooFull(stream string) string {
-	return fmt.Sprintf("Muster's store is too full for this file; submit it again later, or have an operator raise storage, or the limit of the stream %s", stream)
+	return "Muster's store is too full for this file; submit it again later, " +
+		"or have an operator raise storage, or the limit of the stream " + stream
 }
 
-// Refuse makes a verdict a rejection for want of room.
-func Refuse(v *events.Verdict, reason string) {
-	v.Reason, v.Errors = events.ReasonStoreFull, []events.Fault{{Message: reason}}
+// Refuse turns a verdict into a rejection for lack of room, with the given message.
+func Refuse(verdict *events.Verdict, message string) {
+	verdict.Reason = events.ReasonStoreFull
+	verdict.Errors = []events.Fault{{Message: message}}
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-// Decision is what was decided for a submission. The first one stored stands,
-// so that a redelivery cannot give a second verdict.
+// decisionTTL lets a decision outlive the tickets that refer to it.
+const decisionTTL = kv.Retention + time.Hour
+
+// Decision is what was decided for a submission. The first decision that is stored stands,
+// so a redelivery cannot give a second verdict.
 type Decision struct {
 	Verdict     events.Verdict `json:"verdict"`
 	At          time.Time      `json:"at"`
@@ -20,72 +23,94 @@ type Decision struct {
 	Pieces []PieceDecision `json:"pieces,omitempty"`
 }
 
-// Empty reports whether the submission adds nothing, being rejected or a duplicate. It holds no ticket.
+// Empty reports whether the submission adds no members, because it was rejected or is a duplicate.
+// Such a submission holds no tickets.
 func (d Decision) Empty() bool { return d.Verdict.Kind() == events.Rejected || d.Verdict.Duplicate }
 
 // PieceDecision says which gang a piece joins.
 type PieceDecision struct {
 	// Gang is empty if the whole piece is a duplicate.
 	Gang string `json:"gang,omitempty"`
-	// Duplicates are the indexes of members that came before, and are left out.
+	// Duplicates has the indexes of the members that were submitted before, and are left out.
 	Duplicates []int `json:"duplicates,omitempty"`
 }
 
-func decisionKey(submission string) string { return "decision." + submission }
+func decisionKey(submission string) string { return decisionKind + "." + submission }
 
-// Decision returns ErrNotFound while the submission is undecided.
-func (s *Store) Decision(ctx context.Context, queue, submission string) (d Decision, err error) {
-	_, err = s.bucket.Get(ctx, decisionKey(submission), &d)
-	if err != nil && !errors.Is(err, kv.ErrNotFound) {
-		return d, err
+// Decision returns a submission's decision, or [kv.ErrNotFound] if it has none yet.
+func (s *Store) Decision(ctx context.Context, queue, submission string) (Decision, error) {
+	var stored Decision
+	_, bucketErr := s.bucket.Get(ctx, decisionKey(submission), &stored)
+	if bucketErr != nil && !errors.Is(bucketErr, kv.ErrNotFound) {
+		return Decision{}, bucketErr
 	}
-	if announced, found, readErr := s.announcedEmpty(ctx, queue, submission); found || readErr != nil {
-		return announced, readErr
+	announced, found, err := s.announcedEmptyDecision(ctx, queue, submission)
+	if err != nil {
+		return Decision{}, err
 	}
-	return d, err
+	if found {
+		return announced, nil
+	}
+	return stored, bucketErr
 }
 
-// announcedEmpty reads an empty decision from its verdict, which overrides the bucket.
+// announcedEmptyDecision looks for an empty decision in the submission's verdict event. That event overrides the bucket.
 //
-// If those stayed in the bucket, refusing work for want of room would use up the
-// rest of it. So one leaves once it is announced, and the event stands in for it. A late
-// delivery can then store another decision, so this is read after the bucket, never before.
-func (s *Store) announcedEmpty(ctx context.Context, queue, submission string) (Decision, bool, error) {
+// If empty decisions stayed in the bucket, then rejecting work for lack of room would use up the rest of the room.
+// So an empty decision is erased once it is announced, and its event stands in for it. A late delivery can then store
+// another decision in the bucket, so the event must be read after the bucket is read or written, never before.
+func (s *Store) announcedEmptyDecision(ctx context.Context, queue, submission string) (Decision, bool, error) {
 	m, found, err := s.bus.Oldest(ctx, events.Stream, events.Subject(queue, submission, ""))
 	if err != nil || !found {
 		return Decision{}, false, err
 	}
-	e, err := events.Decode(m.Body)
-	if err != nil || e.Verdict == nil {
+	event, err := events.Decode(m.Body)
+	if err != nil {
 		return Decision{}, false, err
 	}
-	d := Decision{Verdict: *e.Verdict, At: e.Time, Traceparent: e.Traceparent}
-	return d, d.Empty(), nil
+	if event.Verdict == nil {
+		return Decision{}, false, nil
+	}
+	decision := Decision{Verdict: *event.Verdict, At: event.Time, Traceparent: event.Traceparent}
+	return decision, decision.Empty(), nil
 }
 
-// Decide stores d unless the submission is already decided, and returns the
-// decision that stands.
-func (s *Store) Decide(ctx context.Context, submission string, d Decision) (Decision, error) {
-	d.At = time.Now().UTC()
-	// It must outlive the tickets that point to it.
-	if _, err := s.bucket.Put(ctx, decisionKey(submission), d, kv.Version{}, kv.Retention+time.Hour); errors.Is(err, kv.ErrConflict) {
-		return s.Decision(ctx, d.Verdict.Queue, submission)
-	} else if err != nil {
-		return d, err
+// Decide stores a decision unless the submission has one already, and returns the decision that stands.
+func (s *Store) Decide(ctx context.Context, submission string, decision Decision) (Decision, error) {
+	decision.At = time.Now().UTC()
+	_, err := s.bucket.Put(ctx, decisionKey(submission), decision, kv.Version{}, decisionTTL)
+	if errors.Is(err, kv.ErrConflict) {
+		return s.Decision(ctx, decision.Verdict.Queue, submission)
 	}
-	if announced, found, err := s.announcedEmpty(ctx, d.Verdict.Queue, submission); found || err != nil {
-		return announced, err
+	if err != nil {
+		return Decision{}, err
 	}
-	s.OnDecision(submission, d)
-	return d, nil
+	announced, found, err := s.announcedEmptyDecision(ctx, decision.Verdict.Queue, submission)
+	if err != nil {
+		return Decision{}, err
+	}
+	if found {
+		return announced, nil
+	}
+	s.OnDecision(submission, decision)
+	return decision, nil
 }
 
-// AnnounceVerdict publishes a decision's verdict.
-func (s *Store) AnnounceVerdict(ctx context.Context, submission string, d Decision) error {
-	if err := s.bus.Announce(ctx, events.Event{
-		ID: ids.Event(submission, 0), Kind: d.Verdict.Kind(), Time: d.At, Subject: submission, Traceparent: d.Traceparent, Verdict: &d.Verdict,
-	}); err != nil || !d.Empty() {
+// AnnounceVerdict publishes a decision's verdict. It then erases the decision from the bucket if the decision is empty.
+func (s *Store) AnnounceVerdict(ctx context.Context, submission string, decision Decision) error {
+	err := s.bus.Announce(ctx, events.Event{
+		ID:          ids.Event(submission, 0),
+		Kind:        decision.Verdict.Kind(),
+		Time:        decision.At,
+		Subject:     submission,
+		Traceparent: decision.Traceparent,
+		Verdict:     &decision.Verdict,
+	})
+	if err != nil {
 		return err
+	}
+	if !decision.Empty() {
+		return nil
 	}
 	return s.bucket.Erase(ctx, decisionKey(submission))
 }

@@ -25,7 +25,7 @@ func TestANameLastsAsLongAsItsGang(t *testing.T) {
 		ID: ref.ID, Arrival: 1, Spec: model.Spec{Queue: ref.Queue, Name: "g", Size: 1, MultiPiece: true}, Roles: []model.Role{{Count: 1, Min: 1}},
 	}
 	newest := func() string {
-		require.NoError(t, s.ForgetNames(t.Context()))
+		require.NoError(t, s.DeleteExpiredNames(t.Context()))
 		ticket, err := s.Ticket(t.Context(), intake.NameKey("q", "g"))
 		require.NoError(t, err)
 		return ticket.Newest

@@ -15,69 +15,117 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
+// The chunks of one write form a set with the name "chunk.<key>.<ulid>", and have the keys "<name>.0", "<name>.1"
+// and so on. Each write has a set of its own, so dropping one version's chunks never touches another version's.
 const (
 	chunkSize   = 256 << 10
 	chunkPrefix = "chunk."
-	// chunksHeader holds "<name> <count>". Each write has a name of its own, so
-	// dropping one version's chunks never touches another's.
+	// chunksHeader, on a value that is stored as chunks, holds "<name> <count>".
 	chunksHeader = "Muster-Chunks"
 )
 
-var errChunkGone = fmt.Errorf("%w: one of its chunks is missing", ErrUnreadable)
+var errChunkMissing = fmt.Errorf("%w: one of its chunks is missing", ErrUnreadable)
 
-// needsChunks reports whether a value is to be written as chunks. They are compressed, at the
-// cost of more round trips, so the fuller a bucket is, the smaller the values that it keeps so.
+func chunkKey(set string, index int) string { return set + "." + strconv.Itoa(index) }
+
+// setOfChunk returns the name of the set that a chunk's key belongs to.
+func setOfChunk(key string) string { return withoutLastToken(key) }
+
+// keyOfSet returns the key of the value that a set of chunks was written for.
+func keyOfSet(set string) string { return withoutLastToken(strings.TrimPrefix(set, chunkPrefix)) }
+
+// setInHeader returns the name of the set in a [chunksHeader].
+func setInHeader(chunks string) string {
+	set, _, _ := strings.Cut(chunks, " ")
+	return set
+}
+
+func withoutLastToken(key string) string { return key[:max(strings.LastIndexByte(key, '.'), 0)] }
+
+// needsChunks reports whether a value of that size should be stored as chunks. Chunks are compressed but
+// cost more round trips, so the fuller the bucket is, the smaller are the values that it stores as chunks.
 func (b *Bucket) needsChunks(ctx context.Context, size int) (bool, error) {
-	const small, large = 2 << 10, 8 << 10
-	if size > chunkSize || size <= small || b.bus == nil {
-		return size > chunkSize, nil
+	const (
+		small = 2 << 10
+		large = 8 << 10
+	)
+	if size > chunkSize {
+		return true, nil
 	}
-	usage, err := b.bus.Usage(ctx, b.name)
+	if size <= small || b.bus == nil {
+		return false, nil
+	}
+	usage, err := b.bus.Usage(ctx, b.Stream())
+	if err != nil {
+		return false, err
+	}
 	fill := usage.Fill(int64(size))
-	return fill >= 0.6 || fill >= 0.25 && size > large, err
+	if size > large {
+		return fill >= 0.25, nil
+	}
+	return fill >= 0.6, nil
 }
 
-func (b *Bucket) writeChunks(ctx context.Context, key string, body []byte, ttl time.Duration) (string, error) {
-	name, n := chunkPrefix+key+"."+ulid.Make().String(), 0
-	if ttl > 0 {
-		ttl += time.Minute // they must outlive the value, which is written later
+// putChunked stores the write's body as chunks, and then stores a value that only names them.
+func (b *Bucket) putChunked(ctx context.Context, w write) (Version, error) {
+	set := chunkPrefix + w.key + "." + ulid.Make().String()
+	chunks := slices.Collect(slices.Chunk(s2.Encode(nil, w.body), chunkSize))
+	w.header.Set(chunksHeader, set+" "+strconv.Itoa(len(chunks)))
+	w.body = nil
+
+	var version Version
+	mayBeNamed := false
+	writeChunks := func(ctx context.Context) error { return b.writeChunks(ctx, set, chunks, w.ttl) }
+	writeValue := func(ctx context.Context) (err error) {
+		version, err = b.compareAndSet(ctx, w)
+		mayBeNamed = !NotWritten(err)
+		return err
 	}
-	for chunk := range slices.Chunk(s2.Encode(nil, body), chunkSize) {
-		if _, err := b.publish(ctx, &nats.Msg{Subject: b.chunkSubject(name, n), Data: chunk}, jetstream.WithMsgTTL(ttl)); err != nil {
-			_ = b.purge(ctx, name) // no value names them
-			return "", fmt.Errorf("put %s: %w", key, err)
+	err := b.WriteParts(ctx, writeChunks, writeValue)
+	if !mayBeNamed {
+		_ = b.purgeBelow(ctx, set) // If this fails, CollectChunks removes them.
+	}
+	return version, err
+}
+
+func (b *Bucket) writeChunks(ctx context.Context, set string, chunks [][]byte, valueTTL time.Duration) error {
+	var ttl time.Duration
+	if valueTTL > 0 {
+		ttl = valueTTL + maxWriteTime // The chunks must outlive the value, which is written later.
+	}
+	for i, chunk := range chunks {
+		msg := &nats.Msg{Subject: b.subject(chunkKey(set, i)), Data: chunk}
+		if _, err := b.publish(ctx, msg, jetstream.WithMsgTTL(ttl)); err != nil {
+			return fmt.Errorf("put %s: %w", keyOfSet(set), err)
 		}
-		n++
 	}
-	return name + " " + strconv.Itoa(n), nil
+	return nil
 }
 
+// readChunks returns the body of a value that has the given [chunksHeader].
 func (b *Bucket) readChunks(ctx context.Context, chunks string) ([]byte, error) {
-	name, count, _ := strings.Cut(chunks, " ")
-	n, err := strconv.Atoi(count)
+	set, countText, _ := strings.Cut(chunks, " ")
+	count, err := strconv.Atoi(countText)
 	if err != nil {
 		return nil, err
 	}
-	var packed []byte
-	for i := range n {
-		msg, err := b.stream.GetLastMsgForSubject(ctx, b.chunkSubject(name, i))
+	var compressed []byte
+	for i := range count {
+		chunk, err := b.stream.GetLastMsgForSubject(ctx, b.subject(chunkKey(set, i)))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, fmt.Errorf("%w: %s", errChunkGone, name)
-		} else if err != nil {
+			return nil, fmt.Errorf("%w: %s", errChunkMissing, set)
+		}
+		if err != nil {
 			return nil, err
 		}
-		packed = append(packed, msg.Data...)
+		compressed = append(compressed, chunk.Data...)
 	}
-	return s2.Decode(nil, packed)
+	return s2.Decode(nil, compressed)
 }
 
-// dropChunks is best effort: a chunk left behind costs only space.
+// dropChunks removes the chunks that a [chunksHeader] names, if any. If that fails, [CollectChunks] removes them.
 func (b *Bucket) dropChunks(ctx context.Context, chunks string) {
-	if name, _, ok := strings.Cut(chunks, " "); ok {
-		_ = b.purge(ctx, name)
+	if chunks != "" {
+		_ = b.purgeBelow(ctx, setInHeader(chunks))
 	}
-}
-
-func (b *Bucket) chunkSubject(name string, n int) string {
-	return b.prefix + name + "." + strconv.Itoa(n)
 }

@@ -2,6 +2,7 @@ package kv
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -10,65 +11,78 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// Entry is one write to a key, for a caller that frees room. Its chunks count in its bytes.
+// Entry is one write to a key, as a scan or a walk finds it.
 type Entry struct {
 	bus.Entry
 	Key string
 }
 
-// Revision is that of the last write to the bucket.
-func (b *Bucket) Revision(ctx context.Context) (uint64, error) { return b.bus.LastSeq(ctx, b.name) }
+func (e Entry) chunks() string { return nats.Header(e.Header).Get(chunksHeader) }
 
-// Count counts the entries that match the filter, without reading them.
+// Revision returns the revision of the last write to the bucket.
+func (b *Bucket) Revision(ctx context.Context) (uint64, error) { return b.bus.LastSeq(ctx, b.Stream()) }
+
+// Count returns the number of entries that match the filter, without reading them.
 func (b *Bucket) Count(ctx context.Context, filter string) (int, error) {
 	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+		FilterSubject: b.subject(filter),
+		AckPolicy:     jetstream.AckNonePolicy,
+		MemoryStorage: true,
+		Replicas:      1,
 	})
 	if err != nil {
 		return 0, err
 	}
 	info := consumer.CachedInfo()
-	_ = b.stream.DeleteConsumer(ctx, info.Name) // or it expires
+	_ = b.stream.DeleteConsumer(ctx, info.Name) // If this fails, the consumer expires.
 	return int(info.NumPending), nil
 }
 
-// Walk visits the entries of the keys that match the walk's filter, oldest first.
-// Chunks are counted only if that is ">".
+// Walk visits the entries whose keys match the walk's filter, oldest first. It is for a caller that frees room.
+// Chunks are not visited. If the filter is ">", their bytes are added to those of the entry that names them.
 func (b *Bucket) Walk(ctx context.Context, w bus.Walk, visit func(Entry) error) error {
-	w.Filter = b.prefix + w.Filter
-	chunkBytes := map[string]int64{} // they come before the entry that names them
-	return w.Over(ctx, b.stream, func(stored bus.Entry) error {
-		e := Entry{Entry: stored, Key: strings.TrimPrefix(stored.Subject, b.prefix)}
+	bytesBySet := map[string]int64{} // Chunks come before the entry that names them.
+	return b.resume(ctx, w, new(uint64), func(e Entry) error {
 		if strings.HasPrefix(e.Key, chunkPrefix) {
-			chunkBytes[e.Key[:strings.LastIndexByte(e.Key, '.')]] += e.Bytes
+			bytesBySet[setOfChunk(e.Key)] += e.Bytes
 			return nil
 		}
-		name, _, _ := strings.Cut(e.chunks(), " ")
-		e.Bytes += chunkBytes[name]
-		delete(chunkBytes, name)
+		set := setInHeader(e.chunks())
+		e.Bytes += bytesBySet[set]
+		delete(bytesBySet, set)
 		return visit(e)
 	})
 }
 
-func (e Entry) chunks() string { return nats.Header(e.Header).Get(chunksHeader) }
-
-// Decode reads the value of an entry from a walk that has bodies. It returns ErrNotFound if there is none.
-func (b *Bucket) Decode(ctx context.Context, e Entry, v any) error {
-	return b.decodeOrGet(ctx, e.Key, e.Header, e.Body, v)
+// resume is [bus.Walk.Resume] for a walk whose filter matches keys.
+func (b *Bucket) resume(ctx context.Context, w bus.Walk, revision *uint64, visit func(Entry) error) error {
+	w.Filter = b.subject(w.Filter)
+	return w.Resume(ctx, b.stream, revision, func(stored bus.Entry) error {
+		return visit(Entry{Entry: stored, Key: b.keyOf(stored.Subject)})
+	})
 }
 
-// Remove takes an entry and its chunks away, and leaves no marker. A later write to its key stays.
+// Decode decodes the value of an entry that was read with its body. It returns ErrNotFound for a delete marker.
+// If the value's chunks have been dropped since the entry was read, it decodes the key's current value instead.
+func (b *Bucket) Decode(ctx context.Context, e Entry, v any) error {
+	err := b.decode(ctx, e.Key, e.Header, e.Body, v)
+	if errors.Is(err, errChunkMissing) {
+		_, err = b.Get(ctx, e.Key, v)
+	}
+	return err
+}
+
+// Remove removes an entry and its chunks, and leaves no marker. A later write to the entry's key stays.
 func (b *Bucket) Remove(ctx context.Context, e Entry) error {
 	return b.RemoveOldest(ctx, e.Key, []Entry{e})
 }
 
-// RemoveOldest is Remove, in one step, for entries that are the oldest to match the filter.
+// RemoveOldest is [Bucket.Remove] for many entries at once. They must be the oldest that match the filter, in order.
 func (b *Bucket) RemoveOldest(ctx context.Context, filter string, oldest []Entry) error {
 	if len(oldest) == 0 {
 		return nil
 	}
-	last := oldest[len(oldest)-1].Seq
-	if err := b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+filter), jetstream.WithPurgeSequence(last+1)); err != nil {
+	if err := b.purgeThrough(ctx, filter, oldest[len(oldest)-1].Seq); err != nil {
 		return err
 	}
 	for _, e := range oldest {
@@ -77,19 +91,13 @@ func (b *Bucket) RemoveOldest(ctx context.Context, filter string, oldest []Entry
 	return nil
 }
 
-// RemoveMarkers frees the room of the markers that [Bucket.Drop] has left since a revision,
-// which it moves on as it goes. The filter must match no key that [Bucket.Delete] is used on.
+// RemoveMarkers removes the markers that [Bucket.Drop] has left after a revision, and advances the revision.
+// The filter must not match any key on which [Bucket.Delete] is used.
 func (b *Bucket) RemoveMarkers(ctx context.Context, filter string, revision *uint64) error {
-	return b.scan(ctx, filter, revision, true, func(msg jetstream.Msg) error {
-		if msg.Headers().Get(operationHeader) == "" {
+	return b.scanHeaders(ctx, filter, revision, func(e Entry) error {
+		if !isDeleteMarker(e.Header) {
 			return nil
 		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
-		}
-		marker := Entry{Key: strings.TrimPrefix(msg.Subject(), b.prefix)}
-		marker.Seq = meta.Sequence.Stream
-		return b.Remove(ctx, marker)
+		return b.Remove(ctx, e)
 	})
 }

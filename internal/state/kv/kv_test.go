@@ -19,8 +19,12 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
+// testFormats has the kinds that these tests write.
+var testFormats = bus.Formats{"TEST/k": 1, "TEST/n": 1, "TEST/stays": 1, "TEST/filler": 1}
+
 func open(t *testing.T) (*bus.Bus, *kv.Bucket) {
 	b := testkit.Bus(t)
+	b.Formats = testFormats
 	bucket, err := kv.Open(t.Context(), b, "TEST", 10, 0)
 	require.NoError(t, err)
 	return b, bucket
@@ -95,7 +99,6 @@ func TestANewerFormatIsNotRead(t *testing.T) {
 	assert.ErrorIs(t, err, bus.ErrNewerFormat)
 }
 
-// With no index, as after a kill, the server rebuilds a bucket from every message still in its files.
 func TestRemovingMarkersFreesTheirRoomAndKeepsValues(t *testing.T) {
 	b, bucket := open(t)
 	_, err := bucket.Put(t.Context(), "k.stays", 1, kv.Version{}, 0)
@@ -118,19 +121,23 @@ func TestRemovingMarkersFreesTheirRoomAndKeepsValues(t *testing.T) {
 	}
 }
 
+// With no index, as after a kill, the server rebuilds a bucket from every message that is still in its files.
 func TestADroppedKeyDoesNotReturnAfterACrash(t *testing.T) {
-	t.Run("its marker expired", func(t *testing.T) { crashAfterADrop(t, false) })
-	t.Run("its marker was removed", func(t *testing.T) { crashAfterADrop(t, true) })
+	t.Run("its marker expired", func(t *testing.T) { crashAfterADrop(t, func(*kv.Bucket) error { return nil }) })
+	t.Run("its marker was removed", func(t *testing.T) {
+		crashAfterADrop(t, func(bucket *kv.Bucket) error { return bucket.RemoveMarkers(t.Context(), "k", new(uint64)) })
+	})
 }
 
-func crashAfterADrop(t *testing.T, removeMarker bool) {
+func crashAfterADrop(t *testing.T, afterDrop func(*kv.Bucket) error) {
 	t.Parallel()
 	dir := t.TempDir()
 	reopen := func() (*server.Server, *kv.Bucket) {
 		s := testkit.Server(t, dir, -1)
 		b, err := bus.Open(t.Context(), testkit.Connect(t, s.ClientURL()), bus.Sizing{Replicas: 1, Bytes: 12 << 20}, testkit.Log(t), nil)
 		require.NoError(t, err)
-		bucket, err := kv.Open(t.Context(), b, "TEST", 1, 0) // so small that a file holds 32 kB
+		b.Formats = testFormats
+		bucket, err := kv.Open(t.Context(), b, "TEST", 1, 0) // The bucket is so small that each of its files holds 32 kB.
 		require.NoError(t, err)
 		return s, bucket
 	}
@@ -144,14 +151,12 @@ func crashAfterADrop(t *testing.T, removeMarker bool) {
 	version := put("k", 10, kv.Version{})
 	filler := put("filler", 20_000, kv.Version{})
 	require.NoError(t, bucket.Drop(t.Context(), "k", put("k", 10, version)))
-	if removeMarker {
-		require.NoError(t, bucket.RemoveMarkers(t.Context(), "k", new(uint64)))
-	}
+	require.NoError(t, afterDrop(bucket))
 	testkit.Until(t, "the marker has gone", func() bool {
 		_, version, err := kv.Find[string](t.Context(), bucket, "k")
 		return err == nil && version == kv.Version{}
 	})
-	put("filler", 20_000, filler) // which empties the file that had the marker
+	put("filler", 20_000, filler) // This empties the file that had the marker.
 	s.Shutdown()
 	s.WaitForShutdown()
 	indexes, err := filepath.Glob(filepath.Join(dir, "jetstream/*/streams/KV_TEST/msgs/index.db"))

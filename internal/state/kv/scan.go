@@ -4,107 +4,63 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"math"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// Scan visits the value of every key that matches the filter. It misses no key
-// that exists throughout; one that is written meanwhile may come twice, the
-// newer value last. It is for start-up and for questions, never for a hot path.
+// Scan visits the value of every key that matches the filter. It misses no key that exists throughout the scan.
+// A key that is written meanwhile may be visited twice, with the newer value last.
+// Scans are for start-up and for questions, never for a hot path.
 func Scan[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
 	return ScanSince(ctx, b, filter, new(uint64), visit)
 }
 
-// ScanSince is Scan for the values written after a revision, which it moves on as it goes.
-// It does not say which keys were deleted.
+// ScanSince is [Scan] for the values that were written after a revision. It advances the revision.
+// It does not report deleted keys.
 func ScanSince[T any](ctx context.Context, b *Bucket, filter string, revision *uint64, visit func(key string, v T) error) error {
-	return b.scan(ctx, filter, revision, false, func(msg jetstream.Msg) error { return visitMsg(ctx, b, msg, visit) })
+	return b.ScanEntries(ctx, filter, revision, func(e Entry) error { return visitValue(ctx, b, e, visit) })
 }
 
-// ScanWrites is [ScanSince] for a caller that decodes each value itself, and so can pass over one that
-// is unreadable. Decoding returns ErrNotFound for a key that was deleted.
-func (b *Bucket) ScanWrites(ctx context.Context, filter string, revision *uint64, visit func(key string, decode func(any) error) error) error {
-	return b.scan(ctx, filter, revision, false, func(msg jetstream.Msg) error {
-		key := strings.TrimPrefix(msg.Subject(), b.prefix)
-		return visit(key, func(v any) error { return b.decodeOrGet(ctx, key, msg.Headers(), msg.Data(), v) })
-	})
+// ScanEntries is [ScanSince] for a caller that calls [Bucket.Decode] itself, and so can skip an unreadable value.
+// It visits delete markers too.
+func (b *Bucket) ScanEntries(ctx context.Context, filter string, revision *uint64, visit func(Entry) error) error {
+	return b.resume(ctx, bus.Walk{Filter: filter, Through: math.MaxUint64}, revision, visit)
 }
 
-// Keys visits the keys that Scan would, without reading their values.
+// scanHeaders is [Bucket.ScanEntries] without the bodies.
+func (b *Bucket) scanHeaders(ctx context.Context, filter string, revision *uint64, visit func(Entry) error) error {
+	return b.resume(ctx, bus.Walk{Filter: filter, Through: math.MaxUint64, HeadersOnly: true}, revision, visit)
+}
+
+// Keys visits the keys that [Scan] would visit, without reading their values.
 func (b *Bucket) Keys(ctx context.Context, filter string, visit func(key string)) error {
-	return b.scan(ctx, filter, new(uint64), true, func(msg jetstream.Msg) error {
-		if msg.Headers().Get(operationHeader) == "" {
-			visit(strings.TrimPrefix(msg.Subject(), b.prefix))
+	return b.scanHeaders(ctx, filter, new(uint64), func(e Entry) error {
+		if !isDeleteMarker(e.Header) {
+			visit(e.Key)
 		}
 		return nil
 	})
 }
 
-func (b *Bucket) scan(ctx context.Context, filter string, revision *uint64, headersOnly bool, visit func(jetstream.Msg) error) error {
-	// Only the leader answers this, whereas any replica gives its own state during an election.
-	newest, err := b.stream.GetLastMsgForSubject(ctx, b.prefix+filter)
-	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && newest.Sequence <= *revision {
+// WrittenBefore lists the entries that match the filter and were stored before the cutoff, without their bodies.
+func (b *Bucket) WrittenBefore(ctx context.Context, filter string, cutoff time.Time) ([]Entry, error) {
+	var entries []Entry
+	err := b.scanHeaders(ctx, filter, new(uint64), func(e Entry) error {
+		if e.Stored.Before(cutoff) {
+			entries = append(entries, e)
+		}
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("scan %s: %w", filter, err)
-	}
-	consumer, err := b.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: *revision + 1,
-		HeadersOnly: headersOnly, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 	})
-	if err != nil {
-		return fmt.Errorf("scan %s: %w", filter, err)
-	}
-	info := consumer.CachedInfo()
-	defer func(name string) { _ = b.stream.DeleteConsumer(ctx, name) }(info.Name) // or it expires
-
-	var received uint64
-	for {
-		if info.NumPending == 0 {
-			if behind, err := b.behind(ctx, filter, info.Delivered.Stream, newest.Sequence); err != nil || !behind {
-				return err
-			}
-		}
-		batch, err := consumer.FetchNoWait(500)
-		if err != nil {
-			return err
-		}
-		for msg := range batch.Messages() {
-			received++
-			if err := visit(msg); err != nil {
-				return err
-			}
-		}
-		// A fetch that is cut short looks like the end, so ask the server.
-		info, err = consumer.Info(ctx)
-		if err != nil {
-			return err
-		} else if info.Delivered.Consumer != received {
-			return fmt.Errorf("scan %s: interrupted after %d values", filter, received)
-		}
-		*revision = max(*revision, info.Delivered.Stream)
-	}
+	return entries, err
 }
 
-// behind reports whether a consumer that has nothing pending has yet to be given what
-// the leader had at the start. It may be reading from a replica that lags.
-func (b *Bucket) behind(ctx context.Context, filter string, delivered, start uint64) (bool, error) {
-	if delivered >= start {
-		return false, nil
-	}
-	_, err := b.stream.GetMsg(ctx, delivered+1, jetstream.WithGetMsgSubject(b.prefix+filter))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return false, nil
-	}
-	return true, err
-}
-
-// Watch visits what Scan would, and then every later write, until ctx ends.
+// Watch visits the values that [Scan] would visit, and then every value that is written later, until ctx ends.
 func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
-	consumer, err := b.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{b.prefix + filter}})
+	consumer, err := b.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{b.subject(filter)}})
 	if err != nil {
 		return err
 	}
@@ -115,32 +71,26 @@ func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key 
 	defer messages.Stop()
 	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err == nil {
-			err = visitMsg(ctx, b, msg, visit)
-		}
 		if err != nil {
+			return err
+		}
+		e := Entry{Key: b.keyOf(msg.Subject())}
+		e.Message = bus.Message{Header: msg.Headers(), Body: msg.Data()}
+		if err := visitValue(ctx, b, e, visit); err != nil {
 			return err
 		}
 	}
 }
 
-// decodeOrGet reads the key again if the value was replaced, and its chunks dropped, since the message was read.
-func (b *Bucket) decodeOrGet(ctx context.Context, key string, header nats.Header, body []byte, v any) error {
-	err := b.decode(ctx, header, body, v)
-	if errors.Is(err, errChunkGone) {
-		_, err = b.Get(ctx, key, v)
-	}
-	return err
-}
-
-func visitMsg[T any](ctx context.Context, b *Bucket, msg jetstream.Msg, visit func(string, T) error) error {
-	key := strings.TrimPrefix(msg.Subject(), b.prefix)
+// visitValue decodes an entry and visits its value. It skips a delete marker.
+func visitValue[T any](ctx context.Context, b *Bucket, e Entry, visit func(string, T) error) error {
 	var v T
-	err := b.decodeOrGet(ctx, key, msg.Headers(), msg.Data(), &v)
+	err := b.Decode(ctx, e, &v)
 	if errors.Is(err, ErrNotFound) {
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("read %s: %w", key, err)
 	}
-	return visit(key, v)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", e.Key, err)
+	}
+	return visit(e.Key, v)
 }

@@ -16,7 +16,7 @@ type Plan interface {
 	epoch() *uint64
 }
 
-// Epoch counts a pool's owners, for whoever inspects the key. The key's revision is what fences.
+// Epoch counts a pool's owners, for a person who inspects the key. The fence itself relies on the key's revision.
 type Epoch struct {
 	Number uint64 `json:"epoch"`
 }
@@ -35,7 +35,7 @@ type Fence struct {
 	key    string
 	epoch  uint64
 
-	// mu keeps Check from taking this owner's own commit for a successor's.
+	// mu keeps Check from mistaking this owner's own commit for a successor's.
 	mu      sync.Mutex
 	version kv.Version
 }
@@ -52,8 +52,8 @@ func (s *Store) Fence(ctx context.Context, pool string, last Plan) (*Fence, erro
 	return f, f.Commit(ctx, last)
 }
 
-// Commit replaces the last plan, which must be wholly applied. After any error
-// the fence is spent.
+// Commit replaces the last plan, which must be wholly applied. After any error,
+// the caller must take a new fence.
 func (f *Fence) Commit(ctx context.Context, plan Plan) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

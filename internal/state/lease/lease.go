@@ -1,4 +1,7 @@
-// Package lease gives each pool and cluster one owner among a service's replicas, and fences out a pool's earlier owners.
+// Package lease gives each pool and cluster one owner among a service's replicas.
+//
+// A lease only keeps replicas from doing the same work: an owner that was paused can run on for a moment
+// beside its successor. Where that would be unsafe, the owner also takes a [Fence].
 package lease
 
 import (
@@ -9,160 +12,202 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-// Store is safe for concurrent use, by any number of processes.
-type Store struct {
-	control  *kv.Bucket
-	replicas sync.Map // service -> *replica
-}
-
-// New returns the store that lives in the control bucket.
-func New(control *kv.Bucket) *Store { return &Store{control: control} }
-
 const (
-	leaseTTL   = 3 * time.Second
-	leaseRenew = leaseTTL / 4
-	leasePoll  = leaseRenew / 3
-	// handover is how long a holder is given to see that its lease was taken, and stop.
-	handover = 2 * leaseRenew
-	// modesty is how long a replica whose term has ended takes nothing from another,
-	// so that one which always fails does not keep unseating one that works.
-	modesty = time.Minute
+	leaseTTL      = 3 * time.Second
+	renewInterval = leaseTTL / 4
+	pollInterval  = renewInterval / 3
+	// handoverDelay is the time that a holder gets to notice that its lease has been taken over, and to stop.
+	handoverDelay = 2 * renewInterval
+	// takeoverBackoff is how long a replica whose term has failed does not take that lease from another
+	// replica. Otherwise a replica that always fails would keep displacing one that works.
+	takeoverBackoff = time.Minute
+	// takeoverMargin is how many more leases than this replica a holder must have for one of them to be taken over.
+	takeoverMargin = 2
+	releaseTimeout = time.Second
 )
 
-// ErrLost means that a lease ran out or was taken, and another holder may have it.
+// ErrLost means that a lease has expired or been taken over, so another replica may hold it.
 var ErrLost = errors.New("the lease was lost")
+
+// Store stores leases and plans. It is safe for concurrent use, by any number of processes.
+type Store struct {
+	control *kv.Bucket
+	// replicas has a *replica for each service, by the service's name.
+	replicas sync.Map
+}
+
+// New returns a store that uses the control bucket.
+func New(control *kv.Bucket) *Store { return &Store{control: control} }
 
 func leaseKey(service, subject string) string { return "lease." + service + "." + subject }
 
-type holding struct {
+// storedLease is the value of a lease's key.
+type storedLease struct {
 	Holder string `json:"holder"`
 	// Holds is how many of the service's leases the holder has.
 	Holds int32 `json:"holds"`
 }
 
-// replica is this process's part in one service.
+// replica is what this process knows about its own leases for one service.
 type replica struct {
+	// holds is how many of the service's leases this process has.
 	holds atomic.Int32
-	// taking keeps it to one handover at a time, so that each goes by fresh counts.
-	taking sync.Mutex
-	failed sync.Map // key -> when its last term failed
+	// takeover is held from the decision to take a lease over until the handover has ended.
+	// With one takeover at a time, each is decided on current counts.
+	takeover sync.Mutex
+	// failedAt has, by key, the time at which this process's last term failed.
+	failedAt sync.Map
 }
 
-func (s *Store) replica(service string) *replica {
+func (s *Store) replicaOf(service string) *replica {
 	found, _ := s.replicas.LoadOrStore(service, new(replica))
 	r, _ := found.(*replica)
 	return r
 }
 
-// Own waits for a service's lease on a pool or cluster, and runs own for as long
-// as it keeps it. A holder takes back its own lease at once. Leases spread, because
-// a replica takes one from any other that holds at least two more than it does.
+// mayTakeOver reports whether this replica should take a lease from its live holder.
+func (r *replica) mayTakeOver(key string, current storedLease) bool {
+	stored, _ := r.failedAt.Load(key)
+	failedAt, _ := stored.(time.Time)
+	return current.Holds >= r.holds.Load()+takeoverMargin && time.Since(failedAt) > takeoverBackoff
+}
+
+// Owned reports whether any replica holds a service's lease on a pool or cluster.
+func (s *Store) Owned(ctx context.Context, service, subject string) (bool, error) {
+	current, _, err := kv.Find[storedLease](ctx, s.control, leaseKey(service, subject))
+	return current.Holder != "", err
+}
+
+// Own waits for a service's lease on a pool or cluster, and calls own. It cancels own's context if it loses the lease,
+// and releases the lease when own returns. A holder that finds its own name in the lease takes it back at once.
 //
-// A lease is no fence: an owner that was paused goes on for a moment beside its
-// successor. It only keeps replicas from doing the same work.
+// Leases spread over the replicas, because a replica takes one over from any holder that has at least two more than itself.
 func (s *Store) Own(ctx context.Context, service, subject, holder string, own func(context.Context) error) error {
-	key, me := leaseKey(service, subject), s.replica(service)
-	version, taken, err := s.acquire(ctx, me, key, holder)
-	if err != nil {
+	t := &term{bucket: s.control, replica: s.replicaOf(service), key: leaseKey(service, subject), holder: holder}
+	if err := t.acquire(ctx); err != nil {
 		return err
 	}
-	defer me.holds.Add(-1)
-	owning, stop := context.WithCancelCause(ctx)
+	defer t.replica.holds.Add(-1)
+	err := t.runWhileRenewing(ctx, own)
+	if !errors.Is(err, ErrLost) {
+		t.replica.failedAt.Store(t.key, time.Now())
+	}
+	t.release(ctx)
+	return err
+}
+
+// term is one period in which this process holds one lease.
+type term struct {
+	bucket      *kv.Bucket
+	replica     *replica
+	key, holder string
+	version     kv.Version
+	// tookOver is true if the lease was taken from a live holder.
+	tookOver bool
+}
+
+// acquire waits until it has the lease. If it takes the lease over, it leaves replica.takeover locked.
+func (t *term) acquire(ctx context.Context) error {
+	for ctx.Err() == nil {
+		acquired, err := t.tryAcquire(ctx)
+		if acquired || err != nil {
+			return err
+		}
+		_ = bus.Sleep(ctx, pollInterval)
+	}
+	return ctx.Err()
+}
+
+func (t *term) tryAcquire(ctx context.Context) (bool, error) {
+	current, version, err := kv.Find[storedLease](ctx, t.bucket, t.key)
+	if err != nil {
+		return false, err
+	}
+	heldByAnother := current.Holder != "" && current.Holder != t.holder
+	if heldByAnother {
+		if !t.replica.mayTakeOver(t.key, current) {
+			return false, nil
+		}
+		locked := t.replica.takeover.TryLock()
+		if !locked {
+			return false, nil
+		}
+	}
+
+	holds := t.replica.holds.Add(1)
+	t.version, err = t.bucket.Put(ctx, t.key, storedLease{Holder: t.holder, Holds: holds}, version, leaseTTL)
+	if err != nil {
+		t.replica.holds.Add(-1)
+		if heldByAnother {
+			t.replica.takeover.Unlock()
+		}
+		return false, kv.IgnoreConflict(err)
+	}
+	t.tookOver = heldByAnother
+	return true, nil
+}
+
+// runWhileRenewing calls own, and renews the lease until own returns.
+func (t *term) runWhileRenewing(ctx context.Context, own func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
 	done := make(chan error, 1)
 	go func() {
-		if taken {
-			sleep(owning, handover)
-			me.taking.Unlock()
+		if t.tookOver {
+			_ = bus.Sleep(ctx, handoverDelay)
+			t.replica.takeover.Unlock()
 		}
-		done <- own(owning)
+		done <- own(ctx)
 	}()
 
-	renew := time.NewTicker(leaseRenew)
-	defer renew.Stop()
+	ticker := time.NewTicker(renewInterval)
+	defer ticker.Stop()
 	for {
 		select {
 		case err := <-done:
-			err = cmp.Or(context.Cause(owning), err)
+			err = cmp.Or(context.Cause(ctx), err)
 			stop(err)
-			if !errors.Is(err, ErrLost) {
-				me.failed.Store(key, time.Now())
-			}
-			release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-			_ = s.control.Delete(release, key, version) // or it expires
-			cancel()
 			return err
-		case <-renew.C:
-			version, err = s.renew(owning, key, holding{holder, me.holds.Load()}, version)
-			if err != nil {
-				stop(err)
+		case <-ticker.C:
+			lost := t.renew(ctx)
+			if lost {
+				stop(ErrLost)
 			}
 		}
 	}
 }
 
-// renew has no error but ErrLost: while NATS is away, nobody else can take the lease.
-func (s *Store) renew(ctx context.Context, key string, mine holding, version kv.Version) (kv.Version, error) {
-	ctx, cancel := context.WithTimeout(ctx, leaseRenew)
+// renew extends the lease, and reports whether it is certainly lost. Any other
+// failure is ignored: while NATS is unreachable, no other replica can take the lease.
+func (t *term) renew(ctx context.Context) (lost bool) {
+	ctx, cancel := context.WithTimeout(ctx, renewInterval)
 	defer cancel()
-	renewed, err := s.control.Put(ctx, key, mine, version, leaseTTL)
+	renewed, err := t.bucket.Put(ctx, t.key, storedLease{Holder: t.holder, Holds: t.replica.holds.Load()}, t.version, leaseTTL)
 	if err == nil {
-		return renewed, nil
-	} else if !errors.Is(err, kv.ErrConflict) {
-		return version, nil
+		t.version = renewed
+		return false
 	}
-	// An earlier renewal may have landed unacknowledged.
-	if current, newest, err := kv.Find[holding](ctx, s.control, key); err == nil && current.Holder != mine.Holder {
-		return version, ErrLost
-	} else if err == nil {
-		version = newest
+	if !errors.Is(err, kv.ErrConflict) {
+		return false
 	}
-	return version, nil
+	// The conflict may be with an earlier renewal that was stored but not acknowledged.
+	current, version, err := kv.Find[storedLease](ctx, t.bucket, t.key)
+	if err != nil {
+		return false
+	}
+	if current.Holder != t.holder {
+		return true
+	}
+	t.version = version
+	return false
 }
 
-// acquire reports whether it took the lease from a live holder. Then it leaves me.taking locked.
-func (s *Store) acquire(ctx context.Context, me *replica, key, holder string) (_ kv.Version, taken bool, _ error) {
-	for ; ctx.Err() == nil; sleep(ctx, leasePoll) {
-		current, version, err := kv.Find[holding](ctx, s.control, key)
-		if err != nil {
-			return version, false, err
-		}
-		taken = current.Holder != "" && current.Holder != holder
-		if taken && !me.mayTake(key, current) {
-			continue
-		}
-		version, err = s.control.Put(ctx, key, holding{holder, me.holds.Add(1)}, version, leaseTTL)
-		if err == nil {
-			return version, taken, nil
-		}
-		me.holds.Add(-1)
-		if taken {
-			me.taking.Unlock()
-		}
-		if !errors.Is(err, kv.ErrConflict) {
-			return version, false, err
-		}
-	}
-	return kv.Version{}, false, ctx.Err()
-}
-
-func (r *replica) mayTake(key string, from holding) bool {
-	stored, _ := r.failed.Load(key)
-	failed, _ := stored.(time.Time)
-	return from.Holds >= r.holds.Load()+2 && time.Since(failed) > modesty && r.taking.TryLock()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// Owned reports whether anybody holds a service's lease on a pool or cluster.
-func (s *Store) Owned(ctx context.Context, service, subject string) (bool, error) {
-	current, _, err := kv.Find[holding](ctx, s.control, leaseKey(service, subject))
-	return current.Holder != "", err
+// release deletes the lease, even if ctx has ended. If that fails, the lease expires.
+func (t *term) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	_ = t.bucket.Delete(ctx, t.key, t.version)
 }

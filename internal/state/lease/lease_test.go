@@ -12,7 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// open stands for another process: stores share nothing but the server.
+// open returns a store that acts like another process, because stores share nothing but the server.
 func open(t *testing.T, b *bus.Bus) *lease.Store { return lease.New(testkit.Buckets(t, b).Control) }
 
 type storedPlan struct {
@@ -28,7 +28,7 @@ func TestASuccessorFencesOutTheOldOwnerAndInheritsItsPlan(t *testing.T) {
 	require.NoError(t, old.Commit(t.Context(), &storedPlan{Decisions: plan}))
 	require.NoError(t, old.Check(t.Context()))
 
-	for range 2 { // a successor that dies at once loses nothing either
+	for range 2 { // A successor that dies at once loses nothing either.
 		var inherited storedPlan
 		_, err := open(t, b).Fence(t.Context(), "pool", &inherited)
 		require.NoError(t, err)
@@ -62,6 +62,6 @@ func TestALeasePassesOnWhenItsHolderIsCutOff(t *testing.T) {
 	first.JetStream().Conn().Close()
 	require.Equal(t, "second", testkit.Receive(t, owners))
 
-	require.NoError(t, testkit.Stream(t, second, "KV_MUSTER_CONTROL").Purge(t.Context())) // as when it runs out
+	require.NoError(t, testkit.Stream(t, second, "KV_MUSTER_CONTROL").Purge(t.Context())) // This is like the lease expiring.
 	assert.ErrorIs(t, testkit.Receive(t, ended), lease.ErrLost)
 }

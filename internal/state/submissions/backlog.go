@@ -10,43 +10,76 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// OldestUnhandled returns when the queue's oldest submission that is still to be handled
-// to its end was stored, or the zero time if there is none.
-func OldestUnhandled(ctx context.Context, b *bus.Bus, queue string) (time.Time, error) {
-	// A submission is in the second stream before it leaves the first.
-	unchecked, _, err := b.Oldest(ctx, bus.Submissions, events.SubmitSubject(queue))
+// visitUnhandled visits the times at which a queue's unhandled submissions were stored, until visit returns false.
+// Of the submissions that validate has yet to check, it visits only the oldest. The queue "*" stands for every queue.
+func visitUnhandled(ctx context.Context, b *bus.Bus, queue string, visit func(stored time.Time) (more bool)) error {
+	// A submission enters the checked stream before it leaves this one, so reading in this order misses none.
+	unchecked, found, err := b.Oldest(ctx, bus.Submissions, events.SubmitSubject(queue))
 	if err != nil {
-		return time.Time{}, err
+		return err
 	}
-	oldest := unchecked.Stored
-	last, err := b.LastSeq(ctx, bus.Checked)
-	if err != nil {
-		return oldest, err
+	more := true
+	if found {
+		more = visit(unchecked.Stored)
 	}
-	// Replicas and retries fill the second stream in any order, so each message there is read.
-	// A queue has a few hundred at most.
-	for seq := uint64(0); seq < last; {
-		m, found, err := b.Next(ctx, bus.Checked, Topic.Subject(queue), seq)
-		if err != nil || !found {
-			return oldest, err
+	// Replicas and retries fill the checked stream in any order, so every message must be read.
+	// A queue has a few hundred there at most.
+	for _, key := range []string{queue, overflowKey(queue)} {
+		if !more {
+			return nil
 		}
-		seq = m.Seq
-		submission, err := Topic.Decode(m)
+		err := b.Each(ctx, bus.Checked, Topic.Subject(key), func(m bus.Message) error {
+			more = visit(submittedAt(m))
+			if !more {
+				return bus.ErrStop
+			}
+			return nil
+		})
 		if err != nil {
-			submission.Stored = time.Unix(0, 0) // it may be of any time
-		}
-		if oldest.IsZero() || submission.Stored.Before(oldest) {
-			oldest = submission.Stored
+			return err
 		}
 	}
-	return oldest, nil
+	return nil
 }
 
-// Backlog says which submissions may still be delivered again. It reads each queue's
-// backlog once, so it is good only for what was written before it was made.
+// submittedAt returns when the client's message was stored. An unreadable submission
+// may be of any age, so it counts as older than all others.
+func submittedAt(m bus.Message) time.Time {
+	submission, err := Topic.Decode(m)
+	if err != nil {
+		return time.Unix(0, 0)
+	}
+	return submission.Stored
+}
+
+// HasUnhandledBefore reports whether the queue has a submission that was stored
+// before the given time, and that validate or assemble has yet to finish with.
+func HasUnhandledBefore(ctx context.Context, b *bus.Bus, queue string, limit time.Time) (bool, error) {
+	found := false
+	err := visitUnhandled(ctx, b, queue, func(stored time.Time) bool {
+		found = stored.Before(limit)
+		return !found
+	})
+	return found, err
+}
+
+// oldestUnhandled returns when the queue's oldest unhandled submission was stored, or the zero time if there is none.
+func oldestUnhandled(ctx context.Context, b *bus.Bus, queue string) (time.Time, error) {
+	var oldest time.Time
+	err := visitUnhandled(ctx, b, queue, func(stored time.Time) bool {
+		if oldest.IsZero() || stored.Before(oldest) {
+			oldest = stored
+		}
+		return true
+	})
+	return oldest, err
+}
+
+// Backlog tells which submissions may still be delivered again. It reads each queue's backlog
+// only once, so use it only for data that was written before the Backlog was created.
 type Backlog struct {
 	bus *bus.Bus
-	// oldest has the result of [OldestUnhandled] for each queue.
+	// oldest has the result of oldestUnhandled for each queue that has been asked about.
 	oldest map[string]time.Time
 }
 
@@ -55,17 +88,21 @@ func NewBacklog(b *bus.Bus) Backlog {
 	return Backlog{bus: b, oldest: map[string]time.Time{}}
 }
 
-// MayInclude reports whether the submission with that id, or the one that began the gang with that id, may be delivered again.
+// MayInclude reports whether a submission may be delivered again. The id is that of the
+// submission, or of a gang that the submission began. The queue "*" stands for every queue.
 func (b Backlog) MayInclude(ctx context.Context, queue, id string) (bool, error) {
 	oldest, known := b.oldest[queue]
 	if !known {
 		var err error
-		oldest, err = OldestUnhandled(ctx, b.bus, queue)
+		oldest, err = oldestUnhandled(ctx, b.bus, queue)
 		if err != nil {
 			return true, err
 		}
 		b.oldest[queue] = oldest
 	}
-	parsed, _ := ulid.Parse(id) // both kinds of id begin with the time at which the submission was stored
-	return !oldest.IsZero() && parsed.Time() >= ulid.Timestamp(oldest), nil
+	if oldest.IsZero() {
+		return false, nil
+	}
+	parsed, _ := ulid.Parse(id) // Both kinds of id begin with the time at which the submission was stored.
+	return parsed.Time() >= ulid.Timestamp(oldest), nil
 }

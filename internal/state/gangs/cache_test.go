@@ -13,7 +13,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// whole is a gang of one that no other submission can join.
+// whole returns the only piece of a gang of one.
 func whole(ref gang.Ref, name string) gang.AddPiece {
 	return gang.AddPiece{ID: ref.ID, Arrival: 1, Spec: model.Spec{Queue: ref.Queue, Name: name, Size: 1}, Roles: []model.Role{{Count: 1, Min: 1}}}
 }
@@ -32,7 +32,7 @@ func TestARememberedRecordNeverOverwritesANewerOne(t *testing.T) {
 	apply(t, behind, ref, whole(ref, "g"))
 	apply(t, open(t, b), ref, gang.Cancel{})
 	assert.Empty(t, apply(t, behind, ref, place).State)
-	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, story(t, b))
+	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, storedEvents(t, b))
 }
 
 func TestAnInputThatOnlyTheNewerRecordTakesIsApplied(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAGangThatIsTakenToBeNewDoesNotRunTwice(t *testing.T) {
 	for _, in := range []gang.Input{whole(ref, "g"), whole(ref, "g"), gang.Cancel{}, whole(ref, "g")} {
 		apply(t, open(t, b), ref, in)
 	}
-	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, story(t, b))
+	assert.Equal(t, []events.Kind{events.Queued, events.Cancelled}, storedEvents(t, b))
 }
 
 func TestSinceHasTheEvent(t *testing.T) {

@@ -17,14 +17,14 @@ func TestAReadThatASlowWriteOvertookIsNotRemembered(t *testing.T) {
 	b := testkit.Bus(t)
 	s := New(b, testkit.Buckets(t, b))
 	r := gang.Record{ID: "g", Spec: model.Spec{Queue: "q"}, State: events.StateQueued}
-	older, err := s.write(t.Context(), entry{}, r)
+	older, err := s.write(t.Context(), storedRecord{}, r)
 	require.NoError(t, err)
 	r.State = events.StatePlaced
 	newer, err := s.write(t.Context(), older, r)
 	require.NoError(t, err)
 
-	s.withRecent((*recent).wipe)
-	s.remember(r.Ref(), newer, time.Now().Add(-recentFor))
-	s.remember(r.Ref(), older, time.Now())
-	assert.Nil(t, s.recall(r.Ref()))
+	s.cache.clear()
+	s.cache.put(r.Ref(), newer, time.Now().Add(-cachePeriod))
+	s.cache.put(r.Ref(), older, time.Now())
+	assert.Nil(t, s.cache.get(r.Ref()))
 }
