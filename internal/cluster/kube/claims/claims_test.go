@@ -1,8 +1,6 @@
 package claims_test
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -10,111 +8,24 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
-	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-type cache[T metav1.Object] []T
-
-func (c cache[T]) All() []T { return slices.Clone(c) }
-
-func (c cache[T]) Get(_, name string) (none T) {
-	if i := slices.IndexFunc(c, func(o T) bool { return o.GetName() == name }); i >= 0 {
-		return c[i]
-	}
-	return none
-}
-
-// objects takes each as "NAME FIELDS".
-func objects[T any, P interface {
-	*T
-	metav1.Object
-}](t *testing.T, texts ...string) (list cache[P]) {
-	for _, text := range texts {
-		name, fields, _ := strings.Cut(text, " ")
-		o := P(new(T))
-		require.NoError(t, yaml.UnmarshalStrict([]byte("{"+fields+"}"), o), text)
-		o.SetName(name)
-		o.SetUID(types.UID(fmt.Sprintf("%T %s", o, name)))
-		list = append(list, o)
-	}
-	return list
-}
-
-func requests(class, fields string) string {
-	return fmt.Sprintf("spec: {devices: {requests: [{name: r, exactly: {deviceClassName: %s, allocationMode: ExactCount, count: 1, %s}}]}}", class, fields)
-}
-
-const big = `selectors: [{cel: {expression: 'device.attributes["gpu"].big'}}]`
-
-// newReader has a big and a small GPU on n1, two small ones on n2, and one link that both reach.
-func newReader(t *testing.T) *claims.Reader {
-	slice := func(name, driver, where, devices string) string {
-		return fmt.Sprintf("%s spec: {driver: %s, %s, pool: {name: %[1]s, resourceSliceCount: 1}, devices: [%[4]s]}", name, driver, where, devices)
-	}
-	gpu := func(name string, big bool) string {
-		return fmt.Sprintf("{name: %s, attributes: {big: {bool: %t}}},", name, big)
-	}
-	class := func(name string) string {
-		return fmt.Sprintf(`%s spec: {selectors: [{cel: {expression: 'device.driver == "%[1]s"'}}]}`, name)
-	}
-	local := func(name, node string) string {
-		return name + " spec: {storageClassName: local, capacity: {storage: 1Gi}, nodeAffinity: {required: {nodeSelectorTerms: " +
-			"[{matchExpressions: [{key: host, operator: In, values: [" + node + "]}]}]}}}, status: {phase: Available}"
-	}
-	const waits = "volumeBindingMode: WaitForFirstConsumer, provisioner: "
-	return claims.NewReader(claims.Objects{
-		Nodes:         objects[corev1.Node](t, "n1 metadata: {labels: {host: n1}}", "n2 metadata: {labels: {host: n2}}"),
-		DeviceClasses: objects[resourcev1.DeviceClass](t, class("gpu"), class("link")),
-		Slices: objects[resourcev1.ResourceSlice](t, slice("n1", "gpu", "nodeName: n1", gpu("a", true)+gpu("b", false)),
-			slice("n2", "gpu", "nodeName: n2", gpu("a", false)+gpu("b", false)), slice("fabric", "link", "allNodes: true", "{name: l}")),
-		Templates: objects[resourcev1.ResourceClaimTemplate](t, "any spec: {"+requests("gpu", "")+"}", "big spec: {"+requests("gpu", big)+"}",
-			"link spec: {"+requests("link", "")+"}", "typo spec: {"+requests("gpus", "")+"}", "broken spec: {"+requests("gpu", strings.Replace(big, ".big", ".huge", 1))+"}"),
-		ResourceClaims: objects[resourcev1.ResourceClaim](t, "shared "+requests("gpu", "")),
-		StorageClasses: objects[storagev1.StorageClass](t, "local "+waits+"kubernetes.io/no-provisioner",
-			"disk "+waits+"csi, allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [east]}]}]"),
-		Volumes: objects[corev1.PersistentVolume](t, local("v1", "n1"), local("v2", "n2"), local("v3", "n2"), "old metadata: {labels: {topology.kubernetes.io/zone: east__west}}"),
-		VolumeClaims: objects[corev1.PersistentVolumeClaim](t, "l1 spec: {storageClassName: local}", "l2 spec: {storageClassName: local}", "l3 spec: {storageClassName: local}",
-			"huge spec: {storageClassName: local, resources: {requests: {storage: 2Gi}}}", "disk spec: {storageClassName: disk}", "immediate ",
-			"bound metadata: {annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: old}"),
-		PodGroup: func(*corev1.Pod) *schedulingv1beta1.PodGroup { return nil }, Covers: func(string) bool { return true },
-	})
-}
-
-// resolve takes each member as the spec of its Pod.
-func resolve(t *testing.T, r *claims.Reader, specs ...string) []model.Role {
-	roles, members := make([]model.Role, len(specs)), []claims.Member{}
-	for i, spec := range specs {
-		pod := objects[corev1.Pod](t, fmt.Sprint("p", i, " spec: {", spec, "}"))[0]
-		roles[i].Needs = model.NeedsOf(pod)
-		members = append(members, claims.Member{Pod: pod, Role: &roles[i], Count: 1})
-	}
-	r.Resolve(members)
-	return roles
-}
-
-func from(template string) string {
-	return "resourceClaims: [{name: c, resourceClaimTemplateName: " + template + "}]"
-}
-
 func TestDevicesAreCounted(t *testing.T) {
-	r := newReader(t)
+	reader := newReader(t)
 	const gpus = model.DevicePrefix + "gpu"
-	wantsAny, wantsBig := resolve(t, r, from("any"))[0].Needs.Requests, resolve(t, r, from("big"))[0].Needs.Requests
-	capacity, _ := r.Capacity()
-	// room is how many members placement would find room for.
-	room := func(node string, requests, booked model.Resources, given ...string) int64 {
+	wantsAny := resolve(t, reader, usingTemplate("any"))[0].Needs.Requests
+	wantsBig := resolve(t, reader, usingTemplate("big"))[0].Needs.Requests
+	capacity, _ := reader.Capacity()
+	// room is how many members with those requests fit on a node, beside what is booked and the devices that are allocated.
+	room := func(node string, requests, booked model.Resources, allocated ...string) int64 {
 		var held []*resourcev1.ResourceClaim
-		for _, device := range given {
+		for _, device := range allocated {
 			held = append(held, objects[resourcev1.ResourceClaim](t, "c status: {allocation: {devices: {results: [{driver: gpu, pool: "+node+", device: "+device+"}]}}}")...)
 		}
-		taken, most := r.Taken(held, func(string) bool { return true }, func(string) model.Resources { return booked })[node], int64(99)
+		taken := reader.Taken(held, func(string) bool { return true }, func(string) model.Resources { return booked })[node]
+		most := int64(99)
 		for name, amount := range requests {
 			most = min(most, (capacity[node][name]-taken[name]-booked[name])/amount)
 		}
@@ -130,11 +41,15 @@ func TestDevicesAreCounted(t *testing.T) {
 }
 
 func TestClaimsThatCannotBeMet(t *testing.T) {
-	r := newReader(t)
-	for template, want := range map[string]string{"typo": "there is no DeviceClass gpus", "broken": "no such key: huge", "absent": "ResourceClaimTemplate absent does not exist"} {
-		assert.Contains(t, resolve(t, r, from(template))[0].Needs.Awaited, want)
+	reader := newReader(t)
+	for template, want := range map[string]string{
+		"typo":   "there is no DeviceClass gpus",
+		"broken": "no such key: huge",
+		"absent": "ResourceClaimTemplate absent does not exist",
+	} {
+		assert.Contains(t, resolve(t, reader, usingTemplate(template))[0].Needs.Awaited, want)
 	}
-	roles := resolve(t, r, from("link"), from("link"))
+	roles := resolve(t, reader, usingTemplate("link"), usingTemplate("link"))
 	assert.Empty(t, roles[0].Needs.Awaited)
 	assert.Contains(t, roles[1].Needs.Awaited, "too few of its devices are free", "both nodes reach the link, but there is only one")
 }
@@ -149,8 +64,9 @@ func TestASharedClaimIsAskedForOnce(t *testing.T) {
 }
 
 func TestVolumes(t *testing.T) {
-	r := newReader(t)
-	// Each member's line is the values that it is limited to, or what it awaits.
+	reader := newReader(t)
+	// A key lists a gang's members, each as its claims joined by "+". The value has, for each member,
+	// the label values that it is restricted to, or part of the message with which it waits.
 	for names, want := range map[string][]string{
 		"bound":     {"east west"},
 		"disk":      {"east"},
@@ -164,22 +80,26 @@ func TestVolumes(t *testing.T) {
 		"l1+l2+l3":  {"no free volume suits"},
 	} {
 		var specs []string
-		for name := range strings.FieldsSeq(names) {
-			specs = append(specs, "volumes: [{persistentVolumeClaim: {claimName: "+strings.ReplaceAll(name, "+", "}}, {persistentVolumeClaim: {claimName: ")+"}}]")
+		for member := range strings.FieldsSeq(names) {
+			specs = append(specs, usingVolumes(strings.Split(member, "+")...))
 		}
-		for i, role := range resolve(t, r, specs...) {
+		for i, role := range resolve(t, reader, specs...) {
 			if role.Needs.Awaited != "" {
 				assert.Contains(t, role.Needs.Awaited, want[i], names)
 				continue
 			}
-			var words []string
-			for _, term := range role.Needs.Access[0].NodeSelectorTerms {
-				words = append(words, term.MatchExpressions[0].Values...)
-			}
-			for _, term := range role.Needs.AntiAffinity {
-				words = append(words, "apart by "+term.TopologyKey)
-			}
-			assert.Equal(t, want[i], strings.Join(words, " "), names)
+			assert.Equal(t, want[i], describeRestrictions(role.Needs), names)
 		}
 	}
+}
+
+func describeRestrictions(needs model.Needs) string {
+	var words []string
+	for _, term := range needs.Access[0].NodeSelectorTerms {
+		words = append(words, term.MatchExpressions[0].Values...)
+	}
+	for _, term := range needs.AntiAffinity {
+		words = append(words, "apart by "+term.TopologyKey)
+	}
+	return strings.Join(words, " ")
 }

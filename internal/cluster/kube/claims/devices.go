@@ -12,46 +12,54 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
 
+	"github.com/muster-scheduler/muster/internal/cluster/kube/cache"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// ResourceClaim is one of a Pod's.
+// ResourceClaim is one entry of a Pod's resourceClaims.
 type ResourceClaim struct {
-	// Name is empty until a claim has been made from its template.
+	// Entry is the entry's name in the Pod.
+	Entry string
+	// Name is the claim's name. It is empty until Kubernetes has made the claim from its template.
 	Name string
-	// Consumer is whom it is to be reserved for: the Pod, or its PodGroup.
-	Consumer resourcev1.ResourceClaimConsumerReference
-	// Template is empty if the Pod names the claim itself. Entry is its name in the Pod.
-	Template, Entry string
+	// Template is empty if the Pod names the claim itself.
+	Template string
+	// Consumer is the Pod or PodGroup that the claim is to be reserved for.
+	Consumer inspect.Consumer
 }
 
-// ForGroup reports whether a claim's consumer is a PodGroup.
-func ForGroup(consumer resourcev1.ResourceClaimConsumerReference) bool {
-	return consumer.Resource == "podgroups"
-}
-
-// DevicesOf leaves out an entry for which Kubernetes has decided to make no claim.
-func (r *Reader) DevicesOf(pod *corev1.Pod) (claims []ResourceClaim) {
-	var group *schedulingv1beta1.PodGroup
-	if len(pod.Spec.ResourceClaims) > 0 {
-		group = r.PodGroup(pod)
+// ResourceClaimsOf lists a Pod's resource claims. It leaves out an entry for which Kubernetes has decided to make no claim.
+func (r *Reader) ResourceClaimsOf(pod *corev1.Pod) []ResourceClaim {
+	if len(pod.Spec.ResourceClaims) == 0 {
+		return nil
 	}
+	group := r.objects.PodGroup(pod)
+	var list []ResourceClaim
 	for i := range pod.Spec.ResourceClaims {
 		entry := &pod.Spec.ResourceClaims[i]
-		consumer, _ := resourceclaim.BindTo(pod, group, entry) // an entry that names nothing is never met
+		consumer, _ := resourceclaim.BindTo(pod, group, entry) // This fails only for an entry that names nothing, which is never met.
 		name, _, err := resourceclaim.Name(pod, entry)
-		if errors.Is(err, resourceclaim.ErrClaimNotFound) && ForGroup(consumer) {
-			name, _, err = resourceclaim.NameFromPodGroup(group, &schedulingv1beta1.PodGroupResourceClaim{Name: entry.Name, ResourceClaimTemplateName: entry.ResourceClaimTemplateName})
+		if errors.Is(err, resourceclaim.ErrClaimNotFound) && inspect.IsPodGroup(consumer) {
+			groupEntry := &schedulingv1beta1.PodGroupResourceClaim{Name: entry.Name, ResourceClaimTemplateName: entry.ResourceClaimTemplateName}
+			name, _, err = resourceclaim.NameFromPodGroup(group, groupEntry)
 		}
-		if name != nil || err != nil {
-			claims = append(claims, ResourceClaim{ptr.Deref(name, ""), consumer, ptr.Deref(entry.ResourceClaimTemplateName, ""), entry.Name})
+		needsNoClaim := name == nil && err == nil
+		if needsNoClaim {
+			continue
 		}
+		list = append(list, ResourceClaim{
+			Entry:    entry.Name,
+			Name:     ptr.Deref(name, ""),
+			Template: ptr.Deref(entry.ResourceClaimTemplateName, ""),
+			Consumer: consumer,
+		})
 	}
-	return claims
+	return list
 }
 
-// Usable says why the Pod may not yet use the claim that has the name, if so.
-func (c ResourceClaim) Usable(pod *corev1.Pod, claim *resourcev1.ResourceClaim) error {
+// CheckUsable returns an error if the Pod may not yet use the claim. claim is the object that has the entry's Name, or nil.
+func (c ResourceClaim) CheckUsable(pod *corev1.Pod, claim *resourcev1.ResourceClaim) error {
 	switch {
 	case c.Name == "":
 		return fmt.Errorf("no resource claim has yet been made from the template %s", c.Template)
@@ -59,108 +67,157 @@ func (c ResourceClaim) Usable(pod *corev1.Pod, claim *resourcev1.ResourceClaim) 
 		return fmt.Errorf("the resource claim %s does not exist, or is being deleted; create it", c.Name)
 	case c.Template != "":
 		return resourceclaim.IsForPod(pod, claim, true)
+	default:
+		return nil
 	}
-	return nil
 }
 
-// want is a claim that has no devices yet, and the members that will use it.
-type want struct {
-	*ask
-	title string
-	users []Member
-	// each says that every one of a member's count has a claim of its own.
-	each bool
+// perPod reports whether each Pod that has the entry gets a claim of its own.
+func (c ResourceClaim) perPod() bool { return c.Template != "" && !inspect.IsPodGroup(c.Consumer) }
+
+// sharingKey is the same for the entries of all the Pods that share one claim.
+func (c ResourceClaim) sharingKey() string {
+	if inspect.IsPodGroup(c.Consumer) {
+		return string(c.Consumer.UID) + c.Entry
+	}
+	return c.Name
+}
+
+// description names the claim in messages.
+func (c ResourceClaim) description() string {
+	if c.Template != "" {
+		return "a resource claim from the template " + c.Template
+	}
+	return "the resource claim " + c.Name
+}
+
+// pendingClaim is a resource claim that has no devices yet, and the members that will use it.
+type pendingClaim struct {
+	spec        *claimSpec
+	description string
+	users       []Member
+	// perPod says that there is one user, and that each of its Count Pods gets a claim of its own.
+	perPod bool
 }
 
 func (r *Reader) resolveDevices(members []Member) {
-	var wants []*want
-	shared := map[string]*want{}
-	for _, m := range members {
-		for _, c := range r.DevicesOf(m.Pod) {
-			w, key := r.want(m, c), c.Name
-			if w == nil {
-				continue
-			} else if ForGroup(c.Consumer) {
-				key = string(c.Consumer.UID) + c.Entry
-			} else if w.each = c.Template != ""; w.each {
-				key = ""
-			}
-			if shared[key] == nil || key == "" {
-				shared[key], wants = w, append(wants, w)
-			}
-			shared[key].users = append(shared[key].users, m)
-		}
-	}
-	if len(wants) == 0 {
+	pending := r.collectPendingClaims(members)
+	if len(pending) == 0 {
 		return
 	}
-	s, asks, nodes := r.stock(), r.asks(), byName(r.Nodes.All())
-	troubles := map[string]string{}
-	for _, w := range wants {
-		if _, known := troubles[w.resource]; !known {
-			troubles[w.resource] = r.trouble(s, w.ask, nodes, asks[w.resource] != nil)
+	inv := r.inventory()
+	counted := r.countedSpecs()
+	allNodes := cache.SortedByName(r.objects.Nodes.All())
+	problems := map[string]error{} // The key is a spec's resource.
+	var remote []*pendingClaim
+	for _, claim := range pending {
+		problem, checked := problems[claim.spec.resource]
+		if !checked {
+			problem = r.checkSatisfiable(inv, counted, claim.spec, allNodes)
+			problems[claim.spec.resource] = problem
 		}
-		if trouble := troubles[w.resource]; trouble != "" {
-			w.users[0].await("%s cannot be met: %s", w.title, trouble)
+		switch {
+		case problem != nil:
+			claim.users[0].waitFor("%s cannot be met: %v", claim.description, problem)
+		case claim.spec.mayUseRemote(inv.classes):
+			remote = append(remote, claim)
 		}
-		w.request(s)
+		claim.addRequests(inv.classes)
+		claim.keepUsersTogether(inv.classes)
 	}
-	r.planRemote(s, nodes, slices.DeleteFunc(wants, func(w *want) bool { return !s.isRemote(w.ask) || troubles[w.resource] != "" }))
+	r.resolveRemote(inv, allNodes, remote)
 }
 
-// want limits a member by a claim that has its devices, and returns any other.
-func (r *Reader) want(m Member, c ResourceClaim) *want {
-	claim := r.ResourceClaims.Get(m.Pod.Namespace, c.Name)
-	// The template says as much as the claim will, and is there sooner.
-	if template := r.Templates.Get(m.Pod.Namespace, c.Template); template != nil && claim == nil {
-		return &want{ask: r.askOf(template, &template.Spec.Spec), title: "a resource claim from the template " + c.Template}
-	} else if c.Name == "" {
-		m.await("the ResourceClaimTemplate %s does not exist; create it", c.Template)
-	} else if err := c.Usable(m.Pod, claim); err != nil {
-		m.await("%v", err)
-	} else if a := claim.Status.Allocation; a != nil {
-		m.limit(a.NodeSelector)
-	} else if c.Template != "" {
-		return &want{ask: r.askOf(claim, &claim.Spec), title: "a resource claim from the template " + c.Template}
-	} else {
-		return &want{ask: r.askOf(claim, &claim.Spec), title: "the resource claim " + c.Name}
-	}
-	return nil
-}
-
-// request has the first user ask for the devices, and the rest keep within their reach.
-func (w *want) request(s *stock) {
-	first := w.users[0]
-	requests := s.counts(w.ask)
-	requests[w.resource]++
-	requests.Add(first.Role.Needs.Requests, 1)
-	first.Role.Needs.Requests = requests
-	if label := s.scope(w.ask); label != "" && !w.each && (len(w.users) > 1 || first.Count > 1) {
-		group := model.Group{Name: w.title, Label: label, UntilAllocated: true}
-		for _, m := range w.users {
-			if !slices.Contains(m.Role.Groups, group) {
-				m.Role.Groups = append(m.Role.Groups, group)
+// collectPendingClaims applies each of the members' claims that is allocated or unusable, and returns the other claims.
+func (r *Reader) collectPendingClaims(members []Member) []*pendingClaim {
+	var pending []*pendingClaim
+	shared := map[string]*pendingClaim{}
+	for _, m := range members {
+		for _, entry := range r.ResourceClaimsOf(m.Pod) {
+			spec := r.applyResourceClaim(m, entry)
+			if spec == nil {
+				continue
+			}
+			if known := shared[entry.sharingKey()]; known != nil && !entry.perPod() {
+				known.users = append(known.users, m)
+				continue
+			}
+			claim := &pendingClaim{spec: spec, description: entry.description(), users: []Member{m}, perPod: entry.perPod()}
+			pending = append(pending, claim)
+			if !claim.perPod {
+				shared[entry.sharingKey()] = claim
 			}
 		}
 	}
+	return pending
 }
 
-// trouble says why no node could meet a claim even with all its devices free, or is "".
-func (r *Reader) trouble(s *stock, a *ask, nodes []*corev1.Node, counted bool) string {
-	if !counted {
-		return fmt.Sprintf("the cluster has more than %d different resource claims and templates, which is the limit; delete those that are unused", maxAsks)
+// applyResourceClaim restricts a member to the nodes that can use an allocated claim, or makes the member wait
+// for an unusable claim. For any other claim it changes nothing, and returns the claim's spec.
+func (r *Reader) applyResourceClaim(m Member, entry ResourceClaim) (unallocated *claimSpec) {
+	claim := r.objects.ResourceClaims.Get(m.Pod.Namespace, entry.Name)
+	// A template says as much as its claim will, and exists sooner.
+	if template := r.objects.Templates.Get(m.Pod.Namespace, entry.Template); template != nil && claim == nil {
+		return r.specOfTemplate(template)
 	}
-	var failure error
-	for _, name := range a.classes() {
-		_, err := s.Get(name)
-		failure = cmp.Or(failure, err)
+	if entry.Name == "" {
+		m.waitFor("the ResourceClaimTemplate %s does not exist; create it", entry.Template)
+		return nil
 	}
-	for i, known := 0, failure == nil; i < len(nodes) && known; i++ {
-		room := r.room(s, a, nodes[i], nil)
-		failure = cmp.Or(failure, room.err)
-		if room.copies > 0 {
-			return ""
+	if err := entry.CheckUsable(m.Pod, claim); err != nil {
+		m.waitFor("%v", err)
+		return nil
+	}
+	if inspect.Allocated(claim) {
+		m.restrictTo(claim.Status.Allocation.NodeSelector)
+		return nil
+	}
+	return r.specOfClaim(claim)
+}
+
+// addRequests makes the claim's first user request its devices.
+func (c *pendingClaim) addRequests(classes deviceClasses) {
+	needs := &c.users[0].Role.Needs
+	// The role's own map may be shared with other roles, so the sum goes into a new map.
+	requests := c.spec.certainDevices(classes)
+	requests[c.spec.resource]++
+	requests.Add(needs.Requests, 1)
+	needs.Requests = requests
+}
+
+// keepUsersTogether puts the members that share the claim into a group, so that they can all use the same devices.
+func (c *pendingClaim) keepUsersTogether(classes deviceClasses) {
+	label := c.spec.sharingLabel(classes)
+	hasSeveralPods := len(c.users) > 1 || c.users[0].Count > 1
+	if label == "" || c.perPod || !hasSeveralPods {
+		return
+	}
+	group := model.Group{Name: c.description, Label: label, UntilAllocated: true}
+	for _, m := range c.users {
+		if !slices.Contains(m.Role.Groups, group) {
+			m.Role.Groups = append(m.Role.Groups, group)
 		}
 	}
-	return cmp.Or(failure, errors.New("no node has enough devices that suit it; see kubectl get resourceslices")).Error()
+}
+
+// checkSatisfiable returns an error if no node could meet such a claim, even with all of its devices free.
+func (r *Reader) checkSatisfiable(inv *inventory, counted map[string]*claimSpec, spec *claimSpec, allNodes []*corev1.Node) error {
+	if counted[spec.resource] == nil {
+		return fmt.Errorf("the cluster has more than %d different resource claims and templates, which is the limit; "+
+			"delete those that are unused", maxSpecs)
+	}
+	for _, name := range spec.classNames() {
+		if _, err := inv.classes.Get(name); err != nil {
+			return err
+		}
+	}
+	var firstErr error
+	for _, node := range allNodes {
+		result := r.fitOnNode(inv, spec, node, nil)
+		if result.claims > 0 {
+			return nil
+		}
+		firstErr = cmp.Or(firstErr, result.err)
+	}
+	return cmp.Or(firstErr, errors.New("no node has enough devices that suit it; see kubectl get resourceslices"))
 }

@@ -1,14 +1,17 @@
 // Package claims says what a Pod's volume claims and resource claims ask of its node,
-// and chooses their volumes and devices. It reads a cluster's caches, and writes nothing.
+// and chooses their volumes and devices. It reads the cache, and writes nothing.
 //
 // Placement knows only amounts and node selectors, so claims are put in those terms:
 //
 //   - A claim that has its volume or devices, or can have them only in some places,
-//     limits its Pod to the nodes that reach them.
-//   - A node's devices are a resource for each DeviceClass. Queue limits, fair share,
-//     reservations and preemption count them as they do any other.
-//   - Selectors and constraints are more than a count can say. So each distinct claim
-//     is a resource too: how many of it Kubernetes' allocator fits on the node.
+//     limits its Pod to the nodes that can use them.
+//   - A node has one resource for each DeviceClass, which counts the node's devices. Queue limits,
+//     fair share, reservations and preemption treat that resource like any other.
+//   - A count of devices cannot express a claim's selectors and constraints. So each distinct claim spec is
+//     a resource too. A node's amount is the number of such claims that Kubernetes' allocator fits on the node.
 //
-// The same allocator then chooses the devices of a placed gang, and has the last word.
+// The same allocator then chooses the devices of a placed gang, and may still find that they do not fit.
+//
+// A device is local if its ResourceSlice names one node. Any other device is remote: several
+// nodes may be able to use it, so no node's count includes it.
 package claims

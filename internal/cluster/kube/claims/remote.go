@@ -1,58 +1,107 @@
 package claims
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// planRemote is for devices that several nodes reach, which placement cannot count. It tries
-// the claims out, and limits their users to where that found devices. A gang with one such
-// claim may go wherever it could be met. One with more goes where the first that are free are.
-func (r *Reader) planRemote(s *stock, nodes []*corev1.Node, wants []*want) {
-	if len(wants) == 0 {
+// resolveRemote handles claims for remote devices, which placement cannot count. It allocates the claims in
+// memory, and restricts their users to the nodes that can use the devices which it found.
+//
+// A gang that needs one such claim may go wherever that claim could be met. A gang that needs
+// more than one is restricted to the first free devices, in the order of the nodes' names.
+func (r *Reader) resolveRemote(inv *inventory, allNodes []*corev1.Node, pending []*pendingClaim) {
+	if len(pending) == 0 {
 		return
 	}
-	ledger, full := r.NewLedger(r.ResourceClaims.All()), map[string]bool{}
-	for _, w := range wants {
-		needed, found, reach, anywhere := 1, 0, map[string]corev1.NodeSelectorTerm{}, false
-		if w.each {
-			needed = w.users[0].Count
+	search := &remoteSearch{
+		inventory: inv,
+		nodes:     allNodes,
+		allocator: r.NewAllocator(r.objects.ResourceClaims.All()),
+		exhausted: sets.New[string](),
+	}
+	for _, claim := range pending {
+		needed := 1
+		if claim.perPod {
+			needed = claim.users[0].Count
 		}
-		alone := len(wants) == 1 && needed == 1
-		for i := 0; i < len(nodes) && (alone || found < needed); i++ {
-			for view := w.resource + s.view(nodes[i]); (alone || found < needed) && !full[view]; {
-				allocations, _ := ledger.Allocate(nodes[i], w.claim) // an error has been told of already
-				full[view] = alone || allocations == nil
-				if allocations == nil {
-					break
-				}
-				found++
-				if allocations[0].NodeSelector == nil {
-					anywhere = true
-					continue
-				}
-				for _, term := range allocations[0].NodeSelector.NodeSelectorTerms {
-					reach[term.String()] = term
-				}
-			}
-		}
-		for _, m := range w.users {
-			if found < needed {
-				m.await("%s cannot be met yet: too few of its devices are free for the whole gang", w.title)
-			} else if !anywhere && found > 0 {
-				m.limit(anyOf(reach))
-			}
+		if len(pending) == 1 && needed == 1 {
+			claim.restrictUsers(search.findEverywhere(claim.spec), needed)
+		} else {
+			claim.restrictUsers(search.findFirst(claim.spec, needed), needed)
 		}
 	}
 }
 
-// anyOf takes terms by their text.
-func anyOf(terms map[string]corev1.NodeSelectorTerm) *corev1.NodeSelector {
-	nodes := new(corev1.NodeSelector)
-	for _, text := range slices.Sorted(maps.Keys(terms)) {
-		nodes.NodeSelectorTerms = append(nodes.NodeSelectorTerms, terms[text])
+// restrictUsers makes the claim's users wait if there are too few allocations, and otherwise restricts the users to the allocations' nodes.
+func (c *pendingClaim) restrictUsers(found []resourcev1.AllocationResult, needed int) {
+	selector := nodesOfAny(found)
+	for _, m := range c.users {
+		if len(found) < needed {
+			m.waitFor("%s cannot be met yet: too few of its devices are free for the whole gang", c.description)
+		} else {
+			m.restrictTo(selector)
+		}
 	}
-	return nodes
+}
+
+// nodesOfAny matches the nodes that can use any of the allocations. It is nil if there is no restriction.
+func nodesOfAny(allocations []resourcev1.AllocationResult) *corev1.NodeSelector {
+	if len(allocations) == 0 {
+		return nil
+	}
+	terms := termSet{}
+	for _, allocation := range allocations {
+		if allocation.NodeSelector == nil {
+			return nil
+		}
+		terms.add(allocation.NodeSelector)
+	}
+	return terms.selector()
+}
+
+// remoteSearch finds free remote devices for the claims of one gang. It never finds the same device twice.
+// It ignores the allocator's errors, which checkSatisfiable reports.
+type remoteSearch struct {
+	inventory *inventory
+	nodes     []*corev1.Node
+	allocator *Allocator
+	// exhausted has a key for each claim spec and set of devices in which nothing is left.
+	exhausted sets.Set[string]
+}
+
+// findEverywhere allocates one claim from each distinct set of devices that a node can use.
+func (s *remoteSearch) findEverywhere(spec *claimSpec) []resourcev1.AllocationResult {
+	var found []resourcev1.AllocationResult
+	tried := sets.New[string]()
+	for _, node := range s.nodes {
+		devices := s.inventory.devicesKey(node)
+		if tried.Has(devices) {
+			continue
+		}
+		tried.Insert(devices)
+		allocations, _ := s.allocator.Allocate(node, spec.example)
+		found = append(found, allocations...)
+	}
+	return found
+}
+
+// findFirst allocates up to needed claims, taking all that one node can use before it tries the next node.
+func (s *remoteSearch) findFirst(spec *claimSpec, needed int) []resourcev1.AllocationResult {
+	var found []resourcev1.AllocationResult
+	for _, node := range s.nodes {
+		if len(found) >= needed {
+			break
+		}
+		key := spec.resource + s.inventory.devicesKey(node)
+		for len(found) < needed && !s.exhausted.Has(key) {
+			allocations, _ := s.allocator.Allocate(node, spec.example)
+			if allocations == nil {
+				s.exhausted.Insert(key)
+			}
+			found = append(found, allocations...)
+		}
+	}
+	return found
 }

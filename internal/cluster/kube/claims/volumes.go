@@ -7,56 +7,78 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
+
+	"github.com/muster-scheduler/muster/internal/cluster/kube/cache"
 )
 
-// Kubernetes' annotations. Its own helpers for volumes import every API group, which would double the time of a first build.
+// These are Kubernetes' annotations. Its own helpers for volumes import every API group, which would double the time of a first build.
 const (
-	SelectedNode      = "volume.kubernetes.io/selected-node"
-	BoundByController = "pv.kubernetes.io/bound-by-controller"
-	bindCompleted     = "pv.kubernetes.io/bind-completed"
+	// AnnotationSelectedNode tells a provisioner which node a claim's volume is for.
+	AnnotationSelectedNode = "volume.kubernetes.io/selected-node"
+	// AnnotationBoundByController says that a volume's claimRef was not set by a user.
+	AnnotationBoundByController = "pv.kubernetes.io/bound-by-controller"
+	annotationBindCompleted     = "pv.kubernetes.io/bind-completed"
+	annotationDefaultClass      = "storageclass.kubernetes.io/is-default-class"
 )
 
-// VolumeClaim is one of a Pod's. Claim is nil if it does not exist.
+// VolumeClaim is one of a Pod's volume claims.
 type VolumeClaim struct {
-	Name  string
+	Name string
+	// Claim is nil if the claim does not exist.
 	Claim *corev1.PersistentVolumeClaim
 	// template is set for an ephemeral volume.
 	template *corev1.PersistentVolumeClaimTemplate
 }
 
-// VolumesOf takes a namesake of an ephemeral volume's claim, left by an earlier Pod, as not existing.
-func (r *Reader) VolumesOf(pod *corev1.Pod) (claims []VolumeClaim) {
-	for _, v := range pod.Spec.Volumes {
-		if source := v.PersistentVolumeClaim; source != nil {
-			claims = append(claims, VolumeClaim{Name: source.ClaimName, Claim: r.VolumeClaims.Get(pod.Namespace, source.ClaimName)})
-		} else if v.Ephemeral != nil {
-			c := VolumeClaim{Name: ephemeral.VolumeClaimName(pod, &v), template: v.Ephemeral.VolumeClaimTemplate}
-			if claim := r.VolumeClaims.Get(pod.Namespace, c.Name); claim != nil && ephemeral.VolumeIsForPod(pod, claim) == nil {
-				c.Claim = claim
-			}
-			claims = append(claims, c)
+// VolumeClaimsOf lists a Pod's volume claims.
+func (r *Reader) VolumeClaimsOf(pod *corev1.Pod) []VolumeClaim {
+	var list []VolumeClaim
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			name := volume.PersistentVolumeClaim.ClaimName
+			list = append(list, VolumeClaim{Name: name, Claim: r.objects.VolumeClaims.Get(pod.Namespace, name)})
+		case volume.Ephemeral != nil:
+			list = append(list, r.ephemeralClaim(pod, &volume))
 		}
 	}
-	return claims
+	return list
 }
 
-// BoundVolume is nil until the claim and its volume are both bound.
+// ephemeralClaim ignores a claim of the same name that an earlier Pod left behind.
+func (r *Reader) ephemeralClaim(pod *corev1.Pod, volume *corev1.Volume) VolumeClaim {
+	entry := VolumeClaim{Name: ephemeral.VolumeClaimName(pod, volume), template: volume.Ephemeral.VolumeClaimTemplate}
+	if claim := r.objects.VolumeClaims.Get(pod.Namespace, entry.Name); claim != nil && ephemeral.VolumeIsForPod(pod, claim) == nil {
+		entry.Claim = claim
+	}
+	return entry
+}
+
+// BoundVolume returns the claim's volume, or nil until the claim and the volume are bound to each other.
 func (r *Reader) BoundVolume(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
-	if !metav1.HasAnnotation(claim.ObjectMeta, bindCompleted) {
+	if !metav1.HasAnnotation(claim.ObjectMeta, annotationBindCompleted) {
 		return nil
 	}
-	return r.Volumes.Get("", claim.Spec.VolumeName)
+	return r.objects.Volumes.Get("", claim.Spec.VolumeName)
 }
 
-// WaitingClass is the claim's class, if the claim waits for its first consumer.
-func (r *Reader) WaitingClass(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
-	class := r.StorageClasses.Get("", classOf(claim))
-	if class == nil || claim.Spec.VolumeName != "" || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer {
+// DelayedBindingClass returns the claim's StorageClass if the claim waits for its first consumer, and otherwise nil.
+func (r *Reader) DelayedBindingClass(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	class := r.objects.StorageClasses.Get("", storageClassName(claim))
+	if class == nil || claim.Spec.VolumeName != "" {
+		return nil
+	}
+	if ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer {
 		return nil
 	}
 	return class
+}
+
+func storageClassName(claim *corev1.PersistentVolumeClaim) string {
+	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
 }
 
 // Provisions reports whether a class makes volumes on demand.
@@ -64,92 +86,120 @@ func Provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "kubernetes.io/no-provisioner"
 }
 
-// Reach is the nodes that can use a volume: its affinity, or failing that its zone. It is nil for all.
-func Reach(v *corev1.PersistentVolume) *corev1.NodeSelector {
-	if v.Spec.NodeAffinity != nil {
-		return v.Spec.NodeAffinity.Required
-	} else if zones := v.Labels[corev1.LabelTopologyZone]; zones != "" {
-		return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
-			{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, "__")},
-		}}}}
+// VolumeNodes matches the nodes that can use a volume, by its node affinity or else by its zones. It is nil if every node can.
+func VolumeNodes(volume *corev1.PersistentVolume) *corev1.NodeSelector {
+	if volume.Spec.NodeAffinity != nil {
+		return volume.Spec.NodeAffinity.Required
 	}
-	return nil
+	zones := volume.Labels[corev1.LabelTopologyZone]
+	if zones == "" {
+		return nil
+	}
+	inZones := corev1.NodeSelectorRequirement{
+		Key:      corev1.LabelTopologyZone,
+		Operator: corev1.NodeSelectorOpIn,
+		Values:   strings.Split(zones, "__"),
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inZones}}}}
 }
 
 func (r *Reader) resolveVolumes(members []Member) {
-	var statics []*static
-	named, seen := map[string]*static{}, map[string]bool{}
+	static := r.collectStaticClaims(members)
+	if len(static) == 0 {
+		return
+	}
+	if key, ok := spreadKey(static); ok {
+		spreadOverVolumes(static, key)
+		return
+	}
+	r.assignVolumes(static)
+}
+
+// collectStaticClaims applies each of the members' claims that needs no choice among existing volumes, and returns the other claims.
+func (r *Reader) collectStaticClaims(members []Member) []*staticClaim {
+	var static []*staticClaim
+	byName := map[string]*staticClaim{}
+	seen := sets.New[string]()
 	for _, m := range members {
-		for _, c := range r.VolumesOf(m.Pod) {
-			claim := r.unbound(m, c, !seen[c.Name])
-			seen[c.Name] = true
+		for _, entry := range r.VolumeClaimsOf(m.Pod) {
+			claim := r.applyVolumeClaim(m, entry, seen)
+			seen.Insert(entry.Name)
 			if claim == nil {
 				continue
 			}
-			s := named[c.Name]
-			if s == nil || c.template != nil {
-				s = &static{name: c.Name, volumes: r.Suiting(claim), each: c.template != nil}
-				named[c.Name], statics = s, append(statics, s)
+			perPod := entry.template != nil
+			if byName[entry.Name] == nil || perPod {
+				byName[entry.Name] = &staticClaim{name: entry.Name, volumes: r.MatchingVolumes(claim), perPod: perPod}
+				static = append(static, byName[entry.Name])
 			}
-			s.users = append(s.users, m)
+			byName[entry.Name].users = append(byName[entry.Name].users, m)
 		}
 	}
-	if len(statics) > 0 && !spread(statics) {
-		r.assign(statics)
-	}
+	return static
 }
 
-// unbound limits a member by one claim. It returns the claim if that needs one of the volumes that exist.
-func (r *Reader) unbound(m Member, c VolumeClaim, first bool) *corev1.PersistentVolumeClaim {
-	claim := c.Claim
-	if claim == nil && c.template != nil {
-		claim = &corev1.PersistentVolumeClaim{Spec: c.template.Spec}
-		claim.Spec.StorageClassName = cmp.Or(claim.Spec.StorageClassName, r.defaultClass())
+// applyVolumeClaim restricts a member to the nodes where a claim has or can get a volume, or makes the member wait for the claim.
+// If the claim needs one of the existing volumes, it changes nothing, and returns the claim.
+// seen has the names of the claims that have been applied to the gang's earlier members.
+func (r *Reader) applyVolumeClaim(m Member, entry VolumeClaim, seen sets.Set[string]) (static *corev1.PersistentVolumeClaim) {
+	claim := entry.Claim
+	if claim == nil && entry.template != nil {
+		claim = &corev1.PersistentVolumeClaim{Spec: entry.template.Spec}
+		claim.Spec.StorageClassName = cmp.Or(claim.Spec.StorageClassName, r.defaultStorageClass())
 	}
 	if claim == nil || claim.DeletionTimestamp != nil {
-		m.await("the volume claim %s does not exist, or is being deleted; create it", c.Name)
+		m.waitFor("the volume claim %s does not exist, or is being deleted; create it", entry.Name)
 		return nil
 	}
-	switch bound, class := r.BoundVolume(claim), r.WaitingClass(claim); {
-	case bound != nil:
-		m.limit(Reach(bound))
-	case class == nil && m.Pod.UID == "" && c.template != nil: // it will be bound once the Pod is made
-	case class == nil:
-		m.await("the volume claim %s is not bound, and its class does not wait for a first consumer; see kubectl describe pvc %[1]s", c.Name)
-	case claim.Annotations[SelectedNode] != "" && first && m.Count <= 1: // others may reach the volume from elsewhere
-		m.limit(onNode(claim.Annotations[SelectedNode]))
-	case Provisions(class):
-		m.limit(allowed(class))
-	default:
-		return claim
+	if volume := r.BoundVolume(claim); volume != nil {
+		m.restrictTo(VolumeNodes(volume))
+		return nil
 	}
-	return nil
+	class := r.DelayedBindingClass(claim)
+	if class == nil {
+		// The claim of an ephemeral volume is made and bound only once its Pod exists, so waiting for the claim would never end.
+		awaitsPod := m.Pod.UID == "" && entry.template != nil
+		if !awaitsPod {
+			m.waitFor("the volume claim %s is not bound, and its class does not wait for a first consumer; see kubectl describe pvc %[1]s",
+				entry.Name)
+		}
+		return nil
+	}
+	// Only the first Pod must go to the selected node. Later Pods may be able to use the volume from other nodes.
+	isFirstPod := !seen.Has(entry.Name) && m.Count <= 1
+	if selected := claim.Annotations[AnnotationSelectedNode]; selected != "" && isFirstPod {
+		m.restrictTo(selectorForNode(selected))
+		return nil
+	}
+	if Provisions(class) {
+		m.restrictTo(allowedTopologies(class))
+		return nil
+	}
+	return claim
 }
 
-func (r *Reader) defaultClass() *string {
-	for _, class := range byName(r.StorageClasses.All()) {
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+func (r *Reader) defaultStorageClass() *string {
+	for _, class := range cache.SortedByName(r.objects.StorageClasses.All()) {
+		if class.Annotations[annotationDefaultClass] == "true" {
 			return &class.Name
 		}
 	}
 	return nil
 }
 
-func allowed(class *storagev1.StorageClass) *corev1.NodeSelector {
+// allowedTopologies matches the nodes for which a class may provision a volume. It is nil if the class may for every node.
+func allowedTopologies(class *storagev1.StorageClass) *corev1.NodeSelector {
 	if len(class.AllowedTopologies) == 0 {
 		return nil
 	}
-	nodes := new(corev1.NodeSelector)
+	selector := new(corev1.NodeSelector)
 	for _, topology := range class.AllowedTopologies {
 		var term corev1.NodeSelectorTerm
-		for _, e := range topology.MatchLabelExpressions {
-			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: e.Values})
+		for _, expression := range topology.MatchLabelExpressions {
+			requirement := corev1.NodeSelectorRequirement{Key: expression.Key, Operator: corev1.NodeSelectorOpIn, Values: expression.Values}
+			term.MatchExpressions = append(term.MatchExpressions, requirement)
 		}
-		nodes.NodeSelectorTerms = append(nodes.NodeSelectorTerms, term)
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, term)
 	}
-	return nodes
-}
-
-func classOf(claim *corev1.PersistentVolumeClaim) string {
-	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
+	return selector
 }

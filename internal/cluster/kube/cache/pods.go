@@ -1,0 +1,149 @@
+package cache
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/marks"
+	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/input/workload"
+)
+
+// These are the indexes of Pods. Each is described at the method that reads it.
+const (
+	podsByNode           = "node"
+	podsByAttempt        = "attempt"
+	createdPodsByGang    = "gang"
+	podsByWorkload       = "workload"
+	askingPodsByWorkload = "asking"
+	// podsWaitingWithClaims is a set: its only key is its own name.
+	podsWaitingWithClaims = "claims"
+)
+
+func (c *Cache) podIndexes() indexes[*corev1.Pod] {
+	installation := c.options.Installation
+	return indexes[*corev1.Pod]{
+		podsByNode: func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		podsByAttempt: func(pod *corev1.Pod) string {
+			if a, _, ok := installation.Member(pod); ok {
+				return a.String()
+			}
+			return ""
+		},
+		createdPodsByGang: func(pod *corev1.Pod) string {
+			if a, h, ok := installation.Member(pod); ok && !marks.HasAdoptedPod(h) && inspect.Bound(pod) {
+				return a.ID
+			}
+			return ""
+		},
+		podsByWorkload: func(pod *corev1.Pod) string {
+			if marks.Created(pod) {
+				return ""
+			}
+			return workload.Of(pod).String()
+		},
+		askingPodsByWorkload: func(pod *corev1.Pod) string {
+			if !c.AsksForMuster(pod) {
+				return ""
+			}
+			return workload.Of(pod).String()
+		},
+		podsWaitingWithClaims: func(pod *corev1.Pod) string {
+			if hasClaims(pod) && c.WaitsForMuster(pod) {
+				return podsWaitingWithClaims
+			}
+			return ""
+		},
+	}
+}
+
+// hasClaims is for a trimmed Pod, all of whose volumes are volume claims.
+func hasClaims(pod *corev1.Pod) bool { return len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) > 0 }
+
+func (c *Cache) transformPod(pod *corev1.Pod) {
+	trimPod(pod)
+	if a, h, ok := c.options.Installation.Member(pod); ok {
+		c.options.OnMemberPod(a, h, pod)
+	}
+}
+
+// trimPod saves memory by dropping the large fields of a Pod that have no bearing on where it may run.
+func trimPod(pod *corev1.Pod) {
+	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	trimContainers(pod.Spec.Containers)
+	trimContainers(pod.Spec.InitContainers)
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !model.IsVolumeClaim(v) })
+}
+
+func trimContainers(containers []corev1.Container) {
+	for i, full := range containers {
+		containers[i] = corev1.Container{Name: full.Name, Resources: full.Resources, Ports: full.Ports, RestartPolicy: full.RestartPolicy}
+		if security := full.SecurityContext; security != nil && security.AppArmorProfile != nil {
+			containers[i].SecurityContext = &corev1.SecurityContext{AppArmorProfile: security.AppArmorProfile}
+		}
+	}
+}
+
+// AsksForMuster reports whether a Pod is for Muster to adopt: it names Muster as its scheduler,
+// it is in a namespace that Muster covers, and Muster did not create it.
+func (c *Cache) AsksForMuster(pod *corev1.Pod) bool {
+	namesMuster := slices.Contains(c.options.SchedulerNames, pod.Spec.SchedulerName)
+	return namesMuster && !marks.Created(pod) && c.options.Settings.Covers(pod.Namespace)
+}
+
+// WaitsForMuster reports whether a Pod asks for Muster and is not yet bound.
+func (c *Cache) WaitsForMuster(pod *corev1.Pod) bool {
+	return !inspect.Bound(pod) && c.AsksForMuster(pod)
+}
+
+// NodesWithPods returns the names of the nodes that any Pod is bound to.
+func (c *Cache) NodesWithPods() []string { return c.Pods.indexKeys(podsByNode) }
+
+// PodsOnNode returns the Pods that are bound to a node, including finished Pods.
+func (c *Cache) PodsOnNode(node string) []*corev1.Pod { return c.Pods.byIndex(podsByNode, node) }
+
+// PodsOfAttempt returns the Pods that this installation created or bound for an attempt.
+func (c *Cache) PodsOfAttempt(a cluster.Attempt) []*corev1.Pod {
+	return c.Pods.byIndex(podsByAttempt, a.String())
+}
+
+// MemberPods returns every Pod that this installation created or bound.
+func (c *Cache) MemberPods() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, attempt := range c.Pods.indexKeys(podsByAttempt) {
+		pods = append(pods, c.Pods.byIndex(podsByAttempt, attempt)...)
+	}
+	return pods
+}
+
+// CreatedPodsOfGang returns the bound Pods that this installation created for any attempt of a gang.
+func (c *Cache) CreatedPodsOfGang(id string) []*corev1.Pod {
+	return c.Pods.byIndex(createdPodsByGang, id)
+}
+
+// PodsOfWorkload returns a workload's Pods, whatever their scheduler or state. A Pod that Muster created has no workload.
+func (c *Cache) PodsOfWorkload(key workload.Key) []*corev1.Pod {
+	return c.Pods.byIndex(podsByWorkload, key.String())
+}
+
+// HasPodAskingForMuster reports whether any of a workload's Pods asks for Muster.
+func (c *Cache) HasPodAskingForMuster(key workload.Key) bool {
+	return len(c.Pods.byIndex(askingPodsByWorkload, key.String())) > 0
+}
+
+// PodsWaitingWithClaims returns the Pods that wait for Muster and have a volume claim or a resource claim.
+func (c *Cache) PodsWaitingWithClaims() []*corev1.Pod {
+	return c.Pods.byIndex(podsWaitingWithClaims, podsWaitingWithClaims)
+}
+
+// ConsumerTakesRoom reports whether a resource claim's consumer is a Pod that takes room on a node, or a PodGroup that has such a Pod.
+func (c *Cache) ConsumerTakesRoom(namespace string, consumer inspect.Consumer) bool {
+	if inspect.IsPodGroup(consumer) {
+		return slices.ContainsFunc(c.PodsOfWorkload(workload.NativeGroup(namespace, consumer.Name)), inspect.TakesRoom)
+	}
+	pod := c.Pods.Get(namespace, consumer.Name)
+	return inspect.TakesRoom(pod) && pod.UID == consumer.UID
+}

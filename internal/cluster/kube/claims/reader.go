@@ -1,0 +1,119 @@
+package claims
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/utils/lru"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
+)
+
+// Cache has the objects of one resource, which must not be changed.
+type Cache[T any] interface {
+	// Get returns nil if there is no such object.
+	Get(namespace, name string) T
+	All() []T
+}
+
+// Objects has every object that claims depend on.
+type Objects struct {
+	Nodes          Cache[*corev1.Node]
+	VolumeClaims   Cache[*corev1.PersistentVolumeClaim]
+	Volumes        Cache[*corev1.PersistentVolume]
+	StorageClasses Cache[*storagev1.StorageClass]
+	DeviceClasses  Cache[*resourcev1.DeviceClass]
+	Slices         Cache[*resourcev1.ResourceSlice]
+	ResourceClaims Cache[*resourcev1.ResourceClaim]
+	Templates      Cache[*resourcev1.ResourceClaimTemplate]
+	// PodGroup returns the Pod's scheduling.k8s.io group, or nil.
+	PodGroup func(*corev1.Pod) *schedulingv1beta1.PodGroup
+	// Covers reports whether Muster works in a namespace.
+	Covers func(namespace string) bool
+}
+
+const (
+	memoSize          = 1 << 20
+	compiledSelectors = 1024
+)
+
+// Reader answers questions about claims. It is safe for concurrent use.
+type Reader struct {
+	objects Objects
+	// celCache returns the compiled device selectors. It is made on first use.
+	celCache func() *cel.Cache
+	// memo keeps results that are costly to compute. Each key names everything that its result depends on.
+	memo *lru.Cache
+
+	mu               sync.Mutex
+	lastInventory    *inventory
+	inventoryVersion string
+}
+
+// NewReader returns a Reader of those objects.
+func NewReader(objects Objects) *Reader {
+	return &Reader{
+		objects: objects,
+		memo:    lru.New(memoSize),
+		celCache: sync.OnceValue(func() *cel.Cache {
+			return cel.NewCache(compiledSelectors, cel.Features{EnableConsumableCapacity: features.ConsumableCapacity})
+		}),
+	}
+}
+
+func memoize[T any](memo *lru.Cache, key string, compute func() T) T {
+	if known, ok := memo.Get(key); ok {
+		return known.(T)
+	}
+	value := compute()
+	memo.Add(key, value)
+	return value
+}
+
+// digest is a short hash of API objects.
+func digest(parts ...any) string {
+	data, _ := json.Marshal(parts) // API objects always encode.
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Member stands for Count members that have the same Pod spec and role. Its Pod has no UID if those Pods are yet to be created.
+type Member struct {
+	Pod   *corev1.Pod
+	Role  *model.Role
+	Count int
+}
+
+// Resolve adds to each member's role what its Pod's claims ask of a node. The members must be of one gang,
+// with the needed members first. The devices of a shared claim are requested by the first member that uses it.
+func (r *Reader) Resolve(members []Member) {
+	members = slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !m.Role.Needs.Claims })
+	r.resolveVolumes(members)
+	r.resolveDevices(members)
+}
+
+// waitFor keeps the member from being placed, with a message that says why. Only the first message is kept.
+func (m Member) waitFor(format string, args ...any) {
+	m.Role.Needs.Awaited = cmp.Or(m.Role.Needs.Awaited, fmt.Sprintf(format, args...))
+}
+
+// restrictTo limits the member to the nodes that a selector matches. A nil selector matches all nodes.
+func (m Member) restrictTo(selector *corev1.NodeSelector) {
+	if selector == nil {
+		return
+	}
+	needs := &m.Role.Needs
+	isSame := func(other corev1.NodeSelector) bool { return other.String() == selector.String() }
+	if !slices.ContainsFunc(needs.Access, isSame) {
+		needs.Access = append(needs.Access, *selector)
+	}
+}
