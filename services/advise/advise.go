@@ -14,47 +14,68 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-// retryPause is the longest wait after a refresh that failed.
-const retryPause = time.Minute
+const (
+	// retryPause is the longest wait after a refresh that failed.
+	retryPause = time.Minute
+	// maxPagedReports is the number of reports that are kept for their later pages.
+	maxPagedReports = 16
+)
 
-// advisor is one term of owning the service.
+// advisor is the state of the service for as long as this replica holds its lease.
 type advisor struct {
 	*service.Env
 	// control is the bucket that has the open advice.
 	control *kv.Bucket
-	// readings is nil if there is no Prometheus.
-	readings *readings
-	// paging holds the reports whose later pages may yet be asked for.
-	paging *lru.Cache
+	// cache has the recent results from Prometheus. It is nil if no Prometheus is configured.
+	cache *resultCache
+	// pagedReports maps a reportKey to a report whose later pages may still be asked for.
+	pagedReports *lru.Cache
 }
 
-// Run advises until ctx ends.
+// Run runs the service until ctx ends.
 func Run(ctx context.Context, env *service.Env, control *kv.Bucket) {
-	env.Keep(ctx, env.Own("advice", func(ctx context.Context) error {
-		a := &advisor{Env: env, control: control, paging: lru.New(16)}
-		if settings := env.Config.Advise; settings.Prometheus.URL != "" {
-			p, err := newPrometheus(settings.Prometheus)
-			if err != nil {
-				return err
-			}
-			a.readings = newReadings(ctx, settings, func(ctx context.Context, window time.Duration) (measured, error) {
-				owners, err := loadOwners(ctx, env)
-				if err != nil {
-					return measured{}, err
-				}
-				return survey{p, owners, time.Now(), window, time.Duration(settings.IdleAfter)}.read(ctx)
-			})
-			defer a.readings.wait()
-		}
-		env.Keep(ctx, service.Answer(env, query.Advisor, "*", a.answer), a.refreshing)
-		return nil
-	}))
+	env.Keep(ctx, env.Own("advice", func(ctx context.Context) error { return runAsOwner(ctx, env, control) }))
 }
 
-func (a *advisor) refreshing(ctx context.Context) error {
+// runAsOwner answers questions and publishes advice until ctx ends, which it does when the lease is lost.
+func runAsOwner(ctx context.Context, env *service.Env, control *kv.Bucket) error {
+	a := &advisor{Env: env, control: control, pagedReports: lru.New(maxPagedReports)}
+	if settings := env.Config.Advise; settings.Prometheus.URL != "" {
+		client, err := newPrometheusClient(settings.Prometheus)
+		if err != nil {
+			return err
+		}
+		a.cache = newResultCache(ctx, settings, func(ctx context.Context, window time.Duration) (prometheusResult, error) {
+			return a.readPrometheus(ctx, client, window)
+		})
+		defer a.cache.wait()
+	}
+	env.Keep(ctx, service.Answer(env, query.Advisor, "*", a.answer), a.refreshPeriodically)
+	return nil
+}
+
+// readPrometheus collects the usage in the window that ends now.
+func (a *advisor) readPrometheus(ctx context.Context, client prometheusClient, window time.Duration) (prometheusResult, error) {
+	owners, err := loadOwners(ctx, a.Env)
+	if err != nil {
+		return prometheusResult{}, err
+	}
+	c := collector{
+		client:    client,
+		owners:    owners,
+		end:       time.Now().Truncate(time.Second),
+		window:    window,
+		idleAfter: time.Duration(a.Config.Advise.IdleAfter),
+	}
+	return c.collect(ctx)
+}
+
+func (a *advisor) refreshPeriodically(ctx context.Context) error {
 	interval := time.Duration(a.Config.Advise.Interval)
+	// With Prometheus, the first refresh is immediate, because it fills the cache for questions.
+	// Without it, only events depend on a refresh: local clusters are read for each question.
 	pause := interval
-	if a.readings != nil { // local clusters are read afresh for each question, so only events wait
+	if a.cache != nil {
 		pause = 0
 	}
 	for {
@@ -64,32 +85,34 @@ func (a *advisor) refreshing(ctx context.Context) error {
 		case <-time.After(pause):
 		}
 		pause = interval
-		if err := a.refresh(ctx); err != nil && ctx.Err() == nil {
+		err := a.refresh(ctx)
+		if err != nil && ctx.Err() == nil {
 			a.Log.Warn("could not refresh the advice", "error", err)
 			pause = min(interval, retryPause)
 		}
 	}
 }
 
-// refresh publishes what it can, even if a source fails.
-func (a *advisor) refresh(ctx context.Context) (unread error) {
-	window := time.Duration(a.Config.Advise.Window)
-	var m measured
-	if a.readings != nil {
-		m, unread = a.readings.refresh(ctx)
+// refresh reads every source and publishes what has changed. If a source fails, it still publishes the advice from the others.
+func (a *advisor) refresh(ctx context.Context) error {
+	var result prometheusResult
+	var prometheusErr error
+	if a.cache != nil {
+		result, prometheusErr = a.cache.refresh(ctx)
 	}
-	r, silent := a.withLocal(ctx, m.Reading, window)
-	err := a.publish(ctx, r, func(t advice.Topic) bool {
+	measurements, silentClusters := a.addLocalUsage(ctx, result.Measurements, time.Duration(a.Config.Advise.Window))
+	wasObservable := func(topic advice.Topic) bool {
 		switch {
-		case t.Cluster != "":
-			return !slices.Contains(silent, t.Cluster)
-		case a.readings == nil: // it has left the configuration
+		case topic.Cluster != "": // the advice is on a local cluster
+			return !slices.Contains(silentClusters, topic.Cluster)
+		case a.cache == nil: // Prometheus has been removed from the configuration, so its advice is resolved
 			return true
+		default:
+			return prometheusErr == nil && result.couldShow(topic)
 		}
-		return unread == nil && m.knows(t)
-	})
-	if err != nil {
+	}
+	if err := a.publish(ctx, measurements, wasObservable); err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}
-	return unread
+	return prometheusErr
 }

@@ -21,22 +21,23 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// observer answers for the local cluster with the usage that it is given, or fails if that is nil.
-type observer struct {
+// fakeObserver answers for the local cluster with its usage, or with an error if the usage is nil.
+type fakeObserver struct {
 	usage atomic.Pointer[[]advice.Usage]
 	asked atomic.Int64
 }
 
-func (s *site) observer(usage ...advice.Usage) *observer {
-	o := new(observer)
+func (s *installation) startObserver(usage ...advice.Usage) *fakeObserver {
+	o := new(fakeObserver)
 	o.usage.Store(&usage)
 	_, err := s.nc.Subscribe(query.ClusterUsage.Subject("local"), func(m *nats.Msg) {
 		assert.NoError(s, m.Respond(query.ClusterUsage.Answer(m.Data, func(r query.UsageRequest) (query.Page[advice.Usage], error) {
 			defer o.asked.Add(1)
-			usage, byName := o.usage.Load(), map[string]advice.Usage{}
+			usage := o.usage.Load()
 			if usage == nil {
 				return query.Page[advice.Usage]{}, errors.New("broken")
 			}
+			byName := map[string]advice.Usage{}
 			for _, u := range *usage {
 				byName[u.Workload] = u
 			}
@@ -48,8 +49,8 @@ func (s *site) observer(usage ...advice.Usage) *observer {
 	return o
 }
 
-// gang has used one core until now, and has the memory that it needs.
-func gang(queue, name string, requested float64, ran time.Duration) advice.Usage {
+// gangUsage returns the usage of a gang that has used one core until now, and whose memory is well sized.
+func gangUsage(queue, name string, requested float64, ran time.Duration) advice.Usage {
 	return advice.Usage{
 		Owner: events.Owner{Queue: queue, Kind: advice.KindGang, Workload: name}, Container: "worker",
 		CPU: advice.Measure{Requested: requested, P95: 1, Peak: 1}, Memory: advice.Measure{Requested: 1 << 30, P95: 800 << 20, Peak: 800 << 20},
@@ -59,26 +60,26 @@ func gang(queue, name string, requested float64, ran time.Duration) advice.Usage
 
 func TestLocalUsageIsFreshAndAQueuesOwn(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "")
-	o := s.observer()
+	s := newInstallation(t, "")
+	o := s.startObserver()
 	s.serve("advise", "gateway")
 	empty := s.ask("", "")
-	assert.Equal(t, advice.Unknown, empty.Verdict)
+	assert.Equal(t, advice.VerdictUnknown, empty.Verdict)
 	assert.NotNil(t, empty.Items)
 	assert.NotNil(t, empty.IdleGPUs)
 
-	o.usage.Store(&[]advice.Usage{gang("ml", "big", 8, 40*time.Minute), gang("web", "snug", 1, 40*time.Minute)})
+	o.usage.Store(&[]advice.Usage{gangUsage("ml", "big", 8, 40*time.Minute), gangUsage("web", "snug", 1, 40*time.Minute)})
 	all := s.ask("", "")
-	assert.Equal(t, []any{advice.Unknown, "14d", 4}, []any{all.Verdict, all.Window, len(all.Items)})
+	assert.Equal(t, []any{advice.VerdictUnknown, "14d", 4}, []any{all.Verdict, all.Window, len(all.Items)})
 	assert.Regexp(t, `^the data covers 40m\w* of the last 14d \(under 1%\), and a verdict needs half; a window of 1h would do$`, all.Message)
-	assert.Equal(t, advice.Requests, s.ask("", "1h").Verdict)
+	assert.Equal(t, advice.VerdictRequests, s.ask("", "1h").Verdict)
 	web := s.ask("web", "1h")
-	assert.Equal(t, advice.Healthy, web.Verdict)
+	assert.Equal(t, advice.VerdictHealthy, web.Verdict)
 	require.Len(t, web.Items, 2)
 	assert.Equal(t, events.Owner{Queue: "web", Kind: "Gang", Workload: "snug", Cluster: "local"}, web.Items[0].Owner)
 
 	for window, want := range map[string]string{"soon": "is not a duration", "0s": "from 1s to 90d", "91d": "from 1s to 90d"} {
-		_, err := s.try("ml", query.AdviceRequest{Window: window})
+		_, err := s.tryAsk("ml", query.AdviceRequest{Window: window})
 		require.ErrorIs(t, err, query.ErrInvalid)
 		require.ErrorContains(t, err, want)
 	}
@@ -88,24 +89,24 @@ func TestLocalUsageIsFreshAndAQueuesOwn(t *testing.T) {
 
 func TestPagesAreOfOneReport(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "")
+	s := newInstallation(t, "")
 	var usage []advice.Usage
 	for i := range 2000 {
-		usage = append(usage, gang("ml", fmt.Sprint("g", i), float64(2+i), time.Hour))
+		usage = append(usage, gangUsage("ml", fmt.Sprint("g", i), float64(2+i), time.Hour))
 	}
-	o := s.observer(usage...)
+	o := s.startObserver(usage...)
 	s.serve("advise", "gateway")
 	page := s.ask("ml", "")
 	require.NotEmpty(t, page.Next)
 	o.usage.Store(&[]advice.Usage{})
 	for queue, after := range map[string]string{"web": page.Next, "ml": "-" + page.Next, "": "nonsense"} {
-		_, err := s.try(queue, query.AdviceRequest{PageRequest: query.PageRequest{After: after}})
+		_, err := s.tryAsk(queue, query.AdviceRequest{PageRequest: query.PageRequest{After: after}})
 		require.ErrorContains(t, err, "ask again from the first page")
 	}
 	items := page.Items
 	for page.Next != "" {
 		var err error
-		page, err = s.try("ml", query.AdviceRequest{PageRequest: query.PageRequest{After: page.Next, Limit: 900}})
+		page, err = s.tryAsk("ml", query.AdviceRequest{PageRequest: query.PageRequest{After: page.Next, Limit: 900}})
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(page.Items), 900)
 		items = append(items, page.Items...)
@@ -119,38 +120,38 @@ func TestPagesAreOfOneReport(t *testing.T) {
 
 func TestAdviceIsToldOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "advise: {interval: 1s}")
+	s := newInstallation(t, "advise: {interval: 1s}")
 	s.config.Advise.Interval /= 50
-	o := s.observer(gang("ml", "big", 8, 2*time.Hour), gang("ml", "brief", 8, time.Minute))
-	refreshed := func() {
+	o := s.startObserver(gangUsage("ml", "big", 8, 2*time.Hour), gangUsage("ml", "brief", 8, time.Minute))
+	awaitRefresh := func() {
 		before := o.asked.Load()
 		testkit.Until(t, "a whole refresh has passed", func() bool { return o.asked.Load() > before+2 })
 	}
 	first := s.serve("advise")
-	refreshed()
-	require.Len(t, s.told(), 1)
+	awaitRefresh()
+	require.Len(t, s.published(), 1)
 	first.Close()
 	s.serve("advise")
-	refreshed()
+	awaitRefresh()
 	o.usage.Store(nil)
-	refreshed()
-	require.Len(t, s.told(), 1, "neither a new owner nor a silent cluster changes anything")
+	awaitRefresh()
+	require.Len(t, s.published(), 1, "neither a new owner nor a silent cluster changes anything")
 
 	for _, requested := range []float64{4, 1} {
-		o.usage.Store(&[]advice.Usage{gang("ml", "big", requested, 2*time.Hour)})
-		refreshed()
+		o.usage.Store(&[]advice.Usage{gangUsage("ml", "big", requested, 2*time.Hour)})
+		awaitRefresh()
 	}
-	var story []string
-	told := s.told()
-	for _, e := range told {
-		story = append(story, fmt.Sprint(e.Kind, " ", e.Advice.Message))
-		assert.Equal(t, told[0].Subject, e.Subject)
+	var messages []string
+	published := s.published()
+	for _, e := range published {
+		messages = append(messages, fmt.Sprint(e.Kind, " ", e.Advice.Message))
+		assert.Equal(t, published[0].Subject, e.Subject)
 	}
 	assert.Equal(t, []string{
 		"oversized cpu of worker: requested 8, p95 1, peak 1; request 1",
 		"oversized cpu of worker: requested 4, p95 1, peak 1; request 1",
 		"resolved cpu of worker: requested 1, p95 1, peak 1; it is well sized now",
-	}, story)
+	}, messages)
 }
 
 func TestCredentialsAreSentAndNeverShown(t *testing.T) {
@@ -170,9 +171,9 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 		{fmt.Sprintf("{url: 'http://%s', tokenFile: s3cret}", host), "", "tokenFile: no such file"},
 	} {
 		sent.Store("")
-		s := newSite(t, "advise: {prometheus: "+c.settings+"}")
+		s := newInstallation(t, "advise: {prometheus: "+c.settings+"}")
 		a := s.serve("advise", "gateway")
-		_, err := s.try("ml", query.AdviceRequest{})
+		_, err := s.tryAsk("ml", query.AdviceRequest{})
 		a.Close()
 		require.ErrorIs(t, err, query.ErrUnavailable)
 		require.ErrorContains(t, err, "Prometheus at "+host)

@@ -2,13 +2,12 @@ package advise
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/oklog/ulid/v2"
-	"github.com/prometheus/common/model"
+	prommodel "github.com/prometheus/common/model"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/advice"
@@ -16,118 +15,103 @@ import (
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
-// prometheusPatience leaves time for the local clusters, within the 30 seconds that an answer has.
-const prometheusPatience = 20 * time.Second
+// prometheusWait is how long a question waits for Prometheus. It leaves time
+// for the local clusters within the 30 seconds that an answer may take.
+const prometheusWait = 20 * time.Second
 
-var errStalePage = query.Errorf(query.ErrInvalid, "that page is of a report that is no longer kept; ask again from the first page")
-
-// cursor is a place in one report. Ranks move between reports, so pages of two would repeat or skip items.
-type cursor struct {
-	report      string
-	items, gpus int
-}
-
-const cursorFormat = "%d-%d-%s"
-
-type reportKey struct{ queue, id string }
-
+// answer returns one page of a queue's report.
 func (a *advisor) answer(ctx context.Context, queue string, request query.AdvisorRequest) (query.Advice, error) {
-	var at cursor
 	if request.After != "" {
-		_, err := fmt.Sscanf(request.After, cursorFormat, &at.items, &at.gpus, &at.report)
-		kept, _ := a.paging.Get(reportKey{queue, at.report})
-		whole, ok := kept.(query.Advice)
-		if err != nil || !ok || at.items < 0 || at.items > len(whole.Items) || at.gpus < 0 || at.gpus > len(whole.IdleGPUs) {
-			return query.Advice{}, errStalePage
-		}
-		return page(whole, at, request.Limit), nil
+		return a.laterPage(queue, request.After, request.Limit)
 	}
-	whole, err := a.report(ctx, queue, request)
-	if err != nil {
-		return whole, err
-	}
-	at.report = ulid.Make().String()
-	first := page(whole, at, request.Limit)
-	if first.Next != "" {
-		a.paging.Add(reportKey{queue, at.report}, whole)
-	}
-	return first, nil
-}
-
-func (a *advisor) report(ctx context.Context, queue string, request query.AdvisorRequest) (query.Advice, error) {
-	window, err := a.window(request.Window)
+	report, err := a.buildReport(ctx, queue, request)
 	if err != nil {
 		return query.Advice{}, err
 	}
-	var m measured
-	if a.readings != nil {
-		waiting, cancel := context.WithTimeout(ctx, prometheusPatience)
-		defer cancel()
-		m, err = a.readings.get(waiting, window)
-		if err != nil {
-			return query.Advice{}, err
-		}
+	return a.firstPage(queue, report, request.Limit), nil
+}
+
+// buildReport returns the whole report for a queue, or for all queues.
+func (a *advisor) buildReport(ctx context.Context, queue string, request query.AdvisorRequest) (query.Advice, error) {
+	window, err := a.parseWindow(request.Window)
+	if err != nil {
+		return query.Advice{}, err
 	}
-	r, silent := a.withLocal(ctx, m.Reading, window)
+	result, err := a.cachedResult(ctx, window)
+	if err != nil {
+		return query.Advice{}, err
+	}
+	measurements, silentClusters := a.addLocalUsage(ctx, result.Measurements, window)
 	if queue != query.AllQueues {
-		r = r.Of(queue)
+		measurements = measurements.ForQueue(queue)
 	}
-	report := advice.Judge(r, request.Waiting)
-	notes := append([]string{report.Message}, m.notes(queue)...)
-	if len(silent) > 0 {
-		notes = append(notes, "local cluster "+strings.Join(silent, ", ")+" is left out, since no observe service answers for it")
-	}
-	if a.readings == nil && a.hasKubernetes() {
-		notes = append(notes, "to measure Pods, set advise.prometheus.url")
-	}
-	whole := query.Advice{
-		Verdict: report.Verdict, Message: strings.Join(notes, "; "), At: r.At.UTC(), Window: advice.Window(window), Coverage: report.Coverage,
-		Items: make([]events.Sizing, len(report.Items)), IdleGPUs: append([]events.IdleGPU{}, report.IdleGPUs...),
-		TotalItems: len(report.Items), TotalIdleGPUs: len(report.IdleGPUs),
-	}
+	report := advice.NewReport(measurements, request.Waiting)
+
+	items := make([]events.Sizing, len(report.Items))
 	for i := range report.Items {
-		whole.Items[i] = report.Items[i].Sizing
+		items[i] = report.Items[i].Sizing
 	}
-	return whole, nil
+	remarks := append([]string{report.Message}, a.remarksOnMissingData(result.namespacesWithoutRequests(queue), silentClusters)...)
+	return query.Advice{
+		Verdict:       report.Verdict,
+		Message:       strings.Join(remarks, "; "),
+		At:            measurements.At.UTC(),
+		Window:        advice.FormatDuration(window),
+		Coverage:      report.Coverage,
+		Items:         items,
+		IdleGPUs:      append([]events.IdleGPU{}, report.IdleGPUs...), // never nil, so that it encodes as a list
+		TotalItems:    len(report.Items),
+		TotalIdleGPUs: len(report.IdleGPUs),
+	}, nil
 }
 
-func (a *advisor) hasKubernetes() bool {
-	for _, cluster := range a.Config.Clusters {
-		if cluster.Kubernetes != nil {
-			return true
-		}
+// cachedResult returns what Prometheus has for a window. The result is empty if no Prometheus is configured.
+func (a *advisor) cachedResult(ctx context.Context, window time.Duration) (prometheusResult, error) {
+	if a.cache == nil {
+		return prometheusResult{}, nil
 	}
-	return false
+	ctx, cancel := context.WithTimeout(ctx, prometheusWait)
+	defer cancel()
+	return a.cache.get(ctx, window)
 }
 
-func (a *advisor) window(text string) (time.Duration, error) {
+// remarksOnMissingData says what a report leaves out, and why.
+func (a *advisor) remarksOnMissingData(namespacesWithoutRequests, silentClusters []string) []string {
+	var remarks []string
+	if len(namespacesWithoutRequests) > 0 {
+		remarks = append(remarks, fmt.Sprintf("namespace %s is left out, since Prometheus has no %s for it; have it scrape kube-state-metrics",
+			abbreviateList(namespacesWithoutRequests), requestsMetric))
+	}
+	if len(silentClusters) > 0 {
+		remarks = append(remarks, "local cluster "+strings.Join(silentClusters, ", ")+" is left out, since no observe service answers for it")
+	}
+	isKubernetes := func(cluster config.Cluster) bool { return cluster.Kubernetes != nil }
+	if a.cache == nil && slices.ContainsFunc(a.Config.Clusters, isKubernetes) {
+		remarks = append(remarks, "to measure Pods, set advise.prometheus.url")
+	}
+	return remarks
+}
+
+// abbreviateList joins the first five names, and counts the rest.
+func abbreviateList(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// parseWindow returns the window that a question asks for, which by default is the configured one.
+func (a *advisor) parseWindow(text string) (time.Duration, error) {
 	if text == "" {
 		return time.Duration(a.Config.Advise.Window), nil
 	}
-	d, err := model.ParseDuration(text)
+	window, err := prommodel.ParseDuration(text)
 	if err != nil {
 		return 0, query.Errorf(query.ErrInvalid, "the window %.40q is not a duration; write it like 14d, 36h or 90s", text)
-	} else if err := config.CheckAdviseDuration(d); err != nil {
+	}
+	if err := config.CheckAdviseDuration(window); err != nil {
 		return 0, query.Errorf(query.ErrInvalid, "the window %v", err)
 	}
-	return time.Duration(d), nil
-}
-
-func page(whole query.Advice, at cursor, limit int) query.Advice {
-	part, room := whole, query.PageBytes
-	part.IdleGPUs = take(whole.IdleGPUs[at.gpus:], limit, &room)
-	part.Items = take(whole.Items[at.items:], limit, &room)
-	if items, gpus := at.items+len(part.Items), at.gpus+len(part.IdleGPUs); items < len(whole.Items) || gpus < len(whole.IdleGPUs) {
-		part.Next = fmt.Sprintf(cursorFormat, items, gpus, at.report)
-	}
-	return part
-}
-
-func take[T any](list []T, limit int, room *int) []T {
-	n := 0
-	for ; n < len(list) && *room > 0 && (limit <= 0 || n < limit); n++ {
-		encoded, _ := json.Marshal(list[n]) // the reply's own encoding reports any error
-		*room -= len(encoded)
-	}
-	return list[:n]
+	return time.Duration(window), nil
 }

@@ -1,8 +1,10 @@
 // Package advise compares requests with usage, and finds GPUs that are held but idle.
 //
-// It consumes no stream. It reads a Prometheus, the local clusters' samples and
-// the gangs' records, answers [query.Advisor], and emits dev.muster.advice.* events.
-// It writes only the list of open advice, and never changes a workload.
+// It consumes no stream. It reads Prometheus, the samples of the local clusters and the gangs' records.
+// It answers [query.Advisor], and emits dev.muster.advice.* events. It writes only the list of open advice,
+// and never changes a workload. Package advice does the arithmetic.
 //
-// One replica owns it. A queue's answer is made from that queue's workloads alone.
+// One replica owns the service at a time. The answer for a queue is made from that queue's workloads alone.
+//
+// In this package, prommodel is Prometheus's data model, and model is Muster's own.
 package advise

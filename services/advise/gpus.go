@@ -9,153 +9,221 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
 )
 
 const (
-	// busy is the least utilisation, in percent, that is use.
-	busy     = 1
-	gpuBatch = 100
+	// minBusyPercent is the least utilisation that counts as use.
+	minBusyPercent  = 1
+	maxGPUsPerQuery = 100
 )
 
-// podRef, as the holder of a GPU, is the zero value while no Pod has it.
-type podRef struct{ namespace, pod string }
+// podRef names a Pod. As the holder of a GPU, the zero value means that no Pod holds the GPU.
+type podRef struct{ namespace, name string }
 
-// holderOf reads DCGM's labels. Unless Prometheus honours them, they are renamed to exported_,
-// and namespace and pod are the exporter's own, even for a GPU that nobody holds.
-func holderOf(m model.Metric) podRef {
-	pod, container := label(m, "pod"), label(m, "container")
-	switch {
-	case label(m, "exported_pod") != "":
-		return podRef{cmp.Or(label(m, "exported_namespace"), label(m, "namespace")), label(m, "exported_pod")}
-	case pod == "" || container == "exporter" || strings.Contains(pod+" "+container, "dcgm-exporter"):
+// gpuHolder returns the Pod that DCGM's labels name. Unless the scrape has honor_labels, Prometheus renames those labels to
+// exported_namespace and exported_pod. The labels namespace and pod then name the exporter, even for a GPU that no Pod holds.
+func gpuHolder(metric prommodel.Metric) podRef {
+	namespace := cmp.Or(labelValue(metric, "exported_namespace"), labelValue(metric, "namespace"))
+	if pod := labelValue(metric, "exported_pod"); pod != "" {
+		return podRef{namespace: namespace, name: pod}
+	}
+	pod, container := labelValue(metric, "pod"), labelValue(metric, "container")
+	isExporter := container == "exporter" || strings.Contains(container, "dcgm-exporter") || strings.Contains(pod, "dcgm-exporter")
+	if pod == "" || isExporter {
 		return podRef{}
 	}
-	return podRef{cmp.Or(label(m, "exported_namespace"), label(m, "namespace")), pod}
+	return podRef{namespace: namespace, name: pod}
 }
 
-// gpu is one's history: its highest utilisation in each step, under each holder.
-type gpu struct {
-	node, model string
-	steps       map[podRef]map[model.Time]model.SampleValue
-}
-
-// idleGPUs have, of their owners, only the namespace.
-func (s survey) idleGPUs(ctx context.Context) (idle []events.IdleGPU, unheard map[string]bool, _ error) {
-	// In exactly idleAfter, the samples would fall just short of it.
-	s.window = max(s.window, 2*s.idleAfter)
-	all, err := s.values(ctx, "UUID", s.at.Add(-s.window), s.at, gpuMetric)
+// findIdleGPUs returns the GPUs that a Pod has held without using them for at least idleAfter. Their owners have only
+// the namespace set; see attributeGPUs. It also returns the UUIDs of the GPUs that have no sample at the end of the window.
+func (c collector) findIdleGPUs(ctx context.Context) (idle []events.IdleGPU, unreported sets.Set[string], _ error) {
+	// The samples in a window of exactly idleAfter would cover a little less than idleAfter. This changes only a copy of c.
+	c.window = max(c.window, 2*c.idleAfter)
+	uuids, err := c.client.labelValues(ctx, "UUID", c.start(), c.end, gpuMetric)
 	if err != nil {
 		return nil, nil, err
 	}
-	now, err := s.instant(ctx, s.at, fmt.Sprintf("min by (UUID) (last_over_time(%s[%s]))", gpuMetric, model.Duration(s.slot())))
+	promQL := fmt.Sprintf("min by (UUID) (last_over_time(%s[%s]))", gpuMetric, prommodel.Duration(c.period()))
+	latest, err := c.client.queryInstant(ctx, c.end, promQL)
 	if err != nil {
 		return nil, nil, err
 	}
-	unheard = map[string]bool{}
-	for _, uuid := range all {
-		unheard[uuid] = true
-	}
-	var quiet []string
-	for _, sample := range now {
-		uuid := label(sample.Metric, "UUID")
-		delete(unheard, uuid)
-		if sample.Value < busy {
-			quiet = append(quiet, uuid)
+	unreported = sets.New(uuids...)
+	var unusedNow []string
+	for _, sample := range latest {
+		uuid := labelValue(sample.Metric, "UUID")
+		unreported.Delete(uuid)
+		if sample.Value < minBusyPercent {
+			unusedNow = append(unusedNow, uuid)
 		}
 	}
-	for batch := range slices.Chunk(quiet, gpuBatch) {
-		if err := halving(batch, func(batch []string) error {
-			found, err := s.readGPUs(ctx, batch)
-			idle = append(idle, found...)
-			return err
-		}); err != nil {
-			return nil, nil, err
-		}
+	err = inBatches(unusedNow, maxGPUsPerQuery, func(batch []string) error {
+		found, err := c.findIdleAmong(ctx, batch)
+		idle = append(idle, found...)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	return idle, unheard, nil
+	return idle, unreported, nil
 }
 
-func (s survey) readGPUs(ctx context.Context, uuids []string) (idle []events.IdleGPU, _ error) {
-	step := max(s.slot()/6, time.Second).Truncate(time.Second)
-	points := s.points(step)
-	series, err := s.over(ctx, points, fmt.Sprintf(
-		"max by (UUID, modelName, node, Hostname, namespace, pod, container, exported_namespace, exported_pod) (max_over_time(%s{%s}[%s]))",
-		gpuMetric, oneOf("UUID", uuids), within(step)))
-	gpus := map[string]*gpu{}
-	for _, one := range series {
-		uuid, h := label(one.Metric, "UUID"), holderOf(one.Metric)
-		g := cmp.Or(gpus[uuid], &gpu{steps: map[podRef]map[model.Time]model.SampleValue{}})
-		gpus[uuid], g.node, g.model = g, cmp.Or(label(one.Metric, "node"), label(one.Metric, "Hostname")), label(one.Metric, "modelName")
-		if g.steps[h] == nil {
-			g.steps[h] = map[model.Time]model.SampleValue{}
-		}
-		for _, point := range one.Values {
-			g.steps[h][point.Timestamp] = max(g.steps[h][point.Timestamp], point.Value)
-		}
+// findIdleAmong reads the histories of the GPUs with the UUIDs, and returns those that have been held idle for long enough.
+func (c collector) findIdleAmong(ctx context.Context, uuids []string) ([]events.IdleGPU, error) {
+	const labels = "UUID, modelName, node, Hostname, namespace, pod, container, exported_namespace, exported_pod"
+	step := max(c.period()/6, time.Second).Truncate(time.Second)
+	points := c.pointsEvery(step)
+	promQL := fmt.Sprintf("max by (%s) (max_over_time(%s[%s]))", labels, selector(gpuMetric, matchAny("UUID", uuids)), disjointRange(step))
+	matrix, err := c.client.queryRange(ctx, points, promQL)
+	if err != nil {
+		return nil, err
 	}
-	for uuid, g := range gpus {
-		for h := range g.steps {
-			if since, length, atLeast := g.idle(h, points.Start, step); h != (podRef{}) && length >= s.idleAfter {
-				idle = append(idle, events.IdleGPU{
-					Owner: events.Owner{Namespace: h.namespace}, Pod: h.pod, Node: g.node, GPU: uuid, Model: g.model,
-					IdleSince: since.UTC(), IdleSeconds: length.Seconds(), AtLeast: atLeast,
-				})
+	var idle []events.IdleGPU
+	for uuid, history := range gpuHistories(matrix) {
+		for holder := range history.utilisation {
+			if holder == (podRef{}) {
+				continue
 			}
+			streak := history.idleStreak(holder, points)
+			if streak.length < c.idleAfter {
+				continue
+			}
+			idle = append(idle, events.IdleGPU{
+				Owner:       events.Owner{Namespace: holder.namespace},
+				Pod:         holder.name,
+				Node:        history.node,
+				GPU:         uuid,
+				Model:       history.modelName,
+				IdleSince:   streak.since.UTC(),
+				IdleSeconds: streak.length.Seconds(),
+				AtLeast:     streak.mayBeLonger,
+			})
 		}
 	}
-	return idle, err
+	return idle, nil
 }
 
-// idle goes back from the newest step for as long as h had the GPU and did not use it.
-// atLeast says that this reached the first step, or as near to it as scrapes come.
-func (g *gpu) idle(h podRef, first time.Time, step time.Duration) (since time.Time, length time.Duration, atLeast bool) {
-	var ends []model.Time
-	for _, steps := range g.steps {
+// gpuHistory is the history of one GPU.
+type gpuHistory struct {
+	node, modelName string
+	// utilisation has the highest utilisation in each step, by holder and by the end of the step.
+	utilisation map[podRef]map[prommodel.Time]prommodel.SampleValue
+}
+
+// gpuHistories sorts series into histories, by the UUID of their GPU.
+func gpuHistories(matrix prommodel.Matrix) map[string]*gpuHistory {
+	histories := map[string]*gpuHistory{}
+	for _, series := range matrix {
+		uuid := labelValue(series.Metric, "UUID")
+		if histories[uuid] == nil {
+			histories[uuid] = &gpuHistory{utilisation: map[podRef]map[prommodel.Time]prommodel.SampleValue{}}
+		}
+		histories[uuid].add(series)
+	}
+	return histories
+}
+
+func (h *gpuHistory) add(series *prommodel.SampleStream) {
+	h.node = cmp.Or(labelValue(series.Metric, "node"), labelValue(series.Metric, "Hostname"))
+	h.modelName = labelValue(series.Metric, "modelName")
+	holder := gpuHolder(series.Metric)
+	if h.utilisation[holder] == nil {
+		h.utilisation[holder] = map[prommodel.Time]prommodel.SampleValue{}
+	}
+	steps := h.utilisation[holder]
+	for _, point := range series.Values {
+		steps[point.Timestamp] = max(steps[point.Timestamp], point.Value)
+	}
+}
+
+// stepEnds returns, in order, the end of each step that has a sample for any holder.
+func (h *gpuHistory) stepEnds() []prommodel.Time {
+	var ends []prommodel.Time
+	for _, steps := range h.utilisation {
 		ends = slices.AppendSeq(ends, maps.Keys(steps))
 	}
 	slices.Sort(ends)
-	ends = slices.Compact(ends)
-	// A step stands for the time since the one before, if the scrapes are simply that far apart. More is a gap.
-	apart := []time.Duration{step}
-	for i := 1; i < len(ends); i++ {
-		apart = append(apart, ends[i].Sub(ends[i-1]))
-	}
-	usual := slices.Sorted(slices.Values(apart))[len(apart)/2]
-	for i, end := range slices.Backward(ends) {
-		if use, held := g.steps[h][end]; !held || use >= busy {
-			return since, length, false
-		}
-		stands := apart[i]
-		if stands > usual+step {
-			stands = step
-		}
-		since, length = end.Time().Add(-stands), length+stands
-	}
-	return since, length, since.Sub(first) <= usual
+	return slices.Compact(ends)
 }
 
-// held names the owners of a namespace's idle GPUs. The kubelet may go on telling DCGM
-// that a Pod which has finished holds one.
-func (n *namespace) held(ctx context.Context, idle []events.IdleGPU) ([]events.IdleGPU, error) {
+// idleStreak is the time until the newest sample for which one Pod has held a GPU without using it.
+type idleStreak struct {
+	since time.Time
+	// length leaves out the gaps in the data.
+	length time.Duration
+	// mayBeLonger says that the streak reaches back to the start of the window, or as near to it as the scrapes come.
+	mayBeLonger bool
+}
+
+// idleStreak goes back from the newest step for as long as the holder had the GPU and did not use it.
+//
+// A step counts for the time since the previous step with a sample, if the scrapes are usually about that far apart.
+// A longer distance is a gap in the data, and the step then counts only for its own length. For example, with steps
+// of 1m and a scrape every 5m, each step counts for 5m, but the first step after an outage of 2h counts for 1m.
+func (h *gpuHistory) idleStreak(holder podRef, points promv1.Range) idleStreak {
+	ends := h.stepEnds()
+	distances := []time.Duration{points.Step}
+	for i := 1; i < len(ends); i++ {
+		distances = append(distances, ends[i].Sub(ends[i-1]))
+	}
+	usualDistance := median(distances)
+
+	var streak idleStreak
+	for i, end := range slices.Backward(ends) {
+		percent, held := h.utilisation[holder][end]
+		if !held || percent >= minBusyPercent {
+			return streak
+		}
+		counted := distances[i]
+		if isGap := counted > usualDistance+points.Step; isGap {
+			counted = points.Step
+		}
+		streak.since = end.Time().Add(-counted)
+		streak.length += counted
+	}
+	streak.mayBeLonger = streak.since.Sub(points.Start) <= usualDistance
+	return streak
+}
+
+// attributeGPUs fills in the owners of the namespace's idle GPUs. It drops the GPUs of Pods
+// that have finished, because the kubelet may go on telling DCGM that such a Pod holds a GPU.
+func (n *namespaceCollector) attributeGPUs(ctx context.Context, idle []events.IdleGPU) ([]events.IdleGPU, error) {
 	if len(idle) == 0 {
 		return nil, nil
 	}
-	finished, err := n.instant(ctx, n.at, fmt.Sprintf(`group by (pod) (kube_pod_status_phase{%s,phase=~"Succeeded|Failed"} == 1)`, in(n.name)))
-	gone := map[string]bool{}
-	for _, sample := range finished {
-		gone[label(sample.Metric, "pod")] = true
+	finished, err := n.finishedPods(ctx)
+	if err != nil {
+		return nil, err
 	}
-	idle = slices.DeleteFunc(idle, func(g events.IdleGPU) bool { return gone[g.Pod] })
-	pods := slices.Collect(maps.Keys(n.pods)) // so that a workload has the same queue as in its other advice
-	for _, g := range idle {
-		pods = append(pods, g.Pod)
+	idle = slices.DeleteFunc(idle, func(gpu events.IdleGPU) bool { return finished.Has(gpu.Pod) })
+
+	// The measured Pods are included so that a workload gets the same queue here as in its other advice.
+	podNames := slices.Collect(maps.Keys(n.pods))
+	for _, gpu := range idle {
+		podNames = append(podNames, gpu.Pod)
 	}
-	workloads := n.workloads(pods)
+	owners := n.ownersOf(podNames)
 	for i := range idle {
-		idle[i].Owner = workloads[idle[i].Pod].Owner
+		idle[i].Owner = owners[idle[i].Pod].Owner
 	}
-	return idle, err
+	return idle, nil
+}
+
+func (n *namespaceCollector) finishedPods(ctx context.Context) (sets.Set[string], error) {
+	phases := selector("kube_pod_status_phase", matchNamespace(n.namespace), `phase=~"Succeeded|Failed"`)
+	samples, err := n.client.queryInstant(ctx, n.end, "group by (pod) ("+phases+" == 1)")
+	if err != nil {
+		return nil, err
+	}
+	names := sets.New[string]()
+	for _, sample := range samples {
+		names.Insert(labelValue(sample.Metric, "pod"))
+	}
+	return names, nil
 }

@@ -15,29 +15,29 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// site is a real NATS server and a configuration.
-type site struct {
+// installation is a real NATS server and a configuration.
+type installation struct {
 	*testing.T
 	url    string
 	config *config.Config
 	nc     *nats.Conn
 }
 
-func newSite(t *testing.T, settings string) *site {
-	s := &site{T: t, url: testkit.Server(t, t.TempDir(), -1).ClientURL()}
+func newInstallation(t *testing.T, settings string) *installation {
+	s := &installation{T: t, url: testkit.Server(t, t.TempDir(), -1).ClientURL()}
 	s.nc = testkit.Connect(t, s.url)
 	s.configure(settings)
 	return s
 }
 
-func (s *site) configure(settings string) {
+func (s *installation) configure(settings string) {
 	var err error
 	s.config, err = config.Parse("config", []byte(settings))
 	require.NoError(s, err)
 }
 
-// serve stands for a process.
-func (s *site) serve(services ...string) *app.App {
+// serve starts services as a separate process would, with a connection of their own.
+func (s *installation) serve(services ...string) *app.App {
 	a, err := app.Open(s.Context(), testkit.Connect(s, s.url), app.Options{Config: s.config, Data: s.TempDir(), Holder: ulid.Make().String(), Log: testkit.Log(s)})
 	require.NoError(s, err)
 	s.Cleanup(a.Close)
@@ -45,19 +45,19 @@ func (s *site) serve(services ...string) *app.App {
 	return a
 }
 
-func (s *site) try(queue string, request query.AdviceRequest) (query.Advice, error) {
+func (s *installation) tryAsk(queue string, request query.AdviceRequest) (query.Advice, error) {
 	return query.Advise.Ask(s.Context(), s.nc, queue, request, testkit.Patience)
 }
 
-func (s *site) ask(queue, window string) query.Advice {
+func (s *installation) ask(queue, window string) query.Advice {
 	s.Helper()
-	a, err := s.try(queue, query.AdviceRequest{Window: window})
+	a, err := s.tryAsk(queue, query.AdviceRequest{Window: window})
 	require.NoError(s, err)
 	return a
 }
 
-// told is the stored advice events, each checked against the schema and its subject.
-func (s *site) told() (all []events.Event) {
+// published returns the stored advice events. It checks the schema and the subject of each.
+func (s *installation) published() (all []events.Event) {
 	js, err := jetstream.New(s.nc)
 	require.NoError(s, err)
 	stream, err := js.Stream(s.Context(), events.Stream)

@@ -10,51 +10,72 @@ import (
 )
 
 const (
-	// An observer may be restarting, but the asker is waiting.
-	observerPatience = time.Second
-	localTimeout     = 6 * time.Second
+	// observerWait is how long to wait for a cluster's observe service to appear. It may be restarting, but a client is waiting too.
+	observerWait = time.Second
+	// localTimeout bounds the reading of all local clusters together.
+	localTimeout = 6 * time.Second
 )
 
-// withLocal adds what the local clusters have sampled until now, and names those that did not answer.
-func (a *advisor) withLocal(ctx context.Context, r advice.Reading, window time.Duration) (_ advice.Reading, silent []string) {
+// addLocalUsage returns the measurements with the usage that the local clusters have sampled until now.
+// It also returns the names of the clusters that did not answer.
+func (a *advisor) addLocalUsage(ctx context.Context, m advice.Measurements, window time.Duration) (advice.Measurements, []string) {
 	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
 	now := time.Now()
-	if r.At.IsZero() {
-		r.At, r.Window = now, window
+	if m.At.IsZero() { // there is nothing from Prometheus
+		m.At = now
+		m.Window = window
 	}
-	r.Usage, r.Covered = slices.Clip(r.Usage), slices.Clip(r.Covered) // other questions share them
+	// Other questions share these lists, so an append must copy them.
+	m.Usage = slices.Clip(m.Usage)
+	m.Covered = slices.Clip(m.Covered)
+
+	var silentClusters []string
 	for _, cluster := range a.Config.Clusters {
 		if cluster.Local == nil {
 			continue
 		}
-		usage, err := a.localUsage(ctx, cluster.Name, now.Add(-window))
+		usage, err := a.askLocalUsage(ctx, cluster.Name, now.Add(-window))
 		if err != nil {
 			a.Log.Debug("no usage", "cluster", cluster.Name, "error", err)
-			silent = append(silent, cluster.Name)
+			silentClusters = append(silentClusters, cluster.Name)
 			continue
 		}
-		first := now
+		if len(usage) > 0 {
+			m.At = now
+		}
+		firstSample := now
 		for _, u := range usage {
 			u.Cluster = cluster.Name
-			if u.First.Before(first) {
-				first = u.First
-			}
-			r.At, r.Usage = now, append(r.Usage, u)
+			m.Usage = append(m.Usage, u)
+			firstSample = earlier(firstSample, u.First)
 		}
-		// Every member is sampled, so time without samples is time in which none ran.
-		r.Covered = append(r.Covered, advice.Span{From: first, To: now})
+		// A local cluster samples every member, so a time without samples is covered too: no member ran then.
+		m.Covered = append(m.Covered, advice.Span{From: firstSample, To: now})
 	}
-	return r, silent
+	return m, silentClusters
 }
 
-func (a *advisor) localUsage(ctx context.Context, cluster string, since time.Time) (usage []advice.Usage, _ error) {
-	for request := (query.UsageRequest{Since: since}); ; {
-		page, err := query.ClusterUsage.Ask(ctx, a.Bus.JetStream().Conn(), cluster, request, observerPatience)
+// askLocalUsage asks the owner of a local cluster for every page of its usage.
+func (a *advisor) askLocalUsage(ctx context.Context, cluster string, since time.Time) ([]advice.Usage, error) {
+	var usage []advice.Usage
+	request := query.UsageRequest{Since: since}
+	for {
+		page, err := query.ClusterUsage.Ask(ctx, a.Bus.JetStream().Conn(), cluster, request, observerWait)
+		if err != nil {
+			return nil, err
+		}
 		usage = append(usage, page.Items...)
-		if err != nil || page.Next == "" {
-			return usage, err
+		if page.Next == "" {
+			return usage, nil
 		}
 		request.After = page.Next
 	}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -4,193 +4,143 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/prometheus/common/model"
+	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/advice"
 )
 
-// batchSteps bounds Pods times steps in one query. For each container in a Pod, that is about 10 MB of
-// JSON, and a hundredth of the samples that Prometheus will load by default.
-const batchSteps = 400_000
+const (
+	// maxPodStepsPerQuery bounds the number of Pods times the number of steps in one query. For each container
+	// in a Pod, that is about 10 MB of JSON, and a hundredth of the samples that Prometheus will load by default.
+	maxPodStepsPerQuery = 400_000
+	maxPodsPerQuery     = 500
+)
 
-type object struct{ kind, name string }
+// objectRef names an object in a namespace.
+type objectRef struct{ kind, name string }
 
-// namespace is what a survey knows of one. Its Pods are merged here and not in PromQL, where
-// a join fails on one duplicate series, and drops the Pods that have no owner.
-type namespace struct {
-	survey
-	name        string
-	controllers map[object]object
-	pods        map[string]*pod
-	// described says that kube-state-metrics has told of some Pod.
-	described bool
+func podObject(name string) objectRef { return objectRef{kind: advice.KindPod, name: name} }
+
+// ownerMetrics are the metrics in which kube-state-metrics gives the owner of each object of a kind.
+var ownerMetrics = []struct{ kind, metric, nameLabel string }{
+	{kind: advice.KindPod, metric: "kube_pod_owner", nameLabel: "pod"},
+	{kind: "ReplicaSet", metric: "kube_replicaset_owner", nameLabel: "replicaset"},
+	{kind: "Job", metric: "kube_job_owner", nameLabel: "job_name"},
 }
 
-func (s survey) namespace(ctx context.Context, name string) (*namespace, error) {
-	n := &namespace{survey: s, name: name, controllers: map[object]object{}, pods: map[string]*pod{}}
-	for _, owned := range []struct{ kind, metric, label string }{
-		{advice.KindPod, "kube_pod_owner", "pod"}, {"ReplicaSet", "kube_replicaset_owner", "replicaset"}, {"Job", "kube_job_owner", "job_name"},
-	} {
-		found, err := s.instant(ctx, s.at, fmt.Sprintf(
-			`sort(sum by (%s, owner_kind, owner_name) (count_over_time(%s{%s,owner_is_controller!="false",owner_kind!~"|<none>|Node"}[%s])))`,
-			owned.label, owned.metric, in(name), model.Duration(s.window)))
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range found { // of several owners, the one that had it longest comes last
-			n.controllers[object{owned.kind, label(f.Metric, owned.label)}] = object{label(f.Metric, "owner_kind"), label(f.Metric, "owner_name")}
-			n.described = true
-		}
+// namespaceCollector reads one namespace. Its Pods are joined to their owners here and not in PromQL,
+// where one duplicate series makes a join fail, and a join drops the Pods that have no owner.
+type namespaceCollector struct {
+	collector
+	namespace    string
+	controllerOf map[objectRef]objectRef
+	pods         podsByName
+	// hasStateMetrics says that kube-state-metrics has reported on some object in the namespace.
+	hasStateMetrics bool
+}
+
+// namespaceResult is what was found in one namespace.
+type namespaceResult struct {
+	usage    []advice.Usage
+	idleGPUs []events.IdleGPU
+	// periodEnds has the end of each period in which some Pod was measured.
+	periodEnds      sets.Set[time.Time]
+	hasStateMetrics bool
+}
+
+// collectNamespace reads the usage in a namespace, and finds the owners of the namespace's idle GPUs.
+func (c collector) collectNamespace(ctx context.Context, namespace string, idleGPUs []events.IdleGPU) (namespaceResult, error) {
+	n := &namespaceCollector{collector: c, namespace: namespace, controllerOf: map[objectRef]objectRef{}, pods: podsByName{}}
+	if err := n.readControllers(ctx); err != nil {
+		return namespaceResult{}, err
 	}
-	selector := "{" + in(name) + "," + realContainers + "}"
-	pods, err := s.values(ctx, "pod", s.at.Add(-s.window), s.at, cpuMetric+selector, memoryMetric+selector)
+	if err := n.readAllPods(ctx); err != nil {
+		return namespaceResult{}, err
+	}
+	idleGPUs, err := n.attributeGPUs(ctx, idleGPUs)
 	if err != nil {
-		return nil, err
+		return namespaceResult{}, err
 	}
-	for batch := range slices.Chunk(pods, min(500, batchSteps/int(s.window/s.step()+1))) {
-		if err := halving(batch, func(batch []string) error { return n.readPods(ctx, batch) }); err != nil {
-			return nil, err
-		}
+	periodEnds := sets.New[time.Time]()
+	for _, pod := range n.pods {
+		periodEnds.Insert(pod.periodEnds...)
 	}
-	return n, nil
+	return namespaceResult{usage: n.usage(), idleGPUs: idleGPUs, periodEnds: periodEnds, hasStateMetrics: n.hasStateMetrics}, nil
 }
 
-func label(m model.Metric, name string) string { return string(m[model.LabelName(name)]) }
-
-// workloads says whose each of some Pods is.
-func (n *namespace) workloads(pods []string) map[string]membership {
-	found, members := map[string]membership{}, map[object][]string{}
-	for _, pod := range pods {
-		top := object{advice.KindPod, pod}
-		if _, owned := n.controllers[top]; !owned {
-			if m, ok := n.owners.submitted(n.name, pod); ok {
-				found[pod] = m
-				continue
-			}
+// readControllers finds the controller of each Pod, ReplicaSet and Job. Of several, it keeps the one that had the object longest.
+func (n *namespaceCollector) readControllers(ctx context.Context) error {
+	for _, owned := range ownerMetrics {
+		series := selector(owned.metric, matchNamespace(n.namespace), `owner_is_controller!="false"`, `owner_kind!~"|<none>|Node"`)
+		// The result is sorted by the number of samples, so the longest ownership overwrites the others.
+		promQL := fmt.Sprintf("sort(sum by (%s, owner_kind, owner_name) (count_over_time(%s[%s])))",
+			owned.nameLabel, series, prommodel.Duration(n.window))
+		samples, err := n.client.queryInstant(ctx, n.end, promQL)
+		if err != nil {
+			return err
 		}
-		for range 2 { // a Deployment or a CronJob is two above its Pods
-			top = cmp.Or(n.controllers[top], top)
-		}
-		members[top] = append(members[top], pod)
-	}
-	for top, pods := range members {
-		owner := events.Owner{Queue: n.owners.queue(n.name, pods), Namespace: n.name, Kind: top.kind, Workload: top.name}
-		for _, pod := range pods {
-			found[pod] = membership{Owner: owner}
+		for _, sample := range samples {
+			object := objectRef{kind: owned.kind, name: labelValue(sample.Metric, owned.nameLabel)}
+			n.controllerOf[object] = objectRef{kind: labelValue(sample.Metric, "owner_kind"), name: labelValue(sample.Metric, "owner_name")}
+			n.hasStateMetrics = true
 		}
 	}
-	return found
+	return nil
 }
 
-// usage merges the Pods of each workload.
-func (n *namespace) usage() (usage []advice.Usage) {
-	replicas := map[membership][]*pod{}
-	for name, m := range n.workloads(slices.Collect(maps.Keys(n.pods))) {
-		replicas[m] = append(replicas[m], n.pods[name])
+func (n *namespaceCollector) readAllPods(ctx context.Context) error {
+	inNamespace := matchNamespace(n.namespace)
+	names, err := n.client.labelValues(ctx, "pod", n.start(), n.end,
+		selector(cpuMetric, inNamespace, matchContainers), selector(memoryMetric, inNamespace, matchContainers))
+	if err != nil {
+		return err
 	}
-	for m, pods := range replicas {
-		// The newest Pod has the requests of today.
-		slices.SortFunc(pods, func(a, b *pod) int {
-			return cmp.Or(b.last().Compare(a.last()), b.slots[0].Compare(a.slots[0]), b.created.Compare(a.created), cmp.Compare(a.name, b.name))
-		})
-		names := containersOf(m.Kind, pods)
+	steps := int(n.window/n.step() + 1)
+	batchSize := min(maxPodsPerQuery, maxPodStepsPerQuery/steps)
+	return inBatches(names, batchSize, func(batch []string) error { return n.readPods(ctx, batch) })
+}
+
+func (n *namespaceCollector) hasController(podName string) bool {
+	_, ok := n.controllerOf[podObject(podName)]
+	return ok
+}
+
+// ownersOf returns the owner of each of the named Pods.
+func (n *namespaceCollector) ownersOf(podNames []string) map[string]podOwner {
+	owners := map[string]podOwner{}
+	podsByWorkload := map[objectRef][]string{}
+	for _, name := range podNames {
+		if owner, ok := n.owners.submittedOwner(n.namespace, name); ok && !n.hasController(name) {
+			owners[name] = owner
+			continue
+		}
+		workload := n.topController(name)
+		podsByWorkload[workload] = append(podsByWorkload[workload], name)
+	}
+	for workload, names := range podsByWorkload {
+		owner := events.Owner{
+			Queue:     n.owners.queueOf(n.namespace, names),
+			Namespace: n.namespace,
+			Kind:      workload.kind,
+			Workload:  workload.name,
+		}
 		for _, name := range names {
-			for shape, alike := range byShape(m.Kind, pods, name) {
-				u := n.merge(alike, name)
-				u.Owner, u.Container = m.Owner, cmp.Or(m.role, name)
-				if m.role != "" && len(names) > 1 {
-					u.Container += "/" + name
-				}
-				if shape != "" {
-					u.Shape, u.ExamplePod = shape, alike[0].name
-				}
-				if u.Ran > 0 {
-					usage = append(usage, u)
-				}
-			}
+			owners[name] = podOwner{Owner: owner}
 		}
 	}
-	return usage
+	return owners
 }
 
-// containersOf names those that a workload still has, given its Pods, the newest first. With one
-// template, a container that only earlier Pods had was removed. With several, it is another role's.
-func containersOf(kind string, pods []*pod) (names []string) {
-	for _, p := range pods {
-		if !advice.OneTemplate(kind) || p.last().Equal(pods[0].last()) {
-			names = slices.AppendSeq(names, maps.Keys(p.containers))
-		}
+// topController returns the Pod's highest controller, or the Pod itself if it has no controller.
+func (n *namespaceCollector) topController(podName string) objectRef {
+	const maxLevels = 2 // a Deployment or a CronJob is two levels above its Pods
+	object := podObject(podName)
+	for range maxLevels {
+		object = cmp.Or(n.controllerOf[object], object)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// byShape groups the Pods that have a container, keeping the newest first. Roles may share a container's
-// name, and no metric names a Pod's role, so requests stand for it. They outlast any one Pod.
-func byShape(kind string, pods []*pod, name string) map[string][]*pod {
-	if advice.OneTemplate(kind) {
-		return map[string][]*pod{"": pods}
-	}
-	shapes := map[string][]*pod{}
-	var newest time.Time
-	for _, p := range pods {
-		c := p.containers[name]
-		if c == nil {
-			continue
-		}
-		if len(shapes) == 0 {
-			newest = p.last()
-		}
-		// A shape that stopped long before the others has been resized.
-		if shape := "cpu=" + advice.Cores(c.cpuRequest) + ",memory=" + advice.Bytes(c.memoryRequest); shapes[shape] != nil || advice.Recent(p.last(), newest) {
-			shapes[shape] = append(shapes[shape], p)
-		}
-	}
-	return shapes
-}
-
-// merge pools one container's samples over Pods, the newest first.
-func (n *namespace) merge(pods []*pod, name string) (u advice.Usage) {
-	cpu, memory, slots := advice.Histogram{}, advice.Histogram{}, map[time.Time]bool{}
-	described := false
-	for _, p := range pods {
-		c := p.containers[name]
-		if c == nil {
-			continue
-		}
-		// kube-state-metrics may have missed a Pod, which is not to say that it had no requests.
-		if _, owned := n.controllers[object{advice.KindPod, p.name}]; !described && (owned || p.requests) {
-			u.CPU.Requested, u.Memory.Requested, u.Init, described = c.cpuRequest, c.memoryRequest, c.init, true
-		}
-		cpu.Add(c.cpu)
-		memory.Add(c.memory)
-		u.Memory.Peak, u.Measured = max(u.Memory.Peak, c.peak), append(u.Measured, c.measured...)
-		for _, end := range p.slots {
-			slots[end] = true
-		}
-	}
-	u.CPU.P95, u.CPU.Peak, u.CPU.Missing = cpu.Quantile(0.95), cpu.Quantile(1), len(cpu) == 0
-	u.Memory.P95, u.Memory.Missing = min(memory.Quantile(0.95)*advice.Mi, u.Memory.Peak), len(memory) == 0
-	ends := slices.SortedFunc(maps.Keys(slots), time.Time.Compare)
-	u.First, u.Last = ends[0].Add(-n.slot()), ends[len(ends)-1]
-	u.Ran = time.Duration(max(cpu.Count(), memory.Count())) * n.step()
-	u.Measured = u.Measured.Joined()
-	u.Active = min(u.Ran, u.Measured.Since(time.Time{}))
-	return u
-}
-
-// slots are the ends of those in which any Pod was measured.
-func (n *namespace) slots() map[time.Time]bool {
-	slots := map[time.Time]bool{}
-	for _, p := range n.pods {
-		for _, end := range p.slots {
-			slots[end] = true
-		}
-	}
-	return slots
+	return object
 }

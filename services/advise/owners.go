@@ -16,142 +16,198 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/gangs"
 )
 
-// submittedPod is the name of a Pod that Muster creates: its job id, and its attempt from 0.
-var submittedPod = regexp.MustCompile(`^armada-([0-9a-z]{26})-(\d+)$`)
+// submittedPodName matches the name of a Pod that Muster creates. It captures the job id, and the attempt counted from 0.
+var submittedPodName = regexp.MustCompile(`^armada-([0-9a-z]{26})-(\d+)$`)
 
-// membership is a Pod's workload and, in a submitted gang, its role.
-type membership struct {
+// podOwner is a Pod's workload and, if that is a submitted gang, the Pod's role.
+type podOwner struct {
 	events.Owner
 	role string
 }
 
-// owners says whose a Pod is: by the gangs' records where there is one, and else by its namespace.
-type owners struct {
+// ownerIndex says which queue a Pod belongs to: by the record of the Pod's gang if there is one, and otherwise by its namespace.
+// Wherever the answer could be more than one queue, it is [events.SharedQueue], so that no tenant sees another's workload.
+type ownerIndex struct {
 	queues []config.Queue
-	gangs  map[string]submittedGang
-	// adopted has the queues of the Pods that others created.
-	adopted map[podRef]string
-	// users has, for a namespace, the queue of all the gangs that are recorded in it.
-	users map[string]string
+	// submitted has the submitted gangs by id.
+	submitted map[string]submittedGang
+	// queueOfPod has the queue of each Pod of an adopted gang.
+	queueOfPod map[podRef]string
+	// queueOfNamespace has the queue of the gangs that are recorded in each namespace.
+	queueOfNamespace map[string]string
 }
 
+// submittedGang is the part of a record that identifies the Pods that Muster created for the gang.
 type submittedGang struct {
 	queue, name string
 	attempt     int
 	roles       []submittedRole
-	// ranks has each member's role in the last attempt. Another's differ only if there are extras.
-	ranks  []int
-	extras bool
+	// roleOfRank has the index of each member's role in the last attempt. Earlier attempts differ only if the gang has extras.
+	roleOfRank []int
+	hasExtras  bool
 }
 
 type submittedRole struct{ name, namespace string }
 
-func newOwners(queues []config.Queue) *owners {
-	return &owners{queues: queues, gangs: map[string]submittedGang{}, adopted: map[podRef]string{}, users: map[string]string{}}
+func newOwnerIndex(queues []config.Queue) *ownerIndex {
+	return &ownerIndex{
+		queues:           queues,
+		submitted:        map[string]submittedGang{},
+		queueOfPod:       map[podRef]string{},
+		queueOfNamespace: map[string]string{},
+	}
 }
 
-func loadOwners(ctx context.Context, env *service.Env) (*owners, error) {
-	o := newOwners(env.Config.Queues)
-	if err := env.Gangs.ChangedSince(ctx, new(gangs.Cursor), o.add); err != nil {
+// loadOwners indexes the records of all gangs, live and finished.
+func loadOwners(ctx context.Context, env *service.Env) (*ownerIndex, error) {
+	index := newOwnerIndex(env.Config.Queues)
+	if err := env.Gangs.ChangedSince(ctx, new(gangs.Cursor), index.add); err != nil {
 		return nil, fmt.Errorf("read the gangs: %w", err)
 	}
-	return o, nil
+	return index, nil
 }
 
-func (o *owners) add(r gang.Record) {
-	if r.Adopted() {
-		o.users[r.Workload.Namespace] = agree(o.users[r.Workload.Namespace], r.Queue)
-		for i := range r.Members {
-			pod := podRef{r.Workload.Namespace, r.Members[i].Pod.Name}
-			o.adopted[pod] = agree(o.adopted[pod], r.Queue)
-		}
-		return
+func (index *ownerIndex) add(record gang.Record) {
+	if record.Adopted() {
+		index.addAdopted(&record)
+	} else {
+		index.addSubmitted(&record)
 	}
-	g := submittedGang{queue: r.Queue, name: r.Name, attempt: r.Attempt}
-	sharing := map[string]int{}
-	for i := range r.Roles {
-		sharing[r.Roles[i].Name]++
-	}
-	for i := range r.Roles {
-		role := submittedRole{r.Roles[i].Name, r.Roles[i].Namespace}
-		o.users[role.namespace] = agree(o.users[role.namespace], r.Queue)
-		if sharing[role.name] > 1 { // an Armada gang has a role for each template, all with one name
-			role.name = fmt.Sprintf("%s-%d", role.name, i)
-		}
-		g.roles, g.extras = append(g.roles, role), g.extras || r.Roles[i].Min < r.Roles[i].Count
-	}
-	for i := range r.Members {
-		g.ranks = append(g.ranks, r.Members[i].Role)
-	}
-	o.gangs[r.ID] = g
 }
 
-// agree is the queue that both name. The first may be empty.
-func agree(a, b string) string {
-	if a == "" || a == b {
-		return b
+func (index *ownerIndex) addAdopted(record *gang.Record) {
+	namespace := record.Workload.Namespace
+	index.addNamespaceUser(namespace, record.Queue)
+	for i := range record.Members {
+		pod := podRef{namespace: namespace, name: record.Members[i].Pod.Name}
+		index.queueOfPod[pod] = mergeQueues(index.queueOfPod[pod], record.Queue)
+	}
+}
+
+func (index *ownerIndex) addSubmitted(record *gang.Record) {
+	rolesWithName := map[string]int{}
+	for i := range record.Roles {
+		rolesWithName[record.Roles[i].Name]++
+	}
+	g := submittedGang{queue: record.Queue, name: record.Name, attempt: record.Attempt}
+	for i := range record.Roles {
+		role := &record.Roles[i]
+		index.addNamespaceUser(role.Namespace, record.Queue)
+		name := role.Name
+		if rolesWithName[name] > 1 { // an Armada gang has a role for each template, and they all have the same name
+			name = fmt.Sprintf("%s-%d", name, i)
+		}
+		g.roles = append(g.roles, submittedRole{name: name, namespace: role.Namespace})
+		if role.Min < role.Count {
+			g.hasExtras = true
+		}
+	}
+	for i := range record.Members {
+		g.roleOfRank = append(g.roleOfRank, record.Members[i].Role)
+	}
+	index.submitted[record.ID] = g
+}
+
+func (index *ownerIndex) addNamespaceUser(namespace, queue string) {
+	index.queueOfNamespace[namespace] = mergeQueues(index.queueOfNamespace[namespace], queue)
+}
+
+// mergeQueues returns queue if the queue so far is empty or the same, and otherwise the shared queue.
+func mergeQueues(soFar, queue string) string {
+	if soFar == "" || soFar == queue {
+		return queue
 	}
 	return events.SharedQueue
 }
 
-// submitted finds the gang for which Muster created a Pod, if it still has the record.
-func (o *owners) submitted(namespace, pod string) (membership, bool) {
-	match := submittedPod.FindStringSubmatch(pod)
+// submittedOwner returns the gang for which Muster created a Pod. It returns false for any other Pod, and if the record has expired.
+func (index *ownerIndex) submittedOwner(namespace, podName string) (podOwner, bool) {
+	match := submittedPodName.FindStringSubmatch(podName)
 	if match == nil {
-		return membership{}, false
+		return podOwner{}, false
 	}
-	id, rank, _ := ids.Parse(match[1])
-	g := o.gangs[id]
+	jobID, attemptFromZero := match[1], match[2]
+	gangID, rank, _ := ids.Parse(jobID)
+	g := index.submitted[gangID]
 	if !slices.ContainsFunc(g.roles, func(role submittedRole) bool { return role.namespace == namespace }) {
-		return membership{}, false
+		return podOwner{}, false
 	}
-	m := membership{Owner: events.Owner{Queue: g.queue, Namespace: namespace, Kind: advice.KindGang, Workload: g.name}}
-	switch {
-	case len(g.roles) == 1:
-		m.role = g.roles[0].name
-	case rank >= 0 && rank < len(g.ranks) && (!g.extras || match[2] == strconv.Itoa(g.attempt-1)):
-		m.role = g.roles[g.ranks[rank]].name
-	default: // its role is no longer known, and another's usage would mislead
-		m.Kind, m.Workload = advice.KindPod, pod
+	role, ok := g.roleOf(rank, attemptFromZero)
+	if !ok { // the Pod is shown on its own, because its usage would mislead under another role
+		return podOwner{Owner: events.Owner{Queue: g.queue, Namespace: namespace, Kind: advice.KindPod, Workload: podName}}, true
 	}
-	return m, true
+	return podOwner{Owner: events.Owner{Queue: g.queue, Namespace: namespace, Kind: advice.KindGang, Workload: g.name}, role: role}, true
 }
 
-// queue is that of a workload with these Pods. Where it could be more than one tenant's, it is none's.
-func (o *owners) queue(namespace string, pods []string) (queue string) {
-	for _, pod := range pods {
-		if recorded := o.adopted[podRef{namespace, pod}]; recorded != "" {
-			queue = agree(queue, recorded)
-		}
+// roleOf returns the name of the role that a rank had in an attempt, or false if the record cannot tell.
+func (g submittedGang) roleOf(rank int, attemptFromZero string) (string, bool) {
+	if len(g.roles) == 1 {
+		return g.roles[0].name, true
 	}
-	if queue != "" {
+	isLastAttempt := attemptFromZero == strconv.Itoa(g.attempt-1)
+	ranksMayDiffer := g.hasExtras && !isLastAttempt
+	if ranksMayDiffer || rank < 0 || rank >= len(g.roleOfRank) {
+		return "", false
+	}
+	return g.roles[g.roleOfRank[rank]].name, true
+}
+
+// queueOf returns the queue of the workload that has the named Pods. It tries, in order: the records of the Pods' gangs,
+// the only queue that may submit to the namespace, and the queue that is named after the namespace.
+func (index *ownerIndex) queueOf(namespace string, podNames []string) string {
+	if queue := index.recordedQueue(namespace, podNames); queue != "" {
 		return queue
 	}
-	for _, q := range o.queues {
-		if slices.Contains(q.SubmissionNamespaces(), namespace) {
-			queue = agree(queue, q.Name)
-		}
-	}
-	switch {
-	case queue != "" && queue != events.SharedQueue:
+	if queue := index.submittingQueue(namespace); queue != "" && queue != events.SharedQueue {
 		return queue
-	case o.namesake(namespace) && !slices.ContainsFunc(pods, submittedPod.MatchString): // any queue may have submitted that
+	}
+	// A submitted Pod whose record has expired may be from any queue that can submit to the namespace.
+	hasSubmittedPod := slices.ContainsFunc(podNames, submittedPodName.MatchString)
+	if index.belongsToQueueOfSameName(namespace) && !hasSubmittedPod {
 		return namespace
 	}
 	return events.SharedQueue
 }
 
-// namesake reports whether the queue that a namespace's Pods are in by default may use it,
-// and no other lists it or is known to have used it.
-func (o *owners) namesake(namespace string) bool {
-	exists := len(o.queues) == 0 && events.ValidName(namespace)
-	for _, q := range o.queues {
-		listed := slices.Contains(q.Namespaces, namespace)
-		if q.Name == namespace {
-			exists = listed || len(q.Namespaces) == 0
-		} else if listed {
+// recordedQueue merges the queues of the adopted gangs that had any of the Pods. It returns "" if there are none.
+func (index *ownerIndex) recordedQueue(namespace string, podNames []string) string {
+	queue := ""
+	for _, name := range podNames {
+		if recorded := index.queueOfPod[podRef{namespace: namespace, name: name}]; recorded != "" {
+			queue = mergeQueues(queue, recorded)
+		}
+	}
+	return queue
+}
+
+// submittingQueue merges the configured queues that may submit to a namespace. It returns "" if there are none.
+func (index *ownerIndex) submittingQueue(namespace string) string {
+	queue := ""
+	for _, configured := range index.queues {
+		if slices.Contains(configured.SubmissionNamespaces(), namespace) {
+			queue = mergeQueues(queue, configured.Name)
+		}
+	}
+	return queue
+}
+
+// belongsToQueueOfSameName reports whether the default queue of a namespace's Pods exists and may use the namespace,
+// and no other queue lists the namespace or has had a gang in it.
+func (index *ownerIndex) belongsToQueueOfSameName(namespace string) bool {
+	if mergeQueues(index.queueOfNamespace[namespace], namespace) != namespace {
+		return false
+	}
+	if len(index.queues) == 0 { // every valid name is that of a queue
+		return events.ValidName(namespace)
+	}
+	mayUse := false
+	for _, queue := range index.queues {
+		listsNamespace := slices.Contains(queue.Namespaces, namespace)
+		if queue.Name == namespace {
+			mayUse = listsNamespace || len(queue.Namespaces) == 0
+		} else if listsNamespace {
 			return false
 		}
 	}
-	return exists && agree(o.users[namespace], namespace) == namespace
+	return mayUse
 }

@@ -41,83 +41,85 @@ clusters: [{name: sim, simulated: {nodes: [{name: a, resources: {cpu: 4}}]}}]
 
 const oddName = "a\"b\\c|.*'}\n"
 
-var fortnight = life{from: 14 * day}
+var twoWeeks = lifetime{from: 14 * day}
 
-// shop has a Deployment that asks for ten times what it uses, and has been rolled out twice.
-func (s *scrapes) shop() {
-	web := func(pod, set string, l life, request, cpu float64) run {
-		return run{namespace: "shop", pod: pod, owner: "ReplicaSet/" + set, life: l, cpuRequest: request, miRequest: 4096, cpu: always(cpu), mi: always(500)}
+// addShop adds a Deployment that asks for ten times what it uses, and has been rolled out twice.
+func (s *scrapes) addShop() {
+	web := func(pod, set string, l lifetime, request, cpu float64) containerRun {
+		return containerRun{namespace: "shop", pod: pod, owner: "ReplicaSet/" + set, lifetime: l, cpuRequest: request, miRequest: 4096, cpu: constant(cpu), mi: constant(500)}
 	}
-	spiky := web("web-1-a", "web-1", life{from: 14 * day, to: 7 * day}, 8, 0.1)
-	spiky.resetAt, spiky.mi = 10*day, func(ago time.Duration) float64 {
+	spiky := web("web-1-a", "web-1", lifetime{from: 14 * day, to: 7 * day}, 8, 0.1)
+	spiky.resetAt = 10 * day
+	spiky.mi = func(ago time.Duration) float64 {
 		if ago == 9*day {
 			return 1000
 		}
 		return 500
 	}
-	s.run(spiky)
-	s.run(web("web-2-a", "web-2", life{from: 7*day + 3*time.Hour, to: 7 * day}, 8, 3)) // one bad Pod is under 5% of the samples
-	s.run(web("web-3-a", "web-3", life{from: 7 * day, to: 2 * day}, 2, 0.2))
-	s.run(web("web-3-a", "web-3", life{from: 2 * day}, 2, 0.2)) // its container has restarted
+	s.addRun(spiky)
+	s.addRun(web("web-2-a", "web-2", lifetime{from: 7*day + 3*time.Hour, to: 7 * day}, 8, 3)) // one bad Pod is under 5% of the samples
+	s.addRun(web("web-3-a", "web-3", lifetime{from: 7 * day, to: 2 * day}, 2, 0.2))
+	s.addRun(web("web-3-a", "web-3", lifetime{from: 2 * day}, 2, 0.2)) // its container has restarted
 	for _, set := range []string{"web-1", "web-2", "web-3"} {
-		s.owned("kube_replicaset_owner", fmt.Sprintf(`namespace="shop",replicaset=%q`, set), "Deployment/web", fortnight)
+		s.addOwner("kube_replicaset_owner", fmt.Sprintf(`namespace="shop",replicaset=%q`, set), "Deployment/web", twoWeeks)
 	}
 	for _, whole := range []string{``, `,container="POD"`} {
-		s.series(`container_memory_working_set_bytes{namespace="shop",pod="web-3-a"`+whole+`}`, life{from: day}, always(9000*mi))
+		s.addSeries(`container_memory_working_set_bytes{namespace="shop",pod="web-3-a"`+whole+`}`, lifetime{from: day}, constant(9000*mi))
 	}
-	s.run(run{
-		namespace: "shop", pod: "web-3-a", container: "proxy", init: true, life: life{from: day},
-		cpuRequest: 0.05, miRequest: 64, cpu: always(0.1), mi: always(100),
+	s.addRun(containerRun{
+		namespace: "shop", pod: "web-3-a", container: "proxy", init: true, lifetime: lifetime{from: day},
+		cpuRequest: 0.05, miRequest: 64, cpu: constant(0.1), mi: constant(100),
 	})
-	s.state("kube_pod_container_resource_requests", `namespace="shop",pod="finished",container="main",resource="cpu"`, fortnight, 64)
-	s.run(run{namespace: "shop", pod: oddName, life: life{from: day}, cpu: always(0.3), mi: always(100)})
+	s.addStateMetric("kube_pod_container_resource_requests", `namespace="shop",pod="finished",container="main",resource="cpu"`, twoWeeks, 64)
+	s.addRun(containerRun{namespace: "shop", pod: oddName, lifetime: lifetime{from: day}, cpu: constant(0.3), mi: constant(100)})
 }
 
-// snug has a StatefulSet whose request was put right, under the same Pods' names.
-func (s *scrapes) snug() {
-	for request, l := range map[float64]life{16: {from: 14 * day, to: 5 * day}, 1: {from: 5 * day}} {
+// addResizedStatefulSet adds a StatefulSet whose request was corrected. Its Pods kept their names.
+func (s *scrapes) addResizedStatefulSet() {
+	for request, l := range map[float64]lifetime{16: {from: 14 * day, to: 5 * day}, 1: {from: 5 * day}} {
 		for i := range 8 {
-			s.run(run{namespace: "snug", pod: fmt.Sprint("db-", i), owner: "StatefulSet/db", life: l, cpuRequest: request, miRequest: 1024, cpu: always(0.9), mi: always(800)})
+			s.addRun(containerRun{namespace: "snug", pod: fmt.Sprint("db-", i), owner: "StatefulSet/db", lifetime: l, cpuRequest: request, miRequest: 1024, cpu: constant(0.9), mi: constant(800)})
 		}
 	}
 }
 
-// nightly is a CronJob whose Pods live for three minutes, and began two days ago.
-func (s *scrapes) nightly() {
+// addNightlyCronJob adds a CronJob that began two days ago, and whose Pods live for three minutes.
+func (s *scrapes) addNightlyCronJob() {
 	for n := range time.Duration(2) {
-		job, l := fmt.Sprintf("report-%d", n), life{from: (n + 1) * day, to: (n+1)*day - 3*time.Minute, every: 15 * time.Second}
-		s.run(run{namespace: "new", pod: job + "-x", owner: "Job/" + job, life: l, cpuRequest: 16, miRequest: 128, cpu: always(4), mi: always(100)})
-		s.owned("kube_job_owner", fmt.Sprintf(`namespace="new",job_name=%q`, job), "CronJob/report", l)
+		job := fmt.Sprintf("report-%d", n)
+		l := lifetime{from: (n + 1) * day, to: (n+1)*day - 3*time.Minute, every: 15 * time.Second}
+		s.addRun(containerRun{namespace: "new", pod: job + "-x", owner: "Job/" + job, lifetime: l, cpuRequest: 16, miRequest: 128, cpu: constant(4), mi: constant(100)})
+		s.addOwner("kube_job_owner", fmt.Sprintf(`namespace="new",job_name=%q`, job), "CronJob/report", l)
 	}
-	// Its minutes alone would be too few for a verdict.
-	s.run(run{
-		namespace: "new", pod: "backfill", life: life{from: 38 * time.Hour, to: 36 * time.Hour, every: time.Minute},
-		cpuRequest: 0.5, miRequest: 128, cpu: always(0.1), mi: always(100),
+	// The CronJob's minutes alone would be too few for a verdict.
+	s.addRun(containerRun{
+		namespace: "new", pod: "backfill", lifetime: lifetime{from: 38 * time.Hour, to: 36 * time.Hour, every: time.Minute},
+		cpuRequest: 0.5, miRequest: 128, cpu: constant(0.1), mi: constant(100),
 	})
 }
 
-func (s *scrapes) gpus() {
+func (s *scrapes) addGPUs() {
 	const exporter = `namespace="gpu-operator",pod="nvidia-dcgm-exporter-x"`
 	held := func(pod string) string {
 		return fmt.Sprintf(`%s,exported_namespace="ml",exported_pod=%q`, exporter, pod)
 	}
-	s.owned("kube_pod_owner", `namespace="ml",pod="notebook-0"`, "StatefulSet/notebook", fortnight)
-	s.gpu("GPU-eleven", held("notebook-0"), life{from: 14 * day, to: 11*day + time.Minute}, 90)
-	s.gpu("GPU-eleven", held("notebook-0"), life{from: 11*day - time.Minute}, 0)
-	s.gpu("GPU-gap", `namespace="ml",pod="gap"`, life{from: 5*day - 10*time.Minute, to: 4 * day}, 0)
-	s.gpu("GPU-gap", `namespace="ml",pod="gap"`, life{from: day}, 0)
-	s.gpu("GPU-passed-on", held("before"), life{from: 3 * day, to: 3*time.Hour + time.Minute}, 0)
-	s.gpu("GPU-passed-on", held("after"), life{from: 3*time.Hour - time.Minute}, 0)
-	s.gpu("GPU-freed", held("gone"), life{from: day, to: 30 * time.Minute}, 0)
-	s.gpu("GPU-freed", exporter, life{from: 20 * time.Minute}, 0)
-	s.gpu("GPU-free", exporter, life{from: day}, 0)
-	s.gpu("GPU-busy", held("train"), life{from: day}, 70)
-	s.gpu("GPU-unheard", held("unheard"), life{from: 3 * day, to: day}, 0)
-	s.gpu("GPU-finished", held("done"), life{from: day}, 0)
-	s.series(`kube_pod_status_phase{namespace="ml",pod="done",phase="Succeeded"}`, life{from: time.Hour, to: -10 * time.Minute, every: time.Minute}, always(1))
+	s.addOwner("kube_pod_owner", `namespace="ml",pod="notebook-0"`, "StatefulSet/notebook", twoWeeks)
+	s.addGPU("GPU-eleven", held("notebook-0"), lifetime{from: 14 * day, to: 11*day + time.Minute}, 90)
+	s.addGPU("GPU-eleven", held("notebook-0"), lifetime{from: 11*day - time.Minute}, 0)
+	s.addGPU("GPU-gap", `namespace="ml",pod="gap"`, lifetime{from: 5*day - 10*time.Minute, to: 4 * day}, 0)
+	s.addGPU("GPU-gap", `namespace="ml",pod="gap"`, lifetime{from: day}, 0)
+	s.addGPU("GPU-passed-on", held("before"), lifetime{from: 3 * day, to: 3*time.Hour + time.Minute}, 0)
+	s.addGPU("GPU-passed-on", held("after"), lifetime{from: 3*time.Hour - time.Minute}, 0)
+	s.addGPU("GPU-freed", held("gone"), lifetime{from: day, to: 30 * time.Minute}, 0)
+	s.addGPU("GPU-freed", exporter, lifetime{from: 20 * time.Minute}, 0)
+	s.addGPU("GPU-free", exporter, lifetime{from: day}, 0)
+	s.addGPU("GPU-busy", held("train"), lifetime{from: day}, 70)
+	s.addGPU("GPU-unheard", held("unheard"), lifetime{from: 3 * day, to: day}, 0)
+	s.addGPU("GPU-finished", held("done"), lifetime{from: day}, 0)
+	s.addSeries(`kube_pod_status_phase{namespace="ml",pod="done",phase="Succeeded"}`, lifetime{from: time.Hour, to: -10 * time.Minute, every: time.Minute}, constant(1))
 }
 
-func (s *site) submit(queue, file string, until events.Kind) string {
+func (s *installation) submit(queue, file string, until events.Kind) string {
 	c, err := client.New(s.nc)
 	require.NoError(s, err)
 	e, err := c.Submit(s.Context(), queue, events.Submission{File: []byte(file)})
@@ -132,7 +134,7 @@ func (s *site) submit(queue, file string, until events.Kind) string {
 	return id
 }
 
-func lines(a query.Advice) (all []string) {
+func describeItems(a query.Advice) (all []string) {
 	for _, i := range a.Items {
 		all = append(all, fmt.Sprintf("%s/%s %s %s %s: requested %s p95 %s peak %s recommended %s",
 			i.Kind, i.Workload, i.Container, i.Resource, i.Finding, i.Requested, i.P95, i.Peak, i.Recommended))
@@ -142,41 +144,25 @@ func lines(a query.Advice) (all []string) {
 
 func TestAFortnightInPrometheus(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, tenants)
+	s := newInstallation(t, tenants)
 	s.serve(slices.DeleteFunc(app.Services(), func(name string) bool { return name == "advise" })...)
 	llama := s.submit("ml", "{name: llama, namespace: both, roles: [{name: driver, image: x, resources: {cpu: 1}}, {count: 2, image: x, resources: {cpu: 1}}]}", events.Succeeded)
 
 	data := &scrapes{now: time.Now()}
-	data.shop()
-	data.snug()
-	data.nightly()
-	data.gpus()
+	data.addShop()
+	data.addResizedStatefulSet()
+	data.addNightlyCronJob()
+	data.addGPUs()
 	for rank, cpu := range []float64{0.1, 1, 1} {
-		data.run(run{namespace: "both", pod: "armada-" + ids.Job(llama, rank) + "-0", life: life{from: day}, cpuRequest: 1, miRequest: 128, cpu: always(cpu), mi: always(100)})
+		data.addRun(containerRun{namespace: "both", pod: "armada-" + ids.Job(llama, rank) + "-0", lifetime: lifetime{from: day}, cpuRequest: 1, miRequest: 128, cpu: constant(cpu), mi: constant(100)})
 	}
-	data.run(run{namespace: "both", pod: "whose", life: life{from: day}, cpuRequest: 1, miRequest: 128, cpu: always(0.1), mi: always(100)})
+	data.addRun(containerRun{namespace: "both", pod: "whose", lifetime: lifetime{from: day}, cpuRequest: 1, miRequest: 128, cpu: constant(0.1), mi: constant(100)})
 	// The StatefulSet's Pods together are more than this, so their batch is halved.
 	url, stop := testbed.Prometheus(t, data.String(), "--query.max-samples=20000")
 	s.configure(tenants + "advise: {prometheus: {url: '" + url + "'}}")
 	owner := s.serve("advise")
 
-	t.Run("an oversized Deployment", func(t *testing.T) {
-		a := s.ask("shop", "")
-		assert.Equal(t, advice.Requests, a.Verdict, a.Message)
-		assert.InDelta(t, 1, a.Coverage, 0.01)
-		require.Equal(t, []string{
-			"Deployment/web main cpu oversized: requested 2 p95 200m peak 3 recommended 200m",
-			"Deployment/web main memory oversized: requested 4Gi p95 500Mi peak 1000Mi recommended 1200Mi",
-			"Pod/" + oddName + " main cpu undersized: requested 0 p95 300m peak 300m recommended 300m",
-			"Deployment/web proxy cpu undersized: requested 50m p95 100m peak 100m recommended 100m",
-			"Pod/" + oddName + " main memory undersized: requested 0 p95 100Mi peak 100Mi recommended 120Mi",
-			"Deployment/web proxy memory undersized: requested 64Mi p95 100Mi peak 100Mi recommended 120Mi",
-		}, lines(a))
-		assert.Equal(t, "1800m", a.Items[0].Unused)
-		assert.Contains(t, a.Items[3].Patch, `"initContainers":[{"name":"proxy"`)
-		assert.Empty(t, a.IdleGPUs)
-		assert.Equal(t, "500Mi", s.ask("shop", "3d").Items[1].Peak, "the spike was before this window")
-	})
+	t.Run("an oversized Deployment", func(t *testing.T) { checkOversizedDeployment(t, s) })
 	t.Run("some query was too large", func(t *testing.T) {
 		response, err := http.Get(url + "/metrics")
 		require.NoError(t, err)
@@ -184,54 +170,20 @@ func TestAFortnightInPrometheus(t *testing.T) {
 		require.NoError(t, errors.Join(err, response.Body.Close()))
 		assert.Contains(t, string(metrics), `prometheus_http_requests_total{code="422"`)
 	})
-	t.Run("well sized, and then with a waiting gang", func(t *testing.T) {
-		a := s.ask("snug", "")
-		assert.Equal(t, advice.Healthy, a.Verdict, a.Message)
-		assert.Equal(t, []string{
-			"StatefulSet/db main cpu well-sized: requested 1 p95 900m peak 900m recommended 900m",
-			"StatefulSet/db main memory well-sized: requested 1Gi p95 800Mi peak 800Mi recommended 920Mi",
-		}, lines(a))
-		assert.InDelta(t, 8, a.Items[0].Replicas, 0.11)
-		const whole = "{annotations: {muster.dev/simulated-duration: 1h}, roles: [{image: x, resources: {cpu: 4}}]}"
-		s.submit("snug", whole, events.Running)
-		s.submit("snug", whole, events.Queued)
-		a = s.ask("snug", "")
-		assert.Equal(t, advice.Coordination, a.Verdict)
-		assert.Equal(t, "over 14d, CPU requests are 1.1 times p95 usage and memory requests are 1.3 times p95 usage, yet 1 gang waits for room", a.Message)
-		long := s.ask("snug", "90d")
-		assert.InEpsilon(t, a.Items[0].RanSeconds, long.Items[0].RanSeconds, 0.01)
-		assert.Equal(t, advice.Unknown, long.Verdict)
-	})
+	t.Run("well sized, and then with a waiting gang", func(t *testing.T) { checkWellSizedStatefulSet(t, s) })
 	t.Run("too new to judge, and shorter than a step", func(t *testing.T) {
 		a := s.ask("new", "")
-		assert.Equal(t, advice.Unknown, a.Verdict)
+		assert.Equal(t, advice.VerdictUnknown, a.Verdict)
 		assert.Regexp(t, `^the data covers 2d(1h)? of the last 14d \(14%\), and a verdict needs half; a window of 4d would do$`, a.Message)
-		assert.Equal(t, "CronJob/report main cpu oversized: requested 16 p95 4 peak 4 recommended 4", lines(a)[0])
-		assert.Equal(t, advice.Requests, s.ask("new", "4d").Verdict)
+		assert.Equal(t, "CronJob/report main cpu oversized: requested 16 p95 4 peak 4 recommended 4", describeItems(a)[0])
+		assert.Equal(t, advice.VerdictRequests, s.ask("new", "4d").Verdict)
 	})
-	t.Run("idle GPUs", func(t *testing.T) {
-		idle := s.ask("ml", "").IdleGPUs
-		require.Len(t, idle, 3)
-		for i, want := range []struct {
-			what        string
-			since, idle time.Duration
-		}{
-			{"GPU-eleven notebook-0 StatefulSet/notebook", 11 * day, 11 * day},
-			{"GPU-gap gap Pod/gap", 5 * day, 2 * day},
-			{"GPU-passed-on after Pod/after", 3 * time.Hour, 3 * time.Hour},
-		} {
-			g := idle[i]
-			assert.Equal(t, want.what+" ml node-1 H100", fmt.Sprintf("%s %s %s/%s %s %s %s", g.GPU, g.Pod, g.Kind, g.Workload, g.Namespace, g.Node, g.Model))
-			assert.False(t, g.AtLeast, g.GPU)
-			assert.InDelta(t, want.idle.Seconds(), g.IdleSeconds, 1200, g.GPU)
-			assert.WithinDuration(t, data.now.Add(-want.since), g.IdleSince, 20*time.Minute, g.GPU)
-		}
-	})
+	t.Run("idle GPUs", func(t *testing.T) { checkIdleGPUs(t, s, data) })
 	t.Run("in a shared namespace, a tenant has only its gangs", func(t *testing.T) {
 		a := s.ask("ml", "")
 		require.Len(t, a.Items, 4)
-		assert.Equal(t, "Gang/llama driver cpu oversized: requested 1 p95 100m peak 100m recommended 100m", lines(a)[0])
-		assert.Equal(t, "Gang/llama worker cpu well-sized: requested 1 p95 1 peak 1 recommended 1", lines(a)[3])
+		assert.Equal(t, "Gang/llama driver cpu oversized: requested 1 p95 100m peak 100m recommended 100m", describeItems(a)[0])
+		assert.Equal(t, "Gang/llama worker cpu well-sized: requested 1 p95 1 peak 1 recommended 1", describeItems(a)[3])
 		assert.InDelta(t, 2, a.Items[3].Replicas, 0.11)
 		assert.True(t, slices.ContainsFunc(s.ask("", "").Items, func(i events.Sizing) bool { return i.Workload == "whose" && i.Queue == events.SharedQueue }))
 	})
@@ -240,51 +192,107 @@ func TestAFortnightInPrometheus(t *testing.T) {
 			"shop web oversized", "shop web oversized", "shop web undersized", "shop web undersized", "shop " + oddName + " undersized", "shop " + oddName + " undersized",
 			"ml llama oversized", "ml notebook idle", "ml gap idle", "ml after idle", "_shared whose oversized",
 		}
-		told := func() (all []string) {
-			for _, e := range s.told() {
+		published := func() (all []string) {
+			for _, e := range s.published() {
 				all = append(all, fmt.Sprint(e.Queue(), " ", e.Advice.Workload, " ", e.Kind))
 			}
 			return all
 		}
-		testbed.Eventually(t, func(c assert.TestingT) { assert.ElementsMatch(c, want, told()) })
+		testbed.Eventually(t, func(c assert.TestingT) { assert.ElementsMatch(c, want, published()) })
 
 		owner.Close()
 		stop()
 		owner = s.serve("advise")
-		_, err := s.try("shop", query.AdviceRequest{})
+		_, err := s.tryAsk("shop", query.AdviceRequest{})
 		require.ErrorIs(t, err, query.ErrUnavailable)
 		require.ErrorContains(t, err, "no answer from Prometheus at "+strings.TrimPrefix(url, "http://"))
 		owner.Close()
-		assert.ElementsMatch(t, want, told(), "an unreachable Prometheus resolves nothing")
+		assert.ElementsMatch(t, want, published(), "an unreachable Prometheus resolves nothing")
 	})
+}
+
+func checkOversizedDeployment(t *testing.T, s *installation) {
+	a := s.ask("shop", "")
+	assert.Equal(t, advice.VerdictRequests, a.Verdict, a.Message)
+	assert.InDelta(t, 1, a.Coverage, 0.01)
+	require.Equal(t, []string{
+		"Deployment/web main cpu oversized: requested 2 p95 200m peak 3 recommended 200m",
+		"Deployment/web main memory oversized: requested 4Gi p95 500Mi peak 1000Mi recommended 1200Mi",
+		"Pod/" + oddName + " main cpu undersized: requested 0 p95 300m peak 300m recommended 300m",
+		"Deployment/web proxy cpu undersized: requested 50m p95 100m peak 100m recommended 100m",
+		"Pod/" + oddName + " main memory undersized: requested 0 p95 100Mi peak 100Mi recommended 120Mi",
+		"Deployment/web proxy memory undersized: requested 64Mi p95 100Mi peak 100Mi recommended 120Mi",
+	}, describeItems(a))
+	assert.Equal(t, "1800m", a.Items[0].Unused)
+	assert.Contains(t, a.Items[3].Patch, `"initContainers":[{"name":"proxy"`)
+	assert.Empty(t, a.IdleGPUs)
+	assert.Equal(t, "500Mi", s.ask("shop", "3d").Items[1].Peak, "the spike was before this window")
+}
+
+func checkWellSizedStatefulSet(t *testing.T, s *installation) {
+	a := s.ask("snug", "")
+	assert.Equal(t, advice.VerdictHealthy, a.Verdict, a.Message)
+	assert.Equal(t, []string{
+		"StatefulSet/db main cpu well-sized: requested 1 p95 900m peak 900m recommended 900m",
+		"StatefulSet/db main memory well-sized: requested 1Gi p95 800Mi peak 800Mi recommended 920Mi",
+	}, describeItems(a))
+	assert.InDelta(t, 8, a.Items[0].Replicas, 0.11)
+	const whole = "{annotations: {muster.dev/simulated-duration: 1h}, roles: [{image: x, resources: {cpu: 4}}]}"
+	s.submit("snug", whole, events.Running)
+	s.submit("snug", whole, events.Queued)
+	a = s.ask("snug", "")
+	assert.Equal(t, advice.VerdictCoordination, a.Verdict)
+	assert.Equal(t, "over 14d, CPU requests are 1.1 times p95 usage and memory requests are 1.3 times p95 usage, yet 1 gang waits for room", a.Message)
+	long := s.ask("snug", "90d")
+	assert.InEpsilon(t, a.Items[0].RanSeconds, long.Items[0].RanSeconds, 0.01)
+	assert.Equal(t, advice.VerdictUnknown, long.Verdict)
+}
+
+func checkIdleGPUs(t *testing.T, s *installation, data *scrapes) {
+	idle := s.ask("ml", "").IdleGPUs
+	require.Len(t, idle, 3)
+	for i, want := range []struct {
+		what        string
+		since, idle time.Duration
+	}{
+		{"GPU-eleven notebook-0 StatefulSet/notebook", 11 * day, 11 * day},
+		{"GPU-gap gap Pod/gap", 5 * day, 2 * day},
+		{"GPU-passed-on after Pod/after", 3 * time.Hour, 3 * time.Hour},
+	} {
+		g := idle[i]
+		assert.Equal(t, want.what+" ml node-1 H100", fmt.Sprintf("%s %s %s/%s %s %s %s", g.GPU, g.Pod, g.Kind, g.Workload, g.Namespace, g.Node, g.Model))
+		assert.False(t, g.AtLeast, g.GPU)
+		assert.InDelta(t, want.idle.Seconds(), g.IdleSeconds, 1200, g.GPU)
+		assert.WithinDuration(t, data.now.Add(-want.since), g.IdleSince, 20*time.Minute, g.GPU)
+	}
 }
 
 func TestWorkloadsThatCouldMislead(t *testing.T) {
 	t.Parallel()
 	data := &scrapes{now: time.Now()}
-	add := func(namespace, pod, container, owner string, l life, request, cpu float64) {
-		data.run(run{namespace: namespace, pod: pod, container: container, owner: owner, life: l, cpuRequest: request, miRequest: 128, cpu: always(cpu), mi: always(100)})
+	add := func(namespace, pod, container, owner string, l lifetime, request, cpu float64) {
+		data.addRun(containerRun{namespace: namespace, pod: pod, container: container, owner: owner, lifetime: l, cpuRequest: request, miRequest: 128, cpu: constant(cpu), mi: constant(100)})
 	}
-	add("ray", "head", "ray-head", "RayCluster/rc", life{from: day}, 32, 0.5)
-	add("ray", "worker", "ray-worker", "RayCluster/rc", life{from: day / 2}, 4, 4)
-	add("torch", "master", "pytorch", "PyTorchJob/bert", life{from: day}, 1, 0.9)
-	add("torch", "worker-a", "pytorch", "PyTorchJob/bert", life{from: day, to: day / 2}, 16, 15)
-	add("torch", "worker-b", "pytorch", "PyTorchJob/bert", life{from: day / 2}, 16, 15)
-	add("torch", "resized", "pytorch", "PyTorchJob/bert", life{from: 3 * day, to: 2 * day}, 64, 15)
-	add("mesh", "db-old", "removed", "StatefulSet/db", life{from: day, to: day / 2}, 1, 1)
-	add("mesh", "db-0", "proxy", "StatefulSet/db", life{from: day}, 2, 1)
-	add("mesh", "db-1", "main", "StatefulSet/db", life{from: day / 2}, 1, 1)
-	add("mesh", "deleted", "main", "DaemonSet/old", life{from: 11 * day, to: 10 * day}, 32, 1)
+	add("ray", "head", "ray-head", "RayCluster/rc", lifetime{from: day}, 32, 0.5)
+	add("ray", "worker", "ray-worker", "RayCluster/rc", lifetime{from: day / 2}, 4, 4)
+	add("torch", "master", "pytorch", "PyTorchJob/bert", lifetime{from: day}, 1, 0.9)
+	add("torch", "worker-a", "pytorch", "PyTorchJob/bert", lifetime{from: day, to: day / 2}, 16, 15)
+	add("torch", "worker-b", "pytorch", "PyTorchJob/bert", lifetime{from: day / 2}, 16, 15)
+	add("torch", "resized", "pytorch", "PyTorchJob/bert", lifetime{from: 3 * day, to: 2 * day}, 64, 15)
+	add("mesh", "db-old", "removed", "StatefulSet/db", lifetime{from: day, to: day / 2}, 1, 1)
+	add("mesh", "db-0", "proxy", "StatefulSet/db", lifetime{from: day}, 2, 1)
+	add("mesh", "db-1", "main", "StatefulSet/db", lifetime{from: day / 2}, 1, 1)
+	add("mesh", "deleted", "main", "DaemonSet/old", lifetime{from: 11 * day, to: 10 * day}, 32, 1)
 	for i := range 20 {
-		add("young", fmt.Sprint("web-", i), "main", "DaemonSet/web", life{from: 10 * time.Minute, to: 5 * time.Minute, every: 30 * time.Second}, 4, 0.1)
+		add("young", fmt.Sprint("web-", i), "main", "DaemonSet/web", lifetime{from: 10 * time.Minute, to: 5 * time.Minute, every: 30 * time.Second}, 4, 0.1)
 	}
-	add("blip", "once", "main", "Job/once", life{from: 13 * day, to: 13*day - 10*time.Minute, every: 30 * time.Second}, 4, 0.1)
-	add("blip", "later", "main", "Job/once", life{from: 12 * day, to: 12*day - 5*time.Minute, every: 30 * time.Second}, 4, 0.1)
-	add("steady", "db-0", "main", "StatefulSet/db", fortnight, 1, 1)
-	data.series(`container_memory_working_set_bytes{namespace="unseen",pod="api",container="main"}`, life{from: day}, always(mi))
-	data.gpu("GPU-long", `namespace="steady",pod="db-0"`, life{from: 4 * day, every: 5 * time.Minute}, 0)
+	add("blip", "once", "main", "Job/once", lifetime{from: 13 * day, to: 13*day - 10*time.Minute, every: 30 * time.Second}, 4, 0.1)
+	add("blip", "later", "main", "Job/once", lifetime{from: 12 * day, to: 12*day - 5*time.Minute, every: 30 * time.Second}, 4, 0.1)
+	add("steady", "db-0", "main", "StatefulSet/db", twoWeeks, 1, 1)
+	data.addSeries(`container_memory_working_set_bytes{namespace="unseen",pod="api",container="main"}`, lifetime{from: day}, constant(mi))
+	data.addGPU("GPU-long", `namespace="steady",pod="db-0"`, lifetime{from: 4 * day, every: 5 * time.Minute}, 0)
 	url, _ := testbed.Prometheus(t, data.String())
-	s := newSite(t, "advise: {prometheus: {url: '"+url+"'}}")
+	s := newInstallation(t, "advise: {prometheus: {url: '"+url+"'}}")
 	s.serve("advise", "gateway")
 	cpu := func(queue string) (all []string) {
 		for _, i := range s.ask(queue, "").Items {
@@ -305,7 +313,7 @@ func TestWorkloadsThatCouldMislead(t *testing.T) {
 	assert.Empty(t, young.Patch)
 
 	blip := s.ask("blip", "")
-	assert.Equal(t, advice.Unknown, blip.Verdict)
+	assert.Equal(t, advice.VerdictUnknown, blip.Verdict)
 	assert.Regexp(t, `^these workloads were measured for [1-3]\dm of the last 14d`, blip.Message)
 	assert.NotEmpty(t, blip.Items[0].Patch)
 
@@ -324,15 +332,15 @@ func TestWorkloadsThatCouldMislead(t *testing.T) {
 func TestAWindowOfMorePointsThanOneQueryMayHave(t *testing.T) {
 	t.Parallel()
 	data := &scrapes{now: time.Now()}
-	data.run(run{
-		namespace: "shop", pod: "old", life: life{from: 60 * day, every: 30 * time.Minute},
-		cpuRequest: 4, miRequest: 128, cpu: always(1), mi: always(100),
+	data.addRun(containerRun{
+		namespace: "shop", pod: "old", lifetime: lifetime{from: 60 * day, every: 30 * time.Minute},
+		cpuRequest: 4, miRequest: 128, cpu: constant(1), mi: constant(100),
 	})
 	url, _ := testbed.Prometheus(t, data.String())
-	s := newSite(t, tenants+"advise: {window: 90d, prometheus: {url: '"+url+"'}}")
+	s := newInstallation(t, tenants+"advise: {window: 90d, prometheus: {url: '"+url+"'}}")
 	s.serve("advise", "gateway")
 	a := s.ask("shop", "")
-	assert.Equal(t, advice.Requests, a.Verdict)
+	assert.Equal(t, advice.VerdictRequests, a.Verdict)
 	assert.InDelta(t, 2.0/3, a.Coverage, 0.01)
 	assert.InEpsilon(t, (60 * day).Seconds(), a.Items[0].RanSeconds, 0.01)
 }
@@ -350,7 +358,8 @@ func column(t *testing.T, rows [][]string, name string) (values []float64) {
 func TestTracesGiveTheirOwnPercentiles(t *testing.T) {
 	t.Parallel()
 	const step = 5 * time.Minute
-	data, want := &scrapes{now: time.Now().Truncate(step)}, map[string][3]float64{}
+	data := &scrapes{now: time.Now().Truncate(step)}
+	want := map[string][3]float64{} // the request, p95 and peak
 	for _, name := range []string{"gke-1", "gke-4", "gke-10", "gke-14"} {
 		text, err := os.ReadFile(testkit.SharedData(t, "traces/usage/"+name+".csv"))
 		require.NoError(t, err)
@@ -361,10 +370,10 @@ func TestTracesGiveTheirOwnPercentiles(t *testing.T) {
 		for third := range 3 { // Pods replace one another
 			from, to := len(cpu)*(3-third)/3, len(cpu)*(2-third)/3
 			row := func(ago time.Duration) int { return len(cpu) - 1 - int(ago/step) }
-			data.run(run{
+			data.addRun(containerRun{
 				namespace: "default", pod: fmt.Sprint(name, "-", third), owner: "DaemonSet/" + name, cpuRequest: cpuRequest, miRequest: miRequest,
-				life: life{from: time.Duration(from)*step - 30*time.Second, to: time.Duration(to) * step, every: time.Minute},
-				cpu:  func(ago time.Duration) float64 { return cpu[row(ago)] }, mi: func(ago time.Duration) float64 { return memory[row(ago)] },
+				lifetime: lifetime{from: time.Duration(from)*step - 30*time.Second, to: time.Duration(to) * step, every: time.Minute},
+				cpu:      func(ago time.Duration) float64 { return cpu[row(ago)] }, mi: func(ago time.Duration) float64 { return memory[row(ago)] },
 			})
 		}
 		for name, f := range map[string]struct {
@@ -376,12 +385,13 @@ func TestTracesGiveTheirOwnPercentiles(t *testing.T) {
 		}
 	}
 	url, _ := testbed.Prometheus(t, data.String())
-	s := newSite(t, tenants+"advise: {prometheus: {url: '"+url+"'}}")
+	s := newInstallation(t, tenants+"advise: {prometheus: {url: '"+url+"'}}")
 	s.serve("advise", "gateway")
 	items := s.ask("", "").Items
 	require.Len(t, items, len(want))
 	for _, item := range items {
-		name, rounding := item.Workload+" "+item.Resource, map[string]float64{"cpu": 0.0005, "memory": mi}[item.Resource]
+		name := item.Workload + " " + item.Resource
+		rounding := map[string]float64{"cpu": 0.0005, "memory": mi}[item.Resource]
 		t.Logf("%s: requested, p95 and peak are %s, %s and %s; by sorting, %.4g", name, item.Requested, item.P95, item.Peak, want[name])
 		for i, text := range []string{item.Requested, item.P95, item.Peak} {
 			got := resource.MustParse(text)

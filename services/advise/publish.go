@@ -2,7 +2,7 @@ package advise
 
 import (
 	"context"
-	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -10,32 +10,42 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/ids"
 )
 
-// storagePerAdvice keeps open advice to a few hundredths of the bucket that leases and plans need too.
-const storagePerAdvice = 512 << 10
+const (
+	// storagePerAdvice is the configured storage that allows one more piece of open advice. It keeps
+	// the list to a few hundredths of the control bucket, which leases and plans need too.
+	storagePerAdvice = 512 << 10
+	// writeTimeout bounds the write that follows the events.
+	writeTimeout = 2 * time.Second
+)
 
-// publish tells of what has changed since any owner last did. The events go first and
-// their ids come from the stored round, so a crash before it is stored repeats them.
-func (a *advisor) publish(ctx context.Context, r advice.Reading, known func(advice.Topic) bool) error {
-	advised, err := ReadAdvised(ctx, a.control)
+// publish emits an event for each change since any owner last published, and then stores the open advice.
+// The ids of the events derive from the stored round, so a crash before the write repeats the events with the same ids.
+func (a *advisor) publish(ctx context.Context, m advice.Measurements, wasObservable func(advice.Topic) bool) error {
+	published, err := readPublished(ctx, a.control)
 	if err != nil {
 		return err
 	}
-	var changes []advice.Change
-	advised.Open, changes = advice.Update(advised.Open, r, int(a.Config.Storage.Value()/storagePerAdvice), known)
+	limit := int(a.Config.Storage.Value() / storagePerAdvice)
+	open, changes := advice.Update(published.Open, m, limit, wasObservable)
 	if len(changes) == 0 {
 		return nil
 	}
-	advised.Round++
-	for _, c := range changes {
-		o := c.Topic.Owner
-		owner := ids.Timeless(o.Queue, o.Cluster, o.Namespace, o.Kind, o.Workload)
-		id := ids.Timeless(owner, c.Topic.Container, c.Topic.Shape, c.Topic.Resource, c.Topic.GPU, c.Topic.Pod, string(c.Kind), fmt.Sprint(advised.Round))
-		if err := a.Bus.Announce(ctx, events.Event{ID: id, Kind: c.Kind, Time: time.Now(), Subject: owner, Advice: &c.Data}); err != nil {
+	published.Open = open
+	published.Round++
+	for _, change := range changes {
+		if err := a.Bus.Announce(ctx, adviceEvent(change, published.Round)); err != nil {
 			return err
 		}
 	}
-	// An owner that is shutting down must not leave its successor to say it all again.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	// The write goes ahead even during a shutdown, or the next owner would publish everything again.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	return WriteAdvised(ctx, a.control, advised)
+	return WriteAdvised(ctx, a.control, published)
+}
+
+func adviceEvent(change advice.Change, round int) events.Event {
+	topic := change.Topic
+	ownerID := ids.Timeless(topic.Queue, topic.Cluster, topic.Namespace, topic.Kind, topic.Workload)
+	id := ids.Timeless(ownerID, topic.Container, topic.Shape, topic.Resource, topic.GPU, topic.Pod, string(change.Kind), strconv.Itoa(round))
+	return events.Event{ID: id, Kind: change.Kind, Time: time.Now(), Subject: ownerID, Advice: &change.Data}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/muster-scheduler/muster/events"
 )
 
-// Topic is what one piece of advice is about.
+// Topic identifies what one piece of advice is about: a resource of a container, or a GPU that a Pod holds.
 type Topic struct {
 	events.Owner
 	Container string `json:"container,omitempty"`
@@ -16,7 +16,7 @@ type Topic struct {
 	Pod       string `json:"pod,omitempty"`
 }
 
-// Open is advice that has been published, and not yet resolved.
+// Open is a piece of advice that has been published, and has not been resolved yet.
 type Open struct {
 	Topic
 	Requested   float64 `json:"requested,omitempty"`
@@ -30,79 +30,145 @@ type Change struct {
 	Data  events.Advice
 }
 
-// Update says what a reading changes about the open advice, and what is open then, which
-// is at most limit pieces. Advice that the reading lacks is resolved only if known says
-// that its source could have shown it.
-func Update(open []Open, r Reading, limit int, known func(Topic) bool) (next []Open, changes []Change) {
-	unseen := make(map[Topic]Open, len(open))
-	for _, o := range open {
-		unseen[o.Topic] = o
+// Update compares the open advice with new measurements. It returns the advice that is open afterwards, and the events
+// to publish. It opens no new advice beyond limit pieces in all.
+//
+// Advice whose topic is absent from the measurements is resolved only if wasObservable says that the topic's
+// source could have shown it. So a source that is down resolves nothing.
+func Update(open []Open, m Measurements, limit int, wasObservable func(Topic) bool) (next []Open, changes []Change) {
+	u := updater{unmatched: make(map[Topic]Open, len(open)), vacancies: limit - len(open)}
+	for _, previous := range open {
+		u.unmatched[previous.Topic] = previous
 	}
-	room := limit - len(open)
-	tell := func(o Open, kind events.Kind, data events.Advice) {
-		if _, was := unseen[o.Topic]; !was {
-			room--
-			if room < 0 {
-				return
-			}
-		}
-		next, changes = append(next, o), append(changes, o.change(kind, data))
-	}
-	report := Judge(r, 0)
-	for _, g := range report.IdleGPUs {
-		now := Open{Topic: Topic{Owner: g.Owner, Resource: GPU, GPU: g.GPU, Pod: g.Pod}}
-		if _, was := unseen[now.Topic]; was {
-			next = append(next, now)
-		} else {
-			tell(now, events.AdviceIdle, events.Advice{IdleGPU: &g, Message: fmt.Sprintf("%s has been idle for %s", now.name(), IdleFor(g))})
-		}
-		delete(unseen, now.Topic)
+	report := NewReport(m, 0)
+	for _, gpu := range report.IdleGPUs {
+		u.addIdleGPU(gpu)
 	}
 	for _, item := range report.Items {
-		now := Open{Topic{Owner: item.Owner, Container: item.Container, Shape: item.Shape, Resource: item.Resource}, item.measure.Requested, item.recommended}
-		figures := fmt.Sprintf("%s: requested %s, p95 %s, peak %s", now.name(), item.Requested, item.P95, item.Peak)
-		switch old, was := unseen[now.Topic]; {
-		case was && old.holdsFor(now):
-			next = append(next, old)
-		case item.Finding == events.FindingWellSized:
-			if was {
-				changes = append(changes, old.change(events.AdviceResolved, events.Advice{Message: figures + "; it is well sized now"}))
-			}
-		case was || item.usage.active() >= min(evidence, r.Window/2) && Recent(item.usage.Last, r.At):
-			tell(now, events.Kind(item.Finding), events.Advice{Sizing: &item.Sizing, Message: figures + "; request " + item.Recommended})
-		}
-		delete(unseen, now.Topic)
+		u.addSizing(item, m)
 	}
-	for _, o := range open {
-		switch _, gone := unseen[o.Topic]; {
-		case !gone:
-		case !known(o.Topic):
-			next = append(next, o)
-		case o.Resource == GPU:
-			changes = append(changes, o.change(events.AdviceResolved, events.Advice{Message: o.name() + " is no longer held idle"}))
-		default:
-			changes = append(changes, o.change(events.AdviceResolved, events.Advice{Message: o.name() + " is no longer measured"}))
+	for _, previous := range open {
+		if _, absent := u.unmatched[previous.Topic]; absent {
+			u.addAbsent(previous, wasObservable)
 		}
 	}
-	return next, changes
+	return u.open, u.changes
 }
 
-// holdsFor goes by the numbers and not by the finding, which flaps when usage is near a threshold.
-func (o Open) holdsFor(now Open) bool {
-	return o.Requested == now.Requested && now.Recommended <= o.Recommended*leeway && o.Recommended <= now.Recommended*leeway
+// updater holds the state of one call to [Update].
+type updater struct {
+	// unmatched is the previously open advice whose topic has not been found in the measurements so far.
+	unmatched map[Topic]Open
+	// vacancies is how many more new pieces of advice may be opened.
+	vacancies int
+	open      []Open
+	changes   []Change
 }
 
-func (t Topic) name() string {
-	if t.Resource == GPU {
+// takePrevious removes and returns the advice that was open on a topic.
+func (u *updater) takePrevious(topic Topic) (previous Open, wasOpen bool) {
+	previous, wasOpen = u.unmatched[topic]
+	delete(u.unmatched, topic)
+	return previous, wasOpen
+}
+
+// addIdleGPU publishes an idle GPU once, however long it then stays idle.
+func (u *updater) addIdleGPU(gpu events.IdleGPU) {
+	current := Open{Topic: Topic{Owner: gpu.Owner, Resource: GPU, GPU: gpu.GPU, Pod: gpu.Pod}}
+	_, wasOpen := u.takePrevious(current.Topic)
+	if wasOpen {
+		u.open = append(u.open, current)
+		return
+	}
+	message := fmt.Sprintf("%s has been idle for %s", current.describe(), IdleFor(gpu))
+	u.publishIfVacant(current, events.AdviceIdle, events.Advice{IdleGPU: &gpu, Message: message})
+}
+
+// addSizing opens, revises or resolves the advice on one resource of one container.
+func (u *updater) addSizing(item Item, m Measurements) {
+	current := Open{
+		Topic:       Topic{Owner: item.Owner, Container: item.Container, Shape: item.Shape, Resource: item.Resource},
+		Requested:   item.measure.Requested,
+		Recommended: item.recommended,
+	}
+	previous, wasOpen := u.takePrevious(current.Topic)
+	figures := fmt.Sprintf("%s: requested %s, p95 %s, peak %s", current.describe(), item.Requested, item.P95, item.Peak)
+	kind := events.Kind(item.Finding)
+	data := events.Advice{Sizing: &item.Sizing, Message: figures + "; request " + item.Recommended}
+	isWellSized := item.Finding == events.FindingWellSized
+	switch {
+	case wasOpen && previous.isCloseTo(current):
+		u.open = append(u.open, previous)
+	case wasOpen && isWellSized:
+		u.resolve(previous.Topic, figures+"; it is well sized now")
+	case wasOpen:
+		u.publish(current, kind, data)
+	case !isWellSized && isWorthPublishing(item.usage, m):
+		u.publishIfVacant(current, kind, data)
+	}
+}
+
+// isWorthPublishing reports whether a container has been measured for long enough, and has run recently.
+func isWorthPublishing(u Usage, m Measurements) bool {
+	return u.activeTime() >= min(minMeasuredTime, m.Window/2) && IsRecent(u.Last, m.At)
+}
+
+// addAbsent resolves or keeps open advice whose topic is not in the measurements.
+func (u *updater) addAbsent(previous Open, wasObservable func(Topic) bool) {
+	switch {
+	case !wasObservable(previous.Topic):
+		u.open = append(u.open, previous)
+	case previous.Resource == GPU:
+		u.resolve(previous.Topic, previous.describe()+" is no longer held idle")
+	default:
+		u.resolve(previous.Topic, previous.describe()+" is no longer measured")
+	}
+}
+
+// publishIfVacant publishes advice on a new topic, unless the limit has been reached.
+func (u *updater) publishIfVacant(current Open, kind events.Kind, data events.Advice) {
+	if u.vacancies <= 0 {
+		return
+	}
+	u.vacancies--
+	u.publish(current, kind, data)
+}
+
+func (u *updater) publish(current Open, kind events.Kind, data events.Advice) {
+	u.open = append(u.open, current)
+	u.changes = append(u.changes, newChange(current.Topic, kind, data))
+}
+
+func (u *updater) resolve(topic Topic, message string) {
+	u.changes = append(u.changes, newChange(topic, events.AdviceResolved, events.Advice{Message: message}))
+}
+
+// isCloseTo reports whether the request is the same, and the recommendation is within the tolerance.
+// It compares the numbers and not the findings, because a finding flaps while usage is near a threshold.
+func (o Open) isCloseTo(other Open) bool {
+	similarRecommendation := other.Recommended <= o.Recommended*tolerance && o.Recommended <= other.Recommended*tolerance
+	return o.Requested == other.Requested && similarRecommendation
+}
+
+// describe names the topic in a message.
+func (t Topic) describe() string {
+	switch {
+	case t.Resource == GPU:
 		return fmt.Sprintf("%s of Pod %s", t.GPU, t.Pod)
-	}
-	if t.Shape != "" {
+	case t.Shape != "":
 		return fmt.Sprintf("%s of %s (%s)", t.Resource, t.Container, t.Shape)
+	default:
+		return fmt.Sprintf("%s of %s", t.Resource, t.Container)
 	}
-	return fmt.Sprintf("%s of %s", t.Resource, t.Container)
 }
 
-func (t Topic) change(kind events.Kind, data events.Advice) Change {
-	data.Owner, data.Container, data.Shape, data.Resource, data.GPU, data.Pod = t.Owner, t.Container, t.Shape, t.Resource, t.GPU, t.Pod
-	return Change{Topic: t, Kind: kind, Data: data}
+// newChange copies the topic into the event's data.
+func newChange(topic Topic, kind events.Kind, data events.Advice) Change {
+	data.Owner = topic.Owner
+	data.Container = topic.Container
+	data.Shape = topic.Shape
+	data.Resource = topic.Resource
+	data.GPU = topic.GPU
+	data.Pod = topic.Pod
+	return Change{Topic: topic, Kind: kind, Data: data}
 }

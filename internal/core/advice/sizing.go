@@ -9,16 +9,17 @@ import (
 )
 
 const (
-	// aboutTwice is a little under two, so that exactly twice counts in spite of rounding.
-	aboutTwice = 1.9
-	// leeway is the factor within which a change is not worth anybody's time.
-	leeway = 1.2
-	// headroom is the least factor by which memory is set above its peak.
-	headroom = 1.15
+	// oversizedRatio is the ratio of request to p95 usage from which a request is too large.
+	// It is a little under 2, so that exactly twice the usage counts in spite of rounding.
+	oversizedRatio = 1.9
+	// tolerance is the factor within which a change to a request is too small to be worth making.
+	tolerance = 1.2
+	// memoryHeadroom is the least factor by which recommended memory exceeds the peak.
+	memoryHeadroom = 1.15
 
-	leastMillicores = 10
-	leastMi         = 16
-	// bytesPerCore weighs wasted memory against wasted CPU, as a general-purpose node has them.
+	minMillicores = 10
+	minMebibytes  = 16
+	// bytesPerCore weighs wasted memory against wasted CPU, in the ratio that a general-purpose node has.
 	bytesPerCore = 4 << 30
 )
 
@@ -29,7 +30,7 @@ const (
 	GPU    = "gpu"
 )
 
-// Item is a [events.Sizing] with the numbers behind it.
+// Item is the advice on one resource of one container, with the numbers that its text was formatted from.
 type Item struct {
 	events.Sizing
 	usage       Usage
@@ -37,60 +38,99 @@ type Item struct {
 	recommended float64
 }
 
-// Size judges a container's CPU and its memory, in that order. It leaves out one that is missing.
-func Size(u Usage) (items []Item) {
-	cpu := u.item(CPU, u.CPU, roundUp(max(u.CPU.P95*1000, leastMillicores))/1000, Cores)
-	memory := u.item(Memory, u.Memory, recommendMemory(u.Memory.Peak), Bytes)
-	// CPU can be shared, so a little too much use only slows a container. Memory cannot.
-	cpu.Finding = cpu.judge(u.CPU.P95 > u.CPU.Requested*leeway)
-	memory.Finding = memory.judge(u.Memory.Peak > u.Memory.Requested)
-	var fix string
-	premature := u.longLived() && u.active() < evidence
+// SizeContainer returns the advice on a container's CPU and on its memory, in that order. It leaves out a resource with no samples.
+func SizeContainer(u Usage) []Item {
+	cpu, memory := sizeCPU(u), sizeMemory(u)
+	needsChange := cpu.Finding != events.FindingWellSized || memory.Finding != events.FindingWellSized
+	measuredTooBriefly := u.isLongLived() && u.activeTime() < minMeasuredTime
+	var patch string
+	if needsChange && !measuredTooBriefly {
+		patch = patchFor(u, cpu, memory)
+	}
+	var items []Item
 	for _, item := range []Item{cpu, memory} {
-		if item.Finding != events.FindingWellSized && !premature {
-			if fix == "" {
-				fix = patch(u, cpu, memory)
-			}
-			item.Patch = fix
+		if item.measure.Missing {
+			continue
 		}
-		if !item.measure.Missing {
-			items = append(items, item)
+		if item.Finding != events.FindingWellSized {
+			item.Patch = patch
 		}
+		items = append(items, item)
 	}
 	return items
 }
 
+// sizeCPU goes by p95 usage, and tolerates a little more use than was requested, because that only slows a container.
+func sizeCPU(u Usage) Item {
+	millicores := roundUpToTwoDigits(max(u.CPU.P95*1000, minMillicores))
+	item := newItem(u, CPU, u.CPU, millicores/1000, Cores)
+	item.Finding = item.classify(u.CPU.P95, u.CPU.Requested*tolerance)
+	return item
+}
+
+// sizeMemory goes by the peak, and tolerates no excess, because containers cannot share memory as they can share CPU.
+func sizeMemory(u Usage) Item {
+	item := newItem(u, Memory, u.Memory, recommendMemory(u.Memory.Peak), Bytes)
+	item.Finding = item.classify(u.Memory.Peak, u.Memory.Requested)
+	return item
+}
+
+// recommendMemory returns bytes. It rounds up to two digits of mebibytes, or of gibibytes above 10Gi.
 func recommendMemory(peak float64) float64 {
-	mi := max(peak*headroom/Mi, leastMi)
-	if mi > 10*1024 {
-		return roundUp(mi/1024) * 1024 * Mi
+	mebibytes := max(peak*memoryHeadroom/Mi, minMebibytes)
+	if mebibytes > 10*1024 {
+		return roundUpToTwoDigits(mebibytes/1024) * 1024 * Mi
 	}
-	return roundUp(mi) * Mi
+	return roundUpToTwoDigits(mebibytes) * Mi
 }
 
-func (u Usage) item(resource string, m Measure, recommended float64, format func(float64) string) Item {
-	return Item{usage: u, measure: m, recommended: recommended, Sizing: events.Sizing{
-		Owner: u.Owner, Container: u.Container, Shape: u.Shape, ExamplePod: u.ExamplePod, Resource: resource,
-		Requested: format(m.Requested), P95: format(m.P95), Peak: format(m.Peak), Recommended: format(recommended),
-		Replicas: u.replicas(), RanSeconds: u.Ran.Seconds(), MeasuredSeconds: u.active().Seconds(),
-		Unused: format(max(0, m.Requested-m.P95) * u.replicas()),
-	}}
+// roundUpToTwoDigits rounds a number that is at least 10 up to two significant digits: 1234 becomes 1300.
+func roundUpToTwoDigits(x float64) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(x))-1)
+	return math.Ceil(x/unit-1e-9) * unit
 }
 
-func (i *Item) judge(exceeded bool) events.Finding {
-	switch m := i.measure; {
+// newItem returns an item without its finding and its patch.
+func newItem(u Usage, resource string, measure Measure, recommended float64, format func(float64) string) Item {
+	return Item{
+		usage:       u,
+		measure:     measure,
+		recommended: recommended,
+		Sizing: events.Sizing{
+			Owner:           u.Owner,
+			Container:       u.Container,
+			Shape:           u.Shape,
+			ExamplePod:      u.ExamplePod,
+			Resource:        resource,
+			Requested:       format(measure.Requested),
+			P95:             format(measure.P95),
+			Peak:            format(measure.Peak),
+			Recommended:     format(recommended),
+			Replicas:        u.meanReplicas(),
+			RanSeconds:      u.Ran.Seconds(),
+			MeasuredSeconds: u.activeTime().Seconds(),
+			Unused:          format(max(0, measure.Requested-measure.P95) * u.meanReplicas()),
+		},
+	}
+}
+
+// classify returns the item's finding. The request is too small if used exceeds allowed, or if there is no request.
+func (i *Item) classify(used, allowed float64) events.Finding {
+	m := i.measure
+	switch {
 	case m.Missing:
 		return events.FindingWellSized
-	case exceeded || m.Requested == 0:
+	case used > allowed || m.Requested == 0:
 		return events.FindingUndersized
-	case m.Requested >= aboutTwice*m.P95 && m.Requested > leeway*i.recommended:
+	case m.Requested >= oversizedRatio*m.P95 && m.Requested > tolerance*i.recommended:
 		return events.FindingOversized
+	default:
+		return events.FindingWellSized
 	}
-	return events.FindingWellSized
 }
 
-// waste is in core-seconds, so that a job of ten minutes does not outrank a service that
-// never stops. It is below zero where p95 is above the request.
+// waste is in core-seconds, so that a job of ten minutes does not outrank a service that never stops.
+// It is negative if p95 usage is above the request.
 func (i *Item) waste() float64 {
 	waste := (i.measure.Requested - i.measure.P95) * i.RanSeconds
 	if i.Resource == Memory {
@@ -99,22 +139,38 @@ func (i *Item) waste() float64 {
 	return waste
 }
 
-// Rank sizes every container, with the largest waste first. Those that waste nothing
-// come last, with the largest shortfall first.
-func Rank(usage []Usage) (items []Item) {
+// RankByWaste returns the advice on every container, with the largest waste first.
+// The items that waste nothing come last, with the largest shortfall first.
+func RankByWaste(usage []Usage) []Item {
+	var items []Item
 	for _, u := range usage {
-		items = append(items, Size(u)...)
+		items = append(items, SizeContainer(u)...)
 	}
-	slices.SortFunc(items, func(a, b Item) int {
-		wa, wb := a.waste(), b.waste()
-		if order := cmp.Or(cmp.Compare(max(wb, 0), max(wa, 0)), cmp.Compare(math.Abs(wb), math.Abs(wa))); order != 0 {
-			return order
-		}
-		return cmp.Or(compareOwners(a.Owner, b.Owner), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Resource, b.Resource))
-	})
+	slices.SortFunc(items, compareItems)
 	return items
 }
 
+func compareItems(a, b Item) int {
+	wasteA, wasteB := a.waste(), b.waste()
+	byWaste := cmp.Compare(max(wasteB, 0), max(wasteA, 0))
+	byShortfall := cmp.Compare(math.Abs(wasteB), math.Abs(wasteA))
+	if order := cmp.Or(byWaste, byShortfall); order != 0 {
+		return order
+	}
+	return cmp.Or(
+		compareOwners(a.Owner, b.Owner),
+		cmp.Compare(a.Container, b.Container),
+		cmp.Compare(a.Shape, b.Shape),
+		cmp.Compare(a.Resource, b.Resource),
+	)
+}
+
 func compareOwners(a, b events.Owner) int {
-	return slices.Compare([]string{a.Queue, a.Namespace, a.Workload, a.Kind, a.Cluster}, []string{b.Queue, b.Namespace, b.Workload, b.Kind, b.Cluster})
+	return cmp.Or(
+		cmp.Compare(a.Queue, b.Queue),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Workload, b.Workload),
+		cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Cluster, b.Cluster),
+	)
 }

@@ -1,0 +1,33 @@
+package advise
+
+import (
+	"context"
+
+	"github.com/muster-scheduler/muster/internal/core/advice"
+	"github.com/muster-scheduler/muster/internal/state/kv"
+)
+
+// Advised is the stored list of the advice that has been published and not resolved.
+type Advised struct {
+	// Round counts the changes to the list.
+	Round int           `json:"round"`
+	Open  []advice.Open `json:"open"`
+
+	version kv.Version
+}
+
+// publishedKey is the key of the list in the control bucket.
+const publishedKey = "advice"
+
+// readPublished returns the stored list, which is the zero value until some advice has been published.
+func readPublished(ctx context.Context, control *kv.Bucket) (Advised, error) {
+	published, version, err := kv.Find[Advised](ctx, control, publishedKey)
+	published.version = version
+	return published, err
+}
+
+// WriteAdvised stores the list. It returns [kv.ErrConflict] if the stored list has changed since this one was read.
+func WriteAdvised(ctx context.Context, control *kv.Bucket, published Advised) error {
+	_, err := control.Put(ctx, publishedKey, published, published.version, 0)
+	return err
+}
