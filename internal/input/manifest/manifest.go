@@ -1,14 +1,9 @@
-// Package manifest says what Muster would make of Kubernetes manifests, with no cluster.
-//
-// It makes the Pods that each controller would, and hands them to package workload,
-// which is what reads a cluster too. Files are read together, so a PodGroup may be
-// in one and its Pods in another.
 package manifest
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/input/config"
@@ -22,7 +17,7 @@ type File struct {
 	Data []byte
 }
 
-// Report is the gangs that some files describe, and what is amiss in them.
+// Report lists the gangs that some files describe, and the problems in the files.
 type Report struct {
 	Gangs    []Gang    `json:"gangs"`
 	Findings []Finding `json:"findings"`
@@ -39,7 +34,7 @@ type Gang struct {
 	Min int `json:"min"`
 }
 
-// Finding is something amiss, at a place in a file.
+// Finding is a problem at a location in a file.
 type Finding struct {
 	File string `json:"file"`
 	events.Fault
@@ -56,89 +51,58 @@ const (
 	Warning Severity = "warning"
 )
 
-// The codes that only files can earn.
+// The codes of the findings that occur only in files, and never on a cluster.
 const (
 	MissingPodGroup workload.Code = "missing-pod-group"
 	OtherScheduler  workload.Code = "other-scheduler"
 	UnknownKind     workload.Code = "unknown-kind"
 )
 
-// Is reports whether a file holds Kubernetes manifests, and so is no job file.
+// Is reports whether a file holds Kubernetes manifests, and so is not a job file.
 func Is(data []byte) bool {
 	return slices.ContainsFunc(yamldoc.Parse(data, new(yamldoc.Report)), func(doc *yamldoc.Value) bool {
 		has := func(field string) bool { return doc.Field(field).Present() }
-		return (has("apiVersion") || has("kind")) && !has("roles") && !has("jobs")
+		hasManifestField := has("apiVersion") || has("kind")
+		hasJobFileField := has("roles") || has("jobs")
+		return hasManifestField && !hasJobFileField
 	})
 }
 
-// Read treats every Pod as if it asked for Muster, with its gates lifted and its Job not suspended.
+// Read returns the gangs and the problems in the files. It treats every Pod as if the Pod
+// asked for Muster and had no scheduling gates, and every Job as if it were not suspended.
 func Read(files []File, settings *config.Config) Report {
-	r := reader{settings: settings, told: map[Finding]bool{}}
-	reports := make([]yamldoc.Report, len(files))
-	for i, f := range files {
-		for _, doc := range yamldoc.Parse(f.Data, &reports[i]) {
-			r.document(place{f.Name, doc}, &reports[i])
+	l := linter{settings: settings, reported: sets.New[findingKey]()}
+	yamlReports := make([]yamldoc.Report, len(files))
+	var sources []*source
+	for i, file := range files {
+		for _, doc := range yamldoc.Parse(file.Data, &yamlReports[i]) {
+			sources = append(sources, l.sourcesIn(location{file: file.Name, Value: doc}, &yamlReports[i])...)
 		}
 	}
-	r.decodeSources()
-	for _, g := range r.group() {
-		r.judge(g)
+	sources = l.expandAll(sources)
+	for _, w := range groupIntoWorkloads(sources) {
+		l.checkWorkload(w)
 	}
-	for _, pod := range r.pods {
-		r.findPinning(pod, Warning)
+	for _, spec := range l.podSpecs {
+		l.checkPinning(spec, Warning)
 	}
-
-	order := map[string]int{}
-	for i, f := range files {
-		order[f.Name] = i
-		for _, fault := range reports[i].Errors() {
-			r.Findings = append(r.Findings, Finding{f.Name, fault, Error, workload.Invalid})
-		}
-		for _, fault := range slices.Compact(reports[i].Warnings()) { // a template may serve twice
-			r.Findings = append(r.Findings, Finding{f.Name, fault, Warning, workload.Ignored})
-		}
+	for i, file := range files {
+		l.addYAMLFindings(file.Name, &yamlReports[i])
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(order[a.File]-order[b.File], a.Line-b.Line) })
-	return r.Report
+	sortFindings(l.Findings, files)
+	return l.Report
 }
 
-type reader struct {
+// linter holds the state of one call to [Read].
+type linter struct {
 	Report
 	settings *config.Config
-	sources  []*source
-	// unreadPods and unreadGroups are set by an object that could not be read, and
-	// that may hold what would otherwise be called missing.
-	unreadPods, unreadGroups bool
-	// made and bytes count the Pods that have been made, against the limits.
-	made, bytes int
-	// pods has every Pod spec in the files, even those that make no gang.
-	pods []podSpec
-	// told has the findings so far, less their messages and severities.
-	told map[Finding]bool
-}
-
-// place is a value in a file.
-type place struct {
-	file string
-	*yamldoc.Value
-}
-
-func (p place) at(path string) place { return place{p.file, p.At(path)} }
-
-// find reports a code once for each place, though many Pods may come from there.
-func (r *reader) find(at place, code workload.Code, format string, args ...any) {
-	severity := Warning
-	if code == workload.Invalid || code == workload.NeverComplete {
-		severity = Error
-	}
-	r.tell(at, code, severity, fmt.Sprintf(format, args...))
-}
-
-func (r *reader) tell(at place, code workload.Code, severity Severity, message string) {
-	f := Finding{File: at.file, Fault: events.Fault{Path: at.Path(), Line: at.Line()}, Code: code}
-	if !r.told[f] {
-		r.told[f] = true
-		f.Severity, f.Message = severity, message
-		r.Findings = append(r.Findings, f)
-	}
+	// mayHaveMissedPods and mayHaveMissedGroups are set when an object cannot be read. That object
+	// may hold the Pods or the PodGroup that would otherwise be reported as missing.
+	mayHaveMissedPods, mayHaveMissedGroups bool
+	// podCount and podBytes count the Pods of all files, against maxPods and maxPodBytes.
+	podCount, podBytes int
+	// podSpecs has every Pod spec in the files, including those that are in no gang.
+	podSpecs []podSpec
+	reported sets.Set[findingKey]
 }

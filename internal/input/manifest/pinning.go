@@ -8,42 +8,47 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// podSpec is a Pod's spec, and where it is written.
+// podSpec is the spec of a Pod, with its location.
 type podSpec struct {
-	place
+	location
 	spec *corev1.PodSpec
 }
 
-func (b *batch) podSpec() podSpec { return podSpec{b.at("spec"), &b.template.Spec} }
+func (set *podSet) podSpec() podSpec {
+	return podSpec{location: set.sub("spec"), spec: &set.template.Spec}
+}
 
-func (r *reader) findPinning(pod podSpec, severity Severity) {
+// checkPinning reports a Pod spec for which the kubelet would pin cores.
+func (l *linter) checkPinning(pod podSpec, severity Severity) {
 	if at, message := jobfile.Pinning(pod.Value, pod.spec); message != "" {
-		r.tell(place{pod.file, at}, workload.PinnedCPU, severity, message)
+		l.addFinding(pod.withValue(at), workload.PinnedCPU, severity, message)
 	}
 }
 
-// refusePinning covers every template of a gang, whose reading stops at the first with a fault.
-func (r *reader) refusePinning(g *group) {
-	var last *batch
-	for _, pod := range g.pods {
-		if b := g.batches[pod]; b != last {
-			last = b
-			r.findPinning(b.podSpec(), Error)
+// rejectPinning reports pinning as an error in every template of a workload on a Slurm pool.
+// The workload's reading is not enough for that, because it stops at the first Pod with a fault.
+func (l *linter) rejectPinning(w *fileWorkload) {
+	var previous *podSet
+	for _, pod := range w.pods {
+		set := w.podSetOf[pod]
+		if set != previous {
+			l.checkPinning(set.podSpec(), Error)
 		}
+		previous = set
 	}
 }
 
-// findPodSpecs looks through an object of an unknown kind. A DaemonSet's Pods pin cores as well as any.
-func (r *reader) findPodSpecs(under place) {
-	under.Find(func(name string) bool { return name == "spec" }, func(_ string, at *yamldoc.Value) {
-		if !at.Field("containers").Index(0).IsMap() {
-			r.findPodSpecs(place{under.file, at})
+// collectPodSpecs finds the Pod specs in an object of an unknown kind. The Pods of a DaemonSet, for example, can pin cores too.
+func (l *linter) collectPodSpecs(under location) {
+	under.Find(fieldNamed("spec"), func(_ string, at *yamldoc.Value) {
+		if isPodSpec := at.Field("containers").Index(0).IsMap(); !isPodSpec {
+			l.collectPodSpecs(under.withValue(at))
 			return
 		}
-		pod := podSpec{place{under.file, at.Muted()}, new(corev1.PodSpec)}
+		pod := podSpec{location: under.withValue(at.Muted()), spec: new(corev1.PodSpec)}
 		pod.Decode(pod.spec, yamldoc.Lenient)
 		if !pod.Faulty() {
-			r.pods = append(r.pods, pod)
+			l.podSpecs = append(l.podSpecs, pod)
 		}
 	})
 }

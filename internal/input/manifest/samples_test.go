@@ -16,11 +16,22 @@ import (
 	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// The samples are other projects' files, so they are kept outside the repository.
+// sample returns the content of a file of another project. Such files are kept outside the repository.
 func sample(t *testing.T, name string) string {
 	data, err := os.ReadFile(testkit.SharedData(t, name))
 	require.NoError(t, err)
 	return string(data)
+}
+
+// sum adds up numbers that are written as 1+2+3.
+func sum(t *testing.T, text string) int {
+	total := 0
+	for term := range strings.SplitSeq(text, "+") {
+		n, err := strconv.Atoi(term)
+		require.NoError(t, err)
+		total += n
+	}
+	return total
 }
 
 func TestOtherProjectsManifests(t *testing.T) {
@@ -43,12 +54,7 @@ func TestOtherProjectsManifests(t *testing.T) {
 			}
 			assert.Equal(t, row[2], strconv.Itoa(len(report.Gangs)), report.Findings)
 			for _, g := range report.Gangs {
-				size := 0
-				for role := range strings.SplitSeq(row[3], "+") {
-					n, err := strconv.Atoi(role)
-					require.NoError(t, err)
-					size += n
-				}
+				size := sum(t, row[3])
 				// Where roles start in order, the minimum is that of the first stage.
 				assert.Equal(t, fmt.Sprint(size, " of ", strings.NewReplacer("unknown", "0", "order", "1").Replace(row[4])), fmt.Sprint(g.Size, " of ", g.Min))
 			}
@@ -67,6 +73,6 @@ func TestManifestsInGuides(t *testing.T) {
 		},
 	} {
 		text := strings.ReplaceAll(sample(t, "../seeds/"+guide), "[SCHEDULER-NAME]", "muster")
-		assert.Equal(t, want, summary(lint(t, "", manifests.FindAllString(text, -1)...)), guide)
+		assert.Equal(t, want, summarize(lint(t, "", manifests.FindAllString(text, -1)...)), guide)
 	}
 }

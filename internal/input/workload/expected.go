@@ -11,47 +11,63 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// workloadLabels are those that a controller gives all of a workload's Pods, and that their affinities may select by.
-var workloadLabels = []string{
-	SetName, GroupIndex, leaderWorkerPrefix + "group-key", jobSetPrefix + "jobset-name", jobSetPrefix + "jobset-uid",
-	"training.kubeflow.org/job-name", "training.kubeflow.org/operator-name",
-}
-
-// expect has room held for Pods that will come from the template at a path, once others
-// are bound. Waiting for them instead would be a deadlock. It returns them.
-func (s *reading) expect(path string, template *corev1.PodTemplateSpec, count int, labels map[string]string) []*corev1.Pod {
-	if count <= 0 || count > s.Config.MaxGangSize {
+// expectPods adds count members whose Pods the controller will create from the template only once other Pods are bound.
+// Room is held for these members, because waiting for their Pods would be a deadlock. The path is that of the template,
+// and labels are those that the controller will add. It returns the Pods that stand for the members.
+func (b *builder) expectPods(path string, template *corev1.PodTemplateSpec, count int, labels map[string]string) []*corev1.Pod {
+	if count <= 0 || count > b.Config.MaxGangSize {
 		return nil
 	}
-	s.nativeOnly(Finding{Path: path}, "Pods that are made only once others run")
-	if !s.ours(template.Spec.SchedulerName) {
-		s.otherScheduler(Finding{Path: path + ".spec.schedulerName"}, "the template at "+path, template.Spec.SchedulerName)
+	b.requireNativePool(path, "Pods that are made only once others run")
+	if scheduler := template.Spec.SchedulerName; !b.isMusterScheduler(scheduler) {
+		b.reportOtherScheduler(Finding{Path: path + ".spec.schedulerName"}, "the template at "+path, scheduler)
 	}
-	first, spec, inherited := len(s.expected), template.Spec, map[string]string{}
-	// Where nodes are tainted with the name of a device, admission lets the Pods that ask for it in.
+
+	spec := withExtendedResourceTolerations(template.Spec)
+	podLabels := b.sharedLabels()
+	maps.Copy(podLabels, template.Labels)
+	maps.Copy(podLabels, labels)
+	pods := make([]*corev1.Pod, count)
+	for i := range pods {
+		pods[i] = &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: b.workload.Namespace, Labels: maps.Clone(podLabels)},
+			Spec:       spec,
+		}
+	}
+	b.pods.expected = append(b.pods.expected, pods...)
+	return pods
+}
+
+// sharedLabels returns the workloadLabels of the first waiting Pod, in a new map.
+func (b *builder) sharedLabels() map[string]string {
+	shared := map[string]string{}
+	if len(b.Waiting) == 0 {
+		return shared
+	}
+	for _, key := range workloadLabels {
+		if value, ok := b.Waiting[0].Labels[key]; ok {
+			shared[key] = value
+		}
+	}
+	return shared
+}
+
+// withExtendedResourceTolerations does what the ExtendedResourceToleration admission plugin will do to the real Pod:
+// a Pod that requests a resource such as nvidia.com/gpu tolerates the taint of that name.
+func withExtendedResourceTolerations(spec corev1.PodSpec) corev1.PodSpec {
 	for _, name := range slices.Sorted(maps.Keys(model.Requests(&spec))) {
 		toleration := corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
-		if strings.Contains(toleration.Key, "/") && !slices.Contains(spec.Tolerations, toleration) {
+		isExtended := strings.Contains(toleration.Key, "/")
+		if isExtended && !slices.Contains(spec.Tolerations, toleration) {
 			spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)
 		}
 	}
-	for i := 0; i < len(workloadLabels) && len(s.Waiting) > 0; i++ {
-		if value, ok := s.Waiting[0].Labels[workloadLabels[i]]; ok {
-			inherited[workloadLabels[i]] = value
-		}
-	}
-	for range count {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.workload.Namespace, Labels: maps.Clone(inherited)}, Spec: spec}
-		maps.Copy(pod.Labels, template.Labels)
-		maps.Copy(pod.Labels, labels)
-		s.expected = append(s.expected, pod)
-	}
-	return s.expected[first:]
+	return spec
 }
 
-// standApart gives an expected Pod what a webhook for exclusive placement will give the
-// real one: a key, and no share of its domain with Pods that have another.
-func standApart(pod *corev1.Pod, key, value, topologyKey string) {
+// addExclusivePlacement does to an expected Pod what a webhook for exclusive placement will do to the real Pod. It sets the label
+// key=value, and adds an anti-affinity to every Pod in the same topology domain that has another value for that label.
+func addExclusivePlacement(pod *corev1.Pod, key, value, topologyKey string) {
 	affinity := pod.Spec.Affinity.DeepCopy()
 	if affinity == nil {
 		affinity = new(corev1.Affinity)
@@ -59,10 +75,14 @@ func standApart(pod *corev1.Pod, key, value, topologyKey string) {
 	if affinity.PodAntiAffinity == nil {
 		affinity.PodAntiAffinity = new(corev1.PodAntiAffinity)
 	}
+	hasKey := metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpExists}
 	terms := &affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	*terms = append(*terms, corev1.PodAffinityTerm{
-		TopologyKey: topologyKey, MismatchLabelKeys: []string{key}, NamespaceSelector: new(metav1.LabelSelector),
-		LabelSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}},
+		TopologyKey:       topologyKey,
+		MismatchLabelKeys: []string{key},
+		NamespaceSelector: new(metav1.LabelSelector),
+		LabelSelector:     &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{hasKey}},
 	})
-	pod.Labels[key], pod.Spec.Affinity = value, affinity
+	pod.Spec.Affinity = affinity
+	pod.Labels[key] = value
 }

@@ -26,35 +26,42 @@ var apiVersions = map[string]string{
 	"PodGroup": "scheduling.k8s.io/v1alpha3", "CompositePodGroup": "scheduling.k8s.io/v1alpha3",
 }
 
-// An object's UID is its title, KIND/NAME.
-func owners(title string) []metav1.OwnerReference {
+// ownerReferences refers to the object with a title such as Job/train. The title is also the object's UID.
+func ownerReferences(title string) []metav1.OwnerReference {
 	kind, name, _ := strings.Cut(title, "/")
 	return []metav1.OwnerReference{{APIVersion: apiVersions[kind], Kind: kind, Name: name, UID: types.UID(title), Controller: new(true)}}
 }
 
-func under(title string) change { return func(p *corev1.Pod) { p.OwnerReferences = owners(title) } }
+func controlledBy(title string) podOption {
+	return func(p *corev1.Pod) { p.OwnerReferences = ownerReferences(title) }
+}
 
-func inGroup(name string) change {
+func inGroup(name string) podOption {
 	return func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &name} }
 }
 
-func heldFor(title string) change {
-	return func(p *corev1.Pod) { running(p); p.Annotations["muster.dev/workload-uid"] = title }
+func heldFor(title string) podOption {
+	return func(p *corev1.Pod) {
+		running(p)
+		p.Annotations["muster.dev/workload-uid"] = title
+	}
 }
 
-// world takes objects as "KIND/NAME [OWNER] {FIELDS}", and Pods.
-func world(t *testing.T, things ...any) workload.Reader {
-	r, c := reader(t, "", nil), cluster{}
-	for _, thing := range things {
-		text, ok := thing.(string)
+// readerOf returns a reader of a cluster with the content. Each item is a Pod, or an object written as "KIND/NAME [OWNER] {FIELDS}".
+func readerOf(t *testing.T, content ...any) workload.Reader {
+	r := newReader(t, "", nil)
+	var c fakeObjects
+	for _, item := range content {
+		text, ok := item.(string)
 		if !ok {
-			c.pods = append(c.pods, thing.(*corev1.Pod))
+			c.pods = append(c.pods, item.(*corev1.Pod))
 			continue
 		}
 		head, fields, _ := strings.Cut(text, "{")
-		o, titles := new(unstructured.Unstructured), strings.Fields(head)
+		titles := strings.Fields(head)
+		o := new(unstructured.Unstructured)
 		require.NoError(t, yaml.Unmarshal([]byte("\n{"+fields), &o.Object), text)
-		self := owners(titles[0])[0]
+		self := ownerReferences(titles[0])[0]
 		o.SetAPIVersion(self.APIVersion)
 		o.SetKind(self.Kind)
 		o.SetNamespace("ml")
@@ -62,16 +69,17 @@ func world(t *testing.T, things ...any) workload.Reader {
 		o.SetUID(self.UID)
 		c.objects = append(c.objects, o)
 		if len(titles) > 1 {
-			o.SetOwnerReferences(owners(titles[1]))
+			o.SetOwnerReferences(ownerReferences(titles[1]))
 		}
 	}
-	r.Objects, r.Cluster.Kubernetes.CompositePodGroups = c, true
+	r.Objects = c
+	r.Cluster.Kubernetes.CompositePodGroups = true
 	return r
 }
 
-// gangs has a line for the workload of each Pod that waits. A member with no Pod yet is "?ROLE".
-func gangs(r workload.Reader) (lines []string) {
-	for _, p := range r.Objects.(cluster).pods {
+// describeGangs returns one line for each workload that has an unbound Pod. An expected member is shown as "?ROLE".
+func describeGangs(r workload.Reader) (lines []string) {
+	for _, p := range r.Objects.(fakeObjects).pods {
 		key := r.Workload(p)
 		roster := r.Read(r.Identify(key)).Roster
 		words := []string{fmt.Sprintf("%s/%s needs %d", key.Kind, key.Name, roster.Min-roster.Done)}
@@ -88,7 +96,8 @@ func gangs(r workload.Reader) (lines []string) {
 			}
 			words = append(words, c.Name)
 		}
-		if line := strings.TrimSpace(strings.Join(append(words, roster.Obstacle+roster.Cause), " ")); p.Spec.NodeName == "" && !slices.Contains(lines, line) {
+		line := strings.TrimSpace(strings.Join(append(words, roster.Obstacle+roster.Cause), " "))
+		if p.Spec.NodeName == "" && !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}
@@ -97,9 +106,23 @@ func gangs(r workload.Reader) (lines []string) {
 
 const podTemplate = "template: {spec: {schedulerName: muster, containers: [{name: c}]}}"
 
+// kindCase has the content of a cluster, as readerOf takes it, and the lines that describeGangs must return for it.
+type kindCase struct {
+	content []any
+	want    []string
+}
+
 func TestKinds(t *testing.T) {
-	setPod := func(role string, job, i int, changes ...change) *corev1.Pod {
-		return pod(fmt.Sprintf("%s%d-%d", role, job, i), append(changes, under(fmt.Sprintf("Job/s-%s-%d", role, job)), index(i),
+	for _, cases := range []map[string]kindCase{jobSetCases(), leaderWorkerSetCases(), kubeflowCases(), rayCases(), nativeGroupCases()} {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, describeGangs(readerOf(t, c.content...))) })
+		}
+	}
+}
+
+func jobSetCases() map[string]kindCase {
+	setPod := func(role string, job, i int, options ...podOption) *corev1.Pod {
+		return pod(fmt.Sprintf("%s%d-%d", role, job, i), append(options, controlledBy(fmt.Sprintf("Job/s-%s-%d", role, job)), index(i),
 			label(workload.ReplicatedJob, role), label(workload.JobIndex, fmt.Sprint(job)))...)
 	}
 	replicated := func(name string, pods int, fields string) string {
@@ -110,24 +133,7 @@ func TestKinds(t *testing.T) {
 	}
 	stages := "JobSet/s {spec: {replicatedJobs: [" + replicated("init", 1, "") + "," + replicated("boss", 1, "dependsOn: [{name: init, status: Complete}]") + "," +
 		replicated("w", 2, "dependsOn: [{name: boss, status: Ready}]") + "]}}"
-	replica := func(owner, key, role string, i int) *corev1.Pod {
-		return pod(fmt.Sprint(role, i), under(owner), label(key, role), label(workload.ReplicaIndex, fmt.Sprint(i)))
-	}
-	mpi := func(policy string) string {
-		return "MPIJob/m {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
-	}
-	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRole, "worker", i) }
-	torch := func(role string, i int) *corev1.Pod { return replica("PyTorchJob/p", workload.ReplicaType, role, i) }
-	ray := func(name, group string) *corev1.Pod {
-		return pod(name, under("RayCluster/r"), label(workload.RayGroup, group))
-	}
-	const hosts = "workerGroupSpecs: [{groupName: tpu, replicas: 2, minReplicas: 1, numOfHosts: 2}]"
-	const basic = "schedulingPolicy: {basic: {}}"
-
-	for name, c := range map[string]struct {
-		things []any
-		want   []string
-	}{
+	return map[string]kindCase{
 		"a JobSet waits for a Job that is not yet made": {
 			[]any{"JobSet/s {spec: {replicatedJobs: [" + replicated("w", 2, "replicas: 2") + "]}}", setJob("w-1", 2), setPod("w", 1, 1), setPod("w", 1, 0)},
 			[]string{"JobSet/s needs 4 w1-0 w1-1"}},
@@ -147,12 +153,29 @@ func TestKinds(t *testing.T) {
 				setJob("w-0", 2), setJob("w-1", 2), setPod("w", 1, 0), setPod("w", 0, 0)},
 			[]string{"JobSet/s needs 4 w0-0(rack:w-0) w1-0(rack:w-1) ?w(rack:w-0) ?w(rack:w-1)"}},
 		"a Job whose JobSet is not yet seen": {[]any{setJob("w-0", 1), setPod("w", 0, 0)}, []string{"JobSet/s needs 0 JobSet ml/s does not exist"}},
+	}
+}
+
+func leaderWorkerSetCases() map[string]kindCase {
+	return map[string]kindCase{
 		"an exclusive group": {
 			[]any{"LeaderWorkerSet/train {metadata: {annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: zone, leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology: rack}}," +
 				"spec: {leaderWorkerTemplate: {size: 4, subGroupPolicy: {subGroupSize: 2}, workerT" + podTemplate[1:] + "}}}",
-				pod("train-0", label(workload.SetName, "train"), label(workload.GroupIndex, "0"), label("leaderworkerset.sigs.k8s.io/subgroup-index", "0"))},
+				pod("train-0", label(workload.SetNameLabel, "train"), label(workload.GroupIndexLabel, "0"), label("leaderworkerset.sigs.k8s.io/subgroup-index", "0"))},
 			[]string{"LeaderWorkerSet/train-0 needs 4 in one zone train-0(rack:0) ?worker(rack:0) ?worker(rack:1) ?worker(rack:1)"}},
+	}
+}
 
+func kubeflowCases() map[string]kindCase {
+	replica := func(owner, key, role string, i int) *corev1.Pod {
+		return pod(fmt.Sprint(role, i), controlledBy(owner), label(key, role), label(workload.ReplicaIndexLabel, fmt.Sprint(i)))
+	}
+	mpi := func(policy string) string {
+		return "MPIJob/m {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
+	}
+	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRole, "worker", i) }
+	torch := func(role string, i int) *corev1.Pod { return replica("PyTorchJob/p", workload.ReplicaType, role, i) }
+	return map[string]kindCase{
 		"the master leads": {
 			[]any{"PyTorchJob/p {spec: {pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 2}}}}", torch("worker", 0), torch("worker", 1), torch("master", 0)},
 			[]string{"PyTorchJob/p needs 3 master0 worker0 worker1"}},
@@ -166,34 +189,45 @@ func TestKinds(t *testing.T) {
 			[]any{mpi("AtStartup"), "Job/m-launcher MPIJob/m {}", mpiWorker(0), mpiWorker(1), replica("Job/m-launcher", workload.JobRole, "launcher", 0)},
 			[]string{"MPIJob/m needs 2 launcher0 worker0 worker1"}},
 		"a launcher that waits for its workers": {[]any{mpi("WaitForWorkersReady"), mpiWorker(0), mpiWorker(1)}, []string{"MPIJob/m needs 3 worker0 worker1 ?launcher"}},
+	}
+}
 
+func rayCases() map[string]kindCase {
+	ray := func(name, group string) *corev1.Pod {
+		return pod(name, controlledBy("RayCluster/r"), label(workload.RayGroup, group))
+	}
+	const hosts = "workerGroupSpecs: [{groupName: tpu, replicas: 2, minReplicas: 1, numOfHosts: 2}]"
+	return map[string]kindCase{
 		"Ray": {[]any{"RayCluster/r {spec: {" + hosts + "}}", ray("a", "tpu"), ray("head", workload.RayHead)}, []string{"RayCluster/r needs 5 head a"}},
 		"Ray with autoscaling": {
 			[]any{"RayCluster/r {spec: {enableInTreeAutoscaling: true, " + hosts + "}}", ray("a", "tpu"), ray("b", "tpu"), ray("c", "tpu"), ray("head", workload.RayHead)},
 			[]string{"RayCluster/r needs 3 head a b c"}},
 		"a RayJob's submitter is apart": {
-			[]any{"RayJob/j {}", "RayCluster/r RayJob/j {}", "Job/j RayJob/j {}", ray("head", workload.RayHead), pod("submitter", under("Job/j"))},
+			[]any{"RayJob/j {}", "RayCluster/r RayJob/j {}", "Job/j RayJob/j {}", ray("head", workload.RayHead), pod("submitter", controlledBy("Job/j"))},
 			[]string{"RayJob/j needs 1 head", "Job/j needs 1 submitter"}},
 		"a RayJob that failed": {
 			[]any{"RayJob/j {spec: {shutdownAfterJobFinishes: true}, status: {jobDeploymentStatus: Complete, jobStatus: FAILED}}", "RayCluster/r RayJob/j {}", ray("head", workload.RayHead)},
 			[]string{"RayJob/j needs 1 RayJob ml/j failed"}},
+	}
+}
 
+func nativeGroupCases() map[string]kindCase {
+	const basic = "schedulingPolicy: {basic: {}}"
+	return map[string]kindCase{
 		"a PodGroup wins over a Job": {
-			[]any{"PodGroup/g {spec: {schedulingPolicy: {gang: {minCount: 3}}, schedulingConstraints: {topology: [{key: rack}]}}}", "Job/j {}", pod("a", under("Job/j"), inGroup("g"))},
+			[]any{"PodGroup/g {spec: {schedulingPolicy: {gang: {minCount: 3}}, schedulingConstraints: {topology: [{key: rack}]}}}", "Job/j {}", pod("a", controlledBy("Job/j"), inGroup("g"))},
 			[]string{"PodGroup/g needs 3 in one rack a"}},
 		"a topology constraint beside an annotation": {
-			[]any{"PodGroup/g {spec: {schedulingConstraints: {topology: [{key: rack}]}}}", pod("a", inGroup("g"), note("muster.dev/required-topology", "zone"))},
+			[]any{"PodGroup/g {spec: {schedulingConstraints: {topology: [{key: rack}]}}}", pod("a", inGroup("g"), annotation("muster.dev/required-topology", "zone"))},
 			[]string{"PodGroup/g needs 1 in one zone a(rack:)"}},
 		"basic":                {[]any{"PodGroup/g {spec: {" + basic + "}}", pod("a", inGroup("g")), pod("b", inGroup("g"))}, []string{"Pod/a needs 1 a", "Pod/b needs 1 b"}},
 		"basic, in one rack":   {[]any{"PodGroup/g {spec: {" + basic + ", schedulingConstraints: {topology: [{key: rack}]}}}", pod("a", inGroup("g")), pod("b", inGroup("g"))}, []string{"PodGroup/g needs 1 in one rack a b"}},
 		"no such PodGroup":     {[]any{pod("a", inGroup("g"))}, []string{"PodGroup/g needs 0 PodGroup ml/g does not exist; create it"}},
-		"a Job's own PodGroup": {[]any{"Job/j {spec: {parallelism: 2}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", under("Job/j"), inGroup("g"))}, []string{"Job/j needs 2 a"}},
+		"a Job's own PodGroup": {[]any{"Job/j {spec: {parallelism: 2}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", controlledBy("Job/j"), inGroup("g"))}, []string{"Job/j needs 2 a"}},
 		"a Job that says basic": {
-			[]any{"Job/j {spec: {parallelism: 2, scheduling: {" + basic + "}}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", under("Job/j"), inGroup("g")), pod("b", under("Job/j"))},
+			[]any{"Job/j {spec: {parallelism: 2, scheduling: {" + basic + "}}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", controlledBy("Job/j"), inGroup("g")), pod("b", controlledBy("Job/j"))},
 			[]string{"Pod/a needs 1 a", "Pod/b needs 1 b"}},
-		"a Job's minCount": {[]any{"Job/j {spec: {parallelism: 4, scheduling: {schedulingPolicy: {gang: {minCount: 2}}}}}", pod("a", under("Job/j"))}, []string{"Job/j needs 2 a"}},
-	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, gangs(world(t, c.things...))) })
+		"a Job's minCount": {[]any{"Job/j {spec: {parallelism: 4, scheduling: {schedulingPolicy: {gang: {minCount: 2}}}}}", pod("a", controlledBy("Job/j"))}, []string{"Job/j needs 2 a"}},
 	}
 }
 
@@ -203,40 +237,40 @@ func TestComposites(t *testing.T) {
 		return "PodGroup/" + name + " {spec: {parentCompositePodGroupName: top, schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}}}"
 	}
 	tree := func(pods ...any) workload.Reader {
-		return world(t, append(pods, root, group("a"), group("b"), group("c"))...)
+		return readerOf(t, append(pods, root, group("a"), group("b"), group("c"))...)
 	}
-	of := func(name string, changes ...change) any { return pod(name, append(changes, inGroup(name[:1]))...) }
+	of := func(name string, options ...podOption) any { return pod(name, append(options, inGroup(name[:1]))...) }
 
-	assert.Contains(t, gangs(tree(of("a1"), of("b1"), of("b2")))[0], "1 of its 2 groups are complete")
+	assert.Contains(t, describeGangs(tree(of("a1"), of("b1"), of("b2")))[0], "1 of its 2 groups are complete")
 	r := tree(of("a1"), of("b1"), of("b2"), of("c1"), of("c2"))
-	assert.Equal(t, []string{"CompositePodGroup/top needs 4 in one zone b1(rack:PodGroup/b) b2(rack:PodGroup/b) c1(rack:PodGroup/c) c2(rack:PodGroup/c)"}, gangs(r))
+	assert.Equal(t, []string{"CompositePodGroup/top needs 4 in one zone b1(rack:PodGroup/b) b2(rack:PodGroup/b) c1(rack:PodGroup/c) c2(rack:PodGroup/c)"}, describeGangs(r))
 	assert.Contains(t, r.ConcerningPod(of("b1").(*corev1.Pod)), workload.NativeGroup("ml", "a"))
 	r.Cluster.Kubernetes.CompositePodGroups = false
-	assert.Contains(t, gangs(r)[0], "set compositePodGroups: true")
+	assert.Contains(t, describeGangs(r)[0], "set compositePodGroups: true")
 
 	held := heldFor("CompositePodGroup/top")
 	r = tree(of("a1"), of("a2"), of("b1", held), of("b2"), of("c1", held), of("c2", held))
-	assert.Equal(t, []string{"PodGroup/a needs 2 in one rack a1 a2", "CompositePodGroup/top needs 4 in one zone b2(rack:PodGroup/b)"}, gangs(r))
+	assert.Equal(t, []string{"PodGroup/a needs 2 in one rack a1 a2", "CompositePodGroup/top needs 4 in one zone b2(rack:PodGroup/b)"}, describeGangs(r))
 	access := r.Read(r.Identify(workload.NativeGroup("ml", "a"))).Roster.Roles[0].Needs.Access
 	require.Len(t, access, 1)
 	assert.Equal(t, []string{"node"}, access[0].NodeSelectorTerms[0].MatchExpressions[0].Values, "a later group keeps to its composite's zone")
 
-	assert.Contains(t, gangs(world(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
+	assert.Contains(t, describeGangs(readerOf(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
 	circle := "CompositePodGroup/top {spec: {parentCompositePodGroupName: top}}"
-	assert.Contains(t, gangs(world(t, circle, group("a"), of("a1")))[0], "in a circle")
-	r = world(t, circle)
-	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(cluster).objects[0]))).Roster.Obstacle, "in a circle")
+	assert.Contains(t, describeGangs(readerOf(t, circle, group("a"), of("a1")))[0], "in a circle")
+	r = readerOf(t, circle)
+	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(fakeObjects).objects[0]))).Roster.Obstacle, "in a circle")
 }
 
 func TestAPodGroupsPolicyAndStatus(t *testing.T) {
 	const spec = "spec: {schedulingPolicy: {gang: {minCount: 1}}, priorityClassName: high, priority: 7, preemptionPolicy: Never, disruptionMode: {all: {}}}"
 	key := workload.NativeGroup("ml", "g")
-	r := world(t, "PodGroup/g {"+spec+"}", pod("a", inGroup("g"), class("low", 1)))
+	r := readerOf(t, "PodGroup/g {"+spec+"}", pod("a", inGroup("g"), class("low", 1)))
 	got := r.Read(r.Identify(key)).Roster.Spec
 	assert.Equal(t, []any{model.PriorityClass{Name: "high", Value: 7}, model.PreemptNone, true}, []any{got.Class, got.Preempts, got.PreemptedWhole})
 
-	status := func(has string, record gang.Record, changes ...change) (conditions []string) {
-		r := world(t, "PodGroup/g {"+spec+", status: {conditions: ["+has+"]}}", pod("a", append(changes, inGroup("g"))...))
+	status := func(has string, record gang.Record, options ...podOption) (conditions []string) {
+		r := readerOf(t, "PodGroup/g {"+spec+", status: {conditions: ["+has+"]}}", pod("a", append(options, inGroup("g"))...))
 		for _, s := range r.Statuses(r.Identify(key), &record) {
 			assert.Equal(t, "v1alpha3", s.Resource.Version, "the version that the cluster has")
 			var patch struct {
@@ -256,4 +290,26 @@ func TestAPodGroupsPolicyAndStatus(t *testing.T) {
 	assert.Empty(t, status(scheduled, waits), "it never goes back")
 	assert.Equal(t, []string{"PodGroupInitiallyScheduled True Scheduled", "DisruptionTarget True PreemptionByScheduler"},
 		status(scheduled, gang.Record{State: events.StateStopping, Reason: events.ReasonPreempted}))
+}
+
+func TestAWorkloadIsReadOnceForAllItsStatuses(t *testing.T) {
+	r := readerOf(t,
+		"JobSet/s {spec: {replicatedJobs: [{name: w, replicas: 2, template: {spec: {"+podTemplate+"}}}]}}",
+		"Job/s-w-0 JobSet/s {}", "PodGroup/g0 Job/s-w-0 {}", pod("a", controlledBy("Job/s-w-0"), inGroup("g0")),
+		"Job/s-w-1 JobSet/s {}", "PodGroup/g1 Job/s-w-1 {}", pod("b", controlledBy("Job/s-w-1"), inGroup("g1")),
+	)
+	r.Config.MaxGangSize = 2 // reading the JobSet again for the second PodGroup would double its minimum
+	key := r.Workload(r.Objects.Pod("ml", "a"))
+	require.Equal(t, "JobSet", key.Kind)
+	assert.Empty(t, r.Statuses(r.Identify(key), &gang.Record{}))
+}
+
+func TestAPodGroupDoesNotMistakeAnotherAPIsJobForABatchJob(t *testing.T) {
+	ofVolcanoJob := func(p *corev1.Pod) {
+		controlledBy("Job/j")(p)
+		p.OwnerReferences[0].APIVersion = "batch.volcano.sh/v1alpha1"
+	}
+	r := readerOf(t, "PodGroup/g {spec: {schedulingPolicy: {gang: {minCount: 2}}}}", "Job/j {spec: {parallelism: 2}}",
+		pod("a", ofVolcanoJob, inGroup("g"), succeeded), pod("b", ofVolcanoJob, inGroup("g")))
+	assert.Equal(t, []string{"PodGroup/g needs 1 b"}, describeGangs(r))
 }

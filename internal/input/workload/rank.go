@@ -9,112 +9,90 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// The labels, or annotations, in which controllers number their Pods.
-const (
-	CompletionIndex = "batch.kubernetes.io/job-completion-index"
-	WorkerIndex     = leaderWorkerPrefix + "worker-index"
-	PodIndex        = "apps.kubernetes.io/pod-index"
-	ReplicaIndex    = "training.kubeflow.org/replica-index"
-)
-
-// The labels in which controllers name their Pods' roles. Volcano's may be an annotation.
-const (
-	VolcanoTask   = "volcano.sh/task-spec"
-	ReplicatedJob = jobSetPrefix + "replicatedjob-name"
-	ReplicaType   = "training.kubeflow.org/replica-type"
-	JobRole       = "training.kubeflow.org/job-role"
-	RayGroup      = "ray.io/group"
-)
-
-// indexKeys has the worker index first, since a leader's pod-index is that of its group.
-var indexKeys = []string{WorkerIndex, CompletionIndex, "volcano.sh/task-index", ReplicaIndex, PodIndex}
-
-func indexOf(pod *corev1.Pod) string {
-	for _, key := range indexKeys {
-		if index := cmp.Or(pod.Labels[key], pod.Annotations[key]); index != "" {
-			return index
-		}
-	}
-	return ""
-}
-
+// sortByRank sorts Pods by index, then from oldest to newest, and then by name. Pods without an index come last.
 func sortByRank(pods []*corev1.Pod) {
-	type ranked struct {
-		index int
+	type indexedPod struct {
 		*corev1.Pod
+		index int
 	}
-	list := make([]ranked, len(pods))
+	indexed := make([]indexedPod, len(pods))
 	for i, pod := range pods {
-		list[i] = ranked{math.MaxInt, pod}
-		if index, err := strconv.Atoi(indexOf(pod)); err == nil {
-			list[i].index = index
+		index, err := strconv.Atoi(podIndex(pod))
+		if err != nil {
+			index = math.MaxInt
 		}
+		indexed[i] = indexedPod{Pod: pod, index: index}
 	}
-	slices.SortFunc(list, func(a, b ranked) int {
+	slices.SortFunc(indexed, func(a, b indexedPod) int {
 		if a.index != b.index {
 			return cmp.Compare(a.index, b.index)
 		}
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	for i := range list {
-		pods[i] = list[i].Pod
+	for i := range indexed {
+		pods[i] = indexed[i].Pod
 	}
 }
 
-func roleName(pod *corev1.Pod) string {
-	if pod.Labels[WorkerIndex] == "0" {
-		return "leader"
+// sortByRole sorts the waiting Pods into the order of the roles, and keeps their order within a role.
+// The Pods of a role that is not listed come last.
+func (b *builder) sortByRole(roles []string) {
+	position := map[string]int{}
+	for i, role := range roles {
+		position[role] = i - len(roles) // negative, so that the 0 of an unlisted role sorts after it
 	}
-	labels := pod.Labels
-	return cmp.Or(pod.Annotations[VolcanoTask], labels[VolcanoTask], labels[ReplicatedJob], labels[ReplicaType], labels[JobRole],
-		labels[RayGroup], labels["spark-role"], "worker")
+	slices.SortStableFunc(b.Waiting, func(x, y *corev1.Pod) int { return cmp.Compare(position[roleName(x)], position[roleName(y)]) })
 }
 
-// quorum is how many Pods of a role a gang needs.
-type quorum struct {
+// roleMinimum is the number of Pods of one role that a gang needs.
+type roleMinimum struct {
 	role string
 	min  int
 }
 
-// inRoleOrder ranks the waiting Pods role by role.
-func (s *reading) inRoleOrder(quorums []quorum) {
-	order := map[string]int{}
-	for i, q := range quorums {
-		order[q.role] = i - len(quorums) // a role that is not listed goes last
+// moveNeededPodsFirst moves the waiting Pods that the roles' minimums need before the extras.
+// It returns the number of Pods in each role, including the bound, succeeded and expected ones.
+func (b *builder) moveNeededPodsFirst(minimums []roleMinimum) map[string]int {
+	minimumOf := map[string]int{}
+	for _, minimum := range minimums {
+		minimumOf[minimum.role] = minimum.min
 	}
-	slices.SortStableFunc(s.Waiting, func(a, b *corev1.Pod) int { return cmp.Compare(order[roleName(a)], order[roleName(b)]) })
-}
-
-// neededFirst moves the Pods that the quorums need to the front, and counts each role's.
-func (s *reading) neededFirst(quorums []quorum) (present map[string]int) {
-	present, minimums := map[string]int{}, map[string]int{}
-	for _, q := range quorums {
-		minimums[q.role] = q.min
-	}
-	for _, pod := range slices.Concat(s.bound, s.succeededPeers(), s.expected) {
+	present := map[string]int{}
+	for _, pod := range slices.Concat(b.pods.bound, b.succeededSiblings(), b.pods.expected) {
 		present[roleName(pod)]++
 	}
-	var needed, rest []*corev1.Pod
-	for _, pod := range s.Waiting {
+	var needed, extras []*corev1.Pod
+	for _, pod := range b.Waiting {
 		role := roleName(pod)
 		present[role]++
-		if present[role] <= minimums[role] {
+		if present[role] <= minimumOf[role] {
 			needed = append(needed, pod)
 		} else {
-			rest = append(rest, pod)
+			extras = append(extras, pod)
 		}
 	}
-	s.Waiting = slices.Concat(needed, rest)
+	b.Waiting = slices.Concat(needed, extras)
 	return present
 }
 
-// needRoles follows the minimum. It keeps one role's surplus from making up for another's lack.
-func (s *reading) needRoles(quorums []quorum) {
-	s.inRoleOrder(quorums)
-	present := s.neededFirst(quorums)
-	for _, q := range quorums {
-		if present[q.role] < q.min && len(s.Waiting)+len(s.expected) >= s.Roster.Min && len(s.bound)+len(s.succeeded) == 0 {
-			s.obstruct(Finding{Code: MembersMissing, Path: s.MinPath}, "%s has %d of its %d Pods", q.role, present[q.role], q.min)
+// requireRoles ranks the waiting Pods by role, and keeps the extras of one role from making up for the missing Pods of another.
+// For example, 2 workers must not start a gang that needs 1 master and 1 worker. Roster.Min must be set before the call.
+func (b *builder) requireRoles(minimums []roleMinimum) {
+	var roles []string
+	for _, minimum := range minimums {
+		roles = append(roles, minimum.role)
+	}
+	b.sortByRole(roles)
+	present := b.moveNeededPodsFirst(minimums)
+
+	hasEnoughInTotal := len(b.Waiting)+len(b.pods.expected) >= b.Roster.Min
+	hasStarted := len(b.pods.bound)+len(b.pods.succeeded) > 0
+	if !hasEnoughInTotal || hasStarted {
+		return
+	}
+	for _, minimum := range minimums {
+		if count := present[minimum.role]; count < minimum.min {
+			b.addObstacle(Finding{Code: MembersMissing, Path: b.MinPath}, "%s has %d of its %d Pods", minimum.role, count, minimum.min)
 		}
 	}
 }

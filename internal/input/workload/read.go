@@ -1,9 +1,7 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,230 +9,218 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
-// reading is a [Reading] in the making.
-type reading struct {
+// builder builds the [Reading] of one workload. The read function of a kind gets a builder that already has the
+// workload's object and Pods. It sets Roster.Min, MinPath and policy, and may reorder Waiting.
+type builder struct {
 	Reader
 	Reading
-	census
+
 	workload events.Workload
-	kind     *kind
-	pool     config.Pool
-	// object is nil if it is gone. definer is that of whichever workload has the key now.
-	object  *unstructured.Unstructured
-	definer metav1.Object
-	// queue is the default, where it is not the namespace.
-	queue string
-	// parts are the objects whose Pods it takes over, or that speak of its Pod.
-	parts []*unstructured.Unstructured
-	// policy is what its object asks of the gang, beyond what the Pods do.
-	policy
-	// expected are Pods that a controller will make only once others are bound. They have no UID.
-	expected []*corev1.Pod
+	// kind is nil if the table does not have the workload's kind.
+	kind *kind
+	pool config.Pool
+	// object defines the workload. It is nil if it has been deleted.
+	object *unstructured.Unstructured
+	// keyHolder has the UID of whichever workload currently has the key, which may be a later one. It is nil if there is none.
+	keyHolder metav1.Object
+	// related are the descendants whose Pods are in this gang. For a lone Pod, it is the PodGroup that the Pod names.
+	related []*unstructured.Unstructured
+	pods    podsByState
+	policy  policy
+	// built says that build has run.
+	built bool
 }
 
-// Read works out how a workload stands. For one with no UID, the roster's cause
-// says what is missing.
-func (r Reader) Read(w events.Workload) Reading { return r.begin(w).read() }
-
-func (s *reading) read() Reading {
-	s.Roster.Spec = s.defaultSpec()
-	if s.kind == nil {
-		s.withdraw("%s is of a kind that this version of Muster does not know", s.title())
-		return s.Reading
-	}
-	s.kind.read(s)
-	if s.current() && s.Taker(KeyOf(s.workload)) != KeyOf(s.workload) {
-		s.withdraw("the Pods of %s are no gang of their own", s.title())
-	}
-	s.Roster.Done = min(s.Roster.Done+s.unheld, s.Roster.Min)
-	s.checkExists()
-	if !s.Roster.Phase.Over() {
-		s.checkPresence()
-		s.readSpec()
-	}
-	if !s.Roster.Phase.Over() {
-		s.listPods()
-	}
-	s.Waiting = append(s.Waiting, s.excluded...)
-	return s.Reading
+// Read returns the current state of a workload. If w has no UID, the roster's cause says what is missing.
+func (r Reader) Read(w events.Workload) Reading {
+	b := r.newBuilder(w)
+	b.build()
+	return b.Reading
 }
 
-// begin gathers the workload's object and its Pods.
-func (r Reader) begin(w events.Workload) *reading {
-	s := &reading{Reader: r, workload: w, kind: kindOf(w.APIVersion, w.Kind), pool: r.Config.Pool(r.Cluster.Pool)}
-	if s.kind == nil {
-		return s
-	}
+// newBuilder finds the workload's object and its Pods.
+func (r Reader) newBuilder(w events.Workload) *builder {
 	key := KeyOf(w)
-	s.definer = r.definer(s.kind, key)
-	if s.kind.byPod {
-		s.object = s.kind.object(r.Objects, key)
-	} else if s.current() {
-		s.object, _ = s.definer.(*unstructured.Unstructured)
+	b := &builder{Reader: r, workload: w, kind: kindOfKey(key), pool: r.Config.Pool(r.Cluster.Pool)}
+	if b.kind == nil {
+		return b
 	}
-	if o := s.object; o != nil {
-		s.Subject = &corev1.ObjectReference{APIVersion: o.GetAPIVersion(), Kind: w.Kind, Namespace: w.Namespace, Name: o.GetName(), UID: o.GetUID()}
+	b.keyHolder = r.uidSource(b.kind, key)
+	if b.kind.podLink == linkByLeaderPod {
+		b.object = b.kind.object(r.Objects, key)
+	} else if b.isCurrent() {
+		b.object, _ = b.keyHolder.(*unstructured.Unstructured)
 	}
-	s.gather(key)
-	sortByRank(s.Waiting)
-	return s
-}
-
-func (s *reading) gather(key Key) {
-	if s.kind == podKind {
-		if pod, ok := s.definer.(*corev1.Pod); ok && s.current() {
-			s.count(pod)
-			if groupName(pod) != "" {
-				s.parts = slices.DeleteFunc([]*unstructured.Unstructured{s.Objects.Object(nativeGroupKind.key(pod.Namespace, groupName(pod)))},
-					func(o *unstructured.Unstructured) bool { return o == nil })
-			}
-		}
-		return
-	} else if s.Taker(key) != key {
-		return
-	}
-	for _, pod := range s.Objects.Pods(key) {
-		if s.owns(pod) {
-			s.count(pod)
+	if b.object != nil {
+		b.Subject = &corev1.ObjectReference{
+			APIVersion: b.object.GetAPIVersion(),
+			Kind:       w.Kind,
+			Namespace:  w.Namespace,
+			Name:       b.object.GetName(),
+			UID:        b.object.GetUID(),
 		}
 	}
-	if s.definer != nil && !s.current() {
+	if b.kind == podKind {
+		b.collectLonePod()
+	} else {
+		b.collectPods()
+	}
+	sortByRank(b.Waiting)
+	return b
+}
+
+// collectPods adds the Pods that name the workload, and the Pods of the descendants that it takes over.
+func (b *builder) collectPods() {
+	if !b.hasOwnGang() {
 		return
 	}
-	for _, part := range s.descendants(key, s.workload.UID, maxDepth) {
-		if s.Taker(KeyOfObject(part)) == key {
-			s.parts = append(s.parts, part)
-			for _, pod := range s.podsOf(part) {
-				s.count(pod)
-			}
+	key := KeyOf(b.workload)
+	for _, pod := range b.Objects.Pods(key) {
+		if b.ownsPod(pod) {
+			b.addPod(pod)
+		}
+	}
+	if b.isReplaced() {
+		return
+	}
+	for _, descendant := range b.descendants(key, b.workload.UID, maxDepth) {
+		if b.WorkloadFor(KeyOfObject(descendant)) != key {
+			continue
+		}
+		b.related = append(b.related, descendant)
+		for _, pod := range b.podsOf(descendant) {
+			b.addPod(pod)
 		}
 	}
 }
 
-// current reports whether the workload is the one that has its key now.
-func (s *reading) current() bool {
-	return s.definer != nil && string(s.definer.GetUID()) == s.workload.UID
+// build completes the Reading. A second call does nothing, because some kinds add to the minimum as they read.
+func (b *builder) build() {
+	if b.built {
+		return
+	}
+	b.built = true
+	b.Roster.Spec = b.defaultSpec()
+	if b.kind == nil {
+		b.withdraw("%s is of a kind that this version of Muster does not know", b.title())
+		return
+	}
+	b.kind.read(b)
+	if b.isCurrent() && !b.hasOwnGang() {
+		b.withdraw("the Pods of %s are no gang of their own", b.title())
+	}
+	b.Roster.Done = min(b.Roster.Done+b.pods.boundByOthers, b.Roster.Min)
+	b.withdrawIfGone()
+	if !b.Roster.Phase.Over() {
+		b.explainMissingPods()
+		b.readSpec()
+	}
+	if !b.Roster.Phase.Over() { // readSpec may have found a fault
+		b.listPods()
+	}
+	b.Waiting = append(b.Waiting, b.pods.excluded...)
 }
 
-func (s *reading) owns(pod *corev1.Pod) bool {
+// isCurrent reports whether the workload is the one that currently has its key.
+func (b *builder) isCurrent() bool {
+	return b.keyHolder != nil && string(b.keyHolder.GetUID()) == b.workload.UID
+}
+
+// isReplaced reports whether another workload has the key.
+func (b *builder) isReplaced() bool { return b.keyHolder != nil && !b.isCurrent() }
+
+// hasOwnGang is false if the workload's Pods belong to an ancestor's gang, or if each is a gang of one.
+func (b *builder) hasOwnGang() bool {
+	key := KeyOf(b.workload)
+	return b.WorkloadFor(key) == key
+}
+
+// ownsPod reports whether a Pod that names the workload belongs to it, and not to another workload of the same name.
+func (b *builder) ownsPod(pod *corev1.Pod) bool {
+	hasUID := b.workload.UID != ""
 	switch {
-	case s.workload.UID != "" && s.kind.byOwner:
-		return string(controller(pod).UID) == s.workload.UID
-	case s.workload.UID != "" && s.kind.owns != nil:
-		return s.kind.owns(s, pod)
+	case hasUID && b.kind.podLink == linkByOwnerReference:
+		return string(controllerOf(pod).UID) == b.workload.UID
+	case hasUID && b.kind.ownsPod != nil:
+		return b.kind.ownsPod(b, pod)
+	default:
+		return !b.isReplaced()
 	}
-	return s.definer == nil || s.current()
 }
 
-func (s *reading) title() string {
-	kind := s.workload.Kind
-	if s.kind != nil && s.kind.byPod && s.kind.resource != "" {
-		kind = "the leader of " + kind + " group"
+// title names the workload in a message.
+func (b *builder) title() string {
+	kindName := b.workload.Kind
+	if b.kind != nil && b.kind.displayName != "" {
+		kindName = b.kind.displayName
 	}
-	return kind + " " + s.workload.Namespace + "/" + s.workload.Name
+	return kindName + " " + b.workload.Namespace + "/" + b.workload.Name
 }
 
-func (s *reading) checkExists() {
+func (b *builder) withdrawIfGone() {
 	switch {
-	case s.workload.UID == "":
-		s.withdraw("%s does not exist%s", s.title(), s.kind.advice)
-	case s.definer != nil && !s.current():
-		s.withdraw("%s was deleted, and another has its name", s.title())
-	case s.definer == nil || s.definer.GetDeletionTimestamp() != nil && !s.outlivesDeletion():
-		s.withdraw("%s was deleted", s.title())
+	case b.workload.UID == "" && b.kind.remedyIfMissing != "":
+		b.withdraw("%s does not exist; %s", b.title(), b.kind.remedyIfMissing)
+	case b.workload.UID == "":
+		b.withdraw("%s does not exist", b.title())
+	case b.isReplaced():
+		b.withdraw("%s was deleted, and another has its name", b.title())
+	case b.isDeleted():
+		b.withdraw("%s was deleted", b.title())
 	}
 }
 
-// outlivesDeletion is true of a group that a finalizer keeps until its Pods have finished.
-// They cannot finish unless they are placed.
-func (s *reading) outlivesDeletion() bool { return !s.kind.byOwner && !s.kind.byPod && s.live() > 0 }
-
-// checkPresence explains missing Pods, where the Pods that exist can.
-func (s *reading) checkPresence() {
-	if n := len(s.gated); n > 0 {
-		s.Roster.Remark = fmt.Sprintf("%d held back by scheduling gates, such as %s", n, first(s.gated).Spec.SchedulingGates[0].Name)
+// isDeleted reports whether the workload is gone or is being deleted. A group with live Pods does not count as deleted:
+// a finalizer keeps the group until its Pods have finished, and they cannot finish unless they are placed.
+func (b *builder) isDeleted() bool {
+	if b.keyHolder == nil {
+		return true
 	}
-	if len(s.foreign) > 0 && s.short() {
-		pod := first(s.foreign)
-		s.otherScheduler(Finding{Pod: pod, Path: "spec.schedulerName"}, "Pod "+pod.Name, pod.Spec.SchedulerName)
+	awaitsItsPods := b.kind.podLink == linkByGroupName && b.livePods() > 0
+	return b.keyHolder.GetDeletionTimestamp() != nil && !awaitsItsPods
+}
+
+// explainMissingPods points out existing Pods that cannot join the gang, because they are gated or ask for another scheduler.
+func (b *builder) explainMissingPods() {
+	if gated := b.pods.gated; len(gated) > 0 {
+		gate := firstByName(gated).Spec.SchedulingGates[0].Name
+		b.Roster.Remark = fmt.Sprintf("%d held back by scheduling gates, such as %s", len(gated), gate)
+	}
+	if len(b.pods.otherScheduler) > 0 && b.hasTooFewPods() {
+		pod := firstByName(b.pods.otherScheduler)
+		b.reportOtherScheduler(Finding{Pod: pod, Path: "spec.schedulerName"}, "Pod "+pod.Name, pod.Spec.SchedulerName)
 	}
 }
 
-// short reports whether the Pods that ask for Muster are too few, even without their gates.
-func (s *reading) short() bool {
-	done := max(s.Roster.Done, s.unheld)
-	return done+len(s.Waiting)+len(s.gated)+len(s.bound)+len(s.expected)-s.unheld < s.Roster.Min
-}
-
-func (s *reading) ours(schedulerName string) bool {
-	return slices.Contains(s.Config.SchedulerNames, cmp.Or(schedulerName, corev1.DefaultSchedulerName))
-}
-
-func (s *reading) otherScheduler(at Finding, what, schedulerName string) {
-	report := s.obstruct
-	if s.pool.Slurm != nil && s.workload.Kind == "LeaderWorkerSet" { // as under SUNK
-		report = s.fault
-	}
-	at.Code = NeverComplete
-	report(at, "%s asks for the scheduler %s, so the gang can never be complete; give every member the schedulerName %s",
-		what, cmp.Or(schedulerName, corev1.DefaultSchedulerName), s.Config.SchedulerNames[0])
-}
-
-// together is the annotation that keeps a gang's Pods close in this pool.
-func (s *reading) together(native string) string {
-	if s.pool.Slurm != nil {
-		return model.SunkPrefix + "segment"
-	}
-	return native
-}
-
-// decode reads the object into a struct of the fields that matter. It reports whether there is one to go by.
-func (s *reading) decode(into any) bool { return s.decodeOther(s.object, into) }
-
-func (s *reading) decodeOther(o *unstructured.Unstructured, into any) bool {
+// decode converts an object to T, a struct with the fields that bear on the gang. It returns false if the object is nil.
+// If a field has the wrong type, it adds a fault, and returns false with the fields that it had converted until then.
+func decode[T any](b *builder, o *unstructured.Unstructured) (T, bool) {
+	var fields T
 	if o == nil {
-		return false
+		return fields, false
 	}
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, into)
-	if err != nil {
-		s.fault(Finding{Path: "spec"}, "a field has the wrong type (%v); check it against the %s's schema", err, o.GetKind())
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &fields); err != nil {
+		b.addFault(Finding{Path: "spec"}, "a field has the wrong type (%v); check it against the %s's schema", err, o.GetKind())
+		return fields, false
 	}
-	return err == nil
+	return fields, true
 }
 
-// annotation is one of the object's. GetAnnotations would copy them all.
-func (s *reading) annotation(key string) string {
-	value, _, _ := unstructured.NestedString(s.object.Object, "metadata", "annotations", key)
+// convert is like decode, but reports no fault. It is for an object whose own reading reports its faults.
+func convert[T any](o *unstructured.Unstructured) (T, error) {
+	var fields T
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &fields)
+	return fields, err
+}
+
+// annotation returns one annotation of the workload's object. It avoids GetAnnotations, which copies them all.
+func (b *builder) annotation(key string) string {
+	if b.object == nil {
+		return ""
+	}
+	value, _, _ := unstructured.NestedString(b.object.Object, "metadata", "annotations", key)
 	return value
 }
-
-func (s *reading) withdraw(format string, args ...any) {
-	s.Roster.Phase, s.Roster.Cause = gang.PhaseWithdrawn, fmt.Sprintf(format, args...)
-}
-
-// obstruct keeps the gang waiting. The first obstacle is the one that the roster names.
-func (s *reading) obstruct(at Finding, format string, args ...any) {
-	at.Message = fmt.Sprintf(format, args...)
-	s.Findings, s.Roster.Obstacle = append(s.Findings, at), cmp.Or(s.Roster.Obstacle, at.Message)
-}
-
-// fault withdraws the workload. The first fault is the cause.
-func (s *reading) fault(at Finding, format string, args ...any) {
-	at.Code, at.Message = cmp.Or(at.Code, Invalid), fmt.Sprintf(format, args...)
-	s.Findings, s.Faults = append(s.Findings, at), append(s.Faults, events.Fault{Path: at.Path, Message: at.Message})
-	if len(s.Faults) > 1 {
-		return
-	}
-	where := s.workload.Kind + " " + s.workload.Namespace + "/" + s.workload.Name
-	if at.Pod != nil {
-		where = "Pod " + at.Pod.Namespace + "/" + at.Pod.Name
-	}
-	s.withdraw("%s: %s: %s", where, at.Path, at.Message)
-}
-
-func annotationPath(key string) string { return fmt.Sprintf("metadata.annotations[%q]", key) }

@@ -14,11 +14,11 @@ func MustBeDeleted(r *gang.Record) bool {
 	if !r.Adopted() || !r.RevokedForGood() {
 		return false
 	}
-	k := kindOf(r.Workload.APIVersion, r.Workload.Kind)
+	k := kindOfKey(KeyOf(*r.Workload))
 	return k != nil && k.endsWithAllocation
 }
 
-// NextGangAt is when the workload of a gang that has ended may have another.
+// NextGangAt returns the time from which the workload of a gang that has ended may have another gang.
 func NextGangAt(r *gang.Record) time.Time {
 	if MustBeDeleted(r) {
 		return r.FinishedAt.Add(deletionPause)

@@ -15,110 +15,165 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// perPodLabels differ between the Pods of one template, and would give each a role of its own.
-var perPodLabels = sets.New(indexKeys...).Insert(
-	"statefulset.kubernetes.io/pod-name", subgroupIndex, subgroupKey,
-	"replica-index", "spark-exec-id", "ray.io/worker-group-replica-name", "ray.io/worker-group-replica-index", "ray.io/replica-host-index",
-)
-
-// listPods puts the waiting and the expected Pods, and their roles, in the roster.
-func (s *reading) listPods() {
-	if len(s.Waiting) == 0 {
+// listPods puts the waiting Pods, the expected Pods and their roles in the roster.
+func (b *builder) listPods() {
+	if len(b.Waiting) == 0 {
 		return
 	}
-	pods := slices.Concat(s.Waiting, s.expected)
-	roles := s.rolesOf(pods)
-	roster, known, last := &s.Roster, map[string]int{}, 0
+	pods := slices.Concat(b.Waiting, b.pods.expected)
+	roleIndexes := b.listRoles(pods)
 	for i, pod := range pods {
-		// Neighbours are nearly always alike, and comparing is cheaper than encoding.
-		if i == 0 || !reflect.DeepEqual(&roles[i], &roster.Roles[last]) {
-			encoded, _ := json.Marshal(roles[i]) // a role with no template always encodes
-			var ok bool
-			last, ok = known[string(encoded)]
-			if !ok {
-				last, known[string(encoded)] = len(roster.Roles), len(roster.Roles)
-				s.addRole(roles[i], pod)
-			}
+		entry := gang.RosterPod{
+			Pod:  gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: b.slotName(pod)},
+			Role: roleIndexes[i],
 		}
-		candidate := gang.RosterPod{Pod: gang.Pod{Name: pod.Name, UID: string(pod.UID), Index: s.slot(pod)}, Role: last}
-		if pod.UID == "" || pod.Spec.NodeName == "" {
-			roster.Pods = append(roster.Pods, candidate)
-			continue
-		}
-		candidate.Node = pod.Spec.NodeName
-		roster.Strays = append(roster.Strays, candidate)
-		if node := s.Objects.Node(candidate.Node); node != nil {
-			roster.Domain = node.Labels[roster.Spec.Topology.Required]
+		if isExpected(pod) || pod.Spec.NodeName == "" {
+			b.Roster.Pods = append(b.Roster.Pods, entry)
+		} else {
+			b.listStray(entry, pod.Spec.NodeName)
 		}
 	}
-	// The expected are among the needed, whatever the surplus.
-	if waiting, needed := len(s.Waiting)-len(roster.Strays), max(roster.Min-roster.Done-len(s.expected), 1); needed < waiting {
-		roster.Pods = slices.Concat(roster.Pods[:needed], roster.Pods[waiting:], roster.Pods[needed:waiting])
+	b.moveExpectedBeforeExtras()
+}
+
+func isExpected(pod *corev1.Pod) bool { return pod.UID == "" }
+
+func (b *builder) listStray(stray gang.RosterPod, nodeName string) {
+	stray.Node = nodeName
+	b.Roster.Strays = append(b.Roster.Strays, stray)
+	if node := b.Objects.Node(nodeName); node != nil {
+		b.Roster.Domain = node.Labels[b.Roster.Spec.Topology.Required]
 	}
 }
 
-func (s *reading) rolesOf(pods []*corev1.Pod) []model.Role {
-	roles, dropped := make([]model.Role, len(pods)), perPodLabels.Clone()
+// moveExpectedBeforeExtras puts the expected Pods among the needed ones, however many Pods wait.
+// With a minimum of 3, the waiting Pods a, b and c, and the expected Pod x, the order becomes a, b, x, c.
+func (b *builder) moveExpectedBeforeExtras() {
+	roster := &b.Roster
+	waiting := len(b.Waiting) - len(roster.Strays)
+	needed := max(roster.Min-roster.Done-len(b.pods.expected), 1)
+	if needed >= waiting {
+		return
+	}
+	extras, expected := roster.Pods[needed:waiting], roster.Pods[waiting:]
+	roster.Pods = slices.Concat(roster.Pods[:needed], expected, extras)
+}
+
+// listRoles puts each distinct role of the Pods in the roster. It returns the index of each Pod's role there.
+func (b *builder) listRoles(pods []*corev1.Pod) []int {
+	roles := b.rolesOf(pods)
+	indexes := make([]int, len(pods))
+	indexByJSON := map[string]int{}
 	for i, pod := range pods {
-		role := &roles[i]
-		*role = model.Role{Name: roleName(pod), Class: s.classOf(pod), Needs: model.NeedsOf(pod), Namespace: pod.Namespace}
-		if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
-			role.TimeLimit = duration(*seconds)
+		// A Pod nearly always has the same role as the Pod before it, and comparing is cheaper than encoding.
+		if i > 0 && reflect.DeepEqual(&roles[i], &roles[i-1]) {
+			indexes[i] = indexes[i-1]
+			continue
 		}
-		s.confine(role, pod)
-		needs := &role.Needs
-		needs.Cluster = s.Cluster.Name
-		if p := s.Roster.Spec.Placeholder; p != nil && needs.Unsupported == "" {
-			// The first and the last stand for a leader and its workers.
-			needs.Unsupported = needs.UnsupportedOnSlurm(p, pod, pods[0], pods[len(pods)-1])
+		encoded, _ := json.Marshal(roles[i]) // a role with no template always encodes
+		index, listed := indexByJSON[string(encoded)]
+		if !listed {
+			index = len(b.Roster.Roles)
+			indexByJSON[string(encoded)] = index
+			b.addRole(roles[i], pod)
 		}
-		for _, term := range slices.Concat(needs.Affinity, needs.AntiAffinity) {
-			dropped.Delete(selectedLabels(term)...)
-		}
-		for _, spread := range needs.Spread {
-			dropped.Delete(selectedLabels(spread.PodTerm)...)
+		indexes[i] = index
+	}
+	return indexes
+}
+
+func (b *builder) addRole(role model.Role, firstPod *corev1.Pod) {
+	b.Roster.Roles = append(b.Roster.Roles, role)
+	if why := role.Needs.Unsupported; why != "" && !isExpected(firstPod) {
+		b.addFinding(Finding{Code: Unsupported, Pod: firstPod, Path: "spec", Message: why})
+	}
+}
+
+// rolesOf returns a role for each Pod.
+func (b *builder) rolesOf(pods []*corev1.Pod) []model.Role {
+	// For Slurm's rules, the first Pod stands for a leader and the last for its workers.
+	leader, worker := pods[0], pods[len(pods)-1]
+	placeholder := b.Roster.Spec.Placeholder
+	roles := make([]model.Role, len(pods))
+	for i, pod := range pods {
+		roles[i] = b.roleOf(pod)
+		if needs := &roles[i].Needs; placeholder != nil && needs.Unsupported == "" {
+			needs.Unsupported = needs.UnsupportedOnSlurm(placeholder, pod, leader, worker)
 		}
 	}
+	omitted := unselectedPerPodLabels(roles)
 	for i, pod := range pods {
-		roles[i].Labels = make(map[string]string, len(pod.Labels))
-		for key, value := range pod.Labels {
-			if !dropped.Has(key) {
-				roles[i].Labels[key] = value
-			}
-		}
+		roles[i].Labels = labelsWithout(pod.Labels, omitted)
 	}
-	s.Objects.ReadClaims(pods, roles)
+	b.Objects.ReadClaims(pods, roles)
 	return roles
 }
 
-func (s *reading) addRole(role model.Role, pod *corev1.Pod) {
-	s.Roster.Roles = append(s.Roster.Roles, role)
-	if why := role.Needs.Unsupported; why != "" && pod.UID != "" {
-		s.Findings = append(s.Findings, Finding{Code: Unsupported, Pod: pod, Path: "spec", Message: why})
+// roleOf returns the role of a Pod, without its labels and its claims.
+func (b *builder) roleOf(pod *corev1.Pod) model.Role {
+	role := model.Role{
+		Name:      roleName(pod),
+		Class:     b.classOf(pod),
+		Needs:     model.NeedsOf(pod),
+		Namespace: pod.Namespace,
 	}
+	role.Needs.Cluster = b.Cluster.Name
+	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
+		role.TimeLimit = boundedDuration(*seconds)
+	}
+	b.constrainRole(&role, pod)
+	return role
 }
 
-// selectedLabels are those that a term selects by.
-func selectedLabels(term model.PodTerm) (keys []string) {
+// unselectedPerPodLabels returns the perPodLabels that no affinity or spread constraint of the roles selects by.
+func unselectedPerPodLabels(roles []model.Role) sets.Set[string] {
+	labels := perPodLabels.Clone()
+	for i := range roles {
+		needs := &roles[i].Needs
+		for _, term := range slices.Concat(needs.Affinity, needs.AntiAffinity) {
+			labels.Delete(selectedLabels(term)...)
+		}
+		for _, spread := range needs.Spread {
+			labels.Delete(selectedLabels(spread.PodTerm)...)
+		}
+	}
+	return labels
+}
+
+func labelsWithout(labels map[string]string, omitted sets.Set[string]) map[string]string {
+	kept := make(map[string]string, len(labels))
+	for key, value := range labels {
+		if !omitted.Has(key) {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// selectedLabels returns the keys of the labels that a term selects by.
+func selectedLabels(term model.PodTerm) []string {
 	if term.Selector == nil {
 		return nil
 	}
+	var keys []string
 	for _, expression := range term.Selector.MatchExpressions {
 		keys = append(keys, expression.Key)
 	}
 	return slices.AppendSeq(keys, maps.Keys(term.Selector.MatchLabels))
 }
 
-// slot is what a Pod's replacement will share with it. A gang may span
-// controllers and roles, each of which counts from 0.
-func (s *reading) slot(pod *corev1.Pod) string {
-	index := indexOf(pod)
-	if index == "" || s.kind == jobKind || s.kind.byPod {
+// slotName returns a name that the Pod's replacement will have too, or "" if the Pod has no index.
+// A gang may span several controllers and roles, each of which counts its Pods from 0.
+func (b *builder) slotName(pod *corev1.Pod) string {
+	index := podIndex(pod)
+	if index == "" || b.kind.indexesAreUnique {
 		return index
 	}
-	return controller(pod).Name + "/" + roleName(pod) + "/" + index
+	return controllerOf(pod).Name + "/" + roleName(pod) + "/" + index
 }
 
-func duration(seconds int64) time.Duration {
-	return time.Duration(min(max(seconds, 0), int64(yamldoc.MaxDuration/time.Second))) * time.Second
+// boundedDuration converts seconds to a duration between 0 and the longest that a job file may give.
+func boundedDuration(seconds int64) time.Duration {
+	const maxSeconds = int64(yamldoc.MaxDuration / time.Second)
+	return time.Duration(min(max(seconds, 0), maxSeconds)) * time.Second
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,123 +13,164 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 )
 
-// maxLabels bounds the labels that a gang's record and its final event carry.
+// maxLabels bounds the number of labels that a gang's record and its final event carry.
 const maxLabels = 16
 
-// defaultSpec is the spec of a workload with no waiting Pod.
-func (s *reading) defaultSpec() model.Spec {
-	w := s.workload
+// defaultSpec returns the spec of a workload that has no waiting Pod.
+func (b *builder) defaultSpec() model.Spec {
+	w := b.workload
 	spec := model.Spec{
-		Workload: &w, Queue: w.Namespace, Name: w.Name, JobSet: w.Name, Pool: s.Cluster.Pool,
-		OnMemberFailure: model.Continue, OnPreemption: model.Fail,
-		AssemblyTimeout: s.Config.AssemblyTimeout, StartTimeout: s.Config.StartTimeout,
+		Workload:        &w,
+		Queue:           w.Namespace,
+		Name:            w.Name,
+		JobSet:          w.Name,
+		Pool:            b.Cluster.Pool,
+		OnMemberFailure: model.Continue,
+		OnPreemption:    model.Fail,
+		AssemblyTimeout: b.Config.AssemblyTimeout,
+		StartTimeout:    b.Config.StartTimeout,
 	}
-	if s.object != nil {
-		spec.Labels = few(s.object.GetLabels())
-	} else if s.current() {
-		spec.Labels = few(s.definer.GetLabels())
+	if b.object != nil {
+		spec.Labels = truncateLabels(b.object.GetLabels())
+	} else if b.isCurrent() {
+		spec.Labels = truncateLabels(b.keyHolder.GetLabels())
 	}
 	return spec
 }
 
-func few(labels map[string]string) map[string]string {
+// truncateLabels returns the first maxLabels labels, in the order of their keys.
+func truncateLabels(labels map[string]string) map[string]string {
 	if len(labels) == 0 {
 		return nil
 	}
+	keys := slices.Sorted(maps.Keys(labels))
 	kept := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(labels))[:min(len(labels), maxLabels)] {
+	for _, key := range keys[:min(len(keys), maxLabels)] {
 		kept[key] = labels[key]
 	}
 	return kept
 }
 
 // readSpec completes the spec from the waiting Pods, and checks it.
-func (s *reading) readSpec() {
-	spec, size := &s.Roster.Spec, s.Roster.Min
-	spec.Queue = cmp.Or(s.queue, spec.Queue)
-	if k := s.Cluster.Kubernetes; k != nil && !k.Covers(s.workload.Namespace) {
-		s.fault(Finding{Path: "metadata.namespace"}, "Muster does not work in the namespace %s of cluster %s; use one that its configuration lists",
-			s.workload.Namespace, s.Cluster.Name)
+func (b *builder) readSpec() {
+	b.Roster.Spec.Queue = cmp.Or(b.policy.queue, b.Roster.Spec.Queue)
+	if settings := b.Cluster.Kubernetes; settings != nil && !settings.Covers(b.workload.Namespace) {
+		b.addFault(Finding{Path: "metadata.namespace"},
+			"Muster does not work in the namespace %s of cluster %s; use one that its configuration lists",
+			b.workload.Namespace, b.Cluster.Name)
 	}
-	if len(s.Waiting) > 0 {
-		size = max(size, len(s.Waiting)+len(s.bound))
-		s.readAnnotations()
-		s.requireTopology()
-		s.readPriority()
+	size := b.Roster.Min
+	if len(b.Waiting) > 0 {
+		size = max(size, len(b.Waiting)+len(b.pods.bound))
+		b.readAnnotations()
+		b.applyRequiredTopology()
+		b.readPreemptionSettings()
 	}
-	if size > s.Config.MaxGangSize {
-		s.fault(Finding{Path: cmp.Or(s.MinPath, "spec")}, "the gang has %d members, and maxGangSize is %d; use fewer", size, s.Config.MaxGangSize)
-	}
-}
-
-// readAnnotations stops at the first Pod with faults, since the rest of its template would repeat them.
-func (s *reading) readAnnotations() {
-	spec, leader := &s.Roster.Spec, s.Waiting[0]
-	for i, pod := range s.Waiting {
-		if i > 0 && jobfile.Alike(s.Waiting[i-1], pod, s.pool) {
-			continue
-		}
-		if key := jobfile.Disagreement(leader, pod); key != "" {
-			s.fault(Finding{Pod: pod, Path: annotationPath(key)}, "this is %q here, but %q on Pod %s; give every Pod of the gang the same",
-				pod.Annotations[key], leader.Annotations[key], leader.Name)
-			return
-		}
-		read := s.readPod(pod)
-		for _, f := range findings(pod, read) {
-			s.fault(f, "%s", f.Message)
-		}
-		if len(read.Errors) > 0 {
-			return
-		} else if i > 0 {
-			if why := jobfile.Mismatch(read.Spec.Placeholder, spec.Placeholder, "Pod "+leader.Name); why != "" {
-				s.fault(Finding{Pod: pod, Path: "spec"}, "%s", why)
-				return
-			}
-			continue
-		}
-		for _, f := range read.Warnings {
-			s.Findings = append(s.Findings, Finding{Code: Ignored, Pod: pod, Path: f.Path, Message: f.Message})
-		}
-		spec.Queue, spec.Topology, spec.Placeholder = read.Spec.Queue, read.Spec.Topology, read.Spec.Placeholder
-		spec.OnMemberFailure, spec.OnPreemption, spec.MaxRestarts = read.Spec.OnMemberFailure, read.Spec.OnPreemption, read.Spec.MaxRestarts
+	if size > b.Config.MaxGangSize {
+		b.addFault(Finding{Path: cmp.Or(b.MinPath, "spec")},
+			"the gang has %d members, and maxGangSize is %d; use fewer", size, b.Config.MaxGangSize)
 	}
 }
 
-// findings are a Pod's faults.
-func findings(pod *corev1.Pod, read jobfile.PodSettings) (list []Finding) {
-	for _, f := range read.Errors {
+// readAnnotations takes the gang's settings from the first waiting Pod, and checks that the other Pods agree.
+// It stops at the first Pod with faults, because the other Pods from the same template would repeat them.
+func (b *builder) readAnnotations() {
+	leader := b.Waiting[0]
+	settings := b.podSettings(leader)
+	if faults := podFaults(leader, settings); len(faults) > 0 {
+		b.addFaults(faults)
+		return
+	}
+	for _, warning := range settings.Warnings {
+		b.addFinding(Finding{Code: Ignored, Pod: leader, Path: warning.Path, Message: warning.Message})
+	}
+	spec := &b.Roster.Spec
+	spec.Queue = settings.Spec.Queue
+	spec.Topology = settings.Spec.Topology
+	spec.Placeholder = settings.Spec.Placeholder
+	spec.OnMemberFailure = settings.Spec.OnMemberFailure
+	spec.OnPreemption = settings.Spec.OnPreemption
+	spec.MaxRestarts = settings.Spec.MaxRestarts
+
+	for i := 1; i < len(b.Waiting); i++ {
+		if jobfile.Alike(b.Waiting[i-1], b.Waiting[i], b.pool) {
+			continue
+		}
+		if faults := b.followerFaults(b.Waiting[i], leader); len(faults) > 0 {
+			b.addFaults(faults)
+			return
+		}
+	}
+}
+
+// followerFaults returns the faults of a Pod that is not the first: its own, or a difference from the leader.
+func (b *builder) followerFaults(pod, leader *corev1.Pod) []Finding {
+	if key := jobfile.Disagreement(leader, pod); key != "" {
+		message := fmt.Sprintf("this is %q here, but %q on Pod %s; give every Pod of the gang the same",
+			pod.Annotations[key], leader.Annotations[key], leader.Name)
+		return []Finding{{Pod: pod, Path: annotationPath(key), Message: message}}
+	}
+	settings := b.podSettings(pod)
+	if faults := podFaults(pod, settings); len(faults) > 0 {
+		return faults
+	}
+	if why := jobfile.Mismatch(settings.Spec.Placeholder, b.Roster.Spec.Placeholder, "Pod "+leader.Name); why != "" {
+		return []Finding{{Pod: pod, Path: "spec", Message: why}}
+	}
+	return nil
+}
+
+// podSettings reads and checks what one Pod asks for, by the rules that apply to job files.
+func (b *builder) podSettings(pod *corev1.Pod) jobfile.PodSettings {
+	w := jobfile.Workload{
+		Min:       b.Roster.Min,
+		Queue:     b.policy.queue,
+		GangQueue: b.GangQueue,
+		Pool:      b.Cluster.Pool,
+		Class:     b.policy.class.Name,
+		Priority:  b.policy.class.Value,
+	}
+	return jobfile.ReadPod(pod, w, &b.Config.Rules)
+}
+
+// podFaults converts the errors in a Pod's settings to findings.
+func podFaults(pod *corev1.Pod, settings jobfile.PodSettings) []Finding {
+	var faults []Finding
+	for _, fault := range settings.Errors {
 		code := Invalid
-		if slices.Contains(read.Pinned, f) {
+		if slices.Contains(settings.Pinned, fault) {
 			code = PinnedCPU
 		}
-		list = append(list, Finding{Code: code, Pod: pod, Path: f.Path, Message: f.Message})
+		faults = append(faults, Finding{Code: code, Pod: pod, Path: fault.Path, Message: fault.Message})
 	}
-	return list
+	return faults
 }
 
-func (s *reading) readPriority() {
-	spec := &s.Roster.Spec
-	for i, pod := range s.Waiting {
-		if class := s.classOf(pod); i == 0 || class.Value > spec.Class.Value {
+// readPreemptionSettings gives the gang the highest priority class among its waiting Pods. One Pod is
+// enough to keep the gang from preempting, or to mark the gang as long-running.
+func (b *builder) readPreemptionSettings() {
+	spec := &b.Roster.Spec
+	for i, pod := range b.Waiting {
+		if class := b.classOf(pod); i == 0 || class.Value > spec.Class.Value {
 			spec.Class = class
 		}
 		if ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
 			spec.Preempts = model.PreemptNone
 		}
-		spec.LongRunning = spec.LongRunning || !s.finite && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !b.policy.runsToCompletion {
+			spec.LongRunning = true
+		}
 	}
 }
 
-func (s *reading) classOf(pod *corev1.Pod) model.PriorityClass {
-	if s.class != (model.PriorityClass{}) {
-		return s.class
+func (b *builder) classOf(pod *corev1.Pod) model.PriorityClass {
+	if b.policy.class != (model.PriorityClass{}) {
+		return b.policy.class
 	}
-	configured, _ := s.Config.Class(pod.Spec.PriorityClassName)
-	return model.PriorityClass{Name: pod.Spec.PriorityClassName, Value: ptr.Deref(pod.Spec.Priority, 0), Preemptible: configured.Preemptible}
-}
-
-func (s *reading) readPod(pod *corev1.Pod) jobfile.PodSettings {
-	return jobfile.ReadPod(pod, jobfile.Workload{
-		Min: s.Roster.Min, Queue: s.queue, GangQueue: s.GangQueue, Pool: s.Cluster.Pool, Class: s.class.Name, Priority: s.class.Value,
-	}, &s.Config.Rules)
+	configured, _ := b.Config.Class(pod.Spec.PriorityClassName)
+	return model.PriorityClass{
+		Name:        pod.Spec.PriorityClassName,
+		Value:       ptr.Deref(pod.Spec.Priority, 0),
+		Preemptible: configured.Preemptible,
+	}
 }

@@ -17,81 +17,92 @@ import (
 type Status struct {
 	Resource schema.GroupVersionResource
 	Name     string
-	// Subresources is what to patch: status, or nothing where the CRD has no such subresource, as Volcano's.
+	// Subresources is "status". It is empty if the CRD has no such subresource, as with Volcano's PodGroup.
 	Subresources []string
 	Patch        []byte
 }
 
-// Statuses are what the workload's objects should say of its gang, which may have
-// ended, or be the zero record. It leaves out those that have no status that a
-// scheduler keeps, and those that say so already.
-func (r Reader) Statuses(w events.Workload, g *gang.Record) (statuses []Status) {
-	if k := kindOf(w.APIVersion, w.Kind); k == nil || k.status == nil && k != podKind && len(r.Objects.Parts(KeyOf(w))) == 0 {
+// statusFunc returns the patch that makes an object show the state of a gang, or nil if nothing needs to change.
+type statusFunc func(b *builder, o *unstructured.Unstructured, record *gang.Record) *Status
+
+// Statuses returns the patches that make the workload's objects show the state of its gang. The gang may have ended,
+// and the record is the zero value if there is no gang. There is no patch for an object that is up to date,
+// or whose status is not a scheduler's to keep.
+func (r Reader) Statuses(w events.Workload, record *gang.Record) []Status {
+	if !r.mayHaveStatus(KeyOf(w)) {
 		return nil
 	}
-	s := r.begin(w)
-	// Otherwise another scheduler may keep it.
-	if g.State == "" && !slices.ContainsFunc(s.all, func(pod *corev1.Pod) bool { return s.ours(pod.Spec.SchedulerName) }) {
-		return nil
+	b := r.newBuilder(w)
+	asksForMuster := func(pod *corev1.Pod) bool { return b.isMusterScheduler(pod.Spec.SchedulerName) }
+	if record.State == "" && !slices.ContainsFunc(b.pods.all, asksForMuster) {
+		return nil // another scheduler may be keeping the status
 	}
-	objects := s.parts
-	if s.object != nil && r.Taker(KeyOf(w)) == KeyOf(w) {
-		objects = append(objects, s.object)
+	objects := slices.Clone(b.related)
+	if b.object != nil && b.hasOwnGang() {
+		objects = append(objects, b.object)
 	}
+	var statuses []Status
 	for _, o := range objects {
-		if k := kindOfObject(o); k.status == nil {
+		k := kindOfObject(o)
+		if k.status == nil {
 			continue
-		} else if status := k.status(s, o, g); status != nil {
+		}
+		if status := k.status(b, o, record); status != nil {
 			statuses = append(statuses, *status)
 		}
 	}
 	return statuses
 }
 
-// progress is the status that scheduler-plugins' and Volcano's PodGroups have.
-type progress struct {
-	Phase     string `json:"phase"`
-	Running   int    `json:"running"`
-	Succeeded int    `json:"succeeded"`
-	Failed    int    `json:"failed"`
-}
-
-func (s *reading) progress(phase string) progress {
-	return progress{Phase: phase, Running: s.running, Succeeded: len(s.succeeded), Failed: s.failed}
-}
-
-// state goes by the Pods where there is no record, which a finished group outlives.
-func (s *reading) state(g *gang.Record) events.State {
-	switch {
-	case g.State != "":
-		return g.State
-	case s.running > 0:
-		return events.StateRunning
-	case s.live() == 0 && s.failed > 0:
-		return events.StateFailed
-	case s.live() == 0 && len(s.succeeded) > 0:
-		return events.StateSucceeded
+// mayHaveStatus is a cheap test that saves collecting the Pods of most workloads.
+// A lone Pod may be in a PodGroup, and a child of any workload may be a PodGroup.
+func (r Reader) mayHaveStatus(key Key) bool {
+	k := kindOfKey(key)
+	if k == nil {
+		return false
 	}
-	return events.StateWaiting
+	return k.status != nil || k == podKind || len(r.Objects.Parts(key)) > 0
 }
 
-// whyWaiting is the gang's reason, or the fault that keeps the workload from having a gang.
-func (s *reading) whyWaiting(g *gang.Record) (reason, message string) {
-	if g.State == "" || g.State.Final() {
-		if read := s.read(); len(read.Faults) > 0 {
-			return "Invalid", read.Roster.Cause
+// gangState returns the state in the record. A finished group outlives its record, so without a record the Pods decide.
+func (b *builder) gangState(record *gang.Record) events.State {
+	switch {
+	case record.State != "":
+		return record.State
+	case b.pods.running > 0:
+		return events.StateRunning
+	case b.livePods() == 0 && b.pods.failed > 0:
+		return events.StateFailed
+	case b.livePods() == 0 && len(b.pods.succeeded) > 0:
+		return events.StateSucceeded
+	default:
+		return events.StateWaiting
+	}
+}
+
+// reasonInvalid is the reason in a condition when a fault keeps the workload from having a gang.
+const reasonInvalid = "Invalid"
+
+// whyWaiting returns the gang's reason, or the fault that keeps the workload from having a gang.
+func (b *builder) whyWaiting(record *gang.Record) (reason, message string) {
+	if record.State == "" || record.State.Final() {
+		b.build()
+		if len(b.Faults) > 0 {
+			return reasonInvalid, b.Roster.Cause
 		}
 	}
-	return string(g.Reason), g.Message
+	return string(record.Reason), record.Message
 }
 
-// patch is nil if the object has that status already. Fields that T lacks are left alone.
-func patch[T any](o *unstructured.Unstructured, want T, subresources ...string) *Status {
+// statusPatch returns the patch that sets an object's status to want, or nil if the object has that status already.
+// The patch leaves alone the fields that T lacks.
+func statusPatch[T any](o *unstructured.Unstructured, want T, subresources ...string) *Status {
 	var have T
-	now, _ := json.Marshal(o.Object["status"]) // it came as JSON
-	if json.Unmarshal(now, &have) == nil && reflect.DeepEqual(have, want) {
+	current, _ := json.Marshal(o.Object["status"]) // the object was decoded from JSON, so it encodes
+	err := json.Unmarshal(current, &have)
+	if err == nil && reflect.DeepEqual(have, want) {
 		return nil
 	}
-	data, _ := json.Marshal(map[string]T{"status": want}) // text and numbers always encode
-	return &Status{Resource: ResourceOf(o), Name: o.GetName(), Subresources: subresources, Patch: data}
+	patch, _ := json.Marshal(map[string]T{"status": want}) // text and numbers always encode
+	return &Status{Resource: ResourceOf(o), Name: o.GetName(), Subresources: subresources, Patch: patch}
 }

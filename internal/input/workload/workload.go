@@ -2,6 +2,7 @@ package workload
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/events"
@@ -10,93 +11,97 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
-// Key names a workload as its Pods do. One that is deleted and made again has the same key.
+// Key names a workload in the way that its Pods do. A workload that is deleted and created again keeps its key.
 type Key struct{ APIVersion, Kind, Namespace, Name string }
 
-// KeyOf is a workload's key.
-func KeyOf(w events.Workload) Key { return Key{w.APIVersion, w.Kind, w.Namespace, w.Name} }
+// KeyOf returns a workload's key.
+func KeyOf(w events.Workload) Key {
+	return Key{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
+}
 
 func (k Key) String() string { return k.APIVersion + "/" + k.Kind + "/" + k.Namespace + "/" + k.Name }
 
-// Objects is a cluster's content, or a file's. Nothing that it returns may be changed,
-// and what returns one thing returns nil if there is none.
+// IsZero reports whether the key names nothing.
+func (k Key) IsZero() bool { return k == Key{} }
+
+// Objects is the content of a cluster or of a file. A caller must not change what the methods return.
+// A method that returns a single object returns nil if there is no such object.
 type Objects interface {
-	// Object is of one of the [Kinds], in any of its versions.
+	// Object returns an object of one of the [Kinds], in any of the kind's versions.
 	Object(key Key) *unstructured.Unstructured
-	// Parts are the objects for which [Parent] gives the key.
+	// Parts returns the children of an object: the objects for which [Parent] returns the key.
 	Parts(key Key) []*unstructured.Unstructured
-	// Pods are those for which [Of] gives the key, whatever their scheduler or state.
+	// Pods returns the Pods for which [Of] returns the key, whatever their scheduler or state.
 	Pods(key Key) []*corev1.Pod
 	Pod(namespace, name string) *corev1.Pod
 	Node(name string) *corev1.Node
-	// HeldFor is the UID of the workload for which this installation bound the Pod, or "".
+	// HeldFor returns the UID of the workload for which this installation bound the Pod, or "" if it did not bind the Pod.
 	HeldFor(pod *corev1.Pod) string
-	// ReadClaims adds to each Pod's role what its volume claims and resource claims ask.
+	// ReadClaims adds to roles[i] what the volume claims and resource claims of pods[i] ask for.
 	ReadClaims(pods []*corev1.Pod, roles []model.Role)
 }
 
-// Reader reads one cluster's workloads.
+// Reader reads the workloads of one cluster.
 type Reader struct {
 	Config  *config.Config
 	Cluster config.Cluster
 	Objects Objects
-	// Stray, if it is set, reports whether a Pod that was bound for the workload is
-	// missing from its gang's record. The roster then lists it, to be taken in.
+	// Stray is optional. It reports whether a Pod that was bound for the workload is missing from
+	// the gang's record. The roster lists such Pods, so that the gang can take them in.
 	Stray func(*corev1.Pod) bool
-	// GangQueue is that of the workload's live gang, whose rules hold for the Pods that join it.
+	// GangQueue is the queue of the workload's live gang. Its rules apply to the Pods that join the gang.
 	GangQueue string
 }
 
-// Identify is the workload that has the key now. Its UID is empty if the object
-// that defines it does not exist.
+// Identify returns the workload that currently has the key. The UID is empty if no such workload exists.
 func (r Reader) Identify(key Key) events.Workload {
-	w := events.Workload{Cluster: r.Cluster.Name, APIVersion: key.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
-	if k := kindOf(key.APIVersion, key.Kind); k != nil {
-		if definer := r.definer(k, key); definer != nil {
-			w.UID = string(definer.GetUID())
+	w := events.Workload{
+		Cluster:    r.Cluster.Name,
+		APIVersion: key.APIVersion,
+		Kind:       key.Kind,
+		Namespace:  key.Namespace,
+		Name:       key.Name,
+	}
+	if k := kindOfKey(key); k != nil {
+		if source := r.uidSource(k, key); source != nil {
+			w.UID = string(source.GetUID())
 		}
 	}
 	return w
 }
 
-// Reading is how a workload stands.
+// uidSource returns the object or Pod whose UID identifies the workload that currently has the key, or nil.
+func (r Reader) uidSource(k *kind, key Key) metav1.Object {
+	if k.podLink == linkByLeaderPod {
+		pod := r.Objects.Pod(key.Namespace, key.Name)
+		if pod == nil || r.Workload(pod) != key {
+			return nil
+		}
+		return pod
+	}
+	if object := k.object(r.Objects, key); object != nil {
+		return object
+	}
+	return nil
+}
+
+// Reading is the current state of a workload.
 type Reading struct {
-	// Roster is withdrawn, with the cause, if the workload is gone, has been
-	// replaced by another of its name, is suspended or has faults. One whose phase
-	// is over lists no Pods, and its Min is 0 if nothing is left to tell it by.
+	// Roster is withdrawn, with a cause, if the workload is gone, has been replaced by another of
+	// the same name, is suspended or has faults. A roster whose phase is over lists no Pods,
+	// and its Min is 0 if no object is left that gives the minimum.
 	Roster gang.Roster
-	// Faults keep it from having a gang until they are mended.
+	// Faults keep the workload from having a gang until they are corrected.
 	Faults []events.Fault
-	// Findings say where the faults and the obstacles come from.
+	// Findings say which fields the faults and the obstacles come from.
 	Findings []Finding
-	// Waiting are its Pods that ask for Muster and are unbound, ungated and not being
-	// deleted, even if the roster is withdrawn. Those of a successor are not among them.
+	// Waiting are the Pods that ask for Muster and are unbound, ungated and not being deleted. They are listed
+	// even if the roster is withdrawn. The Pods of a later workload of the same name are not among them.
 	Waiting []*corev1.Pod
-	// Excluded has, by name, the fault of each waiting Pod that a PodGroup goes on without.
+	// Excluded maps the name of each waiting Pod that a PodGroup leaves out of its gang to the Pod's fault.
 	Excluded map[string]string
-	// MinPath is where its object sets the minimum.
+	// MinPath is the path of the field that sets the minimum, in the workload's object.
 	MinPath string
-	// Subject is the object on which the gang's Events belong, if it exists.
+	// Subject is the object on which the gang's Events belong. It is nil if the object does not exist.
 	Subject *corev1.ObjectReference
 }
-
-// Finding is something about a workload that its author should know.
-type Finding struct {
-	Code Code
-	// Path is in Pod if that is set, and otherwise in the reading's Subject.
-	Pod           *corev1.Pod
-	Path, Message string
-}
-
-// Code is a sort of finding.
-type Code string
-
-// The codes.
-const (
-	Invalid        Code = "invalid"         // a fault
-	NeverComplete  Code = "never-complete"  // the gang's minimum will never be present
-	Unsupported    Code = "unsupported"     // a hard constraint that Muster cannot honour
-	MembersMissing Code = "members-missing" // more Pods would complete the gang
-	PinnedCPU      Code = "pinned-cpu"      // the kubelet would pin cores, which is a fault on a Slurm pool
-	Ignored        Code = "ignored"         // a setting that has no effect
-)

@@ -1,0 +1,166 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/input/config"
+)
+
+const (
+	compositeAPIVersion = "scheduling.k8s.io/v1alpha3"
+	compositeKindName   = "CompositePodGroup"
+)
+
+// compositePodGroupKind makes one gang of the first minGroupCount child groups that are complete.
+// Once those have started, each remaining group is a gang of its own, so that it also starts whole.
+var compositePodGroupKind = &kind{
+	apiVersion:       compositeAPIVersion,
+	name:             compositeKindName,
+	resource:         "compositepodgroups",
+	podLink:          linkByGroupName,
+	read:             readCompositePodGroup,
+	enabled:          func(settings *config.Kubernetes) bool { return settings.CompositePodGroups },
+	mayBeInComposite: true,
+	hasChildGroups:   true,
+	asksForNoGang:    nativeGroupAsksForNoGang,
+	remedyIfMissing:  "create it",
+	status:           nativeGroupStatus("CompositePodGroupInitiallyScheduled"),
+}
+
+func readCompositePodGroup(b *builder) {
+	root, ok := decode[nativeGroup](b, b.object)
+	if !ok {
+		return
+	}
+	b.applyScheduling(root.Spec, "spec")
+	b.readAncestors()
+	if _, missing := b.ancestors(b.object); !missing.IsZero() {
+		b.Roster.Min = 1
+		return // the composite may be its own descendant, in which case reading its children would never end
+	}
+
+	tree := &treeReader{
+		builder:        b,
+		waiting:        groupPods(b.Waiting, nativeGroupName),
+		bound:          groupPods(b.pods.bound, nativeGroupName),
+		succeeded:      groupPods(b.pods.succeeded, nativeGroupName),
+		topologyGroups: map[string][]model.Group{},
+	}
+	demand, completeChildren := tree.readComposite(b.object, root.Spec, nil)
+	b.policy.groupsOf = func(pod *corev1.Pod) []model.Group { return tree.topologyGroups[nativeGroupName(pod)] }
+	b.MinPath = "spec.schedulingPolicy.gang.minGroupCount"
+	b.Roster.Min = max(demand.min, 1)
+	b.Roster.Done = demand.done
+	if !demand.complete {
+		b.addObstacle(Finding{Code: MembersMissing, Path: b.MinPath},
+			"%d of its %d groups are complete", completeChildren, max(root.Spec.Policy.Gang.MinGroupCount, 1))
+	}
+	chosen := slices.Concat(demand.needed, demand.extras)
+	b.pods.excluded = slices.DeleteFunc(b.Waiting, sets.New(chosen...).Has)
+	b.Waiting = chosen
+}
+
+// groupDemand is what one group, with its descendants, adds to the gang of its composite.
+type groupDemand struct {
+	min, done int
+	// needed and extras are the group's waiting Pods.
+	needed, extras []*corev1.Pod
+	// complete says that the group has enough Pods, or enough complete children, for its minimum.
+	complete bool
+	// started says that one of the group's Pods is bound or has succeeded.
+	started bool
+}
+
+// preference orders the children of a composite: first those that have started, then the complete ones, then the rest.
+func (d groupDemand) preference() int {
+	switch {
+	case d.started:
+		return 0
+	case d.complete:
+		return 1
+	default:
+		return 2
+	}
+}
+
+func (d *groupDemand) add(child groupDemand) {
+	d.min += child.min
+	d.done += child.done
+	d.needed = append(d.needed, child.needed...)
+	d.extras = append(d.extras, child.extras...)
+	d.started = d.started || child.started
+}
+
+// treeReader reads the groups under a CompositePodGroup. The keys of its maps are the names of PodGroups.
+type treeReader struct {
+	*builder
+	waiting, bound, succeeded map[string][]*corev1.Pod
+	// topologyGroups has the topology constraints of a PodGroup and of its ancestors below the root.
+	topologyGroups map[string][]model.Group
+}
+
+// readComposite adds up the first minGroupCount children, and any others that have started. It also counts the complete children.
+// The inherited groups are the topology constraints that apply to everything under this composite.
+func (t *treeReader) readComposite(o *unstructured.Unstructured, spec schedulingSpec, inherited []model.Group) (groupDemand, int) {
+	var children []groupDemand
+	for _, child := range t.children(KeyOfObject(o)) {
+		if !slices.Contains(t.related, child) {
+			continue // the child is a gang of its own
+		}
+		group, ok := decode[nativeGroup](t.builder, child)
+		if ok {
+			children = append(children, t.readChild(child, group.Spec, inherited))
+		}
+	}
+	slices.SortStableFunc(children, func(a, b groupDemand) int { return cmp.Compare(a.preference(), b.preference()) })
+
+	minGroups := max(spec.Policy.Gang.MinGroupCount, 1)
+	var total groupDemand
+	completeChildren := 0
+	for i, child := range children {
+		if child.complete {
+			completeChildren++
+		}
+		if i < minGroups || child.started {
+			total.add(child)
+		}
+	}
+	total.complete = completeChildren >= minGroups
+	return total, completeChildren
+}
+
+func (t *treeReader) readChild(o *unstructured.Unstructured, spec schedulingSpec, inherited []model.Group) groupDemand {
+	groups := inherited
+	if key := spec.topologyKey(); key != "" {
+		groups = append(slices.Clip(inherited), model.Group{Name: o.GetKind() + "/" + o.GetName(), Label: key})
+		t.requireNativePool("spec", "the topology constraint of "+o.GetName())
+	}
+	if kindOfObject(o).hasChildGroups {
+		demand, _ := t.readComposite(o, spec, groups)
+		return demand
+	}
+	t.topologyGroups[o.GetName()] = groups
+	return t.podGroupDemand(o.GetName(), max(spec.Policy.Gang.MinCount, 1))
+}
+
+func (t *treeReader) podGroupDemand(name string, minimum int) groupDemand {
+	waiting := t.waiting[name]
+	succeeded := len(t.succeeded[name])
+	started := len(t.bound[name]) + succeeded
+	missing := max(minimum-started, 0)
+	needed := min(missing, len(waiting))
+	return groupDemand{
+		min:      minimum,
+		done:     min(succeeded, minimum),
+		needed:   waiting[:needed],
+		extras:   waiting[needed:],
+		complete: len(waiting) >= missing,
+		started:  started > 0,
+	}
+}

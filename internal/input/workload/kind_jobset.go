@@ -1,0 +1,219 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
+)
+
+const (
+	jobSetPrefix = "jobset.sigs.k8s.io/"
+
+	// JobIndex is the label that numbers the Jobs of a replicated job.
+	JobIndex    = jobSetPrefix + "job-index"
+	jobKeyLabel = jobSetPrefix + "job-key"
+
+	exclusiveJobsAnnotation = "alpha." + jobSetPrefix + "exclusive-topology"
+	nodeSelectorAnnotation  = "alpha." + jobSetPrefix + "node-selector"
+)
+
+// jobSetKind makes one gang of all of a JobSet's Jobs, with a role for each replicated job. Replicated jobs
+// that wait for others to complete are left out until those have completed, and then start together.
+var jobSetKind = &kind{
+	apiVersion:     "jobset.x-k8s.io/v1alpha2",
+	name:           "JobSet",
+	resource:       "jobsets",
+	podLink:        linkByOwnerReference,
+	read:           readJobSet,
+	childIsOwnGang: jobIsOwnGang,
+}
+
+type jobSet struct {
+	Spec struct {
+		ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
+		Suspend        bool            `json:"suspend"`
+		StartupPolicy  struct {
+			Order string `json:"startupPolicyOrder"`
+		} `json:"startupPolicy"`
+	} `json:"spec"`
+	Status conditionsStatus `json:"status"`
+}
+
+type replicatedJob struct {
+	Name      string       `json:"name"`
+	DependsOn []dependency `json:"dependsOn"`
+	Replicas  *int         `json:"replicas"`
+	Template  struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Parallelism *int                   `json:"parallelism"`
+			Completions *int                   `json:"completions"`
+			Scheduling  schedulingSpec         `json:"scheduling"`
+			Pod         corev1.PodTemplateSpec `json:"template"`
+		} `json:"spec"`
+	} `json:"template"`
+}
+
+// jobSetRole is a replicated job, with what follows from its position in the JobSet.
+type jobSetRole struct {
+	*replicatedJob
+	podTemplatePath string
+	// exclusiveTopology, if set, is a node label. Each Job has one domain of that label to itself.
+	exclusiveTopology string
+	// createdLater says that the Jobs are created only once other Jobs are ready.
+	createdLater bool
+	// jobsAreOwnGangs says that the Jobs are not part of the JobSet's gang.
+	jobsAreOwnGangs bool
+}
+
+func readJobSet(b *builder) {
+	set, ok := decode[jobSet](b, b.object)
+	if !ok {
+		return
+	}
+	b.MinPath = "spec.replicatedJobs"
+	podsByJob := groupPods(b.pods.all, func(pod *corev1.Pod) string { return controllerOf(pod).Name })
+	topologyKeys := map[string][]string{}
+	blocked, completed := sets.New[string](), sets.New[string]()
+	var roleNames []string
+	for _, role := range b.jobSetRoles(&set) {
+		roleNames = append(roleNames, role.Name)
+		topologyKeys[role.Name] = b.readJobTopology(role)
+		if isBlocked(role.DependsOn, blocked, completed) {
+			blocked.Insert(role.Name)
+			continue
+		}
+		wanted := b.readReplicatedJob(role, podsByJob)
+		if wanted == 0 {
+			completed.Insert(role.Name)
+		}
+	}
+
+	b.policy.groupAffinityLabel = jobKeyLabel
+	b.policy.groupsOf = func(pod *corev1.Pod) []model.Group {
+		role := pod.Labels[ReplicatedJob]
+		var groups []model.Group
+		for _, key := range topologyKeys[role] {
+			groups = append(groups, model.Group{Name: role + "-" + pod.Labels[JobIndex], Label: key})
+		}
+		return groups
+	}
+	slices.SortStableFunc(b.Waiting, compareJobIndexes)
+	b.sortByRole(roleNames)
+	b.readPhase(set.Status.Conditions, set.Spec.Suspend)
+}
+
+func (b *builder) jobSetRoles(set *jobSet) []jobSetRole {
+	separate := rolesOutsideGang(b.object)
+	startsInOrder := set.Spec.StartupPolicy.Order == "InOrder"
+	var roles []jobSetRole
+	for i := range set.Spec.ReplicatedJobs {
+		replicated := &set.Spec.ReplicatedJobs[i]
+		followsAnother := startsInOrder && i > 0
+		roles = append(roles, jobSetRole{
+			replicatedJob:     replicated,
+			podTemplatePath:   fmt.Sprintf("spec.replicatedJobs[%d].template.spec.template", i),
+			exclusiveTopology: b.exclusiveJobTopology(replicated.Template.Metadata.Annotations),
+			createdLater:      followsAnother || len(replicated.DependsOn) > 0,
+			jobsAreOwnGangs:   separate.Has(replicated.Name),
+		})
+	}
+	return roles
+}
+
+// exclusiveJobTopology returns the node label for exclusive placement, or "". The annotations of a Job template override
+// those of the workload's object. It returns "" if JobSet places the Jobs itself, by node selectors.
+func (b *builder) exclusiveJobTopology(templateAnnotations map[string]string) string {
+	annotation := func(key string) string { return cmp.Or(templateAnnotations[key], b.annotation(key)) }
+	if annotation(nodeSelectorAnnotation) != "" {
+		return ""
+	}
+	return annotation(exclusiveJobsAnnotation)
+}
+
+// readJobTopology returns the node labels whose values the Pods of each of the role's Jobs must share.
+func (b *builder) readJobTopology(role jobSetRole) []string {
+	var keys []string
+	for _, key := range []string{role.Template.Spec.Scheduling.topologyKey(), role.exclusiveTopology} {
+		if key != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+			b.requireNativePool("spec.replicatedJobs", "a Job's topology constraint, or exclusive placement")
+		}
+	}
+	return keys
+}
+
+// compareJobIndexes orders Pods by the number of their Job. Comparing the lengths first puts "9" before "10".
+func compareJobIndexes(a, b *corev1.Pod) int {
+	indexA, indexB := a.Labels[JobIndex], b.Labels[JobIndex]
+	return cmp.Or(cmp.Compare(len(indexA), len(indexB)), cmp.Compare(indexA, indexB))
+}
+
+// readReplicatedJob adds the role's Jobs to the gang, whether or not they exist yet. It returns how many Pods they want at present.
+func (b *builder) readReplicatedJob(role jobSetRole, podsByJob map[string][]*corev1.Pod) int {
+	wanted := 0
+	for index := range ptr.Deref(role.Replicas, 1) {
+		if index > b.Config.MaxGangSize || b.Roster.Min > b.Config.MaxGangSize {
+			break // the gang is too large already, and a huge count would take long to read
+		}
+		name := fmt.Sprintf("%s-%s-%d", b.workload.Name, role.Name, index)
+		wanted += b.readChildJob(role, name, index, podsByJob[name])
+	}
+	return wanted
+}
+
+// readChildJob adds one Job to the gang, unless it is a gang of its own. It returns how many Pods the Job wants at present.
+func (b *builder) readChildJob(role jobSetRole, name string, index int, pods []*corev1.Pod) int {
+	job := b.decodeChildJob(role, name)
+	live := filterPods(pods, isLive)
+	wanted := 0
+	if finalCondition(job.Status.Conditions) == nil {
+		wanted = job.wantedPods(filterPods(pods, hasSucceeded), len(live))
+	}
+	if role.jobsAreOwnGangs {
+		return wanted
+	}
+	b.Roster.Min += job.maxPods()
+	b.Roster.Done += job.maxPods() - wanted
+
+	missing := wanted - len(live)
+	isExclusive := role.exclusiveTopology != ""
+	switch {
+	case isExclusive && len(live) > 0:
+		b.expectFollowers(role.podTemplatePath, firstByName(live), missing)
+	case role.createdLater:
+		labels := map[string]string{ReplicatedJob: role.Name, JobIndex: strconv.Itoa(index)}
+		expected := b.expectPods(role.podTemplatePath, &role.Template.Spec.Pod, missing, labels)
+		if isExclusive && len(expected) > 0 {
+			addExclusivePlacement(expected[0], jobKeyLabel, name, role.exclusiveTopology)
+		}
+	}
+	return wanted
+}
+
+// decodeChildJob returns the JobSet's Job with the name. If the Job does not exist yet, its sizes come from the role's template.
+func (b *builder) decodeChildJob(role jobSetRole, name string) batchJob {
+	o := b.Objects.Object(jobKind.key(b.workload.Namespace, name))
+	if o != nil && string(controllerOf(o).UID) == b.workload.UID {
+		job, _ := decode[batchJob](b, o)
+		return job
+	}
+	var job batchJob
+	job.Spec.Parallelism = role.Template.Spec.Parallelism
+	job.Spec.Completions = role.Template.Spec.Completions
+	return job
+}
+
+// expectFollowers expects count more Pods like the leader of a Job with exclusive placement.
+// JobSet's webhook keeps those Pods from being created until the leader is bound.
+func (b *builder) expectFollowers(path string, leader *corev1.Pod, count int) {
+	b.expectPods(path, &corev1.PodTemplateSpec{ObjectMeta: leader.ObjectMeta, Spec: leader.Spec}, count, nil)
+}

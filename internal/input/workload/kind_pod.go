@@ -1,0 +1,46 @@
+package workload
+
+import corev1 "k8s.io/api/core/v1"
+
+// podKind makes a gang of one from any Pod that belongs to no other workload.
+var podKind = &kind{
+	apiVersion:       "v1",
+	name:             "Pod",
+	podLink:          linkByLeaderPod,
+	read:             readLonePod,
+	nameFromPod:      func(pod *corev1.Pod) string { return pod.Name },
+	indexesAreUnique: true,
+}
+
+// collectLonePod adds the Pod, and the PodGroup that it names. Such a PodGroup asks for no gang, but has a priority and a status.
+func (b *builder) collectLonePod() {
+	pod, ok := b.keyHolder.(*corev1.Pod)
+	if !ok || !b.isCurrent() {
+		return
+	}
+	b.addPod(pod)
+	name := nativeGroupName(pod)
+	if name == "" {
+		return
+	}
+	if group := b.Objects.Object(NativeGroup(pod.Namespace, name)); group != nil {
+		b.related = append(b.related, group)
+	}
+}
+
+func readLonePod(b *builder) {
+	for _, object := range b.related {
+		group, _ := decode[nativeGroup](b, object)
+		b.applyPriority(group.Spec)
+	}
+	b.Roster.Min = 1
+	if b.isCurrent() {
+		b.Subject = &corev1.ObjectReference{
+			APIVersion: b.workload.APIVersion,
+			Kind:       b.workload.Kind,
+			Namespace:  b.workload.Namespace,
+			Name:       b.workload.Name,
+			UID:        b.keyHolder.GetUID(),
+		}
+	}
+}
