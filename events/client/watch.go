@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/lru"
-
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/wire"
 )
@@ -29,12 +27,8 @@ type Filter struct {
 	Durable string
 }
 
-const (
-	// ackWait is how long the server waits before it redelivers an event whose durable watcher has died.
-	ackWait = 3 * time.Second
-	// rememberedEvents is how many event ids a watch keeps in order to drop repeats.
-	rememberedEvents = 1 << 16
-)
+// ackWait is how long the server waits before it redelivers an event whose durable watcher has died.
+const ackWait = 3 * time.Second
 
 // Watch calls handle with each event in order, and drops repeats. It returns when
 // ctx ends or handle fails. A durable watch delivers an event again if handle
@@ -50,7 +44,6 @@ func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) 
 		Filter:     f,
 		subjects:   f.subjects(),
 		handle:     handle,
-		seen:       lru.New(rememberedEvents),
 		unfinished: map[string]bool{},
 	}
 	for _, id := range f.Gangs {
@@ -121,7 +114,7 @@ type watch struct {
 	subjects []string
 	handle   func(events.Event) error
 	// seen has the ids of recent events.
-	seen *lru.Cache
+	seen recentIDs
 	// unfinished has the ids of the filter's gangs that have not ended.
 	unfinished map[string]bool
 }
@@ -146,13 +139,13 @@ func (w *watch) deliver(body []byte) error {
 
 // deliverEvent passes an event to the handler, unless the event is a repeat or does not match.
 func (w *watch) deliverEvent(e events.Event) error {
-	if _, repeat := w.seen.Get(e.ID); repeat {
+	if w.seen.contains(e.ID) {
 		return nil
 	}
 	if len(w.Gangs) > 0 && !w.unfinished[e.Subject] {
 		return nil
 	}
-	w.seen.Add(e.ID, nil)
+	w.seen.add(e.ID)
 	if e.Kind.Final() {
 		delete(w.unfinished, e.Subject)
 	}
