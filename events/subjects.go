@@ -28,11 +28,6 @@ func ValidName(name string) bool { return validName.MatchString(name) }
 // SubmitSubject returns the subject for a queue's submissions.
 func SubmitSubject(queue string) string { return "muster.submit." + queue }
 
-// UploadSubject takes one part of a job file that is too large for a message.
-func UploadSubject(queue, upload, part string) string {
-	return "muster.upload." + queue + "." + upload + "." + part
-}
-
 // CancelSubject returns the subject for requests to cancel a gang. The body is ignored.
 func CancelSubject(queue, gang string) string { return "muster.cancel." + queue + "." + gang }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // publishUntilFull goes on until NATS refuses even a byte, and returns how many it stored.
@@ -78,10 +79,10 @@ func TestAFloodOfSmallSubmissionsIsRefusedAtTheDoor(t *testing.T) {
 func TestAFloodOfUploadsTakesNoOtherQueues(t *testing.T) {
 	p := newPipeline(t, "storage: 200Mi\n"+twoRacks)
 	p.serve()
-	kept := events.UploadSubject("other", "kept", "0")
+	kept := wire.UploadSubject("other", "kept", "0")
 	_, err := p.js.Publish(p.ctx(), kept, make([]byte, 500_000))
 	require.NoError(t, err)
-	p.publishUntilFull(func(i int) string { return events.UploadSubject("flood", fmt.Sprint("u", i), "0") }, strings.Repeat("x", 500_000))
+	p.publishUntilFull(func(i int) string { return wire.UploadSubject("flood", fmt.Sprint("u", i), "0") }, strings.Repeat("x", 500_000))
 	p.serve("validate", "assemble")
 	p.submit(short("large", 1, 1, "#"+strings.Repeat("x", 700_000)))
 	assert.Equal(t, 1, p.count(bus.Uploads, kept))

@@ -21,12 +21,14 @@ import (
 	"github.com/muster-scheduler/muster/internal/app"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/testkit"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 const traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 func TestATraceparentReachesTheEvents(t *testing.T) {
-	structured, err := events.Submission{Source: "/t", ID: "1", File: []byte(short("g", 1, 1, quick)), Traceparent: traceparent}.Encode()
+	toSend := events.Submission{Source: "/t", ID: "1", File: []byte(short("g", 1, 1, quick)), Traceparent: traceparent}
+	structured, err := wire.Submission{Submission: toSend}.Encode()
 	require.NoError(t, err)
 	for name, c := range map[string]struct {
 		header     nats.Header

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/wire"
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
@@ -138,7 +139,8 @@ func (m *mix) wrapInCloudEvent(submission history.Submission, text []byte) jobFi
 		return jobFile{submission: submission, header: header, body: text}
 	}
 	// Encode fails only if the source or the id is empty.
-	body, _ := events.Submission{Source: cloudEventSource, ID: submission.Key, File: text}.Encode()
+	toSend := events.Submission{Source: cloudEventSource, ID: submission.Key, File: text}
+	body, _ := wire.Submission{Submission: toSend}.Encode()
 	return jobFile{submission: submission, header: nats.Header{"Content-Type": {events.ContentType}}, body: body}
 }
 

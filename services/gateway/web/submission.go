@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/events/client"
+	"github.com/muster-scheduler/muster/internal/wire"
 )
 
 // maxSourceAndIDBytes bounds a CloudEvent's source and id together, so that a NATS message has space left for the file.
@@ -21,7 +22,7 @@ func readSubmission(r *http.Request) (events.Submission, error) {
 	if err != nil {
 		return events.Submission{}, err
 	}
-	submission, err := events.DecodeSubmission(r.Header, body)
+	submission, err := wire.DecodeSubmission(r.Header, body)
 	switch {
 	case err != nil:
 		return events.Submission{}, badRequest("%.1000s", err)
@@ -38,12 +39,12 @@ func readSubmission(r *http.Request) (events.Submission, error) {
 		submission.ID = ulid.Make().String()
 	}
 	// A source or id that cannot be encoded is the sender's fault. If Submit found it, it would look like a fault of NATS.
-	identity := events.Submission{Source: submission.Source, ID: submission.ID}
+	identity := wire.Submission{Submission: events.Submission{Source: submission.Source, ID: submission.ID}}
 	if _, err := identity.Encode(); err != nil {
 		oneLine := strings.Join(strings.Fields(err.Error()), " ")
 		return events.Submission{}, badRequest("not a valid CloudEvent: %.1000s", oneLine)
 	}
-	return submission, nil
+	return submission.Submission, nil
 }
 
 func readSubmissionBody(r *http.Request) ([]byte, error) {
