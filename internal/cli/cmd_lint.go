@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 	"github.com/muster-scheduler/muster/internal/input/manifest"
 	"github.com/muster-scheduler/muster/internal/input/workload"
+	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
 func (c *cli) lintCommand() *cobra.Command {
@@ -57,11 +58,12 @@ func lintFiles(files []inputFile, settings *config.Config) manifest.Report {
 	report := manifest.Report{Gangs: []manifest.Gang{}, Findings: []manifest.Finding{}}
 	var manifests []manifest.File
 	for _, file := range files {
-		if manifest.Is(file.data) {
-			manifests = append(manifests, manifest.File{Name: file.name, Data: file.data})
+		parsed := yamldoc.ParseFile(file.data)
+		if manifest.Is(parsed) {
+			manifests = append(manifests, manifest.File{Name: file.name, Parsed: parsed})
 			continue
 		}
-		jobFile := jobfile.Read(file.data, "", &settings.Rules)
+		jobFile := jobfile.ReadParsed(parsed, "", &settings.Rules)
 		addJobFileFaults(&report, file.name, jobFile)
 		addJobFileGangs(&report, file.name, jobFile)
 	}

@@ -21,7 +21,8 @@ import (
 // run in this process, so their parsing counts too. The test must not be parallel.
 func TestACommandParsesAFileOnce(t *testing.T) {
 	const simulated = "clusters: [{name: sim, simulated: {nodes: [{name: n}]}}]"
-	jobFile := "jobs: [{podSpec: {containers: [{name: c}]}}]\npadding:\n" + strings.Repeat("- x\n", 100_000) + "queue: ml\n"
+	padding := "padding:\n" + strings.Repeat("- x\n", 100_000)
+	jobFile := "jobs: [{podSpec: {containers: [{name: c}]}}]\n" + padding + "queue: ml\n"
 	dir := t.TempDir()
 	write := func(name, content string) string {
 		path := filepath.Join(dir, name)
@@ -29,6 +30,8 @@ func TestACommandParsesAFileOnce(t *testing.T) {
 		return path
 	}
 	jobPath := write("job.yaml", jobFile)
+	pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {schedulerName: muster, containers: [{name: c}]}\n"
+	manifestPath := write("pod.yaml", pod+padding)
 	configPath := write("muster.yaml", simulated)
 
 	settings, err := config.Load(configPath)
@@ -43,6 +46,8 @@ func TestACommandParsesAFileOnce(t *testing.T) {
 		"submit":           {"submit", server, jobPath},
 		"submit --dry-run": {"submit", "--dry-run", server, jobPath},
 		"run":              {"run", "--config", configPath, jobPath},
+		"lint a job file":  {"lint", jobPath},
+		"lint a manifest":  {"lint", manifestPath},
 	} {
 		allocations := testing.AllocsPerRun(1, func() { require.Zero(t, cli.Main(args, nil, io.Discard, t.Output()), name) })
 		t.Logf("%s allocates as much as %.2f parses", name, allocations/oneParse)

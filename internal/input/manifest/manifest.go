@@ -11,10 +11,10 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// File is a file's name and content.
+// File is a file's name and parsed content. [Read] adds its faults to the content's report.
 type File struct {
-	Name string
-	Data []byte
+	Name   string
+	Parsed yamldoc.File
 }
 
 // Report lists the gangs that some files describe, and the problems in the files.
@@ -59,8 +59,8 @@ const (
 )
 
 // Is reports whether a file holds Kubernetes manifests, and so is not a job file.
-func Is(data []byte) bool {
-	return slices.ContainsFunc(yamldoc.Parse(data, new(yamldoc.Report)), func(doc *yamldoc.Value) bool {
+func Is(parsed yamldoc.File) bool {
+	return slices.ContainsFunc(parsed.Documents, func(doc *yamldoc.Value) bool {
 		has := func(field string) bool { return doc.Field(field).Present() }
 		hasManifestField := has("apiVersion") || has("kind")
 		hasJobFileField := has("roles") || has("jobs")
@@ -72,11 +72,10 @@ func Is(data []byte) bool {
 // asked for Muster and had no scheduling gates, and every Job as if it were not suspended.
 func Read(files []File, settings *config.Config) Report {
 	l := linter{settings: settings, reported: sets.New[findingKey]()}
-	yamlReports := make([]yamldoc.Report, len(files))
 	var sources []*source
-	for i, file := range files {
-		for _, doc := range yamldoc.Parse(file.Data, &yamlReports[i]) {
-			sources = append(sources, l.sourcesIn(location{file: file.Name, Value: doc}, &yamlReports[i])...)
+	for _, file := range files {
+		for _, doc := range file.Parsed.Documents {
+			sources = append(sources, l.sourcesIn(location{file: file.Name, Value: doc}, file.Parsed.Report)...)
 		}
 	}
 	sources = l.expandAll(sources)
@@ -86,8 +85,8 @@ func Read(files []File, settings *config.Config) Report {
 	for _, spec := range l.podSpecs {
 		l.checkPinning(spec, Warning)
 	}
-	for i, file := range files {
-		l.addYAMLFindings(file.Name, &yamlReports[i])
+	for _, file := range files {
+		l.addYAMLFindings(file.Name, file.Parsed.Report)
 	}
 	sortFindings(l.Findings, files)
 	return l.Report

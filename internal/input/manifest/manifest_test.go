@@ -12,6 +12,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/manifest"
 	"github.com/muster-scheduler/muster/internal/input/workload"
+	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
 // lint reads the texts as files named a, b and so on.
@@ -20,7 +21,7 @@ func lint(t testing.TB, settings string, texts ...string) manifest.Report {
 	require.NoError(t, err)
 	var files []manifest.File
 	for i, text := range texts {
-		files = append(files, manifest.File{Name: string(rune('a' + i)), Data: []byte(text)})
+		files = append(files, manifest.File{Name: string(rune('a' + i)), Parsed: yamldoc.ParseFile([]byte(text))})
 	}
 	return manifest.Read(files, c)
 }
@@ -137,10 +138,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)
 	for _, saved := range []string{utf16, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "---\n# from helm\n---\n" + text + "---\n"} {
-		assert.True(t, manifest.Is([]byte(saved)))
+		assert.True(t, manifest.Is(yamldoc.ParseFile([]byte(saved))))
 		assert.Equal(t, []string{"a: Job x 2/2"}, summarize(lint(t, "", saved)))
 	}
-	assert.False(t, manifest.Is([]byte("kind: x\nroles: [{}]")))
+	assert.False(t, manifest.Is(yamldoc.ParseFile([]byte("kind: x\nroles: [{}]"))))
 }
 
 func FuzzRead(f *testing.F) {
