@@ -129,7 +129,7 @@ func (v validator) forward(ctx context.Context, checked submissions.Checked) err
 // It stores the pieces in the intake bucket, and forwards the submission without them.
 func (v validator) parkAndForward(ctx context.Context, checked submissions.Checked) error {
 	// A queue parks one file at a time, so that its large files cannot fill the bucket.
-	if err := retryWhileFull(ctx, func() error { return v.checkNoneForwarded(ctx, checked.Queue) }); err != nil {
+	if err := retryWhileFull(ctx, func() error { return submissions.CheckTurnToPark(ctx, v.Bus, checked) }); err != nil {
 		return err
 	}
 	err := v.intake.Park(ctx, checked.ID, checked.Pieces)
@@ -145,15 +145,6 @@ func (v validator) parkAndForward(ctx context.Context, checked submissions.Check
 		// The submission may be trimmed before it is redelivered, which would leave its pieces in the bucket.
 		unparkErr := v.intake.Unpark(ctx, checked.ID)
 		return cmp.Or(unparkErr, err)
-	}
-	return err
-}
-
-// checkNoneForwarded returns [bus.ErrFull] while assemble still has one of the queue's submissions to handle.
-func (v validator) checkNoneForwarded(ctx context.Context, queue string) error {
-	_, waiting, err := v.Bus.Oldest(ctx, bus.Checked, submissions.Topic.Subject(queue))
-	if waiting {
-		return bus.ErrFull
 	}
 	return err
 }
