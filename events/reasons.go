@@ -9,7 +9,7 @@ type Reason string
 // may be sent again later. A rejection for a fault of the file has no reason.
 const (
 	ReasonStoreFull   Reason = "StoreFull"   // Muster's store is too full for another gang
-	ReasonGangIDInUse Reason = "GangIdInUse" // a gang with the same gangId has started, and has not ended yet
+	ReasonGangIDInUse Reason = "GangIdInUse" // a gang with the same gangId is complete, and has not ended yet
 )
 
 // Retryable reports whether a submission that was rejected for this reason may be sent again as it is.

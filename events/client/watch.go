@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/wire"
 )
@@ -41,6 +43,7 @@ func (c *Client) Watch(ctx context.Context, f Filter, handle func(events.Event) 
 		return err
 	}
 	w := &watch{
+		seen:       lru.New(rememberedEvents),
 		Filter:     f,
 		subjects:   f.subjects(),
 		handle:     handle,
@@ -108,13 +111,16 @@ func (f Filter) matches(e events.Event) bool {
 	return e.Gang.JobSet == f.JobSet || slices.Contains(e.Gang.OtherJobSets, f.JobSet)
 }
 
+// rememberedEvents is how many ids a watch keeps, in order to drop repeats.
+const rememberedEvents = 1 << 16
+
 // watch is the state of one call of Watch.
 type watch struct {
 	Filter
 	subjects []string
 	handle   func(events.Event) error
 	// seen has the ids of recent events.
-	seen recentIDs
+	seen *lru.Cache
 	// unfinished has the ids of the filter's gangs that have not ended.
 	unfinished map[string]bool
 }
@@ -139,13 +145,13 @@ func (w *watch) deliver(body []byte) error {
 
 // deliverEvent passes an event to the handler, unless the event is a repeat or does not match.
 func (w *watch) deliverEvent(e events.Event) error {
-	if w.seen.contains(e.ID) {
+	if _, repeated := w.seen.Get(e.ID); repeated {
 		return nil
 	}
 	if len(w.Gangs) > 0 && !w.unfinished[e.Subject] {
 		return nil
 	}
-	w.seen.add(e.ID)
+	w.seen.Add(e.ID, nil)
 	if e.Kind.Final() {
 		delete(w.unfinished, e.Subject)
 	}

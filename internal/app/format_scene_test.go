@@ -41,140 +41,183 @@ const (
 // services in stages, so that work is left at each. The cluster k and its pool are
 // in no configuration, and it plays their owners itself.
 func makeScene(p *pipeline, capture func()) {
-	ctx := p.ctx()
-	services := p.serve(app.Services()...)
-	traced, err := p.client.Submit(ctx, "q", events.Submission{
+	s := &scene{workload: p.workload()}
+	s.runWithEveryService()
+	s.stageStarts()
+	s.stageAdoptedAndSlurmGangs()
+	s.stageSubmissions()
+	s.stageWork()
+	s.stageControlValues()
+	require.NoError(p, s.store.Leases.Own(p.ctx(), "place", "unowned", "fixture", func(context.Context) error {
+		capture()
+		return nil
+	}))
+}
+
+// scene has the ids of the gangs that later stages refer to.
+type scene struct {
+	*workload
+	running, victim, queued, withdrawn, slurm string
+}
+
+var halfGang = armada(job{gang: "halves", cardinality: 2, annotations: "muster.dev/simulated-duration: 0s"})
+
+func refOf(id string) gang.Ref { return gang.Ref{Queue: "q", ID: id} }
+
+func (s *scene) apply(id string, inputs ...gang.Input) {
+	for _, in := range inputs {
+		_, err := s.store.Gangs.Apply(s.ctx(), refOf(id), in)
+		require.NoError(s, err)
+	}
+}
+
+func startInputs(cluster, node string, job int64) []gang.Input {
+	return []gang.Input{
+		gang.Place{Attempt: 1, SlurmJob: job, Slots: []gang.Slot{{Cluster: cluster, Node: node}}},
+		gang.Prepared{Attempt: 1, Cluster: cluster, Leader: gang.Leader{Addr: node, Port: 29500}},
+		gang.Bound{Attempt: 1, Cluster: cluster},
+	}
+}
+
+func reportOf(pod string, state events.MemberState) gang.Report {
+	return gang.Report{Attempt: 1, Changes: []gang.Change{{Pod: pod, Status: gang.Status{State: state, Started: true}}}}
+}
+
+func (s *scene) runWithEveryService() {
+	services := s.serve(app.Services()...)
+	traced, err := s.client.Submit(s.ctx(), "q", events.Submission{
 		File:        []byte(short("finished", 1, 1, quick, "clientId: once", "labels: {team: a}")),
 		Traceparent: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
 	})
-	require.NoError(p, err)
-	p.await(traced.Verdict.Gangs[0].ID, events.Succeeded)
-	p.await(p.submit(short("crashed", 1, 1, crash)), events.Failed)
-	p.reject("roles: [{comand: x}]", "unknown field")
-	running, victim := p.submit(short("running", 1, 1, "timeLimit: 2h")), p.submit(short("victim", 1, 1))
-	p.await(running, events.Running)
-	p.await(victim, events.Running)
-	// Its roles are kept apart, in chunks, which pack to almost nothing.
+	require.NoError(s, err)
+	s.await(traced.Verdict.Gangs[0].ID, events.Succeeded)
+	s.await(s.submit(short("crashed", 1, 1, crash)), events.Failed)
+	s.reject("roles: [{comand: x}]", "unknown field")
+	s.running, s.victim = s.submit(short("running", 1, 1, "timeLimit: 2h")), s.submit(short("victim", 1, 1))
+	s.await(s.running, events.Running)
+	s.await(s.victim, events.Running)
+	// This gang's roles are stored apart, in chunks, which compress to almost nothing.
 	filler := strings.Repeat("x", 100<<10)
-	queued := p.submit(short("queued", 4, 4, quick, fmt.Sprintf("    env: {A: %s, B: %[1]s, C: %[1]s}", filler)))
-	p.await(queued, events.Unschedulable)
-	half := armada(job{gang: "halves", cardinality: 2, annotations: "muster.dev/simulated-duration: 0s"})
-	p.await(p.submit(half), events.Waiting)
-	withdrawn := p.submit(armada(job{gang: "withdrawn", cardinality: 2}))
-	p.await(withdrawn, events.Waiting)
-	p.enqueue(events.PreemptSubject("q", running), "{")
-	testkit.Until(p, "there is a dead letter", func() bool {
-		_, waiting, err := p.bus().Oldest(ctx, bus.Requests, events.PreemptSubject("q", running))
+	s.queued = s.submit(short("queued", 4, 4, quick, fmt.Sprintf("    env: {A: %s, B: %[1]s, C: %[1]s}", filler)))
+	s.await(s.queued, events.Unschedulable)
+	s.await(s.submit(halfGang), events.Waiting)
+	s.withdrawn = s.submit(armada(job{gang: "withdrawn", cardinality: 2}))
+	s.await(s.withdrawn, events.Waiting)
+	s.enqueue(events.PreemptSubject("q", s.running), "{")
+	testkit.Until(s, "there is a dead letter", func() bool {
+		_, waiting, err := s.bus.Oldest(s.ctx(), bus.Requests, events.PreemptSubject("q", s.running))
 		return err == nil && !waiting
 	})
 	services.Close()
+}
 
-	p.config.AssemblyTimeout = fixtureAge / 2
-	services = p.serve("validate", "assemble")
-	p.await(p.submit(armada(job{gang: "late", cardinality: 2})), events.Waiting)
-	w := p.workload()
-	ref := func(id string) gang.Ref { return gang.Ref{Queue: "q", ID: id} }
-	apply := func(id string, inputs ...gang.Input) {
-		for _, in := range inputs {
-			_, err := w.store.Gangs.Apply(ctx, ref(id), in)
-			require.NoError(p, err)
-		}
-	}
-	start := func(cluster, node string, job int64) []gang.Input {
-		return []gang.Input{
-			gang.Place{Attempt: 1, SlurmJob: job, Slots: []gang.Slot{{Cluster: cluster, Node: node}}},
-			gang.Prepared{Attempt: 1, Cluster: cluster, Leader: gang.Leader{Addr: node, Port: 29500}}, gang.Bound{Attempt: 1, Cluster: cluster},
-		}
-	}
+func (s *scene) stageStarts() {
+	s.config.AssemblyTimeout = fixtureAge / 2
+	services := s.serve("validate", "assemble")
+	s.await(s.submit(armada(job{gang: "late", cardinality: 2})), events.Waiting)
 	for i, name := range []string{"placed", "binding", "stopping"} {
-		id := p.submit(short(name, 1, 1, quick))
-		p.await(id, events.Queued)
-		apply(id, start("sim", "b-1", 0)[:i+1]...)
+		id := s.submit(short(name, 1, 1, quick))
+		s.await(id, events.Queued)
+		s.apply(id, startInputs("sim", "b-1", 0)[:i+1]...)
 		if name == "stopping" {
-			apply(id, gang.Cancel{})
+			s.apply(id, gang.Cancel{})
 		}
 	}
-	w.send("", 1, "pod")
-	w.bind()
+	s.send("", 1, "pod")
+	s.bind()
 	services.Close()
+}
 
-	report := func(pod string, state events.MemberState) gang.Report {
-		return gang.Report{Attempt: 1, Changes: []gang.Change{{Pod: pod, Status: gang.Status{State: state, Started: true}}}}
-	}
-	adopted, slurm := w.gang(), ids.Gang(ids.Submission(time.Now(), 1), 0)
-	apply(adopted.ID, report("pod", events.MemberRunning))
-	join := gang.AddPiece{ID: slurm, Arrival: 1, Roles: []model.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: model.Spec{
+func (s *scene) stageAdoptedAndSlurmGangs() {
+	s.slurm = ids.Gang(ids.Submission(time.Now(), 1), 0)
+	s.apply(s.gang().ID, reportOf("pod", events.MemberRunning))
+	piece := gang.AddPiece{ID: s.slurm, Arrival: 1, Roles: []model.Role{{Name: "worker", Count: 1, Min: 1}}, Spec: model.Spec{
 		Queue: "q", Name: "slurm", Pool: "unowned", Size: 1, OnMemberFailure: model.FailGang, OnPreemption: model.Fail, StartTimeout: time.Hour,
 		Placeholder: &model.Placeholder{CPUs: 1, MemoryMiB: 64, Partition: "batch", Account: "a"},
 	}}
-	require.NoError(p, w.store.Intake.SettleName(ctx, "", join))
-	apply(slurm, join, gang.Allocate{Attempt: 1, Job: 42})
-	apply(slurm, append(start("k", "m", 42), report("", events.MemberRunning))...)
+	require.NoError(s, s.store.Intake.SettleName(s.ctx(), "", piece))
+	s.apply(s.slurm, piece, gang.Allocate{Attempt: 1, Job: 42})
+	s.apply(s.slurm, append(startInputs("k", "m", 42), reportOf("", events.MemberRunning))...)
+}
 
-	services = p.serve("validate")
+func (s *scene) stageSubmissions() {
+	services := s.serve("validate")
 	for _, name := range []string{"parked", "checked"} {
-		p.enqueue(events.SubmitSubject("q"), short(name, 1, 1, quick))
+		s.enqueue(events.SubmitSubject("q"), short(name, 1, 1, quick))
 	}
-	testkit.Until(p, "both are checked", func() bool {
-		_, waiting, err := w.bus.Oldest(ctx, bus.Submissions, events.SubmitSubject("q"))
+	testkit.Until(s, "both are checked", func() bool {
+		_, waiting, err := s.bus.Oldest(s.ctx(), bus.Submissions, events.SubmitSubject("q"))
 		return err == nil && !waiting
 	})
 	services.Close()
-	park(p, w)
+	park(s.pipeline, s.workload)
 
 	uploaded, err := wire.Submission{Submission: events.Submission{Source: "/fixture", ID: "uploaded"}, Upload: "u", UploadParts: 1}.Encode()
-	require.NoError(p, err)
-	p.enqueue(wire.UploadSubject("q", "u", "0"), short("uploaded", 1, 1, quick))
-	p.enqueue(events.SubmitSubject("q"), string(uploaded))
-	_, err = p.js.PublishMsg(ctx, &nats.Msg{Subject: events.SubmitSubject("q"), Data: []byte(half), Header: nats.Header{
+	require.NoError(s, err)
+	s.enqueue(wire.UploadSubject("q", "u", "0"), short("uploaded", 1, 1, quick))
+	s.enqueue(events.SubmitSubject("q"), string(uploaded))
+	_, err = s.js.PublishMsg(s.ctx(), &nats.Msg{Subject: events.SubmitSubject("q"), Data: []byte(halfGang), Header: nats.Header{
 		"ce-specversion": {"1.0"}, "ce-type": {events.SubmissionType}, "ce-source": {"/fixture"}, "ce-id": {"binary"},
 	}})
-	require.NoError(p, err)
+	require.NoError(s, err)
+}
 
-	victims := []gang.Victim{{Gang: ref(victim), Input: gang.Preempt{Attempt: 1, By: queued, Message: "preempted"}}}
-	stale := gang.Command[gang.Expire]{Gang: ref(running), Input: gang.Expire{Deadline: time.Now().UTC()}}
-	slots := []gang.Slot{{Cluster: "k", Node: "n"}}
-	fence, fenceErr := w.store.Leases.Fence(ctx, "unowned", new(place.Plan))
-	require.NoError(p, fenceErr)
-	_, installationErr := installation.ID(ctx, w.store.Buckets.Control)
-	_, homeErr := installation.ClusterHome(ctx, w.store.Buckets.Control, "local", "folder")
-	_, watchErr := gateway.UpdateWatches(ctx, w.store.Buckets.Intake, "q", func(watches gateway.Watches) bool {
+func (s *scene) victims() []gang.Victim {
+	return []gang.Victim{{Gang: refOf(s.victim), Input: gang.Preempt{Attempt: 1, By: s.queued, Message: "preempted"}}}
+}
+
+func (s *scene) stageWork() {
+	ctx, adopted := s.ctx(), s.gang()
+	require.NoError(s, s.client.Cancel(ctx, "q", s.withdrawn))
+	require.NoError(s, s.client.Preempt(ctx, "q", s.running, events.Preemption{Attempt: 2, Ranks: []int{0}, Message: "of another attempt"}))
+	require.NoError(s, work.Victims.Send(ctx, s.bus, s.queued, s.victims()))
+
+	stale := gang.Command[gang.Expire]{Gang: refOf(s.running), Input: gang.Expire{Deadline: time.Now().UTC()}}
+	require.NoError(s, gangs.Deadlines.Send(ctx, s.bus, s.running, stale))
+	require.NoError(s, gangs.AssemblyDeadlines.Send(ctx, s.bus, s.running, stale))
+
+	for id, pod := range map[string]string{s.slurm: "", adopted.ID: "pod"} {
+		report := gang.Command[gang.Report]{Gang: refOf(id), Input: reportOf(pod, events.MemberSucceeded)}
+		require.NoError(s, work.Reports.Send(ctx, s.bus, id, report))
+	}
+	roster := gang.Roster{Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1}}
+	require.NoError(s, work.Rosters.Send(ctx, s.bus, intake.WorkloadToken(s.object), work.RosterNews{Roster: roster}))
+}
+
+func (s *scene) stageControlValues() {
+	ctx, control := s.ctx(), s.store.Buckets.Control
+	_, err := installation.ID(ctx, control)
+	require.NoError(s, err)
+	_, err = installation.ClusterHome(ctx, control, "local", "folder")
+	require.NoError(s, err)
+	_, err = gateway.UpdateWatches(ctx, s.store.Buckets.Intake, "q", func(watches gateway.Watches) bool {
 		watches["alerts"] = gateway.Watch{Filter: events.Subject("q", "", events.Failed), Handled: 1, Used: time.Now().UTC()}
 		return true
 	})
-	for i, err := range []error{
-		installationErr, homeErr, watchErr,
-		p.client.Cancel(ctx, "q", withdrawn),
-		p.client.Preempt(ctx, "q", running, events.Preemption{Attempt: 2, Ranks: []int{0}, Message: "of another attempt"}),
-		work.Victims.Send(ctx, w.bus, queued, victims),
-		gangs.Deadlines.Send(ctx, w.bus, running, stale),
-		gangs.AssemblyDeadlines.Send(ctx, w.bus, running, stale),
-		work.Reports.Send(ctx, w.bus, slurm, gang.Command[gang.Report]{Gang: ref(slurm), Input: report("", events.MemberSucceeded)}),
-		work.Reports.Send(ctx, w.bus, adopted.ID, gang.Command[gang.Report]{Gang: adopted.Ref(), Input: report("pod", events.MemberSucceeded)}),
-		work.Rosters.Send(ctx, w.bus, intake.WorkloadToken(w.object), work.RosterNews{Roster: gang.Roster{
-			Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1},
-		}}),
-		fence.Commit(ctx, &place.Plan{
-			Places:      []gang.Command[gang.Place]{{Gang: ref(slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
-			Joiners:     []gang.Command[gang.PlaceJoiners]{{Gang: adopted.Ref(), Input: gang.PlaceJoiners{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}}},
-			Nominations: []placement.Nomination{{Gang: ref(queued), Attempt: 1, Slots: slots, Victims: victims}},
-		}),
-		w.store.Nodes.SetInventory(ctx, "unowned", "k", nodes.Inventory{
-			Nodes: []model.Node{{Name: "n", Ready: true}}, Budgets: []model.Budget{{Namespace: "q", Allowed: 1}},
-		}),
-		w.store.Nodes.SetOccupants(ctx, "unowned", "k", map[int]nodes.Occupants{
-			nodes.ShardOf("n"): {"n": {{Namespace: "other", Requests: model.Resources{"cpu": 1000}}}},
-		}),
-		w.store.Nodes.SetNodeNotes(ctx, "unowned", nodes.NodeNotes{nodes.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}),
-		advise.WriteAdvised(ctx, w.store.Buckets.Control, advise.Advised{Round: 1, Open: []advice.Open{{
-			Topic:     advice.Topic{Owner: events.Owner{Queue: "q", Namespace: "q", Kind: "RayCluster", Workload: "web"}, Container: "main", Shape: "cpu=2,memory=0", Resource: advice.CPU},
-			Requested: 2, Recommended: 0.2,
-		}}}),
-		simulated.Lose(ctx, p.js, "elsewhere", "n"),
-	} {
-		require.NoError(p, err, "step %d", i)
-	}
-	require.NoError(p, w.store.Leases.Own(ctx, "place", "unowned", "fixture", func(context.Context) error { capture(); return nil }))
+	require.NoError(s, err)
+
+	slots := []gang.Slot{{Cluster: "k", Node: "n"}}
+	joiners := gang.PlaceJoiners{Attempt: 1, Slots: map[string]gang.Slot{"pod": slots[0]}}
+	fence, err := s.store.Leases.Fence(ctx, "unowned", new(place.Plan))
+	require.NoError(s, err)
+	require.NoError(s, fence.Commit(ctx, &place.Plan{
+		Places:      []gang.Command[gang.Place]{{Gang: refOf(s.slurm), Input: gang.Place{Attempt: 1, Slots: slots, SlurmJob: 42}}},
+		Joiners:     []gang.Command[gang.PlaceJoiners]{{Gang: s.gang().Ref(), Input: joiners}},
+		Nominations: []placement.Nomination{{Gang: refOf(s.queued), Attempt: 1, Slots: slots, Victims: s.victims()}},
+	}))
+
+	inventory := nodes.Inventory{Nodes: []model.Node{{Name: "n", Ready: true}}, Budgets: []model.Budget{{Namespace: "q", Allowed: 1}}}
+	require.NoError(s, s.store.Nodes.SetInventory(ctx, "unowned", "k", inventory))
+	occupants := nodes.Occupants{"n": {{Namespace: "other", Requests: model.Resources{"cpu": 1000}}}}
+	require.NoError(s, s.store.Nodes.SetOccupants(ctx, "unowned", "k", map[int]nodes.Occupants{nodes.ShardOf("n"): occupants}))
+	notes := nodes.NodeNotes{nodes.NoteKey("k", "n"): {SlurmState: "DRAIN", Message: "pinned", Suspects: []string{"other/p"}}}
+	require.NoError(s, s.store.Nodes.SetNodeNotes(ctx, "unowned", notes))
+
+	owner := events.Owner{Queue: "q", Namespace: "q", Kind: "RayCluster", Workload: "web"}
+	topic := advice.Topic{Owner: owner, Container: "main", Shape: "cpu=2,memory=0", Resource: advice.CPU}
+	open := []advice.Open{{Topic: topic, Requested: 2, Recommended: 0.2}}
+	require.NoError(s, advise.WriteAdvised(ctx, control, advise.Advised{Round: 1, Open: open}))
+	require.NoError(s, simulated.Lose(ctx, s.js, "elsewhere", "n"))
 }
 
 // park does to the oldest checked submission what validate does to one that is too large.

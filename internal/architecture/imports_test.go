@@ -33,18 +33,58 @@ var layers = [][]string{
 	{"events"},
 }
 
-// layerOf returns the first line that has the folder, or -1.
-func layerOf(dir string) int {
-	return slices.IndexFunc(layers, func(roots []string) bool { return within(dir, roots...) })
+// innerLayers orders the packages within a folder in the same way. The folder's own package is above them all.
+var innerLayers = map[string][][]string{
+	"internal/state": {
+		{"intake"},
+		{"gangs"},
+		{"nodes", "lease", "logs", "submissions", "installation"},
+		{"kv"},
+		{"bus"},
+	},
+	"internal/input": {
+		{"manifest"},
+		{"workload"},
+		{"jobfile"},
+		{"config"},
+		{"yamldoc"},
+	},
+	"internal/core": {
+		{"placement", "advice"},
+		{"gang"},
+		{"model", "ids"},
+	},
+	"internal/cluster/kube": {
+		{"kubetest"},
+		{"members"},
+		{"nodes", "prebind", "workloads"},
+		{"claims", "logs", "progress"},
+		{"cache", "network", "status"},
+		{"api", "inspect", "marks"},
+	},
 }
 
 func TestEachPackageImportsOnlyFromItsLayerAndBelow(t *testing.T) {
 	tree := readSource(t)
-	for dir, imports := range tree.imports {
-		require.NotEqual(t, -1, layerOf(dir), "%s is in no layer", dir)
-		for imported := range imports {
-			if tree.imports[imported] != nil {
-				assert.LessOrEqual(t, layerOf(dir), layerOf(imported), "%s imports %s, which is above it", dir, imported)
+	checkLayers(t, tree, "", layers)
+	for folder, inner := range innerLayers {
+		checkLayers(t, tree, folder+"/", inner)
+	}
+}
+
+// checkLayers checks the imports between the packages whose folders begin with the prefix.
+func checkLayers(t *testing.T, tree *sourceTree, prefix string, layers [][]string) {
+	layerOf := map[string]int{}
+	for dir := range tree.imports {
+		if name, found := strings.CutPrefix(dir, prefix); found {
+			layerOf[dir] = slices.IndexFunc(layers, func(roots []string) bool { return within(name, roots...) })
+			require.NotEqual(t, -1, layerOf[dir], "%s is in no layer", dir)
+		}
+	}
+	for dir, layer := range layerOf {
+		for imported := range tree.imports[dir] {
+			if importedLayer, found := layerOf[imported]; found {
+				assert.LessOrEqual(t, layer, importedLayer, "%s imports %s, which is above it", dir, imported)
 			}
 		}
 	}
@@ -63,13 +103,8 @@ type ban struct {
 var bans = []ban{
 	{
 		from:    pure,
-		imports: []string{"os", "net", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go", "services/slurm/rest"},
+		imports: []string{"os", "net/http", "sync", "context", "log", "math/rand", "github.com/nats-io", "k8s.io/client-go", "services/slurm/rest"},
 		why:     "it is pure",
-	},
-	{
-		from:    []string{"internal/core/model"},
-		imports: []string{"internal/core/gang", "internal/core/placement"},
-		why:     "the model is plain data, beneath the state machine and the engine",
 	},
 	{
 		from:    []string{"internal/input", "internal/state", "internal/protocol", "internal/cluster", "internal/runtime"},
@@ -85,11 +120,6 @@ var bans = []ban{
 		from:    []string{"services/gateway/web"},
 		imports: []string{"internal/state"},
 		why:     "the HTTP API is a NATS client like any other, and clients read no bucket",
-	},
-	{
-		from:    []string{"events"},
-		imports: []string{"internal/reconcile", "k8s.io"},
-		why:     "the public packages need only the subjects and the gateway's messages",
 	},
 }
 

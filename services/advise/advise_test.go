@@ -72,6 +72,7 @@ func TestLocalUsageIsFreshAndAQueuesOwn(t *testing.T) {
 	all := s.ask("", "")
 	assert.Equal(t, []any{advice.VerdictUnknown, "14d", 4}, []any{all.Verdict, all.Window, len(all.Items)})
 	assert.Regexp(t, `^the data covers 40m\w* of the last 14d \(under 1%\), and a verdict needs half; a window of 1h would do$`, all.Message)
+	assert.Equal(t, "1h", all.SuggestedWindow)
 	assert.Equal(t, advice.VerdictRequests, s.ask("", "1h").Verdict)
 	web := s.ask("web", "1h")
 	assert.Equal(t, advice.VerdictHealthy, web.Verdict)

@@ -52,16 +52,21 @@ func (a *advisor) buildReport(ctx context.Context, queue string, request query.A
 		items[i] = report.Items[i].Sizing
 	}
 	remarks := append([]string{report.Message}, a.remarksOnMissingData(result.namespacesWithoutRequests(queue), silentClusters)...)
+	suggestedWindow := ""
+	if report.SuggestedWindow > 0 {
+		suggestedWindow = advice.FormatDuration(report.SuggestedWindow)
+	}
 	return query.Advice{
-		Verdict:       report.Verdict,
-		Message:       strings.Join(remarks, "; "),
-		At:            measurements.At.UTC(),
-		Window:        advice.FormatDuration(window),
-		Coverage:      report.Coverage,
-		Items:         items,
-		IdleGPUs:      append([]events.IdleGPU{}, report.IdleGPUs...), // never nil, so that it encodes as a list
-		TotalItems:    len(report.Items),
-		TotalIdleGPUs: len(report.IdleGPUs),
+		Verdict:         report.Verdict,
+		Message:         strings.Join(remarks, "; "),
+		At:              measurements.At.UTC(),
+		Window:          advice.FormatDuration(window),
+		Coverage:        report.Coverage,
+		SuggestedWindow: suggestedWindow,
+		Items:           items,
+		IdleGPUs:        append([]events.IdleGPU{}, report.IdleGPUs...), // never nil, so that it encodes as a list
+		TotalItems:      len(report.Items),
+		TotalIdleGPUs:   len(report.IdleGPUs),
 	}, nil
 }
 

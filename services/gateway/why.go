@@ -77,7 +77,7 @@ func joinerFailedToStart(record *gang.Record) bool {
 // awaitsNewPods reports whether a running gang waits for its workload to make more Pods.
 // Only an adopted gang's deadline means that. A submitted gang's deadline is the end of its time limit.
 func awaitsNewPods(record *gang.Record) bool {
-	return record.Adopted() && !record.Deadline.IsZero()
+	return record.FillsGaps() && !record.Deadline.IsZero()
 }
 
 // describeState says in a sentence what the gang is doing or waiting for.

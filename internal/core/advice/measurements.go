@@ -77,14 +77,14 @@ var roundWindows = []time.Duration{
 	30 * time.Second, 15 * time.Second, 8 * time.Second, 4 * time.Second, 2 * time.Second, time.Second,
 }
 
-// suggestWindow returns a remark that names the longest shorter window with enough data for a verdict.
-func (m Measurements) suggestWindow() string {
+// longestSufficientWindow returns the longest shorter window with enough data for a verdict, or 0 if there is none.
+func (m Measurements) longestSufficientWindow() time.Duration {
 	for _, window := range roundWindows {
 		if window < m.Window && m.hasEnoughData(window) {
-			return "a window of " + FormatDuration(window) + " would do"
+			return window
 		}
 	}
-	return "no shorter window has enough either"
+	return 0
 }
 
 func (m Measurements) hasEnoughData(window time.Duration) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 )
@@ -30,9 +31,18 @@ type Report struct {
 	Verdict, Message string
 	// Coverage is the fraction of the window that has data.
 	Coverage float64
+	// SuggestedWindow is set if the window has too little data for a verdict, and a shorter window has enough.
+	SuggestedWindow time.Duration
 	// Items has the largest waste first, and IdleGPUs the longest idle time first.
 	Items    []Item
 	IdleGPUs []events.IdleGPU
+}
+
+func (r Report) windowAdvice() string {
+	if r.SuggestedWindow == 0 {
+		return "no shorter window has enough either"
+	}
+	return "a window of " + FormatDuration(r.SuggestedWindow) + " would do"
 }
 
 // NewReport returns the report on some measurements, given the number of gangs that wait for room.
@@ -55,11 +65,13 @@ func NewReport(all Measurements, waitingGangs int) Report {
 	case len(report.Items) == 0:
 		report.Message = fmt.Sprintf("no usage of CPU or memory was measured in the last %s, so the data covers 0%% of it", window)
 	case report.Coverage < minCoverage:
+		report.SuggestedWindow = m.longestSufficientWindow()
 		report.Message = fmt.Sprintf("the data covers %s of the last %s (%s), and a verdict needs half; %s",
-			About(m.coveredTime(m.Window)), window, formatPercent(report.Coverage), m.suggestWindow())
+			About(m.coveredTime(m.Window)), window, formatPercent(report.Coverage), report.windowAdvice())
 	case measured < required:
+		report.SuggestedWindow = m.longestSufficientWindow()
 		report.Message = fmt.Sprintf("these workloads were measured for %s of the last %s, and a verdict needs %s; %s",
-			About(measured), window, FormatDuration(required), m.suggestWindow())
+			About(measured), window, FormatDuration(required), report.windowAdvice())
 	case cpu.requested == 0 && memory.requested == 0:
 		report.Message = "no container has a request to compare with its usage"
 	default:

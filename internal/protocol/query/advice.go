@@ -30,6 +30,8 @@ type Advice struct {
 	Window string    `json:"window"`
 	// Coverage is the part of the window that has data, from 0 to 1.
 	Coverage float64 `json:"coverage"`
+	// SuggestedWindow is set if the window has too little data for a verdict, and a shorter window has enough.
+	SuggestedWindow string `json:"suggestedWindow,omitempty"`
 	// Items are sorted with the largest waste first, and IdleGPUs with the longest idle first.
 	Items    []events.Sizing  `json:"items"`
 	IdleGPUs []events.IdleGPU `json:"idleGPUs"`

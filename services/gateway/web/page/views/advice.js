@@ -50,7 +50,7 @@ export function advice({ redraw }) {
     },
     draw() {
       const { params } = route();
-      const top = heading("Advice", filters(params, queues ?? [], report?.message.match(/a window of (\w+) would do/)?.[1]));
+      const top = heading("Advice", filters(params, queues ?? [], report?.suggestedWindow));
       if (!report) return [top, loading()];
       const items = report.items ?? [];
       const patched = [...new Map(items.filter((s) => s.patch).map((s) => [`${s.queue}/${s.namespace}/${s.workload} ${s.patch}`, s])).values()];
