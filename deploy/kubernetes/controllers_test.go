@@ -83,8 +83,8 @@ func (f *fixture) replicatedJob(name string, pods int, fields string) string {
 
 func inReplicatedJob(role string, index int) edit {
 	return func(p *corev1.PodTemplateSpec) {
-		labelled(workload.ReplicatedJob, role)(p)
-		labelled(workload.JobIndex, fmt.Sprint(index))(p)
+		labelled(workload.ReplicatedJobLabel, role)(p)
+		labelled(workload.JobIndexLabel, fmt.Sprint(index))(p)
 	}
 }
 
@@ -149,22 +149,22 @@ func testExclusiveJobs(t *testing.T, suite testSuite) {
 func testLateLauncher(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 2).start()
 	owned := f.createOwner("MPIJob", "", "launcherCreationPolicy: WaitForWorkersReady, mpiReplicaSpecs: {Launcher: {template: "+f.podTemplate(corev1.RestartPolicyNever)+"}, Worker: {replicas: 2}}")
-	f.Apply(owned(pod("w0", labelled(workload.JobRole, "worker"))), owned(pod("w1", labelled(workload.JobRole, "worker"))))
+	f.Apply(owned(pod("w0", labelled(workload.JobRoleLabel, "worker"))), owned(pod("w1", labelled(workload.JobRoleLabel, "worker"))))
 	f.awaitUnbound("train", events.ReasonNeverFits)
 	f.nodes.Add(1)
 	f.awaitPods("train", 2, 0)
 	f.checkRoomIsHeld()
 	assert.Contains(t, f.muster.Command("why", f.gang("train")).Run(t), "room is held for 1")
-	f.Apply(owned(job("train-launcher", 1, labelled(workload.JobRole, "launcher"))))
+	f.Apply(owned(job("train-launcher", 1, labelled(workload.JobRoleLabel, "launcher"))))
 	f.awaitRunning("train", 3)
 }
 
 func testPyTorchJob(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 2).start()
 	owned := f.createOwner("PyTorchJob", "", "pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 1}}")
-	f.Apply(owned(pod("a-worker", labelled(workload.ReplicaType, "worker"))))
+	f.Apply(owned(pod("a-worker", labelled(workload.ReplicaTypeLabel, "worker"))))
 	f.awaitEvent("PyTorchJob/train", "GangWaiting", "1 of 2 Pods are present")
-	f.Apply(owned(pod("master", labelled(workload.ReplicaType, "master"))))
+	f.Apply(owned(pod("master", labelled(workload.ReplicaTypeLabel, "master"))))
 	id, pods := f.awaitRunning("train", 2)
 	assert.Equal(t, "master", pods[0].Annotations["muster.dev/leader"])
 	f.nodes.Exit(0, pods.Names()...)
@@ -178,9 +178,9 @@ func testRayJob(t *testing.T, suite testSuite) {
 	ownedByRayJob := f.createOwner("RayJob", "", "shutdownAfterJobFinishes: true")
 	ownedByRayJob(&made)
 	owned := f.createOwner("RayCluster", "ownerReferences: "+testbed.JSON(t, made.OwnerReferences), "workerGroupSpecs: [{groupName: tpu, replicas: 1, numOfHosts: 2}]")
-	f.Apply(owned(pod("head", labelled(workload.RayGroup, workload.RayHead))), owned(pod("a", labelled(workload.RayGroup, "tpu"))))
+	f.Apply(owned(pod("head", labelled(workload.RayGroupLabel, workload.RayHead))), owned(pod("a", labelled(workload.RayGroupLabel, "tpu"))))
 	f.awaitEvent("RayJob/train", "GangWaiting", "2 of 3 Pods are present")
-	f.Apply(owned(pod("b", labelled(workload.RayGroup, "tpu"))))
+	f.Apply(owned(pod("b", labelled(workload.RayGroupLabel, "tpu"))))
 	id, _ := f.awaitRunning("train", 3)
 	f.setStatus("RayJob", "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED")
 	f.Kubectl("delete", "pods", "--all")

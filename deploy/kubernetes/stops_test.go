@@ -103,7 +103,7 @@ func testPyTorchJobsPodsAreHidden(t *testing.T, suite testSuite) {
 	const listedBy = "training.kubeflow.org/operator-name"
 	f := suite.newFakeFixture(t, 1).start()
 	owned := f.createOwner("PyTorchJob", "", "pytorchReplicaSpecs: {Master: {}}")
-	f.Apply(owned(pod("master", labelled(workload.ReplicaType, "master"), labelled(listedBy, "pytorchjob-controller"))))
+	f.Apply(owned(pod("master", labelled(workload.ReplicaTypeLabel, "master"), labelled(listedBy, "pytorchjob-controller"))))
 	id, pods := f.awaitRunning("train", 1)
 	f.nodes.KeepTerminating.Store(true)
 	f.muster.Command("preempt", id).Run(t)

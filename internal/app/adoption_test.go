@@ -48,7 +48,7 @@ func (w *workload) send(after string, least int, pods ...string) {
 		roster.Pods = append(roster.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name}})
 	}
 	token := intake.WorkloadToken(w.object)
-	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.RosterNews{After: after, Roster: roster}))
+	require.NoError(w, work.Rosters.Send(w.ctx(), w.bus, token, work.RosterMessage{After: after, Roster: roster}))
 	testkit.Until(w, "the roster is handled", func() bool {
 		_, waiting, err := w.bus.Oldest(w.ctx(), bus.Work, work.Rosters.Subject(token))
 		return err == nil && !waiting

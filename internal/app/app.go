@@ -107,11 +107,11 @@ func open(ctx context.Context, nc *nats.Conn, o Options) (*App, error) {
 		return nil, err
 	}
 	a.env.Gangs, a.env.Leases = a.state.Gangs, a.state.Leases
-	a.state.Gangs.OnChange = a.env.Telemetry.Changed
-	a.state.Intake.OnDecision = a.env.Telemetry.Decided
+	a.state.Gangs.OnChange = a.env.Telemetry.RecordTransition
+	a.state.Intake.OnDecision = a.env.Telemetry.RecordVerdict
 	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	a.start = func(run func(context.Context)) { a.running.Go(func() { run(ctx) }) }
-	a.start(a.env.Bus.KeepFollowing)
+	a.start(a.env.Bus.RetryResizes)
 	return a, nil
 }
 

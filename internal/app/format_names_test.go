@@ -21,7 +21,7 @@ import (
 // namesInFixture has the names that the stored structs had when their fields were listed. The list is never
 // written again, so a struct that moves or is renamed is still checked under its first name.
 var namesInFixture = map[reflect.Type]string{
-	reflect.TypeFor[advice.Open]():               "advice.Open",
+	reflect.TypeFor[advice.OpenItem]():           "advice.Open",
 	reflect.TypeFor[advice.Topic]():              "advice.Topic",
 	reflect.TypeFor[gang.Adoption]():             "gang.Adoption",
 	reflect.TypeFor[gang.Allocation]():           "gang.Allocation",
@@ -64,7 +64,7 @@ var namesInFixture = map[reflect.Type]string{
 	reflect.TypeFor[model.Occupant]():            "placement.Occupant",
 	reflect.TypeFor[gang.Victim]():               "placement.Victim",
 	reflect.TypeFor[intake.Adoption]():           "store.Adoption",
-	reflect.TypeFor[advise.Advised]():            "store.Advised",
+	reflect.TypeFor[advise.PublishedAdvice]():    "store.Advised",
 	reflect.TypeFor[intake.Decision]():           "store.Decision",
 	reflect.TypeFor[nodes.Inventory]():           "store.Inventory",
 	reflect.TypeFor[nodes.NodeNote]():            "store.NodeNote",
@@ -74,7 +74,7 @@ var namesInFixture = map[reflect.Type]string{
 	reflect.TypeFor[gateway.Watch]():             "store.Watch",
 	reflect.TypeFor[gang.Command[gang.Expire]](): "work.Input",
 	reflect.TypeFor[nodes.Change]():              "work.NodeChange",
-	reflect.TypeFor[work.RosterNews]():           "work.RosterNews",
+	reflect.TypeFor[work.RosterMessage]():        "work.RosterNews",
 	reflect.TypeFor[submissions.Checked]():       "work.Submission",
 }
 

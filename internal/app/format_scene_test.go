@@ -181,7 +181,7 @@ func (s *scene) stageWork() {
 		require.NoError(s, work.Reports.Send(ctx, s.bus, id, report))
 	}
 	roster := gang.Roster{Spec: adopted.Spec, Roles: adopted.Roles, Demand: gang.Demand{Min: 1}}
-	require.NoError(s, work.Rosters.Send(ctx, s.bus, intake.WorkloadToken(s.object), work.RosterNews{Roster: roster}))
+	require.NoError(s, work.Rosters.Send(ctx, s.bus, intake.WorkloadToken(s.object), work.RosterMessage{Roster: roster}))
 }
 
 func (s *scene) stageControlValues() {
@@ -215,8 +215,8 @@ func (s *scene) stageControlValues() {
 
 	owner := events.Owner{Queue: "q", Namespace: "q", Kind: "RayCluster", Workload: "web"}
 	topic := advice.Topic{Owner: owner, Container: "main", Shape: "cpu=2,memory=0", Resource: advice.CPU}
-	open := []advice.Open{{Topic: topic, Requested: 2, Recommended: 0.2}}
-	require.NoError(s, advise.WriteAdvised(ctx, control, advise.Advised{Round: 1, Open: open}))
+	open := []advice.OpenItem{{Topic: topic, Requested: 2, Recommended: 0.2}}
+	require.NoError(s, advise.WritePublished(ctx, control, advise.PublishedAdvice{Round: 1, Open: open}))
 	require.NoError(s, simulated.Lose(ctx, s.js, "elsewhere", "n"))
 }
 

@@ -59,7 +59,7 @@ func lintFiles(files []inputFile, settings *config.Config) manifest.Report {
 	var manifests []manifest.File
 	for _, file := range files {
 		parsed := yamldoc.ParseFile(file.data)
-		if manifest.Is(parsed) {
+		if manifest.IsManifest(parsed) {
 			manifests = append(manifests, manifest.File{Name: file.name, Parsed: parsed})
 			continue
 		}

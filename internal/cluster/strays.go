@@ -45,7 +45,7 @@ func recordedIn(r *gang.Record, a Attempt) func(Handle) bool {
 	if r.Attempt != a.Number || !r.HoldsRoom() {
 		return func(Handle) bool { return false }
 	}
-	podUIDs := r.HeldPods()
+	podUIDs := r.LivePodUIDs()
 	return func(h Handle) bool {
 		if h.Pod.UID != "" {
 			return podUIDs[h.Pod.UID] // its rank may have changed

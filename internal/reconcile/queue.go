@@ -34,8 +34,8 @@ func New[T comparable](ctx context.Context) Queue[T] {
 	return q
 }
 
-// Follow returns a loop that reconciles the queue's keys with that many workers, until the queue's context ends.
-func (q Queue[T]) Follow(log *slog.Logger, workers int, reconcile func(context.Context, T) error) func(context.Context) error {
+// Workers returns a loop that reconciles the queue's keys with that many workers, until the queue's context ends.
+func (q Queue[T]) Workers(log *slog.Logger, workers int, reconcile func(context.Context, T) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		var running sync.WaitGroup
 		for range workers {

@@ -24,7 +24,7 @@ func TestAKeyThatFailsIsRetriedAloneWithBackoff(t *testing.T) {
 		for _, key := range []string{"bad", "good", "good"} {
 			queue.Add(key)
 		}
-		work := queue.Follow(slog.New(slog.DiscardHandler), 1, func(_ context.Context, key string) error {
+		work := queue.Workers(slog.New(slog.DiscardHandler), 1, func(_ context.Context, key string) error {
 			triedAt[key] = append(triedAt[key], time.Since(began).Milliseconds())
 			if key == "bad" {
 				return errors.New("it fails")

@@ -325,7 +325,7 @@ func TestWorkloadsThatCouldMislead(t *testing.T) {
 	for window, want := range map[string]string{"14d": "^4d$", "3d": "^at least 3d$", "30m": "^at least (1h5.m|2h)$"} {
 		idle := s.ask("steady", window).IdleGPUs
 		require.Len(t, idle, 1, window)
-		assert.Regexp(t, want, advice.IdleFor(idle[0]))
+		assert.Regexp(t, want, advice.FormatIdleTime(idle[0]))
 	}
 }
 

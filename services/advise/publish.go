@@ -40,7 +40,7 @@ func (a *advisor) publish(ctx context.Context, m advice.Measurements, wasObserva
 	// The write goes ahead even during a shutdown, or the next owner would publish everything again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	return WriteAdvised(ctx, a.control, published)
+	return WritePublished(ctx, a.control, published)
 }
 
 func adviceEvent(change advice.Change, round int) events.Event {

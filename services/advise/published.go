@@ -7,11 +7,11 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
 
-// Advised is the stored list of the advice that has been published and not resolved.
-type Advised struct {
+// PublishedAdvice is the stored list of the advice that has been published and not resolved.
+type PublishedAdvice struct {
 	// Round counts the changes to the list.
-	Round int           `json:"round"`
-	Open  []advice.Open `json:"open"`
+	Round int               `json:"round"`
+	Open  []advice.OpenItem `json:"open"`
 
 	version kv.Version
 }
@@ -20,14 +20,14 @@ type Advised struct {
 const publishedKey = "advice"
 
 // readPublished returns the stored list, which is the zero value until some advice has been published.
-func readPublished(ctx context.Context, control *kv.Bucket) (Advised, error) {
-	published, version, err := kv.Find[Advised](ctx, control, publishedKey)
+func readPublished(ctx context.Context, control *kv.Bucket) (PublishedAdvice, error) {
+	published, version, err := kv.Find[PublishedAdvice](ctx, control, publishedKey)
 	published.version = version
 	return published, err
 }
 
-// WriteAdvised stores the list. It returns [kv.ErrConflict] if the stored list has changed since this one was read.
-func WriteAdvised(ctx context.Context, control *kv.Bucket, published Advised) error {
+// WritePublished stores the list. It returns [kv.ErrConflict] if the stored list has changed since this one was read.
+func WritePublished(ctx context.Context, control *kv.Bucket, published PublishedAdvice) error {
 	_, err := control.Put(ctx, publishedKey, published, published.version, 0)
 	return err
 }

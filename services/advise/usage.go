@@ -92,7 +92,7 @@ func groupByShape(kind string, pods []*measuredPod, container string) map[string
 	groups := map[string][]*measuredPod{}
 	for _, pod := range pods {
 		c := pod.containers[container]
-		shape := "cpu=" + advice.Cores(c.cpuRequest) + ",memory=" + advice.Bytes(c.memoryRequest)
+		shape := "cpu=" + advice.FormatCores(c.cpuRequest) + ",memory=" + advice.FormatBytes(c.memoryRequest)
 		// A shape whose newest Pod stopped long before the workload's newest Pod has been resized, and is left out.
 		if groups[shape] != nil || advice.IsRecent(pod.lastSeen(), pods[0].lastSeen()) {
 			groups[shape] = append(groups[shape], pod)

@@ -52,10 +52,10 @@ func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store) {
 		service.Every(cleanUpInterval, intakeStore.DeleteExpiredAdoptions),
 		service.Every(cleanUpInterval, func(ctx context.Context) error { return a.collectOrphans(ctx, time.Now().Add(-kv.OrphanAge)) }),
 		service.Every(time.Hour, env.Gangs.RefreshLedger),
-		env.Gangs.Trimmers.Live.Keep,
-		env.Gangs.Trimmers.Finished.Keep,
-		env.Gangs.Trimmers.Timers.Keep,
-		intakeStore.Trimmer.Keep,
+		env.Gangs.Trimmers.Live.Run,
+		env.Gangs.Trimmers.Finished.Run,
+		env.Gangs.Trimmers.Timers.Run,
+		intakeStore.Trimmer.Run,
 	)
 }
 

@@ -41,7 +41,7 @@ func TestAParkedValueIsCollectedOnlyIfNoMessageNamesIt(t *testing.T) {
 	a, ctx, yesterday := newAssembler(t), t.Context(), time.Now().Add(-24*time.Hour)
 	neverSent := park(t, a, yesterday, 1)
 	roster := park(t, a, yesterday, 2)
-	require.NoError(t, work.Rosters.Send(ctx, a.Bus, "workload", work.RosterNews{Parked: roster.ID}))
+	require.NoError(t, work.Rosters.Send(ctx, a.Bus, "workload", work.RosterMessage{Parked: roster.ID}))
 	checked := park(t, a, yesterday.Add(time.Hour), 3)
 	require.NoError(t, submissions.Topic.Send(ctx, a.Bus, "q", checked))
 

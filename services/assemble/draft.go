@@ -256,7 +256,7 @@ func (d *draft) admit(ctx context.Context) error {
 	}
 	rejection, err := d.intake.Admit(ctx, request)
 	if rejection != "" {
-		intake.Refuse(&d.Verdict, rejection)
+		intake.RejectAsStoreFull(&d.Verdict, rejection)
 	}
 	return err
 }

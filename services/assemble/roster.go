@@ -28,7 +28,7 @@ func (a assembler) handleRoster(ctx context.Context, m bus.Message) error {
 }
 
 // applyRoster gives a roster to its workload's live gang, or begins a gang with it.
-func (a assembler) applyRoster(ctx context.Context, m bus.Message, news work.RosterNews) error {
+func (a assembler) applyRoster(ctx context.Context, m bus.Message, news work.RosterMessage) error {
 	roster := news.Roster
 	roster.Seq = m.Seq
 	adoption, newest, err := a.intake.Adoption(ctx, *roster.Spec.Workload)
@@ -99,7 +99,7 @@ func (a assembler) announceNoRoom(ctx context.Context, roster gang.Roster, previ
 		return err
 	}
 	decision := intake.Decision{At: time.Now().UTC(), Verdict: events.Verdict{Queue: queue}}
-	intake.Refuse(&decision.Verdict, fmt.Sprintf("the Pods of %s %s/%s stay Pending until there is room: %s",
+	intake.RejectAsStoreFull(&decision.Verdict, fmt.Sprintf("the Pods of %s %s/%s stay Pending until there is room: %s",
 		workload.Kind, workload.Namespace, workload.Name, rejection))
 	return a.intake.AnnounceVerdict(ctx, id, decision)
 }

@@ -75,8 +75,8 @@ func (b *binder) loops() []service.Loop {
 		AfterSweep:   b.strays.enqueueAll,
 	}
 	loops := []service.Loop{
-		b.queue.Follow(b.Log, workers, b.settleAndReconcile),
-		b.strays.attempts.Follow(b.Log, workers, b.strays.reconcile),
+		b.queue.Workers(b.Log, workers, b.settleAndReconcile),
+		b.strays.attempts.Workers(b.Log, workers, b.strays.reconcile),
 		service.Every(time.Hour, func(ctx context.Context) error { return b.cluster.CleanUp(ctx, b.Gangs.Live) }),
 	}
 	if b.workloads != nil {

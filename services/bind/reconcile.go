@@ -164,7 +164,7 @@ func (b *binder) stopUnwantedMembers(ctx context.Context, r *gang.Record) error 
 // stop first keeps any output that would be lost with the members.
 func (b *binder) stop(ctx context.Context, a cluster.Attempt, members []cluster.Handle) (gone []int, err error) {
 	if keeper, ok := b.cluster.(cluster.LogKeeper); ok {
-		keep := func(ctx context.Context, tail logs.Tail) error { return logs.Keep(ctx, b.Bus, a.Ref, a.Number, tail) }
+		keep := func(ctx context.Context, tail logs.Tail) error { return logs.Store(ctx, b.Bus, a.Ref, a.Number, tail) }
 		if err := keeper.KeepLogs(ctx, a, members, keep); err != nil {
 			b.Log.Warn("stopping members whose output could not all be kept", "attempt", a, "error", err)
 		}

@@ -32,7 +32,7 @@ func (s *strayHandler) enqueueAll(ctx context.Context) error {
 
 func (s *strayHandler) reconcile(ctx context.Context, a cluster.Attempt) error {
 	alive := (*s.alive.Load())[a] // before the record, which must be no older than this list
-	r, err := s.Gangs.Known(ctx, a.Ref)
+	r, err := s.Gangs.Find(ctx, a.Ref)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (u *workloadUpdater) loops() []service.Loop {
 	watch := func(ctx context.Context) error {
 		return u.host.WatchWorkloads(ctx, func(w events.Workload) { u.enqueue(w, gang.Ref{}) })
 	}
-	return []service.Loop{u.queue.Follow(u.Log, statusWorkers, u.reportStatus), watch}
+	return []service.Loop{u.queue.Workers(u.Log, statusWorkers, u.reportStatus), watch}
 }
 
 func (u *workloadUpdater) reportStatus(ctx context.Context, key workloadGang) error {
@@ -57,7 +57,7 @@ func (u *workloadUpdater) reportStatus(ctx context.Context, key workloadGang) er
 	if hasSuccessor {
 		// The newest gang's status must be the one that remains.
 		defer u.queue.Add(workloadGang{workload: key.workload})
-		r, err = u.Gangs.Known(ctx, key.gang)
+		r, err = u.Gangs.Find(ctx, key.gang)
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (u *workloadUpdater) reportStatus(ctx context.Context, key workloadGang) er
 
 // deleteIfRevoked reads finished gangs too, because a gang that had no members yet ends as it is revoked.
 func (u *workloadUpdater) deleteIfRevoked(ctx context.Context, ref gang.Ref) error {
-	r, err := u.Gangs.Known(ctx, ref)
+	r, err := u.Gangs.Find(ctx, ref)
 	if err != nil {
 		return err
 	}

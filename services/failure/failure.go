@@ -66,7 +66,7 @@ func (h handler) handleReport(ctx context.Context, m bus.Message) error {
 }
 
 func (h handler) handleCancel(ctx context.Context, m bus.Message) error {
-	ref, err := service.Requested(m)
+	ref, err := service.RequestedGang(m)
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,6 @@ func (s silenceMonitor) giveUp(ctx context.Context, cluster, pool string) error 
 		if err != nil {
 			return err
 		}
-		return s.Gangs.TimeStart(ctx, &after) // a gang that is spared goes on, with no owner to set its timer
+		return s.Gangs.SetStartTimer(ctx, &after) // a gang that is spared goes on, with no owner to set its timer
 	})
 }

@@ -22,7 +22,7 @@ type claimReporter struct {
 
 func (c *claimReporter) loops() []service.Loop {
 	watch := func(ctx context.Context) error { return c.reader.WatchClaims(ctx, c.enqueueAll) }
-	return []service.Loop{watch, c.queue.Follow(c.Log, 1, c.reconcile)}
+	return []service.Loop{watch, c.queue.Workers(c.Log, 1, c.reconcile)}
 }
 
 func (c *claimReporter) enqueueAll() {

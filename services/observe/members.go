@@ -33,7 +33,7 @@ func (m *memberReporter) loops() []service.Loop {
 	watch := func(ctx context.Context) error {
 		return m.cluster.Watch(ctx, func(a cluster.Attempt) { m.queue.AddAfter(a.Ref, delay) })
 	}
-	return []service.Loop{watch, m.queue.Follow(m.Log, workers, m.reconcile)}
+	return []service.Loop{watch, m.queue.Workers(m.Log, workers, m.reconcile)}
 }
 
 func (m *memberReporter) enqueueAfter(e service.GangEvent) {

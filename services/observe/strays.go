@@ -28,7 +28,7 @@ func findStrays(ctx context.Context, c observedCluster) (straysByAttempt, error)
 	}
 	found := straysByAttempt{}
 	for attempt, members := range alive {
-		r, err := c.Gangs.Known(ctx, attempt.Ref)
+		r, err := c.Gangs.Find(ctx, attempt.Ref)
 		if errors.Is(err, kv.ErrUnreadable) {
 			found[attempt] = members
 			continue

@@ -37,7 +37,7 @@ type workloadReporter struct {
 
 func (wr *workloadReporter) loops() []service.Loop {
 	watch := func(ctx context.Context) error { return wr.host.WatchWorkloads(ctx, wr.enqueue) }
-	return []service.Loop{watch, wr.queue.Follow(wr.Log, workers, wr.reconcile)}
+	return []service.Loop{watch, wr.queue.Workers(wr.Log, workers, wr.reconcile)}
 }
 
 // enqueue passes over a workload that has no UID, which Pods name but which does not exist yet.
@@ -84,7 +84,7 @@ func (wr *workloadReporter) beginGang(ctx context.Context, roster gang.Roster, a
 		wr.queue.AddAfter(*roster.Spec.Workload, pause)
 		return nil
 	}
-	return wr.send(ctx, work.RosterNews{After: after, Roster: roster})
+	return wr.send(ctx, work.RosterMessage{After: after, Roster: roster})
 }
 
 // reportEnd sends the end of a bound gang's workload in a report, together with the members' statuses as they are now.
@@ -100,7 +100,7 @@ func (wr *workloadReporter) reportEnd(ctx context.Context, r *gang.Record, roste
 
 func (wr *workloadReporter) updateGang(ctx context.Context, r *gang.Record, roster gang.Roster) error {
 	if wouldChange(r, roster) {
-		return wr.send(ctx, work.RosterNews{Roster: roster})
+		return wr.send(ctx, work.RosterMessage{Roster: roster})
 	}
 	// An unbound Pod that is not pending has a slot. If its Binding was refused, it may join again after a pause.
 	if r.FullyBound() && len(roster.Pods) > len(r.Adoption.Pending) {
@@ -110,14 +110,14 @@ func (wr *workloadReporter) updateGang(ctx context.Context, r *gang.Record, rost
 }
 
 // send hands a roster to the service assemble. It parks a roster that is too large for a message.
-func (wr *workloadReporter) send(ctx context.Context, news work.RosterNews) error {
+func (wr *workloadReporter) send(ctx context.Context, news work.RosterMessage) error {
 	w := *news.Roster.Spec.Workload
 	wr.queue.AddAfter(w, recheckAfter)
 	err := work.Rosters.Send(ctx, wr.Bus, intake.WorkloadToken(w), news)
 	if !errors.Is(err, nats.ErrMaxPayload) {
 		return err
 	}
-	parked := work.RosterNews{After: news.After, Parked: ulid.Make().String()}
+	parked := work.RosterMessage{After: news.After, Parked: ulid.Make().String()}
 	if err := wr.intake.Park(ctx, parked.Parked, news.Roster); err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (h handler) handleVictims(ctx context.Context, m bus.Message) error {
 
 // handleRequest preempts a gang that a client names.
 func (h handler) handleRequest(ctx context.Context, m bus.Message) error {
-	ref, err := service.Requested(m)
+	ref, err := service.RequestedGang(m)
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func (o *owner) Changed(_ context.Context, changes pool.Changes) error {
 // SetGang reads the final record of a gang that has just ended, since it says whether a successor may inherit the job.
 func (o *owner) SetGang(ctx context.Context, ref gang.Ref, r *gang.Record) error {
 	if !r.Exists() && o.planner.HasGang(ref.ID) {
-		final, err := o.Gangs.Known(ctx, ref)
+		final, err := o.Gangs.Find(ctx, ref)
 		if err != nil {
 			return err
 		}

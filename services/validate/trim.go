@@ -28,7 +28,7 @@ const (
 func (v validator) trimLoops() []service.Loop {
 	newLoop := func(stream string, trim func(ctx context.Context, usage bus.Usage, excessBytes int64) error) service.Loop {
 		trimmer := &bus.Trimmer{Bus: v.Bus, Stream: stream, High: 0.75, Low: 0.5, Trim: trim}
-		return trimmer.Keep
+		return trimmer.Run
 	}
 	return []service.Loop{
 		newLoop(bus.Submissions, v.trimSubmissions),
@@ -82,7 +82,7 @@ func (v validator) trimRequests(ctx context.Context, _ bus.Usage, excessBytes in
 	var useless, useful []bus.Entry
 	cancelled := map[string]bool{}
 	for _, e := range entries {
-		ref, err := service.Requested(e.Message)
+		ref, err := service.RequestedGang(e.Message)
 		hasEffect := err == nil && live[ref] && !cancelled[ref.ID]
 		if hasEffect {
 			useful = append(useful, e)

@@ -134,7 +134,7 @@ func (v validator) parkAndForward(ctx context.Context, checked submissions.Check
 	}
 	err := v.intake.Park(ctx, checked.ID, checked.Pieces)
 	if bus.Refused(err) {
-		return v.rejectAsStoreFull(ctx, checked, intake.TooFull(v.intake.ParkedIn()))
+		return v.rejectAsStoreFull(ctx, checked, intake.StoreFullMessage(v.intake.ParkedIn()))
 	}
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func retryWhileFull(ctx context.Context, try func() error) error {
 
 func (v validator) rejectAsStoreFull(ctx context.Context, checked submissions.Checked, message string) error {
 	var verdict events.Verdict
-	intake.Refuse(&verdict, message)
+	intake.RejectAsStoreFull(&verdict, message)
 	return v.reject(ctx, checked, verdict)
 }
 

@@ -66,7 +66,7 @@ func (p *Printer) sizings(sizings []events.Sizing) error {
 			container += " (as in " + s.ExamplePod + ")"
 		}
 		rows = append(rows, []string{
-			s.Queue, s.Namespace, workloadName(s.Owner), container, fmt.Sprint(s.Replicas), advice.About(Seconds(s.MeasuredSeconds)),
+			s.Queue, s.Namespace, workloadName(s.Owner), container, fmt.Sprint(s.Replicas), advice.FormatRoundedDuration(Seconds(s.MeasuredSeconds)),
 			s.Resource, s.Requested, s.P95, s.Peak, s.Recommended, string(s.Finding),
 		})
 	}
@@ -93,7 +93,7 @@ func (p *Printer) idleGPUs(gpus []events.IdleGPU) error {
 	p.Line("GPUs that are held but idle:")
 	rows := [][]string{{"QUEUE", "NAMESPACE", "WORKLOAD", "POD", "NODE", "IDLE FOR", "MODEL", "GPU"}}
 	for _, g := range gpus {
-		rows = append(rows, []string{g.Queue, g.Namespace, workloadName(g.Owner), g.Pod, g.Node, advice.IdleFor(g), g.Model, g.GPU})
+		rows = append(rows, []string{g.Queue, g.Namespace, workloadName(g.Owner), g.Pod, g.Node, advice.FormatIdleTime(g), g.Model, g.GPU})
 	}
 	return p.Table(rows)
 }

@@ -22,7 +22,7 @@ func (p *Printer) Usage(roles []advice.Usage) error {
 	rows := [][]string{{"GANG", "ROLE", "CPU REQUESTED", "P95", "PEAK", "MEMORY REQUESTED", "P95", "PEAK"}}
 	for _, role := range sorted[:min(len(sorted), maxUsageRows)] {
 		names := []string{role.Queue + "/" + role.Workload, role.Container}
-		rows = append(rows, slices.Concat(names, measureCells(role.CPU, advice.Cores), measureCells(role.Memory, advice.Bytes)))
+		rows = append(rows, slices.Concat(names, measureCells(role.CPU, advice.FormatCores), measureCells(role.Memory, advice.FormatBytes)))
 	}
 	p.Line("")
 	err := p.Table(rows)

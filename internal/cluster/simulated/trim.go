@@ -19,7 +19,7 @@ const (
 )
 
 // CleanUp trims the bucket whenever it is too full, until ctx ends. Otherwise attempts are left to expire.
-func (c *Cluster) CleanUp(ctx context.Context, _ cluster.Live) error { return c.trimmer.Keep(ctx) }
+func (c *Cluster) CleanUp(ctx context.Context, _ cluster.Live) error { return c.trimmer.Run(ctx) }
 
 // removeOldAttempts frees about excess bytes. It removes the oldest attempts of gangs that have ended,
 // on any of the clusters that share the bucket.

@@ -250,7 +250,7 @@ func TestWhatCannotBePatchedGetsYAML(t *testing.T) {
 }
 
 func TestOnlyMaterialChangesAreTold(t *testing.T) {
-	var open []advice.Open
+	var open []advice.OpenItem
 	update := func(observable bool, r advice.Measurements) (kinds []events.Kind) {
 		var changes []advice.Change
 		open, changes = advice.Update(open, r, 2, func(advice.Topic) bool { return observable })

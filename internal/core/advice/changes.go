@@ -16,8 +16,8 @@ type Topic struct {
 	Pod       string `json:"pod,omitempty"`
 }
 
-// Open is a piece of advice that has been published, and has not been resolved yet.
-type Open struct {
+// OpenItem is a piece of advice that has been published, and has not been resolved yet.
+type OpenItem struct {
 	Topic
 	Requested   float64 `json:"requested,omitempty"`
 	Recommended float64 `json:"recommended,omitempty"`
@@ -35,8 +35,8 @@ type Change struct {
 //
 // Advice whose topic is absent from the measurements is resolved only if wasObservable says that the topic's
 // source could have shown it. So a source that is down resolves nothing.
-func Update(open []Open, m Measurements, limit int, wasObservable func(Topic) bool) (next []Open, changes []Change) {
-	u := updater{unmatched: make(map[Topic]Open, len(open)), vacancies: limit - len(open)}
+func Update(open []OpenItem, m Measurements, limit int, wasObservable func(Topic) bool) (next []OpenItem, changes []Change) {
+	u := updater{unmatched: make(map[Topic]OpenItem, len(open)), vacancies: limit - len(open)}
 	for _, previous := range open {
 		u.unmatched[previous.Topic] = previous
 	}
@@ -58,15 +58,15 @@ func Update(open []Open, m Measurements, limit int, wasObservable func(Topic) bo
 // updater holds the state of one call to [Update].
 type updater struct {
 	// unmatched is the previously open advice whose topic has not been found in the measurements so far.
-	unmatched map[Topic]Open
+	unmatched map[Topic]OpenItem
 	// vacancies is how many more new pieces of advice may be opened.
 	vacancies int
-	open      []Open
+	open      []OpenItem
 	changes   []Change
 }
 
 // takePrevious removes and returns the advice that was open on a topic.
-func (u *updater) takePrevious(topic Topic) (previous Open, wasOpen bool) {
+func (u *updater) takePrevious(topic Topic) (previous OpenItem, wasOpen bool) {
 	previous, wasOpen = u.unmatched[topic]
 	delete(u.unmatched, topic)
 	return previous, wasOpen
@@ -74,19 +74,19 @@ func (u *updater) takePrevious(topic Topic) (previous Open, wasOpen bool) {
 
 // addIdleGPU publishes an idle GPU once, however long it then stays idle.
 func (u *updater) addIdleGPU(gpu events.IdleGPU) {
-	current := Open{Topic: Topic{Owner: gpu.Owner, Resource: GPU, GPU: gpu.GPU, Pod: gpu.Pod}}
+	current := OpenItem{Topic: Topic{Owner: gpu.Owner, Resource: GPU, GPU: gpu.GPU, Pod: gpu.Pod}}
 	_, wasOpen := u.takePrevious(current.Topic)
 	if wasOpen {
 		u.open = append(u.open, current)
 		return
 	}
-	message := fmt.Sprintf("%s has been idle for %s", current.describe(), IdleFor(gpu))
+	message := fmt.Sprintf("%s has been idle for %s", current.describe(), FormatIdleTime(gpu))
 	u.publishIfVacant(current, events.AdviceIdle, events.Advice{IdleGPU: &gpu, Message: message})
 }
 
 // addSizing opens, revises or resolves the advice on one resource of one container.
 func (u *updater) addSizing(item Item, m Measurements) {
-	current := Open{
+	current := OpenItem{
 		Topic:       Topic{Owner: item.Owner, Container: item.Container, Shape: item.Shape, Resource: item.Resource},
 		Requested:   item.measure.Requested,
 		Recommended: item.recommended,
@@ -114,7 +114,7 @@ func isWorthPublishing(u Usage, m Measurements) bool {
 }
 
 // addAbsent resolves or keeps open advice whose topic is not in the measurements.
-func (u *updater) addAbsent(previous Open, wasObservable func(Topic) bool) {
+func (u *updater) addAbsent(previous OpenItem, wasObservable func(Topic) bool) {
 	switch {
 	case !wasObservable(previous.Topic):
 		u.open = append(u.open, previous)
@@ -126,7 +126,7 @@ func (u *updater) addAbsent(previous Open, wasObservable func(Topic) bool) {
 }
 
 // publishIfVacant publishes advice on a new topic, unless the limit has been reached.
-func (u *updater) publishIfVacant(current Open, kind events.Kind, data events.Advice) {
+func (u *updater) publishIfVacant(current OpenItem, kind events.Kind, data events.Advice) {
 	if u.vacancies <= 0 {
 		return
 	}
@@ -134,7 +134,7 @@ func (u *updater) publishIfVacant(current Open, kind events.Kind, data events.Ad
 	u.publish(current, kind, data)
 }
 
-func (u *updater) publish(current Open, kind events.Kind, data events.Advice) {
+func (u *updater) publish(current OpenItem, kind events.Kind, data events.Advice) {
 	u.open = append(u.open, current)
 	u.changes = append(u.changes, newChange(current.Topic, kind, data))
 }
@@ -145,7 +145,7 @@ func (u *updater) resolve(topic Topic, message string) {
 
 // isCloseTo reports whether the request is the same, and the recommendation is within the tolerance.
 // It compares the numbers and not the findings, because a finding flaps while usage is near a threshold.
-func (o Open) isCloseTo(other Open) bool {
+func (o OpenItem) isCloseTo(other OpenItem) bool {
 	similarRecommendation := other.Recommended <= o.Recommended*tolerance && o.Recommended <= other.Recommended*tolerance
 	return o.Requested == other.Requested && similarRecommendation
 }

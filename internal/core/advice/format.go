@@ -16,8 +16,8 @@ const Mi = 1 << 20
 
 const day = 24 * time.Hour
 
-// Cores formats an amount of CPU as a Kubernetes quantity, to the nearest millicore.
-func Cores(cores float64) string {
+// FormatCores formats an amount of CPU as a Kubernetes quantity, to the nearest millicore.
+func FormatCores(cores float64) string {
 	millicores := int64(math.Round(cores * 1000))
 	if millicores%1000 == 0 {
 		return strconv.FormatInt(millicores/1000, 10)
@@ -25,8 +25,8 @@ func Cores(cores float64) string {
 	return fmt.Sprintf("%dm", millicores)
 }
 
-// Bytes formats an amount of memory as a Kubernetes quantity, rounded up to a mebibyte.
-func Bytes(bytes float64) string {
+// FormatBytes formats an amount of memory as a Kubernetes quantity, rounded up to a mebibyte.
+func FormatBytes(bytes float64) string {
 	mebibytes := int64(math.Ceil(bytes / Mi))
 	switch {
 	case mebibytes == 0:
@@ -46,8 +46,8 @@ func FormatDuration(d time.Duration) string {
 	return prommodel.Duration(d).String()
 }
 
-// About formats a duration rounded to its two largest units, such as 11d3h.
-func About(d time.Duration) string {
+// FormatRoundedDuration formats a duration rounded to its two largest units, such as 11d3h.
+func FormatRoundedDuration(d time.Duration) string {
 	switch {
 	case d >= day:
 		return FormatDuration(d.Round(time.Hour))
@@ -58,9 +58,9 @@ func About(d time.Duration) string {
 	}
 }
 
-// IdleFor formats the time for which a GPU has been idle.
-func IdleFor(gpu events.IdleGPU) string {
-	text := About(time.Duration(gpu.IdleSeconds * float64(time.Second)))
+// FormatIdleTime formats the time for which a GPU has been idle.
+func FormatIdleTime(gpu events.IdleGPU) string {
+	text := FormatRoundedDuration(time.Duration(gpu.IdleSeconds * float64(time.Second)))
 	if gpu.AtLeast {
 		return "at least " + text
 	}

@@ -67,11 +67,11 @@ func NewReport(all Measurements, waitingGangs int) Report {
 	case report.Coverage < minCoverage:
 		report.SuggestedWindow = m.longestSufficientWindow()
 		report.Message = fmt.Sprintf("the data covers %s of the last %s (%s), and a verdict needs half; %s",
-			About(m.coveredTime(m.Window)), window, formatPercent(report.Coverage), report.windowAdvice())
+			FormatRoundedDuration(m.coveredTime(m.Window)), window, formatPercent(report.Coverage), report.windowAdvice())
 	case measured < required:
 		report.SuggestedWindow = m.longestSufficientWindow()
 		report.Message = fmt.Sprintf("these workloads were measured for %s of the last %s, and a verdict needs %s; %s",
-			About(measured), window, FormatDuration(required), report.windowAdvice())
+			FormatRoundedDuration(measured), window, FormatDuration(required), report.windowAdvice())
 	case cpu.requested == 0 && memory.requested == 0:
 		report.Message = "no container has a request to compare with its usage"
 	default:

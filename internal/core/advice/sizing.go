@@ -63,14 +63,14 @@ func SizeContainer(u Usage) []Item {
 // sizeCPU goes by p95 usage, and tolerates a little more use than was requested, because that only slows a container.
 func sizeCPU(u Usage) Item {
 	millicores := roundUpToTwoDigits(max(u.CPU.P95*1000, minMillicores))
-	item := newItem(u, CPU, u.CPU, millicores/1000, Cores)
+	item := newItem(u, CPU, u.CPU, millicores/1000, FormatCores)
 	item.Finding = item.classify(u.CPU.P95, u.CPU.Requested*tolerance)
 	return item
 }
 
 // sizeMemory goes by the peak, and tolerates no excess, because containers cannot share memory as they can share CPU.
 func sizeMemory(u Usage) Item {
-	item := newItem(u, Memory, u.Memory, recommendMemory(u.Memory.Peak), Bytes)
+	item := newItem(u, Memory, u.Memory, recommendMemory(u.Memory.Peak), FormatBytes)
 	item.Finding = item.classify(u.Memory.Peak, u.Memory.Requested)
 	return item
 }

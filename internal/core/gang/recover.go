@@ -30,8 +30,8 @@ func (r *Record) GaveUp(attempt, rank int, podUID string) bool {
 	return m.State.Ended() && (slices.Contains(r.Prepared, m.Cluster) || m.Reason == events.ReasonLeaseExpired)
 }
 
-// HeldPods returns the set of the UIDs of the members that have not ended.
-func (r *Record) HeldPods() map[string]bool {
+// LivePodUIDs returns the set of the UIDs of the members that have not ended.
+func (r *Record) LivePodUIDs() map[string]bool {
 	uids := make(map[string]bool, len(r.Members))
 	for rank := range r.Members {
 		if m := &r.Members[rank]; m.live() {
@@ -66,7 +66,7 @@ func (in Roster) addStraysAsExtras(s *step) bool {
 	if len(in.Strays) == 0 || !s.FullyBound() {
 		return false
 	}
-	known := s.HeldPods()
+	known := s.LivePodUIDs()
 	var extras []Member
 	for _, pod := range in.Strays {
 		if !known[pod.UID] {

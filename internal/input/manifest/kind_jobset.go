@@ -96,8 +96,8 @@ func (s *source) addReplicatedJob(path string, replicated *replicatedJob, jobCou
 			job := jobs[jobIndex]
 			pod.Name = job.GetName() + "-" + strconv.Itoa(completionIndex)
 			pod.OwnerReferences = controlledBy(workload.KeyOfObject(job), job.GetUID())
-			pod.Labels[workload.ReplicatedJob] = replicated.Name
-			pod.Labels[workload.JobIndex] = strconv.Itoa(jobIndex)
+			pod.Labels[workload.ReplicatedJobLabel] = replicated.Name
+			pod.Labels[workload.JobIndexLabel] = strconv.Itoa(jobIndex)
 			pod.Labels[workload.CompletionIndexLabel] = strconv.Itoa(completionIndex)
 		},
 	}

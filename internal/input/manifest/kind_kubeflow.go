@@ -30,7 +30,7 @@ type pyTorchJobSpec struct {
 func expandPyTorchJob(s *source) {
 	spec := decodePartial[pyTorchJobSpec](s.Field("spec"))
 	s.addOwnObject(spec)
-	s.addKubeflowPods("spec.pytorchReplicaSpecs", spec.Replicas, "master", workload.ReplicaType)
+	s.addKubeflowPods("spec.pytorchReplicaSpecs", spec.Replicas, "master", workload.ReplicaTypeLabel)
 }
 
 type mpiJobSpec struct {
@@ -47,7 +47,7 @@ func expandMPIJob(s *source) {
 		spec.Replicas["Worker"] = workers
 	}
 	s.addOwnObject(spec)
-	podSets := s.addKubeflowPods("spec.mpiReplicaSpecs", spec.Replicas, "launcher", workload.JobRole)
+	podSets := s.addKubeflowPods("spec.mpiReplicaSpecs", spec.Replicas, "launcher", workload.JobRoleLabel)
 	if launcher := podSets["Launcher"]; launcher != nil && spec.LauncherCreationPolicy == "WaitForWorkersReady" {
 		launcher.delay = &creationDelay{
 			at:             s.sub("spec.launcherCreationPolicy"),

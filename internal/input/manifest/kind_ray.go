@@ -49,7 +49,7 @@ func (s *source) addRayPods(path string, spec *rayClusterSpec) {
 		template:     &spec.Head.Template,
 		count:        1,
 		namePrefix:   s.meta.Name + "-head",
-		labels:       map[string]string{workload.RayGroup: workload.RayHead},
+		labels:       map[string]string{workload.RayGroupLabel: workload.RayHead},
 	})
 	for i := range spec.WorkerGroups {
 		group := &spec.WorkerGroups[i]
@@ -58,7 +58,7 @@ func (s *source) addRayPods(path string, spec *rayClusterSpec) {
 			template:     &group.Template,
 			count:        group.PodCount(),
 			namePrefix:   s.meta.Name + "-" + group.Name,
-			labels:       map[string]string{workload.RayGroup: group.Name},
+			labels:       map[string]string{workload.RayGroupLabel: group.Name},
 		})
 	}
 }

@@ -58,8 +58,8 @@ const (
 	UnknownKind     workload.Code = "unknown-kind"
 )
 
-// Is reports whether a file holds Kubernetes manifests, and so is not a job file.
-func Is(parsed yamldoc.File) bool {
+// IsManifest reports whether a file holds Kubernetes manifests, and so is not a job file.
+func IsManifest(parsed yamldoc.File) bool {
 	return slices.ContainsFunc(parsed.Documents, func(doc *yamldoc.Value) bool {
 		has := func(field string) bool { return doc.Field(field).Present() }
 		hasManifestField := has("apiVersion") || has("kind")

@@ -138,10 +138,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)
 	for _, saved := range []string{utf16, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "---\n# from helm\n---\n" + text + "---\n"} {
-		assert.True(t, manifest.Is(yamldoc.ParseFile([]byte(saved))))
+		assert.True(t, manifest.IsManifest(yamldoc.ParseFile([]byte(saved))))
 		assert.Equal(t, []string{"a: Job x 2/2"}, summarize(lint(t, "", saved)))
 	}
-	assert.False(t, manifest.Is(yamldoc.ParseFile([]byte("kind: x\nroles: [{}]"))))
+	assert.False(t, manifest.IsManifest(yamldoc.ParseFile([]byte("kind: x\nroles: [{}]"))))
 }
 
 func FuzzRead(f *testing.F) {

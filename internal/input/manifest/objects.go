@@ -89,8 +89,8 @@ func (v *clusterView) Object(key workload.Key) *unstructured.Unstructured {
 	return v.index.resolve(key, v.viewer)
 }
 
-// Parts leaves out a child whose name means another object to the viewer.
-func (v *clusterView) Parts(key workload.Key) []*unstructured.Unstructured {
+// Children leaves out a child whose name means another object to the viewer.
+func (v *clusterView) Children(key workload.Key) []*unstructured.Unstructured {
 	isHidden := func(child *unstructured.Unstructured) bool { return v.Object(workload.KeyOfObject(child)) != child }
 	return slices.DeleteFunc(slices.Clone(v.index.children[key]), isHidden)
 }
@@ -106,5 +106,5 @@ func (v *clusterView) Pod(_, name string) *corev1.Pod {
 
 func (v *clusterView) Pods(key workload.Key) []*corev1.Pod  { return v.podsByKey[key] }
 func (*clusterView) Node(string) *corev1.Node               { return nil }
-func (*clusterView) HeldFor(*corev1.Pod) string             { return "" }
+func (*clusterView) BoundFor(*corev1.Pod) string            { return "" }
 func (*clusterView) ReadClaims([]*corev1.Pod, []model.Role) {}

@@ -61,7 +61,7 @@ func (g *workloadGrouper) addPods(reader workload.Reader, s *source, set *podSet
 		pod := set.newPod(i, s.meta.Namespace)
 		// Finding the workload is slow. A Pod that names the same object as the Pod before it has the same workload,
 		// unless each of those Pods is a gang of one.
-		named := workload.Of(pod)
+		named := workload.KeyNamedBy(pod)
 		if named != previouslyNamed || key.IsLonePod() {
 			key = reader.Workload(pod)
 		}

@@ -5,9 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// ConcerningPod returns the workloads that a change to a Pod may affect.
-func (r Reader) ConcerningPod(pod *corev1.Pod) []Key {
-	key := Of(pod)
+// AffectedByPod returns the workloads that a change to a Pod may affect.
+func (r Reader) AffectedByPod(pod *corev1.Pod) []Key {
+	key := KeyNamedBy(pod)
 	if k := kindOfKey(key); k != nil && k.mayBeInComposite {
 		if group := r.Objects.Object(key); group != nil && isInComposite(group) {
 			return r.treeKeys(group)
@@ -16,8 +16,8 @@ func (r Reader) ConcerningPod(pod *corev1.Pod) []Key {
 	return []Key{r.Workload(pod)}
 }
 
-// Concerning returns the workloads that a change to an object may affect. The object may have been deleted.
-func (r Reader) Concerning(o *unstructured.Unstructured) []Key {
+// AffectedByObject returns the workloads that a change to an object may affect. The object may have been deleted.
+func (r Reader) AffectedByObject(o *unstructured.Unstructured) []Key {
 	k := kindOfObject(o)
 	switch {
 	case k == nil:

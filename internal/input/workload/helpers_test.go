@@ -44,7 +44,7 @@ func (c fakeObjects) Object(key workload.Key) *unstructured.Unstructured {
 	return nil
 }
 
-func (c fakeObjects) Parts(key workload.Key) []*unstructured.Unstructured {
+func (c fakeObjects) Children(key workload.Key) []*unstructured.Unstructured {
 	return slices.DeleteFunc(slices.Clone(c.objects), func(o *unstructured.Unstructured) bool { return o == nil || workload.Parent(o) != key })
 }
 
@@ -61,10 +61,10 @@ func (fakeObjects) Node(name string) *corev1.Node {
 }
 
 func (c fakeObjects) Pods(key workload.Key) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(c.pods), func(p *corev1.Pod) bool { return workload.Of(p) != key })
+	return slices.DeleteFunc(slices.Clone(c.pods), func(p *corev1.Pod) bool { return workload.KeyNamedBy(p) != key })
 }
 
-func (fakeObjects) HeldFor(p *corev1.Pod) string {
+func (fakeObjects) BoundFor(p *corev1.Pod) string {
 	if p.Annotations["muster.dev/installation"] != "here" {
 		return ""
 	}

@@ -49,7 +49,7 @@ func (r Reader) workloadInTree(group *unstructured.Unstructured) Key {
 	}
 	hasGang := r.awaitsMinimum
 	if pod := r.anyBoundPod(group); pod != nil {
-		boundFor := r.Objects.HeldFor(pod)
+		boundFor := r.Objects.BoundFor(pod)
 		hasGang = func(composite *unstructured.Unstructured) bool { return string(composite.GetUID()) == boundFor }
 	}
 	if i := slices.IndexFunc(composites, hasGang); i >= 0 {
@@ -65,7 +65,7 @@ func (r Reader) awaitsMinimum(composite *unstructured.Unstructured) bool {
 		return false
 	}
 	var started int64
-	for _, child := range r.Objects.Parts(KeyOfObject(composite)) {
+	for _, child := range r.Objects.Children(KeyOfObject(composite)) {
 		if r.hasBoundPod(child) {
 			started++
 		}

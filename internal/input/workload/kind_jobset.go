@@ -17,9 +17,9 @@ import (
 const (
 	jobSetPrefix = "jobset.sigs.k8s.io/"
 
-	// JobIndex is the label that numbers the Jobs of a replicated job.
-	JobIndex    = jobSetPrefix + "job-index"
-	jobKeyLabel = jobSetPrefix + "job-key"
+	// JobIndexLabel is the label that numbers the Jobs of a replicated job.
+	JobIndexLabel = jobSetPrefix + "job-index"
+	jobKeyLabel   = jobSetPrefix + "job-key"
 
 	exclusiveJobsAnnotation = "alpha." + jobSetPrefix + "exclusive-topology"
 	nodeSelectorAnnotation  = "alpha." + jobSetPrefix + "node-selector"
@@ -99,10 +99,10 @@ func readJobSet(b *builder) {
 
 	b.policy.groupAffinityLabel = jobKeyLabel
 	b.policy.groupsOf = func(pod *corev1.Pod) []model.Group {
-		role := pod.Labels[ReplicatedJob]
+		role := pod.Labels[ReplicatedJobLabel]
 		var groups []model.Group
 		for _, key := range topologyKeys[role] {
-			groups = append(groups, model.Group{Name: role + "-" + pod.Labels[JobIndex], Label: key})
+			groups = append(groups, model.Group{Name: role + "-" + pod.Labels[JobIndexLabel], Label: key})
 		}
 		return groups
 	}
@@ -153,7 +153,7 @@ func (b *builder) readJobTopology(role jobSetRole) []string {
 
 // compareJobIndexes orders Pods by the number of their Job. Comparing the lengths first puts "9" before "10".
 func compareJobIndexes(a, b *corev1.Pod) int {
-	indexA, indexB := a.Labels[JobIndex], b.Labels[JobIndex]
+	indexA, indexB := a.Labels[JobIndexLabel], b.Labels[JobIndexLabel]
 	return cmp.Or(cmp.Compare(len(indexA), len(indexB)), cmp.Compare(indexA, indexB))
 }
 
@@ -190,7 +190,7 @@ func (b *builder) readChildJob(role jobSetRole, name string, index int, pods []*
 	case isExclusive && len(live) > 0:
 		b.expectFollowers(role.podTemplatePath, firstByName(live), missing)
 	case role.createdLater:
-		labels := map[string]string{ReplicatedJob: role.Name, JobIndex: strconv.Itoa(index)}
+		labels := map[string]string{ReplicatedJobLabel: role.Name, JobIndexLabel: strconv.Itoa(index)}
 		expected := b.expectPods(role.podTemplatePath, &role.Template.Spec.Pod, missing, labels)
 		if isExclusive && len(expected) > 0 {
 			addExclusivePlacement(expected[0], jobKeyLabel, name, role.exclusiveTopology)

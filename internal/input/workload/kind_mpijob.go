@@ -45,6 +45,6 @@ func (b *builder) expectLauncher(launcher roleMinimum, template corev1.PodTempla
 		return roleName(pod) == launcher.role && (isLive(pod) || hasSucceeded(pod))
 	})
 	if !exists {
-		b.expectPods("spec.mpiReplicaSpecs.Launcher.template", &template, launcher.min, map[string]string{JobRole: launcher.role})
+		b.expectPods("spec.mpiReplicaSpecs.Launcher.template", &template, launcher.min, map[string]string{JobRoleLabel: launcher.role})
 	}
 }

@@ -23,7 +23,7 @@ func (b *builder) collectLonePod() {
 	if name == "" {
 		return
 	}
-	if group := b.Objects.Object(NativeGroup(pod.Namespace, name)); group != nil {
+	if group := b.Objects.Object(NativeGroupKey(pod.Namespace, name)); group != nil {
 		b.related = append(b.related, group)
 	}
 }

@@ -21,7 +21,7 @@ func (b *builder) readGroupMinimum(minimum int, path string) {
 
 	// A group that is created again finds the Pods of the previous group running. They count towards the minimum.
 	inherited := filterPods(b.siblingsOfWaiting(b.pods.bound), func(pod *corev1.Pod) bool {
-		boundFor := b.Objects.HeldFor(pod)
+		boundFor := b.Objects.BoundFor(pod)
 		return boundFor != "" && boundFor != b.workload.UID
 	})
 	// Succeeded Pods count only in place of Pods that will not be created. If the minimum is 4 and a Job

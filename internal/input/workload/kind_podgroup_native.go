@@ -41,8 +41,8 @@ type nativeGroupConditions struct {
 	Conditions []metav1.Condition `json:"conditions"`
 }
 
-// NativeGroup returns the key of the scheduling.k8s.io PodGroup with that name.
-func NativeGroup(namespace, name string) Key { return nativePodGroupKind.key(namespace, name) }
+// NativeGroupKey returns the key of the scheduling.k8s.io PodGroup with that name.
+func NativeGroupKey(namespace, name string) Key { return nativePodGroupKind.key(namespace, name) }
 
 // nativeGroupName returns the name of the PodGroup that a Pod names in its spec, or "".
 func nativeGroupName(pod *corev1.Pod) string {

@@ -123,7 +123,7 @@ func TestKinds(t *testing.T) {
 func jobSetCases() map[string]kindCase {
 	setPod := func(role string, job, i int, options ...podOption) *corev1.Pod {
 		return pod(fmt.Sprintf("%s%d-%d", role, job, i), append(options, controlledBy(fmt.Sprintf("Job/s-%s-%d", role, job)), index(i),
-			label(workload.ReplicatedJob, role), label(workload.JobIndex, fmt.Sprint(job)))...)
+			label(workload.ReplicatedJobLabel, role), label(workload.JobIndexLabel, fmt.Sprint(job)))...)
 	}
 	replicated := func(name string, pods int, fields string) string {
 		return fmt.Sprintf("{name: %s, template: {spec: {parallelism: %d, completions: %[2]d, %s}}, %s}", name, pods, podTemplate, fields)
@@ -173,8 +173,10 @@ func kubeflowCases() map[string]kindCase {
 	mpi := func(policy string) string {
 		return "MPIJob/m {spec: {runPolicy: {schedulingPolicy: {minAvailable: 2}}, launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {" + podTemplate + "}, Worker: {replicas: 2}}}}"
 	}
-	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRole, "worker", i) }
-	torch := func(role string, i int) *corev1.Pod { return replica("PyTorchJob/p", workload.ReplicaType, role, i) }
+	mpiWorker := func(i int) *corev1.Pod { return replica("MPIJob/m", workload.JobRoleLabel, "worker", i) }
+	torch := func(role string, i int) *corev1.Pod {
+		return replica("PyTorchJob/p", workload.ReplicaTypeLabel, role, i)
+	}
 	return map[string]kindCase{
 		"the master leads": {
 			[]any{"PyTorchJob/p {spec: {pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 2}}}}", torch("worker", 0), torch("worker", 1), torch("master", 0)},
@@ -186,7 +188,7 @@ func kubeflowCases() map[string]kindCase {
 			[]any{"PyTorchJob/p {spec: {runPolicy: {suspend: true}, pytorchReplicaSpecs: {Worker: {}}}}", torch("worker", 0)},
 			[]string{"PyTorchJob/p needs 1 PyTorchJob ml/p is suspended"}},
 		"a launcher comes from a Job": {
-			[]any{mpi("AtStartup"), "Job/m-launcher MPIJob/m {}", mpiWorker(0), mpiWorker(1), replica("Job/m-launcher", workload.JobRole, "launcher", 0)},
+			[]any{mpi("AtStartup"), "Job/m-launcher MPIJob/m {}", mpiWorker(0), mpiWorker(1), replica("Job/m-launcher", workload.JobRoleLabel, "launcher", 0)},
 			[]string{"MPIJob/m needs 2 launcher0 worker0 worker1"}},
 		"a launcher that waits for its workers": {[]any{mpi("WaitForWorkersReady"), mpiWorker(0), mpiWorker(1)}, []string{"MPIJob/m needs 3 worker0 worker1 ?launcher"}},
 	}
@@ -194,7 +196,7 @@ func kubeflowCases() map[string]kindCase {
 
 func rayCases() map[string]kindCase {
 	ray := func(name, group string) *corev1.Pod {
-		return pod(name, controlledBy("RayCluster/r"), label(workload.RayGroup, group))
+		return pod(name, controlledBy("RayCluster/r"), label(workload.RayGroupLabel, group))
 	}
 	const hosts = "workerGroupSpecs: [{groupName: tpu, replicas: 2, minReplicas: 1, numOfHosts: 2}]"
 	return map[string]kindCase{
@@ -244,14 +246,14 @@ func TestComposites(t *testing.T) {
 	assert.Contains(t, describeGangs(tree(of("a1"), of("b1"), of("b2")))[0], "1 of its 2 groups are complete")
 	r := tree(of("a1"), of("b1"), of("b2"), of("c1"), of("c2"))
 	assert.Equal(t, []string{"CompositePodGroup/top needs 4 in one zone b1(rack:PodGroup/b) b2(rack:PodGroup/b) c1(rack:PodGroup/c) c2(rack:PodGroup/c)"}, describeGangs(r))
-	assert.Contains(t, r.ConcerningPod(of("b1").(*corev1.Pod)), workload.NativeGroup("ml", "a"))
+	assert.Contains(t, r.AffectedByPod(of("b1").(*corev1.Pod)), workload.NativeGroupKey("ml", "a"))
 	r.Cluster.Kubernetes.CompositePodGroups = false
 	assert.Contains(t, describeGangs(r)[0], "set compositePodGroups: true")
 
 	held := heldFor("CompositePodGroup/top")
 	r = tree(of("a1"), of("a2"), of("b1", held), of("b2"), of("c1", held), of("c2", held))
 	assert.Equal(t, []string{"PodGroup/a needs 2 in one rack a1 a2", "CompositePodGroup/top needs 4 in one zone b2(rack:PodGroup/b)"}, describeGangs(r))
-	access := r.Read(r.Identify(workload.NativeGroup("ml", "a"))).Roster.Roles[0].Needs.Access
+	access := r.Read(r.Identify(workload.NativeGroupKey("ml", "a"))).Roster.Roles[0].Needs.Access
 	require.Len(t, access, 1)
 	assert.Equal(t, []string{"node"}, access[0].NodeSelectorTerms[0].MatchExpressions[0].Values, "a later group keeps to its composite's zone")
 
@@ -264,7 +266,7 @@ func TestComposites(t *testing.T) {
 
 func TestAPodGroupsPolicyAndStatus(t *testing.T) {
 	const spec = "spec: {schedulingPolicy: {gang: {minCount: 1}}, priorityClassName: high, priority: 7, preemptionPolicy: Never, disruptionMode: {all: {}}}"
-	key := workload.NativeGroup("ml", "g")
+	key := workload.NativeGroupKey("ml", "g")
 	r := readerOf(t, "PodGroup/g {"+spec+"}", pod("a", inGroup("g"), class("low", 1)))
 	got := r.Read(r.Identify(key)).Roster.Spec
 	assert.Equal(t, []any{model.PriorityClass{Name: "high", Value: 7}, model.PreemptNone, true}, []any{got.Class, got.Preempts, got.PreemptedWhole})

@@ -19,11 +19,11 @@ const (
 
 // The labels in which controllers name the roles of their Pods. Volcano's may be an annotation instead.
 const (
-	VolcanoTaskLabel = "volcano.sh/task-spec"
-	ReplicatedJob    = jobSetPrefix + "replicatedjob-name"
-	ReplicaType      = "training.kubeflow.org/replica-type"
-	JobRole          = "training.kubeflow.org/job-role"
-	RayGroup         = "ray.io/group"
+	VolcanoTaskLabel   = "volcano.sh/task-spec"
+	ReplicatedJobLabel = jobSetPrefix + "replicatedjob-name"
+	ReplicaTypeLabel   = "training.kubeflow.org/replica-type"
+	JobRoleLabel       = "training.kubeflow.org/job-role"
+	RayGroupLabel      = "ray.io/group"
 )
 
 // indexLabels are tried in order to find a Pod's index. The worker index comes before the pod-index,
@@ -31,7 +31,7 @@ const (
 var indexLabels = []string{WorkerIndexLabel, CompletionIndexLabel, VolcanoTaskIndexLabel, ReplicaIndexLabel, PodIndexLabel}
 
 // roleLabels are tried in order to find the name of a Pod's role.
-var roleLabels = []string{VolcanoTaskLabel, ReplicatedJob, ReplicaType, JobRole, RayGroup, "spark-role"}
+var roleLabels = []string{VolcanoTaskLabel, ReplicatedJobLabel, ReplicaTypeLabel, JobRoleLabel, RayGroupLabel, "spark-role"}
 
 // perPodLabels differ between the Pods of one template. A role leaves them out, or each Pod would get a role of its own.
 var perPodLabels = sets.New(indexLabels...).Insert(

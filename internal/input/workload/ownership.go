@@ -12,8 +12,8 @@ import (
 // maxDepth is the most levels of groups that Kubernetes allows. It also ends a walk around a cycle.
 const maxDepth = 4
 
-// Of returns the key of the object that a Pod names. For a Pod that names none, it returns the Pod's own key.
-func Of(pod *corev1.Pod) Key {
+// KeyNamedBy returns the key of the object that a Pod names. For a Pod that names none, it returns the Pod's own key.
+func KeyNamedBy(pod *corev1.Pod) Key {
 	owner := controllerOf(pod)
 	for _, k := range kinds {
 		if k.podLink == linkByOwnerReference && k.matches(owner.APIVersion, owner.Kind) {
@@ -57,7 +57,7 @@ func controllerOf(o metav1.Object) metav1.OwnerReference {
 
 // Workload returns the key of the workload that a Pod belongs to.
 func (r Reader) Workload(pod *corev1.Pod) Key {
-	return cmp.Or(r.WorkloadFor(Of(pod)), podKind.key(pod.Namespace, pod.Name))
+	return cmp.Or(r.WorkloadFor(KeyNamedBy(pod)), podKind.key(pod.Namespace, pod.Name))
 }
 
 // WorkloadFor returns the key of the workload whose gang has the Pods that name the given key. That is the key itself,
@@ -100,7 +100,7 @@ func (r Reader) childIsOwnGang(parentKey Key, child *unstructured.Unstructured) 
 // children returns the children of an object, sorted by name.
 func (r Reader) children(key Key) []*unstructured.Unstructured {
 	byName := func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }
-	return slices.SortedFunc(slices.Values(r.Objects.Parts(key)), byName)
+	return slices.SortedFunc(slices.Values(r.Objects.Children(key)), byName)
 }
 
 // anyUID makes descendants accept the children of every object that has had the key.

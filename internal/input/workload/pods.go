@@ -63,7 +63,7 @@ func (b *builder) addBoundPod(pod *corev1.Pod) {
 	if !b.Roster.HasBarePod && controllerOf(pod).UID == "" {
 		b.Roster.HasBarePod = true
 	}
-	if b.Objects.HeldFor(pod) == "" {
+	if b.Objects.BoundFor(pod) == "" {
 		b.pods.boundByOthers++
 	}
 }
@@ -75,11 +75,11 @@ func (b *builder) isMusterScheduler(schedulerName string) bool {
 // isStray reports whether the Pod was bound for this workload, and is missing from the gang's record.
 // No stray is taken in on a Slurm pool, where a gang cannot run without its own Slurm job.
 func (b *builder) isStray(pod *corev1.Pod) bool {
-	if b.Stray == nil || b.pool.Slurm != nil {
+	if b.IsStray == nil || b.pool.Slurm != nil {
 		return false
 	}
-	boundForWorkload := pod.Spec.NodeName != "" && b.Objects.HeldFor(pod) == b.workload.UID
-	return boundForWorkload && b.Stray(pod)
+	boundForWorkload := pod.Spec.NodeName != "" && b.Objects.BoundFor(pod) == b.workload.UID
+	return boundForWorkload && b.IsStray(pod)
 }
 
 // isLive reports whether a Pod has not finished and is not being deleted.

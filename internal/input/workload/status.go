@@ -61,7 +61,7 @@ func (r Reader) mayHaveStatus(key Key) bool {
 	if k == nil {
 		return false
 	}
-	return k.status != nil || k == podKind || len(r.Objects.Parts(key)) > 0
+	return k.status != nil || k == podKind || len(r.Objects.Children(key)) > 0
 }
 
 // gangState returns the state in the record. A finished group outlives its record, so without a record the Pods decide.

@@ -29,14 +29,14 @@ func (k Key) IsZero() bool { return k == Key{} }
 type Objects interface {
 	// Object returns an object of one of the [Kinds], in any of the kind's versions.
 	Object(key Key) *unstructured.Unstructured
-	// Parts returns the children of an object: the objects for which [Parent] returns the key.
-	Parts(key Key) []*unstructured.Unstructured
-	// Pods returns the Pods for which [Of] returns the key, whatever their scheduler or state.
+	// Children returns the children of an object: the objects for which [Parent] returns the key.
+	Children(key Key) []*unstructured.Unstructured
+	// Pods returns the Pods for which [KeyNamedBy] returns the key, whatever their scheduler or state.
 	Pods(key Key) []*corev1.Pod
 	Pod(namespace, name string) *corev1.Pod
 	Node(name string) *corev1.Node
-	// HeldFor returns the UID of the workload for which this installation bound the Pod, or "" if it did not bind the Pod.
-	HeldFor(pod *corev1.Pod) string
+	// BoundFor returns the UID of the workload for which this installation bound the Pod, or "" if it did not bind the Pod.
+	BoundFor(pod *corev1.Pod) string
 	// ReadClaims adds to roles[i] what the volume claims and resource claims of pods[i] ask for.
 	ReadClaims(pods []*corev1.Pod, roles []model.Role)
 }
@@ -46,9 +46,9 @@ type Reader struct {
 	Config  *config.Config
 	Cluster config.Cluster
 	Objects Objects
-	// Stray is optional. It reports whether a Pod that was bound for the workload is missing from
+	// IsStray is optional. It reports whether a Pod that was bound for the workload is missing from
 	// the gang's record. The roster lists such Pods, so that the gang can take them in.
-	Stray func(*corev1.Pod) bool
+	IsStray func(*corev1.Pod) bool
 	// GangQueue is the queue of the workload's live gang. Its rules apply to the Pods that join the gang.
 	GangQueue string
 }

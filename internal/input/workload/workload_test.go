@@ -30,14 +30,14 @@ func TestOf(t *testing.T) {
 		"Volcano over a group":     {groupMember(1, inVolcano), volcanoKey},
 		"Volcano's other spelling": {pod("a", annotation("scheduling.volcano.sh/group-name", "train")), volcanoKey},
 	} {
-		assert.Equal(t, c.want, workload.Of(c.pod), name)
+		assert.Equal(t, c.want, workload.KeyNamedBy(c.pod), name)
 	}
 }
 
 func TestConcerning(t *testing.T) {
 	r := newReader(t, "", nil)
-	assert.Equal(t, []workload.Key{jobKey}, r.Concerning(object(t, jobKey, "spec: {}")))
-	keys := r.Concerning(object(t, leaderKey, "spec: {replicas: 2}, status: {replicas: 3}"))
+	assert.Equal(t, []workload.Key{jobKey}, r.AffectedByObject(object(t, jobKey, "spec: {}")))
+	keys := r.AffectedByObject(object(t, leaderKey, "spec: {replicas: 2}, status: {replicas: 3}"))
 	require.Len(t, keys, 3)
 	assert.Equal(t, leaderKey, keys[0])
 }

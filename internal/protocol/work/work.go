@@ -9,15 +9,15 @@ import (
 
 const (
 	// Rosters go from observe to assemble, keyed by workload.
-	Rosters bus.Topic[RosterNews] = "work.assemble.roster"
+	Rosters bus.Topic[RosterMessage] = "work.assemble.roster"
 	// Victims go from place to preempt, keyed by the gang that takes their room.
 	Victims bus.Topic[[]gang.Victim] = "work.preempt.victims"
 	// Reports go from observe to failure, keyed by gang.
 	Reports bus.Topic[gang.Command[gang.Report]] = "work.failure.report"
 )
 
-// RosterNews carries a workload's roster.
-type RosterNews struct {
+// RosterMessage carries a workload's roster.
+type RosterMessage struct {
 	// After is the id of the workload's last gang, as the sender knew it. A roster
 	// that was sent before that gang ended must not begin another.
 	After  string      `json:"after,omitempty"`

@@ -48,7 +48,7 @@ func (c *Changes) Add(later Changes) {
 // gangChanges keeps each gang's last event. The earlier ones are not even decoded.
 func gangChanges(pool string, messages []bus.Message) (Changes, error) {
 	var changes Changes
-	inOrder := !slices.ContainsFunc(messages, func(m bus.Message) bool { return m.Again })
+	inOrder := !slices.ContainsFunc(messages, func(m bus.Message) bool { return m.Redelivered })
 	seen := sets.New[string]()
 	for _, m := range slices.Backward(messages) {
 		id := m.Token(-2)

@@ -161,6 +161,6 @@ func (t *Term) refresh(ctx context.Context, refs []gang.Ref, fetch func(i int) (
 }
 
 func (t *Term) setGang(ctx context.Context, ref gang.Ref, r *gang.Record) error {
-	t.census.Set(ref.ID, r)
+	t.gangCounts.Set(ref.ID, r)
 	return t.owner.SetGang(ctx, ref, r)
 }

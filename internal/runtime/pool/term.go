@@ -45,9 +45,9 @@ type Term struct {
 	// Fence is set by [Term.TakeOver].
 	Fence *lease.Fence
 
-	owner  Owner
-	nodes  *nodes.Store
-	census *telemetry.Census
+	owner      Owner
+	nodes      *nodes.Store
+	gangCounts *telemetry.GangCounts
 	// occupied lists the nodes that each shard named when it was last read.
 	occupied map[shard][]string
 
@@ -60,12 +60,12 @@ func Own(env *service.Env, nodeStore *nodes.Store, pool string, newOwner func(*T
 	return env.Own(pool, func(ctx context.Context) error {
 		ctx, end := context.WithCancelCause(ctx)
 		t := &Term{
-			Env:      env,
-			Pool:     pool,
-			nodes:    nodeStore,
-			census:   env.Telemetry.Census(ctx, pool),
-			occupied: map[shard][]string{},
-			end:      end,
+			Env:        env,
+			Pool:       pool,
+			nodes:      nodeStore,
+			gangCounts: env.Telemetry.CountGangs(ctx, pool),
+			occupied:   map[shard][]string{},
+			end:        end,
 		}
 		t.owner = newOwner(t)
 		end(t.consumeGangEvents(ctx))

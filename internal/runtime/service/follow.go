@@ -70,14 +70,14 @@ func (f ClusterFollower) handle(ctx context.Context, m bus.Message) error {
 	return f.OnEvent(ctx, event)
 }
 
-// sweepLoop also sets the timer of each start that is still under way; see [gangs.Store.TimeStart].
+// sweepLoop also sets the timer of each start that is still under way; see [gangs.Store.SetStartTimer].
 func (e *Env) sweepLoop(f ClusterFollower) Loop {
 	follower := e.Gangs.Follow(f.Matches)
 	follower.Unreadable = f.OnUnreadable
 	return Every(gangs.SweepEvery, func(ctx context.Context) error {
 		err := follower.Sweep(ctx, func(r *gang.Record) error {
 			f.OnRecord(r)
-			return e.Gangs.TimeStart(ctx, r)
+			return e.Gangs.SetStartTimer(ctx, r)
 		})
 		if f.AfterSweep == nil {
 			return err

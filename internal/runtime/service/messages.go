@@ -9,8 +9,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/bus"
 )
 
-// Requested returns the gang that the subject of a client's cancel or preempt request names.
-func Requested(m bus.Message) (gang.Ref, error) {
+// RequestedGang returns the gang that the subject of a client's cancel or preempt request names.
+func RequestedGang(m bus.Message) (gang.Ref, error) {
 	queue := m.Token(2)
 	id, _, isID := ids.Parse(m.Token(3))
 	if !isID || !events.ValidName(queue) {
@@ -43,7 +43,7 @@ func ReadEvent(m bus.Message) (GangEvent, error) {
 		Ref:         gang.Ref{Queue: e.Gang.Queue, ID: e.Subject},
 		Kind:        e.Kind,
 		Sequence:    e.Sequence,
-		Redelivered: m.Again,
+		Redelivered: m.Redelivered,
 		Gang:        e.Gang,
 	}, nil
 }

@@ -77,7 +77,7 @@ func (e *Env) Consume(c bus.Consumer) Loop {
 // Own is the loop that runs own while this process has the service's lease on
 // a pool or cluster, and stands by while another process has it.
 func (e *Env) Own(subject string, own Loop) Loop {
-	held := e.Telemetry.Lease(e.Name, subject)
+	held := e.Telemetry.LeaseGauge(e.Name, subject)
 	return func(ctx context.Context) error {
 		return e.Leases.Own(ctx, e.Name, subject, e.Holder, func(ctx context.Context) error {
 			e.Log.Info("took the lease", "on", subject)

@@ -11,8 +11,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
-// Census counts one pool's live gangs by queue. The pool's owner keeps it up to date, so a scrape reads no bucket.
-type Census struct {
+// GangCounts counts one pool's live gangs by queue. The pool's owner keeps it up to date, so a scrape reads no bucket.
+type GangCounts struct {
 	pool string
 
 	mu    sync.Mutex
@@ -25,16 +25,16 @@ type countedGang struct {
 	queuedSince time.Time
 }
 
-// Census returns an empty count of a pool's gangs, which appears in the metrics until ctx ends.
-func (t *Telemetry) Census(ctx context.Context, pool string) *Census {
-	c := &Census{pool: pool, gangs: map[string]countedGang{}}
+// CountGangs returns an empty count of a pool's gangs, which appears in the metrics until ctx ends.
+func (t *Telemetry) CountGangs(ctx context.Context, pool string) *GangCounts {
+	c := &GangCounts{pool: pool, gangs: map[string]countedGang{}}
 	t.queues.byPool.Store(pool, c)
 	context.AfterFunc(ctx, func() { t.queues.byPool.CompareAndDelete(pool, c) })
 	return c
 }
 
 // Set counts a gang as its record says. The record of a gang that is gone is the zero record.
-func (c *Census) Set(id string, record *gang.Record) {
+func (c *GangCounts) Set(id string, record *gang.Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -53,7 +53,7 @@ type queueCounts struct {
 	longestWait time.Duration
 }
 
-func (c *Census) countByQueue() map[string]queueCounts {
+func (c *GangCounts) countByQueue() map[string]queueCounts {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
@@ -80,7 +80,7 @@ var (
 
 // queueCollector is the [prometheus.Collector] for the queues of the pools that this process owns.
 type queueCollector struct {
-	// byPool maps a pool's name to its *[Census].
+	// byPool maps a pool's name to its *[GangCounts].
 	byPool sync.Map
 }
 
@@ -91,7 +91,7 @@ func (*queueCollector) Describe(descs chan<- *prometheus.Desc) {
 
 func (q *queueCollector) Collect(metrics chan<- prometheus.Metric) {
 	for _, stored := range q.byPool.Range {
-		c, _ := stored.(*Census)
+		c, _ := stored.(*GangCounts)
 		for queue, counts := range c.countByQueue() {
 			metrics <- prometheus.MustNewConstMetric(queueGangsDesc, prometheus.GaugeValue, float64(counts.queued), c.pool, queue, "queued")
 			metrics <- prometheus.MustNewConstMetric(queueGangsDesc, prometheus.GaugeValue, float64(counts.running), c.pool, queue, "running")

@@ -90,8 +90,8 @@ func New(ctx context.Context, registry prometheus.Registerer) (*Telemetry, error
 	return t, err
 }
 
-// Changed records one transition of a gang, which this process has stored.
-func (t *Telemetry) Changed(before, after *gang.Record) {
+// RecordTransition records one transition of a gang, which this process has stored.
+func (t *Telemetry) RecordTransition(before, after *gang.Record) {
 	for _, event := range after.Outbox {
 		if event.Kind == events.Preempting {
 			t.preemptions.WithLabelValues(after.Pool, after.Queue).Inc()
@@ -127,8 +127,8 @@ func (t *Telemetry) recordTimeInState(before, after *gang.Record) {
 	}
 }
 
-// Decided records the verdict on the submission with an id.
-func (t *Telemetry) Decided(submission string, decision intake.Decision) {
+// RecordVerdict records the verdict on the submission with an id.
+func (t *Telemetry) RecordVerdict(submission string, decision intake.Decision) {
 	result := verdictResult(decision)
 	t.verdicts.WithLabelValues(result).Inc()
 
@@ -165,7 +165,7 @@ func verdictResult(decision intake.Decision) string {
 	}
 }
 
-// Lease returns the gauge of a service's lease on a pool or cluster. The series exists from the first call.
-func (t *Telemetry) Lease(service, subject string) prometheus.Gauge {
+// LeaseGauge returns the gauge of a service's lease on a pool or cluster. The series exists from the first call.
+func (t *Telemetry) LeaseGauge(service, subject string) prometheus.Gauge {
 	return t.leasesHeld.WithLabelValues(service, subject)
 }

@@ -48,12 +48,12 @@ type Letter struct {
 
 // letterBody is a [Message] as a dead letter stores it.
 type letterBody struct {
-	Subject string              `json:"subject"`
-	Header  map[string][]string `json:"header,omitempty"`
-	Body    []byte              `json:"body,omitempty"`
-	Seq     uint64              `json:"seq"`
-	Stored  time.Time           `json:"stored"`
-	Again   bool                `json:"-"`
+	Subject     string              `json:"subject"`
+	Header      map[string][]string `json:"header,omitempty"`
+	Body        []byte              `json:"body,omitempty"`
+	Seq         uint64              `json:"seq"`
+	Stored      time.Time           `json:"stored"`
+	Redelivered bool                `json:"-"`
 }
 
 // storeDeadLetter stores a message as a dead letter. Repeating it for the same message stores nothing more.
@@ -179,7 +179,7 @@ func (l Letters) Message(ctx context.Context, letter Letter) (Message, error) {
 		}
 		encoded = append(encoded, part.Data...)
 	}
-	body := letterBody{Again: true}
+	body := letterBody{Redelivered: true}
 	err := json.Unmarshal(encoded, &body)
 	return Message(body), err
 }

@@ -16,18 +16,18 @@ type Message struct {
 	// Seq is the message's stream sequence, and Stored is when the stream stored it. Both are the same on every delivery.
 	Seq    uint64
 	Stored time.Time
-	// Again is true if the message has been delivered before, and so may be out of order.
-	Again bool
+	// Redelivered is true if the message has been delivered before, and so may be out of order.
+	Redelivered bool
 }
 
 func messageOf(msg jetstream.Msg, metadata *jetstream.MsgMetadata) Message {
 	return Message{
-		Subject: msg.Subject(),
-		Header:  msg.Headers(),
-		Body:    msg.Data(),
-		Seq:     metadata.Sequence.Stream,
-		Stored:  metadata.Timestamp,
-		Again:   metadata.NumDelivered > 1,
+		Subject:     msg.Subject(),
+		Header:      msg.Headers(),
+		Body:        msg.Data(),
+		Seq:         metadata.Sequence.Stream,
+		Stored:      metadata.Timestamp,
+		Redelivered: metadata.NumDelivered > 1,
 	}
 }
 

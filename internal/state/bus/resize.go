@@ -148,8 +148,8 @@ func (b *Bus) updateStream(ctx context.Context, old, next jetstream.StreamConfig
 	return next, nil
 }
 
-// KeepFollowing retries the changes that [Bus.Ensure] had to postpone, until ctx ends.
-func (b *Bus) KeepFollowing(ctx context.Context) {
+// RetryResizes retries the changes that [Bus.Ensure] had to postpone, until ctx ends.
+func (b *Bus) RetryResizes(ctx context.Context) {
 	for pause := time.Second; ; pause = min(pause+pause/2, time.Minute) {
 		if err := Sleep(ctx, pause); err != nil {
 			return

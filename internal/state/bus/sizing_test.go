@@ -116,7 +116,7 @@ func TestALowerStorageWaitsForLiveData(t *testing.T) {
 			assert.EqualValues(t, 5*megabyte, i.limit(bus.Submissions))
 			assert.EqualValues(t, 2*megabyte, i.limit(bus.Work))
 
-			testkit.Background(t, b.KeepFollowing)
+			testkit.Background(t, b.RetryResizes)
 			require.NoError(t, b.Stream(bus.Submissions).Purge(t.Context()))
 			testkit.Until(t, "it has the lower limit", func() bool { return i.limit(bus.Submissions) == megabyte })
 		})

@@ -35,7 +35,7 @@ const (
 	// These keep one queue's flood of small files from taking all the room. A stream can limit only a subject's count.
 	submissionsPerQueue = 50_000
 	checkedPerQueue     = 500
-	// smallSubmission is the size, in bytes, of which one queue's count must fit in a small stream.
+	// smallSubmission is a typical size in bytes. In a small stream, a queue may have only as many submissions as fit at this size.
 	smallSubmission = 1 << 10
 )
 
@@ -43,11 +43,11 @@ const (
 type Stream struct {
 	jetstream.StreamConfig
 	Share Share
-	// History says that all it holds may give way to a lower limit.
+	// History says that the stream may drop its oldest messages in order to meet a lower limit.
 	History bool
 }
 
-// streams refuse a message when full, unless all that they hold is history.
+// streams lists the streams that are not buckets. A full stream refuses a new message, unless it holds only history.
 func streams() []Stream {
 	const queue, refuse = jetstream.WorkQueuePolicy, jetstream.DiscardNew
 	return []Stream{
@@ -70,8 +70,10 @@ func streams() []Stream {
 		{Share: 10, StreamConfig: jetstream.StreamConfig{
 			Name: Work, Subjects: []string{workPrefix + ">", timerPrefix + ">"}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true,
 		}},
-		// It comes before Logs, which in an older store takes some of its room.
-		{Share: 21, History: true, StreamConfig: jetstream.StreamConfig{Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxAge: retention}},
+		// The events come before Logs. In a store of the first release, they must shrink before Logs has room.
+		{Share: 21, History: true, StreamConfig: jetstream.StreamConfig{
+			Name: events.Stream, Subjects: []string{"muster.events.>"}, MaxAge: retention,
+		}},
 		{Share: 4, History: true, StreamConfig: jetstream.StreamConfig{
 			Name: Logs, Subjects: []string{LogPrefix + ">"}, MaxAge: logRetention, MaxMsgsPerSubject: 1,
 		}},

@@ -29,11 +29,11 @@ const (
 	// The backoff after a useless trim is trimBackoffFactor times as long as that trim took, up to maxTrimBackoff.
 	trimBackoffFactor = 5
 	maxTrimBackoff    = 10 * time.Second
-	// fitMargin is how far below the fill that it needs a waiting writer trims. [Trimmer.Keep] does the rest.
+	// fitMargin is how far below the fill that it needs a waiting writer trims. [Trimmer.Run] does the rest.
 	fitMargin = 0.03
 	// fitPollInterval is how often a waiting writer checks whether another caller's trim has freed enough.
 	fitPollInterval = 10 * time.Millisecond
-	// [Trimmer.Keep] measures its stream at these intervals.
+	// [Trimmer.Run] measures its stream at these intervals.
 	idleTrimInterval    = 2 * time.Second
 	fillingTrimInterval = 250 * time.Millisecond
 )
@@ -96,8 +96,8 @@ func (t *Trimmer) Fits(ctx context.Context, maxFill float64) (bool, error) {
 	}
 }
 
-// Keep calls [Trimmer.MakeRoom] until ctx ends or a call fails. It calls more often while the stream is filling.
-func (t *Trimmer) Keep(ctx context.Context) error {
+// Run calls [Trimmer.MakeRoom] until ctx ends or a call fails. It calls more often while the stream is filling.
+func (t *Trimmer) Run(ctx context.Context) error {
 	var previous Usage
 	for {
 		usage, err := t.MakeRoom(ctx)

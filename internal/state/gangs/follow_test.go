@@ -62,7 +62,7 @@ func TestADistantStartDeadlineGetsItsTimerFromASweep(t *testing.T) {
 		assert.Equal(t, atOnce, timers(), timeout)
 		follower := s.Follow((*gang.Record).Exists)
 		sweep := func(ctx context.Context) error {
-			return follower.Sweep(ctx, func(r *gang.Record) error { return s.TimeStart(ctx, r) })
+			return follower.Sweep(ctx, func(r *gang.Record) error { return s.SetStartTimer(ctx, r) })
 		}
 		for range 2 {
 			require.NoError(t, sweep(t.Context()))

@@ -29,8 +29,8 @@ func (s *Store) Get(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 	return stored.Record, err
 }
 
-// Known is [Store.Get], but returns the zero record for a gang that the store does not have.
-func (s *Store) Known(ctx context.Context, ref gang.Ref) (gang.Record, error) {
+// Find is [Store.Get], but returns the zero record for a gang that the store does not have.
+func (s *Store) Find(ctx context.Context, ref gang.Ref) (gang.Record, error) {
 	record, err := s.Get(ctx, ref)
 	if errors.Is(err, kv.ErrNotFound) {
 		return gang.Record{}, nil
@@ -110,7 +110,7 @@ func (s *Store) decodeScanned(ctx context.Context, e kv.Entry) (gang.Record, err
 	stored.Upgrade()
 	err = s.loadRoles(ctx, &stored)
 	if errors.Is(err, kv.ErrNotFound) {
-		return s.Known(ctx, stored.Ref()) // The record has been replaced since the scan found it.
+		return s.Find(ctx, stored.Ref()) // The record has been replaced since the scan found it.
 	}
 	return stored.Record, err
 }

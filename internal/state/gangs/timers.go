@@ -30,7 +30,7 @@ func expiry(ref gang.Ref, deadline time.Time) gang.Command[gang.Expire] {
 }
 
 // setTimer sets the timer for an event's deadline, if the event has one. It leaves a distant
-// start deadline to [Store.TimeStart], because nearly every start is over long before.
+// start deadline to [Store.SetStartTimer], because nearly every start is over long before.
 func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) error {
 	deadline := event.Data.Deadline
 	isDistantStart := event.Kind == events.Placed && deadline.Sub(event.Time) > 2*SweepEvery
@@ -44,9 +44,9 @@ func (s *Store) setTimer(ctx context.Context, ref gang.Ref, event gang.Event) er
 	return topic.SendAt(ctx, s.bus, deadline, ref.ID, expiry(ref, deadline))
 }
 
-// TimeStart sets the timer for a gang's start deadline, if the gang is still starting. Sweeps call it.
+// SetStartTimer sets the timer for a gang's start deadline, if the gang is still starting. Sweeps call it.
 // A full store is not an error, because the next sweep tries again.
-func (s *Store) TimeStart(ctx context.Context, record *gang.Record) error {
+func (s *Store) SetStartTimer(ctx context.Context, record *gang.Record) error {
 	starting := record.State == events.StatePlaced || record.State == events.StateBinding
 	if !starting || record.Deadline.IsZero() {
 		return nil

@@ -18,7 +18,7 @@ func (s *Store) Admit(ctx context.Context, request gangs.RoomRequest) (rejection
 			return "", err
 		}
 		if !fits {
-			return TooFull(trimmer.Stream), nil
+			return StoreFullMessage(trimmer.Stream), nil
 		}
 	}
 	usage, err := s.bus.Usage(ctx, s.bucket.Stream())
@@ -33,14 +33,14 @@ func (s *Store) Admit(ctx context.Context, request gangs.RoomRequest) (rejection
 	return s.gangs.Reserve(ctx, request)
 }
 
-// TooFull returns the message for a rejection by a stream or bucket that has no room for any queue.
-func TooFull(stream string) string {
+// StoreFullMessage returns the message for a rejection by a stream or bucket that has no room for any queue.
+func StoreFullMessage(stream string) string {
 	return "Muster's store is too full for this file; submit it again later, " +
 		"or have an operator raise storage, or the limit of the stream " + stream
 }
 
-// Refuse turns a verdict into a rejection for lack of room, with the given message.
-func Refuse(verdict *events.Verdict, message string) {
+// RejectAsStoreFull turns a verdict into a rejection for lack of room, with the given message.
+func RejectAsStoreFull(verdict *events.Verdict, message string) {
 	verdict.Reason = events.ReasonStoreFull
 	verdict.Errors = []events.Fault{{Message: message}}
 }

@@ -52,7 +52,7 @@ func (s *Store) readAdoption(ctx context.Context, key string) (Adoption, gang.Re
 	if err != nil || adoption.Gang.ID == "" {
 		return adoption, gang.Record{}, err
 	}
-	record, err := s.gangs.Known(ctx, adoption.Gang)
+	record, err := s.gangs.Find(ctx, adoption.Gang)
 	if err != nil || record.Exists() {
 		return adoption, record, err
 	}

@@ -118,7 +118,7 @@ func (s *Store) isNameInUse(ctx context.Context, ticket Ticket) (bool, error) {
 		if id == "" {
 			continue
 		}
-		record, err := s.gangs.Known(ctx, gang.Ref{Queue: ticket.Key.queue(), ID: id})
+		record, err := s.gangs.Find(ctx, gang.Ref{Queue: ticket.Key.queue(), ID: id})
 		if err != nil {
 			return false, err
 		}

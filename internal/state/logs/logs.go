@@ -26,8 +26,8 @@ func tailKey(ref gang.Ref, attempt int, rank string) string {
 	return fmt.Sprintf("%s.%s.%d.%s", ref.Queue, ref.ID, attempt, rank)
 }
 
-// Keep stores the end of a member's output. It replaces any earlier tail of that member.
-func Keep(ctx context.Context, b *bus.Bus, ref gang.Ref, attempt int, tail Tail) error {
+// Store stores the end of a member's output. It replaces any earlier tail of that member.
+func Store(ctx context.Context, b *bus.Bus, ref gang.Ref, attempt int, tail Tail) error {
 	return tails.Send(ctx, b, tailKey(ref, attempt, strconv.Itoa(tail.Rank)), tail)
 }
 

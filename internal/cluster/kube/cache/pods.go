@@ -43,13 +43,13 @@ func (c *Cache) podIndexes() indexes[*corev1.Pod] {
 			if marks.Created(pod) {
 				return ""
 			}
-			return workload.Of(pod).String()
+			return workload.KeyNamedBy(pod).String()
 		},
 		askingPodsByWorkload: func(pod *corev1.Pod) string {
 			if !c.AsksForMuster(pod) {
 				return ""
 			}
-			return workload.Of(pod).String()
+			return workload.KeyNamedBy(pod).String()
 		},
 		podsWaitingWithClaims: func(pod *corev1.Pod) string {
 			if hasClaims(pod) && c.WaitsForMuster(pod) {
@@ -142,7 +142,7 @@ func (c *Cache) PodsWaitingWithClaims() []*corev1.Pod {
 // ConsumerTakesRoom reports whether a resource claim's consumer is a Pod that takes room on a node, or a PodGroup that has such a Pod.
 func (c *Cache) ConsumerTakesRoom(namespace string, consumer inspect.Consumer) bool {
 	if inspect.IsPodGroup(consumer) {
-		return slices.ContainsFunc(c.PodsOfWorkload(workload.NativeGroup(namespace, consumer.Name)), inspect.TakesRoom)
+		return slices.ContainsFunc(c.PodsOfWorkload(workload.NativeGroupKey(namespace, consumer.Name)), inspect.TakesRoom)
 	}
 	pod := c.Pods.Get(namespace, consumer.Name)
 	return inspect.TakesRoom(pod) && pod.UID == consumer.UID

@@ -90,7 +90,7 @@ func (c *Cache) PodGroupOf(pod *corev1.Pod) *schedulingv1beta1.PodGroup {
 	if reference == nil || reference.PodGroupName == nil {
 		return nil
 	}
-	object := c.WorkloadObject(workload.NativeGroup(pod.Namespace, *reference.PodGroupName))
+	object := c.WorkloadObject(workload.NativeGroupKey(pod.Namespace, *reference.PodGroupName))
 	if object == nil {
 		return nil
 	}

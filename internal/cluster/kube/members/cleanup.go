@@ -56,7 +56,7 @@ type Cleaner struct {
 func (c *Cleaner) Run(ctx context.Context, live cluster.Live) error {
 	loops, ctx := errgroup.WithContext(ctx)
 	queue := reconcile.New[toolscache.ObjectName](ctx)
-	reconcilePods := queue.Follow(c.Log, cleanupWorkers, func(ctx context.Context, name toolscache.ObjectName) error {
+	reconcilePods := queue.Workers(c.Log, cleanupWorkers, func(ctx context.Context, name toolscache.ObjectName) error {
 		requeueAfter, err := c.reconcilePod(ctx, name, live)
 		if err == nil && requeueAfter > 0 {
 			queue.AddAfter(name, requeueAfter)

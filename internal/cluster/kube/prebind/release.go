@@ -87,7 +87,7 @@ func (r *Releaser) AwaitsRelease(a cluster.Attempt, pod *corev1.Pod) bool {
 // ReleasePodGroups releases each claim that is reserved for a PodGroup once the group is idle and its attempt is over, until ctx ends.
 func (r *Releaser) ReleasePodGroups(ctx context.Context, live cluster.Live) error {
 	queue := reconcile.New[toolscache.ObjectName](ctx)
-	releaseClaims := queue.Follow(r.Log, 1, func(ctx context.Context, name toolscache.ObjectName) error {
+	releaseClaims := queue.Workers(r.Log, 1, func(ctx context.Context, name toolscache.ObjectName) error {
 		recheck, err := r.releaseIdleGroups(ctx, name, live)
 		if recheck {
 			queue.AddAfter(name, groupRecheck)

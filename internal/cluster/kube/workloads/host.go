@@ -29,8 +29,8 @@ func (h *Host) Read(w events.Workload, last *gang.Record) workload.Reading {
 	reader := h.Reader
 	// Strays can join a gang that has started, or take the place of a gang that holds no room.
 	if last.FullyBound() || !last.HoldsRoom() {
-		held := last.HeldPods()
-		reader.Stray = func(pod *corev1.Pod) bool {
+		held := last.LivePodUIDs()
+		reader.IsStray = func(pod *corev1.Pod) bool {
 			uid := string(pod.UID)
 			return !held[uid] && !last.GaveUp(0, 0, uid) // Given a UID, GaveUp ignores the attempt and the rank.
 		}

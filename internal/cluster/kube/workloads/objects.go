@@ -27,7 +27,7 @@ func (o objects) Object(key workload.Key) *unstructured.Unstructured {
 	return o.cache.WorkloadObject(key)
 }
 
-func (o objects) Parts(key workload.Key) []*unstructured.Unstructured {
+func (o objects) Children(key workload.Key) []*unstructured.Unstructured {
 	return o.cache.WorkloadParts(key)
 }
 
@@ -43,7 +43,7 @@ func (o objects) Pod(namespace, name string) *corev1.Pod {
 	return pod
 }
 
-func (o objects) HeldFor(pod *corev1.Pod) string {
+func (o objects) BoundFor(pod *corev1.Pod) string {
 	if !o.installation.IsMember(pod) {
 		return ""
 	}

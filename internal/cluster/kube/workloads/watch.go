@@ -38,7 +38,7 @@ func (h *Host) Watch(ctx context.Context, changed func(events.Workload)) error {
 	}
 
 	namespaces := reconcile.New[string](ctx)
-	notifyClaimUsers := namespaces.Follow(h.Log, 1, func(_ context.Context, namespace string) error {
+	notifyClaimUsers := namespaces.Workers(h.Log, 1, func(_ context.Context, namespace string) error {
 		n.notify(h.waitingWithClaims(namespace)...)
 		return nil
 	})
@@ -105,7 +105,7 @@ func (h *Host) waitingWithClaims(namespace string) []workload.Key {
 // affectedByObject returns the workloads that a change to a Job, a PodGroup or the like may alter.
 func (h *Host) affectedByObject(object *unstructured.Unstructured) []workload.Key {
 	var keys []workload.Key
-	for _, key := range h.Reader.Concerning(object) {
+	for _, key := range h.Reader.AffectedByObject(object) {
 		if h.Reader.Cluster.Kubernetes.Covers(key.Namespace) {
 			keys = append(keys, key)
 		}
@@ -123,7 +123,7 @@ func (h *Host) affectedByPod(before, after *corev1.Pod) []workload.Key {
 		if pod == nil || marks.Created(pod) {
 			continue
 		}
-		for _, key := range h.Reader.ConcerningPod(pod) {
+		for _, key := range h.Reader.AffectedByPod(pod) {
 			if slices.Contains(keys, key) {
 				continue
 			}
@@ -142,7 +142,7 @@ func (h *Host) isRoutineMemberUpdate(before, after *corev1.Pod) bool {
 	if before == nil || after == nil || before.UID != after.UID {
 		return false
 	}
-	isLiveMember := !inspect.FinishedOrDeleted(after) && h.Reader.Objects.HeldFor(after) != ""
+	isLiveMember := !inspect.FinishedOrDeleted(after) && h.Reader.Objects.BoundFor(after) != ""
 	justBoundInGroup := !inspect.Bound(before) && after.Spec.SchedulingGroup != nil
 	return isLiveMember && !justBoundInGroup
 }
