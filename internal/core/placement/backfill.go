@@ -4,114 +4,167 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster-scheduler/muster/internal/core/model"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
-// backfill starts the gangs behind the head that cannot delay it: those that end
-// before it is due, fit in room that it will not need, or can be preempted.
-func (r *round) backfill() {
-	for open := slices.Clone(r.kinds); ; {
-		var best *entry
-		// Room only shrinks within a round, so a kind that is out stays out.
-		open = slices.DeleteFunc(open, func(k *kind) bool {
-			if k.form.blockedAt == r.freed || k.lasting != nil || len(k.shortest) == 0 {
-				return true
-			}
-			if best != nil && r.backfillOrder(r.firstOf(k), best) > 0 {
-				return false // it cannot be next, so save trying it
-			}
-			g := r.candidate(k)
-			if g != nil && (best == nil || r.backfillOrder(g, best) < 0) {
-				best = g
-			}
-			return g == nil
-		})
-		if best == nil {
-			return
+// backfill starts the entries behind the head that cannot delay it: those that end before it is due,
+// those that fit in room that it will not need, and those that it may preempt.
+type backfill struct {
+	*round
+	// open has the sets that may still start an entry. Room only shrinks during backfill, so a set that is out stays out.
+	open []*equivalenceSet
+	// inHeadsWay has the requests that have been found not to fit beside the head.
+	inHeadsWay sets.Set[*fit.Request]
+}
+
+func newBackfill(r *round) *backfill {
+	b := &backfill{round: r, inHeadsWay: sets.New[*fit.Request]()}
+	revision := r.holders.releaseRevision()
+	for _, set := range r.line.sets {
+		if set.results.blockedAt != revision && set.infeasible == "" {
+			b.open = append(b.open, set)
 		}
-		i := slices.Index(open, best.kind)
-		if r.startBehindHead(best) {
-			open[0], open[i] = open[i], open[0] // it may well win again, which saves trying others
+	}
+	return b
+}
+
+func (b *backfill) run() {
+	for g := b.chooseNext(); g != nil; g = b.chooseNext() {
+		i := slices.Index(b.open, g.set)
+		started := b.startBehindHead(g)
+		if started {
+			b.open[0], b.open[i] = b.open[i], b.open[0] // this set may well win again, which saves trying others
 		} else {
-			open = slices.Delete(open, i, i+1)
+			b.open = slices.Delete(b.open, i, i+1)
 		}
 	}
 }
 
-func (r *round) backfillOrder(a, b *entry) int {
-	if !r.settings.BackfillInOrder && a.class.Value == b.class.Value && a.limit != b.limit && a.replaces() == b.replaces() {
-		return cmp.Compare(a.limit, b.limit)
+// chooseNext returns the first entry in the backfill order that may start, or nil. It drops the sets that it finds to have none.
+func (b *backfill) chooseNext() (best *entry) {
+	revision := b.holders.releaseRevision()
+	stillOpen := b.open[:0]
+	for _, set := range b.open {
+		if set.isEmpty() || set.results.blockedAt == revision {
+			continue
+		}
+		cannotBeNext := best != nil && b.compare(b.firstOf(set), best) > 0
+		if cannotBeNext {
+			stillOpen = append(stillOpen, set)
+			continue
+		}
+		g := b.candidateOf(set)
+		if g == nil {
+			continue
+		}
+		stillOpen = append(stillOpen, set)
+		if best == nil || b.compare(g, best) < 0 {
+			best = g
+		}
 	}
-	return r.inLine(a, b)
+	b.open = stillOpen
+	return best
 }
 
-func (r *round) firstOf(k *kind) *entry {
-	if r.settings.BackfillInOrder {
-		return k.inTurn[0]
+// compare is the backfill order: that of the line, but within a class the shortest time limit first, unless the pool backfills in order.
+func (b *backfill) compare(x, y *entry) int {
+	sameClass := x.Class.Value == y.Class.Value && x.Replacement == y.Replacement
+	if !b.backfillInOrder && sameClass && x.timeLimit != y.timeLimit {
+		return cmp.Compare(x.timeLimit, y.timeLimit)
 	}
-	return k.shortest[0]
+	return b.line.compare(x, y)
 }
 
-// candidate is the gang of a kind that would be backfilled next, if any can be.
-func (r *round) candidate(k *kind) *entry {
-	// If the shortest may not start, no other may.
-	if !r.fitsNow(k.form) || !r.mayPass(k.shortest[0]) {
+func (b *backfill) firstOf(set *equivalenceSet) *entry {
+	if b.backfillInOrder {
+		return set.first()
+	}
+	return set.shortestFirst[0]
+}
+
+// candidateOf is the entry of a set that would be backfilled next, or nil if none can be.
+func (b *backfill) candidateOf(set *equivalenceSet) *entry {
+	shortest := set.shortestFirst[0]
+	if !b.fits(set) || !b.mayPassHead(shortest) { // if the shortest may not start, no other may
 		return nil
 	}
-	if r.settings.BackfillInOrder {
-		return k.inTurn[slices.IndexFunc(k.inTurn, r.mayPass)]
+	if b.backfillInOrder {
+		return set.inOrder[slices.IndexFunc(set.inOrder, b.mayPassHead)]
 	}
-	return k.shortest[0]
+	return shortest
 }
 
-func (r *round) mayPass(g *entry) bool {
-	if !r.withinLimits(g) {
+func (b *backfill) mayPassHead(g *entry) bool {
+	if !b.limitsAllow(g) {
 		return false
 	}
-	f := r.reservation()
-	return f == nil || r.endsBy(g, f.due) || r.mayBorrow(g, f) || r.spared(g, f)
+	reserved := b.headReservation()
+	return reserved == nil || g.endsBy(b.now, reserved.due) || b.mayBorrow(g, reserved) || b.fitsBesideHead(g, reserved)
 }
 
-func (r *round) spared(g *entry, f *future) bool {
-	if g.form.refusedIn != r.rounds && !g.form.spared.at(r.version, func() bool { return f.spareRoom(g, g.form.least) != nil }) {
-		g.form.refusedIn = r.rounds
+func (b *backfill) fitsBesideHead(g *entry, reserved *reservation) bool {
+	if b.inHeadsWay.Has(g.request) {
+		return false
 	}
-	return g.form.refusedIn != r.rounds
+	fits := g.set.results.fitsBesideHead.get(reserved.revision, func() bool { return b.placeBesideHead(g, g.request.Min()) != nil })
+	if !fits {
+		b.inHeadsWay.Insert(g.request)
+	}
+	return fits
 }
 
-// borrows leaves out a joiner, since a loan is recorded only for a whole gang.
-func (g *entry) borrows() bool { return g.class.Preemptible && g.joining == nil }
-
-// mayBorrow refuses a loan that would be called in at once, or never could be.
-func (r *round) mayBorrow(g *entry, f *future) bool {
-	return g.borrows() && f.due > r.now && f.head.reachNow() != model.PreemptNone
+func (b *backfill) placeBesideHead(g *entry, want fit.Counts) []fit.Member {
+	return b.reservation.placeBesideHead(g.request, func() []fit.Member { return b.place(g, want) })
 }
 
-func (r *round) startBehindHead(g *entry) bool {
-	f := r.reservation()
-	if f == nil || r.endsBy(g, f.due) {
-		return r.start(g)
+// mayBorrow refuses a loan that the head would take back at once, or could never take back.
+func (b *backfill) mayBorrow(g *entry, reserved *reservation) bool {
+	if !g.canBorrow() || reserved.due <= b.now {
+		return false
 	}
-	want := r.allowance(g)
-	picks := f.spareRoom(g, want)
-	if picks == nil && !slices.Equal(want, g.form.least) {
-		picks = f.spareRoom(g, g.form.least)
+	borrower := g.asHolder()
+	borrower.Lender = b.line.head.ID
+	return share.MayTake(b.line.head.asPreemptor(), borrower, nil) != share.NoCause
+}
+
+// startBehindHead reports whether it started the entry.
+func (b *backfill) startBehindHead(g *entry) bool {
+	reserved := b.headReservation()
+	if reserved == nil || g.endsBy(b.now, reserved.due) {
+		return b.startIfItFits(g)
 	}
-	if picks != nil {
-		r.place(g, picks, "")
-		f.set(g, prospect{ends: g.ends, stays: !g.yields || !g.stoppable(), yields: g.yields})
+	want := b.limitReservations.allowedCounts(g)
+	members := b.placeBesideHead(g, want)
+	if members == nil && !slices.Equal(want, g.request.Min()) {
+		members = b.placeBesideHead(g, g.request.Min())
+	}
+	if members != nil {
+		b.start(g, holding{members: members})
+		reserved.letStay(g)
 		return true
 	}
-	picks = r.choose(g, want)
-	if picks == nil || !r.mayBorrow(g, f) {
+
+	if !b.mayBorrow(g, reserved) {
 		return false
 	}
-	// It is no loan if fair share would let the gang take the room straight back.
-	h, lender := r.head, r.head.ID
-	if h.class.Preemptible && h.class.Value == g.class.Value && h.queue != g.queue && g.reachNow() != model.PreemptNone &&
-		r.owed(g.queue, g.form) && !r.owed(h.queue, h.form) {
-		lender = ""
+	members = b.place(g, want)
+	if members == nil {
+		return false
 	}
-	r.place(g, picks, lender)
+	b.start(g, holding{members: members, lender: b.lenderFor(g)})
 	return true
+}
+
+// lenderFor is the head's id, or "" if the entry could preempt the head as soon as that started.
+// The room is then the entry's by right, and is no loan.
+func (b *backfill) lenderFor(g *entry) string {
+	head := b.line.head
+	heldWithHead := withMinimum(head.Queue.Held(), head.request)
+	if share.MayTake(g.asPreemptor(), head.asHolder(), heldWithHead).DependsOnShares() {
+		return ""
+	}
+	return head.ID
 }

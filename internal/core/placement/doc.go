@@ -1,24 +1,36 @@
-// Package placement decides where gangs go: (state, changes) -> decisions. It
-// has no I/O, clock or goroutine, and the same changes give the same decisions.
+// Package placement decides where gangs go: (state, changes) -> decisions.
+// It has no I/O, clock or goroutine, and the same changes give the same decisions.
 //
-// A caller tells an [Engine] what changed, then calls [Engine.Decide]. A gang is
-// placed whole or not at all, and no node is given more than it has. A waiting
-// gang holds nothing, but for the head of the line's reservation and a
-// preemptor's claim. Nobody is preempted unless the preemptor then fits.
+// A caller tells an [Engine] what changed, and then calls [Engine.Decide] to run a round.
+// This package is the round. It asks three packages beneath it:
 //
-// The package has four layers:
+//   - [fit]: where would this request go in this capacity?
+//   - [share]: who is next, who is within the limit, and who may take from whom?
+//   - [victims]: of these candidates, which set makes room at the least loss?
 //
-//   - Counting. A plane is what is free on each node: now, when the head of the
-//     line is due, or with the pool empty. A view counts how many members of one
-//     shape a plane has room for, in every domain of a layout, and is brought up
-//     to date from the plane's log of changes. So no decision visits every node.
-//   - Ties. Host ports and Pod terms become rules. Some Pods leave marks in their
-//     domains, and a view counts no room where its shape meets one that it avoids.
-//     A shape that no rule touches has no ties, and pays nothing for them.
-//   - Fitting. A trial puts one gang's members on a plane, and can take them off.
-//     Groups and spread constraints need a search, which other gangs are spared.
-//   - Policy. A round starts gangs in order until one does not fit, reserves room
-//     for that one, and backfills and preempts around it. Gangs that differ only
-//     in their place in line are one kind, so no round visits every gang.
-//     A Pod that joins a started gang stands in line as a gang of one.
+// # Vocabulary
+//
+//   - An entry is one attempt of a gang, or one joiner: a Pod that waits to join a started gang.
+//   - The line is the waiting entries, in order. Those that differ only in their place and their time limit
+//     form an equivalence set. A round visits sets, and not every gang.
+//   - A holder is an entry whose room is booked. A service is a holder that is not meant to end.
+//   - The head is the first entry in line that does not fit, but would once others end. It is due when enough
+//     holders have reached their time limits. The reservation is that it must still fit then.
+//   - Backfill starts the entries behind the head that cannot delay it. A loan is backfill that the head may preempt.
+//   - A nomination is room that is held for a preemptor while its victims stop.
+//   - An entry is infeasible if it could not start even on the empty pool, and stranded if it needs room that
+//     no time limit will free. Neither reserves anything.
+//
+// # Guarantees
+//
+//   - A gang is placed whole or not at all, and no node is given more than it has.
+//   - A waiting gang holds nothing, but for the head's reservation and a preemptor's nomination.
+//   - Nobody is preempted unless the preemptor then fits.
+//   - [Engine.Explain] and [Engine.Status] change no decision, and no later answer.
+//   - A change to one node, or to the settings, costs no pass over the nodes or the gangs.
+//
+// # Caches
+//
+// Whatever changes owns a revision, and raises it where it changes. A cache remembers the revision that it was
+// computed at. A hypothesis is booked only inside [fit.Capacity.Try], which always rolls back.
 package placement

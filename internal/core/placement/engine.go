@@ -1,154 +1,108 @@
 package placement
 
 import (
-	"slices"
+	"time"
 
+	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
 
-// Engine is one pool's nodes, the gangs that hold them, and the line. It is not
-// safe for concurrent use.
+// Engine is one pool's nodes, the gangs that hold them, and the line. It is not safe for concurrent use.
+// It keeps the maps and slices of the nodes, records and settings that it is given, so the caller must not change those.
 type Engine struct {
-	settings    model.PoolSettings
-	clusters    map[string]*cluster
-	gangs       map[string]*entry
-	occupancies []*occupancy
-	// These count changes, to date what has been worked out: any at all, those
-	// that may have made room, and calls of Decide.
-	version, freed, rounds int
-	// These count changes to the lasting pool, and to where affinities and spread constraints are met.
-	lastingAt, anchored int
-	derived
-}
-
-// derived is all that is built again when the nodes change.
-type derived struct {
-	*catalogue
-	present *plane
-	empty   *plane // made when first needed
-	future  *future
-	lasting *plane // made when first needed
-
-	// occupied is what occupants hold, by resource.
-	occupied      []int64
-	occupiedNodes int
-	// applied is how many of the rules every gang and occupant has been tried
-	// against, and liveRules how many there were after the rebuild.
-	applied, liveRules int
-
-	queues map[string]*queue
-	kinds  []*kind
-	kindOf map[kindKey]*kind
-	untold []*entry // they may need to be told why they wait
-
-	holders   []*entry // by end
-	yielding  map[yieldKey]map[*entry]bool
-	shrinking map[*entry]bool // they have Pods that are being deleted
-	claims    []*entry
-
-	// head is the first gang in line that does not fit. Room is gathered for it
-	// once some has been freed that was not enough.
-	head      *entry
-	gathering bool
-	decidedAt int // the freed of the last round
-
-	fair memo[float64]
+	state     *state
+	gangs     *registry
+	explainer *explainer
 }
 
 // New returns an engine with no nodes and no gangs.
 func New(settings model.PoolSettings) *Engine {
-	e := &Engine{settings: settings, clusters: map[string]*cluster{}, gangs: map[string]*entry{}}
-	e.rebuild()
+	s := newState(settings)
+	e := &Engine{state: s, gangs: newRegistry(s), explainer: &explainer{state: s}}
+	e.gangs.reindex()
 	return e
 }
 
-func (e *Engine) rebuild() {
-	old, inv := e.derived, newInventory(e.clusters, e.settings.Hierarchy)
-	e.derived = derived{
-		catalogue: newCatalogue(inv), present: emptyPlane(inv), claims: old.claims,
-		queues: map[string]*queue{}, kindOf: map[kindKey]*kind{}, yielding: map[yieldKey]map[*entry]bool{},
-		shrinking: map[*entry]bool{}, occupied: make([]int64, len(inv.resources)),
-	}
-	e.version++
-	e.freed++
-	for _, o := range e.occupancies {
-		o.load = load{}
-		e.occupy(o)
-	}
-	for _, g := range old.holders {
-		e.admit(g)
-		e.hold(g)
-	}
-	waiting := slices.DeleteFunc(slices.Collect(e.entries), (*entry).holds)
-	slices.SortFunc(waiting, inTurn)
-	for _, g := range waiting {
-		e.admit(g)
-		e.enqueue(g)
-	}
-	e.liveRules = len(e.rules)
-	// A change of nodes must not cost the head what has been gathered for it.
-	e.head, e.gathering = old.head, old.gathering
-	for name, was := range old.queues {
-		q := e.queue(name)
-		q.peak, q.trough = max(q.cost, was.peak), min(q.cost, was.trough)
-	}
+// SetSettings changes the queues' weights and limits, the backfill order and the hierarchy.
+// It stops no running gang, though a later round may preempt for a new fair share.
+func (e *Engine) SetSettings(settings model.PoolSettings) {
+	e.state.backfillInOrder = settings.BackfillInOrder
+	e.state.queues.SetSettings(settings.Queues)
+	e.state.pool.SetHierarchy(settings.Hierarchy)
 }
 
-// entries yields every gang and joiner, in no order.
-func (e *Engine) entries(yield func(*entry) bool) {
-	for _, g := range e.gangs {
-		if !yield(g) || slices.ContainsFunc(g.joiners, func(j *entry) bool { return !yield(j) }) {
-			return
-		}
-	}
+// SetNode adds or changes one node. A new node goes last in its cluster's order, which breaks ties between nodes.
+func (e *Engine) SetNode(cluster string, node model.Node) {
+	e.state.pool.SetNode(cluster, node)
+	e.followNodes()
 }
 
-func (e *Engine) admit(g *entry) {
-	e.reform(g)
-	g.queue = e.queue(g.Queue)
-	g.queue.gangs++
+// RemoveNode takes a node out of the pool. What is booked on it stays booked, in case it returns.
+func (e *Engine) RemoveNode(cluster, name string) {
+	e.state.pool.RemoveNode(cluster, name)
+	e.followNodes()
 }
 
-// reform gives an entry that is neither booked nor in line its form, and its seats their shapes.
-func (e *Engine) reform(g *entry) {
-	roles, topology := g.roles, g.topology
-	if g.joining != nil {
-		roles, topology = g.confined()
-	}
-	g.form = e.form(roles, topology)
-	g.rules = len(e.rules)
-	for i := range g.seats {
-		g.seats[i].shape = g.form.shapes[g.form.roles[g.seats[i].role].part]
-	}
+// SetNodes replaces a cluster's nodes. It compares each with what it was, and applies only the differences.
+func (e *Engine) SetNodes(cluster string, nodes []model.Node) {
+	e.state.pool.SetNodes(cluster, nodes)
+	e.followNodes()
 }
+
+func (e *Engine) followNodes() {
+	if e.state.pool.NeedsReindex() {
+		e.gangs.reindex()
+		return
+	}
+	e.state.shareOutPool()
+	e.gangs.followSegmentNodes()
+}
+
+// SetOccupants replaces the occupants of one node, which need not be known yet.
+func (e *Engine) SetOccupants(cluster, node string, occupants []model.Occupant) {
+	e.state.pool.SetOccupants(cluster, node, occupants)
+	e.state.shareOutPool()
+}
+
+// SetBudgets replaces a cluster's disruption budgets.
+func (e *Engine) SetBudgets(cluster string, budgets []model.Budget) {
+	e.state.budgets.Set(cluster, budgets)
+}
+
+// SetGang brings the engine up to date with a gang's record, which may be in any state.
+// A record that refused a decision thereby frees its room.
+func (e *Engine) SetGang(r *gang.Record) { e.gangs.set(r) }
 
 // RemoveGang forgets a gang and frees its room.
-func (e *Engine) RemoveGang(id string) {
-	if g := e.gangs[id]; g != nil {
-		delete(e.gangs, id)
-		e.dropJoiners(g, false)
-		e.forget(g)
-	}
+func (e *Engine) RemoveGang(id string) { e.gangs.remove(id) }
+
+// Nominations are the preemptions that have not yet ended in a placement.
+func (e *Engine) Nominations() []Nomination { return e.state.nominations.list() }
+
+// Restore takes up an earlier engine's nomination, once the gangs are set.
+// It reports whether the preemptor is still waiting for it.
+func (e *Engine) Restore(n Nomination) bool { return e.state.nominations.restore(n) }
+
+// Decide works out what follows from the changes since it was last called.
+func (e *Engine) Decide(now time.Time) Decisions {
+	e.gangs.applyNewRules()
+	decisions := newRound(e.state, instantOf(now)).run()
+	e.state.pool.ForgetUnusedNodes()
+	return decisions
 }
 
-func (e *Engine) forget(g *entry) {
-	if g.holds() {
-		e.vacate(g)
-	} else {
-		e.dequeue(g)
-	}
-	g.queue.gangs--
-	if g.queue.gangs == 0 && e.head == nil { // otherwise its peak still counts
-		delete(e.queues, g.Queue)
-	}
+// Explain says why a gang was left waiting by the last round. It returns false for a gang that is not waiting.
+// For a gang that has started, it explains the first joiner.
+func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
+	return e.explainer.explain(id, now)
 }
 
-// vacate takes away a gang's seats, or its claim.
-func (e *Engine) vacate(g *entry) {
-	e.release(g)
-	if g.claim != nil {
-		e.claims = slices.DeleteFunc(e.claims, func(other *entry) bool { return other == g })
-	}
-	g.holding = holding{}
-	e.freed++
+// Status says how the pool is shared out, and for whom room is kept.
+func (e *Engine) Status(now time.Time) model.PoolStatus { return status(e.state, now) }
+
+// FeasibleNodes reports, for each of a cluster's nodes, whether it is ready and all of the needs allow it, whatever its room.
+// It is for a pool that another allocator fills.
+func FeasibleNodes(needs []model.Needs, cluster string, nodes []model.Node) []bool {
+	return fit.FeasibleNodes(needs, cluster, nodes)
 }

@@ -9,117 +9,190 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
 
+// maxBlockers bounds the gangs that an explanation lists.
 const maxBlockers = 10
 
-// Explain says why a gang was left waiting by the last round. It returns false
-// for a gang that is not waiting. For one that has started, it explains the first joiner.
-func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
-	e.applyRules()
-	g := e.gangs[id]
+// explainer puts an entry's wait into words. It only reads the state, and no round reads its caches.
+type explainer struct {
+	*state
+	// cachedFor and cachedAt are the holders, and their revision, for which the two caches are valid.
+	cachedFor     *holders
+	cachedAt      int
+	shortages     map[*fit.Request]shortage
+	infeasibility map[*fit.Request]string
+}
+
+func (x *explainer) explain(id string, now time.Time) (gang.Wait, bool) {
+	g := x.gangs[id]
 	if g == nil {
 		return gang.Wait{}, false
-	} else if g.waits() {
-		return e.explain(g, now), true
-	} else if g = g.firstJoiner(); g == nil {
+	}
+	if g.isWaiting() {
+		return x.explainEntry(g, now), true
+	}
+	joiner := g.firstWaitingJoiner()
+	if joiner == nil {
 		return gang.Wait{}, false
 	}
-	wait := e.explain(g, now)
-	wait.Message = "Pod " + g.Name + " waits to join: " + wait.Message
+	wait := x.explainEntry(joiner, now)
+	wait.Message = "Pod " + joiner.joining.Name + " waits to join: " + wait.Message
 	return wait, true
 }
 
-func (e *Engine) explain(g *entry, now time.Time) gang.Wait {
-	wait := gang.Wait{Attempt: g.attempt, Reason: e.reason(g), Outlook: events.Outlook{Position: 1}}
-	if wait.Reason.Lasting() {
-		return gang.Wait{Attempt: g.attempt, Reason: wait.Reason, Message: g.kind.lasting.Message}
-	} else if g.claim == nil {
-		wait.Position = e.position(g)
+func (x *explainer) dropStaleCaches() {
+	if x.cachedFor != x.holders || x.cachedAt != x.holders.revision() {
+		x.cachedFor = x.holders
+		x.cachedAt = x.holders.revision()
+		x.shortages = map[*fit.Request]shortage{}
+		x.infeasibility = map[*fit.Request]string{}
 	}
-	var blockers []*entry
-	wait.Message, blockers = e.obstacle(g, wait.Reason)
-	for _, b := range blockers[:min(len(blockers), maxBlockers)] {
-		wait.BlockedBy = append(wait.BlockedBy, events.GangRef{ID: b.ID, Queue: b.Queue, Name: b.name})
+}
+
+func (x *explainer) explainEntry(g *entry, now time.Time) gang.Wait {
+	x.dropStaleCaches()
+	wait := gang.Wait{Attempt: g.attempt, Reason: reasonFor(x.state, g)}
+	if wait.Reason.Lasting() {
+		wait.Message = x.describeInfeasible(g, wait.Reason)
+		return wait
+	}
+	wait.Position = 1
+	if g.inLine() {
+		wait.Position = x.line.position(g)
+	}
+	message, blockers := x.describeObstacle(g, wait.Reason)
+	for _, blocker := range blockers[:min(len(blockers), maxBlockers)] {
+		wait.BlockedBy = append(wait.BlockedBy, blocker.publicRef())
 	}
 
-	switch guess := e.estimate(g, wait, instant(now.UnixNano())); {
-	case guess.unknown != "":
-		wait.Message += "; no start can be estimated, because " + guess.unknown
-	case guess.at <= instant(now.UnixNano()):
+	start := x.estimateStart(g, wait, instantOf(now))
+	switch {
+	case start.unknownBecause != "":
+		wait.Message = message + "; no start can be estimated, because " + start.unknownBecause
+	case start.at <= instantOf(now):
 		wait.EstimatedStart = now.UTC()
-		wait.Message += "; it should start as soon as members that are stopping or overdue are gone"
+		wait.Message = message + "; it should start as soon as members that are stopping or overdue are gone"
 	default:
-		wait.EstimatedStart = time.Unix(0, int64(guess.at)).UTC()
-		wait.Message += "; it should start in about " + about(wait.EstimatedStart.Sub(now))
+		wait.EstimatedStart = start.at.time()
+		wait.Message = message + "; it should start in about " + roughDuration(wait.EstimatedStart.Sub(now))
 	}
 	return wait
 }
 
-// obstacle puts a reason into words, and lists who is in the way.
-func (e *Engine) obstacle(g *entry, reason events.Reason) (text string, blockers []*entry) {
-	switch q := g.queue; reason {
+func (x *explainer) describeInfeasible(g *entry, reason events.Reason) string {
+	if needs := g.request.BlockingNeeds(); needs != nil {
+		return gang.Obstacle(needs).Message
+	}
+	if reason == events.ReasonExceedsQueueLimit {
+		resource, _ := g.Queue.ExceededLimit(nil, g.request.MinAmounts())
+		return fmt.Sprintf("can never start: needs %s, and queue %s has a limit of %s",
+			x.describeNeed(g, resource), g.Queue.Name(), x.quantity(resource, g.Queue.Limit(resource)))
+	}
+	if _, known := x.infeasibility[g.request]; !known {
+		if reason == events.ReasonNodesAvoided {
+			x.infeasibility[g.request] = describeRefusals(g.request.Refusals())
+		} else {
+			x.infeasibility[g.request] = g.request.DescribeInfeasibility()
+		}
+	}
+	return x.infeasibility[g.request]
+}
+
+func describeRefusals(refusals []fit.Refusal) string {
+	nodes := map[*fit.Node]bool{}
+	for _, refusal := range refusals {
+		nodes[refusal.Node] = true
+	}
+	soonest := slices.MinFunc(refusals, func(a, b fit.Refusal) int { return a.Until.Compare(b.Until.Time) })
+	return fmt.Sprintf("it does not fit without %s where the kubelet has refused such a member; %s (%s) is tried again at %s",
+		fit.Plural(len(nodes), "node"), soonest.Node.Name(), soonest.Reason, soonest.Until.UTC().Format(time.RFC3339))
+}
+
+// describeObstacle puts a feasible entry's reason into words, and lists who is in its way.
+func (x *explainer) describeObstacle(g *entry, reason events.Reason) (message string, blockers []*entry) {
+	switch reason {
 	case events.ReasonAwaitingVictims:
-		blockers = e.inTheWay(g)
-		return "its room is held for it, while members of " + names(blockers) + " stop", blockers
+		blockers = x.nominations.blockers(g)
+		return "its room is held for it, while members of " + listNames(blockers) + " stop", blockers
 	case events.ReasonQueueLimitReached:
-		r := q.over(q.held, g.form)
-		if r < 0 {
-			blockers = []*entry{q.quota.gang}
-			return fmt.Sprintf("what queue %s has left of its limits is reserved for %s, which is ahead of it", q.name, names(blockers)), blockers
-		}
-		for i := 0; i < len(e.holders) && len(blockers) <= maxBlockers; i++ {
-			if other := e.holders[i]; other.queue == q && !slices.Contains(blockers, other.whole()) &&
-				slices.ContainsFunc(other.seats, func(s seat) bool { return s.shape.asks[r] > 0 }) {
-				blockers = append(blockers, other.whole())
-			}
-		}
-		name := e.resources[r]
-		return fmt.Sprintf("needs %s, and queue %s has %s left of its limit of %s (the rest is held by %s)", e.amount(r, int64(g.form.asks[r])),
-			q.name, model.Quantity(name, max(0, q.limits[r]-q.held[r])), model.Quantity(name, q.limits[r]), names(blockers)), blockers
+		return x.describeLimit(g)
 	case events.ReasonRoomReserved:
-		if e.head == nil {
-			return "it fits, and the next round will place it", nil
+		return x.describeReservation()
+	default:
+		lack := x.shortageOf(g.request)
+		return lack.describe(), lack.blockers
+	}
+}
+
+func (x *explainer) describeLimit(g *entry) (message string, blockers []*entry) {
+	q := g.Queue
+	resource, exceeded := q.ExceededLimit(q.Held(), g.request.MinAmounts())
+	if !exceeded {
+		blockers = []*entry{x.limitReservations.of(q).gang}
+		return fmt.Sprintf("what queue %s has left of its limits is reserved for %s, which is ahead of it",
+			q.Name(), listNames(blockers)), blockers
+	}
+	takesResource := func(m fit.Member) bool { return m.Shape.Amounts()[resource] > 0 }
+	blockers = x.firstHolders(func(holder *entry) bool {
+		return holder.Queue == q && slices.ContainsFunc(holder.members, takesResource)
+	})
+	left := x.quantity(resource, max(0, q.Headroom()[resource]))
+	return fmt.Sprintf("needs %s, and queue %s has %s left of its limit of %s (the rest is held by %s)",
+		x.describeNeed(g, resource), q.Name(), left, x.quantity(resource, q.Limit(resource)), listNames(blockers)), blockers
+}
+
+func (x *explainer) describeReservation() (message string, blockers []*entry) {
+	head := x.line.head
+	if head == nil {
+		return "it fits, and the next round will place it", nil
+	}
+	return fmt.Sprintf("it would fit, but the room is reserved for %s, which needs %s; "+
+		"to start sooner it would need a time limit that ends before that is due, or to be preemptible",
+		head.fullName(), fit.Plural(head.request.MinMembers(), "member")), []*entry{head}
+}
+
+// firstHolders lists the gangs of the matching holders that end first. It stops at one more than an explanation lists.
+func (x *explainer) firstHolders(matches func(*entry) bool) (gangs []*entry) {
+	for _, holder := range x.holders.byEnd {
+		if len(gangs) > maxBlockers {
+			break
 		}
-		return fmt.Sprintf("it would fit, but the room is reserved for %s, which needs %s; "+
-			"to start sooner it would need a time limit that ends before that is due, or to be preemptible",
-			names([]*entry{e.head}), plural(e.head.form.needed, "member")), []*entry{e.head}
+		if matches(holder) && !slices.Contains(gangs, holder.owner()) {
+			gangs = append(gangs, holder.owner())
+		}
 	}
-	s := e.lacks(g.form)
-	if who := s.heldBy(); who != "" {
-		s.text += " (the rest is held by " + who + ")"
-	}
-	return s.text, s.blockers
+	return gangs
 }
 
-// position counts the gangs that go first, as the queues stand now.
-func (e *Engine) position(g *entry) int {
-	position := 1
-	for _, q := range e.queues {
-		ahead, _ := slices.BinarySearchFunc(q.line, g, e.inLine)
-		position += ahead
-	}
-	return position
+func (x *explainer) quantity(resource int, amount int64) string {
+	return model.Quantity(x.pool.Resources()[resource], amount)
 }
 
-func names(gangs []*entry) string {
-	const few = 3
-	var list []string
-	for _, g := range gangs[:min(len(gangs), few)] {
-		list = append(list, g.Queue+"/"+g.name)
-	}
-	if len(gangs) > few {
-		return strings.Join(list, ", ") + " and others"
-	}
-	return strings.Join(list, ", ")
+// describeNeed reads like "8 nvidia.com/gpu".
+func (x *explainer) describeNeed(g *entry, resource int) string {
+	return x.quantity(resource, int64(g.request.MinAmounts()[resource])) + " " + x.pool.Resources()[resource]
 }
 
-func about(d time.Duration) string {
+func listNames(gangs []*entry) string {
+	const maxNamed = 3
+	var names []string
+	for _, g := range gangs[:min(len(gangs), maxNamed)] {
+		names = append(names, g.fullName())
+	}
+	if len(gangs) > maxNamed {
+		return strings.Join(names, ", ") + " and others"
+	}
+	return strings.Join(names, ", ")
+}
+
+func roughDuration(d time.Duration) string {
 	switch {
 	case d < 90*time.Second:
-		return plural(int(max(time.Second, d.Round(time.Second))/time.Second), "second")
+		return fit.Plural(int(max(time.Second, d.Round(time.Second))/time.Second), "second")
 	case d < 2*time.Hour:
-		return plural(int(d.Round(time.Minute)/time.Minute), "minute")
+		return fit.Plural(int(d.Round(time.Minute)/time.Minute), "minute")
 	}
-	return plural(int(d.Round(time.Hour)/time.Hour), "hour")
+	return fit.Plural(int(d.Round(time.Hour)/time.Hour), "hour")
 }

@@ -1,183 +1,219 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
-// entry is one attempt of a gang, or one of its joiners. It is either in line, or holds seats.
-type entry struct {
-	gang.Ref
-	name     string
-	attempt  int
-	revision int
-	roles    []model.Role
-	topology model.Topology
-	class    model.PriorityClass
-	priority float64
-	arrival  uint64
-	limit    time.Duration // forever if it has none
-	failedOn []gang.Slot
-	told     events.Reason
-	traits
+// line is the waiting entries. Their order across queues changes with every placement, so it is never stored.
+type line struct {
+	queues       *share.Queues
+	staleReasons *staleReasons
 
-	form  *form
-	rules int // how many there were when it was given its form
-	queue *queue
-	kind  *kind // while it is in line
-	holding
+	// sets is in no order.
+	sets  []*equivalenceSet
+	byKey map[setKey]*equivalenceSet
+	// byQueue has each queue's feasible entries, in order.
+	byQueue map[*share.Queue][]*entry
+	results map[*fit.Request]*fitResults
+	// replacements counts the entries that replace a needed member.
+	replacements int
+	// unchecked has the sets whose feasibility must be worked out. Some may have become empty.
+	unchecked []*equivalenceSet
+	// checkedAt is the feasibility revision at which the other sets were checked.
+	checkedAt int
 
-	// A gang has joiners, and has had turns of them in all. A joiner has joining.
-	joiners []*entry
-	turns   int
-	*joining
+	// head is nil if no entry waits for room that will come.
+	head *entry
 }
 
-// traits are those of a gang that its joiners share, beside its class.
-type traits struct {
-	reach            model.PreemptionScope
-	adopted, service bool
+// equivalenceSet is the entries in line that differ only in their place and their time limit. If one does not fit, none does.
+type equivalenceSet struct {
+	setKey
+	results *fitResults
+	// infeasible is why the entries can never start, if so. They then have no position, and are no part of their queue's demand.
+	infeasible events.Reason
+	// inOrder and shortestFirst have the same entries.
+	inOrder, shortestFirst []*entry
+	// index is the set's place in line.sets.
+	index int
+	// checkedAt is the feasibility revision for which infeasible was worked out.
+	checkedAt int
+
+	stranded memo[strandedKey, bool]
+	// failedVictimSearch is the last search that found no victims.
+	failedVictimSearch victimSearchKey
 }
 
-// waits reports whether it is in line or has a claim.
-func (g *entry) waits() bool { return g.kind != nil || g.claim != nil }
-
-// kind is the gangs in line that differ only in their turn and time limit. If
-// one does not fit, none does.
-type kind struct {
-	kindKey
-	inTurn, shortest []*entry
-	index            int // in Engine.kinds
-	// lasting is set if its gangs can never start. They then stand outside their
-	// queue's line and demand.
-	lasting   *gang.Wait
-	passedAt  int // the round in which it was stranded, or its queue's limit held it back
-	verdict   verdict
-	noVictims victimSearch
+type setKey struct {
+	queue                  *share.Queue
+	request                *fit.Request
+	class                  int32
+	scope                  model.PreemptionScope
+	canBorrow, replacement bool
 }
 
-type kindKey struct {
-	queue             *queue
-	form              *form
-	class             int32
-	reach             model.PreemptionScope
-	borrows, replaces bool
+// fitResults is what rounds have found out about one request. The sets that have this request share it.
+type fitResults struct {
+	// blockedAt is the release revision at which the request did not fit.
+	blockedAt int
+	// fitsBesideHead is by the reservation's revision.
+	fitsBesideHead memo[int, bool]
+	sets           int
 }
 
-// inTurn orders the gangs of one queue.
-func inTurn(a, b *entry) int {
+func newLine(queues *share.Queues, stale *staleReasons) *line {
+	return &line{
+		queues:       queues,
+		staleReasons: stale,
+		byKey:        map[setKey]*equivalenceSet{},
+		byQueue:      map[*share.Queue][]*entry{},
+		results:      map[*fit.Request]*fitResults{},
+	}
+}
+
+func (s *equivalenceSet) first() *entry { return s.inOrder[0] }
+
+func (s *equivalenceSet) isEmpty() bool { return len(s.inOrder) == 0 }
+
+// compare is the order of the line, as the queues stand now.
+func (l *line) compare(a, b *entry) int { return l.queues.Compare(&a.Gang, &b.Gang) }
+
+func (l *line) add(g *entry) {
+	set := l.setFor(g)
+	g.set = set
+	set.inOrder = insertSorted(set.inOrder, g, compareInQueue)
+	set.shortestFirst = insertSorted(set.shortestFirst, g, compareShortestFirst)
+	if set.infeasible == "" {
+		l.byQueue[g.Queue] = insertSorted(l.byQueue[g.Queue], g, compareInQueue)
+		g.Queue.AddWaiting(g.request.MinAmounts(), 1)
+	}
+	if g.Replacement {
+		l.replacements++
+	}
+	l.staleReasons.add(g)
+}
+
+func (l *line) remove(g *entry) {
+	l.unlink(g)
+	if l.head == g {
+		l.setHead(nil)
+	}
+}
+
+// update changes an entry's request. If the entry is the head, it stays the head.
+func (l *line) update(g *entry, change func()) {
+	l.unlink(g)
+	change()
+	l.add(g)
+}
+
+func (l *line) unlink(g *entry) {
+	set := g.set
+	g.set = nil
+	set.inOrder = removeSorted(set.inOrder, g, compareInQueue)
+	set.shortestFirst = removeSorted(set.shortestFirst, g, compareShortestFirst)
+	if set.infeasible == "" {
+		l.byQueue[g.Queue] = removeSorted(l.byQueue[g.Queue], g, compareInQueue)
+		g.Queue.AddWaiting(g.request.MinAmounts(), -1)
+	}
+	if g.Replacement {
+		l.replacements--
+	}
+	if set.isEmpty() {
+		l.removeSet(set)
+	}
+}
+
+func (l *line) setFor(g *entry) *equivalenceSet {
+	key := setKey{
+		queue:       g.Queue,
+		request:     g.request,
+		class:       g.Class.Value,
+		scope:       g.declaredScope,
+		canBorrow:   g.canBorrow(),
+		replacement: g.Replacement,
+	}
+	if set := l.byKey[key]; set != nil {
+		return set
+	}
+	results := l.results[g.request]
+	if results == nil {
+		results = &fitResults{}
+		l.results[g.request] = results
+	}
+	results.sets++
+	set := &equivalenceSet{setKey: key, results: results, index: len(l.sets)}
+	l.byKey[key] = set
+	l.sets = append(l.sets, set)
+	l.unchecked = append(l.unchecked, set)
+	return set
+}
+
+func (l *line) removeSet(set *equivalenceSet) {
+	last := l.sets[len(l.sets)-1]
+	last.index = set.index
+	l.sets[set.index] = last
+	l.sets = slices.Delete(l.sets, len(l.sets)-1, len(l.sets))
+	delete(l.byKey, set.setKey)
+	set.results.sets--
+	if set.results.sets == 0 {
+		delete(l.results, set.request)
+	}
+}
+
+func (l *line) setHead(g *entry) {
+	if l.head == g {
+		return
+	}
+	l.head = g
+	if g == nil {
+		l.queues.SetHead(nil)
+		return
+	}
+	l.queues.SetHead(g.Queue)
+	l.staleReasons.add(g)
+}
+
+// setInfeasible records why a set's entries can never start, or with an empty reason that they can.
+func (l *line) setInfeasible(set *equivalenceSet, reason events.Reason) {
+	wasFeasible := set.infeasible == ""
+	set.infeasible = reason
 	switch {
-	case a.replaces() != b.replaces(): // the rest of its gang idles without it
-		return firstIf(a.replaces(), b.replaces())
-	case a.class.Value != b.class.Value: // then the higher class
-		return cmp.Compare(b.class.Value, a.class.Value)
-	case a.priority != b.priority: // then Armada's priority, where lower goes first
-		return cmp.Compare(a.priority, b.priority)
+	case wasFeasible && reason != "":
+		for _, g := range slices.Backward(set.inOrder) {
+			l.byQueue[set.queue] = removeSorted(l.byQueue[set.queue], g, compareInQueue)
+		}
+		set.queue.AddWaiting(set.request.MinAmounts(), -len(set.inOrder))
+	case !wasFeasible && reason == "":
+		for _, g := range set.inOrder {
+			l.byQueue[set.queue] = insertSorted(l.byQueue[set.queue], g, compareInQueue)
+		}
+		set.queue.AddWaiting(set.request.MinAmounts(), len(set.inOrder))
 	}
-	return byArrival(a, b)
 }
 
-func byArrival(a, b *entry) int {
-	if a.arrival != b.arrival {
-		return cmp.Compare(a.arrival, b.arrival)
+// position is 1 more than the number of feasible entries that go before g.
+func (l *line) position(g *entry) int {
+	position := 1
+	for _, entries := range l.byQueue {
+		ahead, _ := slices.BinarySearchFunc(entries, g, l.compare)
+		position += ahead
 	}
-	if order := cmp.Compare(a.ID, b.ID); order != 0 { // the gangs of one file have ids in its order
-		return order
-	} else if a.joining == nil || b.joining == nil {
-		return firstIf(a.joining == nil, b.joining == nil)
-	}
-	return cmp.Compare(a.turn, b.turn)
+	return position
 }
 
-// firstIf orders what something is true of before what it is not.
-func firstIf(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
-}
-
-// inLine is the line's total order: within a class, the queue that holds the
-// least for its weight goes first.
-//
-// The gang's own size is left out of that, unlike in Armada. With it, a large
-// gang would stay behind any stream of small ones from another queue.
-func (e *Engine) inLine(a, b *entry) int {
-	if a.class.Value == b.class.Value && a.queue != b.queue && !a.replaces() && !b.replaces() {
-		if order := cmp.Compare(e.standing(a.queue), e.standing(b.queue)); order != 0 {
-			return order
+// upTo lists the feasible entries from the front of the line to last, in order.
+func (l *line) upTo(last *entry) (front []*entry) {
+	for _, entries := range l.byQueue {
+		for i := 0; i < len(entries) && l.compare(entries[i], last) <= 0; i++ {
+			front = append(front, entries[i])
 		}
 	}
-	return inTurn(a, b)
-}
-
-func shortestFirst(a, b *entry) int {
-	if a.limit != b.limit {
-		return cmp.Compare(a.limit, b.limit)
-	}
-	return inTurn(a, b)
-}
-
-func (e *Engine) enqueue(g *entry) {
-	key := kindKey{g.queue, g.form, g.class.Value, g.reachNow(), g.borrows(), g.replaces()}
-	k := e.kindOf[key]
-	if k == nil {
-		k = &kind{kindKey: key, index: len(e.kinds)}
-		e.kindOf[key], e.kinds = k, append(e.kinds, k)
-	}
-	g.kind, k.inTurn, k.shortest = k, insert(k.inTurn, g, inTurn), insert(k.shortest, g, shortestFirst)
-	if k.lasting == nil {
-		g.queue.join(g)
-	}
-	e.untold = append(e.untold, g)
-	e.version++
-}
-
-func (e *Engine) dequeue(g *entry) {
-	k := g.kind
-	g.kind, k.inTurn, k.shortest = nil, remove(k.inTurn, g, inTurn), remove(k.shortest, g, shortestFirst)
-	if k.lasting == nil {
-		g.queue.leave(g)
-	}
-	if len(k.inTurn) == 0 {
-		last := e.kinds[len(e.kinds)-1]
-		e.kinds[k.index], last.index = last, k.index
-		e.kinds = e.kinds[:len(e.kinds)-1]
-		delete(e.kindOf, k.kindKey)
-	}
-	if e.head == g {
-		e.setHead(nil)
-	}
-	e.version++
-}
-
-// insert and remove keep a list sorted. Gangs mostly join at the end and leave
-// from the front, and both of those are quick.
-func insert(list []*entry, g *entry, order func(a, b *entry) int) []*entry {
-	if len(list) == 0 || order(list[len(list)-1], g) < 0 {
-		return append(list, g)
-	}
-	i, _ := slices.BinarySearchFunc(list, g, order)
-	return slices.Insert(list, i, g)
-}
-
-func remove(list []*entry, g *entry, order func(a, b *entry) int) []*entry {
-	i := 0
-	if list[0] != g {
-		i, _ = slices.BinarySearchFunc(list, g, order)
-	}
-	if i > len(list)/2 {
-		return slices.Delete(list, i, i+1)
-	}
-	copy(list[1:], list[:i])
-	list[0] = nil
-	return list[1:]
+	slices.SortFunc(front, l.compare)
+	return front
 }

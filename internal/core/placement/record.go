@@ -2,127 +2,95 @@ package placement
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
-// SetGang brings the engine up to date with a gang's record, which may be in
-// any state. A record that refused a decision thereby frees its room.
-func (e *Engine) SetGang(r *gang.Record) {
-	g, seated := e.gangs[r.ID], r.BookedRanks()
-	if g != nil && g.attempt == r.Attempt && g.revision == r.Generation {
-		if g.waits() && r.InLine() {
-			if g.adopted && g.told != r.Reason { // it has been incomplete in between
-				g.told, e.untold = r.Reason, append(e.untold, g)
-			}
-			return
-		} else if !g.waits() && len(seated) > 0 {
-			e.update(g, r, seated)
-			return
-		}
-	}
-	e.RemoveGang(r.ID)
-	if !r.InLine() && len(seated) == 0 {
-		return
-	}
-	g = &entry{
-		Ref: r.Ref(), name: r.Name, attempt: r.Attempt, revision: r.Generation, roles: r.Roles, topology: r.Topology,
-		class: r.Class, priority: r.Priority, arrival: r.Arrival(), limit: limitOf(r), failedOn: r.FailedOn, told: r.Reason,
-		traits: traits{reach: r.Preempts, adopted: r.Adopted(), service: r.LongRunning},
-	}
-	e.gangs[g.ID] = g
-	e.admit(g)
-	if len(seated) > 0 {
-		e.update(g, r, seated)
-	} else {
-		e.enqueue(g)
+func newEntry(r *gang.Record, queue *share.Queue) *entry {
+	return &entry{
+		Gang: share.Gang{ID: r.ID, Queue: queue, Class: r.Class, Priority: r.Priority, Arrival: r.Arrival()},
+		description: description{
+			name:          r.Name,
+			attempt:       r.Attempt,
+			generation:    r.Generation,
+			timeLimit:     timeLimitOf(r),
+			declaredScope: r.Preempts,
+			adopted:       r.Adopted(),
+			isService:     r.LongRunning,
+		},
+		roles:          r.Roles,
+		topology:       r.Topology,
+		failedOn:       r.FailedOn,
+		reportedReason: r.Reason,
 	}
 }
 
-func limitOf(r *gang.Record) time.Duration {
+func timeLimitOf(r *gang.Record) time.Duration {
 	if r.LongRunning {
-		return forever
+		return noTimeLimit
 	}
-	return cmp.Or(r.TimeLimit(), forever)
+	return cmp.Or(r.TimeLimit(), noTimeLimit)
 }
 
-// update makes a holder's seats, end and joiners those of its record.
-func (e *Engine) update(g *entry, r *gang.Record, seated []int) {
-	g.noteLeaving(r)
-	g.limit = limitOf(r)
-	from := slices.MaxFunc([]time.Time{r.PlacedAt, r.StartedAt, r.JoinedAt}, time.Time.Compare)
-	end := instant(from.UnixNano()).add(g.limit)
-	if r.State == events.StateStopping || g.stopping() { // a victim's record may not show it yet
-		end = soon
+// endIn is when a holder is due to end, by its record. The time limit counts from when its last member was placed, started or joined.
+func (g *entry) endIn(r *gang.Record) instant {
+	if r.State == events.StateStopping || g.isStopping() { // a victim's record may not show yet that it is stopping
+		return soon
 	}
-	same := len(g.roles) == len(r.Roles) && slices.EqualFunc(g.seats, seated, func(s seat, rank int) bool {
-		m := &r.Members[rank]
-		return s.node.Name == m.Node && s.node.cluster == m.Cluster && int(s.rank) == rank && int(s.role) == m.Role &&
-			s.extra == (m.Extra && !r.PreemptedWhole) && s.gap == m.State.Ended() && s.going == going(m)
-	})
-	if !same || end != g.end || g.class != r.Class || g.reach != r.Preempts {
-		if g.holds() {
-			e.release(g)
-		}
-		if g.class != r.Class || g.reach != r.Preempts { // a rollout has changed them
-			g.class, g.reach = r.Class, r.Preempts
-			e.freed++
-		}
-		if !same {
-			e.reseat(g, r, seated)
-		}
-		g.since, g.end, g.lender = instant(r.PlacedAt.UnixNano()), end, r.Lender
-		e.hold(g)
-	}
-	e.setJoiners(g, r)
+	latest := slices.MaxFunc([]time.Time{r.PlacedAt, r.StartedAt, r.JoinedAt}, time.Time.Compare)
+	return instantOf(latest).add(g.timeLimit)
 }
 
-func going(m *gang.Member) bool { return m.Leaving && !m.State.Ended() }
+// withStatus gives a member the status that its rank has in the record.
+func withStatus(m fit.Member, r *gang.Record) fit.Member {
+	recorded := &r.Members[m.Rank]
+	m.Extra = recorded.Extra && !r.PreemptedWhole
+	m.Gap = recorded.State.Ended()
+	m.Terminating = recorded.Leaving && !recorded.State.Ended()
+	return m
+}
 
-// noteLeaving follows who is on the way out. An adopted gang's ranks pass from Pod
-// to Pod, and a newcomer must not be taken for the victim that had its rank.
-func (g *entry) noteLeaving(r *gang.Record) {
+// hasMembersOf reports whether a holder's members are just what the record books.
+func (g *entry) hasMembersOf(r *gang.Record, bookedRanks []int) bool {
+	isSame := func(m fit.Member, rank int) bool {
+		slot := gang.Slot{Role: int(m.Role), Cluster: m.Node.Cluster(), Node: m.Node.Name()}
+		return int(m.Rank) == rank && slot == r.Members[rank].Slot && m == withStatus(m, r)
+	}
+	return len(g.roles) == len(r.Roles) && slices.EqualFunc(g.members, bookedRanks, isSame)
+}
+
+// followLeavingMembers notes which of a holder's extras have been preempted.
+func (g *entry) followLeavingMembers(r *gang.Record) {
 	if g.adopted {
-		maps.DeleteFunc(g.leaving, func(rank int32, _ bool) bool {
-			m := &r.Members[rank]
-			return m.Pod.UID != g.pods[rank] || m.State.Ended() || !m.Extra
-		})
-		g.pods, g.keepsGaps = g.pods[:0], false
-		for i := range r.Members {
-			m := &r.Members[i]
-			g.pods = append(g.pods, m.Pod.UID)
-			g.keepsGaps = g.keepsGaps || !m.State.Ended() && !m.Leaving && !r.Adoption.Phase.Over()
-		}
+		g.followPods(r)
 	}
 	for rank := range r.Members {
 		if m := &r.Members[rank]; m.Preempted && !m.State.Ended() {
-			g.markLeaving(int32(rank))
+			g.markPreempted(int32(rank))
 		}
 	}
 }
 
-func (e *Engine) reseat(g *entry, r *gang.Record, seated []int) {
-	e.freed++
-	g.seats = make([]seat, 0, len(seated))
-	if len(g.roles) != len(r.Roles) {
-		g.roles = r.Roles
-		e.reform(g)
+// followPods is for an adopted gang, whose ranks pass from Pod to Pod. A newcomer must not be taken for the victim that had its rank.
+func (g *entry) followPods(r *gang.Record) {
+	for rank := range g.preemptedRanks {
+		if m := &r.Members[rank]; m.Pod.UID != g.podUIDs[rank] || m.State.Ended() || !m.Extra {
+			g.preemptedRanks.Delete(rank)
+		}
 	}
-	for _, rank := range seated {
-		m := &r.Members[rank]
-		s := e.seat(g, rank, m.Slot)
-		s.extra, s.gap, s.going = m.Extra && !r.PreemptedWhole, m.State.Ended(), going(m)
-		g.seats = append(g.seats, s)
+	g.podUIDs = g.podUIDs[:0]
+	someMemberStays := false
+	for i := range r.Members {
+		m := &r.Members[i]
+		g.podUIDs = append(g.podUIDs, m.Pod.UID)
+		if !m.State.Ended() && !m.Leaving {
+			someMemberStays = true
+		}
 	}
-}
-
-func (e *Engine) seat(g *entry, rank int, slot gang.Slot) seat {
-	if g.joining != nil {
-		slot.Role = 0 // it has only its own
-	}
-	return seat{node: e.node(slot), shape: g.form.shapes[g.form.roles[slot.Role].part], rank: int32(rank), role: int32(slot.Role)}
+	g.keepsGaps = someMemberStays && !r.Adoption.Phase.Over()
 }

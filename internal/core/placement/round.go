@@ -2,255 +2,314 @@ package placement
 
 import (
 	"slices"
-	"time"
 
-	"github.com/muster-scheduler/muster/internal/core/gang"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
-
-// Decisions are what one round decided.
-type Decisions struct {
-	// Placed gangs hold their room from now on.
-	Placed []Placement
-	// Joined gangs have joiners that hold their room from now on. A gang has at most
-	// one of a placement, a seating and a new reason.
-	Joined []JoinerPlacement
-	// Preemptions are new. Each preemptor's room is held from now on.
-	Preemptions []Nomination
-	// Waiting gangs have a new reason, which [Engine.Explain] puts into words.
-	Waiting []gang.Ref
-}
-
-// Empty reports whether nothing was decided.
-func (d Decisions) Empty() bool {
-	return len(d.Placed)+len(d.Joined)+len(d.Preemptions)+len(d.Waiting) == 0
-}
-
-// Placement is the input for a placed gang's record.
-type Placement struct {
-	Gang gang.Ref
-	gang.Place
-}
 
 // round is one call of Decide.
 type round struct {
-	*Engine
-	now instant
-	Decisions
-	// slots are those of Seated, and joinerClaims counts the claims that joiners have made.
-	slots        map[*entry]map[string]gang.Slot
-	joinerClaims int
-	// placedAnchor says that it has placed a Pod that some affinity selects.
-	placedAnchor bool
-	// fronts is the first gang of each kind, in order, as of the version frontsAt.
-	fronts   []*entry
-	frontsAt int
+	*state
+	now       instant
+	decisions decisionLog
+
+	// skipped has the sets that are stranded, or held back by their queues' limits, in the present pass.
+	skipped sets.Set[*equivalenceSet]
+	// placedAffinityTarget says that the round has placed a Pod which some affinity selects.
+	placedAffinityTarget bool
+	// joinerNominations counts those that the round has made.
+	joinerNominations int
+	// dueFor is the last head whose reservation the round has consulted, and due is when that head is due.
+	dueFor *entry
+	due    instant
 }
 
-// Decide works out what follows from the changes since it was last called.
-func (e *Engine) Decide(now time.Time) Decisions {
-	r := &round{Engine: e, now: instant(now.UnixNano())}
-	if len(e.rules) > 2*e.liveRules+spareRules {
-		e.rebuild()
-	}
-	e.applyRules()
-	e.rounds++
-	r.returnHome()
-	if e.decidedAt != e.freed {
-		r.settleClaims()
-		e.gathering = e.head != nil && (e.gathering || !e.fitsNow(e.head.form))
-	}
-	for r.pass() {
-		r.reopen()
-	}
-	r.tell()
-	e.decidedAt = e.freed
-	return r.Decisions
+func newRound(s *state, now instant) *round {
+	s.rounds++
+	clear(s.limitReservations)
+	return &round{state: s, now: now}
 }
 
-// pass goes down the line, and reports whether it must be done again: a gang that
-// started may meet another's affinity, or the head was a victim's joiner.
-func (r *round) pass() bool {
-	anchored := r.anchored
-	r.startInOrder()
-	r.backfill()
-	head := r.head
-	r.preemptBehindHead()
-	return r.anchored != anchored || r.head != head
+func (r *round) run() Decisions {
+	feasibility{r.state}.beginRound()
+	r.returnReplacementsToGaps()
+	if r.decidedAt != r.holders.releaseRevision() {
+		r.placeNominated()
+		r.protectHead()
+	}
+	for again := true; again; {
+		again = r.pass()
+	}
+	feasibility{r.state}.checkAll()
+	r.decisions.Waiting = r.staleReasons.takeChanged(r.state, &r.decisions)
+	if r.dueFor != nil && r.dueFor == r.line.head && r.now < r.due && r.due != never {
+		r.decisions.WakeAt = r.due.time()
+	}
+	r.decidedAt = r.holders.releaseRevision()
+	return r.decisions.Decisions
 }
 
-// reopen forgets whom this round has passed over or refused.
-func (r *round) reopen() {
-	for _, k := range r.kinds {
-		k.passedAt, k.form.refusedIn = 0, 0
-	}
-	r.frontsAt = 0
-}
-
-// startInOrder starts gangs from the front of the line until one neither fits
-// nor can preempt, and could fit in time. That one is the head.
-func (r *round) startInOrder() {
-	for {
-		g := r.next()
-		if g == nil {
-			r.setHead(nil)
-			return
-		}
-		switch q, allowed := g.queue, r.withinLimits(g); {
-		case allowed && r.start(g), r.park(g.kind), allowed && r.preempt(g, false):
-		case r.stranded(g), !allowed && q.over(q.forGood, g.form) >= 0:
-			g.kind.passedAt, r.untold = r.rounds, append(r.untold, g)
-		case !allowed:
-			g.kind.passedAt = r.rounds
-			if !r.hasQuota(q) {
-				q.quota = quota{round: r.rounds, gang: g}
-				r.untold = append(r.untold, g)
-			}
-		default:
-			r.setHead(g)
-			if q.limits != nil && !r.hasQuota(q) {
-				q.quota = quota{round: r.rounds, gang: g} // or backfill could use its limits up
-			}
-			return
-		}
-	}
-}
-
-// next is the first gang in line that has not been passed over. One look at each
-// kind finds it, but a run of gangs that are passed over is worth a sort.
-func (r *round) next() (g *entry) {
-	sorts := r.frontsAt == r.version
-	if !sorts || len(r.fronts) == 0 {
-		r.fronts, r.frontsAt = r.fronts[:0], r.version
-		for _, k := range r.kinds {
-			switch {
-			case k.lasting != nil || k.passedAt == r.rounds:
-			case sorts:
-				r.fronts = append(r.fronts, k.inTurn[0])
-			case g == nil || r.inLine(k.inTurn[0], g) < 0:
-				g = k.inTurn[0]
-			}
-		}
-		slices.SortFunc(r.fronts, r.inLine)
-	}
-	if len(r.fronts) > 0 {
-		g, r.fronts = r.fronts[0], r.fronts[1:]
-	}
-	return g
-}
-
-func (e *Engine) setHead(g *entry) {
-	if e.head == g {
+// returnReplacementsToGaps gives each replacement the room of its own gap, if that is usable,
+// before another replacement or a preemptor can take it.
+func (r *round) returnReplacementsToGaps() {
+	if r.line.replacements == 0 {
 		return
 	}
-	e.head, e.gathering = g, false
-	for _, q := range e.queues {
-		q.peak, q.trough = q.cost, q.cost
-		if q.gangs == 0 {
-			delete(e.queues, q.name)
+	var replacements []*entry
+	for _, set := range r.line.sets {
+		if set.replacement {
+			replacements = append(replacements, set.inOrder...)
 		}
 	}
-	if g != nil {
-		e.untold = append(e.untold, g)
+	slices.SortFunc(replacements, compareInQueue)
+	for _, g := range replacements {
+		node := r.pool.Node(g.joining.gap.Cluster, g.joining.gap.Node)
+		if members := r.holders.present.PlaceOn(g.request, node); members != nil {
+			r.start(g, holding{members: members})
+		}
 	}
-	e.version++
 }
 
-func (e *Engine) fitsNow(f *form) bool {
-	if f.blockedAt != e.freed && (e.present.lacks(f) || !e.present.try(f).fits()) {
-		f.blockedAt = e.freed
+// placeNominated starts each preemptor that now fits, wherever that is.
+// A preemptor that has nobody in its way and still does not fit has lost a node, and goes back in line.
+func (r *round) placeNominated() {
+	for _, g := range slices.Clone(r.nominations.preemptors) {
+		want := r.countsForNominated(g)
+		var members []fit.Member
+		r.holders.present.Try(func() {
+			r.holders.present.Release(g.members)
+			members = r.place(g, want)
+		})
+		switch {
+		case members != nil:
+			r.nominations.forget(g)
+			r.start(g, holding{members: members})
+		case len(r.nominations.blockers(g)) == 0:
+			r.remove(g)
+			r.line.add(g)
+		}
 	}
-	return f.blockedAt != e.freed
 }
 
-func (r *round) start(g *entry) bool {
-	if g.form.blockedAt == r.freed || r.present.lacks(g.form) {
+// countsForNominated allows extras only while there is no head, since nothing checks them against its reservation.
+func (r *round) countsForNominated(g *entry) fit.Counts {
+	if r.line.head != nil {
+		return g.request.Min()
+	}
+	if !g.Queue.HasLimits() {
+		return g.request.Max()
+	}
+	headroom := g.Queue.Headroom()
+	fit.AddAmounts(headroom, g.members, 1) // the queue has been charged for the nomination already
+	return g.request.MaxWithin(headroom)
+}
+
+// protectHead is called when room may have been freed. If that is not enough for the head, room will now be left idle for it.
+func (r *round) protectHead() {
+	if head := r.line.head; head != nil && !r.queues.HeadIsProtected() && !r.fits(head.set) {
+		r.queues.ProtectHead()
+	}
+}
+
+// pass goes down the line once, and reports whether another pass is needed. It is if an entry
+// that started may satisfy another's affinity or spread constraint, or if the head was a victim's joiner.
+func (r *round) pass() (again bool) {
+	r.skipped = nil
+	podRevision := r.holders.podRevision()
+	r.startInOrder()
+	newBackfill(r).run()
+	head := r.line.head
+	preemption{r}.preemptBehindHead()
+	return r.holders.podRevision() != podRevision || r.line.head != head
+}
+
+// startInOrder starts entries from the front of the line, until one neither fits nor can preempt,
+// and would fit once others end. That one is the head.
+func (r *round) startInOrder() {
+	front := lineCursor{round: r}
+	for g := front.next(); g != nil; g = front.next() {
+		withinLimits := r.limitsAllow(g)
+		served := r.startOrPreempt(g, withinLimits)
+		switch {
+		case served:
+			front.restart()
+		case g.set.infeasible != "":
+			continue
+		case r.wouldWaitForEver(g, withinLimits):
+			r.skip(g.set)
+			r.staleReasons.add(g)
+		case !withinLimits:
+			r.skip(g.set)
+			isFirstHeldBack := r.limitReservations.reserve(g)
+			if isFirstHeldBack {
+				r.staleReasons.add(g)
+			}
+		default:
+			r.line.setHead(g)
+			r.limitReservations.reserve(g) // or backfill could use up its queue's limits
+			return
+		}
+	}
+	r.line.setHead(nil)
+}
+
+// startOrPreempt reports whether the entry has left the line. If it has not, its set's feasibility is known.
+func (r *round) startOrPreempt(g *entry, withinLimits bool) bool {
+	if withinLimits {
+		started := r.startIfItFits(g)
+		if started {
+			return true
+		}
+	}
+	feasibility{r.state}.checkAll()
+	if !withinLimits || g.set.infeasible != "" {
 		return false
 	}
-	picks := r.choose(g, r.allowance(g))
-	if picks == nil {
-		g.form.blockedAt = r.freed
+	return preemption{r}.preemptInTurn(g)
+}
+
+func (r *round) wouldWaitForEver(g *entry, withinLimits bool) bool {
+	servicesHoldLimit := !withinLimits && !g.Queue.WithinLimits(g.Queue.HeldByServices(), g.request.MinAmounts())
+	return servicesHoldLimit || feasibility{r.state}.isStranded(g)
+}
+
+func (r *round) skip(set *equivalenceSet) {
+	if r.skipped == nil {
+		r.skipped = sets.New[*equivalenceSet]()
+	}
+	r.skipped.Insert(set)
+}
+
+// isOpen reports whether a set still takes its turn in the present pass.
+func (r *round) isOpen(set *equivalenceSet) bool {
+	return set.infeasible == "" && (r.skipped == nil || !r.skipped.Has(set))
+}
+
+// limitsAllow reports whether an entry's minimum may start, as far as its queue's limits and what is reserved of them go.
+func (r *round) limitsAllow(g *entry) bool {
+	if g.Replacement || !g.Queue.HasLimits() {
+		return true
+	}
+	if !g.isWithinLimits() {
 		return false
 	}
-	r.place(g, picks, "")
+	reserved := r.limitReservations.of(g.Queue)
+	if reserved == nil || compareInQueue(g, reserved.gang) < 0 {
+		return true
+	}
+	if reserved.held == nil {
+		reserved.due, reserved.held = dueWithinLimits(reserved.gang, r.holders)
+		if forHead := r.headReservation(); forHead != nil && reserved.gang == r.line.head {
+			reserved.due = forHead.due
+		}
+	}
+	return g.endsBy(r.now, reserved.due) || reserved.leavesRoomFor(g)
+}
+
+// headReservation returns the reservation, up to date, or nil if there is none to keep to.
+func (r *round) headReservation() *reservation {
+	possible := r.reservation.update(r.line.head)
+	if !possible {
+		return nil
+	}
+	r.dueFor = r.line.head
+	r.due = r.reservation.due
+	return r.reservation
+}
+
+// fits is state.fitsNow, and remembers a failure until some room is released.
+func (r *round) fits(set *equivalenceSet) bool {
+	fits := r.fitsNow(set)
+	if !fits {
+		set.results.blockedAt = r.holders.releaseRevision()
+	}
+	return fits
+}
+
+// startIfItFits reports whether it started the entry.
+func (r *round) startIfItFits(g *entry) bool {
+	results := g.set.results
+	if results.blockedAt == r.holders.releaseRevision() || r.holders.present.Lacks(g.request) {
+		return false
+	}
+	members := r.place(g, r.limitReservations.allowedCounts(g))
+	if members == nil {
+		results.blockedAt = r.holders.releaseRevision()
+		return false
+	}
+	r.start(g, holding{members: members})
 	return true
 }
 
-// choose finds nodes for a gang, away from those on which it failed if it can.
-// It books nothing.
-func (e *Engine) choose(g *entry, want []int) []pick {
-	for avoid := g.failedOn; ; avoid = avoid[1:] {
-		e.close(avoid, 1)
-		t := e.present.try(g.form)
-		t.fit(want)
-		e.present.bookPicks(g.form, t.picks, -1)
-		e.close(avoid, -1)
-		if len(t.picks) > 0 {
-			return t.picks
-		} else if len(avoid) == 0 {
-			return nil
-		}
+// start gives an entry room, and decides its placement.
+func (r *round) start(g *entry, room holding) {
+	r.book(g, room)
+	if r.pool.RuleCount() > 0 && slices.ContainsFunc(g.members, fit.Member.SatisfiesAffinity) {
+		r.placedAffinityTarget = true
 	}
+	r.decisions.addPlacement(g)
 }
 
-// close takes all the pods of the slots' nodes, or gives them back.
-func (e *Engine) close(slots []gang.Slot, sign int) {
-	for _, slot := range slots {
-		if n := e.node(slot); n.index >= 0 {
-			e.present.book(n.index, []int64{pods: unlimitedPods}, sign)
-		}
+// book takes an entry out of the line, and makes it a holder from now.
+func (r *round) book(g *entry, room holding) {
+	if g.inLine() {
+		r.line.remove(g)
 	}
+	room.since = r.now
+	room.end = r.now.add(g.timeLimit)
+	room.round = r.rounds
+	r.holders.update(g, func() { g.holding = room })
+	r.limitReservations.charge(g, r.now)
 }
 
-func (r *round) place(g *entry, picks []pick, lender string) {
-	r.seatGang(g, picks, holding{lender: lender, round: r.rounds})
-	r.placedAnchor = r.placedAnchor || len(r.rules) > 0 && slices.ContainsFunc(g.seats, seat.anchors)
-	if g.joining != nil {
-		r.seatJoiner(g)
-		return
-	}
-	place := gang.Place{Attempt: g.attempt, Generation: g.revision, Slots: g.slots(), Lender: lender}
-	if g.topology.Required != "" && g.topology.Segment == 0 {
-		place.Domain, _ = g.seats[0].node.label(g.topology.Required)
-	}
-	r.Placed = append(r.Placed, Placement{g.Ref, place})
+// lineCursor yields the first entry of each open set, in the order of the line.
+// One scan finds the first of all, and that is mostly the only one needed. The rest are sorted when the second is asked for.
+type lineCursor struct {
+	round   *round
+	scanned bool
+	sorted  []*entry
 }
 
-// seatGang takes a gang out of the line and gives it the picks, from now.
-func (r *round) seatGang(g *entry, picks []pick, h holding) {
-	if g.kind != nil {
-		r.dequeue(g)
-	}
-	h.seats, h.since, h.end = r.seats(g.form, picks), r.now, r.now.add(g.limit)
-	g.holding = h
-	r.hold(g)
-	if quota := &g.queue.quota; r.hasQuota(g.queue) && quota.held != nil && !r.endsBy(g, quota.due) {
-		addSeats(quota.held, g.seats, 1)
-	}
+// restart must follow any change to the line or to its order.
+func (c *lineCursor) restart() {
+	c.scanned = false
+	c.sorted = nil
 }
 
-// endsBy reports whether a gang that starts now is sure to have ended by then.
-func (r *round) endsBy(g *entry, due instant) bool { return due != never && r.now.add(g.limit) <= due }
+// next returns nil at the end. Before asking again, the caller must restart, or see to it that the last entry's set is not open.
+func (c *lineCursor) next() *entry {
+	if !c.scanned {
+		c.scanned = true
+		return c.scan()
+	}
+	if len(c.sorted) == 0 {
+		c.sort()
+	}
+	if len(c.sorted) == 0 {
+		return nil
+	}
+	first := c.sorted[0]
+	c.sorted = c.sorted[1:]
+	return first
+}
 
-// tell lists the gangs whose reason has changed. It looks only at newcomers and at
-// those who lead, or each change of room would send an event to the whole line.
-func (r *round) tell() {
-	seen := map[*entry]bool{}
-	for _, g := range r.untold {
-		waiter := g
-		g = g.whole()
-		if len(g.joiners) > 0 {
-			// A seating wipes the record's reason, so the next round tells the rest.
-			if seen[g] || r.slots[g] != nil {
-				continue
-			}
-			seen[g], waiter = true, g.firstJoiner()
-		}
-		if waiter == nil || !waiter.waits() {
-			continue
-		}
-		if reason := r.reason(waiter); reason != g.told {
-			g.told, r.Waiting = reason, append(r.Waiting, g.Ref)
+func (c *lineCursor) scan() (first *entry) {
+	l := c.round.line
+	for _, set := range l.sets {
+		if c.round.isOpen(set) && (first == nil || l.compare(set.first(), first) < 0) {
+			first = set.first()
 		}
 	}
-	r.untold = slices.Delete(r.untold, 0, len(r.untold))
+	return first
+}
+
+func (c *lineCursor) sort() {
+	l := c.round.line
+	for _, set := range l.sets {
+		if c.round.isOpen(set) {
+			c.sorted = append(c.sorted, set.first())
+		}
+	}
+	slices.SortFunc(c.sorted, l.compare)
 }

@@ -1,0 +1,217 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
+)
+
+// entry is one attempt of a gang, or one of its joiners. It is either in line or a holder.
+type entry struct {
+	share.Gang
+	description
+	roles    []model.Role
+	topology model.Topology
+	failedOn []gang.Slot
+	// reportedReason is the reason for waiting that the record has, or is about to be given.
+	reportedReason events.Reason
+
+	request *fit.Request
+	// rulesKnown is how many Pod rules the pool had when the request was made.
+	rulesKnown int
+	// set is nil unless the entry is in line.
+	set *equivalenceSet
+	holding
+	// whenDue belongs to the reservation.
+	whenDue fate
+
+	// joiners are a gang's, and lastJoiner is the highest number that any of them has had.
+	joiners    []*entry
+	lastJoiner int
+	// joining is set for a joiner.
+	joining *joining
+}
+
+// description is what a gang's joiners have in common with it, apart from its place in line.
+type description struct {
+	name                string
+	attempt, generation int
+	timeLimit           time.Duration
+	declaredScope       model.PreemptionScope
+	adopted, isService  bool
+}
+
+// holding is the part of an entry that matters while its room is booked.
+// Only holders.update may change the fields up to nomination.
+type holding struct {
+	// members are in rank order. The slice is replaced, and never changed in place.
+	members    []fit.Member
+	since, end instant
+	// lender is the id of the gang whose reserved room this one has borrowed.
+	lender string
+	// round is the number of the round that gave the entry its room, or 0 if this engine did not.
+	round int
+	// nomination is set while the room is only promised, and victims are still in it.
+	nomination *nomination
+
+	// preemptedRanks has the extras that have been chosen as victims. The record may not show that yet.
+	preemptedRanks sets.Set[int32]
+	// podUIDs is an adopted gang's, by rank.
+	podUIDs []string
+	// keepsGaps says that a needed member's room will outlast its Pod.
+	keepsGaps bool
+}
+
+func (g *entry) ref() gang.Ref { return gang.Ref{Queue: g.Queue.Name(), ID: g.ID} }
+
+func (g *entry) publicRef() events.GangRef {
+	return events.GangRef{ID: g.ID, Queue: g.Queue.Name(), Name: g.name}
+}
+
+func (g *entry) fullName() string { return g.Queue.Name() + "/" + g.name }
+
+func (g *entry) inLine() bool { return g.set != nil }
+
+// isWaiting reports whether the entry is in line or has a nomination.
+func (g *entry) isWaiting() bool { return g.inLine() || g.nomination != nil }
+
+func (g *entry) isHolder() bool { return len(g.members) > 0 }
+
+func (g *entry) isStopping() bool { return g.end == soon }
+
+// isPermanent reports whether a holder is a service that is not stopping.
+func (g *entry) isPermanent() bool { return g.isService && g.end == never }
+
+// owner is the gang that the entry is, or is a joiner of.
+func (g *entry) owner() *entry {
+	if g.joining != nil {
+		return g.joining.parent
+	}
+	return g
+}
+
+// endsBy reports whether the entry, if it starts now, is sure to have ended by a due time.
+func (g *entry) endsBy(now, due instant) bool { return due != never && now.add(g.timeLimit) <= due }
+
+// isWithinLimits reports whether the entry's minimum is within its queue's limits now. A replacement may pass them.
+func (g *entry) isWithinLimits() bool {
+	return g.Replacement || g.Queue.WithinLimits(g.Queue.Held(), g.request.MinAmounts())
+}
+
+// canBorrow leaves out joiners, since a record has a lender only for the whole gang.
+func (g *entry) canBorrow() bool { return g.Class.Preemptible && g.joining == nil }
+
+// scope is whom the entry may preempt. It is nobody for a gang that kubelets keep refusing,
+// which would preempt on one node after another and run on none.
+func (g *entry) scope() model.PreemptionScope {
+	if g.request.IsWidelyRefused() {
+		return model.PreemptNone
+	}
+	return g.declaredScope
+}
+
+func (g *entry) asPreemptor() share.Preemptor {
+	return share.Preemptor{ID: g.ID, Queue: g.Queue, Class: g.Class.Value, Scope: g.scope(), Minimum: g.request.MinAmounts()}
+}
+
+// asHolder describes the whole gang.
+func (g *entry) asHolder() share.Holder {
+	return share.Holder{Queue: g.Queue, Class: g.Class.Value, Preemptible: g.Class.Preemptible, Adopted: g.adopted, Lender: g.lender}
+}
+
+func extrasOf(whole share.Holder) share.Holder {
+	whole.OnlyExtras = true
+	return whole
+}
+
+// canBeVictim reports whether anyone might take any of a holder's room.
+// A joiner cannot be a victim, since it has no rank to be named by until its record shows it.
+func (g *entry) canBeVictim() bool {
+	if g.nomination != nil || g.joining != nil || g.isStopping() {
+		return false
+	}
+	return !g.asHolder().IsImmune() || slices.ContainsFunc(g.members, func(m fit.Member) bool { return m.Extra })
+}
+
+func (g *entry) markPreempted(rank int32) {
+	if g.preemptedRanks == nil {
+		g.preemptedRanks = sets.New[int32]()
+	}
+	g.preemptedRanks.Insert(rank)
+}
+
+// member returns the room of one of the entry's members, in a slot of its record.
+func (g *entry) member(pool *fit.Pool, rank int, slot gang.Slot) fit.Member {
+	role := slot.Role
+	if g.joining != nil {
+		role = 0 // a joiner's request has only its own role
+	}
+	return fit.Member{Node: pool.Node(slot.Cluster, slot.Node), Shape: g.request.ShapeOf(role), Rank: int32(rank), Role: int32(role)}
+}
+
+// slots is the reverse of member.
+func (g *entry) slots() []gang.Slot {
+	slots := make([]gang.Slot, len(g.members))
+	for i, m := range g.members {
+		slots[i] = gang.Slot{Role: int(m.Role), Cluster: m.Node.Cluster(), Node: m.Node.Name()}
+	}
+	if g.joining != nil {
+		slots[0].Role = g.joining.Role
+	}
+	return slots
+}
+
+func compareInQueue(a, b *entry) int { return share.CompareInQueue(&a.Gang, &b.Gang) }
+
+func compareShortestFirst(a, b *entry) int {
+	if a.timeLimit != b.timeLimit {
+		return cmp.Compare(a.timeLimit, b.timeLimit)
+	}
+	return compareInQueue(a, b)
+}
+
+// compareByEnd orders holders by when they are due to end. Of those with no time limit, services come last,
+// and otherwise the oldest comes first, so that a reservation never waits for a newcomer.
+func compareByEnd(a, b *entry) int {
+	switch {
+	case a.end != b.end:
+		return cmp.Compare(a.end, b.end)
+	case a.isService && !b.isService:
+		return 1
+	case b.isService && !a.isService:
+		return -1
+	case a.since != b.since:
+		return cmp.Compare(a.since, b.since)
+	}
+	return share.CompareArrival(&a.Gang, &b.Gang)
+}
+
+// insertSorted and removeSorted keep a list sorted. Gangs mostly join at the end and leave from the front, and both of those are quick.
+func insertSorted(list []*entry, g *entry, compare func(a, b *entry) int) []*entry {
+	if len(list) == 0 || compare(list[len(list)-1], g) < 0 {
+		return append(list, g)
+	}
+	i, _ := slices.BinarySearchFunc(list, g, compare)
+	return slices.Insert(list, i, g)
+}
+
+func removeSorted(list []*entry, g *entry, compare func(a, b *entry) int) []*entry {
+	i := 0
+	if list[0] != g {
+		i, _ = slices.BinarySearchFunc(list, g, compare)
+	}
+	if i > len(list)/2 {
+		return slices.Delete(list, i, i+1)
+	}
+	copy(list[1:], list[:i])
+	list[0] = nil
+	return list[1:]
+}

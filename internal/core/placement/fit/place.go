@@ -1,0 +1,92 @@
+package fit
+
+import "slices"
+
+// Fits reports whether a request's minimum fits.
+func (c *Capacity) Fits(r *Request) bool { return !c.Lacks(r) && c.Search(r).Fits() }
+
+// Place finds nodes for a request's minimum, and for as many extras as fit, up to want. It books nothing.
+// It returns the members in rank order, or nil if the minimum does not fit.
+func (c *Capacity) Place(r *Request, want Counts) []Member {
+	s := c.Search(r)
+	var assignments []assignment
+	c.Try(func() {
+		if s.place(want) {
+			assignments = s.assignments
+		}
+	})
+	if len(assignments) == 0 {
+		return nil
+	}
+	return r.members(assignments)
+}
+
+// wholeNode takes all of a node's pods, so that no member fits there.
+var wholeNode = &footprint{amounts: []int64{podsResource: unlimitedPods}}
+
+// PlaceAvoiding is [Capacity.Place], without the given nodes if that is possible.
+// Otherwise it allows the first of them, then the second too, and so on.
+func (c *Capacity) PlaceAvoiding(r *Request, want Counts, avoid []*Node) (members []Member) {
+	for ; len(avoid) > 0; avoid = avoid[1:] {
+		c.Try(func() {
+			for _, n := range avoid {
+				c.book(booking{n, wholeNode, 1})
+			}
+			members = c.Place(r, want)
+		})
+		if members != nil {
+			return members
+		}
+	}
+	return c.Place(r, want)
+}
+
+// PlaceOn puts a request of one member on the given node, or returns nil. It books nothing.
+// It returns nil for a member with a spread constraint, which only a comparison of all domains can check.
+func (c *Capacity) PlaceOn(r *Request, n *Node) []Member {
+	r.refresh()
+	if r.isBlocked() || r.hasSpread || !r.layout.contains(n.index) || c.roomOn(r.shapes[0], n.index) == 0 {
+		return nil
+	}
+	return r.members([]assignment{{node: n.index, count: 1}})
+}
+
+// Room is a set of bookings that belongs to no gang.
+type Room struct{ bookings []booking }
+
+// BookRoom takes room. It is for use inside [Capacity.Try].
+func (c *Capacity) BookRoom(room Room) {
+	for _, b := range room.bookings {
+		c.book(b)
+	}
+}
+
+// RoomNeededLater places a request in the capacity later, and returns the part of its room that is free in c already.
+// The result also keeps away the Pods that the request's members would keep away.
+func (c *Capacity) RoomNeededLater(r *Request, later *Capacity) (room Room) {
+	s := later.Search(r)
+	later.Try(func() {
+		s.place(r.min)
+		seen := map[int32]bool{}
+		for _, a := range s.assignments {
+			n := c.pool.nodes[a.node]
+			if amounts := c.freeBeyond(later, a.node); !seen[a.node] && slices.Max(amounts) > 0 {
+				room.bookings = append(room.bookings, booking{n, &footprint{amounts: amounts}, 1})
+			}
+			seen[a.node] = true
+			if rules := r.shapes[a.part].countedBy; rules != nil {
+				room.bookings = append(room.bookings, booking{n, &footprint{countedBy: rules}, 1})
+			}
+		}
+	})
+	return room
+}
+
+// freeBeyond is how much more is free on a node in c than in other.
+func (c *Capacity) freeBeyond(other *Capacity, node int32) []int64 {
+	amounts := slices.Clone(c.freeOn(node))
+	for r, free := range other.freeOn(node) {
+		amounts[r] = max(0, amounts[r]-free)
+	}
+	return amounts
+}

@@ -1,0 +1,109 @@
+package fit
+
+import (
+	"maps"
+	"math/bits"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
+)
+
+const (
+	// podsResource is the number of the resource "pods", of which every member takes one.
+	podsResource = 0
+	// unlimitedPods is the amount on a node that states none.
+	unlimitedPods = 1 << 40
+	// tolerance is the fraction of a total by which a floating-point sum may be off.
+	tolerance = 1e-9
+)
+
+// resources numbers the resource names, and adds up the ready nodes' amounts.
+type resources struct {
+	names []string
+	// incomplete says that some node has a resource that is not in names.
+	incomplete bool
+	// shared is false for the resources that are no part of a queue's share.
+	shared []bool
+	sums   []exactSum
+	// total is sums as floating-point numbers, with 0 for the resources that are not shared.
+	total []float64
+	// buffer is what allocatable returns.
+	buffer []int64
+}
+
+// Resources names the elements of every list of amounts. The caller must not change the result.
+func (p *Pool) Resources() []string { return p.resources.names }
+
+// Total is what the ready nodes have in all. It has 0 for "pods" and for claim capacities, which only
+// limit placement. The caller must not change the result.
+func (p *Pool) Total() []float64 { return p.resources.total }
+
+func newResources(nodes []*Node) resources {
+	r := resources{names: []string{string(corev1.ResourcePods)}}
+	for _, n := range nodes {
+		if r.hasAll(n.spec.Allocatable) {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(n.spec.Allocatable)) {
+			if !slices.Contains(r.names, name) {
+				r.names = append(r.names, name)
+			}
+		}
+	}
+	for i, name := range r.names {
+		r.shared = append(r.shared, i != podsResource && !model.IsClaimCapacity(name))
+	}
+	r.sums = make([]exactSum, len(r.names))
+	r.total = make([]float64, len(r.names))
+	r.buffer = make([]int64, len(r.names))
+	return r
+}
+
+func (r *resources) hasAll(amounts model.Resources) bool {
+	found := 0
+	for _, name := range r.names {
+		if _, ok := amounts[name]; ok {
+			found++
+		}
+	}
+	return found == len(amounts)
+}
+
+func (r *resources) checkNames(amounts model.Resources) {
+	r.incomplete = r.incomplete || !r.hasAll(amounts)
+}
+
+// allocatable returns a node's amounts, which are valid until the next call.
+func (r *resources) allocatable(n *Node) []int64 {
+	for i, name := range r.names {
+		amount, stated := n.spec.Allocatable[name]
+		if i == podsResource && !stated {
+			amount = unlimitedPods
+		}
+		r.buffer[i] = max(amount, 0)
+	}
+	return r.buffer
+}
+
+func (r *resources) addToTotal(amounts []int64, sign int) {
+	for i, amount := range amounts {
+		if r.shared[i] {
+			r.sums[i].add(int64(sign) * amount)
+			r.total[i] = r.sums[i].float()
+		}
+	}
+}
+
+// exactSum is a 128-bit sum. An int64 could overflow, and a float64 would depend on the order in which nodes came and went.
+type exactSum struct{ high, low uint64 }
+
+func (s *exactSum) add(amount int64) {
+	low, carry := bits.Add64(s.low, uint64(amount), 0)
+	signExtension := uint64(amount >> 63)
+	s.low = low
+	s.high += signExtension + carry
+}
+
+func (s *exactSum) float() float64 { return float64(s.high)*(1<<64) + float64(s.low) }

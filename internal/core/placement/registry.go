@@ -1,0 +1,206 @@
+package placement
+
+import (
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+)
+
+// registry turns records into entries, and keeps the entries' requests valid.
+type registry struct {
+	*state
+	// segmentedGangs has the gangs with joiners whose requests depend on the labels of their segments' nodes.
+	segmentedGangs sets.Set[*entry]
+	// rulesApplied is how many Pod rules have been tested against every entry and occupant.
+	rulesApplied int
+	// rulesInUse is how many Pod rules there were after the last reindex.
+	rulesInUse int
+}
+
+func newRegistry(s *state) *registry { return &registry{state: s, segmentedGangs: sets.New[*entry]()} }
+
+func (reg *registry) set(r *gang.Record) {
+	g, bookedRanks := reg.gangs[r.ID], r.BookedRanks()
+	isCurrent := g != nil && g.attempt == r.Attempt && g.generation == r.Generation
+	if isCurrent && g.isWaiting() && r.InLine() {
+		// A workload's record loses its reason if the workload is incomplete for a while.
+		if g.adopted && g.reportedReason != r.Reason {
+			g.reportedReason = r.Reason
+			reg.staleReasons.add(g)
+		}
+		return
+	}
+	if isCurrent && !g.isWaiting() && len(bookedRanks) > 0 {
+		reg.updateHolder(g, r, bookedRanks)
+		return
+	}
+
+	reg.remove(r.ID)
+	switch {
+	case len(bookedRanks) > 0:
+		reg.updateHolder(reg.add(r), r, bookedRanks)
+	case r.InLine():
+		reg.line.add(reg.add(r))
+	}
+}
+
+// add returns an entry that is neither in line nor a holder yet.
+func (reg *registry) add(r *gang.Record) *entry {
+	g := newEntry(r, reg.queues.Get(r.Queue))
+	reg.makeRequest(g)
+	reg.gangs[g.ID] = g
+	reg.gangsInQueue[g.Queue]++
+	return g
+}
+
+func (reg *registry) remove(id string) {
+	g := reg.gangs[id]
+	if g == nil {
+		return
+	}
+	delete(reg.gangs, id)
+	reg.gangsInQueue[g.Queue]--
+	if reg.gangsInQueue[g.Queue] == 0 {
+		delete(reg.gangsInQueue, g.Queue)
+	}
+	for _, joiner := range g.joiners {
+		reg.state.remove(joiner)
+	}
+	g.joiners = nil
+	reg.segmentedGangs.Delete(g)
+	reg.state.remove(g)
+}
+
+// updateHolder makes a holder's members, end, class and joiners those of its record.
+func (reg *registry) updateHolder(g *entry, r *gang.Record, bookedRanks []int) {
+	g.followLeavingMembers(r)
+	g.timeLimit = timeLimitOf(r)
+	end := g.endIn(r)
+	sameMembers := g.hasMembersOf(r, bookedRanks)
+	if !sameMembers || end != g.end || g.Class != r.Class || g.declaredScope != r.Preempts {
+		reg.holders.update(g, func() {
+			g.Class = r.Class // a rollout can change the class and the scope
+			g.declaredScope = r.Preempts
+			g.since = instantOf(r.PlacedAt)
+			g.end = end
+			g.lender = r.Lender
+			if !sameMembers {
+				reg.readMembers(g, r, bookedRanks)
+			}
+		})
+	}
+	reg.setJoiners(g, r)
+}
+
+func (reg *registry) readMembers(g *entry, r *gang.Record, bookedRanks []int) {
+	g.members = make([]fit.Member, 0, len(bookedRanks))
+	if len(g.roles) != len(r.Roles) {
+		g.roles = r.Roles
+		reg.makeRequest(g)
+	}
+	for _, rank := range bookedRanks {
+		g.members = append(g.members, withStatus(g.member(reg.pool, rank, r.Members[rank].Slot), r))
+	}
+}
+
+// makeRequest gives an entry its request, and its members their shapes.
+// If the entry is in line or a holder, the call must be inside the update method of the line or the holders.
+func (reg *registry) makeRequest(g *entry) {
+	roles, topology := g.roles, g.topology
+	if g.joining != nil {
+		roles, topology = g.joining.confine(g.roles[0], reg.pool)
+	}
+	g.request = reg.pool.Request(roles, topology)
+	g.rulesKnown = reg.pool.RuleCount()
+	g.members = slices.Clone(g.members)
+	for i := range g.members {
+		g.members[i].Shape = g.request.ShapeOf(int(g.members[i].Role))
+	}
+}
+
+func (reg *registry) remakeRequest(g *entry) {
+	remake := func() { reg.makeRequest(g) }
+	if g.inLine() {
+		reg.line.update(g, remake)
+	} else {
+		reg.holders.update(g, remake)
+	}
+}
+
+// entries yields every gang and joiner, in no order.
+func (reg *registry) entries() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for _, g := range reg.gangs {
+			if !yield(g) {
+				return
+			}
+			for _, joiner := range g.joiners {
+				if !yield(joiner) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// maxUnusedRules is how many Pod rules may pile up, beyond twice those last in use, before a reindex drops the unused ones.
+const maxUnusedRules = 256
+
+// applyNewRules gives new Pod rules to the entries and occupants that were there before them.
+// It is called once for each round, so that many new rules cost one pass.
+func (reg *registry) applyNewRules() {
+	if reg.pool.RuleCount() > 2*reg.rulesInUse+maxUnusedRules {
+		reg.reindex()
+	}
+	known := reg.rulesApplied
+	reg.rulesApplied = reg.pool.RuleCount()
+	if known == reg.rulesApplied {
+		return
+	}
+	reg.pool.ApplyRulesToOccupants(known)
+	var selected []*entry
+	for g := range reg.entries() {
+		if reg.pool.NewRulesSelect(max(known, g.rulesKnown), g.roles) {
+			selected = append(selected, g)
+		}
+	}
+	slices.SortFunc(selected, compareInQueue)
+	for _, g := range selected {
+		reg.remakeRequest(g)
+	}
+}
+
+// reindex makes every request and booking again, which costs a pass over all nodes and gangs. It is needed only when
+// a resource name is new to the pool, or when the Pod rules have more than doubled. The head stays the head.
+func (reg *registry) reindex() {
+	holders, head := reg.holders.byEnd, reg.line.head
+	var waiting []*entry
+	for _, set := range reg.line.sets {
+		waiting = append(waiting, set.inOrder...)
+	}
+	slices.SortFunc(waiting, compareInQueue)
+
+	reg.pool.Reindex()
+	reg.dropBookings()
+	reg.queues.Recount(reg.pool.Resources(), func() {
+		reg.shareOutPool()
+		for _, g := range holders {
+			reg.makeRequest(g)
+			room := g.holding
+			g.holding = holding{}
+			g.whenDue = fate{}
+			reg.holders.update(g, func() { g.holding = room })
+		}
+		for _, g := range waiting {
+			reg.makeRequest(g)
+			reg.line.add(g)
+		}
+	})
+	reg.line.head = head
+	reg.rulesApplied = 0
+	reg.rulesInUse = reg.pool.RuleCount()
+}

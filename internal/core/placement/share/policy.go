@@ -1,0 +1,92 @@
+package share
+
+import "github.com/muster-scheduler/muster/internal/core/model"
+
+// Cause is why a preemptor may take a holder's room.
+type Cause uint8
+
+// The causes.
+const (
+	// NoCause says that the holder keeps its room.
+	NoCause Cause = iota
+	// HigherClass says that the preemptor's priority class is higher.
+	HigherClass
+	// Loan says that the holder has borrowed room that was reserved for the preemptor.
+	Loan
+	// FairShare says that the holder's queue is over its fair share, and the preemptor's will stay within its own.
+	FairShare
+)
+
+// Preemptor is a waiting gang that wants room.
+type Preemptor struct {
+	ID    string
+	Queue *Queue
+	Class int32
+	Scope model.PreemptionScope
+	// Minimum is what its needed members take.
+	Minimum []float64
+}
+
+// Holder is the part of a running gang that would be taken: its extras, or the whole gang.
+// It has no gang's name, so that equal holders can be judged together.
+type Holder struct {
+	Queue       *Queue
+	Class       int32
+	Preemptible bool
+	// Adopted says that the gang is a Kubernetes workload.
+	Adopted bool
+	// Lender is the id of the gang whose reserved room it has borrowed, if any.
+	Lender string
+	// OnlyExtras says that the gang would run on without the members in question.
+	OnlyExtras bool
+}
+
+// IsImmune reports whether no preemptor may ever take from the holder. A caller may leave such holders out of its indexes.
+func (h Holder) IsImmune() bool { return !h.Preemptible && !h.Adopted && !h.OnlyExtras }
+
+// MayTake decides whether a preemptor may take a holder's room, and why. It is the only place that does:
+// choosing victims, reserving, lending and wording a preemption all ask it.
+//
+// queueHolds is what the holder's queue holds, less any victims that have been chosen from it already.
+// Pass nil to ask only for the causes that will stay true whatever the queues come to hold.
+func MayTake(p Preemptor, h Holder, queueHolds []int64) Cause {
+	if p.Scope == model.PreemptNone || h.IsImmune() {
+		return NoCause
+	}
+	// As on any Kubernetes cluster, a workload whose class is not preemptible gives way, extras and all,
+	// but only to a strictly higher class.
+	if h.Adopted && !h.Preemptible {
+		if p.Scope == model.PreemptAny && p.Class > h.Class {
+			return HigherClass
+		}
+		return NoCause
+	}
+	if p.Class > h.Class {
+		return HigherClass
+	}
+	if h.Lender != "" && h.Lender == p.ID {
+		return Loan
+	}
+	queuesCompete := queueHolds != nil && p.Class == h.Class && p.Queue != h.Queue
+	if queuesCompete && h.Queue.IsOverShare(queueHolds) && p.Queue.isOwed(p.Minimum) {
+		return FairShare
+	}
+	return NoCause
+}
+
+// DependsOnShares reports whether the cause can end as victims are taken from the holder's queue.
+func (c Cause) DependsOnShares() bool { return c == FairShare }
+
+// Clause completes the message "preempted by QUEUE/NAME, ".
+func (c Cause) Clause() string {
+	switch c {
+	case HigherClass:
+		return "which has a higher priority class"
+	case Loan:
+		return "whose reserved room it had borrowed"
+	case FairShare:
+		return "whose queue was owed the room"
+	default:
+		return "which needs the room that it is leaving"
+	}
+}

@@ -1,0 +1,70 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+)
+
+// shortage is what a feasible request lacks now, and who has that room.
+type shortage struct {
+	text string
+	// blockers are in the order of their ends, so these are the gangs that the request waits for first.
+	blockers []*entry
+	// byOccupants and byServices say whether any of those are in the way.
+	byOccupants, byServices bool
+}
+
+func (x *explainer) shortageOf(request *fit.Request) shortage {
+	if known, ok := x.shortages[request]; ok {
+		return known
+	}
+	shortfall := x.holders.present.Shortfall(request)
+	isInTheWay := func(holder *entry) bool { return shortfall.IsCausedBy(holder.members) }
+	x.shortages[request] = shortage{
+		text:        shortfall.Text,
+		blockers:    x.firstHolders(isInTheWay),
+		byOccupants: shortfall.IsCausedByOccupants(),
+		byServices:  slices.ContainsFunc(x.holders.services(), isInTheWay),
+	}
+	return x.shortages[request]
+}
+
+const occupantsInWords = "other schedulers' Pods"
+
+func (s shortage) describe() string {
+	var holders string
+	switch {
+	case s.byOccupants && len(s.blockers) > 0:
+		holders = occupantsInWords + " and by " + listNames(s.blockers)
+	case s.byOccupants:
+		holders = occupantsInWords
+	case len(s.blockers) > 0:
+		holders = listNames(s.blockers)
+	default:
+		return s.text
+	}
+	return s.text + " (the rest is held by " + holders + ")"
+}
+
+// describeStranded says why waiting will not help an entry.
+func (s shortage) describeStranded(g *entry) string {
+	isReplacedPod := func(m fit.Member) bool { return m.Terminating && int(m.Rank) == g.joining.Rank }
+	switch {
+	case g.Replacement && slices.ContainsFunc(g.owner().members, isReplacedPod):
+		return "the Pod that it replaces has yet to go, and there is no other room"
+	case s.byOccupants && s.byServices:
+		return "the room is held by " + occupantsInWords + " and by services"
+	case s.byOccupants:
+		return "the room is held by " + occupantsInWords
+	case s.byServices:
+		return "the room is held by services"
+	case g.Replacement && slices.Contains(s.blockers, g.owner()):
+		return "the room is held by the rest of its gang"
+	case g.request.HasAffinity():
+		return "too few nodes meet its Pod affinity"
+	case g.request.HasSpread():
+		return "the domains with the fewest Pods lack the room"
+	}
+	return "the room is held by " + occupantsInWords + " or by services"
+}
