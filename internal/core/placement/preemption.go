@@ -71,7 +71,7 @@ func (p preemption) firstPreemptors() (first []*entry) {
 }
 
 // representativeHolders stands for the possible victims by their extras, which give way whenever the whole gang does.
-// It has one holder for all that differ only in their lender, or in their queue while that is on the same side of its fair share.
+// It has one holder for all that differ only in their queue, as long as those are on the same side of their fair shares.
 func (p preemption) representativeHolders() (holders []share.Holder) {
 	type likeness struct {
 		share.Holder
@@ -80,7 +80,6 @@ func (p preemption) representativeHolders() (holders []share.Holder) {
 	seen := sets.New[likeness]()
 	for key := range p.holders.possibleVictims {
 		h := extrasOf(key.Holder)
-		h.Lender = "" // only the head takes a loan back
 		like := likeness{h, h.Queue.IsOverShare(h.Queue.Held())}
 		like.Queue = nil
 		if !seen.Has(like) {

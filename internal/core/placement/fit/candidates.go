@@ -93,7 +93,7 @@ func (r *ranking) findTightestChild(parent Domain) {
 		}
 	}
 	children := r.index.tree.domain(parent).children
-	for bound > 0 {
+	for {
 		i := firstWithLessToSpare(children, room, need, bound)
 		if i < 0 {
 			return
@@ -108,6 +108,9 @@ func (r *ranking) findTightestChild(parent Domain) {
 
 // firstWithLessToSpare returns the position of the first domain whose room is at least need and less than need+bound, or -1.
 func firstWithLessToSpare(domains []int32, room []int, need int, bound uint) int {
+	if bound == 0 {
+		return -1
+	}
 	for i, domain := range domains {
 		if uint(room[domain]-need) < bound { // too little room wraps round to a huge number
 			return i

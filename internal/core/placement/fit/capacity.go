@@ -151,7 +151,7 @@ func (c *Capacity) logChange(node int32) {
 	c.changes.add(node)
 }
 
-func (c *Capacity) extend() { c.free = extend(c.free, len(c.pool.nodes)*len(c.sum), 0) }
+func (c *Capacity) extend() { c.free = extend(c.free, len(c.pool.nodes)*len(c.sum)) }
 
 func (c *Capacity) freeOn(node int32) []int64 {
 	width := len(c.sum)

@@ -45,17 +45,21 @@ func (l *changeLog) addAll() {
 	l.nodes = l.nodes[:0]
 }
 
-// extend returns a list with at least the given length. New elements have the value fill.
-func extend[T any](list []T, length int, fill T) []T {
+// extend returns a list with at least the given length. New elements are zero.
+func extend[T any](list []T, length int) []T {
 	if len(list) >= length {
 		return list
 	}
-	first := len(list)
-	list = slices.Grow(list, length-first)[:length]
-	for i := first; i < length; i++ {
-		list[i] = fill
+	return append(list, make([]T, length-len(list))...)
+}
+
+// extendDomains is extend for a list of domains by node. New nodes are in no domain.
+func extendDomains(domains []int32, nodes int) []int32 {
+	domains = slices.Grow(domains, max(0, nodes-len(domains)))
+	for len(domains) < nodes {
+		domains = append(domains, noDomain)
 	}
-	return list
+	return domains
 }
 
 // addCount adds to the count of a key, and reports whether the count rose from zero or fell to zero.

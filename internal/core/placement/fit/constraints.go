@@ -40,7 +40,7 @@ func (all constraintsByRole) of(role int) *constraints {
 
 func (p *Pool) constraintsOf(roles []model.Role, requiredLabel string) (all constraintsByRole) {
 	ensure := func(role int) *constraints {
-		all = extend(all, len(roles), nil)
+		all = extend(all, len(roles))
 		if all[role] == nil {
 			all[role] = &constraints{}
 		}

@@ -20,16 +20,29 @@ func (s *Search) fill(part int, d Domain, members int) {
 
 // bestChild is the tightest child that holds all the members, or else the roomiest.
 func bestChild(children []int32, room []int, members int) int32 {
-	best, bestRoom := children[0], room[children[0]]
-	for _, child := range children {
-		here := room[child]
-		roomier := bestRoom < members && here > bestRoom
-		tighter := here >= members && here < bestRoom
-		if roomier || tighter {
-			best, bestRoom = child, here
+	roomiest, most := children[0], 0
+	for i, child := range children {
+		if room[child] <= most {
+			continue
 		}
+		if room[child] >= members {
+			return tightestChild(children[i:], room, members)
+		}
+		roomiest, most = child, room[child]
 	}
-	return best
+	return roomiest
+}
+
+// tightestChild is the child with the least room that holds all the members. The first child must hold them.
+func tightestChild(children []int32, room []int, members int) int32 {
+	for {
+		best := children[0]
+		i := firstWithLessToSpare(children, room, members, uint(room[best]-members))
+		if i < 0 {
+			return best
+		}
+		children = children[i:]
+	}
 }
 
 // fillNodes uses the fullest nodes first, and among those the ones in the fullest leaf, so that whole nodes and racks stay free.

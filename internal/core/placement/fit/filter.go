@@ -16,7 +16,7 @@ import (
 type exclusion uint8
 
 const (
-	notReady exclusion = iota
+	notReady exclusion = iota // the zero value, since a new index starts with no ready node
 	notExcluded
 	otherCluster
 	selectorMismatch
@@ -120,7 +120,7 @@ func (f *nodeFilter) allows(node int32) bool {
 }
 
 func (f *nodeFilter) refresh(p *Pool) {
-	f.byNode = extend(f.byNode, len(p.nodes), notReady)
+	f.byNode = extend(f.byNode, len(p.nodes))
 	changed, complete := p.changes.since(f.seen)
 	f.seen = p.NodeRevision()
 	if !complete {

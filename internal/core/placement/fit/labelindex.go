@@ -38,8 +38,8 @@ func (x *labelIndex) valueOf(n *Node) (clusterValue, bool) {
 }
 
 func (x *labelIndex) extend(nodes int) {
-	x.of = extend(x.of, nodes, noDomain)
-	x.position = extend(x.position, nodes, 0)
+	x.of = extendDomains(x.of, nodes)
+	x.position = extend(x.position, nodes)
 }
 
 func (x *labelIndex) assign(n *Node) {
@@ -51,8 +51,8 @@ func (x *labelIndex) assign(n *Node) {
 	if !known {
 		domain = x.numbers.take()
 		x.byValue[value] = domain
-		x.listed = extend(x.listed, x.numbers.limit, 0)
-		x.ready = extend(x.ready, x.numbers.limit, nil)
+		x.listed = extend(x.listed, x.numbers.limit)
+		x.ready = extend(x.ready, x.numbers.limit)
 	}
 	x.of[n.index] = domain
 	x.listed[domain]++

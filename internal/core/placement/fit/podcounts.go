@@ -21,7 +21,7 @@ func (c countsByNode) on(n *Node) []ruleCount {
 }
 
 func (c *countsByNode) add(n *Node, rule *podRule, count int) {
-	*c = extend(*c, int(n.index)+1, nil)
+	*c = extend(*c, int(n.index)+1)
 	counts := &(*c)[n.index]
 	i := slices.IndexFunc(*counts, func(other ruleCount) bool { return other.rule == rule })
 	switch {
@@ -53,7 +53,7 @@ func (c *podCounts) clone() (clone podCounts) {
 
 // addInDomain reports whether the count rose from zero or fell to zero.
 func (c *podCounts) addInDomain(rule *podRule, domain int32, count int) bool {
-	c.byDomain = extend(c.byDomain, rule.id+1, nil)
+	c.byDomain = extend(c.byDomain, rule.id+1)
 	if c.byDomain[rule.id] == nil {
 		c.byDomain[rule.id] = map[int32]int{}
 	}

@@ -90,7 +90,7 @@ func (p *Pool) findOrAdd(c *cluster, clusterName, name string) *Node {
 	}
 	n = &Node{index: p.indexes.take(), cluster: clusterName, spec: model.Node{Name: name}}
 	c.nodes[name] = n
-	p.nodes = extend(p.nodes, p.indexes.limit, nil)
+	p.nodes = extend(p.nodes, p.indexes.limit)
 	p.nodes[n.index] = n
 	for _, capacity := range p.capacities {
 		capacity.extend()

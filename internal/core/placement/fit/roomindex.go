@@ -101,12 +101,13 @@ func (x *roomIndex) catchUp() {
 	}
 	x.extend()
 	changed, complete := c.changes.since(x.seen)
-	if complete && x.affinitySeen == affinityRevision {
+	switch {
+	case complete && x.affinitySeen == affinityRevision:
 		x.recountNodes(changed)
-	} else {
-		for node := range int32(len(x.byNode)) {
-			x.recount(node)
-		}
+	case x.onePer == nil:
+		x.recountDomain(Domain{})
+	default:
+		x.recountNodes(x.tree.nodesIn(Domain{}))
 	}
 	x.seen = c.Revision()
 	x.affinitySeen = affinityRevision
@@ -118,23 +119,40 @@ func (x *roomIndex) extend() {
 		return
 	}
 	x.treeSize = x.tree.size
-	x.byNode = extend(x.byNode, len(x.tree.levels[0].of), 0)
+	x.byNode = extend(x.byNode, len(x.tree.levels[0].of))
 	for i := range x.room {
-		x.room[i] = extend(x.room[i], len(x.tree.levels[i].domains), 0)
+		x.room[i] = extend(x.room[i], len(x.tree.levels[i].domains))
 	}
-	x.leafSizes = extend(x.leafSizes, len(x.room[x.tree.leafLevel()]), 0)
+	x.leafSizes = extend(x.leafSizes, len(x.room[x.tree.leafLevel()]))
 }
 
 func (x *roomIndex) recountNodes(nodes []int32) {
 	for _, node := range nodes {
-		x.recount(node)
+		if x.tree.contains(node) {
+			x.set(node, x.capacity.roomOn(x.shape, node))
+		}
 	}
 }
 
-func (x *roomIndex) recount(node int32) {
-	if x.tree.contains(node) {
-		x.set(node, x.capacity.roomOn(x.shape, node))
+// recountDomain counts a domain from its nodes up, and returns its room. That is quicker than
+// recountNodes, but only right if each domain's room is the sum of its children's.
+func (x *roomIndex) recountDomain(d Domain) (room int) {
+	children := x.tree.domain(d).children
+	if d.level == x.tree.leafLevel() {
+		for _, node := range children {
+			here := x.capacity.roomOn(x.shape, node)
+			x.byNode[node] = int32(here)
+			room += here
+		}
+		x.leafSizes[d.index] = 0
+	} else {
+		for _, child := range children {
+			room += x.recountDomain(Domain{d.level + 1, child})
+		}
 	}
+	x.room[d.level][d.index] = room
+	x.most[d.level] = max(x.most[d.level], room)
+	return room
 }
 
 func (x *roomIndex) set(node int32, room int) {
@@ -181,14 +199,15 @@ func (x *roomIndex) anyDomainHolds(level, members int) bool {
 	if x.roomiest < len(room) && room[x.roomiest] >= members {
 		return true
 	}
-	x.most[level] = 0
+	roomiest, most := 0, 0
 	for domain, here := range room {
-		if here > x.most[level] {
-			x.most[level] = here
-			x.roomiest = domain
+		if here > most {
+			roomiest, most = domain, here
 		}
 	}
-	return x.most[level] >= members
+	x.roomiest = roomiest
+	x.most[level] = most
+	return most >= members
 }
 
 // leastRoomBit is the lowest bit of a leaf's sizes: the lower it is, the fuller is the leaf's fullest node with room.

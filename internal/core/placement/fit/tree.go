@@ -134,7 +134,7 @@ func (t *tree) valuesAreUnique(level int) bool {
 func (t *tree) extend(nodes int) {
 	t.size += max(0, nodes-len(t.levels[0].of))
 	for i := range t.levels {
-		t.levels[i].of = extend(t.levels[i].of, nodes, noDomain)
+		t.levels[i].of = extendDomains(t.levels[i].of, nodes)
 	}
 }
 
