@@ -1,5 +1,6 @@
 // Package place gives gangs their nodes. Each pool has one owner, by lease,
-// which keeps the pool in a [placement.Engine] and decides whenever it changes.
+// which keeps the pool in a [placement.Engine] and decides whenever the pool changes,
+// or the time comes at which the engine has asked to be woken.
 //
 // Consumes the gang events that change the line or free room, and word of new nodes.
 // Emits placed, unschedulable, members for the Pods that join a started gang, and

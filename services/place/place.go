@@ -23,7 +23,7 @@ func Run(ctx context.Context, env *service.Env, nodeStore *nodes.Store) {
 			continue
 		}
 		newOwner := func(term *pool.Term) pool.Owner {
-			return &owner{Term: term, engine: placement.New(env.Config.Placement(settings))}
+			return &owner{Term: term, engine: placement.New(env.Config.Placement(settings)), wake: newWakeTimer()}
 		}
 		loops = append(loops, pool.Own(env, nodeStore, settings.Name, newOwner))
 	}
@@ -36,7 +36,23 @@ type owner struct {
 
 	// mu is held for a whole round, and for each answer to a question.
 	mu     sync.Mutex
-	engine *placement.Engine
+	engine engine
+	// wake fires when the engine has asked for a round.
+	wake *time.Timer
+}
+
+// engine is what an owner uses of a [placement.Engine].
+type engine interface {
+	SetGang(*gang.Record)
+	RemoveGang(id string)
+	SetNodes(cluster string, nodes []model.Node)
+	SetBudgets(cluster string, budgets []model.Budget)
+	SetOccupants(cluster, node string, occupants []model.Occupant)
+	Restore(placement.Nomination) bool
+	Decide(now time.Time) placement.Decisions
+	Nominations() []placement.Nomination
+	Explain(id string, now time.Time) (gang.Wait, bool)
+	Status(now time.Time) model.PoolStatus
 }
 
 func (o *owner) EventKinds() []events.Kind {
@@ -53,6 +69,7 @@ func (o *owner) Begin(ctx context.Context) error {
 	answerWhy := service.Answer(o.Env, query.PoolWhy, o.Pool, o.why)
 	answerStatus := service.Answer(o.Env, query.PoolStatus, o.Pool, o.status)
 	o.Go(func() { o.Keep(ctx, answerWhy, answerStatus) })
+	o.Go(func() { o.decideWhenWoken(ctx) })
 	return nil
 }
 

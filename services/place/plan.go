@@ -20,7 +20,7 @@ type Plan struct {
 	Nominations []placement.Nomination `json:"claims,omitempty"`
 }
 
-func newPlan(engine *placement.Engine, decisions placement.Decisions, now time.Time) *Plan {
+func newPlan(engine engine, decisions placement.Decisions, now time.Time) *Plan {
 	plan := &Plan{Nominations: engine.Nominations()}
 	for _, placed := range decisions.Placed {
 		plan.Places = append(plan.Places, gang.Command[gang.Place]{Gang: placed.Gang, Input: placed.Place})

@@ -35,6 +35,7 @@ func (o *owner) decideUntilDone(ctx context.Context) error {
 		now := time.Now()
 		decisions := o.engine.Decide(now)
 		if decisions.Empty() {
+			o.wakeAt(decisions.WakeAt)
 			return nil
 		}
 		plan := newPlan(o.engine, decisions, now)

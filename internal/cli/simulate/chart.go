@@ -23,10 +23,21 @@ var chartText string
 
 var chartTemplate = template.Must(template.New("chart").Parse(chartText))
 
+// chart is the template's data.
+type chart struct {
+	Title string
+	// Unit is that of the ticks in Times.
+	Unit   string
+	Times  []tick
+	Panels []panel
+}
+
 type panel struct {
-	Title, Colour, Path string
-	Top                 int
-	Ticks               []tick
+	Title, Colour string
+	// Path is the outline of the filled area, as SVG path data.
+	Path  string
+	Top   int
+	Ticks []tick
 }
 
 type tick struct {
@@ -37,54 +48,74 @@ type tick struct {
 // WriteChart draws utilisation and the length of the line over time, as SVG.
 func (r Result) WriteChart(w io.Writer, title string) error {
 	first, last := r.span()
-	used, waiting := make([]float64, steps), make([]float64, steps)
-	// Each step has the mean over its time.
-	spread := func(series []float64, from, to time.Duration, amount float64) {
-		a, b := steps*float64(from-first)/float64(last-first), steps*float64(to-first)/float64(last-first)
-		for i := int(a); i < steps && float64(i) < b; i++ {
-			series[i] += amount * (min(b, float64(i+1)) - max(a, float64(i)))
-		}
-	}
+	used, waiting := newSeries(first, last), newSeries(first, last)
 	for _, run := range r.Runs {
-		spread(used, run.Start, run.End, 100*r.share(run))
-		spread(waiting, run.Submit, run.Start, 1)
+		used.add(run.Start, run.End, 100*r.fractionOfPool(run))
+		waiting.add(run.Submit, run.Start, 1)
 	}
-
-	unit, name := time.Second, "seconds"
-	if last-first >= 72*time.Hour {
-		unit, name = 24*time.Hour, "days"
-	} else if last-first >= 3*time.Hour {
-		unit, name = time.Hour, "hours"
-	}
-	most := max(1, slices.Max(waiting))
-	return chartTemplate.Execute(w, struct {
-		Title, Unit string
-		Times       []tick
-		Panels      []panel
-	}{title, name, ticks(float64(last-first)/float64(unit), panelWidth), []panel{
-		{"Utilisation, %", "#2563eb", area(used, 100), 70, ticks(100, -panelHeight)},
-		{"Jobs waiting", "#d97706", area(waiting, most), 310, ticks(most, -panelHeight)},
-	}})
+	mostWaiting := max(1, slices.Max(waiting.means))
+	unit, unitName := timeUnit(last - first)
+	return chartTemplate.Execute(w, chart{
+		Title: title,
+		Unit:  unitName,
+		Times: ticks(float64(last-first)/float64(unit), panelWidth),
+		Panels: []panel{
+			{Title: "Utilisation, %", Colour: "#2563eb", Path: used.outline(100), Top: 70, Ticks: ticks(100, -panelHeight)},
+			{Title: "Jobs waiting", Colour: "#d97706", Path: waiting.outline(mostWaiting), Top: 310, Ticks: ticks(mostWaiting, -panelHeight)},
+		},
+	})
 }
 
-// ticks marks round numbers from 0 to most, on an axis of that length.
-func ticks(most, length float64) (list []tick) {
-	step := math.Pow(10, math.Floor(math.Log10(most)))
-	if most/step < 2 {
+func timeUnit(span time.Duration) (unit time.Duration, name string) {
+	switch {
+	case span >= 72*time.Hour:
+		return 24 * time.Hour, "days"
+	case span >= 3*time.Hour:
+		return time.Hour, "hours"
+	}
+	return time.Second, "seconds"
+}
+
+// ticks marks round numbers from 0 to highest, on an axis of the given length.
+func ticks(highest, length float64) (list []tick) {
+	step := math.Pow(10, math.Floor(math.Log10(highest)))
+	switch {
+	case highest/step < 2:
 		step /= 5
-	} else if most/step < 4 {
+	case highest/step < 4:
 		step /= 2
 	}
-	for i := 0.0; i*step <= most; i++ {
-		list = append(list, tick{math.Round(length * i * step / most), fmt.Sprintf("%.6g", i*step)})
+	for i := 0.0; i*step <= highest; i++ {
+		list = append(list, tick{At: math.Round(length * i * step / highest), Label: fmt.Sprintf("%.6g", i*step)})
 	}
 	return list
 }
 
-func area(series []float64, most float64) string {
+// series is the mean of a quantity in each step of the time from first to last.
+type series struct {
+	first, last time.Duration
+	means       []float64
+}
+
+func newSeries(first, last time.Duration) series {
+	return series{first: first, last: last, means: make([]float64, steps)}
+}
+
+// add raises the quantity by an amount between two times.
+func (s series) add(from, to time.Duration, amount float64) {
+	inSteps := func(t time.Duration) float64 { return steps * float64(t-s.first) / float64(s.last-s.first) }
+	start, end := inSteps(from), inSteps(to)
+	for i := int(start); i < steps && float64(i) < end; i++ {
+		overlap := min(end, float64(i+1)) - max(start, float64(i))
+		s.means[i] += amount * overlap
+	}
+}
+
+// outline is the area under the series as SVG path data, with highest at the top of the panel.
+func (s series) outline(highest float64) string {
 	var path strings.Builder
-	for _, value := range series {
-		fmt.Fprintf(&path, "V%.1fh%d", -panelHeight*value/most, panelWidth/steps)
+	for _, mean := range s.means {
+		fmt.Fprintf(&path, "V%.1fh%d", -panelHeight*mean/highest, panelWidth/steps)
 	}
 	return "M0 0" + path.String() + "V0Z"
 }

@@ -21,22 +21,24 @@ type Figures struct {
 	Utilisation float64 `json:"utilisation"`
 }
 
-// Figures works them out.
+// Figures sums the replay up.
 func (r Result) Figures() Figures {
-	f, n := Figures{Jobs: len(r.Runs), Skipped: r.Empty + r.TooLarge}, float64(len(r.Runs))
+	f := Figures{Jobs: len(r.Runs), Skipped: r.Empty + r.TooLarge}
+	jobs := float64(len(r.Runs))
 	first, last := r.span()
 	for _, run := range r.Runs {
-		f.MeanWaitSeconds += (run.Start - run.Submit).Seconds() / n
-		f.MeanBoundedSlowdown += max(1, float64(run.End-run.Submit)/float64(max(run.Run, slowdownBound))) / n
-		f.Utilisation += r.share(run) * float64(run.Run) / float64(last-first)
+		f.MeanWaitSeconds += (run.Start - run.Submit).Seconds() / jobs
+		f.MeanBoundedSlowdown += max(1, float64(run.End-run.Submit)/float64(max(run.Run, slowdownBound))) / jobs
+		f.Utilisation += r.fractionOfPool(run) * float64(run.Run) / float64(last-first)
 	}
 	return f
 }
 
-func (r Result) share(run Run) float64 {
+func (r Result) fractionOfPool(run Run) float64 {
 	return float64(run.Size) / float64(r.Pool.Nodes*r.Pool.PerNode)
 }
 
+// span is from the first submission to the last end.
 func (r Result) span() (first, last time.Duration) {
 	for _, run := range r.Runs {
 		last = max(last, run.End)

@@ -45,81 +45,148 @@ type Result struct {
 	Empty, TooLarge, Cut int
 }
 
-// Replay runs every job that can run. It calls progress as they start.
+// Replay runs every job that can run. It calls progress each time that one starts.
 func Replay(jobs []Job, pool Pool, progress func(started, of int)) (Result, error) {
 	result := Result{Pool: pool}
 	if len(jobs) == 0 {
 		return result, errors.New("the trace has no jobs; each needs a line of its own, which ends in LF or CRLF")
 	}
 	for _, job := range jobs {
-		switch {
-		case job.Size <= 0 || job.Run <= 0 || job.Submit < 0:
-			result.Empty++
-		case job.Size > min(pool.Nodes, model.MaxSize)*pool.PerNode:
-			result.TooLarge++
-		default:
-			if job.Limit > 0 && job.Run > job.Limit {
-				job.Run = job.Limit
-				result.Cut++
-			}
-			result.Runs = append(result.Runs, Run{Job: job})
-		}
+		result.add(job)
 	}
 	if len(result.Runs) == 0 {
 		return result, fmt.Errorf("no job can run: %d have no size or run time, and %d are larger than the pool", result.Empty, result.TooLarge)
 	}
 	slices.SortStableFunc(result.Runs, func(a, b Run) int { return cmp.Compare(a.Submit, b.Submit) })
-	return result, replay(result.Runs, pool, progress)
+	s := simulation{engine: newEngine(pool), perNode: pool.PerNode, runs: result.Runs, progress: progress}
+	return result, s.run()
 }
 
-func replay(runs []Run, pool Pool, progress func(started, of int)) error {
-	engine := placement.New(model.PoolSettings{BackfillInOrder: pool.BackfillInOrder})
-	nodes, each := make([]model.Node, pool.Nodes), model.Resources{resource: int64(pool.PerNode)}
-	for i := range nodes {
-		nodes[i] = model.Node{Name: strconv.Itoa(i), Ready: true, Allocatable: each}
+// add adds a job to the runs, or counts it as left out.
+func (r *Result) add(job Job) {
+	if job.Size <= 0 || job.Run <= 0 || job.Submit < 0 {
+		r.Empty++
+		return
 	}
-	engine.SetNodes("trace", nodes)
+	if job.Size > min(r.Pool.Nodes, model.MaxSize)*r.Pool.PerNode {
+		r.TooLarge++
+		return
+	}
+	if job.Limit > 0 && job.Run > job.Limit {
+		job.Run = job.Limit
+		r.Cut++
+	}
+	r.Runs = append(r.Runs, Run{Job: job})
+}
 
-	var running []int // by end
-	for next, started := 0, 0; started < len(runs); {
-		var now time.Duration
-		switch {
-		case len(running) > 0 && (next == len(runs) || runs[running[0]].End < runs[next].Submit):
-			now = runs[running[0]].End
-		case next < len(runs):
-			now = runs[next].Submit
-		default:
-			return fmt.Errorf("%d jobs were never placed on the empty pool", len(runs)-started)
+func newEngine(pool Pool) *placement.Engine {
+	allocatable := model.Resources{resource: int64(pool.PerNode)}
+	nodes := make([]model.Node, pool.Nodes)
+	for i := range nodes {
+		nodes[i] = model.Node{Name: strconv.Itoa(i), Ready: true, Allocatable: allocatable}
+	}
+	engine := placement.New(model.PoolSettings{BackfillInOrder: pool.BackfillInOrder})
+	engine.SetNodes("trace", nodes)
+	return engine
+}
+
+// simulation fills in the runs. A gang's id is the index of its run.
+type simulation struct {
+	engine   *placement.Engine
+	perNode  int
+	runs     []Run
+	progress func(started, of int)
+
+	submitted, started int
+	// running has the indexes of the runs that have started and not ended, sorted by end.
+	running []int
+	// wakeAt is when the engine has asked for its next round, or zero.
+	wakeAt time.Time
+}
+
+// traceStart is the time that the engine sees at the trace's zero.
+var traceStart = time.Unix(0, 0)
+
+func (s *simulation) run() error {
+	for s.started < len(s.runs) {
+		now, found := s.nextEvent()
+		if !found {
+			return fmt.Errorf("%d jobs were never placed on the empty pool", len(s.runs)-s.started)
 		}
-		for ; len(running) > 0 && runs[running[0]].End <= now; running = running[1:] {
-			engine.RemoveGang(strconv.Itoa(running[0]))
-		}
-		for ; next < len(runs) && runs[next].Submit <= now; next++ {
-			engine.SetGang(record(next, runs[next].Job, pool.PerNode))
-		}
-		for _, p := range engine.Decide(time.Unix(0, int64(now))).Placed {
-			i, _ := strconv.Atoi(p.Gang.ID) // it is one of ours
-			runs[i].Start, runs[i].End, runs[i].Slots = now, now+runs[i].Run, p.Slots
-			if runs[i].End > 2*maxTime {
-				return errors.New("the schedule runs for more than 200 years; check the unit of the times, or add nodes")
-			}
-			at, _ := slices.BinarySearchFunc(running, i, func(a, b int) int { return cmp.Compare(runs[a].End, runs[b].End) })
-			running, started = slices.Insert(running, at, i), started+1
-			progress(started, len(runs))
+		s.endRuns(now)
+		s.submitJobs(now)
+		if err := s.decide(now); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// record makes a job a gang of whole nodes, and one member for what is left over.
-func record(i int, job Job, perNode int) *gang.Record {
-	r := &gang.Record{ID: strconv.Itoa(i), Arrivals: []uint64{uint64(i)}, State: events.StateQueued, Attempt: 1}
-	add := func(count, size int) {
-		if count > 0 && size > 0 {
-			r.Roles = append(r.Roles, model.Role{Count: count, Min: count, TimeLimit: job.Limit, Needs: model.Needs{Requests: model.Resources{resource: int64(size)}}})
+// nextEvent is the time of the next end, submission or round that the engine has asked for.
+func (s *simulation) nextEvent() (at time.Duration, found bool) {
+	var times []time.Duration
+	if len(s.running) > 0 {
+		times = append(times, s.runs[s.running[0]].End)
+	}
+	if s.submitted < len(s.runs) {
+		times = append(times, s.runs[s.submitted].Submit)
+	}
+	if !s.wakeAt.IsZero() {
+		times = append(times, s.wakeAt.Sub(traceStart))
+	}
+	if len(times) == 0 {
+		return 0, false
+	}
+	return slices.Min(times), true
+}
+
+func (s *simulation) endRuns(now time.Duration) {
+	for len(s.running) > 0 && s.runs[s.running[0]].End <= now {
+		s.engine.RemoveGang(strconv.Itoa(s.running[0]))
+		s.running = s.running[1:]
+	}
+}
+
+func (s *simulation) submitJobs(now time.Duration) {
+	for s.submitted < len(s.runs) && s.runs[s.submitted].Submit <= now {
+		s.engine.SetGang(s.record(s.submitted))
+		s.submitted++
+	}
+}
+
+func (s *simulation) decide(now time.Duration) error {
+	decisions := s.engine.Decide(traceStart.Add(now))
+	s.wakeAt = decisions.WakeAt
+	for _, placed := range decisions.Placed {
+		index, _ := strconv.Atoi(placed.Gang.ID) // record made the id from a number
+		run := &s.runs[index]
+		run.Start = now
+		run.End = now + run.Run
+		run.Slots = placed.Slots
+		if run.End > 2*maxTime {
+			return errors.New("the schedule runs for more than 200 years; check the unit of the times, or add nodes")
+		}
+		position, _ := slices.BinarySearchFunc(s.running, run.End, func(other int, end time.Duration) int {
+			return cmp.Compare(s.runs[other].End, end)
+		})
+		s.running = slices.Insert(s.running, position, index)
+		s.started++
+		s.progress(s.started, len(s.runs))
+	}
+	return nil
+}
+
+// record makes a job a gang of whole nodes, with one more member for what is left over.
+func (s *simulation) record(index int) *gang.Record {
+	job := s.runs[index].Job
+	r := &gang.Record{ID: strconv.Itoa(index), Arrivals: []uint64{uint64(index)}, State: events.StateQueued, Attempt: 1}
+	addRole := func(members, size int) {
+		if members > 0 && size > 0 {
+			needs := model.Needs{Requests: model.Resources{resource: int64(size)}}
+			r.Roles = append(r.Roles, model.Role{Count: members, Min: members, TimeLimit: job.Limit, Needs: needs})
 		}
 	}
-	add(job.Size/perNode, perNode)
-	add(1, job.Size%perNode)
+	addRole(job.Size/s.perNode, s.perNode)
+	addRole(1, job.Size%s.perNode)
 	return r
 }

@@ -66,6 +66,7 @@ func TestKTHMatchesThePublishedFigures(t *testing.T) {
 	figures := replay(t, jobs, simulate.Pool{Nodes: 100, PerNode: 1}).Figures()
 	assert.Equal(t, 28_481, figures.Jobs)
 	assert.LessOrEqual(t, figures.MeanBoundedSlowdown, 70.0)
+	assert.InDelta(t, 69.39, figures.MeanBoundedSlowdown, 0.005)
 	assert.InEpsilon(t, 92.58, replay(t, jobs, simulate.Pool{Nodes: 100, PerNode: 1, BackfillInOrder: true}).Figures().MeanBoundedSlowdown, 0.01)
 }
 
