@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/events"
@@ -293,7 +294,7 @@ func BenchmarkOccupants(b *testing.B) {
 	}
 }
 
-// BenchmarkJoiners takes in a Deployment's Pods and seats the half that fit.
+// BenchmarkJoiners takes in a Deployment's Pods and places the half that fit.
 func BenchmarkJoiners(b *testing.B) {
 	for _, size := range []int{2000, 20_000} {
 		b.Run(fmt.Sprint(size, " Pods"), func(b *testing.B) {
@@ -311,4 +312,66 @@ func BenchmarkJoiners(b *testing.B) {
 			}
 		})
 	}
+}
+
+// nodeChange is one kind of change to a node, and how to take it back.
+type nodeChange struct {
+	name     string
+	do, undo func(e *placement.Engine, node model.Node)
+}
+
+func nodeChanges() []nodeChange {
+	set := func(e *placement.Engine, n model.Node) { e.SetNode("c", n) }
+	remove := func(e *placement.Engine, n model.Node) { e.RemoveNode("c", n.Name) }
+	edit := func(change func(*model.Node)) func(*placement.Engine, model.Node) {
+		return func(e *placement.Engine, n model.Node) {
+			change(&n)
+			set(e, n)
+		}
+	}
+	unready := edit(func(n *model.Node) { n.Ready = false })
+	return []nodeChange{
+		{"added", edit(func(n *model.Node) { n.Name = "new" }), func(e *placement.Engine, _ model.Node) { e.RemoveNode("c", "new") }},
+		{"removed", remove, set},
+		{"readiness", unready, set},
+		{"cordon", edit(func(n *model.Node) { n.Cordoned = true }), set},
+		{"taints", edit(func(n *model.Node) { n.Taints = []corev1.Taint{{Key: "bad", Effect: corev1.TaintEffectNoSchedule}} }), set},
+		{"labels", edit(func(n *model.Node) { n.Labels = map[string]string{"rack": "elsewhere"} }), set},
+		{"refusals", edit(func(n *model.Node) { n.Refusals = []model.Refusal{{Requests: gpus(1)}} }), set},
+		{"allocatable", edit(func(n *model.Node) { n.Allocatable = gpus(7) }), set},
+	}
+}
+
+// BenchmarkNodeChange times one node's change and its round, on a full pool with 1,000 gangs waiting.
+// The change is then taken back, which is not timed.
+func BenchmarkNodeChange(b *testing.B) {
+	for _, size := range []int{10_240, 102_400} {
+		b.Run(fmt.Sprint(size, " nodes"), func(b *testing.B) {
+			c, nodes := newChurn(size, 1000), racks(size)
+			for _, change := range nodeChanges() {
+				b.Run(change.name, func(b *testing.B) {
+					var elapsed time.Duration
+					for b.Loop() {
+						elapsed += c.timeNodeChange(change, nodes[c.random.IntN(size)])
+					}
+					b.ReportMetric(float64(elapsed)/float64(b.N), "ns/op")
+				})
+			}
+		})
+	}
+}
+
+func (c *churn) timeNodeChange(change nodeChange, node model.Node) time.Duration {
+	began := time.Now()
+	change.do(c.Engine, node)
+	decided := c.Decide(c.now)
+	elapsed := time.Since(began)
+
+	// Whatever has started goes back in line, so that the pool and the line stay as they were.
+	change.undo(c.Engine, node)
+	for _, p := range decided.Placed {
+		c.SetGang(c.waiting[p.Gang.ID])
+	}
+	c.note(c.Decide(c.now))
+	return elapsed
 }

@@ -51,12 +51,11 @@ func (e *Engine) SetNodes(cluster string, nodes []model.Node) {
 }
 
 func (e *Engine) followNodes() {
+	e.gangs.followSegmentNodes()
 	if e.state.pool.NeedsReindex() {
 		e.gangs.reindex()
-		return
 	}
 	e.state.shareOutPool()
-	e.gangs.followSegmentNodes()
 }
 
 // SetOccupants replaces the occupants of one node, which need not be known yet.

@@ -55,7 +55,7 @@ func (x *explainer) estimateStart(g *entry, wait gang.Wait, now instant) estimat
 func (x *explainer) estimateRoom(g *entry, earliest instant) estimate {
 	start, head := estimate{at: earliest}, x.line.head
 	if head != nil && x.line.compare(head, g) <= 0 {
-		x.reservation.peek(head, func() {
+		x.reservation.peek(func() {
 			if last := x.reservation.lastToEnd(); last != nil {
 				start = start.after(last) // backfill keeps to this time, so it is a promise
 			}

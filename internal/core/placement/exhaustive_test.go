@@ -34,7 +34,8 @@ func newPuzzle(random *rand.Rand, segments bool) puzzle {
 		if random.IntN(5) == 0 {
 			role.Needs.NodeSelector = map[string]string{"disk": "0"}
 		}
-		p.record.Roles, p.ranks = append(p.record.Roles, role), append(p.ranks, slices.Repeat([]int{i}, n)...)
+		p.record.Roles = append(p.record.Roles, role)
+		p.ranks = append(p.ranks, slices.Repeat([]int{i}, n)...)
 	}
 	if segments && len(p.ranks)%2 == 0 {
 		p.record.Topology = model.Topology{Required: "rack", Segment: 2}
@@ -48,7 +49,7 @@ func newPuzzle(random *rand.Rand, segments bool) puzzle {
 func (p puzzle) allows(assigned []int) bool {
 	rank := len(assigned) - 1
 	node, needs := p.nodes[assigned[rank]], p.record.Roles[p.ranks[rank]].Needs
-	if disk, picky := needs.NodeSelector["disk"]; picky && node.Labels["disk"] != disk {
+	if disk, hasSelector := needs.NodeSelector["disk"]; hasSelector && node.Labels["disk"] != disk {
 		return false
 	}
 	first := 0
@@ -71,55 +72,68 @@ func (p puzzle) allows(assigned []int) bool {
 	return true
 }
 
-// solvable tries every assignment, bar those that only swap a role's members.
+// solvable tries every assignment, except those that only swap a role's members.
 func (p puzzle) solvable(assigned []int) bool {
 	rank, from := len(assigned), 0
 	if rank == len(p.ranks) {
 		return true
-	} else if rank > 0 && p.ranks[rank] == p.ranks[rank-1] && p.record.Topology.Segment == 0 {
+	}
+	if rank > 0 && p.ranks[rank] == p.ranks[rank-1] && p.record.Topology.Segment == 0 {
 		from = assigned[rank-1]
 	}
+	assigned = append(assigned, 0)
 	for node := from; node < len(p.nodes); node++ {
-		if next := append(assigned, node); p.allows(next) && p.solvable(next) { //nolint:gocritic // the shared array is the search's stack
+		assigned[rank] = node
+		if p.allows(assigned) && p.solvable(assigned) {
 			return true
 		}
 	}
 	return false
 }
 
-func TestMixedRolesAgainstAnExhaustiveSearch(t *testing.T) {
-	for _, c := range []struct {
-		name     string
-		segments bool
-		cases    uint64
-	}{{"whole gangs", false, 20_000}, {"segments", true, 4000}} {
-		t.Run(c.name, func(t *testing.T) {
-			solvable, missed := 0, 0
-			for seed := range c.cases {
-				p := newPuzzle(rand.New(rand.NewPCG(seed, 1)), c.segments)
-				if c.segments && p.record.Topology.Segment == 0 {
-					continue
-				}
-				e := newEngine(p.nodes)
-				e.SetGang(p.record)
-				placed := e.Decide(epoch).Placed
-				if len(placed) == 0 {
-					if p.solvable(nil) {
-						solvable, missed = solvable+1, missed+1
-					}
-					continue
-				}
-				solvable++
-				require.Len(t, placed[0].Slots, len(p.ranks), "seed %d", seed)
-				var assigned []int
-				for _, slot := range placed[0].Slots {
-					assigned = append(assigned, slices.IndexFunc(p.nodes, func(n model.Node) bool { return n.Name == slot.Node }))
-					require.True(t, p.allows(assigned), "seed %d", seed)
-				}
-			}
-			t.Logf("missed %d of %d that fit", missed, solvable)
-			require.Greater(t, solvable, 500)
-			require.Zero(t, missed)
-		})
+// isSolvedByEngine also checks the engine's placement, if there is one.
+func (p puzzle) isSolvedByEngine(t *testing.T, seed uint64) bool {
+	e := newEngine(p.nodes)
+	e.SetGang(p.record)
+	placed := e.Decide(epoch).Placed
+	if len(placed) == 0 {
+		return false
 	}
+	require.Len(t, placed[0].Slots, len(p.ranks), "seed %d", seed)
+	var assigned []int
+	for _, slot := range placed[0].Slots {
+		assigned = append(assigned, slices.IndexFunc(p.nodes, func(n model.Node) bool { return n.Name == slot.Node }))
+		require.True(t, p.allows(assigned), "seed %d", seed)
+	}
+	return true
+}
+
+func TestMixedRolesAgainstAnExhaustiveSearch(t *testing.T) {
+	t.Run("whole gangs", func(t *testing.T) { checkPuzzles(t, puzzleSet{seeds: 20_000}) })
+	t.Run("segments", func(t *testing.T) { checkPuzzles(t, puzzleSet{seeds: 4000, segments: true}) })
+}
+
+type puzzleSet struct {
+	seeds    uint64
+	segments bool
+}
+
+func checkPuzzles(t *testing.T, set puzzleSet) {
+	solvable, missed := 0, 0
+	for seed := range set.seeds {
+		p := newPuzzle(rand.New(rand.NewPCG(seed, 1)), set.segments)
+		if set.segments && p.record.Topology.Segment == 0 {
+			continue
+		}
+		switch {
+		case p.isSolvedByEngine(t, seed):
+			solvable++
+		case p.solvable(nil):
+			solvable++
+			missed++
+		}
+	}
+	t.Logf("missed %d of %d that fit", missed, solvable)
+	require.Greater(t, solvable, 500)
+	require.Zero(t, missed)
 }

@@ -38,8 +38,21 @@ func (g *entry) firstWaitingJoiner() (first *entry) {
 	return first
 }
 
-// setJoiners keeps the joiners that still wait as they did, and replaces the rest.
+// setJoiners makes a holder's joiners those of its record.
 func (reg *registry) setJoiners(g *entry, r *gang.Record) {
+	delete(reg.segmentedGangs, g)
+	reg.readJoiners(g, r)
+	if len(g.joiners) == 0 {
+		return
+	}
+	g.reportedReason = r.JoinWait.Reason
+	if slices.ContainsFunc(g.joiners, func(j *entry) bool { return j.joining.segment != nil }) {
+		reg.segmentedGangs[g] = new(*r)
+	}
+}
+
+// readJoiners keeps the joiners that still wait as they did, and replaces the rest.
+func (reg *registry) readJoiners(g *entry, r *gang.Record) {
 	var wanted []gang.Joiner
 	if !g.isStopping() {
 		wanted = r.Joiners()
@@ -53,17 +66,15 @@ func (reg *registry) setJoiners(g *entry, r *gang.Record) {
 	g.joiners = make([]*entry, 0, len(wanted))
 	for _, pod := range wanted {
 		joiner := kept[pod.UID]
-		if joiner == nil {
+		switch {
+		case joiner == nil:
 			joiner = reg.addJoiner(g, pod, domains)
+		case joiner.joining.segmentHasMoved(reg.pool):
+			reg.remakeRequest(joiner)
 		}
 		g.joiners = append(g.joiners, joiner)
 	}
-	g.reportedReason = r.JoinWait.Reason
-	if len(g.joiners) > 0 {
-		reg.staleReasons.add(g)
-	} else {
-		reg.segmentedGangs.Delete(g)
-	}
+	reg.staleReasons.add(g)
 }
 
 // withOneForEachUnknownDomain lets only one joiner into the line for each group or segment that has no known node.
@@ -121,26 +132,24 @@ func (reg *registry) addJoiner(g *entry, pod gang.Joiner, domains gangDomains) *
 	if pod.Rank >= 0 {
 		joiner.joining.gap = domains.record.Members[pod.Rank].Slot
 	}
-	if joiner.joining.segment != nil {
-		reg.segmentedGangs.Insert(g)
-	}
 	reg.makeRequest(joiner)
 	reg.line.add(joiner)
 	return joiner
 }
 
-// followSegmentNodes makes again the request of each joiner whose segment's nodes have moved to another domain.
+// followSegmentNodes reads again the joiners of each gang that has a segment whose nodes have moved to another domain, or are gone.
 func (reg *registry) followSegmentNodes() {
+	hasMoved := func(j *entry) bool { return j.joining.segmentHasMoved(reg.pool) }
+	isPlaced := func(j *entry) bool { return !j.isWaiting() }
 	var moved []*entry
 	for g := range reg.segmentedGangs {
-		for _, joiner := range g.joiners {
-			if joiner.isWaiting() && joiner.joining.segmentHasMoved(reg.pool) {
-				moved = append(moved, joiner)
-			}
+		// If a joiner has been placed, the last record is out of date, and the next one is about to be set.
+		if slices.ContainsFunc(g.joiners, hasMoved) && !slices.ContainsFunc(g.joiners, isPlaced) {
+			moved = append(moved, g)
 		}
 	}
 	slices.SortFunc(moved, compareInQueue)
-	for _, joiner := range moved {
-		reg.remakeRequest(joiner)
+	for _, g := range moved {
+		reg.readJoiners(g, reg.segmentedGangs[g])
 	}
 }

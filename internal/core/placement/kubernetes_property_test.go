@@ -15,9 +15,10 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/ids"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
-// TestInvariantsOnKubernetes adds occupants, ties between Pods, and adopted gangs whose Pods come and go.
+// TestInvariantsOnKubernetes adds occupants, Pod rules, and adopted gangs whose Pods come and go.
 func TestInvariantsOnKubernetes(t *testing.T) {
 	seen := map[string]int{}
 	var seed uint64
@@ -27,13 +28,14 @@ func TestInvariantsOnKubernetes(t *testing.T) {
 			w := newWorld(t, seed, seen)
 			w.kubernetes = true
 			w.play()
-			return w.story
+			return w.history
 		}
-		if story := play(); seed%10 == 0 {
-			require.Equal(t, story, play(), "the same changes give the same decisions")
+		history := play()
+		if seed%10 == 0 {
+			require.Equal(t, history, play(), "the same changes give the same decisions")
 		}
 	}
-	for _, what := range []string{"port", "anti-affinity", "affinity", "joined", "joiner's claim", "UnsupportedConstraint", "adopted victim"} {
+	for _, what := range []string{"port", "anti-affinity", "affinity", "joined", "joiner's nomination", "UnsupportedConstraint", "adopted victim"} {
 		require.Positive(t, seen[what], "%s, among %v", what, seen)
 	}
 }
@@ -54,7 +56,7 @@ func (w *world) randomTerms(n int) (terms []model.PodTerm) {
 	return terms
 }
 
-func (w *world) addTies(role *model.Role) {
+func (w *world) addPodRules(role *model.Role) {
 	role.Namespace, role.Labels = oneOf(w, "x", "x", "y"), map[string]string{"app": oneOf(w, "a", "b", "c")}
 	role.Needs.Affinity, role.Needs.AntiAffinity = w.randomTerms(6), w.randomTerms(4)
 	if w.oneIn(5) {
@@ -70,14 +72,17 @@ func (w *world) disturbKubernetes() {
 		w.occupants[slot] = nil
 		for range w.random.IntN(3) {
 			var role model.Role
-			w.addTies(&role)
+			w.addPodRules(&role)
 			w.occupants[slot] = append(w.occupants[slot], model.Occupant{
 				Namespace: role.Namespace, Labels: role.Labels, HostPorts: role.Needs.HostPorts, AntiAffinity: w.randomTerms(8),
 				Requests: model.Resources{"cpu": w.random.Int64N(4)},
 			})
 		}
-		w.engine.SetOccupants(slot.Cluster, slot.Node, w.occupants[slot])
-		w.engine.SetBudgets(cluster, []model.Budget{{Namespace: "x", Selector: &metav1.LabelSelector{}, Allowed: w.random.IntN(3)}})
+		budgets := []model.Budget{{Namespace: "x", Selector: &metav1.LabelSelector{}, Allowed: w.random.IntN(3)}}
+		w.change(func(e *placement.Engine) {
+			e.SetOccupants(slot.Cluster, slot.Node, w.occupants[slot])
+			e.SetBudgets(cluster, budgets)
+		})
 	case n < 5:
 		w.adopt()
 	default:
@@ -100,11 +105,16 @@ func (w *world) adopt() {
 		for range roles[i].Count {
 			roster.Pods = append(roster.Pods, w.newPod(i))
 		}
-		roster.Min, roles[i].Needs.Cluster, roles[i].Class = roster.Min+roles[i].Min, cluster, spec.Class
+		roster.Min += roles[i].Min
+		roles[i].Needs.Cluster = cluster
+		roles[i].Class = spec.Class
 	}
 	roster.ID, roster.Arrival = ids.Gang(ids.Submission(w.now, w.arrived), 0), w.arrived
 	s := &roster.Spec
-	s.Name, s.Workload, s.LongRunning, s.StartTimeout = fmt.Sprint("w", w.arrived), &events.Workload{}, w.oneIn(3), time.Hour
+	s.Name = fmt.Sprint("w", w.arrived)
+	s.Workload = &events.Workload{}
+	s.LongRunning = w.oneIn(3)
+	s.StartTimeout = time.Hour
 	s.OnMemberFailure, s.OnPreemption = model.Continue, model.Fail
 	r := new(gang.Record)
 	w.live = append(w.live, r)
@@ -121,7 +131,7 @@ func (w *world) churnPods(r *gang.Record) {
 	}
 	role := r.Roles[r.Members[rank].Role]
 	if w.oneIn(4) {
-		w.addTies(&role)
+		w.addPodRules(&role)
 	}
 	w.apply(r, gang.Roster{
 		Spec: r.Spec, Demand: r.Adoption.Demand, Roles: append(slices.Clone(r.Roles), role),
@@ -129,10 +139,10 @@ func (w *world) churnPods(r *gang.Record) {
 	})
 }
 
-func (w *world) seat(r *gang.Record, in gang.PlaceJoiners, fresh map[string]bool) {
+func (w *world) join(r *gang.Record, in gang.PlaceJoiners, justPlaced map[string]bool) {
 	for _, j := range r.Joiners() {
-		slot, seated := in.Slots[j.UID]
-		if !seated {
+		slot, placed := in.Slots[j.UID]
+		if !placed {
 			continue
 		}
 		beside := r.Members[max(j.Rank, 0)].Slot
@@ -140,7 +150,7 @@ func (w *world) seat(r *gang.Record, in gang.PlaceJoiners, fresh map[string]bool
 			beside = slot
 		}
 		w.checkBeside(r, slot, beside)
-		fresh[j.UID] = true
+		justPlaced[j.UID] = true
 		w.seen["joined"]++
 	}
 	require.True(w, w.apply(r, in), "the record refused %#v", in)
@@ -150,12 +160,12 @@ func (w *world) seat(r *gang.Record, in gang.PlaceJoiners, fresh map[string]bool
 type pod struct {
 	gang.Slot
 	role model.Role
-	// id is a member's gang and rank, and fresh says that this round placed it.
-	id    string
-	fresh bool
+	// id is a member's gang and rank, and justPlaced says that this round placed it.
+	id         string
+	justPlaced bool
 }
 
-func (w *world) pods(fresh map[string]bool) (all []pod) {
+func (w *world) pods(justPlaced map[string]bool) (all []pod) {
 	for slot, occupants := range w.occupants {
 		for _, o := range occupants {
 			needs := model.Needs{Requests: o.Requests, HostPorts: o.HostPorts, AntiAffinity: o.AntiAffinity}
@@ -166,7 +176,7 @@ func (w *world) pods(fresh map[string]bool) (all []pod) {
 		for rank, m := range r.Members {
 			if !m.State.Ended() {
 				all = append(all, pod{
-					Slot: gang.Slot{Cluster: m.Cluster, Node: m.Node}, role: r.Roles[m.Role], id: fmt.Sprint(r.Name, "/", rank), fresh: fresh[r.ID] || fresh[m.Pod.UID],
+					Slot: gang.Slot{Cluster: m.Cluster, Node: m.Node}, role: r.Roles[m.Role], id: fmt.Sprint(r.Name, "/", rank), justPlaced: justPlaced[r.ID] || justPlaced[m.Pod.UID],
 				})
 			}
 		}
@@ -180,16 +190,16 @@ func selects(term model.PodTerm, p pod) bool {
 		(app.Values[0] == p.role.Labels["app"]) == (app.Operator == metav1.LabelSelectorOpIn)
 }
 
-func (w *world) share(key string, a, b pod) bool {
+func (w *world) shareDomain(key string, a, b pod) bool {
 	value := w.node(a.Slot).Labels[key]
 	return value != "" && a.Cluster == b.Cluster && value == w.node(b.Slot).Labels[key]
 }
 
-// checkPods sets each member that was just placed against every other Pod. fresh has their gangs' ids, or their UIDs.
-func (w *world) checkPods(fresh map[string]bool) {
-	all := w.pods(fresh)
+// checkPods sets each member that was just placed against every other Pod. justPlaced has their gangs' ids, or their UIDs.
+func (w *world) checkPods(justPlaced map[string]bool) {
+	all := w.pods(justPlaced)
 	for _, p := range all {
-		if !p.fresh {
+		if !p.justPlaced {
 			continue
 		}
 		require.Contains(w, []string{"", p.Cluster}, p.role.Needs.Cluster)
@@ -213,7 +223,7 @@ func (w *world) checkPods(fresh map[string]bool) {
 func (w *world) checkApart(a, b pod) {
 	for _, term := range a.role.Needs.AntiAffinity {
 		w.seen["anti-affinity"]++
-		if selects(term, b) && w.share(term.TopologyKey, a, b) {
+		if selects(term, b) && w.shareDomain(term.TopologyKey, a, b) {
 			w.Fatalf("%+v must keep away from %+v", a, b)
 		}
 	}
@@ -235,10 +245,12 @@ func (w *world) checkAffinity(p pod, all []pod) {
 	for _, term := range terms {
 		w.seen["affinity"]++
 		require.NotEmpty(w, w.node(p.Slot).Labels[term.TopologyKey])
-		met := slices.ContainsFunc(all, func(other pod) bool { return other.id != p.id && matches(other) && w.share(term.TopologyKey, p, other) })
+		met := slices.ContainsFunc(all, func(other pod) bool {
+			return other.id != p.id && matches(other) && w.shareDomain(term.TopologyKey, p, other)
+		})
 		// It is not the first if a match was there before it, or has the same role.
 		first := matches(p) && !slices.ContainsFunc(all, func(other pod) bool {
-			return (!other.fresh || other.id != p.id && reflect.DeepEqual(other.role, p.role)) &&
+			return (!other.justPlaced || other.id != p.id && reflect.DeepEqual(other.role, p.role)) &&
 				matches(other) && other.Cluster == p.Cluster && w.node(other.Slot).Labels[term.TopologyKey] != ""
 		})
 		if !met && !first {

@@ -29,6 +29,8 @@ type line struct {
 
 	// head is nil if no entry waits for room that will come.
 	head *entry
+	// headRevision rises whenever the head changes.
+	headRevision int
 }
 
 // equivalenceSet is the entries in line that differ only in their place and their time limit. If one does not fit, none does.
@@ -171,6 +173,7 @@ func (l *line) setHead(g *entry) {
 		return
 	}
 	l.head = g
+	l.headRevision++
 	if g == nil {
 		l.queues.SetHead(nil)
 		return

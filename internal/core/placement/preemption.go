@@ -23,9 +23,10 @@ type preemption struct{ *round }
 
 // victimSearchKey has the circumstances of a search for victims.
 type victimSearchKey struct {
-	preemptor       *entry
-	releaseRevision int
-	fairChecksum    float64
+	preemptor *entry
+	// roomRevision rises with any booking or release, and stopping counts the holders that are stopping.
+	roomRevision, stopping int
+	fairChecksum           float64
 }
 
 // preemptInTurn takes room for the first entry in line, if that lets it start. It reports whether it did.
@@ -113,7 +114,12 @@ func (p preemption) plan(g *entry) *preemptionPlan {
 	if len(p.holders.possibleVictims) == 0 || g.scope() == model.PreemptNone || tooManyJoiners {
 		return nil
 	}
-	key := victimSearchKey{g, p.holders.releaseRevision(), p.queues.FairChecksum()}
+	key := victimSearchKey{
+		preemptor:    g,
+		roomRevision: p.holders.releaseRevision() + p.holders.present.Revision(),
+		stopping:     len(p.holders.stopping()),
+		fairChecksum: p.queues.FairChecksum(),
+	}
 	if g.set.failedVictimSearch == key {
 		return nil
 	}

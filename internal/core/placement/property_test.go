@@ -18,11 +18,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/placement"
 )
 
-// world drives an engine at random, and checks its decisions against the
-// records alone.
+// world drives an engine at random, and checks its decisions against the records alone.
 type world struct {
-	// watched has it ask for the standing after each round.
-	watched bool
 	*testing.T
 	random   *rand.Rand
 	now      time.Time
@@ -31,9 +28,15 @@ type world struct {
 	engine   *placement.Engine
 	live     []*gang.Record
 	arrived  uint64
-	seen     map[string]int
-	// story is every decision, to compare runs by.
-	story []string
+	// seen counts the kinds of decision that the runs have reached.
+	seen map[string]int
+	// history is every decision, to compare runs by.
+	history []string
+
+	// checksStatus has the world ask for the pool's status after each round.
+	checksStatus bool
+	// twin, if it is set, is given the same changes as the engine, and must make the same decisions.
+	twin *placement.Engine
 
 	kubernetes bool
 	occupants  map[gang.Slot][]model.Occupant
@@ -62,26 +65,43 @@ func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 			})
 		}
 	}
-	w.load(nil)
+	w.restart(nil)
 	return w
 }
 
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-func (w *world) load(claims []placement.Nomination) {
-	w.engine = placement.New(w.settings)
+// change applies a change to the engine, and to its twin if it has one.
+func (w *world) change(apply func(*placement.Engine)) {
+	apply(w.engine)
+	if w.twin != nil {
+		apply(w.twin)
+	}
+}
+
+// restart replaces the engine, as a new owner of the pool would.
+func (w *world) restart(nominations []placement.Nomination) {
+	w.engine = w.newEngine(nominations)
+	if w.twin != nil {
+		w.twin = w.newEngine(nominations)
+	}
+}
+
+func (w *world) newEngine(nominations []placement.Nomination) *placement.Engine {
+	e := placement.New(w.settings)
 	for slot, occupants := range w.occupants {
-		w.engine.SetOccupants(slot.Cluster, slot.Node, occupants)
+		e.SetOccupants(slot.Cluster, slot.Node, occupants)
 	}
 	for _, cluster := range clusters {
-		w.engine.SetNodes(cluster, w.nodes[cluster])
+		e.SetNodes(cluster, w.nodes[cluster])
 	}
 	for _, r := range w.live {
-		w.engine.SetGang(r)
+		e.SetGang(r)
 	}
-	for _, claim := range claims {
-		require.True(w, w.engine.Restore(claim))
+	for _, nomination := range nominations {
+		require.True(w, e.Restore(nomination))
 	}
+	return e
 }
 
 func (w *world) randomGang() (spec model.Spec, roles []model.Role) {
@@ -100,14 +120,17 @@ func (w *world) randomGang() (spec model.Spec, roles []model.Role) {
 			role.Needs.Requests["gpu"] = 1 << w.random.IntN(3)
 		}
 		if w.kubernetes {
-			w.addTies(&role)
+			w.addPodRules(&role)
 			spec.Preempts = oneOf(w, model.PreemptAny, model.PreemptAny, model.PreemptOnlyPreemptible, model.PreemptNone)
 		}
-		roles, spec.Size = append(roles, role), spec.Size+role.Count
+		roles = append(roles, role)
+		spec.Size += role.Count
 	}
 	labels := []string{"", "", "zone", "rack"}
 	spec.Topology = model.Topology{Required: labels[w.random.IntN(4)], Preferred: labels[w.random.IntN(4)]}
-	if whole := !slices.ContainsFunc(roles, func(r model.Role) bool { return r.Min < r.Count }); whole && spec.Size%2 == 0 && spec.Topology != (model.Topology{}) && w.oneIn(2) {
+	hasExtras := slices.ContainsFunc(roles, func(r model.Role) bool { return r.Min < r.Count })
+	canHaveSegments := !hasExtras && spec.Size%2 == 0 && spec.Topology != (model.Topology{})
+	if canHaveSegments && w.oneIn(2) {
 		spec.Topology.Segment = 2
 	}
 	return spec, roles
@@ -116,13 +139,14 @@ func (w *world) randomGang() (spec model.Spec, roles []model.Role) {
 func (w *world) submit(spec model.Spec, roles []model.Role) {
 	r := new(gang.Record)
 	w.arrived++
-	w.live, spec.Name = append(w.live, r), fmt.Sprint("g", w.arrived)
+	w.live = append(w.live, r)
+	spec.Name = fmt.Sprint("g", w.arrived)
 	w.apply(r, gang.AddPiece{ID: ids.Gang(ids.Submission(w.now, w.arrived), 0), Arrival: w.arrived, Spec: spec, Roles: roles})
 }
 
 func (w *world) apply(r *gang.Record, in gang.Input) (applied bool) {
 	*r, applied = gang.Apply(*r, in, w.now)
-	w.engine.SetGang(r)
+	w.change(func(e *placement.Engine) { e.SetGang(r) })
 	if r.State.Final() {
 		w.live = slices.DeleteFunc(w.live, func(other *gang.Record) bool { return other == r })
 	}
@@ -150,66 +174,53 @@ func (w *world) disturb() {
 	case n < 13:
 		w.apply(w.live[w.random.IntN(len(w.live))], gang.Cancel{})
 	case n < 18:
-		w.letGo(2)
+		w.endStoppingMembers(2)
 	case n < 19:
-		w.load(w.engine.Nominations())
+		w.restart(w.engine.Nominations())
 	default:
 		cluster := clusters[w.random.IntN(2)]
 		node := &w.nodes[cluster][w.random.IntN(len(w.nodes[cluster]))]
 		node.Ready = !node.Ready
-		w.engine.SetNodes(cluster, w.nodes[cluster])
+		w.change(func(e *placement.Engine) { e.SetNodes(cluster, w.nodes[cluster]) })
 	}
 }
 
-// letGo ends the stopping members of one gang in n, and reports whether there were any.
-func (w *world) letGo(n int) (some bool) {
+// endStoppingMembers does so for one gang in n, and reports whether there were any such members.
+func (w *world) endStoppingMembers(n int) (some bool) {
 	for _, r := range slices.Clone(w.live) {
-		some = w.oneIn(n) && w.apply(r, stopped(r)) || some
+		if w.oneIn(n) {
+			applied := w.apply(r, stopped(r))
+			some = some || applied
+		}
 	}
 	return some
 }
 
 func (w *world) decide() {
 	d := w.engine.Decide(w.now)
-	w.story = append(w.story, fmt.Sprint(d))
-	fresh := map[string]bool{}
-	for _, p := range d.Placed {
-		fresh[p.Gang.ID] = true
-		r := w.find(p.Gang)
-		for _, in := range starting(r, p) {
-			require.True(w, w.apply(r, in), "the record refused %#v", in)
-		}
-		w.checkPlacement(r)
-		w.seen[fmt.Sprint("loan ", p.Lender != "")]++
+	w.history = append(w.history, fmt.Sprint(d))
+	if w.twin != nil {
+		require.Equal(w, w.twin.Decide(w.now), d)
 	}
-	for _, s := range d.Joined {
-		w.seat(w.find(s.Gang), s.PlaceJoiners, fresh)
+	justPlaced := map[string]bool{}
+	for _, p := range d.Placed {
+		justPlaced[p.Gang.ID] = true
+		w.start(p)
+	}
+	for _, joined := range d.Joined {
+		w.join(w.find(joined.Gang), joined.PlaceJoiners, justPlaced)
 	}
 	if w.kubernetes {
-		w.checkPods(fresh)
+		w.checkPods(justPlaced)
 	}
-	for _, p := range d.Preemptions {
-		if p.Joiner != "" {
-			w.seen["joiner's claim"]++
-		}
-		for _, v := range p.Victims {
-			require.False(w, slices.ContainsFunc(d.Placed, func(p placement.Placement) bool { return p.Gang == v.Gang }), "started only to be stopped")
-			w.checkVictim(w.find(p.Gang), w.find(v.Gang), v.Input)
-			w.apply(w.find(v.Gang), v.Input)
-		}
+	for _, nomination := range d.Preemptions {
+		w.preempt(nomination, d.Placed)
 	}
 	for _, ref := range d.Waiting {
-		wait, waits := w.engine.Explain(ref.ID, w.now)
-		if w.find(ref).State == events.StateStopping {
-			continue // the wait was a joiner's, and its gang has just been preempted
-		}
-		require.True(w, waits)
-		require.NotContains(w, wait.Message, "next round")
-		w.apply(w.find(ref), wait)
-		w.seen[string(wait.Reason)]++
+		w.recordWait(w.find(ref))
 	}
-	if w.watched {
-		w.checkStanding()
+	if w.checksStatus {
+		w.checkStatus()
 	}
 	w.checkBookings()
 	if w.kubernetes && !d.Empty() {
@@ -217,7 +228,38 @@ func (w *world) decide() {
 	}
 }
 
-func (w *world) checkStanding() {
+func (w *world) start(p placement.Placement) {
+	r := w.find(p.Gang)
+	for _, in := range starting(r, p) {
+		require.True(w, w.apply(r, in), "the record refused %#v", in)
+	}
+	w.checkPlacement(r)
+	w.seen[fmt.Sprint("loan ", p.Lender != "")]++
+}
+
+func (w *world) preempt(nomination placement.Nomination, placed []placement.Placement) {
+	if nomination.Joiner != "" {
+		w.seen["joiner's nomination"]++
+	}
+	for _, v := range nomination.Victims {
+		require.False(w, slices.ContainsFunc(placed, func(p placement.Placement) bool { return p.Gang == v.Gang }), "started only to be stopped")
+		w.checkVictim(w.find(nomination.Gang), w.find(v.Gang), v.Input)
+		w.apply(w.find(v.Gang), v.Input)
+	}
+}
+
+func (w *world) recordWait(r *gang.Record) {
+	wait, waits := w.engine.Explain(r.ID, w.now)
+	if r.State == events.StateStopping {
+		return // the wait was a joiner's, and its gang has just been preempted
+	}
+	require.True(w, waits)
+	require.NotContains(w, wait.Message, "next round")
+	w.apply(r, wait)
+	w.seen[string(wait.Reason)]++
+}
+
+func (w *world) checkStatus() {
 	for _, r := range w.engine.Status(w.now).Reservations {
 		require.NotEmpty(w, r.Nodes)
 		w.seen[fmt.Sprint("reservation ", r.Nominated)]++
@@ -267,21 +309,12 @@ func (w *world) checkVictim(by, victim *gang.Record, in gang.Preempt) {
 }
 
 func (w *world) checkBookings() {
-	used, limited := map[gang.Slot]model.Resources{}, model.Resources{}
+	used, heldByLimitedQueue := map[gang.Slot]model.Resources{}, model.Resources{}
 	for _, r := range w.live {
 		require.True(w, r.HoldsRoom() || r.Reason != "", "%s waits with no reason", r.Name)
-		for _, m := range r.Members {
-			if m.State.Ended() {
-				continue
-			}
-			node, requests := gang.Slot{Cluster: m.Cluster, Node: m.Node}, r.Roles[m.Role].Needs.Requests
-			if used[node] == nil {
-				used[node] = model.Resources{}
-			}
-			used[node].Add(requests, 1)
-			if r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
-				limited.Add(requests, 1)
-			}
+		held := addUse(used, r)
+		if r.Queue == "q1" && r.JoinedAt.IsZero() { // a replacement may pass the limit
+			heldByLimitedQueue.Add(held, 1)
 		}
 	}
 	for slot, resources := range used {
@@ -291,7 +324,36 @@ func (w *world) checkBookings() {
 			}
 		}
 	}
-	require.LessOrEqual(w, limited["gpu"], int64(12))
+	require.LessOrEqual(w, heldByLimitedQueue["gpu"], int64(12))
+}
+
+// addUse adds what a gang's members take to their nodes, and returns the total.
+func addUse(used map[gang.Slot]model.Resources, r *gang.Record) model.Resources {
+	total := model.Resources{}
+	for _, m := range r.Members {
+		if m.State.Ended() {
+			continue
+		}
+		node, requests := gang.Slot{Cluster: m.Cluster, Node: m.Node}, r.Roles[m.Role].Needs.Requests
+		if used[node] == nil {
+			used[node] = model.Resources{}
+		}
+		used[node].Add(requests, 1)
+		total.Add(requests, 1)
+	}
+	return total
+}
+
+// settle decides, and lets the victims go, until no member is stopping.
+func (w *world) settle() {
+	for rounds := 0; ; rounds++ {
+		w.decide()
+		someEnded := w.endStoppingMembers(1)
+		if !someEnded {
+			return
+		}
+		require.Less(w, rounds, 30, "gangs preempt one another in a loop")
+	}
 }
 
 func (w *world) play() {
@@ -302,30 +364,23 @@ func (w *world) play() {
 		}
 	}
 	// With nothing new, preemption dies down.
-	w.decide()
-	for rounds := 0; w.letGo(1); rounds++ {
-		require.Less(w, rounds, 30, "gangs preempt one another in a loop")
-		w.decide()
-	}
-	for _, claim := range w.engine.Nominations() {
-		require.NotEmpty(w, claim.Awaited)
+	w.settle()
+	for _, nomination := range w.engine.Nominations() {
+		require.NotEmpty(w, nomination.Awaited)
 	}
 	for slot := range w.occupants {
-		w.engine.SetOccupants(slot.Cluster, slot.Node, nil)
+		w.change(func(e *placement.Engine) { e.SetOccupants(slot.Cluster, slot.Node, nil) })
 	}
 	clear(w.occupants)
 	w.decide()
 	// And as gangs end, every one starts that ever could.
-	for i := 0; i >= 0; {
-		i = slices.IndexFunc(w.live, (*gang.Record).HoldsRoom)
-		if i >= 0 {
-			w.end(w.live[i])
-			w.decide()
-		}
+	for slices.ContainsFunc(w.live, (*gang.Record).HoldsRoom) {
+		w.end(w.live[slices.IndexFunc(w.live, (*gang.Record).HoldsRoom)])
+		w.decide()
 	}
 	for _, r := range w.live {
-		seeks := slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Needs.Affinity != nil })
-		require.True(w, r.Reason.Lasting() || seeks, "%s waits on the empty pool: %s", r.Name, r.Reason)
+		hasAffinity := slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.Needs.Affinity != nil })
+		require.True(w, r.Reason.Lasting() || hasAffinity, "%s waits on the empty pool: %s", r.Name, r.Reason)
 	}
 }
 
@@ -338,9 +393,9 @@ func TestInvariants(t *testing.T) {
 		w.play()
 		if seed%10 == 0 {
 			again := newWorld(t, seed, seen)
-			again.watched = true
+			again.checksStatus = true
 			again.play()
-			require.Equal(t, w.story, again.story, "the same changes give the same decisions, whoever looks on")
+			require.Equal(t, w.history, again.history, "the same changes give the same decisions, whoever looks on")
 		}
 	}
 	// The runs must reach every kind of decision, or they prove little.
@@ -362,37 +417,53 @@ func TestBackfillNeverDelaysTheHead(t *testing.T) {
 		w, due := newWorld(t, seed, map[string]int{}), map[*gang.Record]time.Time{}
 		for range 150 {
 			w.now = w.now.Add(10 * time.Minute)
-			for _, r := range slices.Clone(w.live) {
-				if r.State == events.StateRunning && (!r.Deadline.IsZero() && !r.Deadline.After(w.now) || w.oneIn(15)) {
-					w.end(r)
-				}
-			}
-			if len(w.live) < 25 {
-				spec, roles := w.randomGang()
-				spec.Queue, spec.Class.Value = "q0", 0
-				w.submit(spec, roles)
-			}
-			for w.decide(); w.letGo(1); {
-				w.decide()
-			}
-			for r, at := range due {
-				if !r.InLine() {
-					delete(due, r)
-				} else if !w.now.Before(at) {
-					t.Fatalf("%s was due at %s, and still waits at %s", r.Name, at, w.now)
-				}
-			}
-			// A requeued gang keeps its place, so it may come back ahead of the head.
-			for _, r := range w.live {
-				wait, _ := w.engine.Explain(r.ID, w.now)
-				if wait.Position != 1 {
-					delete(due, r)
-				} else if _, given := due[r]; !given && !wait.EstimatedStart.IsZero() {
-					due[r] = wait.EstimatedStart
-					promises++
-				}
-			}
+			w.endAndSubmitInOneQueue()
+			w.settle()
+			w.checkPromises(due)
+			promises += w.notePromises(due)
 		}
 	}
 	require.Greater(t, promises, *seeds)
+}
+
+// endAndSubmitInOneQueue ends the gangs that are at their time limits and a few others, and submits one more of the same queue and class.
+func (w *world) endAndSubmitInOneQueue() {
+	for _, r := range slices.Clone(w.live) {
+		atLimit := !r.Deadline.IsZero() && !r.Deadline.After(w.now)
+		if r.State == events.StateRunning && (atLimit || w.oneIn(15)) {
+			w.end(r)
+		}
+	}
+	if len(w.live) < 25 {
+		spec, roles := w.randomGang()
+		spec.Queue = "q0"
+		spec.Class.Value = 0
+		w.submit(spec, roles)
+	}
+}
+
+func (w *world) checkPromises(due map[*gang.Record]time.Time) {
+	for r, at := range due {
+		if !r.InLine() {
+			delete(due, r)
+		} else if !w.now.Before(at) {
+			w.Fatalf("%s was due at %s, and still waits at %s", r.Name, at, w.now)
+		}
+	}
+}
+
+// notePromises records the first estimate that the head is given, and returns how many it recorded.
+func (w *world) notePromises(due map[*gang.Record]time.Time) (noted int) {
+	for _, r := range w.live {
+		wait, _ := w.engine.Explain(r.ID, w.now)
+		if wait.Position != 1 { // a requeued gang keeps its place, so it may come back ahead of the head
+			delete(due, r)
+			continue
+		}
+		if _, given := due[r]; !given && !wait.EstimatedStart.IsZero() {
+			due[r] = wait.EstimatedStart
+			noted++
+		}
+	}
+	return noted
 }

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
@@ -13,15 +11,17 @@ import (
 // registry turns records into entries, and keeps the entries' requests valid.
 type registry struct {
 	*state
-	// segmentedGangs has the gangs with joiners whose requests depend on the labels of their segments' nodes.
-	segmentedGangs sets.Set[*entry]
+	// segmentedGangs has the gangs whose joiners depend on the labels of their segments' nodes, with their last records.
+	segmentedGangs map[*entry]*gang.Record
 	// rulesApplied is how many Pod rules have been tested against every entry and occupant.
 	rulesApplied int
 	// rulesInUse is how many Pod rules there were after the last reindex.
 	rulesInUse int
 }
 
-func newRegistry(s *state) *registry { return &registry{state: s, segmentedGangs: sets.New[*entry]()} }
+func newRegistry(s *state) *registry {
+	return &registry{state: s, segmentedGangs: map[*entry]*gang.Record{}}
+}
 
 func (reg *registry) set(r *gang.Record) {
 	g, bookedRanks := reg.gangs[r.ID], r.BookedRanks()
@@ -71,7 +71,7 @@ func (reg *registry) remove(id string) {
 		reg.state.remove(joiner)
 	}
 	g.joiners = nil
-	reg.segmentedGangs.Delete(g)
+	delete(reg.segmentedGangs, g)
 	reg.state.remove(g)
 }
 

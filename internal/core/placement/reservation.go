@@ -14,6 +14,7 @@ import (
 // For example, three gangs of one node each end at 10:00, 11:00 and 12:00, and the head needs two of the three nodes.
 // It is due at 11:00, and the capacity has only the third gang booked.
 type reservation struct {
+	line    *line
 	holders *holders
 	// capacity is nil until a reservation is first needed. Until then the holders are not followed.
 	capacity *fit.Capacity
@@ -37,6 +38,7 @@ type reservation struct {
 
 type reservationKey struct {
 	head            *entry
+	headRevision    int
 	scope           model.PreemptionScope
 	request         *fit.Request
 	holdersRevision int
@@ -119,17 +121,24 @@ func (r *reservation) holderRemoving(g *entry) {
 	}
 }
 
-// update brings the reservation up to date for a head, and reports whether there is one to keep to.
-func (r *reservation) update(head *entry) bool {
+// update brings the reservation up to date, and reports whether there is one to keep to.
+func (r *reservation) update() bool {
+	head := r.line.head
 	if head == nil {
 		return false
 	}
 	r.followHolders()
-	key := reservationKey{head: head, scope: head.scope(), request: head.request, holdersRevision: r.holders.revision()}
+	key := reservationKey{
+		head:            head,
+		headRevision:    r.line.headRevision,
+		scope:           head.scope(),
+		request:         head.request,
+		holdersRevision: r.holders.revision(),
+	}
 	if key == r.madeFor {
 		return r.possible
 	}
-	isNewHead := key.head != r.madeFor.head || key.scope != r.madeFor.scope
+	isNewHead := key.head != r.madeFor.head || key.headRevision != r.madeFor.headRevision || key.scope != r.madeFor.scope
 	r.madeFor = key
 	r.revision++
 	if isNewHead {
@@ -145,10 +154,10 @@ func (r *reservation) followHolders() {
 	}
 }
 
-// peek calls read with the reservation up to date for a head, if there is one to keep to. It then rolls the reservation back.
+// peek calls read with the reservation up to date, if there is one to keep to. It then rolls the reservation back.
 // Which holders stay depends on when the reservation was updated, so a mere question must not update it for good.
-func (r *reservation) peek(head *entry, read func()) {
-	if head == nil {
+func (r *reservation) peek(read func()) {
+	if r.line.head == nil {
 		return
 	}
 	r.followHolders()
@@ -161,7 +170,7 @@ func (r *reservation) peek(head *entry, read func()) {
 		*r = saved
 	}()
 	r.capacity.Try(func() {
-		possible := r.update(head)
+		possible := r.update()
 		if possible {
 			read()
 		}

@@ -195,7 +195,7 @@ func (r *round) limitsAllow(g *entry) bool {
 		return false
 	}
 	reserved := r.limitReservations.of(g.Queue)
-	if reserved == nil || compareInQueue(g, reserved.gang) < 0 {
+	if reserved == nil || compareInQueue(g, reserved.gang) <= 0 { // only the entries behind its gang must keep to a reservation
 		return true
 	}
 	if reserved.held == nil {
@@ -209,7 +209,7 @@ func (r *round) limitsAllow(g *entry) bool {
 
 // headReservation returns the reservation, up to date, or nil if there is none to keep to.
 func (r *round) headReservation() *reservation {
-	possible := r.reservation.update(r.line.head)
+	possible := r.reservation.update()
 	if !possible {
 		return nil
 	}

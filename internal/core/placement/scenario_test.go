@@ -36,7 +36,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	crash NAME    fails rank 0, and skips the backoff
 //	after TIME    lets time pass
 //	why NAME      explains a wait
-//	restart       replaces the engine with one that loads the records and claims
+//	restart       replaces the engine with one that loads the records and nominations
 //
 // These stand for a Kubernetes cluster, and all but the first four name a workload:
 //
@@ -134,14 +134,14 @@ func (s *scenario) do(command string) {
 		why, _ := s.engine.Explain(s.find(rest).ID, s.now)
 		s.printf("number %d in line: %s", why.Position, strings.ReplaceAll(why.Message, "; ", ";\n  "))
 	case "restart":
-		claims := s.engine.Nominations()
+		nominations := s.engine.Nominations()
 		s.engine = nil
 		s.setNodes()
 		for _, r := range s.records {
 			s.engine.SetGang(r)
 		}
-		for _, claim := range claims {
-			require.True(s.t, s.engine.Restore(claim))
+		for _, nomination := range nominations {
+			require.True(s.t, s.engine.Restore(nomination))
 		}
 	default:
 		s.onKubernetes(verb, rest)
@@ -222,7 +222,8 @@ func starting(r *gang.Record, p placement.Placement) []gang.Input {
 	for rank, slot := range placed.Members {
 		if !seen[slot.Cluster] {
 			prepared = append(prepared, gang.Prepared{Attempt: p.Attempt, Cluster: slot.Cluster})
-			bound, seen[slot.Cluster] = append(bound, gang.Bound{Attempt: p.Attempt, Cluster: slot.Cluster}), true
+			bound = append(bound, gang.Bound{Attempt: p.Attempt, Cluster: slot.Cluster})
+			seen[slot.Cluster] = true
 		}
 		report.Changes = append(report.Changes, gang.Change{Rank: rank, Pod: slot.Pod.UID, Status: gang.Status{State: events.MemberRunning, Started: true}})
 	}
@@ -232,30 +233,14 @@ func starting(r *gang.Record, p placement.Placement) []gang.Input {
 func (s *scenario) decide() {
 	d := s.engine.Decide(s.now)
 	for _, p := range d.Placed {
-		r := s.find(p.Gang.ID)
-		for _, in := range starting(r, p) {
-			s.apply(r, in)
-		}
-		s.bound(r)
-		loan := ""
-		if p.Lender != "" {
-			loan = ", on loan from " + s.find(p.Lender).Name
-		}
-		s.printf("%s starts on %s%s", r.Name, s.nodes(p.Slots), loan)
+		s.start(p)
 	}
-	for _, seating := range d.Joined {
-		s.seat(seating)
+	for _, joined := range d.Joined {
+		s.join(joined)
 	}
-	for _, p := range d.Preemptions {
-		for _, v := range p.Victims {
-			r, ranks := s.find(v.Gang.ID), ""
-			if len(v.Input.Ranks) > 0 {
-				ranks = fmt.Sprint(" ranks ", v.Input.Ranks)
-			}
-			if r.State != events.StateStopping {
-				s.apply(r, v.Input)
-				s.printf("%s%s: %s", r.Name, ranks, v.Input.Message)
-			}
+	for _, nomination := range d.Preemptions {
+		for _, v := range nomination.Victims {
+			s.preempt(v)
 		}
 	}
 	for _, ref := range d.Waiting {
@@ -267,6 +252,32 @@ func (s *scenario) decide() {
 	if len(s.rosters) > 0 && !d.Empty() { // a workload's Pods may join once it has started
 		s.decide()
 	}
+}
+
+func (s *scenario) start(p placement.Placement) {
+	r := s.find(p.Gang.ID)
+	for _, in := range starting(r, p) {
+		s.apply(r, in)
+	}
+	s.bound(r)
+	loan := ""
+	if p.Lender != "" {
+		loan = ", on loan from " + s.find(p.Lender).Name
+	}
+	s.printf("%s starts on %s%s", r.Name, s.nodes(p.Slots), loan)
+}
+
+func (s *scenario) preempt(v gang.Victim) {
+	r := s.find(v.Gang.ID)
+	if r.State == events.StateStopping {
+		return
+	}
+	ranks := ""
+	if len(v.Input.Ranks) > 0 {
+		ranks = fmt.Sprint(" ranks ", v.Input.Ranks)
+	}
+	s.apply(r, v.Input)
+	s.printf("%s%s: %s", r.Name, ranks, v.Input.Message)
 }
 
 func (s *scenario) nodes(slots []gang.Slot) string {

@@ -20,37 +20,12 @@ import (
 func TestGroupsAndSpreads(t *testing.T) {
 	placed := map[bool]int{}
 	for seed := range uint64(1500) {
-		random, engine := rand.New(rand.NewPCG(seed, 1)), placement.New(model.PoolSettings{Hierarchy: []string{"rack"}})
-		nodes, lodgers := make([]model.Node, 2+random.IntN(4)), map[string]int{}
-		app := map[string]string{"app": "x"}
-		for i := range nodes {
-			rack := random.IntN(4)
-			nodes[i] = model.Node{Name: fmt.Sprint(i), Ready: true, Allocatable: model.Resources{"gpu": int64(random.IntN(3))},
-				Labels: map[string]string{"zone": fmt.Sprint(rack / 2), "rack": fmt.Sprint(rack)}}
-			count := random.IntN(2)
-			lodgers[fmt.Sprint(rack)] += count
-			engine.SetOccupants("c", nodes[i].Name, slices.Repeat([]model.Occupant{{Namespace: "n", Labels: app}}, count))
-		}
-		engine.SetNodes("c", nodes)
+		random := rand.New(rand.NewPCG(seed, 1))
+		engine := placement.New(model.PoolSettings{Hierarchy: []string{"rack"}})
+		rules := rules{spreads: seed%2 == 0, occupants: map[string]int{}}
+		rules.addNodes(random, engine)
+		engine.SetGang(rules.newGang(random))
 
-		spreads, r := seed%2 == 0, &gang.Record{ID: "g", State: events.StateQueued, Attempt: 1, Arrivals: []uint64{1}}
-		var members []*model.Role
-		for range 1 + random.IntN(3) {
-			count := 1 + random.IntN(2)
-			role := model.Role{Count: count, Min: count, Namespace: "n", Labels: app, Needs: model.Needs{Requests: model.Resources{"gpu": 1}}}
-			if spreads {
-				role.Needs.Spread = []model.Spread{{PodTerm: model.PodTerm{Selector: &metav1.LabelSelector{MatchLabels: app}, TopologyKey: "rack"}, MaxSkew: 1}}
-			}
-			for _, label := range []string{"zone", "rack"} {
-				if !spreads && random.IntN(2) == 0 {
-					role.Groups = append(role.Groups, model.Group{Name: fmt.Sprint(random.IntN(2)), Label: label})
-				}
-			}
-			r.Roles, members = append(r.Roles, role), append(members, slices.Repeat([]*model.Role{&role}, count)...)
-		}
-
-		rules := rules{nodes, members, lodgers, spreads}
-		engine.SetGang(r)
 		decided := engine.Decide(epoch).Placed
 		require.Equal(t, rules.possible(nil), len(decided) == 1, "seed %d", seed)
 		if len(decided) == 0 {
@@ -60,10 +35,10 @@ func TestGroupsAndSpreads(t *testing.T) {
 		}
 		var on []int
 		for _, slot := range decided[0].Slots {
-			on = append(on, slices.IndexFunc(nodes, func(n model.Node) bool { return n.Name == slot.Node }))
+			on = append(on, slices.IndexFunc(rules.nodes, func(n model.Node) bool { return n.Name == slot.Node }))
 		}
 		require.True(t, rules.obeyed(on), "seed %d", seed)
-		placed[spreads]++
+		placed[rules.spreads]++
 	}
 	require.Greater(t, min(placed[false], placed[true]), 100)
 }
@@ -72,29 +47,74 @@ func TestGroupsAndSpreads(t *testing.T) {
 type rules struct {
 	nodes   []model.Node
 	members []*model.Role
-	lodgers map[string]int // by rack
+	// occupants counts the Pods that the spread constraint selects, by rack.
+	occupants map[string]int
+	// spreads gives the gang a spread constraint, and no groups.
 	spreads bool
 }
 
-func (r rules) obeyed(on []int) bool {
-	used, homes, pods := map[int]int64{}, map[model.Group]string{}, map[string]int{}
+var appLabels = map[string]string{"app": "x"}
+
+func (r *rules) addNodes(random *rand.Rand, engine *placement.Engine) {
+	for i := range 2 + random.IntN(4) {
+		rack := random.IntN(4)
+		r.nodes = append(r.nodes, model.Node{
+			Name:        fmt.Sprint(i),
+			Ready:       true,
+			Allocatable: model.Resources{"gpu": int64(random.IntN(3))},
+			Labels:      map[string]string{"zone": fmt.Sprint(rack / 2), "rack": fmt.Sprint(rack)},
+		})
+		count := random.IntN(2)
+		r.occupants[fmt.Sprint(rack)] += count
+		engine.SetOccupants("c", fmt.Sprint(i), slices.Repeat([]model.Occupant{{Namespace: "n", Labels: appLabels}}, count))
+	}
+	engine.SetNodes("c", r.nodes)
+}
+
+func (r *rules) newGang(random *rand.Rand) *gang.Record {
+	record := &gang.Record{ID: "g", State: events.StateQueued, Attempt: 1, Arrivals: []uint64{1}}
+	for range 1 + random.IntN(3) {
+		count := 1 + random.IntN(2)
+		role := model.Role{Count: count, Min: count, Namespace: "n", Labels: appLabels, Needs: model.Needs{Requests: model.Resources{"gpu": 1}}}
+		if r.spreads {
+			term := model.PodTerm{Selector: &metav1.LabelSelector{MatchLabels: appLabels}, TopologyKey: "rack"}
+			role.Needs.Spread = []model.Spread{{PodTerm: term, MaxSkew: 1}}
+		}
+		for _, label := range []string{"zone", "rack"} {
+			if !r.spreads && random.IntN(2) == 0 {
+				role.Groups = append(role.Groups, model.Group{Name: fmt.Sprint(random.IntN(2)), Label: label})
+			}
+		}
+		record.Roles = append(record.Roles, role)
+		r.members = append(r.members, slices.Repeat([]*model.Role{&role}, count)...)
+	}
+	return record
+}
+
+func (r *rules) obeyed(on []int) bool {
+	used, domains, pods := map[int]int64{}, map[model.Group]string{}, map[string]int{}
 	for i, node := range on {
 		labels := r.nodes[node].Labels
 		used[node]++
 		pods[labels["rack"]]++
 		for _, group := range r.members[i].Groups {
-			if home, ok := homes[group]; ok && home != labels[group.Label] {
+			if domain, ok := domains[group]; ok && domain != labels[group.Label] {
 				return false
 			}
-			homes[group] = labels[group.Label]
+			domains[group] = labels[group.Label]
 		}
 		if used[node] > r.nodes[node].Allocatable["gpu"] {
 			return false
 		}
 	}
-	for rack := range pods {
-		for other := range r.lodgers {
-			if r.spreads && pods[rack]+r.lodgers[rack]-pods[other]-r.lodgers[other] > 1 {
+	return !r.spreads || r.isEven(pods)
+}
+
+// isEven checks the skew of each rack that has been given members.
+func (r *rules) isEven(members map[string]int) bool {
+	for rack := range members {
+		for other := range r.occupants {
+			if members[rack]+r.occupants[rack]-members[other]-r.occupants[other] > 1 {
 				return false
 			}
 		}
@@ -103,7 +123,7 @@ func (r rules) obeyed(on []int) bool {
 }
 
 // possible reports whether an assignment that has been begun can be finished.
-func (r rules) possible(on []int) bool {
+func (r *rules) possible(on []int) bool {
 	if len(on) == len(r.members) {
 		return r.obeyed(on)
 	}

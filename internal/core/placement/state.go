@@ -52,7 +52,7 @@ func newState(settings model.PoolSettings) *state {
 func (s *state) dropBookings() {
 	s.line = newLine(s.queues, &s.staleReasons)
 	s.holders = newHolders(s.pool)
-	s.reservation = &reservation{holders: s.holders}
+	s.reservation = &reservation{line: s.line, holders: s.holders}
 	s.holders.observer = s.reservation
 	clear(s.limitReservations)
 	s.decidedAt = 0

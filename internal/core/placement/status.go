@@ -18,8 +18,8 @@ func status(s *state, now time.Time) model.PoolStatus {
 		nominated := model.Reservation{Gang: g.publicRef(), Nominated: true, Nodes: nodesByCluster(g.members), Due: now.UTC()}
 		status.Reservations = append(status.Reservations, nominated)
 	}
-	head := s.line.head
-	s.reservation.peek(head, func() {
+	s.reservation.peek(func() {
+		head := s.line.head
 		members := s.reservation.capacity.Place(head.request, head.request.Min())
 		reserved := model.Reservation{Gang: head.publicRef(), Nodes: nodesByCluster(members)}
 		if due := s.reservation.due; due != never {

@@ -159,7 +159,9 @@ func (s *scenario) workload(text string) {
 			roster.Roles[i].TimeLimit = limit
 		}
 	}
-	roster.Min, roster.Phase, s.rosters[w.Name] = cmp.Or(w.Min, len(roster.Pods)), w.Phase, roster
+	roster.Min = cmp.Or(w.Min, len(roster.Pods))
+	roster.Phase = w.Phase
+	s.rosters[w.Name] = roster
 	s.sendRoster(w.Name)
 }
 
@@ -203,13 +205,13 @@ func (s *scenario) report(name, podNames string, status gang.Status) {
 	s.apply(r, report)
 }
 
-func (s *scenario) seat(seating placement.JoinerPlacement) {
-	r := s.find(seating.Gang.ID)
-	s.apply(r, seating.PlaceJoiners)
+func (s *scenario) join(placed placement.JoinerPlacement) {
+	r := s.find(placed.Gang.ID)
+	s.apply(r, placed.PlaceJoiners)
 	s.bound(r)
 	var joined []string
-	for _, pod := range slices.Sorted(maps.Keys(seating.Slots)) {
-		joined = append(joined, fmt.Sprintf("%s on %s", pod, seating.Slots[pod].Node))
+	for _, pod := range slices.Sorted(maps.Keys(placed.Slots)) {
+		joined = append(joined, fmt.Sprintf("%s on %s", pod, placed.Slots[pod].Node))
 		s.report(r.Name, pod, gang.Status{State: events.MemberRunning, Started: true})
 	}
 	s.printf("%s is joined by %s", r.Name, strings.Join(joined, ", "))

@@ -18,7 +18,7 @@ type Node struct {
 	// order is the node's place in its cluster's list.
 	order   int
 	cluster string
-	// spec is the cluster's last report of the node.
+	// spec is the cluster's last report of the node. An unlisted node has only a name, and so no labels.
 	spec model.Node
 	// occupancy is nil if the node has no occupants.
 	occupancy *occupancy

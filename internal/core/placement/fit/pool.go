@@ -199,6 +199,7 @@ func (p *Pool) changeNode(n *Node, spec *model.Node) {
 	}
 
 	n.listed = listed
+	n.spec = model.Node{Name: n.Name()}
 	if listed {
 		n.spec = *spec
 		p.resources.checkNames(spec.Allocatable)
@@ -292,7 +293,7 @@ func (p *Pool) listedNodes() []*Node {
 }
 
 // NeedsReindex reports whether some node has a resource that is not among [Pool.Resources].
-// The caller must then call [Pool.Reindex] before it asks any question.
+// The caller must then call [Pool.Reindex] before it asks where anything fits.
 func (p *Pool) NeedsReindex() bool { return p.resources.incomplete }
 
 // Reindex numbers the resources afresh, and drops the Pod rules that no occupant has.
