@@ -102,6 +102,11 @@ func (f *fixture) startWith(o settings) *fixture {
 	if o.services == nil {
 		o.services = []string{"all"}
 	}
+	if f.nodes != nil && o.pool == "" {
+		// Muster sees every subtest's fake nodes. The engine keeps equally good nodes in order only within a domain of
+		// up to 64, so without a domain of their own, which of a subtest's nodes it picks would depend on the other subtests.
+		o.top += fmt.Sprintf("\npools: [{name: default, topology: [%s]}]", testbed.OwnerLabel)
+	}
 	cluster := fmt.Sprintf("[{name: test, pool: %q, kubernetes: {kubeconfig: %q, namespaces: [%s], %s}}]",
 		cmp.Or(o.pool, "default"), kubeconfig, strings.Join(o.namespaces, ", "), o.kubernetes)
 	f.muster = testbed.Install(f.t, f.program, fmt.Sprintf(`
