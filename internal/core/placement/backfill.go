@@ -82,17 +82,17 @@ func (b *backfill) firstOf(set *equivalenceSet) *entry {
 	if b.backfillInOrder {
 		return set.first()
 	}
-	return set.shortestFirst[0]
+	return set.shortestFirst.entries[0]
 }
 
 // candidateOf is the entry of a set that would be backfilled next, or nil if none can be.
 func (b *backfill) candidateOf(set *equivalenceSet) *entry {
-	shortest := set.shortestFirst[0]
+	shortest := set.shortestFirst.entries[0]
 	if !b.fits(set) || !b.mayPassHead(shortest) { // if the shortest may not start, no other may
 		return nil
 	}
 	if b.backfillInOrder {
-		return set.inOrder[slices.IndexFunc(set.inOrder, b.mayPassHead)]
+		return set.inOrder.entries[slices.IndexFunc(set.inOrder.entries, b.mayPassHead)]
 	}
 	return shortest
 }

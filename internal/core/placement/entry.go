@@ -193,25 +193,3 @@ func compareByEnd(a, b *entry) int {
 	}
 	return share.CompareArrival(&a.Gang, &b.Gang)
 }
-
-// insertSorted and removeSorted keep a list sorted. Gangs mostly join at the end and leave from the front, and both of those are quick.
-func insertSorted(list []*entry, g *entry, compare func(a, b *entry) int) []*entry {
-	if len(list) == 0 || compare(list[len(list)-1], g) < 0 {
-		return append(list, g)
-	}
-	i, _ := slices.BinarySearchFunc(list, g, compare)
-	return slices.Insert(list, i, g)
-}
-
-func removeSorted(list []*entry, g *entry, compare func(a, b *entry) int) []*entry {
-	i := 0
-	if list[0] != g {
-		i, _ = slices.BinarySearchFunc(list, g, compare)
-	}
-	if i > len(list)/2 {
-		return slices.Delete(list, i, i+1)
-	}
-	copy(list[1:], list[:i])
-	list[0] = nil
-	return list[1:]
-}

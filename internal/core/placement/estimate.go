@@ -71,7 +71,7 @@ func (x *explainer) estimateRoom(g *entry, earliest instant) estimate {
 	ahead := slices.DeleteFunc(x.line.upTo(g), isPassedOver)
 	f := forecast{capacity: x.holders.present, start: start}
 	f.capacity.Try(func() {
-		f.addHolders(x.holders.byEnd, head)
+		f.addHolders(x.holders.byEnd.entries, head)
 		f.play(ahead)
 	})
 	return f.start
@@ -111,7 +111,8 @@ func (f *forecast) play(line []*entry) {
 			description: description{name: g.name},
 			holding:     holding{members: members, end: f.start.at.add(g.timeLimit)},
 		}
-		f.running = insertSorted(f.running, started, compareByEnd)
+		position, _ := slices.BinarySearchFunc(f.running, started, compareByEnd)
+		f.running = slices.Insert(f.running, position, started)
 	}
 }
 

@@ -155,7 +155,7 @@ func (x *explainer) describeReservation() (message string, blockers []*entry) {
 
 // firstHolders lists the gangs of the matching holders that end first. It stops at one more than an explanation lists.
 func (x *explainer) firstHolders(matches func(*entry) bool) (gangs []*entry) {
-	for _, holder := range x.holders.byEnd {
+	for _, holder := range x.holders.byEnd.entries {
 		if len(gangs) > maxBlockers {
 			break
 		}

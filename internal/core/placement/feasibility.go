@@ -71,7 +71,7 @@ func (f feasibility) check(sets []*equivalenceSet) {
 		set.checkedAt = f.revision()
 		if reason != set.infeasible {
 			f.line.setInfeasible(set, reason)
-			changed = append(changed, set.inOrder...)
+			changed = append(changed, set.inOrder.entries...)
 		}
 	}
 	slices.SortFunc(changed, compareInQueue)

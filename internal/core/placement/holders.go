@@ -21,7 +21,7 @@ type holders struct {
 	permanentOnly *fit.Capacity
 	observer      holderObserver
 
-	byEnd []*entry
+	byEnd sortedList
 	// possibleVictims groups the holders that can be victims, so that each group is judged once.
 	possibleVictims map[victimKey]sets.Set[*entry]
 	// terminating has the holders with Pods that are being deleted.
@@ -49,6 +49,7 @@ func newHolders(pool *fit.Pool) *holders {
 	return &holders{
 		pool:            pool,
 		present:         pool.NewCapacity(),
+		byEnd:           sortedList{compare: compareByEnd},
 		possibleVictims: map[victimKey]sets.Set[*entry]{},
 		terminating:     sets.New[*entry](),
 		heldChange:      make([]int64, len(pool.Resources())),
@@ -159,7 +160,7 @@ func (b booking) existingMembers() []fit.Member {
 }
 
 func (h *holders) addToIndexes(g *entry) {
-	h.byEnd = insertSorted(h.byEnd, g, compareByEnd)
+	h.byEnd.insert(g)
 	if g.canBeVictim() {
 		key := victimKey{g.asHolder(), g.isService}
 		if h.possibleVictims[key] == nil {
@@ -175,7 +176,7 @@ func (h *holders) addToIndexes(g *entry) {
 
 func (h *holders) removeFromIndexes(g *entry) {
 	h.observer.holderRemoving(g)
-	h.byEnd = removeSorted(h.byEnd, g, compareByEnd)
+	h.byEnd.remove(g)
 	if g.canBeVictim() {
 		key := victimKey{g.asHolder(), g.isService}
 		h.possibleVictims[key].Delete(g)
@@ -188,12 +189,14 @@ func (h *holders) removeFromIndexes(g *entry) {
 
 // stopping lists the holders that are stopping. They are the first by end.
 func (h *holders) stopping() []*entry {
-	return h.byEnd[:sort.Search(len(h.byEnd), func(i int) bool { return !h.byEnd[i].isStopping() })]
+	all := h.byEnd.entries
+	return all[:sort.Search(len(all), func(i int) bool { return !all[i].isStopping() })]
 }
 
 // services lists the services that are not stopping. They are the last by end.
 func (h *holders) services() []*entry {
-	return h.byEnd[sort.Search(len(h.byEnd), func(i int) bool { return h.byEnd[i].isPermanent() }):]
+	all := h.byEnd.entries
+	return all[sort.Search(len(all), func(i int) bool { return all[i].isPermanent() }):]
 }
 
 // permanent is the capacity once every gang that will end has ended, so that only occupants and services are left.

@@ -63,7 +63,7 @@ func (l *limitReservation) leavesRoomFor(g *entry) bool {
 // and what the queue will then hold, with the entry.
 func dueWithinLimits(g *entry, h *holders) (due instant, held []int64) {
 	due, held = soon, slices.Clone(g.Queue.Held())
-	for _, other := range h.byEnd {
+	for _, other := range h.byEnd.entries {
 		if g.Queue.WithinLimits(held, g.request.MinAmounts()) {
 			break
 		}

@@ -18,7 +18,7 @@ type line struct {
 	sets  []*equivalenceSet
 	byKey map[setKey]*equivalenceSet
 	// byQueue has each queue's feasible entries, in order.
-	byQueue map[*share.Queue][]*entry
+	byQueue map[*share.Queue]*sortedList
 	results map[*fit.Request]*fitResults
 	// replacements counts the entries that replace a needed member.
 	replacements int
@@ -40,7 +40,7 @@ type equivalenceSet struct {
 	// infeasible is why the entries can never start, if so. They then have no position, and are no part of their queue's demand.
 	infeasible events.Reason
 	// inOrder and shortestFirst have the same entries.
-	inOrder, shortestFirst []*entry
+	inOrder, shortestFirst sortedList
 	// index is the set's place in line.sets.
 	index int
 	// checkedAt is the feasibility revision for which infeasible was worked out.
@@ -73,14 +73,14 @@ func newLine(queues *share.Queues, stale *staleReasons) *line {
 		queues:       queues,
 		staleReasons: stale,
 		byKey:        map[setKey]*equivalenceSet{},
-		byQueue:      map[*share.Queue][]*entry{},
+		byQueue:      map[*share.Queue]*sortedList{},
 		results:      map[*fit.Request]*fitResults{},
 	}
 }
 
-func (s *equivalenceSet) first() *entry { return s.inOrder[0] }
+func (s *equivalenceSet) first() *entry { return s.inOrder.entries[0] }
 
-func (s *equivalenceSet) isEmpty() bool { return len(s.inOrder) == 0 }
+func (s *equivalenceSet) isEmpty() bool { return len(s.inOrder.entries) == 0 }
 
 // compare is the order of the line, as the queues stand now.
 func (l *line) compare(a, b *entry) int { return l.queues.Compare(&a.Gang, &b.Gang) }
@@ -88,10 +88,10 @@ func (l *line) compare(a, b *entry) int { return l.queues.Compare(&a.Gang, &b.Ga
 func (l *line) add(g *entry) {
 	set := l.setFor(g)
 	g.set = set
-	set.inOrder = insertSorted(set.inOrder, g, compareInQueue)
-	set.shortestFirst = insertSorted(set.shortestFirst, g, compareShortestFirst)
+	set.inOrder.insert(g)
+	set.shortestFirst.insert(g)
 	if set.infeasible == "" {
-		l.byQueue[g.Queue] = insertSorted(l.byQueue[g.Queue], g, compareInQueue)
+		l.byQueue[g.Queue].insert(g)
 		g.Queue.AddWaiting(g.request.MinAmounts(), 1)
 	}
 	if g.Replacement {
@@ -117,10 +117,10 @@ func (l *line) update(g *entry, change func()) {
 func (l *line) unlink(g *entry) {
 	set := g.set
 	g.set = nil
-	set.inOrder = removeSorted(set.inOrder, g, compareInQueue)
-	set.shortestFirst = removeSorted(set.shortestFirst, g, compareShortestFirst)
+	set.inOrder.remove(g)
+	set.shortestFirst.remove(g)
 	if set.infeasible == "" {
-		l.byQueue[g.Queue] = removeSorted(l.byQueue[g.Queue], g, compareInQueue)
+		l.byQueue[g.Queue].remove(g)
 		g.Queue.AddWaiting(g.request.MinAmounts(), -1)
 	}
 	if g.Replacement {
@@ -150,6 +150,11 @@ func (l *line) setFor(g *entry) *equivalenceSet {
 	}
 	results.sets++
 	set := &equivalenceSet{setKey: key, results: results, index: len(l.sets)}
+	set.inOrder.compare = compareInQueue
+	set.shortestFirst.compare = compareShortestFirst
+	if l.byQueue[g.Queue] == nil {
+		l.byQueue[g.Queue] = &sortedList{compare: compareInQueue}
+	}
 	l.byKey[key] = set
 	l.sets = append(l.sets, set)
 	l.unchecked = append(l.unchecked, set)
@@ -188,23 +193,23 @@ func (l *line) setInfeasible(set *equivalenceSet, reason events.Reason) {
 	set.infeasible = reason
 	switch {
 	case wasFeasible && reason != "":
-		for _, g := range slices.Backward(set.inOrder) {
-			l.byQueue[set.queue] = removeSorted(l.byQueue[set.queue], g, compareInQueue)
+		for _, g := range slices.Backward(set.inOrder.entries) {
+			l.byQueue[set.queue].remove(g)
 		}
-		set.queue.AddWaiting(set.request.MinAmounts(), -len(set.inOrder))
+		set.queue.AddWaiting(set.request.MinAmounts(), -len(set.inOrder.entries))
 	case !wasFeasible && reason == "":
-		for _, g := range set.inOrder {
-			l.byQueue[set.queue] = insertSorted(l.byQueue[set.queue], g, compareInQueue)
+		for _, g := range set.inOrder.entries {
+			l.byQueue[set.queue].insert(g)
 		}
-		set.queue.AddWaiting(set.request.MinAmounts(), len(set.inOrder))
+		set.queue.AddWaiting(set.request.MinAmounts(), len(set.inOrder.entries))
 	}
 }
 
 // position is 1 more than the number of feasible entries that go before g.
 func (l *line) position(g *entry) int {
 	position := 1
-	for _, entries := range l.byQueue {
-		ahead, _ := slices.BinarySearchFunc(entries, g, l.compare)
+	for _, queue := range l.byQueue {
+		ahead, _ := slices.BinarySearchFunc(queue.entries, g, l.compare)
 		position += ahead
 	}
 	return position
@@ -212,9 +217,12 @@ func (l *line) position(g *entry) int {
 
 // upTo lists the feasible entries from the front of the line to last, in order.
 func (l *line) upTo(last *entry) (front []*entry) {
-	for _, entries := range l.byQueue {
-		for i := 0; i < len(entries) && l.compare(entries[i], last) <= 0; i++ {
-			front = append(front, entries[i])
+	for _, queue := range l.byQueue {
+		for _, g := range queue.entries {
+			if l.compare(g, last) > 0 {
+				break
+			}
+			front = append(front, g)
 		}
 	}
 	slices.SortFunc(front, l.compare)

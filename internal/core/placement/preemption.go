@@ -64,7 +64,8 @@ func (p preemption) firstPreemptors() (first []*entry) {
 		preemptor := g.asPreemptor()
 		mayTake := func(h share.Holder) bool { return share.MayTake(preemptor, h, h.Queue.Held()) != share.NoCause }
 		if slices.ContainsFunc(holders, mayTake) {
-			first = insertSorted(first, g, p.line.compare)
+			position, _ := slices.BinarySearchFunc(first, g, p.line.compare)
+			first = slices.Insert(first, position, g)
 			first = first[:min(len(first), maxPreemptorsBehindHead)]
 		}
 	}

@@ -177,10 +177,10 @@ func (reg *registry) applyNewRules() {
 // reindex makes every request and booking again, which costs a pass over all nodes and gangs. It is needed only when
 // a resource name is new to the pool, or when the Pod rules have more than doubled. The head stays the head.
 func (reg *registry) reindex() {
-	holders, head := reg.holders.byEnd, reg.line.head
+	holders, head := reg.holders.byEnd.entries, reg.line.head
 	var waiting []*entry
 	for _, set := range reg.line.sets {
-		waiting = append(waiting, set.inOrder...)
+		waiting = append(waiting, set.inOrder.entries...)
 	}
 	slices.SortFunc(waiting, compareInQueue)
 

@@ -74,14 +74,23 @@ func (r *reservation) setFate(g *entry, next fate) {
 		r.exceptions = append(r.exceptions, g)
 	}
 	g.whenDue = next
-	for i, m := range g.members {
-		was, is := previous.keeps(m), next.keeps(m)
-		switch {
-		case is && !was:
-			r.capacity.Book(g.members[i : i+1])
-		case was && !is:
-			r.capacity.Release(g.members[i : i+1])
-		}
+	if previous.yield != yieldsExtras && next.yield != yieldsExtras {
+		r.rebook(g.members, previous, next)
+		return
+	}
+	for i := range g.members {
+		r.rebook(g.members[i:i+1], previous, next)
+	}
+}
+
+// rebook follows a change of fate, for members that both fates treat alike.
+func (r *reservation) rebook(members []fit.Member, previous, next fate) {
+	was, is := previous.keeps(members[0]), next.keeps(members[0])
+	switch {
+	case is && !was:
+		r.capacity.Book(members)
+	case was && !is:
+		r.capacity.Release(members)
 	}
 }
 
@@ -96,7 +105,7 @@ func (r *reservation) holderAdded(g *entry) {
 		return
 	}
 	next := fate{
-		ended: r.ended > 0 && compareByEnd(g, r.holders.byEnd[r.ended]) < 0,
+		ended: r.ended > 0 && compareByEnd(g, r.holders.byEnd.entries[r.ended]) < 0,
 		yield: g.yieldTo(r.madeFor.head),
 		stays: g.whenDue.stays && !g.isStopping(),
 	}
@@ -208,16 +217,16 @@ func (r *reservation) findDue() bool {
 	// The last due time is mostly close. Go back from it until the head does not fit, and then forward until it does.
 	fits := search.Fits()
 	for fits && r.ended > 0 {
+		r.setEnded(r.lastToEnd(), false)
 		r.ended--
-		r.setEnded(r.holders.byEnd[r.ended], false)
 		fits = search.Fits()
 	}
-	for !fits && r.ended < len(r.holders.byEnd) && !r.holders.byEnd[r.ended].isPermanent() {
+	for !fits && r.nextToEnd() != nil {
 		r.endNext()
 		fits = search.Fits()
 	}
 	if !fits {
-		// The head may need the room after all of holders that were to stay.
+		// After all, the head may need the room of the holders that were to stay.
 		someStayed := slices.ContainsFunc(r.exceptions, func(g *entry) bool { return g.whenDue.stays && g != head.owner() })
 		r.resetExceptions()
 		if !someStayed {
@@ -232,8 +241,16 @@ func (r *reservation) findDue() bool {
 	return true
 }
 
+// nextToEnd is the first holder that has not ended when the head is due, or nil if only services are left.
+func (r *reservation) nextToEnd() *entry {
+	if left := r.holders.byEnd.entries[r.ended:]; len(left) > 0 && !left[0].isPermanent() {
+		return left[0]
+	}
+	return nil
+}
+
 func (r *reservation) endNext() {
-	r.setEnded(r.holders.byEnd[r.ended], true)
+	r.setEnded(r.nextToEnd(), true)
 	r.ended++
 }
 
@@ -242,12 +259,12 @@ func (r *reservation) lastToEnd() *entry {
 	if r.ended == 0 {
 		return nil
 	}
-	return r.holders.byEnd[r.ended-1]
+	return r.holders.byEnd.entries[r.ended-1]
 }
 
 // endSimultaneous also counts as ended the holders that end just as the head is due.
 func (r *reservation) endSimultaneous() {
-	for r.due != never && r.ended < len(r.holders.byEnd) && r.holders.byEnd[r.ended].end <= r.due {
+	for r.due != never && r.nextToEnd() != nil && r.nextToEnd().end <= r.due {
 		r.endNext()
 	}
 }

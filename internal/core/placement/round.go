@@ -59,7 +59,7 @@ func (r *round) returnReplacementsToGaps() {
 	var replacements []*entry
 	for _, set := range r.line.sets {
 		if set.replacement {
-			replacements = append(replacements, set.inOrder...)
+			replacements = append(replacements, set.inOrder.entries...)
 		}
 	}
 	slices.SortFunc(replacements, compareInQueue)

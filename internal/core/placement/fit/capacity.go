@@ -120,11 +120,12 @@ func (c *Capacity) apply(b booking) {
 
 // take subtracts count times the amounts from a node.
 func (c *Capacity) take(node int32, amounts []int64, count int) {
-	free := c.freeOn(node)
+	free, sum := c.freeOn(node)[:len(amounts)], c.sum[:len(amounts)]
 	for r, amount := range amounts {
-		before := max(free[r], 0)
-		free[r] -= amount * int64(count)
-		c.sum[r] += float64(max(free[r], 0) - before)
+		before := free[r]
+		after := before - amount*int64(count)
+		free[r] = after
+		sum[r] += float64(max(after, 0) - max(before, 0))
 	}
 	c.logChange(node)
 }

@@ -43,14 +43,26 @@ type assignment struct {
 	count int
 }
 
-// members deals each part's nodes out to its roles, needed members first, and returns the members in rank order.
-func (r *Request) members(assignments []assignment) []Member {
-	total := 0
+// groupByPart keeps the order within each part. The result may share memory with the argument.
+func (r *Request) groupByPart(assignments []assignment) [][]assignment {
+	if !r.IsMixed() {
+		return [][]assignment{assignments}
+	}
 	byPart := make([][]assignment, len(r.shapes))
 	for _, a := range assignments {
-		total += a.count
 		byPart[a.part] = append(byPart[a.part], a)
 	}
+	return byPart
+}
+
+// members deals each part's nodes out to its roles, needed members first, and returns the members in rank order.
+// It uses the assignments up.
+func (r *Request) members(assignments []assignment) []Member {
+	total := 0
+	for _, a := range assignments {
+		total += a.count
+	}
+	byPart := r.groupByPart(assignments)
 	members := make([]Member, 0, total)
 	deal := func(template Member, count int) {
 		left := &byPart[r.roles[template.Role].part]

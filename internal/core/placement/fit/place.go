@@ -9,16 +9,12 @@ func (c *Capacity) Fits(r *Request) bool { return !c.Lacks(r) && c.Search(r).Fit
 // It returns the members in rank order, or nil if the minimum does not fit.
 func (c *Capacity) Place(r *Request, want Counts) []Member {
 	s := c.Search(r)
-	var assignments []assignment
-	c.Try(func() {
-		if s.place(want) {
-			assignments = s.assignments
-		}
-	})
-	if len(assignments) == 0 {
+	s.assignments = make([]assignment, 0, min(r.minMembers, leafSize))
+	c.Try(func() { s.place(want) })
+	if len(s.assignments) == 0 {
 		return nil
 	}
-	return r.members(assignments)
+	return r.members(s.assignments)
 }
 
 // wholeNode takes all of a node's pods, so that no member fits there.
