@@ -27,7 +27,8 @@
 //   - A waiting gang holds nothing, but for the head's reservation and a preemptor's nomination.
 //   - Nobody is preempted unless the preemptor then fits.
 //   - [Engine.Explain] and [Engine.Status] change no decision, and no later answer.
-//   - A change to one node, or to the settings, costs no pass over the nodes or the gangs.
+//   - A change to one node, or to weights and limits, costs no pass over the nodes or the gangs.
+//     The exception is a resource name that is new to the pool.
 //
 // # Caches
 //

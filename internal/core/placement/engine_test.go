@@ -146,3 +146,22 @@ func TestTheHeadIsNotHeldBackByTheLimitsReservedForIt(t *testing.T) {
 	require.Len(t, reservations, 1)
 	assert.Equal(t, "1", reservations[0].Gang.ID)
 }
+
+func TestPodRulesWhoseOwnersAreGoneAreDropped(t *testing.T) {
+	apart := func(id int) *gang.Record {
+		r := inLine(id, 2, gpus(1))
+		role := &r.Roles[0]
+		role.Labels = map[string]string{"job": r.ID}
+		role.Needs.AntiAffinity = []model.PodTerm{{Selector: &metav1.LabelSelector{MatchLabels: role.Labels}, TopologyKey: "kubernetes.io/hostname"}}
+		return r
+	}
+	e := newEngine(racks(2))
+	for id := range 1000 {
+		r := apart(id)
+		e.SetGang(r)
+		slots := e.Decide(epoch).Placed[0].Slots
+		require.NotEqual(t, slots[0].Node, slots[1].Node)
+		e.RemoveGang(r.ID)
+	}
+	assert.Less(t, e.PodRules(), 300, "of 2,000")
+}

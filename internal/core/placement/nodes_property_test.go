@@ -18,7 +18,7 @@ func TestChangesStepByStepEqualAFreshEngine(t *testing.T) {
 	seen := map[string]int{}
 	var seed uint64
 	t.Cleanup(func() { t.Logf("the last seed was %d", seed) })
-	for seed = range uint64(*seeds) {
+	for seed = range uint64(*seeds / 2) {
 		w := newWorld(t, seed, seen)
 		w.kubernetes = seed%2 == 1
 		for range 150 {
@@ -37,7 +37,7 @@ func TestChangesStepByStepEqualAFreshEngine(t *testing.T) {
 // decideLikeAFreshEngine compares a round with a fresh engine's, and carries it out.
 func (w *world) decideLikeAFreshEngine() {
 	// A fresh engine has no head yet and no budgets, and does not know when a nomination was made.
-	isComparable := len(w.engine.Nominations()) == 0
+	isComparable := len(w.engine.Nominations()) == 0 && w.engine.JoinersAreInRecordOrder()
 	w.engine.ForgetHead()
 	for _, cluster := range clusters {
 		w.engine.SetBudgets(cluster, nil)

@@ -15,7 +15,7 @@ type registry struct {
 	segmentedGangs map[*entry]*gang.Record
 	// rulesApplied is how many Pod rules have been tested against every entry and occupant.
 	rulesApplied int
-	// rulesInUse is how many Pod rules there were after the last reindex.
+	// rulesInUse is how many Pod rules there were in the first round that had any, since the last reindex.
 	rulesInUse int
 }
 
@@ -153,11 +153,14 @@ const maxUnusedRules = 256
 // applyNewRules gives new Pod rules to the entries and occupants that were there before them.
 // It is called once for each round, so that many new rules cost one pass.
 func (reg *registry) applyNewRules() {
-	if reg.pool.RuleCount() > 2*reg.rulesInUse+maxUnusedRules {
+	if reg.rulesApplied > 0 && reg.pool.RuleCount() > 2*reg.rulesInUse+maxUnusedRules {
 		reg.reindex()
 	}
 	known := reg.rulesApplied
 	reg.rulesApplied = reg.pool.RuleCount()
+	if known == 0 {
+		reg.rulesInUse = reg.rulesApplied
+	}
 	if known == reg.rulesApplied {
 		return
 	}
@@ -202,5 +205,4 @@ func (reg *registry) reindex() {
 	})
 	reg.line.head = head
 	reg.rulesApplied = 0
-	reg.rulesInUse = reg.pool.RuleCount()
 }

@@ -3,6 +3,8 @@ package placement
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
@@ -27,8 +29,8 @@ type reservation struct {
 	due      instant
 	// ended is how many of the holders, by end, have ended by then.
 	ended int
-	// exceptions has the holders that yield to the head or stay. It may have others too.
-	exceptions []*entry
+	// exceptions has the holders that yield to the head or stay.
+	exceptions sets.Set[*entry]
 	// neededNow is by revision.
 	neededNow memo[int, fit.Room]
 
@@ -70,10 +72,7 @@ func (r *reservation) setFate(g *entry, next fate) {
 	if r.undo != nil {
 		*r.undo = append(*r.undo, savedFate{g, previous})
 	}
-	if next.isException() && !previous.isException() {
-		r.exceptions = append(r.exceptions, g)
-	}
-	g.whenDue = next
+	r.recordFate(g, next)
 	if previous.yield != yieldsExtras && next.yield != yieldsExtras {
 		r.rebook(g.members, previous, next)
 		return
@@ -81,6 +80,15 @@ func (r *reservation) setFate(g *entry, next fate) {
 	for i := range g.members {
 		r.rebook(g.members[i:i+1], previous, next)
 	}
+}
+
+func (r *reservation) recordFate(g *entry, next fate) {
+	if next.isException() {
+		r.exceptions.Insert(g)
+	} else if g.whenDue.isException() {
+		r.exceptions.Delete(g)
+	}
+	g.whenDue = next
 }
 
 // rebook follows a change of fate, for members that both fates treat alike.
@@ -160,6 +168,7 @@ func (r *reservation) update() bool {
 func (r *reservation) followHolders() {
 	if r.capacity == nil {
 		r.capacity = r.holders.present.Clone()
+		r.exceptions = sets.New[*entry]()
 	}
 }
 
@@ -174,7 +183,7 @@ func (r *reservation) peek(read func()) {
 	r.undo = new([]savedFate)
 	defer func() {
 		for _, s := range slices.Backward(*r.undo) {
-			s.holder.whenDue = s.fate
+			r.recordFate(s.holder, s.fate)
 		}
 		*r = saved
 	}()
@@ -188,12 +197,9 @@ func (r *reservation) peek(read func()) {
 
 // resetExceptions works out afresh which holders yield to the head, and which stay.
 func (r *reservation) resetExceptions() {
-	for _, g := range r.exceptions {
-		if g.isHolder() {
-			r.setFate(g, fate{ended: g.whenDue.ended})
-		}
+	for g := range r.exceptions {
+		r.setFate(g, fate{ended: g.whenDue.ended})
 	}
-	r.exceptions = nil
 	head := r.madeFor.head
 	if parent := head.owner(); head.Replacement { // a replacement is of no use once its own gang has ended
 		r.setFate(parent, fate{ended: parent.whenDue.ended, stays: true})
@@ -227,7 +233,7 @@ func (r *reservation) findDue() bool {
 	}
 	if !fits {
 		// After all, the head may need the room of the holders that were to stay.
-		someStayed := slices.ContainsFunc(r.exceptions, func(g *entry) bool { return g.whenDue.stays && g != head.owner() })
+		someStayed := slices.ContainsFunc(r.exceptions.UnsortedList(), func(g *entry) bool { return g.whenDue.stays && g != head.owner() })
 		r.resetExceptions()
 		if !someStayed {
 			return false

@@ -46,7 +46,8 @@ func (p *Pool) Request(roles []model.Role, rule model.Topology) *Request {
 	constraints := p.constraintsOf(roles, rule.Required)
 	groups := groupsOf(roles)
 
-	key := append(p.catalog.key[:0], rule.Required...)
+	key := p.catalog.key[:0]
+	key = append(key, rule.Required...)
 	key = append(key, ' ')
 	key = append(key, rule.Preferred...)
 	key = appendNumber(key, ' ', rule.Segment)

@@ -16,7 +16,7 @@ import (
 type exclusion uint8
 
 const (
-	notReady exclusion = iota // the zero value, since a new index starts with no ready node
+	notReady exclusion = iota // the zero value, so that a node is excluded until it has been tested
 	notExcluded
 	otherCluster
 	selectorMismatch
@@ -111,7 +111,7 @@ type nodeFilter struct {
 	// seen is the pool's node revision that the results are for.
 	seen   int
 	byNode []exclusion
-	// counts has the number of ready nodes with each result.
+	// counts has the number of nodes with each result. The count for notReady means nothing.
 	counts [exclusionCount]int
 }
 
@@ -138,7 +138,6 @@ func (f *nodeFilter) retest(p *Pool, node int32) {
 	f.counts[f.byNode[node]]--
 	f.byNode[node] = f.matcher.exclusion(p.nodes[node])
 	f.counts[f.byNode[node]]++
-	f.counts[notReady] = 0
 }
 
 // FeasibleNodes reports, for each of a cluster's nodes, whether it is ready and all of the needs allow it, whatever its room.
