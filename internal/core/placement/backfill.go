@@ -21,7 +21,8 @@ type backfill struct {
 }
 
 func newBackfill(r *round) *backfill {
-	b := &backfill{round: r, inHeadsWay: sets.New[*fit.Request]()}
+	const usualOpenSets = 32
+	b := &backfill{round: r, open: make([]*equivalenceSet, 0, usualOpenSets), inHeadsWay: sets.New[*fit.Request]()}
 	revision := r.holders.releaseRevision()
 	for _, set := range r.line.sets {
 		if set.results.blockedAt != revision && set.infeasible == "" {

@@ -16,10 +16,12 @@ type gangDomains struct {
 	pool   *fit.Pool
 	// groups has the label value of each group that has members, or room kept for them.
 	groups map[model.Group]string
+	// joinerRoles has, by role, the roles of a joiner: that role alone, with one member. Joiners share them.
+	joinerRoles map[int][]model.Role
 }
 
 func newGangDomains(r *gang.Record, pool *fit.Pool) gangDomains {
-	d := gangDomains{record: r, pool: pool, groups: map[model.Group]string{}}
+	d := gangDomains{record: r, pool: pool, groups: map[model.Group]string{}, joinerRoles: map[int][]model.Role{}}
 	for i := range r.Members {
 		m := &r.Members[i]
 		needsNoRoom := m.Extra || m.Released || m.State == events.MemberSucceeded
@@ -33,6 +35,15 @@ func newGangDomains(r *gang.Record, pool *fit.Pool) gangDomains {
 		}
 	}
 	return d
+}
+
+func (d gangDomains) rolesOfJoiner(role int) []model.Role {
+	if d.joinerRoles[role] == nil {
+		single := d.record.Roles[role]
+		single.Count, single.Min = 1, 1
+		d.joinerRoles[role] = []model.Role{single}
+	}
+	return d.joinerRoles[role]
 }
 
 func (d gangDomains) groupsWithNoNode(role int) (groups []model.Group) {
@@ -124,8 +135,12 @@ func (c *confinement) segmentHasMoved(pool *fit.Pool) bool {
 	return firstValue(c.segment, c.rule.Required, pool) != c.segmentValue
 }
 
-// confine returns what a joiner of this role asks for. Each domain that is known becomes a node selector.
-func (c *confinement) confine(role model.Role, pool *fit.Pool) ([]model.Role, model.Topology) {
+// confine returns what a joiner with these roles asks for. Each domain that is known becomes a node selector.
+func (c *confinement) confine(roles []model.Role, pool *fit.Pool) ([]model.Role, model.Topology) {
+	if c.rule.Required == "" && c.groupValues == nil {
+		return roles, model.Topology{}
+	}
+	role := roles[0]
 	groups := role.Groups
 	role.Groups = nil
 	for _, group := range groups {

@@ -118,12 +118,10 @@ func (reg *registry) keepUnchangedJoiners(g *entry, wanted []gang.Joiner, domain
 }
 
 func (reg *registry) addJoiner(g *entry, pod gang.Joiner, domains gangDomains) *entry {
-	role := domains.record.Roles[pod.Role]
-	role.Count, role.Min = 1, 1
 	joiner := &entry{
 		Gang:        g.Gang,
 		description: g.description,
-		roles:       []model.Role{role},
+		roles:       domains.rolesOfJoiner(pod.Role),
 		joining:     &joining{Joiner: pod, parent: g, confinement: domains.confinementOf(pod)},
 	}
 	g.lastJoiner++

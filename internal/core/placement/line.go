@@ -205,6 +205,16 @@ func (l *line) setInfeasible(set *equivalenceSet, reason events.Reason) {
 	}
 }
 
+// first is the first feasible entry, or nil.
+func (l *line) first() (first *entry) {
+	for _, queue := range l.byQueue {
+		if len(queue.entries) > 0 && (first == nil || l.compare(queue.entries[0], first) < 0) {
+			first = queue.entries[0]
+		}
+	}
+	return first
+}
+
 // position is 1 more than the number of feasible entries that go before g.
 func (l *line) position(g *entry) int {
 	position := 1

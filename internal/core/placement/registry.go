@@ -112,7 +112,7 @@ func (reg *registry) readMembers(g *entry, r *gang.Record, bookedRanks []int) {
 func (reg *registry) makeRequest(g *entry) {
 	roles, topology := g.roles, g.topology
 	if g.joining != nil {
-		roles, topology = g.joining.confine(g.roles[0], reg.pool)
+		roles, topology = g.joining.confine(g.roles, reg.pool)
 	}
 	g.request = reg.pool.Request(roles, topology)
 	g.rulesKnown = reg.pool.RuleCount()

@@ -296,6 +296,9 @@ func (c *lineCursor) next() *entry {
 
 func (c *lineCursor) scan() (first *entry) {
 	l := c.round.line
+	if len(c.round.skipped) == 0 && len(l.byQueue) < len(l.sets) {
+		return l.first() // the same result, from fewer comparisons
+	}
 	for _, set := range l.sets {
 		if c.round.isOpen(set) && (first == nil || l.compare(set.first(), first) < 0) {
 			first = set.first()

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -78,32 +79,58 @@ func (p *Pool) cluster(name string, expectedNodes int) *cluster {
 // Node returns a node, which its cluster need not list. An unlisted node is valid only
 // until [Pool.ForgetUnusedNodes], unless something is booked on it.
 func (p *Pool) Node(cluster, name string) *Node {
-	n := p.findOrAdd(p.cluster(cluster, 0), cluster, name)
+	c := p.cluster(cluster, 0)
+	n := c.nodes[name]
+	if n == nil {
+		n = &Node{cluster: cluster, spec: model.Node{Name: name}}
+		p.register(c, n)
+		p.makeSpace()
+	}
 	p.checkLater(n)
 	return n
 }
 
-func (p *Pool) findOrAdd(c *cluster, clusterName, name string) *Node {
-	n := c.nodes[name]
-	if n != nil {
-		return n
+// findOrAdd is [Pool.Node] for a whole list. It allocates the new nodes together, which is quicker when a pool is loaded.
+func (p *Pool) findOrAdd(c *cluster, clusterName string, specs []model.Node) []*Node {
+	unused := make([]Node, max(0, len(specs)-len(c.nodes)))
+	p.nodes = slices.Grow(p.nodes, len(unused))
+	nodes := make([]*Node, len(specs))
+	for i := range specs {
+		nodes[i] = c.nodes[specs[i].Name]
+		if nodes[i] != nil {
+			continue
+		}
+		unused = extend(unused, 1)
+		nodes[i], unused = &unused[0], unused[1:]
+		nodes[i].cluster = clusterName
+		nodes[i].spec.Name = specs[i].Name
+		p.register(c, nodes[i])
 	}
-	n = &Node{index: p.indexes.take(), cluster: clusterName, spec: model.Node{Name: name}}
-	c.nodes[name] = n
+	p.makeSpace()
+	return nodes
+}
+
+// register gives a new node its index. makeSpace must follow.
+func (p *Pool) register(c *cluster, n *Node) {
+	n.index = p.indexes.take()
+	c.nodes[n.Name()] = n
 	p.nodes = extend(p.nodes, p.indexes.limit)
 	p.nodes[n.index] = n
-	for _, capacity := range p.capacities {
-		capacity.extend()
+}
+
+// makeSpace extends the lists that are by node.
+func (p *Pool) makeSpace() {
+	for _, c := range p.capacities {
+		c.extend()
 	}
 	p.labels.extend()
-	return n
 }
 
 // SetNode adds or changes a node. A new node goes last in its cluster's order.
 // The pool keeps the maps and slices of spec, so the caller must not change them.
 func (p *Pool) SetNode(cluster string, spec model.Node) {
 	c := p.cluster(cluster, 0)
-	n := p.findOrAdd(c, cluster, spec.Name)
+	n := p.Node(cluster, spec.Name)
 	if !n.listed {
 		n.order = c.nextOrder
 		c.nextOrder++
@@ -126,11 +153,7 @@ func (p *Pool) SetNodes(cluster string, specs []model.Node) {
 	if len(c.nodes) > 0 {
 		p.removeAllBut(c, specs)
 	}
-	p.nodes = slices.Grow(p.nodes, max(0, len(specs)-len(c.nodes)))
-	nodes := make([]*Node, len(specs))
-	for i := range specs {
-		nodes[i] = p.findOrAdd(c, cluster, specs[i].Name)
-	}
+	nodes := p.findOrAdd(c, cluster, specs)
 	p.setOrder(c, nodes)
 	for i, n := range nodes {
 		if !n.matches(&specs[i]) {
@@ -199,10 +222,10 @@ func (p *Pool) changeNode(n *Node, spec *model.Node) {
 	}
 
 	n.listed = listed
-	n.spec = model.Node{Name: n.Name()}
 	if listed {
 		n.spec = *spec
-		p.resources.checkNames(spec.Allocatable)
+	} else {
+		n.spec = model.Node{Name: n.Name()}
 	}
 
 	if changesDomains && n.listed {
@@ -225,7 +248,9 @@ func (p *Pool) addReady(n *Node) {
 	p.topology.add(n)
 	p.labels.addReady(n)
 	if !p.resources.incomplete { // otherwise Reindex is about to count every node
-		p.addAllocatable(n, p.resources.allocatable(n), 1)
+		amounts, complete := p.resources.allocatable(n)
+		p.addAllocatable(n, amounts, 1)
+		p.resources.incomplete = !complete
 	}
 	p.occupants.addToTotal(n, 1)
 }
@@ -292,26 +317,37 @@ func (p *Pool) listedNodes() []*Node {
 	return nodes
 }
 
-// NeedsReindex reports whether some node has a resource that is not among [Pool.Resources].
+// NeedsReindex reports whether some ready node has a resource that is not among [Pool.Resources].
 // The caller must then call [Pool.Reindex] before it asks where anything fits.
 func (p *Pool) NeedsReindex() bool { return p.resources.incomplete }
 
 // Reindex numbers the resources afresh, and drops the Pod rules that no occupant has.
 // It visits every node. Nodes stay valid, but every request, shape and capacity must be made again.
 func (p *Pool) Reindex() {
-	nodes := p.listedNodes()
-	p.resources = newResources(nodes)
 	p.labels = newLabelIndexes(p)
 	p.rules = newRuleSet(&p.labels)
 	p.existing = existingPods{revision: p.existing.revision}
 	p.catalog = newCatalog()
-	p.empty = newEmptyCapacity(p)
-	p.capacities = []*Capacity{p.empty}
-	for _, n := range nodes {
-		if n.Ready() {
-			p.addAllocatable(n, p.resources.allocatable(n), 1)
-		}
+	ready := slices.DeleteFunc(p.listedNodes(), func(n *Node) bool { return !n.Ready() })
+	for names := []string{string(corev1.ResourcePods)}; names != nil; {
+		names = p.countAllocatable(ready, names)
 	}
 	p.reindexOccupants()
 	p.changes.addAll()
+}
+
+// countAllocatable makes the empty capacity with the given resource names, and returns nil.
+// If it meets a node with other resources, it stops and returns a longer list of names to try.
+func (p *Pool) countAllocatable(ready []*Node, names []string) (longer []string) {
+	p.resources = newResources(names)
+	p.empty = newEmptyCapacity(p)
+	p.capacities = []*Capacity{p.empty}
+	for _, n := range ready {
+		amounts, complete := p.resources.allocatable(n)
+		if !complete {
+			return p.resources.withNamesOf(n)
+		}
+		p.addAllocatable(n, amounts, 1)
+	}
+	return nil
 }

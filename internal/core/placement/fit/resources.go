@@ -5,8 +5,6 @@ import (
 	"math/bits"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
@@ -22,7 +20,7 @@ const (
 // resources numbers the resource names, and adds up the ready nodes' amounts.
 type resources struct {
 	names []string
-	// incomplete says that some node has a resource that is not in names.
+	// incomplete says that some ready node has a resource that is not in names.
 	incomplete bool
 	// shared is false for the resources that are no part of a queue's share.
 	shared []bool
@@ -40,18 +38,8 @@ func (p *Pool) Resources() []string { return p.resources.names }
 // limit placement. The caller must not change the result.
 func (p *Pool) Total() []float64 { return p.resources.total }
 
-func newResources(nodes []*Node) resources {
-	r := resources{names: []string{string(corev1.ResourcePods)}}
-	for _, n := range nodes {
-		if r.hasAll(n.spec.Allocatable) {
-			continue
-		}
-		for _, name := range slices.Sorted(maps.Keys(n.spec.Allocatable)) {
-			if !slices.Contains(r.names, name) {
-				r.names = append(r.names, name)
-			}
-		}
-	}
+func newResources(names []string) resources {
+	r := resources{names: names}
 	for i, name := range r.names {
 		r.shared = append(r.shared, i != podsResource && !model.IsClaimCapacity(name))
 	}
@@ -61,30 +49,30 @@ func newResources(nodes []*Node) resources {
 	return r
 }
 
-func (r *resources) hasAll(amounts model.Resources) bool {
-	found := 0
-	for _, name := range r.names {
-		if _, ok := amounts[name]; ok {
-			found++
+// withNamesOf returns the names, followed by those of a node's resources that are not among them.
+func (r *resources) withNamesOf(n *Node) []string {
+	names := slices.Clone(r.names)
+	for _, name := range slices.Sorted(maps.Keys(n.spec.Allocatable)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
-	return found == len(amounts)
+	return names
 }
 
-func (r *resources) checkNames(amounts model.Resources) {
-	r.incomplete = r.incomplete || !r.hasAll(amounts)
-}
-
-// allocatable returns a node's amounts, which are valid until the next call.
-func (r *resources) allocatable(n *Node) []int64 {
+// allocatable returns a node's amounts, which are valid until the next call. It returns false if the node has other resources too.
+func (r *resources) allocatable(n *Node) (amounts []int64, complete bool) {
+	found := 0
 	for i, name := range r.names {
 		amount, stated := n.spec.Allocatable[name]
-		if i == podsResource && !stated {
+		if stated {
+			found++
+		} else if i == podsResource {
 			amount = unlimitedPods
 		}
 		r.buffer[i] = max(amount, 0)
 	}
-	return r.buffer
+	return r.buffer, found == len(n.spec.Allocatable)
 }
 
 func (r *resources) addToTotal(amounts []int64, sign int) {

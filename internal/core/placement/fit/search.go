@@ -21,6 +21,8 @@ type Search struct {
 	layout   layout
 	// indexes is by part.
 	indexes []*roomIndex
+	// firstIndex is the storage of indexes for a request of one part, which saves an allocation.
+	firstIndex [1]*roomIndex
 	// assignments are what the search has booked so far. It books only inside Try.
 	assignments []assignment
 	// segmentSize is the size of the segments that are being kept together, or 0.
@@ -35,9 +37,10 @@ type Search struct {
 // Search begins a search for a request.
 func (c *Capacity) Search(r *Request) *Search {
 	r.refresh()
-	s := &Search{capacity: c, request: r, layout: r.layout, indexes: make([]*roomIndex, len(r.shapes)), stepsLeft: maxSteps}
-	for part, shape := range r.shapes {
-		s.indexes[part] = c.index(shape, r.layout.tree)
+	s := &Search{capacity: c, request: r, layout: r.layout, stepsLeft: maxSteps}
+	s.indexes = s.firstIndex[:0]
+	for _, shape := range r.shapes {
+		s.indexes = append(s.indexes, c.index(shape, r.layout.tree))
 	}
 	if r.rule.Required != "" {
 		s.segmentSize = r.rule.Segment
