@@ -46,7 +46,7 @@ type Live func(context.Context, gang.Ref) (gang.Record, error)
 type StartFailure struct {
 	Rank int
 	Why  string
-	// Race says that the member's Pod changed during the start.
+	// Race says that the cluster has changed since the placement, so a new placement may succeed. It spends no restart.
 	Race bool
 }
 

@@ -7,7 +7,7 @@
 //	gangs/<queue>.<gang>.<attempt>/<rank>/   a member's folder
 //	    process.json                         what to run
 //	    lock                                 held for as long as the member may be alive
-//	    claim                                a link to "shim" or "stop", whichever took the member first
+//	    claim                                a link to "shim" or "stop", whichever took the member first (no Kubernetes claim)
 //	    status.json                          what the shim saw, and when
 //	    stop                                 asks the shim to stop the member
 //	    log                                  standard output and error

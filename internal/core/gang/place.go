@@ -5,7 +5,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// Place gives a gang in line its nodes. It applies only if the slots hold the minimum of every role.
+// Place gives a gang in line its nodes. It applies only if it was worked out for the record's present attempt,
+// generation and Slurm job, and gives each role at least its minimum and at most its count.
 type Place struct {
 	Attempt int `json:"attempt"`
 	// Generation is that of the record for which the placement was worked out.
@@ -23,7 +24,7 @@ func (in Place) apply(s *step) bool {
 	if !upToDate || !s.InLine() {
 		return false
 	}
-	members, valid := membersOf(s.Roles, in.Slots)
+	members, valid := newMembers(s.Roles, in.Slots)
 	if !valid {
 		return false
 	}
@@ -42,9 +43,9 @@ func (in Place) apply(s *step) bool {
 	return true
 }
 
-// membersOf makes a pending member of each slot. The slots are valid if each role, in order,
-// has at least its minimum and at most its count.
-func membersOf(roles []model.Role, slots []Slot) (members []Member, valid bool) {
+// newMembers makes a pending member of each slot. Those beyond their role's minimum are extras. The slots are valid
+// if they are sorted by role, and each role has at least its minimum and at most its count.
+func newMembers(roles []model.Role, slots []Slot) (members []Member, valid bool) {
 	members = make([]Member, 0, len(slots))
 	for i := range roles {
 		count := 0

@@ -125,7 +125,7 @@ type StartFailed struct {
 	// Rank is the member at fault.
 	Rank    int
 	Message string
-	// Race says that a node or a Pod changed during the start, so that another start may succeed.
+	// Race says that the cluster has changed since the placement, so a new placement may succeed. It spends no restart.
 	Race bool
 }
 

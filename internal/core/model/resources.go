@@ -21,7 +21,7 @@ const (
 	ClaimCapacityPrefix = "claims.muster.dev/"
 )
 
-// IsClaimCapacity reports whether a resource's name has [ClaimPrefix].
+// IsClaimCapacity reports whether a resource's name has [ClaimCapacityPrefix].
 func IsClaimCapacity(name string) bool { return strings.HasPrefix(name, ClaimCapacityPrefix) }
 
 // IsDevice reports whether a resource stands for resource claims, and is no request of a Pod's.

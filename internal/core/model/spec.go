@@ -39,7 +39,8 @@ const (
 	PreemptNone            PreemptionScope = "none"
 )
 
-// Spec is what a submission or a workload asks of the gang as a whole.
+// Spec is what a submission or a workload asks of the gang as a whole. Its JSON names are part of
+// the stored format, so they stay as they are when a field is renamed.
 type Spec struct {
 	Queue  string            `json:"queue"`
 	Name   string            `json:"name"`
@@ -63,7 +64,7 @@ type Spec struct {
 	// Placeholder is set on a Slurm pool.
 	Placeholder *Placeholder `json:"placeholder,omitempty"`
 
-	// Workload is set for an adopted gang. The fields after it are set for no other gang.
+	// Workload is set for an adopted gang. The fields after it are set only for such a gang, so put a general field above it.
 	Workload *events.Workload `json:"workload,omitempty"`
 	// LongRunning marks members that are not meant to end, such as a Deployment's.
 	LongRunning bool `json:"endless,omitempty"`

@@ -77,7 +77,7 @@ type clusterView struct {
 	index  *objectIndex
 	viewer *source
 	pods   []*corev1.Pod
-	// podsByKey has the Pods by the key that [workload.Of] returns.
+	// podsByKey has the Pods by the key that [workload.KeyNamedBy] returns.
 	podsByKey map[workload.Key][]*corev1.Pod
 }
 

@@ -1,6 +1,6 @@
 package workload
 
-// RayHead is the value of the [RayGroup] label on the head's Pod.
+// RayHead is the value of the [RayGroupLabel] label on the head's Pod.
 const RayHead = "headgroup"
 
 // rayClusterKind makes one gang of the head and its groups of workers.

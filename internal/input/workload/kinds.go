@@ -40,7 +40,9 @@ type kind struct {
 	resource string
 	// podLink says how a Pod shows that it belongs to a workload of this kind.
 	podLink podLink
-	// read sets the gang's minimum and phase, and anything else that the workload's object asks for.
+	// read sets the roster's Min, Done and Phase, and MinPath, which tells users where the minimum comes from.
+	// It calls requireRoles if the gang cannot start without some role, and expectPods for Pods that
+	// the controller makes only once others are bound. readKubeflowJob and kind_mpijob.go show each.
 	read func(*builder)
 
 	// Optional: watching the objects.
@@ -83,6 +85,9 @@ type kind struct {
 	// podsWanted returns how many Pods a controller of this kind wants at once, given how many of its Pods wait.
 	// A PodGroup over those Pods asks this. By default, a controller is taken to want the Pods that wait.
 	podsWanted func(controller *unstructured.Unstructured, waiting int) int
+
+	// Needed if the controller counts failed Pods against a limit, since Muster's stops must never count as the job's own failures.
+
 	// trackingLabels returns the labels by which the controller with the key would count a stopped Pod as failed. See [Tracking].
 	trackingLabels func(Objects, Key) []string
 

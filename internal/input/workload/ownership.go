@@ -12,7 +12,8 @@ import (
 // maxDepth is the most levels of groups that Kubernetes allows. It also ends a walk around a cycle.
 const maxDepth = 4
 
-// KeyNamedBy returns the key of the object that a Pod names. For a Pod that names none, it returns the Pod's own key.
+// KeyNamedBy returns the key of the object that a Pod names. A Pod that names none matches the last kind, podKind,
+// which gives the Pod's own key. So only a Pod with no name has the zero key.
 func KeyNamedBy(pod *corev1.Pod) Key {
 	owner := controllerOf(pod)
 	for _, k := range kinds {

@@ -98,7 +98,7 @@ func (b *Bus) wantedReplicas() int {
 }
 
 // Ensure creates a stream if it is missing, and otherwise resizes it to follow the sizing.
-// A change that cannot be made yet is left to [Bus.KeepFollowing].
+// A change that cannot be made yet is left to [Bus.RetryResizes].
 func (b *Bus) Ensure(ctx context.Context, definition Stream) (jetstream.Stream, error) {
 	b.sizingMu.Lock()
 	defer b.sizingMu.Unlock()

@@ -13,11 +13,13 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// unlimited is more claims than a node has Pods for.
-const unlimited = 256
+// maxClaimsPerNode is where counting stops. It is more than the number of Pods that a node can run.
+const maxClaimsPerNode = 256
 
-// Capacity returns what each node's devices add to its allocatable resources, and the names of the resources that stand for claim specs.
-func (r *Reader) Capacity() (byNode map[string]model.Resources, specResources sets.Set[string]) {
+// Allocatable returns what each node's devices add to its allocatable resources, as if no device were allocated; [Reader.Taken]
+// has the rest. Placement knows only amounts, so there is a resource for each DeviceClass, and one for each distinct claim spec
+// that counts how many such claims fit. It also returns the names of the latter, so that the caller can notice a new spec.
+func (r *Reader) Allocatable() (byNode map[string]model.Resources, specResources sets.Set[string]) {
 	inv := r.inventory()
 	specs := r.countedSpecs()
 	if len(specs) == 0 && len(inv.classes) == 0 {
@@ -50,12 +52,12 @@ type fit struct {
 }
 
 // fitOnNode counts the claims that fit beside the devices that are already allocated.
-// For remote devices it says only whether the node can use any: the count is 0 or unlimited.
+// For remote devices it says only whether the node can use any: the count is 0 or maxClaimsPerNode.
 func (r *Reader) fitOnNode(inv *inventory, spec *claimSpec, node *corev1.Node, allocated []allocatedDevice) fit {
 	return memoize(r.memo, "fit "+spec.resource+inv.devicesKey(node)+digest(allocated), func() fit {
 		allocator := r.emptyAllocator(inv)
 		allocator.markAllocated(allocated)
-		for count := range int64(unlimited) {
+		for count := range int64(maxClaimsPerNode) {
 			allocations, err := allocator.Allocate(node, spec.example)
 			if allocations == nil {
 				return fit{claims: count, err: err}
@@ -64,11 +66,11 @@ func (r *Reader) fitOnNode(inv *inventory, spec *claimSpec, node *corev1.Node, a
 				break
 			}
 		}
-		return fit{claims: unlimited}
+		return fit{claims: maxClaimsPerNode}
 	})
 }
 
-// Taken returns, for each node that matches, what the allocated claims take of the node's [Reader.Capacity]
+// Taken returns, for each node that matches, what the allocated claims take of the node's [Reader.Allocatable]
 // beyond what its members have booked.
 func (r *Reader) Taken(
 	allocatedClaims []*resourcev1.ResourceClaim, match func(node string) bool, booked func(node string) model.Resources,
@@ -76,7 +78,7 @@ func (r *Reader) Taken(
 	if len(allocatedClaims) == 0 {
 		return nil
 	}
-	byPool := allocatedByPool(allocatedClaims)
+	byDevicePool := allocatedByDevicePool(allocatedClaims)
 	inv := r.inventory()
 	specs := r.countedSpecs()
 	byNode := map[string]model.Resources{}
@@ -85,7 +87,7 @@ func (r *Reader) Taken(
 		if node == nil || !match(name) {
 			continue
 		}
-		allocated := allocatedFrom(localSlices, byPool)
+		allocated := allocatedFrom(localSlices, byDevicePool)
 		if len(allocated) == 0 {
 			continue
 		}
@@ -96,25 +98,25 @@ func (r *Reader) Taken(
 	return byNode
 }
 
-func allocatedByPool(allocatedClaims []*resourcev1.ResourceClaim) map[poolID][]allocatedDevice {
-	byPool := map[poolID][]allocatedDevice{}
+func allocatedByDevicePool(allocatedClaims []*resourcev1.ResourceClaim) map[devicePoolID][]allocatedDevice {
+	byDevicePool := map[devicePoolID][]allocatedDevice{}
 	for _, claim := range cache.SortedByName(allocatedClaims) {
 		for _, device := range claim.Status.Allocation.Devices.Results {
-			pool := poolID{driver: device.Driver, name: device.Pool}
-			byPool[pool] = append(byPool[pool], device)
+			pool := devicePoolID{driver: device.Driver, name: device.Pool}
+			byDevicePool[pool] = append(byDevicePool[pool], device)
 		}
 	}
-	return byPool
+	return byDevicePool
 }
 
-// allocatedFrom returns the allocated devices of the pools that the slices belong to.
-func allocatedFrom(resourceSlices []*resourcev1.ResourceSlice, byPool map[poolID][]allocatedDevice) []allocatedDevice {
+// allocatedFrom returns the allocated devices of the device pools that the slices belong to.
+func allocatedFrom(resourceSlices []*resourcev1.ResourceSlice, byDevicePool map[devicePoolID][]allocatedDevice) []allocatedDevice {
 	var allocated []allocatedDevice
-	seen := sets.New[poolID]()
+	seen := sets.New[devicePoolID]()
 	for _, slice := range resourceSlices {
-		if pool := poolOf(slice); !seen.Has(pool) {
+		if pool := devicePoolOf(slice); !seen.Has(pool) {
 			seen.Insert(pool)
-			allocated = append(allocated, byPool[pool]...)
+			allocated = append(allocated, byDevicePool[pool]...)
 		}
 	}
 	return allocated

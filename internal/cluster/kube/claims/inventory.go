@@ -86,21 +86,21 @@ func (inv *inventory) addPool(pool []*resourcev1.ResourceSlice) {
 	}
 }
 
-// poolID identifies a driver's pool of devices, which is unrelated to Muster's pools of nodes.
-type poolID struct{ driver, name string }
+// devicePoolID identifies a driver's pool of devices, which is unrelated to Muster's pools of nodes.
+type devicePoolID struct{ driver, name string }
 
-func poolOf(slice *resourcev1.ResourceSlice) poolID {
-	return poolID{driver: slice.Spec.Driver, name: slice.Spec.Pool.Name}
+func devicePoolOf(slice *resourcev1.ResourceSlice) devicePoolID {
+	return devicePoolID{driver: slice.Spec.Driver, name: slice.Spec.Pool.Name}
 }
 
 // groupByPool keeps only the slices of each pool's newest generation. The pools are in the order of their first slices' names.
 func groupByPool(resourceSlices []*resourcev1.ResourceSlice) [][]*resourcev1.ResourceSlice {
 	var pools [][]*resourcev1.ResourceSlice
-	indexOf := map[poolID]int{}
+	indexOf := map[devicePoolID]int{}
 	for _, slice := range cache.SortedByName(resourceSlices) {
-		i, known := indexOf[poolOf(slice)]
+		i, known := indexOf[devicePoolOf(slice)]
 		if !known {
-			indexOf[poolOf(slice)] = len(pools)
+			indexOf[devicePoolOf(slice)] = len(pools)
 			pools = append(pools, []*resourcev1.ResourceSlice{slice})
 			continue
 		}

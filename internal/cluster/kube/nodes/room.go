@@ -32,7 +32,7 @@ type Room struct {
 
 // Nodes returns the nodes in the order of their names, each with its devices and its kubelet's refusals.
 func (r *Room) Nodes() []model.Node {
-	devices, specResources := r.Claims.Capacity()
+	devices, specResources := r.Claims.Allocatable()
 	r.reportedSpecs.Store(&specResources)
 	var list []model.Node
 	for _, object := range cache.SortedByName(r.Cache.Nodes.All()) {

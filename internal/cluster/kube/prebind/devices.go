@@ -21,8 +21,9 @@ import (
 type claimUpdate struct {
 	// claim is the claim as it was read.
 	claim *resourcev1.ResourceClaim
-	users []claimant
-	// reservedFor has the claim's present consumers, and then the new consumers.
+	// claimants are the members that use the claim, in rank order.
+	claimants []claimant
+	// reservedFor is the claim's status.reservedFor: its present consumers, and then the new consumers.
 	reservedFor []inspect.Consumer
 	// newAllocation is nil if the claim has its devices already.
 	newAllocation *resourcev1.AllocationResult
@@ -60,12 +61,12 @@ func (b *Binder) reserveDevices(ctx context.Context, a cluster.Attempt, claimant
 	if err := allocate(b.Claims.NewAllocator(existing), updates); err != nil {
 		return err
 	}
-	if err := checkUsersCanReach(updates); err != nil {
+	if err := checkClaimantsCanReach(updates); err != nil {
 		return err
 	}
 	var steps stepList
 	for _, update := range updates {
-		steps.add(update.users[0].Member, func(ctx context.Context) error { return b.writeUpdate(ctx, a, update) })
+		steps.add(update.claimants[0].Member, func(ctx context.Context) error { return b.writeUpdate(ctx, a, update) })
 	}
 	return steps.run(ctx, b.API)
 }
@@ -94,7 +95,7 @@ func (b *Binder) planUpdates(claimants []claimant, lookup claimLookup) ([]*claim
 				byClaim[claim] = &claimUpdate{claim: claim, reservedFor: slices.Clone(claim.Status.ReservedFor)}
 				updates = append(updates, byClaim[claim])
 			}
-			if err := byClaim[claim].addUser(m, entry.Consumer); err != nil {
+			if err := byClaim[claim].addClaimant(m, entry.Consumer); err != nil {
 				return nil, err
 			}
 		}
@@ -102,8 +103,8 @@ func (b *Binder) planUpdates(claimants []claimant, lookup claimLookup) ([]*claim
 	return updates, nil
 }
 
-func (u *claimUpdate) addUser(m claimant, consumer inspect.Consumer) error {
-	u.users = append(u.users, m)
+func (u *claimUpdate) addClaimant(m claimant, consumer inspect.Consumer) error {
+	u.claimants = append(u.claimants, m)
 	if !slices.Contains(u.reservedFor, consumer) {
 		u.reservedFor = append(u.reservedFor, consumer)
 	}
@@ -114,12 +115,12 @@ func (u *claimUpdate) addUser(m claimant, consumer inspect.Consumer) error {
 	return nil
 }
 
-// allocate chooses devices for each claim that has none, on the node of the claim's first user.
+// allocate chooses devices for each claim that has none, on the node of the claim's first claimant.
 func allocate(allocator *claims.Allocator, updates []*claimUpdate) error {
 	byNode := map[string][]*claimUpdate{}
 	for _, update := range updates {
 		if !inspect.Allocated(update.claim) {
-			node := update.users[0].Node
+			node := update.claimants[0].Node
 			byNode[node] = append(byNode[node], update)
 		}
 	}
@@ -131,22 +132,23 @@ func allocate(allocator *claims.Allocator, updates []*claimUpdate) error {
 	return nil
 }
 
-// allocateOnNode allocates one node's claims together, so that no claim takes a device that only another claim could use.
+// allocateOnNode sets the newAllocation of the claims that are to have devices on one node, and writes nothing.
+// It allocates them in one search, so that one claim does not take the only device that suits another.
+//
+// Any failure counts as a lost race, even an error in a claim, because the claims did fit when the gang was placed.
 func allocateOnNode(allocator *claims.Allocator, updates []*claimUpdate) error {
 	var unallocated []*resourcev1.ResourceClaim
 	for _, update := range updates {
 		unallocated = append(unallocated, update.claim)
 	}
-	// A failure is charged to the user of the last claim. That user is an extra, if any of the users is.
-	last := updates[len(updates)-1]
-	lastUser := last.users[0]
-	allocations, err := allocator.Allocate(lastUser.node, unallocated...)
+	blamed := claimToGiveUp(updates)
+	member := blamed.claimants[0]
+	allocations, err := allocator.Allocate(member.node, unallocated...)
 	if err != nil {
-		// This is a race too, because a gang whose claim is itself at fault would not have been placed.
-		return lostRace(lastUser, err.Error())
+		return lostRace(member, err.Error())
 	}
 	if allocations == nil {
-		return lostRace(lastUser, "too few devices are free there for its resource claim "+last.claim.Name)
+		return lostRace(member, "too few devices are free there for its resource claim "+blamed.claim.Name)
 	}
 	for i, update := range updates {
 		update.newAllocation = &allocations[i]
@@ -154,10 +156,22 @@ func allocateOnNode(allocator *claims.Allocator, updates []*claimUpdate) error {
 	return nil
 }
 
-// checkUsersCanReach fails if a member's node cannot use the devices of one of the member's claims.
-func checkUsersCanReach(updates []*claimUpdate) error {
+// claimToGiveUp picks the claim to blame if a node's claims do not all fit. That is the last claim which only extras use,
+// since the gang can start without those members. If there is no such claim, it is the last of all.
+func claimToGiveUp(updates []*claimUpdate) *claimUpdate {
+	isNeeded := func(m claimant) bool { return !m.Extra }
+	for _, update := range slices.Backward(updates) {
+		if !slices.ContainsFunc(update.claimants, isNeeded) {
+			return update
+		}
+	}
+	return updates[len(updates)-1]
+}
+
+// checkClaimantsCanReach fails if a member's node cannot use the devices of one of the member's claims.
+func checkClaimantsCanReach(updates []*claimUpdate) error {
 	for _, update := range updates {
-		for _, m := range update.users {
+		for _, m := range update.claimants {
 			if !claims.NodeMatches(m.node, update.allocation().NodeSelector) {
 				return lostRace(m, "the devices of its resource claim "+update.claim.Name+" are out of the node's reach")
 			}
