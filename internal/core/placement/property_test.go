@@ -3,6 +3,7 @@ package placement_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -89,8 +90,10 @@ func (w *world) restart(nominations []placement.Nomination) {
 
 func (w *world) newEngine(nominations []placement.Nomination) *placement.Engine {
 	e := placement.New(w.settings)
-	for slot, occupants := range w.occupants {
-		e.SetOccupants(slot.Cluster, slot.Node, occupants)
+	// A message names the first Pod rule that the engine met, so twins must be given the occupants in the same order.
+	byName := func(a, b gang.Slot) int { return strings.Compare(a.Cluster+"/"+a.Node, b.Cluster+"/"+b.Node) }
+	for _, slot := range slices.SortedFunc(maps.Keys(w.occupants), byName) {
+		e.SetOccupants(slot.Cluster, slot.Node, w.occupants[slot])
 	}
 	for _, cluster := range clusters {
 		e.SetNodes(cluster, w.nodes[cluster])
