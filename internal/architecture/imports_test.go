@@ -1,6 +1,7 @@
 package architecture_test
 
 import (
+	"go/ast"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,10 @@ var innerLayers = map[string][][]string{
 		{"placement", "advice"},
 		{"gang"},
 		{"model", "ids"},
+	},
+	"internal/core/placement": {
+		{"victims"},
+		{"fit", "share"},
 	},
 	"internal/cluster/kube": {
 		{"kubetest"},
@@ -107,6 +112,16 @@ var bans = []ban{
 		why:     "it is pure",
 	},
 	{
+		from:    []string{"internal/core/placement/fit"},
+		imports: []string{"internal/core/gang", "internal/core/placement/share"},
+		why:     "fit knows no queue or class",
+	},
+	{
+		from:    []string{"internal/core/placement/share"},
+		imports: []string{"internal/core/placement/fit"},
+		why:     "share knows no node layout",
+	},
+	{
 		from:    []string{"internal/input", "internal/state", "internal/protocol", "internal/cluster", "internal/runtime"},
 		imports: []string{"internal/core/placement"},
 		why:     "only an allocator and the simulator run the engine; shared types belong in model",
@@ -150,6 +165,23 @@ func TestNoServiceImportsAnother(t *testing.T) {
 		for imported := range imports {
 			if within(dir, "services") && within(imported, "services") {
 				assert.Equal(t, serviceOf(dir), serviceOf(imported), "%s imports %s: services meet only on streams and in KV", dir, imported)
+			}
+		}
+	}
+}
+
+// Both packages import model, which has queues, classes, times and nodes. So an import alone would not show these.
+func TestTheEnginesPartsUseOnlyTheirOwnConcepts(t *testing.T) {
+	forbidden := map[string][]string{
+		"internal/core/placement/fit":   {"Queue", "Queues", "QueueSettings", "Class", "PriorityClass", "Priority", "TimeLimit", "time"},
+		"internal/core/placement/share": {"Node", "Occupant", "Topology", "Needs", "Hierarchy"},
+	}
+	tree := readSource(t)
+	for _, file := range tree.files {
+		for node := range ast.Preorder(file.File) {
+			name, isName := node.(*ast.Ident)
+			if isName && slices.Contains(forbidden[file.dir], name.Name) {
+				t.Errorf("%s: %s must not know of %s", tree.positions.Position(name.Pos()), file.dir, name.Name)
 			}
 		}
 	}

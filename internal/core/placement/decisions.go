@@ -62,13 +62,13 @@ func (d *decisionLog) addPlacement(g *entry) {
 
 // addJoiner adds a joiner to its gang's one input.
 func (d *decisionLog) addJoiner(g *entry) {
-	slots := d.joinerSlots[g.owner()]
+	slots := d.joinerSlots[g.wholeGang()]
 	if slots == nil {
 		if d.joinerSlots == nil {
 			d.joinerSlots = map[*entry]map[string]gang.Slot{}
 		}
 		slots = map[string]gang.Slot{}
-		d.joinerSlots[g.owner()] = slots
+		d.joinerSlots[g.wholeGang()] = slots
 		d.Joined = append(d.Joined, JoinerPlacement{g.ref(), gang.PlaceJoiners{Attempt: g.attempt, Slots: slots}})
 	}
 	slots[g.joining.UID] = g.slots()[0]

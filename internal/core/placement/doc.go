@@ -13,7 +13,9 @@
 //   - An entry is one attempt of a gang, or one joiner: a Pod that waits to join a started gang.
 //   - The line is the waiting entries, in order. Those that differ only in their place and their time limit
 //     form an equivalence set. A round visits sets, and not every gang.
-//   - A holder is an entry whose room is booked. A service is a holder that is not meant to end.
+//   - A holder is an entry whose room is booked. A long-running holder, such as a Deployment, is not meant to end.
+//     Messages to users call it a service.
+//   - Capacity is free room, not the size of a node.
 //   - The head is the first entry in line that does not fit, but would once others end. It is due when enough
 //     holders have reached their time limits. The reservation is that it must still fit then.
 //   - Backfill starts the entries behind the head that cannot delay it. A loan is backfill that the head may preempt.

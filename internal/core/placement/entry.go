@@ -42,19 +42,20 @@ type entry struct {
 
 // description is what a gang's joiners have in common with it, apart from its place in line.
 type description struct {
-	name                string
-	attempt, generation int
-	timeLimit           time.Duration
-	declaredScope       model.PreemptionScope
-	adopted, isService  bool
+	name                   string
+	attempt, generation    int
+	timeLimit              time.Duration
+	declaredScope          model.PreemptionScope
+	adopted, isLongRunning bool
 }
 
 // holding is the part of an entry that matters while its room is booked.
 // Only holders.update may change the fields up to nomination.
 type holding struct {
 	// members are in rank order. The slice is replaced, and never changed in place.
-	members    []fit.Member
-	since, end instant
+	members []fit.Member
+	// placedAt is when the room was booked, which is before the members start. end is when the time limit will free it.
+	placedAt, end instant
 	// lender is the id of the gang whose reserved room this one has borrowed.
 	lender string
 	// round is the number of the round that gave the entry its room, or 0 if this engine did not.
@@ -87,11 +88,11 @@ func (g *entry) isHolder() bool { return len(g.members) > 0 }
 
 func (g *entry) isStopping() bool { return g.end == soon }
 
-// isPermanent reports whether a holder is a service that is not stopping.
-func (g *entry) isPermanent() bool { return g.isService && g.end == never }
+// isPermanent reports whether a holder is long-running, and is not stopping.
+func (g *entry) isPermanent() bool { return g.isLongRunning && g.end == never }
 
-// owner is the gang that the entry is, or is a joiner of.
-func (g *entry) owner() *entry {
+// wholeGang is the entry itself, or for a joiner, the gang that it joins.
+func (g *entry) wholeGang() *entry {
 	if g.joining != nil {
 		return g.joining.parent
 	}
@@ -178,18 +179,18 @@ func compareShortestFirst(a, b *entry) int {
 	return compareInQueue(a, b)
 }
 
-// compareByEnd orders holders by when they are due to end. Of those with no time limit, services come last,
+// compareByEnd orders holders by when they are due to end. Of those with no time limit, long-running gangs come last,
 // and otherwise the oldest comes first, so that a reservation never waits for a newcomer.
 func compareByEnd(a, b *entry) int {
 	switch {
 	case a.end != b.end:
 		return cmp.Compare(a.end, b.end)
-	case a.isService && !b.isService:
+	case a.isLongRunning && !b.isLongRunning:
 		return 1
-	case b.isService && !a.isService:
+	case b.isLongRunning && !a.isLongRunning:
 		return -1
-	case a.since != b.since:
-		return cmp.Compare(a.since, b.since)
+	case a.placedAt != b.placedAt:
+		return cmp.Compare(a.placedAt, b.placedAt)
 	}
 	return share.CompareArrival(&a.Gang, &b.Gang)
 }

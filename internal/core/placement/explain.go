@@ -159,8 +159,8 @@ func (x *explainer) firstHolders(matches func(*entry) bool) (gangs []*entry) {
 		if len(gangs) > maxBlockers {
 			break
 		}
-		if matches(holder) && !slices.Contains(gangs, holder.owner()) {
-			gangs = append(gangs, holder.owner())
+		if matches(holder) && !slices.Contains(gangs, holder.wholeGang()) {
+			gangs = append(gangs, holder.wholeGang())
 		}
 	}
 	return gangs

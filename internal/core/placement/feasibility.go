@@ -87,10 +87,10 @@ type strandedKey struct {
 }
 
 // isStranded reports whether an entry in line would not fit however long it waited. The cause may be occupants,
-// services that it may not preempt, a Pod that its affinity lacks, or the gang that it completes.
+// long-running gangs that it may not preempt, a Pod that its affinity lacks, or the gang that it completes.
 // A reservation for such an entry would keep room idle for ever.
 func (f feasibility) isStranded(g *entry) bool {
-	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.services()) == 0 && !g.Replacement
+	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.longRunning()) == 0 && !g.Replacement
 	if nothingStays && f.pool.RuleCount() == 0 {
 		return false
 	}
@@ -104,28 +104,28 @@ func (f feasibility) isStranded(g *entry) bool {
 func (f feasibility) fitsEventually(g *entry) (fits bool) {
 	capacity := f.holders.permanent()
 	capacity.Try(func() {
-		if g.Replacement && !g.owner().isPermanent() {
-			capacity.Book(g.owner().members)
+		if g.Replacement && !g.wholeGang().isPermanent() {
+			capacity.Book(g.wholeGang().members)
 		}
 		fits = capacity.Fits(g.request)
 		if fits {
 			return
 		}
-		preemptible := f.serviceMembersThatYieldTo(g.asPreemptor())
+		preemptible := f.longRunningMembersThatYieldTo(g.asPreemptor())
 		capacity.Release(preemptible)
 		fits = len(preemptible) > 0 && capacity.Fits(g.request)
 	})
 	return fits
 }
 
-func (f feasibility) serviceMembersThatYieldTo(p share.Preemptor) (members []fit.Member) {
-	for key, services := range f.holders.possibleVictims {
+func (f feasibility) longRunningMembersThatYieldTo(p share.Preemptor) (members []fit.Member) {
+	for key, alike := range f.holders.possibleVictims {
 		yield := yieldOf(key.Holder, p)
-		if !key.isService || yield == yieldsNothing {
+		if !key.isLongRunning || yield == yieldsNothing {
 			continue
 		}
-		for service := range services {
-			members = append(members, yield.of(service.members)...)
+		for holder := range alike {
+			members = append(members, yield.of(holder.members)...)
 		}
 	}
 	return members

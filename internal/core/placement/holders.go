@@ -17,7 +17,7 @@ type holders struct {
 	pool *fit.Pool
 	// present has every holder booked.
 	present *fit.Capacity
-	// permanentOnly has only the services booked. It is nil until it is first needed.
+	// permanentOnly has only the long-running gangs booked. It is nil until it is first needed.
 	permanentOnly *fit.Capacity
 	observer      holderObserver
 
@@ -30,8 +30,8 @@ type holders struct {
 	// updates counts the calls of update. releases counts those that may have helped a waiting entry,
 	// and spreadBookings those that booked a member which a spread constraint counts.
 	updates, releases, spreadBookings int
-	// heldChange and serviceChange are buffers for rebook.
-	heldChange, serviceChange []int64
+	// heldChange and permanentChange are buffers for rebook.
+	heldChange, permanentChange []int64
 }
 
 // holderObserver is told of an entry just after it is put into byEnd, and just before it is taken out.
@@ -42,7 +42,7 @@ type holderObserver interface {
 
 type victimKey struct {
 	share.Holder
-	isService bool
+	isLongRunning bool
 }
 
 func newHolders(pool *fit.Pool) *holders {
@@ -53,7 +53,7 @@ func newHolders(pool *fit.Pool) *holders {
 		possibleVictims: map[victimKey]sets.Set[*entry]{},
 		terminating:     sets.New[*entry](),
 		heldChange:      make([]int64, len(pool.Resources())),
-		serviceChange:   make([]int64, len(pool.Resources())),
+		permanentChange: make([]int64, len(pool.Resources())),
 	}
 }
 
@@ -72,7 +72,7 @@ func (h *holders) podRevision() int { return h.spreadBookings + h.pool.PodRevisi
 type booking struct {
 	members []fit.Member
 	terms   bookingTerms
-	// permanent says that the members are a service's, and are not stopping.
+	// permanent says that the members are a long-running gang's, and are not stopping.
 	permanent bool
 }
 
@@ -121,21 +121,21 @@ func isSameRoom(a, b fit.Member) bool {
 // rebook books the new members before it releases the old, so that a domain which stays closed is never opened.
 func (h *holders) rebook(queue *share.Queue, before, after booking) {
 	clear(h.heldChange)
-	clear(h.serviceChange)
+	clear(h.permanentChange)
 
 	h.present.Book(after.members)
 	h.present.Release(before.members)
 	fit.AddAmounts(h.heldChange, after.members, 1)
 	fit.AddAmounts(h.heldChange, before.members, -1)
 
-	servicesAfter, servicesBefore := after.permanentMembers(), before.permanentMembers()
+	permanentAfter, permanentBefore := after.permanentMembers(), before.permanentMembers()
 	if h.permanentOnly != nil {
-		h.permanentOnly.Book(servicesAfter)
-		h.permanentOnly.Release(servicesBefore)
+		h.permanentOnly.Book(permanentAfter)
+		h.permanentOnly.Release(permanentBefore)
 	}
-	fit.AddAmounts(h.serviceChange, servicesAfter, 1)
-	fit.AddAmounts(h.serviceChange, servicesBefore, -1)
-	queue.AddHeld(h.heldChange, h.serviceChange)
+	fit.AddAmounts(h.permanentChange, permanentAfter, 1)
+	fit.AddAmounts(h.permanentChange, permanentBefore, -1)
+	queue.AddHeld(h.heldChange, h.permanentChange)
 
 	h.pool.AddPods(after.existingMembers())
 	h.pool.RemovePods(before.existingMembers())
@@ -162,7 +162,7 @@ func (b booking) existingMembers() []fit.Member {
 func (h *holders) addToIndexes(g *entry) {
 	h.byEnd.insert(g)
 	if g.canBeVictim() {
-		key := victimKey{g.asHolder(), g.isService}
+		key := victimKey{g.asHolder(), g.isLongRunning}
 		if h.possibleVictims[key] == nil {
 			h.possibleVictims[key] = sets.New[*entry]()
 		}
@@ -178,7 +178,7 @@ func (h *holders) removeFromIndexes(g *entry) {
 	h.observer.holderRemoving(g)
 	h.byEnd.remove(g)
 	if g.canBeVictim() {
-		key := victimKey{g.asHolder(), g.isService}
+		key := victimKey{g.asHolder(), g.isLongRunning}
 		h.possibleVictims[key].Delete(g)
 		if len(h.possibleVictims[key]) == 0 {
 			delete(h.possibleVictims, key)
@@ -193,17 +193,17 @@ func (h *holders) stopping() []*entry {
 	return all[:sort.Search(len(all), func(i int) bool { return !all[i].isStopping() })]
 }
 
-// services lists the services that are not stopping. They are the last by end.
-func (h *holders) services() []*entry {
+// longRunning lists the long-running gangs that are not stopping. They are the last by end.
+func (h *holders) longRunning() []*entry {
 	all := h.byEnd.entries
 	return all[sort.Search(len(all), func(i int) bool { return all[i].isPermanent() }):]
 }
 
-// permanent is the capacity once every gang that will end has ended, so that only occupants and services are left.
+// permanent is the capacity once every gang that will end has ended, so that only occupants and long-running gangs are left.
 func (h *holders) permanent() *fit.Capacity {
 	if h.permanentOnly == nil {
 		h.permanentOnly = h.pool.NewCapacity()
-		for _, g := range h.services() {
+		for _, g := range h.longRunning() {
 			h.permanentOnly.Book(g.members)
 		}
 	}

@@ -172,7 +172,7 @@ func (n *nominations) remainingVictims(of *nomination) (gangs []*entry) {
 	return gangs
 }
 
-// isStillLeaving reports whether any of the ranks has yet to go. No ranks stands for the whole gang.
+// isStillLeaving reports whether any of the ranks has yet to go. If ranks is empty, that means the whole gang.
 func isStillLeaving(holder *entry, ranks []int) bool {
 	isLeaving := func(m fit.Member) bool {
 		return hasRank(ranks, m) && (m.Terminating || holder.preemptedRanks.Has(m.Rank))

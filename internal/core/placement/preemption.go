@@ -72,7 +72,7 @@ func (p preemption) firstPreemptors() (first []*entry) {
 	return first
 }
 
-// representativeHolders stands for the possible victims by their extras, which give way whenever the whole gang does.
+// representativeHolders describes each sort of possible victim by its extras, since those give way whenever the whole gang does.
 // It has one holder for all that differ only in their queue, as long as those are on the same side of their fair shares.
 func (p preemption) representativeHolders() (holders []share.Holder) {
 	type likeness struct {
@@ -159,7 +159,8 @@ func (p preemption) carryOut(g *entry, plan *preemptionPlan) {
 	p.decisions.Preemptions = append(p.decisions.Preemptions, n.Nomination)
 }
 
-// withdraw takes back what this round gave a victim, so that nothing is started only to be stopped. No ranks stands for the whole gang.
+// withdraw takes back what this round gave a victim, so that nothing is started only to be stopped.
+// If ranks is empty, that means the whole gang.
 func (p preemption) withdraw(g *entry, ranks []int) {
 	if len(ranks) == 0 {
 		p.remove(g)

@@ -41,7 +41,7 @@ func (r *staleReasons) add(entries ...*entry) { r.entries = append(r.entries, en
 func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []gang.Ref) {
 	checked := sets.New[*entry]()
 	for _, stale := range r.entries {
-		g, waiter := stale.owner(), stale
+		g, waiter := stale.wholeGang(), stale
 		if len(g.joiners) > 0 {
 			// Placing a joiner clears the record's reason, so the next round reports that of the rest.
 			if checked.Has(g) || decisions.joinerSlots[g] != nil {

@@ -21,7 +21,7 @@ func newEntry(r *gang.Record, queue *share.Queue) *entry {
 			timeLimit:     timeLimitOf(r),
 			declaredScope: r.Preempts,
 			adopted:       r.Adopted(),
-			isService:     r.LongRunning,
+			isLongRunning: r.LongRunning,
 		},
 		roles:          r.Roles,
 		topology:       r.Topology,

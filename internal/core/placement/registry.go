@@ -85,7 +85,7 @@ func (reg *registry) updateHolder(g *entry, r *gang.Record, bookedRanks []int) {
 		reg.holders.update(g, func() {
 			g.Class = r.Class // a rollout can change the class and the scope
 			g.declaredScope = r.Preempts
-			g.since = instantOf(r.PlacedAt)
+			g.placedAt = instantOf(r.PlacedAt)
 			g.end = end
 			g.lender = r.Lender
 			if !sameMembers {

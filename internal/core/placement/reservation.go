@@ -24,7 +24,7 @@ type reservation struct {
 	// madeFor is what the remaining fields were worked out for, and revision rises each time that they are.
 	madeFor  reservationKey
 	revision int
-	// possible is false if the head would not fit even with every holder gone but the services.
+	// possible is false if the head would not fit even with every holder gone but the long-running gangs.
 	possible bool
 	due      instant
 	// ended is how many of the holders, by end, have ended by then.
@@ -201,7 +201,7 @@ func (r *reservation) resetExceptions() {
 		r.setFate(g, fate{ended: g.whenDue.ended})
 	}
 	head := r.madeFor.head
-	if parent := head.owner(); head.Replacement { // a replacement is of no use once its own gang has ended
+	if parent := head.wholeGang(); head.Replacement { // a replacement is of no use once its own gang has ended
 		r.setFate(parent, fate{ended: parent.whenDue.ended, stays: true})
 	}
 	preemptor := head.asPreemptor()
@@ -233,7 +233,7 @@ func (r *reservation) findDue() bool {
 	}
 	if !fits {
 		// After all, the head may need the room of the holders that were to stay.
-		someStayed := slices.ContainsFunc(r.exceptions.UnsortedList(), func(g *entry) bool { return g.whenDue.stays && g != head.owner() })
+		someStayed := slices.ContainsFunc(r.exceptions.UnsortedList(), func(g *entry) bool { return g.whenDue.stays && g != head.wholeGang() })
 		r.resetExceptions()
 		if !someStayed {
 			return false
@@ -247,7 +247,7 @@ func (r *reservation) findDue() bool {
 	return true
 }
 
-// nextToEnd is the first holder that has not ended when the head is due, or nil if only services are left.
+// nextToEnd is the first holder that has not ended when the head is due, or nil if only long-running gangs are left.
 func (r *reservation) nextToEnd() *entry {
 	if left := r.holders.byEnd.entries[r.ended:]; len(left) > 0 && !left[0].isPermanent() {
 		return left[0]

@@ -170,8 +170,8 @@ func (r *round) startOrPreempt(g *entry, withinLimits bool) bool {
 }
 
 func (r *round) wouldWaitForEver(g *entry, withinLimits bool) bool {
-	servicesHoldLimit := !withinLimits && !g.Queue.WithinLimits(g.Queue.HeldByServices(), g.request.MinAmounts())
-	return servicesHoldLimit || feasibility{r.state}.isStranded(g)
+	limitHeldForGood := !withinLimits && !g.Queue.WithinLimits(g.Queue.HeldByLongRunning(), g.request.MinAmounts())
+	return limitHeldForGood || feasibility{r.state}.isStranded(g)
 }
 
 func (r *round) skip(set *equivalenceSet) {
@@ -256,7 +256,7 @@ func (r *round) book(g *entry, room holding) {
 	if g.inLine() {
 		r.line.remove(g)
 	}
-	room.since = r.now
+	room.placedAt = r.now
 	room.end = r.now.add(g.timeLimit)
 	room.round = r.rounds
 	r.holders.update(g, func() { g.holding = room })

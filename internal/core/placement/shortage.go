@@ -11,8 +11,8 @@ type shortage struct {
 	text string
 	// blockers are in the order of their ends, so these are the gangs that the request waits for first.
 	blockers []*entry
-	// byOccupants and byServices say whether any of those are in the way.
-	byOccupants, byServices bool
+	// byOccupants and byLongRunning say whether any of those are in the way.
+	byOccupants, byLongRunning bool
 }
 
 func (x *explainer) shortageOf(request *fit.Request) shortage {
@@ -22,10 +22,10 @@ func (x *explainer) shortageOf(request *fit.Request) shortage {
 	shortfall := x.holders.present.Shortfall(request)
 	isInTheWay := func(holder *entry) bool { return shortfall.IsCausedBy(holder.members) }
 	x.shortages[request] = shortage{
-		text:        shortfall.Text,
-		blockers:    x.firstHolders(isInTheWay),
-		byOccupants: shortfall.IsCausedByOccupants(),
-		byServices:  slices.ContainsFunc(x.holders.services(), isInTheWay),
+		text:          shortfall.Text,
+		blockers:      x.firstHolders(isInTheWay),
+		byOccupants:   shortfall.IsCausedByOccupants(),
+		byLongRunning: slices.ContainsFunc(x.holders.longRunning(), isInTheWay),
 	}
 	return x.shortages[request]
 }
@@ -51,15 +51,15 @@ func (s shortage) describe() string {
 func (s shortage) describeStranded(g *entry) string {
 	isReplacedPod := func(m fit.Member) bool { return m.Terminating && int(m.Rank) == g.joining.Rank }
 	switch {
-	case g.Replacement && slices.ContainsFunc(g.owner().members, isReplacedPod):
+	case g.Replacement && slices.ContainsFunc(g.wholeGang().members, isReplacedPod):
 		return "the Pod that it replaces has yet to go, and there is no other room"
-	case s.byOccupants && s.byServices:
+	case s.byOccupants && s.byLongRunning:
 		return "the room is held by " + occupantsInWords + " and by services"
 	case s.byOccupants:
 		return "the room is held by " + occupantsInWords
-	case s.byServices:
+	case s.byLongRunning:
 		return "the room is held by services"
-	case g.Replacement && slices.Contains(s.blockers, g.owner()):
+	case g.Replacement && slices.Contains(s.blockers, g.wholeGang()):
 		return "the room is held by the rest of its gang"
 	case g.request.HasAffinity():
 		return "too few nodes meet its Pod affinity"

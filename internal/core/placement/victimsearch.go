@@ -176,7 +176,7 @@ func (s *victimSearch) isVacating(holder *entry, m fit.Member) bool {
 	if !m.Terminating {
 		return false
 	}
-	isOwnGap := s.gang.Replacement && s.gang.owner() == holder && s.gang.joining.Rank == int(m.Rank)
+	isOwnGap := s.gang.Replacement && s.gang.wholeGang() == holder && s.gang.joining.Rank == int(m.Rank)
 	return m.Extra || !holder.keepsGaps || isOwnGap
 }
 

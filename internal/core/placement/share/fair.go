@@ -104,7 +104,7 @@ func (qs *Queues) shareOut() {
 	}
 	qs.fairCostSum = 0
 	for cost := 0.0; len(rising) > 0; {
-		cost += raiseUntilOneFinishes(rising, cost, left)
+		cost += takeNextStep(rising, cost, left)
 		unfinished := rising[:0]
 		for _, d := range rising {
 			if d.isFinished(cost, left) {
@@ -118,23 +118,24 @@ func (qs *Queues) shareOut() {
 	}
 }
 
-// raiseUntilOneFinishes returns how far the queues' common cost can rise, and subtracts what that takes from left.
-func raiseUntilOneFinishes(rising []demand, cost float64, left []float64) (step float64) {
+// takeNextStep returns how far the queues' common cost can rise before one queue has all that it wants, or a resource
+// runs out. left is the fraction of each resource that is not yet shared out, and the step's use is subtracted from it.
+func takeNextStep(rising []demand, cost float64, left []float64) (step float64) {
 	step = math.Inf(1)
-	rate := make([]float64, len(left))
+	totalRate := make([]float64, len(left))
 	for _, d := range rising {
 		step = min(step, d.cost-cost)
-		for r := range rate {
-			rate[r] += d.rate[r]
+		for r := range totalRate {
+			totalRate[r] += d.rate[r]
 		}
 	}
-	for r := range rate {
-		if rate[r] > 0 {
-			step = min(step, left[r]/rate[r])
+	for r := range totalRate {
+		if totalRate[r] > 0 {
+			step = min(step, left[r]/totalRate[r])
 		}
 	}
-	for r := range rate {
-		left[r] -= step * rate[r]
+	for r := range totalRate {
+		left[r] -= step * totalRate[r]
 	}
 	return step
 }

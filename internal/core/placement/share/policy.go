@@ -28,7 +28,8 @@ type Preemptor struct {
 }
 
 // Holder is the part of a running gang that would be taken: its extras, or the whole gang.
-// It has no gang's name, so that equal holders can be judged together.
+// The engine groups gangs by their Holder, as a map key, and judges each group once. So its
+// fields must be coarse: a flag, for example, and never a gang's name or a time.
 type Holder struct {
 	Queue       *Queue
 	Class       int32
@@ -48,7 +49,7 @@ func (h Holder) IsImmune() bool { return !h.Preemptible && !h.Adopted && !h.Only
 // choosing victims, reserving, lending and wording a preemption all ask it.
 //
 // queueHolds is what the holder's queue holds, less any victims that have been chosen from it already.
-// Pass nil to ask only for the causes that will stay true whatever the queues come to hold.
+// Pass nil to ask only for the causes that will stay true whatever the queues come to hold. Callers cache those.
 func MayTake(p Preemptor, h Holder, queueHolds []int64) Cause {
 	if p.Scope == model.PreemptNone || h.IsImmune() {
 		return NoCause

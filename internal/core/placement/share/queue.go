@@ -15,8 +15,8 @@ type Queue struct {
 	limits []int64
 
 	held []int64
-	// heldByServices is the part of held that has no known end.
-	heldByServices []int64
+	// heldByLongRunning is the part of held that has no known end.
+	heldByLongRunning []int64
 	// wanted adds up the minimums of the waiting gangs.
 	wanted       []float64
 	waitingGangs int
@@ -33,7 +33,7 @@ const noLimit = math.MaxInt64
 func (q *Queue) reset() {
 	resources := len(q.queues.resources)
 	q.held = make([]int64, resources)
-	q.heldByServices = make([]int64, resources)
+	q.heldByLongRunning = make([]int64, resources)
 	q.wanted = make([]float64, resources)
 	q.waitingGangs = 0
 	q.readSettings()
@@ -61,15 +61,15 @@ func (q *Queue) Name() string { return q.name }
 // Held is what the queue's gangs hold, nominations included.
 func (q *Queue) Held() []int64 { return q.held }
 
-// HeldByServices is the part of [Queue.Held] that has no known end.
-func (q *Queue) HeldByServices() []int64 { return q.heldByServices }
+// HeldByLongRunning is the part of [Queue.Held] that has no known end.
+func (q *Queue) HeldByLongRunning() []int64 { return q.heldByLongRunning }
 
-// AddHeld adds amounts, which may be negative, to what the queue holds. byServices is the part of them that services hold.
-func (q *Queue) AddHeld(amounts, byServices []int64) {
+// AddHeld adds amounts, which may be negative, to what the queue holds. byLongRunning is the part of them that long-running gangs hold.
+func (q *Queue) AddHeld(amounts, byLongRunning []int64) {
 	q.queues.update(func() {
 		for r := range q.held {
 			q.held[r] += amounts[r]
-			q.heldByServices[r] += byServices[r]
+			q.heldByLongRunning[r] += byLongRunning[r]
 		}
 	}, q)
 }
@@ -102,9 +102,9 @@ func (q *Queue) Headroom() []int64 {
 	return headroom
 }
 
-// ExceededLimit returns the first resource whose limit a gang's minimum would exceed, if the queue held the given amounts.
-// A nil held stands for nothing. A resource that the gang does not need is never exceeded.
-func (q *Queue) ExceededLimit(held []int64, minimum []float64) (resource int, exceeded bool) {
+// ExceededLimit returns the index of the first resource whose limit a gang's minimum would exceed, if the queue held the given amounts.
+// If held is nil, the queue is taken to be empty. A resource that the gang does not need is never exceeded.
+func (q *Queue) ExceededLimit(held []int64, minimum []float64) (resourceIndex int, exceeded bool) {
 	for r, limit := range q.limits {
 		total := minimum[r]
 		if held != nil {
