@@ -147,6 +147,26 @@ func TestTheHeadIsNotHeldBackByTheLimitsReservedForIt(t *testing.T) {
 	assert.Equal(t, "1", reservations[0].Gang.ID)
 }
 
+func TestAVictimThatIsStoppingAnywayIsNotSaidToOweItsRoom(t *testing.T) {
+	s := &scenario{t: t, now: epoch, rosters: map[string]*gang.Roster{}}
+	s.do("config clusters: [{name: c, simulated: {nodes: [{name: n, count: 2, resources: {nvidia.com/gpu: 1}}]}}]")
+	s.do("workload {name: high, class: 5, pods: [{names: a, gpu: 1}]}")
+	s.do("workload {name: low, pods: [{names: a, gpu: 1}]}")
+	s.do("cancel high")
+	s.do("workload {name: two, class: 1, pods: [{names: a b, gpu: 1}]}")
+
+	nominations := s.engine.Nominations()
+	require.Len(t, nominations, 1)
+	messages := map[string]string{}
+	for _, v := range nominations[0].Victims {
+		messages[s.find(v.Gang.ID).Name] = v.Input.Message
+	}
+	assert.Equal(t, map[string]string{
+		"high": "preempted by default/two, which needs the room that it is leaving",
+		"low":  "preempted by default/two, which has a higher priority class",
+	}, messages)
+}
+
 func TestPodRulesWhoseOwnersAreGoneAreDropped(t *testing.T) {
 	apart := func(id int) *gang.Record {
 		r := inLine(id, 2, gpus(1))

@@ -246,15 +246,19 @@ func (s *victimSearch) cause(candidate *victims.Candidate) share.Cause {
 // shareLimit is a [victims.Limit] that stops taking from a queue once the preemptor has no cause against what is left of it.
 type shareLimit struct {
 	search *victimSearch
-	// staying is what each queue holds, less what is leaving anyway. left is that, less the victims in the present set.
+	// staying is what each queue holds, less what is leaving anyway and what it has borrowed from the preemptor.
+	// left is that, less the victims in the present set.
 	staying, left map[*share.Queue][]int64
 }
 
+// newShareLimit leaves out the preemptor's loans. Otherwise it could put a queue over its share by lending to it,
+// and then take both the loan and a gang that was within the share.
 func newShareLimit(s *victimSearch) *shareLimit {
 	l := &shareLimit{search: s, staying: map[*share.Queue][]int64{}, left: map[*share.Queue][]int64{}}
 	for _, candidate := range s.candidates {
-		if candidate.Tier == victims.Leaving {
-			fit.AddAmounts(l.stayingIn(s.sources[candidate.Gang].Queue), candidate.Members, -1)
+		source := s.sources[candidate.Gang]
+		if candidate.Tier == victims.Leaving || source.lender == s.gang.ID {
+			fit.AddAmounts(l.stayingIn(source.Queue), candidate.Members, -1)
 		}
 	}
 	return l

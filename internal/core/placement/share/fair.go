@@ -34,7 +34,8 @@ func (q *Queue) isOwed(minimum []float64) bool {
 	return true
 }
 
-// FairChecksum changes when the fair shares do. A result that depends on them can be remembered with it.
+// FairChecksum is the sum of the fair costs. A result that depends on the fair shares can be remembered with it,
+// but it misses a change that keeps the sum, as when queues of equal weight divide a full pool differently.
 func (qs *Queues) FairChecksum() float64 {
 	qs.refreshFairCosts()
 	return qs.fairCostSum
