@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
@@ -132,13 +133,9 @@ func (r *Record) wasEverComplete() bool {
 func (r *Record) incompleteMessage() string {
 	adoption := &r.Adoption
 	present := adoption.Done + len(existingPods(adoption.Pending))
-	message := fmt.Sprintf("%d of %d Pods are present", present, max(adoption.Min, adoption.Done+1))
-	for _, more := range []string{adoption.Remark, adoption.Obstacle} {
-		if more != "" {
-			message += "; " + more
-		}
-	}
-	return message
+	count := fmt.Sprintf("%d of %d Pods are present", present, max(adoption.Min, adoption.Done+1))
+	parts := slices.DeleteFunc([]string{count, adoption.Remark, adoption.Obstacle}, func(part string) bool { return part == "" })
+	return strings.Join(parts, "; ")
 }
 
 // ScheduleTimeoutMessage says that the gang waits beyond its PodGroup's timeout. Otherwise it is "".
