@@ -16,7 +16,7 @@ func VerdictKinds() []Kind { return []Kind{Accepted, Rejected} }
 
 // The kinds of gang event.
 const (
-	Waiting       Kind = "waiting"       // members are missing
+	Waiting       Kind = "waiting"       // members are missing, or the claims of a submitted gang have yet to be read
 	Queued        Kind = "queued"        // the gang is complete, and in line
 	Unschedulable Kind = "unschedulable" // the reason for waiting changed
 	Placed        Kind = "placed"        // room is held for the gang

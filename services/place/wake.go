@@ -2,6 +2,8 @@ package place
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 )
 
@@ -23,6 +25,12 @@ func (o *owner) wakeAt(at time.Time) {
 
 // decideWhenWoken runs a round each time that the timer fires, until the term ends.
 func (o *owner) decideWhenWoken(ctx context.Context) {
+	// A round in a message's handler has the bus to recover it. This one must not crash the process either.
+	defer func() {
+		if cause := recover(); cause != nil {
+			o.End(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
 	noChange := func(context.Context) error { return nil }
 	for {
 		select {

@@ -9,14 +9,16 @@ import (
 
 // FileVerdict is the JSON form of one file's verdict.
 type FileVerdict struct {
-	File       string           `json:"file"`
-	Queue      string           `json:"queue"`
-	Submission string           `json:"submission"`
-	Accepted   bool             `json:"accepted"`
-	Duplicate  bool             `json:"duplicate"`
-	Gangs      []events.GangRef `json:"gangs"`
-	Errors     []events.Fault   `json:"errors"`
-	Warnings   []events.Fault   `json:"warnings"`
+	File       string `json:"file"`
+	Queue      string `json:"queue"`
+	Submission string `json:"submission"`
+	Accepted   bool   `json:"accepted"`
+	Duplicate  bool   `json:"duplicate"`
+	// Reason is set if the file was rejected through no fault of its own.
+	Reason   events.Reason    `json:"reason,omitempty"`
+	Gangs    []events.GangRef `json:"gangs"`
+	Errors   []events.Fault   `json:"errors"`
+	Warnings []events.Fault   `json:"warnings"`
 }
 
 // NewFileVerdict converts an accepted or rejected event.
@@ -27,6 +29,7 @@ func NewFileVerdict(fileName string, e events.Event) FileVerdict {
 		Submission: e.Subject,
 		Accepted:   e.Kind == events.Accepted,
 		Duplicate:  e.Verdict.Duplicate,
+		Reason:     e.Verdict.Reason,
 		Gangs:      nonNil(e.Verdict.Gangs),
 		Errors:     nonNil(e.Verdict.Errors),
 		Warnings:   nonNil(e.Verdict.Warnings),
@@ -35,9 +38,12 @@ func NewFileVerdict(fileName string, e events.Event) FileVerdict {
 
 // Verdict prints whether a file was accepted, and lists its gangs.
 func (p *Printer) Verdict(fileName string, verdict *events.Verdict) {
-	if verdict.Duplicate {
+	switch {
+	case verdict.Duplicate:
 		p.Line("%s: accepted before; nothing new will run", fileName)
-	} else {
+	case verdict.Reason.Retryable():
+		p.Line("%s: %s (%s); it may be submitted again later", fileName, verdict.Kind(), verdict.Reason)
+	default:
 		p.Line("%s: %s", fileName, verdict.Kind())
 	}
 	p.verdictGangs(verdict)

@@ -70,7 +70,8 @@ func (in AddPiece) addMembers(s *step) {
 // or returns nil. Its messages begin with Armada's, which scripts look for.
 func (r *Record) CheckPiece(spec model.Spec, members int) error {
 	if r.State != events.StateWaiting && r.State != events.StateQueued {
-		return fmt.Errorf("cannot submit to gang that has running jobs: gang %s is %s; use a new gangId", r.Name, r.State)
+		return fmt.Errorf("cannot submit to gang that has running jobs: gang %s is %s; "+
+			"use a new gangId, or submit again once it has ended", r.Name, r.State)
 	}
 	return errors.Join(r.CheckAgrees(spec), r.CheckSize(r.Present()+members))
 }

@@ -89,24 +89,35 @@ func (b *backfill) firstOf(set *equivalenceSet) *entry {
 // candidateOf is the entry of a set that would be backfilled next, or nil if none can be.
 func (b *backfill) candidateOf(set *equivalenceSet) *entry {
 	shortest := set.shortestFirst.entries[0]
-	if !b.fits(set) || !b.mayPassHead(shortest) { // if the shortest may not start, no other may
+	fits := b.checkFit(set)
+	if !fits {
 		return nil
 	}
+	mayStart := b.checkPassesHead(shortest)
+	if !mayStart {
+		return nil // if the shortest may not start, no other may
+	}
 	if b.backfillInOrder {
-		return set.inOrder.entries[slices.IndexFunc(set.inOrder.entries, b.mayPassHead)]
+		return set.inOrder.entries[slices.IndexFunc(set.inOrder.entries, b.checkPassesHead)]
 	}
 	return shortest
 }
 
-func (b *backfill) mayPassHead(g *entry) bool {
-	if !b.limitsAllow(g) {
+// checkPassesHead brings the reservations up to date, and reports whether the entry may start ahead of the head.
+func (b *backfill) checkPassesHead(g *entry) bool {
+	withinLimits := b.checkLimits(g)
+	if !withinLimits {
 		return false
 	}
 	reserved := b.headReservation()
-	return reserved == nil || g.endsBy(b.now, reserved.due) || b.mayBorrow(g, reserved) || b.fitsBesideHead(g, reserved)
+	if reserved == nil || g.endsBy(b.now, reserved.due) || b.mayBorrow(g, reserved) {
+		return true
+	}
+	return b.checkFitBesideHead(g, reserved)
 }
 
-func (b *backfill) fitsBesideHead(g *entry, reserved *reservation) bool {
+// checkFitBesideHead remembers a request that does not fit, for the rest of this backfill.
+func (b *backfill) checkFitBesideHead(g *entry, reserved *reservation) bool {
 	if b.inHeadsWay.Has(g.request) {
 		return false
 	}

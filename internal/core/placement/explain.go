@@ -15,7 +15,8 @@ import (
 // maxBlockers bounds the gangs that an explanation lists.
 const maxBlockers = 10
 
-// explainer puts an entry's wait into words. It only reads the state, and no round reads its caches.
+// explainer puts an entry's wait into words. It sees the reservation only through peek, which rolls back,
+// and no round reads its caches.
 type explainer struct {
 	*state
 	// cachedFor and cachedAt are the holders, and their revision, for which the two caches are valid.

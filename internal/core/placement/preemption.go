@@ -94,7 +94,12 @@ func (p preemption) representativeHolders() (holders []share.Holder) {
 
 // preemptWithoutDelayingHead reports whether it took room for the entry.
 func (p preemption) preemptWithoutDelayingHead(g *entry) bool {
-	if p.fits(g.set) || !p.limitsAllow(g) {
+	fitsAlready := p.checkFit(g.set)
+	if fitsAlready {
+		return false
+	}
+	withinLimits := p.checkLimits(g)
+	if !withinLimits {
 		return false
 	}
 	plan := p.plan(g)
@@ -102,8 +107,11 @@ func (p preemption) preemptWithoutDelayingHead(g *entry) bool {
 		return false
 	}
 	reserved := p.headReservation()
-	if reserved != nil && !g.endsBy(p.now, reserved.due) && !reserved.allows(plan.members) {
-		return false
+	if reserved != nil && !g.endsBy(p.now, reserved.due) {
+		reserved.endSimultaneous()
+		if !reserved.allows(plan.members) {
+			return false
+		}
 	}
 	p.carryOut(g, plan)
 	return true

@@ -174,6 +174,7 @@ func (r *reservation) followHolders() {
 
 // peek calls read with the reservation up to date, if there is one to keep to. It then rolls the reservation back.
 // Which holders stay depends on when the reservation was updated, so a mere question must not update it for good.
+// All that outlasts the call is the copy of the present capacity, if the reservation had none yet. That copy decides nothing.
 func (r *reservation) peek(read func()) {
 	if r.line.head == nil {
 		return
@@ -276,8 +277,8 @@ func (r *reservation) endSimultaneous() {
 }
 
 // allows reports whether the head would still fit when it is due, if these members were there too.
+// The caller must first call endSimultaneous.
 func (r *reservation) allows(members []fit.Member) (fits bool) {
-	r.endSimultaneous()
 	r.capacity.Try(func() {
 		r.capacity.Book(members)
 		fits = r.capacity.Search(r.madeFor.request).Fits()

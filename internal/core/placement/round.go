@@ -107,7 +107,11 @@ func (r *round) countsForNominated(g *entry) fit.Counts {
 
 // protectHead is called when room may have been freed. If that is not enough for the head, room will now be left idle for it.
 func (r *round) protectHead() {
-	if head := r.line.head; head != nil && !r.queues.HeadIsProtected() && !r.fits(head.set) {
+	if r.line.head == nil || r.queues.HeadIsProtected() {
+		return
+	}
+	fits := r.checkFit(r.line.head.set)
+	if !fits {
 		r.queues.ProtectHead()
 	}
 }
@@ -129,7 +133,7 @@ func (r *round) pass() (again bool) {
 func (r *round) startInOrder() {
 	front := lineCursor{round: r}
 	for g := front.next(); g != nil; g = front.next() {
-		withinLimits := r.limitsAllow(g)
+		withinLimits := r.checkLimits(g)
 		served := r.startOrPreempt(g, withinLimits)
 		switch {
 		case served:
@@ -186,8 +190,9 @@ func (r *round) isOpen(set *equivalenceSet) bool {
 	return set.infeasible == "" && (r.skipped == nil || !r.skipped.Has(set))
 }
 
-// limitsAllow reports whether an entry's minimum may start, as far as its queue's limits and what is reserved of them go.
-func (r *round) limitsAllow(g *entry) bool {
+// checkLimits reports whether an entry's minimum may start, as far as its queue's limits and what is reserved of them go.
+// It works out when that reservation is due, if nothing in this round has yet.
+func (r *round) checkLimits(g *entry) bool {
 	if g.Replacement || !g.Queue.HasLimits() {
 		return true
 	}
@@ -208,6 +213,7 @@ func (r *round) limitsAllow(g *entry) bool {
 }
 
 // headReservation returns the reservation, up to date, or nil if there is none to keep to.
+// It notes the due time, at which the engine then asks to be woken.
 func (r *round) headReservation() *reservation {
 	possible := r.reservation.update()
 	if !possible {
@@ -218,8 +224,8 @@ func (r *round) headReservation() *reservation {
 	return r.reservation
 }
 
-// fits is state.fitsNow, and remembers a failure until some room is released.
-func (r *round) fits(set *equivalenceSet) bool {
+// checkFit is state.fitsNow, and remembers a failure until some room is released.
+func (r *round) checkFit(set *equivalenceSet) bool {
 	fits := r.fitsNow(set)
 	if !fits {
 		set.results.blockedAt = r.holders.releaseRevision()

@@ -1,6 +1,10 @@
 package workload
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster-scheduler/muster/events"
+)
 
 // podKind makes a gang of one from any Pod that belongs to no other workload.
 var podKind = &kind{
@@ -44,3 +48,6 @@ func readLonePod(b *builder) {
 		}
 	}
 }
+
+// IsLonePod reports whether a workload is one Pod, with no other object to stand for it.
+func IsLonePod(w events.Workload) bool { return kindOf(w.APIVersion, w.Kind) == podKind }

@@ -43,13 +43,15 @@ type submitOutput struct {
 
 // Verdict is what muster submit -o json prints, without the file's name.
 type Verdict struct {
-	Queue      string           `json:"queue"`
-	Submission string           `json:"submission"`
-	Accepted   bool             `json:"accepted"`
-	Duplicate  bool             `json:"duplicate"`
-	Gangs      []events.GangRef `json:"gangs" nullable:"false"`
-	Errors     []events.Fault   `json:"errors" nullable:"false"`
-	Warnings   []events.Fault   `json:"warnings" nullable:"false"`
+	Queue      string `json:"queue"`
+	Submission string `json:"submission"`
+	Accepted   bool   `json:"accepted"`
+	Duplicate  bool   `json:"duplicate"`
+	// Reason is set if the file was rejected through no fault of its own.
+	Reason   events.Reason    `json:"reason,omitempty"`
+	Gangs    []events.GangRef `json:"gangs" nullable:"false"`
+	Errors   []events.Fault   `json:"errors" nullable:"false"`
+	Warnings []events.Fault   `json:"warnings" nullable:"false"`
 }
 
 // rejection is a problem that also has the fields of a verdict.
@@ -78,7 +80,7 @@ func (s *Server) registerSubmit() {
 	op.Responses["200"] = describeResponse[Verdict](s, jsonType, "The file is accepted.")
 	op.Responses["202"] = describeResponse[receipt](s, jsonType, "The file is stored, and has no verdict yet.")
 	op.Responses["409"] = describeResponse[rejection](s, problemType,
-		"A gang with the file's gangId has started and not ended. The file is not at fault, and may be sent again once that gang has ended.")
+		"A gang with the file's gangId is complete and has not ended. The file is not at fault, and may be sent again once that gang has ended.")
 	huma.Register(s.api, op, s.submit)
 
 	// The rest is described after registering. Otherwise huma would read the body itself, and replace the 422 response with its own.
@@ -142,6 +144,7 @@ func replyWithVerdict(event events.Event) (*submitOutput, error) {
 		Submission: event.Subject,
 		Accepted:   event.Kind == events.Accepted,
 		Duplicate:  event.Verdict.Duplicate,
+		Reason:     event.Verdict.Reason,
 		Gangs:      append([]events.GangRef{}, event.Verdict.Gangs...),
 		Errors:     append([]events.Fault{}, event.Verdict.Errors...),
 		Warnings:   append([]events.Fault{}, event.Verdict.Warnings...),

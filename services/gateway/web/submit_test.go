@@ -128,4 +128,5 @@ func TestAGangIDInUseIsNotTheFilesFault(t *testing.T) {
 	rejected := s.post(submissions, jobFile("g", 1, "1h"))
 	rejected.isProblem(http.StatusConflict, "has not ended")
 	assert.Equal(t, "S", decode[web.Verdict](rejected).Submission)
+	assert.Equal(t, events.ReasonGangIDInUse, decode[web.Verdict](rejected).Reason)
 }

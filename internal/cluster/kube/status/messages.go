@@ -94,7 +94,7 @@ func scheduledEvent(r *gang.Record) event {
 	if len(r.Bound) == 0 {
 		return event{}
 	}
-	if r.Workload.Kind == "Pod" {
+	if workload.IsLonePod(*r.Workload) {
 		return assignedEvent(r, 0)
 	}
 	return normal(reasonScheduled, "gang %s (%s) is placed, with its minimum of %d Pods bound together", gangName(r), r.ID, r.Needed)

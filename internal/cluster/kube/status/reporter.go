@@ -75,7 +75,7 @@ func (r *report) updateWorkload(ctx context.Context, object corev1.ObjectReferen
 	r.record(ctx, object, r.once, scheduledEvent(r.gang))
 	outcome := outcomeEvent(r.gang)
 	// A preempted Pod gets its Event when it is stopped; see Recorder.PodPreempted.
-	recordedAtStop := object.Kind == "Pod" && outcome.reason == reasonPreempted
+	recordedAtStop := outcome.reason == reasonPreempted && workload.IsLonePod(*r.gang.Workload)
 	if outcome != r.waiting && !recordedAtStop {
 		r.record(ctx, object, r.once, outcome)
 	}
