@@ -170,3 +170,23 @@ func TestWhatIsTakenInIsNotStoppedByTheOlderRecord(t *testing.T) {
 	s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
 	s.give(gang.Resume{Attempt: 2, Cluster: "c", Nodes: []string{"x"}}, "queued placed bound members")
 }
+
+// After an outage, an extra that was preempted before it started is reported as stopped only now, long after the time limit.
+func TestAnExtraThatNeverRanDoesNotOutrunTheTimeLimit(t *testing.T) {
+	for name, timerComesFirst := range map[string]bool{"the report comes first": false, "the timer comes first": true} {
+		t.Run(name, func(t *testing.T) {
+			role := workers(2, 1)
+			role.TimeLimit = time.Minute
+			s := queued(t, spec(2, model.FailGang), role)
+			s.bind()
+			s.give(gang.Preempt{Attempt: 1, Ranks: []int{1}}, "preempting")
+			s.now = s.now.Add(time.Hour)
+			s.give(s.ran(0, 0, 5, 10), "running members")
+			if timerComesFirst {
+				s.give(gang.Expire{Deadline: s.Deadline}, "stopping")
+			}
+			neverRan := gang.Status{State: events.MemberStopped, EndedAt: s.now}
+			s.give(gang.Report{Attempt: 1, Changes: []gang.Change{{Rank: 1, Status: neverRan}}}, "members succeeded")
+		})
+	}
+}

@@ -63,6 +63,10 @@ func (s *step) failAtTimeLimit() {
 	s.failAttempt(events.ReasonTimeLimitExceeded, fmt.Sprintf("ran for its time limit of %s", s.TimeLimit()))
 }
 
+// ranPast reports whether the member ran and ended after a time. For a member that
+// never started, EndedAt is only when it was given up.
+func (m *Member) ranPast(t time.Time) bool { return m.Started && m.EndedAt.After(t) }
+
 // exceededTimeLimit reports whether a member ended after the time limit, while the gang's outcome was still open.
 // deciders are the ranks, or noRank, whose ends decide the outcome. If one of those ended in time, its outcome stands.
 func (r *Record) exceededTimeLimit(deciders ...int) bool {
@@ -70,7 +74,7 @@ func (r *Record) exceededTimeLimit(deciders ...int) bool {
 	if limitEnd.IsZero() {
 		return false
 	}
-	endedLate := func(m *Member) bool { return m.EndedAt.After(limitEnd) }
+	endedLate := func(m *Member) bool { return m.ranPast(limitEnd) }
 	for _, rank := range deciders {
 		if rank != noRank && !endedLate(&r.Members[rank]) {
 			return false
@@ -87,7 +91,7 @@ func (r *Record) endedWithinTimeLimit() bool {
 		return false
 	}
 	return !r.anyMember(func(m *Member) bool {
-		stoppedForLimit := m.State == events.MemberStopped && !m.Preempted
-		return m.live() || stoppedForLimit || m.EndedAt.After(limitEnd)
+		stoppedForLimit := m.Started && m.State == events.MemberStopped && !m.Preempted
+		return m.live() || stoppedForLimit || m.ranPast(limitEnd)
 	})
 }
