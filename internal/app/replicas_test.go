@@ -42,7 +42,7 @@ func (p *pipeline) awaitCopies(copies int, but string) {
 
 func TestStreamsFollowReplicasOnThreeNodes(t *testing.T) {
 	p := newPipeline(t, twoRacks+"replicas: 1\n")
-	p.moveTo(threeNodes(t))
+	p.moveTo(testkit.ThreeServers(t))
 	services := p.serve(app.Services()...)
 	running, next := p.submit(short("running", 4, 4)), p.submit(short("next", 4, 4, quick))
 	p.await(running, events.Running)
@@ -64,7 +64,7 @@ func TestStreamsFollowReplicasOnThreeNodes(t *testing.T) {
 
 func TestReplicasDefaultToThreeOnThreeNodes(t *testing.T) {
 	p := newPipeline(t, twoRacks)
-	p.moveTo(threeNodes(t))
+	p.moveTo(testkit.ThreeServers(t))
 	p.serve(app.Services()...)
 	p.await(p.submit(short("g", 1, 1, quick)), events.Succeeded)
 	p.awaitCopies(3, "")

@@ -36,13 +36,17 @@ func LimitedServer(t testing.TB, dir string, port int, maxFileStore int64) *serv
 		NoSigs:            true,
 	})
 	require.NoError(t, err)
+	runUntilCleanup(t, s)
+	require.True(t, s.ReadyForConnections(Patience))
+	return s
+}
+
+func runUntilCleanup(t testing.TB, s *server.Server) {
 	s.Start()
 	t.Cleanup(func() {
 		s.Shutdown()
 		s.WaitForShutdown()
 	})
-	require.True(t, s.ReadyForConnections(Patience))
-	return s
 }
 
 // Connect returns a connection that keeps reconnecting to url until the test ends.

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-scheduler/muster/internal/app"
+	"github.com/muster-scheduler/muster/internal/testkit"
 	"github.com/muster-scheduler/muster/loadtest/testenv"
 	"github.com/muster-scheduler/muster/loadtest/wait"
 )
@@ -79,12 +80,10 @@ func (s *servers) startCluster(ctx context.Context) error {
 }
 
 func (s *servers) checkClusterFormed(context.Context) error {
-	for _, peer := range s.cluster {
-		if len(peer.JetStreamClusterPeers()) == len(s.cluster) {
-			return nil
-		}
+	if testkit.ReadyLeader(s.cluster) == nil {
+		return errors.New("no leader has heard from all")
 	}
-	return errors.New("no leader has heard from all")
+	return nil
 }
 
 // endpoint is a server that takes connections from this process and from others.
