@@ -52,6 +52,19 @@ func TestAStartThatNobodyFinishesTimesOut(t *testing.T) {
 	assert.NotContains(t, p.check()[id], events.Bound)
 }
 
+func TestAGangThatSucceededUnobservedIsNotPreempted(t *testing.T) {
+	p := start(t, twoRacks, "observe")
+	p.serve("observe").Close()
+	id := p.submit(short("g", 2, 1, quick))
+	p.await(id, events.Bound)
+	require.NoError(t, p.client.Preempt(p.ctx(), "q", id, events.Preemption{}))
+	p.await(id, events.Preempting)
+	p.serve("observe")
+	p.await(id, events.Succeeded)
+	story := p.check()[id]
+	assert.Equal(t, []events.Kind{events.Running, events.Succeeded}, story[len(story)-2:])
+}
+
 func TestANewOwnerFinishesThePlanBeforeItPlaces(t *testing.T) {
 	p := start(t, twoRacks, "place")
 	earlier, planned := p.submit(short("earlier", 4, 4)), p.submit(short("planned", 1, 4))

@@ -111,7 +111,7 @@ func (a *attemptHistory) mayHaveBorrowedFrom(lender *gangHistory) bool {
 }
 
 // checkSuccessIsRecorded checks that an attempt whose members succeeded in time is closed as a success.
-// It allows a cancel, which the owner chose, and a preemption that may have come before Muster knew of the success.
+// It allows a cancel, which the owner chose, and a preemption that may have come just before a local member's exit.
 func (c *checker) checkSuccessIsRecorded(attempt *attemptHistory) {
 	if attempt.closing == nil {
 		return
@@ -122,8 +122,7 @@ func (c *checker) checkSuccessIsRecorded(attempt *attemptHistory) {
 		return
 	}
 	// A real process writes its end in the ledger a little before it exits, and may be stopped in between.
-	preemptionMayComeFirst := attempt.running == nil || attempt.hasRun(c.isLocal)
-	if attempt.closedFor(events.ReasonPreempted) && preemptionMayComeFirst {
+	if attempt.closedFor(events.ReasonPreempted) && attempt.hasRun(c.isLocal) {
 		return
 	}
 	closing := attempt.closing.Event

@@ -30,20 +30,27 @@ func (s *step) judgeStop() {
 		s.judgeRun()
 	case s.succeededBeforePreemption():
 		s.PreemptedBy = ""
+		s.recordUnseenStart()
 		s.judgeRun()
 	default:
 		s.endAttemptIfGone()
 	}
 }
 
-// succeededBeforePreemption reports whether every needed member of a preempted gang had already succeeded.
-// A member that was told to stop is reported as stopped, whatever its exit code, so it never counts.
+// succeededBeforePreemption reports whether the members of a preempted gang are gone, and had already made it succeed.
+// A member that was told to stop is reported as stopped, whatever its exit code, so it never counts as a success.
 // In a gang that fills gaps more members may be yet to come, so those at hand prove nothing.
 func (r *Record) succeededBeforePreemption() bool {
-	if r.Reason != events.ReasonPreempted || r.FillsGaps() || r.StartedAt.IsZero() {
+	if r.Reason != events.ReasonPreempted || r.FillsGaps() || !r.allEnded() || r.anyMember((*Member).yetToStart) {
 		return false
 	}
-	return r.allEnded() && !r.anyMember((*Member).endedWithoutSuccess)
+	firstFailed := r.firstToEnd((*Member).endedWithoutSuccess)
+	if firstFailed == noRank {
+		return true
+	}
+	// A launcher that exits after the preemption may have done so because its workers were told to stop.
+	gangEnder := r.gangEnder()
+	return r.FirstFailure == nil && r.endedBefore(gangEnder, firstFailed) && r.Members[gangEnder].EndedAt.Before(r.Since)
 }
 
 // judgeStart undoes the start if a needed member will never run. It leaves ordinary exits for later,

@@ -26,6 +26,9 @@ func (in Preempt) apply(s *step) bool {
 	if !s.isIn(in.Attempt, events.StatePlaced, events.StateBinding, events.StateRunning) {
 		return false
 	}
+	if s.allEnded() && !s.FillsGaps() {
+		return false // there is nothing to stop, and the members' own outcome stands
+	}
 	var victims []*Member
 	for i, rank := range in.Ranks {
 		if !s.hasRank(rank) {

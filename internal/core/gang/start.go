@@ -108,10 +108,28 @@ func (s *step) runIfStarted() {
 	if s.State != events.StateBinding || !s.FullyBound() {
 		return
 	}
-	yetToStart := func(m *Member) bool { return m.needed() && !m.Started && !m.Released }
-	if s.anyMember(yetToStart) {
+	if !s.anyMember((*Member).yetToStart) {
+		s.run()
+	}
+}
+
+func (m *Member) yetToStart() bool { return m.needed() && !m.Started && !m.Released }
+
+// recordUnseenStart takes a stopping gang through the steps of its start that it has missed,
+// if its members ran and ended before anyone saw them start.
+func (s *step) recordUnseenStart() {
+	if !s.StartedAt.IsZero() {
 		return
 	}
+	s.enter(events.StateBinding, "", "")
+	if !s.FullyBound() {
+		s.Bound = s.Clusters
+		s.emit(events.Bound)
+	}
+	s.run()
+}
+
+func (s *step) run() {
 	s.StartedAt = s.lastStart()
 	s.enter(events.StateRunning, "", "")
 	s.Deadline = s.timeLimitEnd()
