@@ -45,6 +45,16 @@ func testCordon(t *testing.T, suite testSuite) {
 	f.awaitRunning("train", 2)
 }
 
+func testNodesComeAndGo(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 2).start()
+	f.Apply(job("train", 3))
+	f.awaitUnbound("train", events.ReasonNeverFits)
+	f.Kubectl("delete", "node", f.node(0))
+	f.nodes.Add(2)
+	_, pods := f.awaitRunning("train", 3)
+	assert.Equal(t, []string{f.node(1), f.node(2), f.node(3)}, pods.Nodes())
+}
+
 func testNodeAffinity(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 0)
 	f.nodes.Add(2, inRack("a"))

@@ -97,6 +97,7 @@ var fakeNodeTests = map[string]testFunc{
 	"victims that break no budget go first":  testDisruptionBudget,
 	"other schedulers' Pods take room":       testOtherSchedulers,
 	"taints need a toleration":               testTaints,
+	"nodes come and go":                      testNodesComeAndGo,
 	"a cordon closes a node":                 testCordon,
 	"node affinity":                          testNodeAffinity,
 	"host ports":                             testHostPorts,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -173,6 +174,30 @@ func TestAWatchFindsAGangByAnyOfItsJobSetsAndLeavesNoConsumer(t *testing.T) {
 	for info := range stream.ListConsumers(p.ctx()).Info() {
 		assert.NotEmpty(t, info.Config.Metadata["muster.consumer"])
 	}
+}
+
+func TestOneNodesChangeReachesEveryServiceWithoutASnapshot(t *testing.T) {
+	p := start(t, twoRacks)
+	store := p.serve().State().Nodes
+	snapshotAt := func() time.Time {
+		inventory, err := store.Inventory(p.ctx(), "sim")
+		require.NoError(t, err)
+		return inventory.At
+	}
+	lose := func(node string, index int) {
+		require.NoError(t, simulated.Lose(p.ctx(), p.js, "sim", node))
+		testkit.Until(t, node+" is closed", func() bool { return !ask(p, query.Nodes, query.NodesRequest{}).Items[index].Ready })
+	}
+	lose("a-0", 0) // a simulated cluster reports all its nodes at its first loss
+	before := snapshotAt()
+
+	lose("b-1", 3)
+	require.NoError(t, simulated.Regain(p.ctx(), p.js, "sim", "a-0"))
+	id := p.submit(short("g", 4, 4))
+	p.await(id, events.Unschedulable)
+	require.NoError(t, simulated.Regain(p.ctx(), p.js, "sim", "b-1"))
+	p.await(id, events.Running)
+	assert.Equal(t, before, snapshotAt())
 }
 
 func TestALostNodeEndsItsMembersAndIsClosedUntilItReturns(t *testing.T) {

@@ -24,9 +24,20 @@ type Remote interface {
 
 // RoomWatcher is a cluster whose room changes while Muster runs.
 type RoomWatcher interface {
-	// WatchRoom calls inventory when nodes or budgets change, and occupants when a
-	// node's occupants do, until ctx ends.
-	WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error
+	// WatchRoom tells changes of whatever may have changed, until ctx ends.
+	WatchRoom(ctx context.Context, changes RoomChanges) error
+	// NodesNamed is [Cluster.Nodes] for some of the nodes. It leaves out any that the cluster does not have.
+	NodesNamed(ctx context.Context, names []string) ([]model.Node, error)
+}
+
+// RoomChanges is told which parts of a cluster's room must be read again. It must be safe for concurrent use.
+type RoomChanges interface {
+	// InventoryChanged is for a change that may concern any node.
+	InventoryChanged()
+	// NodeChanged is also for a node that was added or removed.
+	NodeChanged(node string)
+	BudgetsChanged()
+	OccupantsChanged(node string)
 }
 
 // Shared is a cluster on which others take room without asking Muster.

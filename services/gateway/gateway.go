@@ -26,7 +26,7 @@ func Run(ctx context.Context, env *service.Env, intakeStore *intake.Store, nodeS
 		intakeStore: intakeStore,
 		nodeStore:   nodeStore,
 		watchBucket: watchBucket,
-		index:       newSharedIndex(env.Gangs, nodeStore),
+		index:       newSharedIndex(env.Gangs, nodeStore, env.Config.Clusters),
 	}
 	env.Keep(ctx,
 		answer(env, query.Get, g.getGang),

@@ -20,9 +20,10 @@ const podsResource = "pods"
 
 // index is a summary of every gang and node. It does no I/O, and [sharedIndex] keeps it up to date.
 type index struct {
-	// The cursors say how far the buckets have been read.
-	gangCursor gangs.Cursor
-	nodeCursor nodes.Cursor
+	// These three know how far the buckets have been read.
+	gangCursor        gangs.Cursor
+	inventories       *nodes.Follower
+	occupantsRevision uint64
 	// forgottenChanges is the store's [gangs.Forgotten].Changes when the index was created.
 	forgottenChanges uint64
 
@@ -179,14 +180,39 @@ func (x *index) dropGangsFinishedBefore(cutoff time.Time) {
 	x.gangs = slices.DeleteFunc(x.gangs, isExpired)
 }
 
-// setNodes replaces all of a cluster's nodes.
-func (x *index) setNodes(cluster string, inventory nodes.Inventory) {
-	entries := make([]nodeEntry, len(inventory.Nodes))
-	for i, node := range inventory.Nodes {
+// SetNodes replaces all of a cluster's nodes.
+func (x *index) SetNodes(cluster string, all []model.Node) {
+	entries := make([]nodeEntry, len(all))
+	for i, node := range all {
 		entries[i] = nodeEntry{Node: node, sortKey: nodeSortKey(cluster, node.Name)}
 	}
 	slices.SortFunc(entries, func(a, b nodeEntry) int { return cmp.Compare(a.sortKey, b.sortKey) })
 	x.nodes[cluster] = entries
+}
+
+// SetNode adds or changes one node.
+func (x *index) SetNode(cluster string, node model.Node) {
+	entry := nodeEntry{Node: node, sortKey: nodeSortKey(cluster, node.Name)}
+	if i, found := x.findNode(cluster, entry.sortKey); found {
+		x.nodes[cluster][i] = entry
+	} else {
+		x.nodes[cluster] = slices.Insert(x.nodes[cluster], i, entry)
+	}
+}
+
+// RemoveNode takes a node off its cluster's list.
+func (x *index) RemoveNode(cluster, name string) {
+	if i, found := x.findNode(cluster, nodeSortKey(cluster, name)); found {
+		x.nodes[cluster] = slices.Delete(x.nodes[cluster], i, i+1)
+	}
+}
+
+// SetBudgets does nothing, since no answer shows them.
+func (*index) SetBudgets(string, []model.Budget) {}
+
+// findNode returns where a node is in its cluster's list, or where it would go.
+func (x *index) findNode(cluster, sortKey string) (int, bool) {
+	return slices.BinarySearchFunc(x.nodes[cluster], sortKey, func(entry nodeEntry, key string) int { return cmp.Compare(entry.sortKey, key) })
 }
 
 var digits = regexp.MustCompile(`[0-9]+`)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/state/gangs"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 	"github.com/muster-scheduler/muster/internal/state/nodes"
@@ -20,6 +21,7 @@ const indexIdleTimeout = time.Hour
 type sharedIndex struct {
 	gangStore *gangs.Store
 	nodeStore *nodes.Store
+	clusters  []config.Cluster
 
 	// lock guards the fields below. It is a semaphore so that a question can stop waiting when its context ends.
 	lock *semaphore.Weighted
@@ -28,8 +30,8 @@ type sharedIndex struct {
 	lastUsed time.Time
 }
 
-func newSharedIndex(gangStore *gangs.Store, nodeStore *nodes.Store) *sharedIndex {
-	return &sharedIndex{gangStore: gangStore, nodeStore: nodeStore, lock: semaphore.NewWeighted(1)}
+func newSharedIndex(gangStore *gangs.Store, nodeStore *nodes.Store, clusters []config.Cluster) *sharedIndex {
+	return &sharedIndex{gangStore: gangStore, nodeStore: nodeStore, clusters: clusters, lock: semaphore.NewWeighted(1)}
 }
 
 // withGangs brings the index's gangs up to date, and calls read with the lock held.
@@ -54,7 +56,7 @@ func (s *sharedIndex) withGangsAndNodes(ctx context.Context, read func(*index)) 
 	if err := s.refreshGangs(ctx); err != nil {
 		return unavailable(err)
 	}
-	if err := s.nodeStore.ChangedSince(ctx, &s.index.nodeCursor, s.index.setNodes, s.index.setOccupants); err != nil {
+	if err := s.refreshNodes(ctx); err != nil {
 		return unavailable(err)
 	}
 	read(s.index)
@@ -72,12 +74,22 @@ func (s *sharedIndex) refreshGangs(ctx context.Context) error {
 	// never have seen them end. So the index is built again.
 	if s.index == nil || s.index.forgottenChanges != forgotten.Changes {
 		s.index = newIndex(forgotten.Changes)
+		s.index.inventories = s.nodeStore.Follow(s.index)
 	}
 	if err := s.gangStore.ChangedSince(ctx, &s.index.gangCursor, s.index.setGang); err != nil {
 		return err
 	}
 	s.index.sortGangs()
 	return nil
+}
+
+func (s *sharedIndex) refreshNodes(ctx context.Context) error {
+	for _, cluster := range s.clusters {
+		if err := s.index.inventories.Read(ctx, cluster.Name); err != nil {
+			return err
+		}
+	}
+	return s.nodeStore.OccupantsSince(ctx, &s.index.occupantsRevision, s.index.setOccupants)
 }
 
 // dropExpired drops the gangs whose records have expired from the store, or the whole index if it is idle.

@@ -8,34 +8,52 @@ import (
 	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
-// staleRoom says which parts of a cluster's room have changed since they were last written.
-// It is safe for concurrent use.
+// staleRoom collects what has changed in a cluster's room since it was last written. It is a [cluster.RoomChanges].
 type staleRoom struct {
 	// marked is signalled after each change.
 	marked chan struct{}
 
-	mu        sync.Mutex
-	inventory bool
-	shards    sets.Set[int]
+	mu    sync.Mutex
+	parts staleParts
 }
+
+// staleParts says what must be written again.
+type staleParts struct {
+	// inventory stands for all nodes and the budgets.
+	inventory bool
+	nodes     sets.Set[string]
+	budgets   bool
+	// shards are those of occupants.
+	shards sets.Set[int]
+}
+
+func noStaleParts() staleParts { return staleParts{nodes: sets.New[string](), shards: sets.New[int]()} }
 
 func newStaleRoom() *staleRoom {
-	return &staleRoom{marked: make(chan struct{}, 1), shards: sets.New[int]()}
+	return &staleRoom{marked: make(chan struct{}, 1), parts: noStaleParts()}
 }
 
-func (s *staleRoom) markInventory() {
-	s.mark(func() { s.inventory = true })
+func (s *staleRoom) InventoryChanged() {
+	s.mark(func() { s.parts.inventory = true })
 }
 
-func (s *staleRoom) markOccupantsOf(node string) {
-	s.mark(func() { s.shards.Insert(nodes.ShardOf(node)) })
+func (s *staleRoom) NodeChanged(node string) {
+	s.mark(func() { s.parts.nodes.Insert(node) })
+}
+
+func (s *staleRoom) BudgetsChanged() {
+	s.mark(func() { s.parts.budgets = true })
+}
+
+func (s *staleRoom) OccupantsChanged(node string) {
+	s.mark(func() { s.parts.shards.Insert(nodes.ShardOf(node)) })
 }
 
 func (s *staleRoom) markAll() {
 	s.mark(func() {
-		s.inventory = true
+		s.parts.inventory = true
 		for shard := range nodes.Shards {
-			s.shards.Insert(shard)
+			s.parts.shards.Insert(shard)
 		}
 	})
 }
@@ -51,11 +69,10 @@ func (s *staleRoom) mark(change func()) {
 }
 
 // take returns what is stale, and clears it.
-func (s *staleRoom) take() (inventory bool, shards sets.Set[int]) {
+func (s *staleRoom) take() staleParts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	inventory, shards = s.inventory, s.shards
-	s.inventory = false
-	s.shards = sets.New[int]()
-	return inventory, shards
+	parts := s.parts
+	s.parts = noStaleParts()
+	return parts
 }

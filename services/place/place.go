@@ -43,10 +43,9 @@ type owner struct {
 
 // engine is what an owner uses of a [placement.Engine].
 type engine interface {
+	nodes.Copy
 	SetGang(*gang.Record)
 	RemoveGang(id string)
-	SetNodes(cluster string, nodes []model.Node)
-	SetBudgets(cluster string, budgets []model.Budget)
 	SetOccupants(cluster, node string, occupants []model.Occupant)
 	Restore(placement.Nomination) bool
 	Decide(now time.Time) placement.Decisions
@@ -105,9 +104,14 @@ func (o *owner) SetGang(_ context.Context, ref gang.Ref, r *gang.Record) error {
 	return nil
 }
 
-func (o *owner) SetInventory(cluster string, inventory nodes.Inventory) {
-	o.engine.SetNodes(cluster, inventory.Nodes)
-	o.engine.SetBudgets(cluster, inventory.Budgets)
+func (o *owner) SetNodes(cluster string, all []model.Node) { o.engine.SetNodes(cluster, all) }
+
+func (o *owner) SetNode(cluster string, node model.Node) { o.engine.SetNode(cluster, node) }
+
+func (o *owner) RemoveNode(cluster, name string) { o.engine.RemoveNode(cluster, name) }
+
+func (o *owner) SetBudgets(cluster string, budgets []model.Budget) {
+	o.engine.SetBudgets(cluster, budgets)
 }
 
 func (o *owner) SetOccupants(cluster, node string, occupants []model.Occupant) {

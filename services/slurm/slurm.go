@@ -133,9 +133,14 @@ func (o *owner) SetGang(ctx context.Context, ref gang.Ref, r *gang.Record) error
 	return nil
 }
 
-func (o *owner) SetInventory(cluster string, inventory nodes.Inventory) {
-	o.planner.SetNodes(cluster, inventory.Nodes)
-}
+func (o *owner) SetNodes(cluster string, all []model.Node) { o.planner.SetNodes(cluster, all) }
+
+func (o *owner) SetNode(cluster string, node model.Node) { o.planner.SetNode(cluster, node) }
+
+func (o *owner) RemoveNode(cluster, name string) { o.planner.RemoveNode(cluster, name) }
+
+// SetBudgets does nothing, since Slurm chooses whom to preempt.
+func (*owner) SetBudgets(string, []model.Budget) {}
 
 func (o *owner) SetOccupants(cluster, node string, occupants []model.Occupant) {
 	o.planner.SetOccupants(plan.NodeID{Cluster: cluster, Name: node}, occupants)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/state/kv"
 )
@@ -19,21 +20,43 @@ func lostNodesKey(cluster string) string { return "down." + cluster }
 
 // Nodes returns the nodes in the configuration. A node that is lost is not ready.
 func (c *Cluster) Nodes(ctx context.Context) ([]model.Node, error) {
+	return c.markLost(ctx, slices.Clone(c.nodes))
+}
+
+// NodesNamed is [Cluster.Nodes] for some of the nodes.
+func (c *Cluster) NodesNamed(ctx context.Context, names []string) ([]model.Node, error) {
+	var nodes []model.Node
+	for _, name := range names {
+		if i, exists := c.nodeIndexes[name]; exists {
+			nodes = append(nodes, c.nodes[i])
+		}
+	}
+	return c.markLost(ctx, nodes)
+}
+
+func (c *Cluster) markLost(ctx context.Context, nodes []model.Node) ([]model.Node, error) {
 	lost, _, err := kv.Find[[]string](ctx, c.bucket, lostNodesKey(c.name))
 	if err != nil {
 		return nil, err
 	}
-	nodes := slices.Clone(c.nodes)
 	for i := range nodes {
 		nodes[i].Ready = !slices.Contains(lost, nodes[i].Name)
 	}
 	return nodes, nil
 }
 
-// WatchRoom calls nodesChanged when a node is lost or regained. A simulated cluster has no occupants to report.
-func (c *Cluster) WatchRoom(ctx context.Context, nodesChanged func(), _ func(string)) error {
-	return kv.Watch(ctx, c.bucket, lostNodesKey(c.name), func(string, []string) error {
-		nodesChanged()
+// WatchRoom reports each node that is lost or regained. A simulated cluster has no budgets or occupants.
+func (c *Cluster) WatchRoom(ctx context.Context, changes cluster.RoomChanges) error {
+	var lostBefore []string
+	first := true
+	return kv.Watch(ctx, c.bucket, lostNodesKey(c.name), func(_ string, lost []string) error {
+		if first {
+			changes.InventoryChanged() // any node may have been regained before the watch began
+		}
+		for _, node := range slices.Concat(lostBefore, lost) {
+			changes.NodeChanged(node)
+		}
+		lostBefore, first = lost, false
 		return nil
 	})
 }

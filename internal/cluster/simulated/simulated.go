@@ -31,6 +31,8 @@ const (
 type Cluster struct {
 	name  string
 	nodes []model.Node
+	// nodeIndexes has each node's index in nodes, by name.
+	nodeIndexes map[string]int
 	// keepFinished is how long an attempt is kept after its last member has ended.
 	keepFinished time.Duration
 	bucket       *kv.Bucket
@@ -50,9 +52,13 @@ func Open(ctx context.Context, b *bus.Bus, name string, settings *config.Simulat
 	c := &Cluster{
 		name:         name,
 		nodes:        cluster.VirtualNodes(settings.Nodes),
+		nodeIndexes:  map[string]int{},
 		keepFinished: settings.KeepFinished,
 		bucket:       bucket,
 		liveGangs:    live,
+	}
+	for i, node := range c.nodes {
+		c.nodeIndexes[node.Name] = i
 	}
 	c.trimmer = &bus.Trimmer{Bus: b, Stream: bucket.Stream(), High: trimAbove, Low: trimDownTo, Trim: c.removeOldAttempts}
 	return c, nil

@@ -62,11 +62,9 @@ func (t *Term) allNodes() Changes {
 // Read gives the owner the present state of all that has changed.
 func (t *Term) Read(ctx context.Context, changes Changes) error {
 	for cluster := range changes.inventories {
-		inventory, err := t.nodes.Inventory(ctx, cluster)
-		if err != nil {
+		if err := t.inventories.Read(ctx, cluster); err != nil {
 			return err
 		}
-		t.owner.SetInventory(cluster, inventory)
 	}
 	for s := range changes.shards {
 		if err := t.readOccupants(ctx, s); err != nil {

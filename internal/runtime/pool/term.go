@@ -31,8 +31,8 @@ type Owner interface {
 
 	// SetGang is given a gang's record, which is the zero record if the gang is no longer live.
 	SetGang(ctx context.Context, ref gang.Ref, r *gang.Record) error
-	// SetInventory is given a cluster's nodes and budgets.
-	SetInventory(cluster string, inventory nodes.Inventory)
+	// Copy is given the clusters' nodes and budgets.
+	nodes.Copy
 	// SetOccupants is given one node's occupants, which are nil once it has none.
 	SetOccupants(cluster, node string, occupants []model.Occupant)
 }
@@ -45,9 +45,10 @@ type Term struct {
 	// Fence is set by [Term.TakeOver].
 	Fence *lease.Fence
 
-	owner      Owner
-	nodes      *nodes.Store
-	gangCounts *telemetry.GangCounts
+	owner       Owner
+	nodes       *nodes.Store
+	inventories *nodes.Follower
+	gangCounts  *telemetry.GangCounts
 	// occupied lists the nodes that each shard named when it was last read.
 	occupied map[shard][]string
 
@@ -68,6 +69,7 @@ func Own(env *service.Env, nodeStore *nodes.Store, pool string, newOwner func(*T
 			end:        end,
 		}
 		t.owner = newOwner(t)
+		t.inventories = nodeStore.Follow(t.owner)
 		end(t.consumeGangEvents(ctx))
 		t.running.Wait()
 		return context.Cause(ctx)

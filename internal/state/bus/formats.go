@@ -29,7 +29,8 @@ var releaseFormats = Formats{
 
 	"MUSTER_CONTROL/lease":        1,
 	"MUSTER_CONTROL/plan":         1,
-	"MUSTER_CONTROL/nodes":        1, // a cluster's inventory
+	"MUSTER_CONTROL/nodes":        1, // the snapshot of a cluster's inventory
+	"MUSTER_CONTROL/delta":        1, // what has changed since that snapshot
 	"MUSTER_CONTROL/occupants":    1,
 	"MUSTER_CONTROL/notes":        1, // Slurm's notes on nodes
 	"MUSTER_CONTROL/advice":       1,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/crc32"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -29,6 +30,20 @@ func occupantsKey(cluster string, shard int) string {
 func (s *Store) Occupants(ctx context.Context, cluster string, shard int) (Occupants, error) {
 	occupants, _, err := kv.Find[Occupants](ctx, s.control, occupantsKey(cluster, shard))
 	return occupants, err
+}
+
+// OccupantsSince visits the shards, of any cluster, that have been written after a revision.
+// It advances the revision, even if it then fails.
+func (s *Store) OccupantsSince(ctx context.Context, revision *uint64, visit func(cluster string, shard int, occupants Occupants)) error {
+	return kv.ScanSince(ctx, s.control, "occupants.*.*", revision, func(key string, occupants Occupants) error {
+		tokens := strings.Split(key, ".")
+		shard, err := strconv.Atoi(tokens[2])
+		if err != nil {
+			return err
+		}
+		visit(tokens[1], shard, occupants)
+		return nil
+	})
 }
 
 // SetOccupants replaces the given shards, and tells the pool's owner. It tells the owner even about

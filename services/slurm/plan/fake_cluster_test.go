@@ -13,23 +13,33 @@ import (
 )
 
 func (s *scenario) changeCluster(c command) {
-	s.nodes = slices.Clone(s.nodes) // the planner has the old list
 	switch c.verb {
 	case "node":
 		i := slices.IndexFunc(s.nodes, func(n model.Node) bool { return n.Name == c.subject })
 		require.NotEqual(s.t, -1, i, "the cluster has no node %s", c.subject)
 		s.parse(c.rest, &s.nodes[i])
+		s.send(func(p *plan.Planner) { p.SetNode("c", s.nodes[i]) })
 	case "remove":
 		removed := strings.Fields(c.arguments())
 		s.nodes = slices.DeleteFunc(s.nodes, func(n model.Node) bool { return slices.Contains(removed, n.Name) })
+		for _, name := range removed {
+			s.send(func(p *plan.Planner) { p.RemoveNode("c", name) })
+		}
 	case "occupy":
 		var occupants []model.Occupant
 		s.parse(c.rest, &occupants)
 		s.occupants[c.subject] = occupants
+		s.send(func(p *plan.Planner) { p.SetOccupants(plan.NodeID{Cluster: "c", Name: c.subject}, occupants) })
 	case "observe":
 		s.observeDown = c.subject == "down"
 	}
-	s.sendNodes()
+}
+
+// send gives a change to the planner, unless the pool has no owner.
+func (s *scenario) send(change func(*plan.Planner)) {
+	if s.planner != nil {
+		change(s.planner)
+	}
 }
 
 // listMembers includes the members of gangs that the store has forgotten.

@@ -48,8 +48,29 @@ func newPoolNodes(clusters []string, label string) poolNodes {
 
 // SetNodes replaces a cluster's nodes.
 func (p *Planner) SetNodes(cluster string, nodes []model.Node) {
-	p.nodes.inventories[cluster] = nodes
+	p.nodes.inventories[cluster] = slices.Clone(nodes)
 	clear(p.nodes.usable)
+}
+
+// SetNode adds or changes one node. A new node goes last.
+func (p *Planner) SetNode(cluster string, node model.Node) {
+	inventory := p.nodes.inventories[cluster]
+	if i := slices.IndexFunc(inventory, isNamed(node.Name)); i >= 0 {
+		inventory[i] = node
+	} else {
+		p.nodes.inventories[cluster] = append(inventory, node)
+	}
+	clear(p.nodes.usable)
+}
+
+// RemoveNode takes a node off its cluster's list.
+func (p *Planner) RemoveNode(cluster, name string) {
+	p.nodes.inventories[cluster] = slices.DeleteFunc(p.nodes.inventories[cluster], isNamed(name))
+	clear(p.nodes.usable)
+}
+
+func isNamed(name string) func(model.Node) bool {
+	return func(node model.Node) bool { return node.Name == name }
 }
 
 // SetOccupants replaces a node's occupants.

@@ -21,9 +21,6 @@ func (s *scenario) startOwner() {
 }
 
 func (s *scenario) sendNodes() {
-	if s.planner == nil {
-		return
-	}
 	s.planner.SetNodes("c", s.nodes)
 	for node, occupants := range s.occupants {
 		s.planner.SetOccupants(plan.NodeID{Cluster: "c", Name: node}, occupants)

@@ -23,6 +23,14 @@ func Watch(ctx context.Context, watchers ...Watcher) error {
 	return ctx.Err()
 }
 
+// OnStart calls started once, when the watchers that come before it in the call of [Watch] have begun.
+func OnStart(started func()) Watcher {
+	return func() (func(), error) {
+		started()
+		return func() {}, nil
+	}
+}
+
 // OnChange calls changed for each object that exists, and then for each change.
 // For a new object, before is nil. For a deleted object, after is nil.
 func (i *Informer[T]) OnChange(changed func(before, after T)) Watcher {

@@ -16,17 +16,17 @@ import (
 // maxClaimsPerNode is where counting stops. It is more than the number of Pods that a node can run.
 const maxClaimsPerNode = 256
 
-// Allocatable returns what each node's devices add to its allocatable resources, as if no device were allocated; [Reader.Taken]
+// Allocatable returns what each of the nodes' devices add to its allocatable resources, as if no device were allocated; [Reader.Taken]
 // has the rest. Placement knows only amounts, so there is a resource for each DeviceClass, and one for each distinct claim spec
 // that counts how many such claims fit. It also returns the names of the latter, so that the caller can notice a new spec.
-func (r *Reader) Allocatable() (byNode map[string]model.Resources, specResources sets.Set[string]) {
+func (r *Reader) Allocatable(nodes []*corev1.Node) (byNode map[string]model.Resources, specResources sets.Set[string]) {
 	inv := r.inventory()
 	specs := r.countedSpecs()
 	if len(specs) == 0 && len(inv.classes) == 0 {
 		return nil, nil
 	}
 	byNode = map[string]model.Resources{}
-	for _, node := range r.objects.Nodes.All() {
+	for _, node := range nodes {
 		capacity := model.Resources{}
 		for name, class := range inv.classes {
 			if class.countable() {

@@ -17,7 +17,7 @@ func TestDevicesAreCounted(t *testing.T) {
 	const gpus = model.DevicePrefix + "gpu"
 	wantsAny := resolve(t, reader, usingTemplate("any"))[0].Needs.Requests
 	wantsBig := resolve(t, reader, usingTemplate("big"))[0].Needs.Requests
-	capacity, _ := reader.Allocatable()
+	capacity, _ := reader.Allocatable(twoNodes(t).All())
 	// room is how many members with those requests fit on a node, beside what is booked and the devices that are allocated.
 	room := func(node string, requests, booked model.Resources, allocated ...string) int64 {
 		var held []*resourcev1.ResourceClaim

@@ -84,10 +84,14 @@ func localVolume(name, node string) string {
 
 // newReader reads a cluster of two nodes. n1 has a big GPU, a small GPU and one local volume.
 // n2 has two small GPUs and two local volumes. Both nodes can use the cluster's only link.
+func twoNodes(t *testing.T) claims.Cache[*corev1.Node] {
+	return objects[corev1.Node](t, "n1 metadata: {labels: {host: n1}}", "n2 metadata: {labels: {host: n2}}")
+}
+
 func newReader(t *testing.T) *claims.Reader {
 	const delayedBinding = "volumeBindingMode: WaitForFirstConsumer"
 	return claims.NewReader(claims.Objects{
-		Nodes:         objects[corev1.Node](t, "n1 metadata: {labels: {host: n1}}", "n2 metadata: {labels: {host: n2}}"),
+		Nodes:         twoNodes(t),
 		DeviceClasses: objects[resourcev1.DeviceClass](t, classOfDriver("gpu"), classOfDriver("link")),
 		Slices: objects[resourcev1.ResourceSlice](t,
 			resourceSlice("n1", "gpu", "nodeName: n1", bigGPU("a")+smallGPU("b")),

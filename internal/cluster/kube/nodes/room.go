@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -32,10 +33,27 @@ type Room struct {
 
 // Nodes returns the nodes in the order of their names, each with its devices and its kubelet's refusals.
 func (r *Room) Nodes() []model.Node {
-	devices, specResources := r.Claims.Allocatable()
+	objects := cache.SortedByName(r.Cache.Nodes.All())
+	devices, specResources := r.Claims.Allocatable(objects)
 	r.reportedSpecs.Store(&specResources)
+	return r.describe(objects, devices)
+}
+
+// NodesNamed is [Room.Nodes] for those of the named nodes that exist.
+func (r *Room) NodesNamed(_ context.Context, names []string) ([]model.Node, error) {
+	var objects []*corev1.Node
+	for _, name := range names {
+		if object := r.Cache.Nodes.Get("", name); object != nil {
+			objects = append(objects, object)
+		}
+	}
+	devices, _ := r.Claims.Allocatable(objects)
+	return r.describe(objects, devices), nil
+}
+
+func (r *Room) describe(objects []*corev1.Node, devices map[string]model.Resources) []model.Node {
 	var list []model.Node
-	for _, object := range cache.SortedByName(r.Cache.Nodes.All()) {
+	for _, object := range objects {
 		node := convertNode(object)
 		node.Allocatable.Add(devices[node.Name], 1)
 		node.Refusals = r.Refusals.OnNode(node.Name, time.Now())

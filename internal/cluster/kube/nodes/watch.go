@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,37 +9,38 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/cache"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 )
 
-// WatchRoom calls inventory when the nodes or the budgets may have changed, and occupants when a node's
-// occupants may have, until ctx ends. It ignores the many changes that alter no room, such as heartbeats.
-func (r *Room) WatchRoom(ctx context.Context, inventory func(), occupants func(node string)) error {
-	w := roomWatch{room: r, inventoryChanged: inventory, occupantsChanged: occupants}
+// WatchRoom tells changes of whatever may have changed, until ctx ends.
+// It ignores the many changes that alter no room, such as heartbeats.
+func (r *Room) WatchRoom(ctx context.Context, changes cluster.RoomChanges) error {
+	w := roomWatch{RoomChanges: changes, room: r}
 	return cache.Watch(ctx,
 		r.Cache.DeviceClasses.OnChange(func(_, _ *resourcev1.DeviceClass) { w.recountDevices() }),
 		r.Cache.ClaimTemplates.OnChange(func(_, _ *resourcev1.ResourceClaimTemplate) { w.recountDevices() }),
 		r.Cache.ResourceSlices.OnEachVersion(w.onResourceSlice),
 		r.Cache.ResourceClaims.OnEachVersion(w.onResourceClaim),
 		r.Cache.Nodes.OnChange(w.onNode),
-		r.Cache.Budgets.OnChange(func(_, _ *policyv1.PodDisruptionBudget) { inventory() }),
+		r.Cache.Budgets.OnChange(func(_, _ *policyv1.PodDisruptionBudget) { w.BudgetsChanged() }),
 		r.Cache.Pods.OnChange(w.onPod),
+		cache.OnStart(w.InventoryChanged), // no handler hears of a node that was deleted before the watch began
 	)
 }
 
 // roomWatch has the event handlers of one call of WatchRoom.
 type roomWatch struct {
-	room             *Room
-	inventoryChanged func()
-	occupantsChanged func(node string)
+	cluster.RoomChanges
+	room *Room
 }
 
 // recountDevices is for a change that may alter the devices of any node, and so how many of them are taken.
 func (w roomWatch) recountDevices() {
-	w.inventoryChanged()
+	w.InventoryChanged()
 	for _, node := range w.room.Cache.Nodes.All() {
-		w.occupantsChanged(node.Name)
+		w.OccupantsChanged(node.Name)
 	}
 }
 
@@ -47,8 +49,8 @@ func (w roomWatch) onResourceSlice(slice *resourcev1.ResourceSlice) {
 		w.recountDevices()
 		return
 	}
-	w.inventoryChanged()
-	w.occupantsChanged(*slice.Spec.NodeName)
+	w.InventoryChanged() // a pool of devices may span nodes
+	w.OccupantsChanged(*slice.Spec.NodeName)
 }
 
 func (w roomWatch) onResourceClaim(claim *resourcev1.ResourceClaim) {
@@ -57,7 +59,7 @@ func (w roomWatch) onResourceClaim(claim *resourcev1.ResourceClaim) {
 		return
 	}
 	if node := inspect.AllocatedNode(claim); node != "" {
-		w.occupantsChanged(node)
+		w.OccupantsChanged(node)
 	}
 }
 
@@ -69,13 +71,13 @@ func (r *Room) hasReportedSpecOf(claim *resourcev1.ResourceClaim) bool {
 
 func (w roomWatch) onNode(before, after *corev1.Node) {
 	if before == nil || after == nil || !equality.Semantic.DeepEqual(convertNode(before), convertNode(after)) {
-		w.inventoryChanged()
+		w.NodeChanged(cmp.Or(after, before).Name)
 	}
 }
 
 func (w roomWatch) onPod(before, after *corev1.Pod) {
 	if after != nil && inspect.Refused(after) {
-		w.inventoryChanged()
+		w.NodeChanged(after.Spec.NodeName)
 	}
 	// After a gap in the watch, before and after may be two Pods of one name, on different nodes.
 	replaced := before != nil && after != nil && before.UID != after.UID
@@ -85,7 +87,7 @@ func (w roomWatch) onPod(before, after *corev1.Pod) {
 	}
 	for _, pod := range []*corev1.Pod{before, after} {
 		if pod != nil {
-			w.occupantsChanged(pod.Spec.NodeName)
+			w.OccupantsChanged(pod.Spec.NodeName)
 		}
 	}
 }
