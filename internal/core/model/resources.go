@@ -29,6 +29,12 @@ func IsDevice(name string) bool {
 	return IsClaimCapacity(name) || strings.HasPrefix(name, DevicePrefix)
 }
 
+// IsExtended reports whether a resource is one that only some nodes have, such as a GPU or a class of devices.
+func IsExtended(name string) bool {
+	isStandard := name == string(corev1.ResourceCPU) || name == string(corev1.ResourcePods) || InBytes(name)
+	return !isStandard && !IsClaimCapacity(name)
+}
+
 // ResourcesOf converts Kubernetes quantities, rounding up and dropping zeros.
 func ResourcesOf(list corev1.ResourceList) Resources {
 	r := Resources{}
