@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,16 @@ func (b *Bucket) WrittenBefore(ctx context.Context, filter string, cutoff time.T
 
 // Watch visits the values that [Scan] would visit, and then every value that is written later, until ctx ends.
 func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key string, v T) error) error {
-	consumer, err := b.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{b.subject(filter)}})
+	return b.WatchEntries(ctx, filter, 0, func(e Entry) error { return visitValue(ctx, b, e, visit) })
+}
+
+// WatchEntries is to [Watch] what [Bucket.ScanEntries] is to [Scan]. It begins after a revision.
+func (b *Bucket) WatchEntries(ctx context.Context, filter string, after uint64, visit func(Entry) error) error {
+	consumer, err := b.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		FilterSubjects: []string{b.subject(filter)},
+		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:    after + 1,
+	})
 	if err != nil {
 		return err
 	}
@@ -69,14 +79,21 @@ func Watch[T any](ctx context.Context, b *Bucket, filter string, visit func(key 
 		return err
 	}
 	defer messages.Stop()
+	// While the client tries to replace a lost consumer, which it does for ever, only Stop ends the call to Next.
+	unregister := context.AfterFunc(ctx, messages.Stop)
+	defer unregister()
 	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		metadata, err := msg.Metadata()
 		if err != nil {
 			return err
 		}
 		e := Entry{Key: b.keyOf(msg.Subject())}
-		e.Message = bus.Message{Header: msg.Headers(), Body: msg.Data()}
-		if err := visitValue(ctx, b, e, visit); err != nil {
+		e.Message = bus.Message{Header: msg.Headers(), Body: msg.Data(), Seq: metadata.Sequence.Stream}
+		if err := visit(e); err != nil {
 			return err
 		}
 	}
