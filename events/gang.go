@@ -63,12 +63,12 @@ type Workload struct {
 
 // Outlook says where a waiting gang stands in line, and what it waits for.
 type Outlook struct {
-	// Position is the gang's place in the pool's line, counted from 1. It is
+	// Position is the gang's place among those in line that could use the same nodes, counted from 1. It is
 	// absent for a gang that can never start.
 	Position int `json:"position,omitempty"`
 	// EstimatedStart is absent if no estimate can be given.
 	EstimatedStart time.Time `json:"estimatedStart,omitzero"`
-	// BlockedBy lists some of the gangs that hold the room which this gang waits for.
+	// BlockedBy lists some of the gangs that hold or have reserved what this gang waits for, the largest first.
 	BlockedBy []GangRef `json:"blockedBy,omitempty"`
 }
 

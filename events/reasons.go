@@ -20,7 +20,7 @@ const (
 	ReasonMembersMissing        Reason = "MembersMissing"        // not every member is submitted yet
 	ReasonBackoff               Reason = "Backoff"               // the gang pauses before a restart
 	ReasonInsufficientResources Reason = "InsufficientResources" // the gang would fit, but others hold the room
-	ReasonRoomReserved          Reason = "RoomReserved"          // the free room is kept for the head of the line
+	ReasonRoomReserved          Reason = "RoomReserved"          // the free room is kept for a gang that is ahead in line
 	ReasonQueueLimitReached     Reason = "QueueLimitReached"     // starting the gang would take its queue over the queue's limit
 	ReasonAwaitingVictims       Reason = "AwaitingVictims"       // the gang has preempted others, which are still stopping
 	ReasonExceedsQueueLimit     Reason = "ExceedsQueueLimit"     // the gang's minimum alone is over its queue's limit

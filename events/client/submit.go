@@ -40,6 +40,9 @@ func (c *Client) Submit(ctx context.Context, queue string, s events.Submission) 
 	if len(s.File) > events.MaxFileSize {
 		return events.Event{}, ErrTooLarge
 	}
+	if err := events.CheckSubmitter(s.Submitter); err != nil {
+		return events.Event{}, err
+	}
 	s.Source = cmp.Or(s.Source, "/muster/client")
 	s.ID = cmp.Or(s.ID, ulid.Make().String())
 

@@ -34,7 +34,7 @@ var services = []struct {
 }{
 	{"validate", func(ctx context.Context, env *service.Env, s *State) { validate.Run(ctx, env, s.Intake) }},
 	{"assemble", func(ctx context.Context, env *service.Env, s *State) { assemble.Run(ctx, env, s.Intake) }},
-	{"place", func(ctx context.Context, env *service.Env, s *State) { place.Run(ctx, env, s.Nodes) }},
+	{"place", func(ctx context.Context, env *service.Env, s *State) { place.Run(ctx, env, s.Nodes, s.Buckets.Control) }},
 	{"slurm", func(ctx context.Context, env *service.Env, s *State) { slurm.Run(ctx, env, s.Nodes, s.Buckets.Control) }},
 	{service.Bind, func(ctx context.Context, env *service.Env, s *State) { bind.Run(ctx, env, s.Intake) }},
 	{service.Observe, func(ctx context.Context, env *service.Env, s *State) { observe.Run(ctx, env, s.Intake, s.Nodes) }},

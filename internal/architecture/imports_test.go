@@ -58,6 +58,7 @@ var innerLayers = map[string][][]string{
 	"internal/core/placement": {
 		{"victims"},
 		{"fit", "share"},
+		{"predict"},
 	},
 	"internal/cluster/kube": {
 		{"kubetest"},
@@ -135,6 +136,11 @@ var bans = []ban{
 		from:    []string{"services/gateway/web"},
 		imports: []string{"internal/state"},
 		why:     "the HTTP API is a NATS client like any other, and clients read no bucket",
+	},
+	{
+		from:    []string{"loadtest/judge"},
+		imports: []string{"internal", "services"},
+		why:     "a judge that shared code with the engine would share its mistakes",
 	},
 }
 

@@ -27,6 +27,7 @@ type simulateFlags struct {
 	processorsPerNode int
 	gpusPerNode       int
 	timeUnit          time.Duration
+	order             string
 	backfill          string
 	schedulePath      string
 	chartPath         string
@@ -40,9 +41,10 @@ func (c *cli) simulateCommand() *cobra.Command {
 		Long: `Replay a trace of jobs through the placement engine, in one queue.
 
 A file that ends in .csv has a header, and the columns submit_time, duration and gpus;
-job_id and time_limit are optional. Any other file is a log in the Standard Workload
-Format. The engine sees a job's time limit, never its run time.`,
+job_id, time_limit and user are optional. Any other file is a log in the Standard Workload
+Format. The engine sees a job's time limit, and its run time only once it has ended.`,
 		Example: `  muster simulate KTH-SP2.swf --nodes 100 --chart kth.svg
+  muster simulate KTH-SP2.swf --nodes 100 --order responsive
   muster simulate jobs.csv --nodes 120 --time-unit 1m --schedule schedule.csv`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), checkFlagsSuitTrace),
 		RunE: c.runE(func(_ context.Context, args []string) error { return c.simulate(args[0], flags) }),
@@ -52,9 +54,11 @@ Format. The engine sees a job's time limit, never its run time.`,
 	cmd.Flags().IntVar(&flags.processorsPerNode, "processors-per-node", 1, "for a Standard Workload Format log")
 	cmd.Flags().IntVar(&flags.gpusPerNode, "gpus-per-node", 8, "for a CSV file")
 	cmd.Flags().DurationVar(&flags.timeUnit, "time-unit", time.Second, "the unit of a CSV file's times")
+	cmd.Flags().StringVar(&flags.order, "order", config.Arrival, "the order of the line: "+config.Arrival+" or "+config.Responsive)
 	cmd.Flags().StringVar(&flags.backfill, "backfill", config.ShortestFirst, config.ShortestFirst+" or "+config.InOrder)
 	cmd.Flags().StringVar(&flags.schedulePath, "schedule", "", "write each job's times to this CSV file")
 	cmd.Flags().StringVar(&flags.chartPath, "chart", "", "draw utilisation and the length of the line in this SVG file")
+	setFlagChoices(cmd, "order", config.Arrival, config.Responsive)
 	setFlagChoices(cmd, "backfill", config.ShortestFirst, config.InOrder)
 	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
 	return cmd
@@ -83,6 +87,8 @@ func (f simulateFlags) check() error {
 		return usageErrorf("--nodes, --processors-per-node and --gpus-per-node are from 1 to %d", maxSimulatedCount)
 	case f.timeUnit <= 0:
 		return usageErrorf("--time-unit is a duration, such as 1s or 1m")
+	case f.order != config.Arrival && f.order != config.Responsive:
+		return usageErrorf("--order is %s or %s, not %q", config.Arrival, config.Responsive, f.order)
 	case f.backfill != config.ShortestFirst && f.backfill != config.InOrder:
 		return usageErrorf("--backfill is %s or %s, not %q", config.ShortestFirst, config.InOrder, f.backfill)
 	}
@@ -97,7 +103,12 @@ func (c *cli) simulate(tracePath string, flags simulateFlags) error {
 	if err != nil {
 		return err
 	}
-	pool := simulate.Pool{Nodes: flags.nodes, PerNode: flags.processorsPerNode, BackfillInOrder: flags.backfill == config.InOrder}
+	pool := simulate.Pool{
+		Nodes:           flags.nodes,
+		PerNode:         flags.processorsPerNode,
+		BackfillInOrder: flags.backfill == config.InOrder,
+		Responsive:      flags.order == config.Responsive,
+	}
 	if isCSV(tracePath) {
 		pool.PerNode = flags.gpusPerNode
 	}
@@ -164,6 +175,7 @@ func (c *cli) printSimulation(result simulate.Result) error {
 	return c.stdout.Fields([]render.Field{
 		{Name: "Jobs", Value: strconv.Itoa(figures.Jobs)},
 		{Name: "Mean wait", Value: render.Seconds(figures.MeanWaitSeconds).Round(time.Second).String()},
+		{Name: "Longest wait", Value: render.Seconds(figures.LongestWaitSeconds).Round(time.Second).String()},
 		{Name: "Mean bounded slowdown", Value: fmt.Sprintf("%.2f", figures.MeanBoundedSlowdown)},
 		{Name: "Utilisation", Value: fmt.Sprintf("%.1f%%", 100*figures.Utilisation)},
 	})

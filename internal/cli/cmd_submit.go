@@ -28,7 +28,8 @@ func (c *cli) submitCommand() *cobra.Command {
 		Short: "Submit job files and print each verdict",
 		Long: `Submit job files and print each verdict. "-" is standard input.
 
-A file goes to --queue, or else to the queue that it names, or else to "default".`,
+A file goes to --queue, or else to the queue that it names, or else to "default".
+Its submitter is the one that it names, or else MUSTER_SUBMITTER, or else your user name.`,
 		Example: `  muster submit gang.yaml
   muster submit --wait gang.yaml && echo done
   muster submit -o json gang.yaml | jq -r '.gangs[].id'`,
@@ -80,9 +81,13 @@ func (c *cli) submitFile(ctx context.Context, file inputFile) (events.Event, err
 	if queue == "" {
 		queue = cmp.Or(jobfile.Queue(file.data), jobfile.DefaultQueue)
 	}
+	who, err := submitter()
+	if err != nil {
+		return events.Event{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	verdict, err := c.client.Submit(ctx, queue, events.Submission{File: file.data, Traceparent: os.Getenv("TRACEPARENT")})
+	verdict, err := c.client.Submit(ctx, queue, events.Submission{File: file.data, Traceparent: os.Getenv("TRACEPARENT"), Submitter: who})
 	if errors.Is(err, client.ErrTooLarge) {
 		return unsentVerdict(events.Verdict{Queue: queue, Errors: []events.Fault{{Message: err.Error()}}}), nil
 	}

@@ -50,6 +50,9 @@ func (s Submission) Encode() ([]byte, error) {
 	if validTraceparent.MatchString(s.Traceparent) {
 		ce.SetExtension(traceparentExtension, s.Traceparent)
 	}
+	if s.Submitter != "" {
+		ce.SetExtension(submitterExtension, s.Submitter)
+	}
 	if s.Upload != "" {
 		ce.SetExtension(uploadExtension, s.Upload)
 		ce.SetExtension(uploadPartsExtension, s.UploadParts)
@@ -79,7 +82,8 @@ func DecodeSubmission(header map[string][]string, body []byte) (Submission, erro
 	if len(attributes) > 0 {
 		return fromCloudEvent(attributes, header, body)
 	}
-	return Submission{Submission: events.Submission{File: body, Traceparent: findTraceparent(nil, header)}}, nil
+	bare := events.Submission{File: body, Traceparent: findTraceparent(nil, header), Submitter: findSubmitter(nil, header)}
+	return Submission{Submission: bare}, events.CheckSubmitter(bare.Submitter)
 }
 
 // fromCloudEvent makes a submission of a CloudEvent's attributes and data, and checks the attributes.
@@ -90,6 +94,7 @@ func fromCloudEvent(attributes map[string]string, header map[string][]string, fi
 			ID:          attributes["id"],
 			File:        file,
 			Traceparent: findTraceparent(attributes, header),
+			Submitter:   findSubmitter(attributes, header),
 		},
 		Upload: attributes[uploadExtension],
 	}
@@ -103,7 +108,11 @@ func fromCloudEvent(attributes map[string]string, header map[string][]string, fi
 	case !utf8.ValidString(s.Source) || !utf8.ValidString(s.ID):
 		// The source and id are stored as JSON, in which different invalid strings would become equal.
 		return s, errors.New("the CloudEvent's source and id must be UTF-8")
-	case s.Upload == "":
+	}
+	if err := events.CheckSubmitter(s.Submitter); err != nil {
+		return s, err
+	}
+	if s.Upload == "" {
 		return s, nil
 	}
 	s.UploadParts, _ = strconv.Atoi(attributes[uploadPartsExtension]) // Text that is not a number gives 0.

@@ -61,9 +61,10 @@ type subject struct {
 
 func receivedSubjects(payloads payloadSchemas) []subject {
 	return []subject{{
-		name:        "submit",
-		address:     events.SubmitSubject("{queue}"),
-		description: "A job file as YAML or JSON, bare or as the data of a CloudEvent of type " + events.SubmissionType + ".",
+		name:    "submit",
+		address: events.SubmitSubject("{queue}"),
+		description: "A job file as YAML or JSON, bare or as the data of a CloudEvent of type " + events.SubmissionType + ". " +
+			"The extension submitter, or the header Muster-Submitter, says whose its gangs are.",
 	}, {
 		name:        "upload",
 		address:     wire.UploadSubject("{queue}", "{upload}", "{part}"),

@@ -106,6 +106,7 @@ func describeGang(record *gang.Record) query.Gang {
 		Name:          record.Name,
 		Queue:         record.Queue,
 		JobSet:        record.JobSet,
+		Submitter:     record.Submitter,
 		Pool:          record.Pool,
 		PriorityClass: record.Class.Name,
 		Labels:        record.Labels,

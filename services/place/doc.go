@@ -6,4 +6,7 @@
 // Emits placed, unschedulable, members for the Pods that join a started gang, and
 // victims for preempt, and answers why a gang or its joiners wait, and how the pool stands.
 // Writes the pool's plan, and then the records that it names; see [lease.Fence].
+//
+// For a pool with the responsive order it also follows the finished records, and now and then
+// writes what it has learnt from them; see [SavedHistory].
 package place

@@ -9,21 +9,28 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/placement/predict"
+	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/runtime/pool"
 	"github.com/muster-scheduler/muster/internal/runtime/service"
+	"github.com/muster-scheduler/muster/internal/state/kv"
 	"github.com/muster-scheduler/muster/internal/state/nodes"
 )
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env *service.Env, nodeStore *nodes.Store) {
+func Run(ctx context.Context, env *service.Env, nodeStore *nodes.Store, control *kv.Bucket) {
 	var loops []service.Loop
 	for _, settings := range env.Config.Pools {
 		if settings.Slurm != nil {
 			continue
 		}
 		newOwner := func(term *pool.Term) pool.Owner {
-			return &owner{Term: term, engine: placement.New(env.Config.Placement(settings)), wake: newWakeTimer()}
+			o := &owner{Term: term, engine: placement.New(env.Config.Placement(settings)), wake: newWakeTimer()}
+			if settings.Order == config.Responsive {
+				o.learner = &learner{owner: o, control: control}
+			}
+			return o
 		}
 		loops = append(loops, pool.Own(env, nodeStore, settings.Name, newOwner))
 	}
@@ -39,6 +46,8 @@ type owner struct {
 	engine engine
 	// wake fires when the engine has asked for a round.
 	wake *time.Timer
+	// learner is nil unless the pool has the responsive order.
+	learner *learner
 }
 
 // engine is what an owner uses of a [placement.Engine].
@@ -47,10 +56,12 @@ type engine interface {
 	SetGang(*gang.Record)
 	RemoveGang(id string)
 	SetOccupants(cluster, node string, occupants []model.Occupant)
+	SetHistory(*predict.History)
 	Restore(placement.Nomination) bool
 	Decide(now time.Time) placement.Decisions
 	Nominations() []placement.Nomination
 	Explain(id string, now time.Time) (gang.Wait, bool)
+	ExplainQuickly(id string, now time.Time) (gang.Wait, bool)
 	Status(now time.Time) model.PoolStatus
 }
 
@@ -69,6 +80,9 @@ func (o *owner) Begin(ctx context.Context) error {
 	answerStatus := service.Answer(o.Env, query.PoolStatus, o.Pool, o.status)
 	o.Go(func() { o.Keep(ctx, answerWhy, answerStatus) })
 	o.Go(func() { o.decideWhenWoken(ctx) })
+	if o.learner != nil {
+		o.Go(func() { o.Keep(ctx, o.learner.follow, service.Every(saveInterval, o.learner.trySave)) })
+	}
 	return nil
 }
 
@@ -81,6 +95,11 @@ func (o *owner) load(ctx context.Context) error {
 	}
 	if err := o.Apply(ctx, last.commands()...); err != nil {
 		return err
+	}
+	if o.learner != nil {
+		if err := o.learner.restore(ctx); err != nil {
+			return err
+		}
 	}
 	if err := o.Load(ctx); err != nil {
 		return err

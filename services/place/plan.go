@@ -29,7 +29,7 @@ func newPlan(engine engine, decisions placement.Decisions, now time.Time) *Plan 
 		plan.Joiners = append(plan.Joiners, gang.Command[gang.PlaceJoiners]{Gang: joined.Gang, Input: joined.PlaceJoiners})
 	}
 	for _, ref := range decisions.Waiting {
-		wait, _ := engine.Explain(ref.ID, now)
+		wait, _ := engine.ExplainQuickly(ref.ID, now)
 		plan.Waits = append(plan.Waits, gang.Command[gang.Wait]{Gang: ref, Input: wait})
 	}
 	return plan

@@ -74,6 +74,10 @@ func (v validator) handle(ctx context.Context, m bus.Message) error {
 	checked.EventID = submission.ID
 	checked.Warnings = file.Warnings
 	checked.Pieces = file.Pieces
+	for i := range checked.Pieces {
+		spec := &checked.Pieces[i].Spec
+		spec.Submitter = cmp.Or(spec.Submitter, submission.Submitter)
+	}
 	if len(file.Errors) > 0 {
 		return v.reject(ctx, checked, events.Verdict{Errors: file.Errors})
 	}

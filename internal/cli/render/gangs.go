@@ -36,6 +36,7 @@ func (p *Printer) Gang(g query.Gang) error {
 		{"Size", gangSize(g.Size, g.Min)},
 		{"Attempt", strconv.Itoa(g.Attempt)},
 		{"Job set", g.JobSet},
+		{"Submitter", g.Submitter},
 		{"Pool", g.Pool},
 		{"Slurm job", g.SlurmJobID},
 		{"Priority class", g.PriorityClass},

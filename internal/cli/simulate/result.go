@@ -12,9 +12,10 @@ const slowdownBound = 10 * time.Second
 
 // Figures sum a replay up.
 type Figures struct {
-	Jobs            int     `json:"jobs"`
-	Skipped         int     `json:"skipped"`
-	MeanWaitSeconds float64 `json:"meanWaitSeconds"`
+	Jobs               int     `json:"jobs"`
+	Skipped            int     `json:"skipped"`
+	MeanWaitSeconds    float64 `json:"meanWaitSeconds"`
+	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
 	// MeanBoundedSlowdown is the mean of max(1, (wait + run) / max(run, 10 s)).
 	MeanBoundedSlowdown float64 `json:"meanBoundedSlowdown"`
 	// Utilisation is the fraction of the pool in use, from the first submission to the last end.
@@ -28,6 +29,7 @@ func (r Result) Figures() Figures {
 	first, last := r.span()
 	for _, run := range r.Runs {
 		f.MeanWaitSeconds += (run.Start - run.Submit).Seconds() / jobs
+		f.LongestWaitSeconds = max(f.LongestWaitSeconds, (run.Start - run.Submit).Seconds())
 		f.MeanBoundedSlowdown += max(1, float64(run.End-run.Submit)/float64(max(run.Run, slowdownBound))) / jobs
 		f.Utilisation += r.fractionOfPool(run) * float64(run.Run) / float64(last-first)
 	}

@@ -1,5 +1,5 @@
 // Package simulate replays a trace of jobs through the placement engine, on a
-// clock of its own. The engine sees each job's time limit, never its run time.
+// clock of its own. The engine sees each job's time limit, and learns its run time only once it has ended.
 package simulate
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement"
+	"github.com/muster-scheduler/muster/internal/core/placement/predict"
 )
 
 // resource stands for processors or GPUs.
@@ -25,6 +26,7 @@ type Pool struct {
 	// PerNode is how many processors or GPUs each has.
 	PerNode         int
 	BackfillInOrder bool
+	Responsive      bool
 }
 
 // Run is what became of a job.
@@ -59,6 +61,10 @@ func Replay(jobs []Job, pool Pool, progress func(started, of int)) (Result, erro
 	}
 	slices.SortStableFunc(result.Runs, func(a, b Run) int { return cmp.Compare(a.Submit, b.Submit) })
 	s := simulation{engine: newEngine(pool), perNode: pool.PerNode, runs: result.Runs, progress: progress}
+	if pool.Responsive {
+		s.history = predict.NewHistory()
+		s.engine.SetHistory(s.history)
+	}
 	return result, s.run()
 }
 
@@ -85,7 +91,7 @@ func newEngine(pool Pool) *placement.Engine {
 	for i := range nodes {
 		nodes[i] = model.Node{Name: strconv.Itoa(i), Ready: true, Allocatable: allocatable}
 	}
-	engine := placement.New(model.PoolSettings{BackfillInOrder: pool.BackfillInOrder})
+	engine := placement.New(model.PoolSettings{BackfillInOrder: pool.BackfillInOrder, Responsive: pool.Responsive})
 	engine.SetNodes("trace", nodes)
 	return engine
 }
@@ -96,9 +102,11 @@ type simulation struct {
 	perNode  int
 	runs     []Run
 	progress func(started, of int)
+	// history is nil unless the order is responsive.
+	history *predict.History
 
 	submitted, started int
-	// running has the indexes of the runs that have started and not ended, sorted by end.
+	// running has the indexes of the runs that have started and not ended, sorted by end and then by submission.
 	running []int
 	// wakeAt is when the engine has asked for its next round, or zero.
 	wakeAt time.Time
@@ -143,7 +151,14 @@ func (s *simulation) nextEvent() (at time.Duration, found bool) {
 func (s *simulation) endRuns(now time.Duration) {
 	for len(s.running) > 0 && s.runs[s.running[0]].End <= now {
 		s.engine.RemoveGang(strconv.Itoa(s.running[0]))
+		s.learn(s.runs[s.running[0]])
 		s.running = s.running[1:]
+	}
+}
+
+func (s *simulation) learn(run Run) {
+	if s.history != nil {
+		s.history.Add(predict.Key{Submitter: run.User, TimeLimit: run.Limit}, run.Run)
 	}
 }
 
@@ -166,8 +181,8 @@ func (s *simulation) decide(now time.Duration) error {
 		if run.End > 2*maxTime {
 			return errors.New("the schedule runs for more than 200 years; check the unit of the times, or add nodes")
 		}
-		position, _ := slices.BinarySearchFunc(s.running, run.End, func(other int, end time.Duration) int {
-			return cmp.Compare(s.runs[other].End, end)
+		position, _ := slices.BinarySearchFunc(s.running, index, func(a, b int) int {
+			return cmp.Or(cmp.Compare(s.runs[a].End, s.runs[b].End), cmp.Compare(a, b))
 		})
 		s.running = slices.Insert(s.running, position, index)
 		s.started++
@@ -180,6 +195,9 @@ func (s *simulation) decide(now time.Duration) error {
 func (s *simulation) record(index int) *gang.Record {
 	job := s.runs[index].Job
 	r := &gang.Record{ID: strconv.Itoa(index), Arrivals: []uint64{uint64(index)}, State: events.StateQueued, Attempt: 1}
+	r.Submitter = job.User
+	r.SubmittedAt = traceStart.Add(job.Submit)
+	r.Since = r.SubmittedAt
 	addRole := func(members, size int) {
 		if members > 0 && size > 0 {
 			needs := model.Needs{Requests: model.Resources{resource: int64(size)}}

@@ -70,6 +70,31 @@ func TestKTHMatchesThePublishedFigures(t *testing.T) {
 	assert.InEpsilon(t, 92.58, replay(t, jobs, simulate.Pool{Nodes: 100, PerNode: 1, BackfillInOrder: true}).Figures().MeanBoundedSlowdown, 0.01)
 }
 
+func TestTheResponsiveOrderMeetsItsTargetsOnKTH(t *testing.T) {
+	figures := replay(t, trace(t, "swf/KTH-SP2.swf"), simulate.Pool{Nodes: 100, PerNode: 1, Responsive: true}).Figures()
+	assert.LessOrEqual(t, figures.MeanBoundedSlowdown, 48.5)
+	assert.LessOrEqual(t, figures.LongestWaitSeconds, (95 * time.Hour).Seconds())
+}
+
+func TestTheResponsiveOrderLearnsFromEachUsersRuns(t *testing.T) {
+	jobs, err := simulate.ReadCSV(strings.NewReader(`job,user,submit,duration,gpus,time_limit
+a1,ann,0,1000,1,1000
+b1,bob,0,20,1,1000
+a2,ann,1,900,1,1000
+b2,bob,2,20,1,1000
+`), time.Second)
+	require.NoError(t, err)
+	var schedule strings.Builder
+	require.NoError(t, replay(t, jobs, simulate.Pool{Nodes: 1, PerNode: 1, Responsive: true}).WriteSchedule(&schedule))
+	assert.Equal(t, "job,submit,start,end,nodes\na1,0,0,1000,1\nb1,0,1000,1020,1\na2,1,1040,1940,1\nb2,2,1020,1040,1\n", schedule.String())
+}
+
+func TestTheUserIsFieldTwelve(t *testing.T) {
+	jobs, err := simulate.ReadSWF(strings.NewReader("1 0 -1 9 1 -1 -1 1 9 -1 1 42 7\n2 0 -1 9 1 -1 -1 1 9 -1 1 -1 7\n3 0 -1 9 1 -1 -1 1 9\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"42", "", ""}, []string{jobs[0].User, jobs[1].User, jobs[2].User})
+}
+
 func TestAtlasReplaysToTheEnd(t *testing.T) {
 	result := replay(t, trace(t, "swf/LLNL-Atlas-2006-2.1-cln.swf"), simulate.Pool{Nodes: 1152, PerNode: 8})
 	assert.Len(t, result.Runs, 36_600)
@@ -98,6 +123,7 @@ func TestTheEngineSeesTheLimitAndNotTheRunTime(t *testing.T) {
 	figures := result.Figures()
 	assert.Equal(t, 2, figures.Skipped)
 	assert.InDelta(t, (99+138)/4.0, figures.MeanWaitSeconds, 1e-9)
+	assert.InDelta(t, 138, figures.LongestWaitSeconds, 1e-9)
 	assert.InDelta(t, (1+139/40.0+143/10.0+1)/4, figures.MeanBoundedSlowdown, 1e-9)
 	assert.InDelta(t, (100+80+5+20)/290.0, figures.Utilisation, 1e-9)
 

@@ -20,6 +20,8 @@ import (
 // Job is one row of a trace.
 type Job struct {
 	Name string
+	// User is empty if it is not known.
+	User string
 	// Submit counts from the trace's own zero. Limit is 0 if there is none.
 	Submit, Run, Limit time.Duration
 	// Size is in processors or GPUs.
@@ -60,8 +62,8 @@ func ReadSWF(r io.Reader) (jobs []Job, err error) {
 }
 
 func parseSWFJob(fields []string) (Job, error) {
-	const fieldsUsed = 9
-	if len(fields) < fieldsUsed {
+	const fieldsNeeded, userField = 9, 12
+	if len(fields) < fieldsNeeded {
 		return Job{}, fmt.Errorf("a job has 18 fields, and this line has %d; if it is CSV, name the file .csv", len(fields))
 	}
 	p := numberParser{unit: time.Second}
@@ -75,6 +77,9 @@ func parseSWFJob(fields []string) (Job, error) {
 	if job.Size <= 0 { // -1 is unknown
 		job.Size = p.count("the processors given (field 5)", fields[4])
 	}
+	if len(fields) >= userField && fields[userField-1] != "-1" {
+		job.User = fields[userField-1]
+	}
 	return job, p.err
 }
 
@@ -85,6 +90,7 @@ var (
 	gpuNames      = []string{"gpus", "gpu", "num_gpu", "num_gpus"}
 	limitNames    = []string{"time_limit"}
 	jobNames      = []string{"job", "job_id"}
+	userNames     = []string{"user"}
 )
 
 // ReadCSV reads a table with a header, whose times are in the given unit.
@@ -128,7 +134,7 @@ func isBlankRow(fields []string) bool {
 type csvColumns struct {
 	header                 []string
 	submit, duration, gpus int
-	limit, name            int
+	limit, name, user      int
 }
 
 func findColumns(header []string) (csvColumns, error) {
@@ -150,6 +156,7 @@ func findColumns(header []string) (csvColumns, error) {
 		gpus:     find(gpuNames),
 		limit:    find(limitNames),
 		name:     find(jobNames),
+		user:     find(userNames),
 	}, nil
 }
 
@@ -167,6 +174,9 @@ func (c csvColumns) parseJob(fields []string, unit time.Duration, number int) (J
 	}
 	if c.name >= 0 {
 		job.Name = strings.TrimSpace(fields[c.name])
+	}
+	if c.user >= 0 {
+		job.User = strings.TrimSpace(fields[c.user])
 	}
 	return job, p.err
 }

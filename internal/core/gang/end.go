@@ -68,6 +68,9 @@ func (s *step) requeue() {
 	requeued := s.emit(events.Requeued)
 	requeued.FirstFailure = s.describeFirstFailure()
 	s.rememberAttempt()
+	if s.Reason == events.ReasonNewPods && !s.anyMember((*Member).endedWithoutSuccess) {
+		s.NextPodsAt = s.now
+	}
 	s.Run = Run{}
 	s.source().resetRoles(s)
 

@@ -103,7 +103,7 @@ func (in PlaceJoiners) apply(s *step) bool {
 			stillPending = append(stillPending, joiner.RosterPod)
 			continue
 		}
-		member := Member{Slot: slot, Pod: joiner.Pod, Status: Status{State: events.MemberPending}}
+		member := Member{Slot: slot, Pod: joiner.Pod, JoinedAt: s.now, Status: Status{State: events.MemberPending}}
 		if joiner.Rank == noRank {
 			newExtras = append(newExtras, member)
 			continue

@@ -32,6 +32,8 @@ type Member struct {
 	Released bool `json:"released,omitempty"`
 	// Expected marks a member that was a gap from the start: its controller makes its Pod only once others are bound.
 	Expected bool `json:"expected,omitempty"`
+	// JoinedAt is when the member was given its slot, if it was a joiner.
+	JoinedAt time.Time `json:"joinedAt,omitzero"`
 	Status
 }
 

@@ -53,6 +53,7 @@ func (in Preempt) stopGang(s *step) {
 		outcome = events.StateQueued
 	}
 	s.PreemptedBy = in.By
+	s.rememberPreemptor(in.By)
 	s.stopWithEvent(events.Preempting, outcome, events.ReasonPreempted, in.Message)
 }
 
@@ -68,9 +69,20 @@ func (in Preempt) stopExtras(s *step, extras []*Member) bool {
 	if count == 0 {
 		return false
 	}
+	s.rememberPreemptor(in.By)
 	data := s.emit(events.Preempting)
 	data.Reason = events.ReasonPreempted
 	data.PreemptedBy = in.By
 	data.Message = fmt.Sprintf("%s (%d of its extras; the gang goes on)", truncate(in.Message, maxMessage), count)
 	return true
+}
+
+// maxDisplacedBy bounds [Record.DisplacedBy].
+const maxDisplacedBy = 16
+
+func (s *step) rememberPreemptor(id string) {
+	if id != "" && !slices.Contains(s.DisplacedBy, id) {
+		ids := append(slices.Clone(s.DisplacedBy), id)
+		s.DisplacedBy = ids[max(0, len(ids)-maxDisplacedBy):]
+	}
 }

@@ -51,6 +51,10 @@ type Record struct {
 	PastClusters []string `json:"pastClusters,omitempty"`
 	// FailedOn is where the last few attempts failed, the latest last.
 	FailedOn []Slot `json:"failedOn,omitempty"`
+	// NextPodsAt is when an attempt last began because the earlier Pods of its workload had done their work, and it had made more.
+	NextPodsAt time.Time `json:"nextPodsAt,omitzero"`
+	// DisplacedBy has the ids of the last few gangs that have taken room from this one, the latest last.
+	DisplacedBy []string `json:"displacedBy,omitempty"`
 	// Run is the present attempt, or the last attempt of a gang that has ended.
 	Run `json:"run,omitzero"`
 

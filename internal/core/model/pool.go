@@ -12,7 +12,9 @@ type PoolSettings struct {
 	Hierarchy []string
 	// BackfillInOrder backfills in the order of the line, not the shortest first.
 	BackfillInOrder bool
-	Queues          map[string]QueueSettings
+	// Responsive orders the line by wait over predicted run time, not by arrival.
+	Responsive bool
+	Queues     map[string]QueueSettings
 }
 
 // QueueSettings are what the configuration says of a queue. The weight is 1 if it is not set.
@@ -34,7 +36,7 @@ type QueueShare struct {
 }
 
 // Reservation is room that is kept for a waiting gang. If Nominated, it is a preemptor's nomination. Otherwise
-// it is where the head of the line would start if every running gang ran to its time limit.
+// it is where a head would start if every running gang ran to its time limit.
 type Reservation struct {
 	Gang      events.GangRef `json:"gang"`
 	Nominated bool           `json:"claim,omitempty"`

@@ -47,6 +47,8 @@ type Spec struct {
 	JobSet string            `json:"jobSet,omitempty"`
 	Pool   string            `json:"pool"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Submitter is whose the gang is, or empty. Nothing vouches for it. A gang of several pieces has its first piece's.
+	Submitter string `json:"submitter,omitempty"`
 	// Size counts every member, including extras and members that are still to be submitted.
 	Size int `json:"size"`
 	// MultiPiece marks an Armada gang, whose members may come in several submissions.

@@ -1,182 +1,171 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/muster-scheduler/muster/internal/core/placement/fit"
-	"github.com/muster-scheduler/muster/internal/core/placement/share"
+	"sort"
 )
 
-// backfill starts the entries behind the head that cannot delay it: those that end before it is due,
-// those that fit in room that it will not need, and those that it may preempt.
+// backfill starts the entries behind the heads that cannot delay them.
 type backfill struct {
 	*round
-	// open has the sets that may still start an entry. Room only shrinks during backfill, so a set that is out stays out.
-	open []*equivalenceSet
-	// inHeadsWay has the requests that have been found not to fit beside the head.
-	inHeadsWay sets.Set[*fit.Request]
+	// before, if it is set, limits backfill to the entries that go before it in line.
+	before *entry
+	// candidates has, for each lane, the entry of each set that may still start, in the backfill order.
+	// Room only shrinks during backfill, so a set that is out stays out.
+	candidates map[*lane][]*entry
+	// open has the sections with candidates, sorted so that no decision depends on how the line came about.
+	open []*section
+	// fronts is a buffer.
+	fronts []*entry
 }
 
-func newBackfill(r *round) *backfill {
-	const usualOpenSets = 32
-	b := &backfill{round: r, open: make([]*equivalenceSet, 0, usualOpenSets), inHeadsWay: sets.New[*fit.Request]()}
-	revision := r.holders.releaseRevision()
-	for _, set := range r.line.sets {
-		if set.results.blockedAt != revision && set.infeasible == "" {
-			b.open = append(b.open, set)
+func newBackfill(r *round, sections []*section, before *entry) *backfill {
+	b := &backfill{round: r, before: before, candidates: map[*lane][]*entry{}}
+	for _, s := range sections {
+		for _, l := range s.lanes {
+			b.addCandidates(l)
+		}
+		if b.firstIn(s) != nil {
+			b.open = append(b.open, s)
 		}
 	}
+	slices.SortFunc(b.open, func(x, y *section) int { return b.order.compareForBackfillInQueue(b.firstIn(x), b.firstIn(y)) })
 	return b
 }
 
-func (b *backfill) run() {
-	for g := b.chooseNext(); g != nil; g = b.chooseNext() {
-		i := slices.Index(b.open, g.set)
-		started := b.startBehindHead(g)
-		if started {
-			b.open[0], b.open[i] = b.open[i], b.open[0] // this set may well win again, which saves trying others
-		} else {
-			b.open = slices.Delete(b.open, i, i+1)
-		}
-	}
-}
-
-// chooseNext returns the first entry in the backfill order that may start, or nil. It drops the sets that it finds to have none.
-func (b *backfill) chooseNext() (best *entry) {
-	revision := b.holders.releaseRevision()
-	stillOpen := b.open[:0]
-	for _, set := range b.open {
-		if set.isEmpty() || set.results.blockedAt == revision {
+func (b *backfill) addCandidates(l *lane) {
+	var candidates []*entry
+	for _, set := range l.sets {
+		if !b.mayFit(set) {
 			continue
 		}
-		cannotBeNext := best != nil && b.compare(b.firstOf(set), best) > 0
-		if cannotBeNext {
-			stillOpen = append(stillOpen, set)
-			continue
-		}
-		g := b.candidateOf(set)
-		if g == nil {
-			continue
-		}
-		stillOpen = append(stillOpen, set)
-		if best == nil || b.compare(g, best) < 0 {
-			best = g
+		if g := b.candidateOf(set, nil); g != nil {
+			candidates = append(candidates, g)
 		}
 	}
-	b.open = stillOpen
-	return best
-}
-
-// compare is the backfill order: that of the line, but within a class the shortest time limit first, unless the pool backfills in order.
-func (b *backfill) compare(x, y *entry) int {
-	sameClass := x.Class.Value == y.Class.Value && x.Replacement == y.Replacement
-	if !b.backfillInOrder && sameClass && x.timeLimit != y.timeLimit {
-		return cmp.Compare(x.timeLimit, y.timeLimit)
+	if candidates != nil {
+		slices.SortFunc(candidates, b.order.compareForBackfillInQueue)
+		b.candidates[l] = candidates
 	}
-	return b.line.compare(x, y)
 }
 
-func (b *backfill) firstOf(set *equivalenceSet) *entry {
-	if b.backfillInOrder {
-		return set.first()
-	}
-	return set.shortestFirst.entries[0]
-}
-
-// candidateOf is the entry of a set that would be backfilled next, or nil if none can be.
-func (b *backfill) candidateOf(set *equivalenceSet) *entry {
-	shortest := set.shortestFirst.entries[0]
-	fits := b.checkFit(set)
-	if !fits {
+// candidateOf is the entry of a set to try next, or nil. failed is the one that has just been tried in vain, if any.
+func (b *backfill) candidateOf(set *equivalenceSet, failed *entry) *entry {
+	if set.isEmpty() || (b.before != nil && !b.order.precedes(set.first(), b.before)) {
 		return nil
 	}
-	mayStart := b.checkPassesHead(shortest)
-	if !mayStart {
-		return nil // if the shortest may not start, no other may
+	if failed != nil && !b.anyMayDoBetter(set, failed) {
+		return nil
 	}
+	entries := b.untried(set, failed)
+	i := slices.IndexFunc(entries, func(g *entry) bool {
+		return (failed == nil || b.mayDoBetter(g, failed)) && (b.before == nil || b.order.precedes(g, b.before))
+	})
+	if i < 0 {
+		return nil
+	}
+	return entries[i]
+}
+
+// untried lists a set's entries in the backfill order. If the shortest go first, it leaves out those up to one that has failed.
+func (b *backfill) untried(set *equivalenceSet, failed *entry) []*entry {
 	if b.backfillInOrder {
-		return set.inOrder.entries[slices.IndexFunc(set.inOrder.entries, b.checkPassesHead)]
+		return set.inOrder.entries
 	}
-	return shortest
+	entries := set.shortestFirst.entries
+	if failed == nil {
+		return entries
+	}
+	return entries[sort.Search(len(entries), func(i int) bool { return compareShortestFirst(failed, entries[i]) < 0 }):]
 }
 
-// checkPassesHead brings the reservations up to date, and reports whether the entry may start ahead of the head.
-func (b *backfill) checkPassesHead(g *entry) bool {
-	withinLimits := b.checkLimits(g)
-	if !withinLimits {
+// mayDoBetter reports whether an entry may start though another of its set has just failed to.
+// In order, that takes a shorter time limit. Otherwise the shorter have been tried, so it must go before a gang that held the other back.
+func (b *backfill) mayDoBetter(g, failed *entry) bool {
+	if b.backfillInOrder {
+		return g.timeLimit < failed.timeLimit
+	}
+	return b.passesObstacleOf(g, failed)
+}
+
+// anyMayDoBetter saves a pass over a set, by asking only of the entry with the best chance.
+func (b *backfill) anyMayDoBetter(set *equivalenceSet, failed *entry) bool {
+	if b.backfillInOrder {
+		return b.mayDoBetter(set.shortestFirst.entries[0], failed)
+	}
+	return b.passesObstacleOf(set.first(), failed)
+}
+
+// passesObstacleOf reports whether an entry goes before some gang whose reservation has just held another back.
+func (b *backfill) passesObstacleOf(g, failed *entry) bool {
+	return failed.obstacle.round == b.rounds && slices.ContainsFunc(failed.obstacle.reservedFor, func(holder *entry) bool {
+		return holder.inLine() && b.order.precedes(g, holder)
+	})
+}
+
+// run reports whether any entry started.
+func (b *backfill) run() (some bool) {
+	for g := b.next(); g != nil; g = b.next() {
+		set, l := g.set, g.set.lane
+		b.candidates[l] = slices.Delete(b.candidates[l], 0, 1)
+		failed := g
+		started := b.tryToStart(g)
+		if started {
+			some = true
+			failed = nil
+		}
+		if next := b.candidateOf(set, failed); next != nil {
+			i, _ := slices.BinarySearchFunc(b.candidates[l], next, b.order.compareForBackfillInQueue)
+			b.candidates[l] = slices.Insert(b.candidates[l], i, next)
+		}
+	}
+	return some
+}
+
+func (b *backfill) tryToStart(g *entry) bool {
+	if g.reservation != nil || !b.mayFit(g.set) { // a head has had its turn
 		return false
 	}
-	reserved := b.headReservation()
-	if reserved == nil || g.endsBy(b.now, reserved.due) || b.mayBorrow(g, reserved) {
-		return true
-	}
-	return b.checkFitBesideHead(g, reserved)
-}
-
-// checkFitBesideHead remembers a request that does not fit, for the rest of this backfill.
-func (b *backfill) checkFitBesideHead(g *entry, reserved *reservation) bool {
-	if b.inHeadsWay.Has(g.request) {
+	limits := b.limits.check(g)
+	if !limits.allowStart() {
 		return false
 	}
-	fits := g.set.results.fitsBesideHead.get(reserved.revision, func() bool { return b.placeBesideHead(g, g.request.Min()) != nil })
-	if !fits {
-		b.inHeadsWay.Insert(g.request)
-	}
-	return fits
+	return b.startIfItMay(g, b.headsAheadOf(g))
 }
 
-func (b *backfill) placeBesideHead(g *entry, want fit.Counts) []fit.Member {
-	return b.reservation.placeBesideHead(g.request, func() []fit.Member { return b.place(g, want) })
+// next returns nil at the end.
+func (b *backfill) next() *entry {
+	for ; len(b.open) > 0; b.open = b.open[1:] {
+		if first := b.firstIn(b.open[0]); first != nil {
+			return b.order.firstAmongRivals(first, b.rivalsAhead)
+		}
+	}
+	return nil
 }
 
-// mayBorrow refuses a loan that the head would take back at once, or could never take back.
-func (b *backfill) mayBorrow(g *entry, reserved *reservation) bool {
-	if !g.canBorrow() || reserved.due <= b.now {
-		return false
+func (b *backfill) firstIn(s *section) *entry {
+	if len(b.candidates) == 0 {
+		return nil
 	}
-	borrower := g.asHolder()
-	borrower.Lender = b.line.head.ID
-	return share.MayTake(b.line.head.asPreemptor(), borrower, nil) != share.NoCause
+	fronts := b.fronts[:0]
+	for _, l := range s.lanes {
+		if candidates := b.candidates[l]; len(candidates) > 0 {
+			fronts = append(fronts, candidates[0])
+		}
+	}
+	b.fronts = fronts
+	return b.order.firstOf(fronts, b.order.compareForBackfill)
 }
 
-// startBehindHead reports whether it started the entry.
-func (b *backfill) startBehindHead(g *entry) bool {
-	reserved := b.headReservation()
-	if reserved == nil || g.endsBy(b.now, reserved.due) {
-		return b.startIfItFits(g)
+// rivalsAhead lists the candidates that go before an entry, and could use the same nodes or the same queue's limits.
+func (b *backfill) rivalsAhead(g *entry) (rivals []*entry) {
+	for _, neighbour := range g.set.section().neighbours {
+		rivals = append(rivals, b.firstIn(neighbour))
 	}
-	want := b.limitReservations.allowedCounts(g)
-	members := b.placeBesideHead(g, want)
-	if members == nil && !slices.Equal(want, g.request.Min()) {
-		members = b.placeBesideHead(g, g.request.Min())
+	if g.Queue.HasLimits() {
+		for _, l := range b.line.lanesOf[g.Queue] {
+			rivals = append(rivals, b.candidates[l][:min(1, len(b.candidates[l]))]...)
+		}
 	}
-	if members != nil {
-		b.start(g, holding{members: members})
-		reserved.letStay(g)
-		return true
-	}
-
-	if !b.mayBorrow(g, reserved) {
-		return false
-	}
-	members = b.place(g, want)
-	if members == nil {
-		return false
-	}
-	b.start(g, holding{members: members, lender: b.lenderFor(g)})
-	return true
-}
-
-// lenderFor is the head's id, or "" if the entry could preempt the head as soon as that started.
-// The room is then the entry's by right, and is no loan.
-func (b *backfill) lenderFor(g *entry) string {
-	head := b.line.head
-	heldWithHead := withMinimum(head.Queue.Held(), head.request)
-	if share.MayTake(g.asPreemptor(), head.asHolder(), heldWithHead).DependsOnShares() {
-		return ""
-	}
-	return head.ID
+	return slices.DeleteFunc(rivals, func(rival *entry) bool { return rival == nil || b.order.compareForBackfill(rival, g) >= 0 })
 }

@@ -111,6 +111,7 @@ func BenchmarkFill(b *testing.B) {
 // churn keeps a number of mixed gangs waiting on a full pool.
 type churn struct {
 	*placement.Engine
+	newGang func(*rand.Rand, int) *gang.Record
 	random  *rand.Rand
 	now     time.Time
 	next    int
@@ -123,15 +124,17 @@ type ending struct {
 	at time.Time
 }
 
-func newChurn(nodes, waiting int) *churn {
-	c := &churn{Engine: newEngine(racks(nodes)), random: rand.New(rand.NewPCG(1, 2)), now: epoch, waiting: map[string]*gang.Record{}}
+func newChurn(nodes, waiting int) *churn { return newChurnOf(racks(nodes), mixed, waiting) }
+
+func newChurnOf(nodes []model.Node, newGang func(*rand.Rand, int) *gang.Record, waiting int) *churn {
+	c := &churn{Engine: newEngine(nodes), newGang: newGang, random: rand.New(rand.NewPCG(1, 2)), now: epoch, waiting: map[string]*gang.Record{}}
 	for len(c.waiting) < waiting {
 		for _, r := range c.arrivals(waiting) {
 			c.SetGang(r)
 		}
 		c.note(c.Decide(c.now))
 	}
-	for range nodes / 4 { // long enough for the first gangs to have ended
+	for range len(nodes) / 4 { // long enough for the first gangs to have ended
 		c.step(waiting, func(work func()) { work() })
 	}
 	return c
@@ -139,7 +142,7 @@ func newChurn(nodes, waiting int) *churn {
 
 func (c *churn) arrivals(waiting int) (records []*gang.Record) {
 	for ; len(c.waiting) < waiting; c.next++ {
-		r := mixed(c.random, c.next)
+		r := c.newGang(c.random, c.next)
 		c.waiting[r.ID], records = r, append(records, r)
 	}
 	return records
@@ -190,12 +193,13 @@ func BenchmarkChurn(b *testing.B) {
 }
 
 // BenchmarkOneEnds times from one gang's end to the next decision, with 100,000 waiting.
-func BenchmarkOneEnds(b *testing.B) {
-	c := newChurn(10_240, 100_000)
+func BenchmarkOneEnds(b *testing.B) { newChurn(10_240, 100_000).timeSteps(b, 100_000) }
+
+func (c *churn) timeSteps(b *testing.B, waiting int) {
 	var times []time.Duration
 	var sum time.Duration
 	for b.Loop() {
-		c.step(100_000, func(work func()) {
+		c.step(waiting, func(work func()) {
 			began := time.Now()
 			work()
 			times = append(times, time.Since(began))
@@ -235,7 +239,7 @@ func BenchmarkExplain(b *testing.B) {
 			for b.Loop() {
 				r := inLine(c.next, 64, gpus(8))
 				c.SetGang(r)
-				if _, waits := c.Explain(r.ID, c.now); !waits {
+				if _, waits := c.ExplainQuickly(r.ID, c.now); !waits {
 					b.Fatal("it is not waiting")
 				}
 				c.RemoveGang(r.ID)

@@ -15,11 +15,11 @@ type Decisions struct {
 	Joined []JoinerPlacement
 	// Preemptions are new. Each preemptor's room is held from now on.
 	Preemptions []Nomination
-	// Waiting gangs have a new reason, which [Engine.Explain] puts into words.
+	// Waiting gangs have a new reason, which [Engine.ExplainQuickly] puts into words.
 	Waiting []gang.Ref
 
 	// WakeAt is when the next round should run even if nothing changes, or zero. It replaces that of any earlier round.
-	// It is the head's due time, if this round weighed another gang against that.
+	// It is the first due time that this round weighed a gang against, or when a gang's arrival takes over from its score.
 	WakeAt time.Time
 }
 
@@ -43,12 +43,15 @@ type JoinerPlacement struct {
 // decisionLog collects a round's decisions.
 type decisionLog struct {
 	Decisions
+	// started has each entry that was given room. Some may have lost it again.
+	started []*entry
 	// joinerSlots has the slots of each element of Joined, by gang.
 	joinerSlots map[*entry]map[string]gang.Slot
 }
 
 // addPlacement records an entry that has just been given its room.
 func (d *decisionLog) addPlacement(g *entry) {
+	d.started = append(d.started, g)
 	if g.joining != nil {
 		d.addJoiner(g)
 		return
@@ -81,5 +84,15 @@ func (d *decisionLog) revisePlacement(g *entry) {
 		d.Placed[i].Slots = g.slots()
 	} else {
 		d.Placed = slices.Delete(d.Placed, i, i+1)
+	}
+}
+
+// dropJoiner follows a joiner that has lost the room that this round gave it.
+func (d *decisionLog) dropJoiner(g *entry) {
+	slots := d.joinerSlots[g.wholeGang()]
+	delete(slots, g.joining.UID)
+	if len(slots) == 0 {
+		delete(d.joinerSlots, g.wholeGang())
+		d.Joined = slices.DeleteFunc(d.Joined, func(joined JoinerPlacement) bool { return joined.Gang.ID == g.ID })
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/predict"
 )
 
 // Engine is one pool's nodes, the gangs that hold them, and the line. It is not safe for concurrent use.
@@ -24,12 +25,24 @@ func New(settings model.PoolSettings) *Engine {
 	return e
 }
 
-// SetSettings changes the queues' weights and limits, the backfill order and the hierarchy.
+// SetSettings changes the queues' weights and limits, the orders of the line and of backfill, and the hierarchy.
 // It stops no running gang, though a later round may preempt for a new fair share.
 func (e *Engine) SetSettings(settings model.PoolSettings) {
 	e.state.backfillInOrder = settings.BackfillInOrder
 	e.state.queues.SetSettings(settings.Queues)
 	e.state.pool.SetHierarchy(settings.Hierarchy)
+	if settings.Responsive != e.state.isResponsive {
+		e.state.isResponsive = settings.Responsive
+		e.gangs.reindex()
+	}
+}
+
+// SetHistory gives the responsive order the run times that it predicts from. The caller may add to them between rounds.
+func (e *Engine) SetHistory(history *predict.History) {
+	e.state.history = history
+	for _, set := range e.state.line.sets {
+		set.predicted = memo[int, time.Duration]{}
+	}
 }
 
 // SetNode adds or changes one node. A new node goes last in its cluster's order, which breaks ties between nodes.
@@ -55,13 +68,11 @@ func (e *Engine) followNodes() {
 	if e.state.pool.NeedsReindex() {
 		e.gangs.reindex()
 	}
-	e.state.shareOutPool()
 }
 
 // SetOccupants replaces the occupants of one node, which need not be known yet.
 func (e *Engine) SetOccupants(cluster, node string, occupants []model.Occupant) {
-	e.state.pool.SetOccupants(cluster, node, occupants)
-	e.state.shareOutPool()
+	e.state.setOccupants(cluster, node, occupants)
 }
 
 // SetBudgets replaces a cluster's disruption budgets.
@@ -74,7 +85,7 @@ func (e *Engine) SetBudgets(cluster string, budgets []model.Budget) {
 func (e *Engine) SetGang(r *gang.Record) { e.gangs.set(r) }
 
 // RemoveGang forgets a gang and frees its room.
-func (e *Engine) RemoveGang(id string) { e.gangs.remove(id) }
+func (e *Engine) RemoveGang(id string) { e.gangs.forget(id) }
 
 // Nominations are the preemptions that have not yet ended in a placement.
 func (e *Engine) Nominations() []Nomination { return e.state.nominations.list() }
@@ -87,14 +98,19 @@ func (e *Engine) Restore(n Nomination) bool { return e.state.nominations.restore
 func (e *Engine) Decide(now time.Time) Decisions {
 	e.gangs.applyNewRules()
 	decisions := newRound(e.state, instantOf(now)).run()
-	e.state.pool.ForgetUnusedNodes()
+	e.state.forgetUnused()
 	return decisions
 }
 
 // Explain says why a gang was left waiting by the last round. It returns false for a gang that is not waiting.
 // For a gang that has started, it explains the first joiner.
 func (e *Engine) Explain(id string, now time.Time) (gang.Wait, bool) {
-	return e.explainer.explain(id, now)
+	return e.explainer.explain(id, now, fullEffort)
+}
+
+// ExplainQuickly is [Engine.Explain] for the gangs that a round lists as waiting. It gives up sooner on an estimate.
+func (e *Engine) ExplainQuickly(id string, now time.Time) (gang.Wait, bool) {
+	return e.explainer.explain(id, now, quickEffort)
 }
 
 // Status says how the pool is shared out, and for whom room is kept.

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/predict"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
@@ -21,6 +21,11 @@ type entry struct {
 	roles    []model.Role
 	topology model.Topology
 	failedOn []gang.Slot
+	// arrivedAt is when the entry began to wait. A new attempt keeps it.
+	arrivedAt instant
+	// nextPodsAt is the record's, and hasLatePlace says that the engine has given the entry its arrival. See lateArrivals.
+	nextPodsAt   time.Time
+	hasLatePlace bool
 	// reportedReason is the reason for waiting that the record has, or is about to be given.
 	reportedReason events.Reason
 
@@ -30,23 +35,30 @@ type entry struct {
 	// set is nil unless the entry is in line.
 	set *equivalenceSet
 	holding
-	// whenDue belongs to the reservation.
-	whenDue fate
+	// bookings are the holders' record of the holding, the oldest first.
+	bookings []*booking
+	// reservation is set for a head, and protection for an entry that has been one.
+	reservation *reservation
+	protection  *protection
+	obstacle    obstacle
+	// withdrawnIn is the number of the last round that took back the room which it had just given the entry.
+	withdrawnIn int
 
-	// joiners are a gang's, and lastJoiner is the highest number that any of them has had.
-	joiners    []*entry
-	lastJoiner int
+	// joiners and displacedBy are a gang's. displacedBy has the ids of the gangs that have preempted it.
+	joiners     []*entry
+	displacedBy []string
 	// joining is set for a joiner.
 	joining *joining
 }
 
 // description is what a gang's joiners have in common with it, apart from its place in line.
 type description struct {
-	name                   string
+	name, submitter        string
 	attempt, generation    int
 	timeLimit              time.Duration
 	declaredScope          model.PreemptionScope
 	adopted, isLongRunning bool
+	requeuesIfPreempted    bool
 }
 
 // holding is the part of an entry that matters while its room is booked.
@@ -56,10 +68,15 @@ type holding struct {
 	members []fit.Member
 	// placedAt is when the room was booked, which is before the members start. end is when the time limit will free it.
 	placedAt, end instant
+	// joinedAt has, by rank, when each member that was a joiner was placed. Its time limit counts from then.
+	joinedAt map[int32]instant
 	// lender is the id of the gang whose reserved room this one has borrowed.
 	lender string
 	// round is the number of the round that gave the entry its room, or 0 if this engine did not.
 	round int
+	// preemptedBefore is, for a preemptor, 1 more than the latest arrival when it chose its victims.
+	// No gang that was in line then may take its room for a share, or those would have been stopped for nothing.
+	preemptedBefore uint64
 	// nomination is set while the room is only promised, and victims are still in it.
 	nomination *nomination
 
@@ -67,6 +84,8 @@ type holding struct {
 	preemptedRanks sets.Set[int32]
 	// podUIDs is an adopted gang's, by rank.
 	podUIDs []string
+	// willRequeue says that the gang is stopping, and will then be in line again at once.
+	willRequeue bool
 	// keepsGaps says that a needed member's room will outlast its Pod.
 	keepsGaps bool
 }
@@ -120,12 +139,32 @@ func (g *entry) scope() model.PreemptionScope {
 }
 
 func (g *entry) asPreemptor() share.Preemptor {
-	return share.Preemptor{ID: g.ID, Queue: g.Queue, Class: g.Class.Value, Scope: g.scope(), Minimum: g.request.MinAmounts()}
+	return share.Preemptor{ID: g.ID, Queue: g.Queue, Class: g.Class.Value, Scope: g.scope(), Extra: g.isExtra()}
+}
+
+func (g *entry) holdsWithNoLimit() bool { return g.isHolder() && g.end == never }
+
+// isExtra reports whether the entry is a joiner that its gang can do without.
+func (g *entry) isExtra() bool { return g.joining != nil && g.joining.Rank < 0 }
+
+// wasDisplacedBy reports whether a gang has preempted this one, which must then never preempt it in turn.
+func (g *entry) wasDisplacedBy(other *entry) bool {
+	return slices.Contains(g.wholeGang().displacedBy, other.ID)
+}
+
+func (g *entry) placedAtOf(m fit.Member) instant { return max(g.placedAt, g.joinedAt[m.Rank]) }
+
+func (g *entry) predictionKey() predict.Key {
+	key := predict.Key{Queue: g.Queue.Name(), Submitter: g.submitter}
+	if g.timeLimit != noTimeLimit {
+		key.TimeLimit = g.timeLimit
+	}
+	return key
 }
 
 // asHolder describes the whole gang.
 func (g *entry) asHolder() share.Holder {
-	return share.Holder{Queue: g.Queue, Class: g.Class.Value, Preemptible: g.Class.Preemptible, Adopted: g.adopted, Lender: g.lender}
+	return share.Holder{Queue: g.Queue, Class: g.Class.Value, Preemptible: g.Class.Preemptible, Adopted: g.adopted, LongRunning: g.isLongRunning, Lender: g.lender}
 }
 
 func extrasOf(whole share.Holder) share.Holder {
@@ -168,29 +207,4 @@ func (g *entry) slots() []gang.Slot {
 		slots[0].Role = g.joining.Role
 	}
 	return slots
-}
-
-func compareInQueue(a, b *entry) int { return share.CompareInQueue(&a.Gang, &b.Gang) }
-
-func compareShortestFirst(a, b *entry) int {
-	if a.timeLimit != b.timeLimit {
-		return cmp.Compare(a.timeLimit, b.timeLimit)
-	}
-	return compareInQueue(a, b)
-}
-
-// compareByEnd orders holders by when they are due to end. Of those with no time limit, long-running gangs come last,
-// and otherwise the oldest comes first, so that a reservation never waits for a newcomer.
-func compareByEnd(a, b *entry) int {
-	switch {
-	case a.end != b.end:
-		return cmp.Compare(a.end, b.end)
-	case a.isLongRunning && !b.isLongRunning:
-		return 1
-	case b.isLongRunning && !a.isLongRunning:
-		return -1
-	case a.placedAt != b.placedAt:
-		return cmp.Compare(a.placedAt, b.placedAt)
-	}
-	return share.CompareArrival(&a.Gang, &b.Gang)
 }

@@ -3,15 +3,21 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
-	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
-// maxEstimatedPosition is how far down the line starts are estimated.
-const maxEstimatedPosition = 32
+const (
+	// maxEstimatedPosition is how far down the line starts are estimated.
+	maxEstimatedPosition = 32
+	// maxForecastEntries bounds the entries in line that a forecast takes in, beyond the first few of each lane.
+	maxForecastEntries = 1000
+	// These bound a forecast's effort, to some hundredths of a second and some tenths.
+	quickEffort, fullEffort = 50_000, 500_000
+)
 
 // estimate is when an entry should start, or why that is unknown.
 type estimate struct {
@@ -19,110 +25,110 @@ type estimate struct {
 	unknownBecause string
 }
 
-// after is the estimate for an entry that must also wait for a holder to end.
-func (e estimate) after(holder *entry) estimate {
-	if holder.end == never {
-		return estimate{unknownBecause: holder.fullName() + " has no time limit"}
+func (e estimate) addTo(wait *gang.Wait, now time.Time) {
+	switch {
+	case e.unknownBecause != "":
+		wait.Message += "; no start can be estimated, because " + e.unknownBecause
+	case e.at <= instantOf(now):
+		wait.EstimatedStart = now.UTC()
+		wait.Message += "; it should start as soon as members that are stopping or overdue are gone"
+	default:
+		wait.EstimatedStart = e.at.time()
+		wait.Message += "; it should start in about " + roughDuration(wait.EstimatedStart.Sub(now))
 	}
-	return estimate{at: max(holder.end, e.at)}
+}
+
+func roughDuration(d time.Duration) string {
+	switch {
+	case d < 90*time.Second:
+		return fit.Plural(int(max(time.Second, d.Round(time.Second))/time.Second), "second")
+	case d < 2*time.Hour:
+		return fit.Plural(int(d.Round(time.Minute)/time.Minute), "minute")
+	}
+	return fit.Plural(int(d.Round(time.Hour)/time.Hour), "hour")
 }
 
 // estimateStart assumes that every gang runs to its time limit, and that none arrives.
-func (x *explainer) estimateStart(g *entry, wait gang.Wait, now instant) estimate {
+func (x *explainer) estimateStart(g *entry, wait gang.Wait, blockers []*entry, now instant, maxEffort int) estimate {
 	switch {
 	case g.nomination != nil:
 		return estimate{at: soon}
-	case wait.Reason == events.ReasonInsufficientResources && feasibility{x.state}.isStranded(g):
-		return estimate{unknownBecause: x.shortageOf(g.request).describeStranded(g) + "; nothing is reserved for it"}
+	case wait.Reason == events.ReasonInsufficientResources && feasibility{x.state}.waitsForGood(g):
+		return estimate{unknownBecause: x.shortageOf(g.request).describeWaitForGood(g) + "; nothing is reserved for it"}
 	case wait.Position > maxEstimatedPosition:
 		return estimate{unknownBecause: fmt.Sprintf("more than %d gangs are ahead of it", maxEstimatedPosition-1)}
-	case wait.Reason != events.ReasonQueueLimitReached:
-		return x.estimateRoom(g, now)
 	}
-	reserved := x.limitReservations.of(g.Queue)
-	isNextForLimit := wait.Position == 1 || (reserved != nil && reserved.gang == g)
-	if !isNextForLimit {
-		return estimate{unknownBecause: "other gangs wait for its queue's limit too"}
-	}
-	due, _ := dueWithinLimits(g, x.holders)
-	if due == never {
-		return estimate{unknownBecause: "gangs in its queue have no time limit"}
-	}
-	return x.estimateRoom(g, max(due, now))
-}
-
-// estimateRoom is when the pool will have room for an entry, and no sooner than earliest.
-func (x *explainer) estimateRoom(g *entry, earliest instant) estimate {
-	start, head := estimate{at: earliest}, x.line.head
-	if head != nil && x.line.compare(head, g) <= 0 {
-		x.reservation.peek(func() {
-			if last := x.reservation.lastToEnd(); last != nil {
-				start = start.after(last) // backfill keeps to this time, so it is a promise
-			}
-		})
-	}
-	if g == head || start.unknownBecause != "" {
-		return start
-	}
-
-	isPassedOver := func(other *entry) bool {
-		return other != g && (!other.isWithinLimits() || feasibility{x.state}.isStranded(other.set.first()))
-	}
-	ahead := slices.DeleteFunc(x.line.upTo(g), isPassedOver)
-	f := forecast{capacity: x.holders.present, start: start}
-	f.capacity.Try(func() {
-		f.addHolders(x.holders.byEnd.entries, head)
-		f.play(ahead)
-	})
-	return f.start
-}
-
-// forecast plays the line forward, in order and with no backfill. It lives inside one Try.
-type forecast struct {
-	capacity *fit.Capacity
-	// running is by end.
-	running []*entry
-	// start is that of the entry that was played last.
-	start estimate
-}
-
-// addHolders leaves out the holders that the head may preempt, since those go when it needs them to.
-func (f *forecast) addHolders(byEnd []*entry, head *entry) {
-	f.running = make([]*entry, 0, len(byEnd)+maxEstimatedPosition)
-	for _, holder := range byEnd {
-		if holder.yieldTo(head) == yieldsAll {
-			f.capacity.Release(holder.members)
-		} else {
-			f.running = append(f.running, holder)
+	holdsForEver := (*entry).holdsWithNoLimit
+	if x.holders.ending > 0 || len(x.holders.leaving) > 0 || len(x.nominations.preemptors) > 0 {
+		f := x.forecastFor(g, now)
+		at, outlook := f.startOf(g, maxEffort)
+		switch outlook {
+		case willStart:
+			return estimate{at: at}
+		case tooFarOff:
+			return x.estimateFromReservation(g, now)
+		case awaitsGangWithNoLimit:
+			holdsForEver = f.willHoldWithNoLimit
 		}
 	}
+	if i := slices.IndexFunc(blockers, holdsForEver); i >= 0 {
+		return estimate{unknownBecause: blockers[i].fullName() + " has no time limit"}
+	}
+	return estimate{unknownBecause: "it must wait for a gang that has no time limit"}
 }
 
-func (f *forecast) play(line []*entry) {
-	for _, g := range line {
-		f.endHoldersUntilItFits(g.request)
-		if f.start.unknownBecause != "" {
-			return
+// estimateFromReservation is a head's due time, which leaves out only the gangs that may yet go before it.
+func (x *explainer) estimateFromReservation(g *entry, now instant) estimate {
+	if g.reservation != nil {
+		if r := x.plansAt(now).of(g); r.hasPlan() && r.due.hasTime() && !r.isLowerBound {
+			return estimate{at: r.due.at}
 		}
-		members := f.capacity.Place(g.request, g.request.Min())
-		f.capacity.Book(members)
-		started := &entry{
-			Gang:        share.Gang{ID: g.ID, Queue: g.Queue},
-			description: description{name: g.name},
-			holding:     holding{members: members, end: f.start.at.add(g.timeLimit)},
-		}
-		position, _ := slices.BinarySearchFunc(f.running, started, compareByEnd)
-		f.running = slices.Insert(f.running, position, started)
 	}
+	return estimate{unknownBecause: "too many gangs must end before it to work that out quickly"}
 }
 
-func (f *forecast) endHoldersUntilItFits(request *fit.Request) {
-	for search := f.capacity.Search(request); !search.Fits(); f.running = f.running[1:] {
-		if len(f.running) == 0 {
-			f.start = estimate{unknownBecause: "no way is known to fit it"}
-			return
-		}
-		f.capacity.Release(f.running[0].members)
-		f.start = f.start.after(f.running[0])
+// forecastFor shares one forecast among all the entries that it takes in.
+func (x *explainer) forecastFor(g *entry, now instant) *forecast {
+	if len(x.forecasts) > 0 && x.forecasts[0].madeAt != now {
+		x.forecasts = nil
 	}
+	for _, f := range x.forecasts {
+		if _, isIn := f.copies[g]; isIn {
+			return f
+		}
+	}
+	f := newForecast(x.state, x.competitorsOf(g, now), now)
+	x.forecasts = append(x.forecasts[max(0, len(x.forecasts)-maxForecasts):], f)
+	return f
+}
+
+// maxForecasts bounds those that are kept, since each has a copy of the holders.
+const maxForecasts = 8
+
+// competitorsOf is the whole line if that is short. Otherwise it is the sections that are linked to an entry's by shared nodes.
+// If those are long too, it is the front of each of their lanes, which has every entry that is far enough ahead for an estimate.
+func (x *explainer) competitorsOf(g *entry, now instant) []*entry {
+	if x.line.length <= maxForecastEntries {
+		return x.line.entries()
+	}
+	var lanes []*lane
+	length := 0
+	for _, section := range x.line.linkedTo(g.request.NodeSets().All) {
+		lanes = append(lanes, section.lanes...)
+		length += section.length()
+	}
+	most := maxEstimatedPosition
+	if length <= maxForecastEntries {
+		most = length
+	}
+	entries := []*entry{g}
+	for _, l := range lanes {
+		var front []*entry
+		for _, set := range l.sets {
+			front = append(front, set.inOrder.entries[:min(most, len(set.inOrder.entries))]...)
+		}
+		slices.SortFunc(front, order{x.state, now}.compareInQueue)
+		entries = append(entries, front[:min(most, len(front))]...)
+	}
+	return entries
 }

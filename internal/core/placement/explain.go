@@ -1,85 +1,104 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
 // maxBlockers bounds the gangs that an explanation lists.
 const maxBlockers = 10
 
-// explainer puts an entry's wait into words. It sees the reservation only through peek, which rolls back,
-// and no round reads its caches.
+// explainer puts an entry's wait into words. It looks ahead only in a fork of the state, and no round reads its caches.
 type explainer struct {
 	*state
-	// cachedFor and cachedAt are the holders, and their revision, for which the two caches are valid.
-	cachedFor     *holders
-	cachedAt      int
+	// cachedFor is the state for which the caches are valid.
+	cachedFor     stateKey
 	shortages     map[*fit.Request]shortage
 	infeasibility map[*fit.Request]string
+	forecasts     []*forecast
+	plans         *forkedPlans
 }
 
-func (x *explainer) explain(id string, now time.Time) (gang.Wait, bool) {
-	g := x.gangs[id]
+type stateKey struct {
+	holders                                                  *holders
+	holdersRevision, lineRevision, rounds, settings, history int
+}
+
+func (x *explainer) explain(id string, now time.Time, maxEffort int) (gang.Wait, bool) {
+	g := x.waiterOf(id)
 	if g == nil {
 		return gang.Wait{}, false
 	}
-	if g.isWaiting() {
-		return x.explainEntry(g, now), true
+	wait, blockers := x.describe(g, instantOf(now))
+	if !wait.Reason.Lasting() {
+		x.estimateStart(g, wait, blockers, instantOf(now), maxEffort).addTo(&wait, now)
 	}
-	joiner := g.firstWaitingJoiner()
-	if joiner == nil {
-		return gang.Wait{}, false
-	}
-	wait := x.explainEntry(joiner, now)
-	wait.Message = "Pod " + joiner.joining.Name + " waits to join: " + wait.Message
 	return wait, true
 }
 
+// waiterOf is a gang's entry if that waits, or else its first joiner that does. It may be nil.
+func (x *explainer) waiterOf(id string) *entry {
+	g := x.gangs[id]
+	if g == nil || g.isWaiting() {
+		return g
+	}
+	return g.firstWaitingJoiner()
+}
+
 func (x *explainer) dropStaleCaches() {
-	if x.cachedFor != x.holders || x.cachedAt != x.holders.revision() {
-		x.cachedFor = x.holders
-		x.cachedAt = x.holders.revision()
+	key := stateKey{x.holders, x.holders.revision(), x.line.revision, x.rounds, x.queues.SettingsRevision(), x.history.Revision()}
+	if key == x.cachedFor {
+		return
+	}
+	if key.holders != x.cachedFor.holders || key.holdersRevision != x.cachedFor.holdersRevision {
 		x.shortages = map[*fit.Request]shortage{}
 		x.infeasibility = map[*fit.Request]string{}
 	}
+	x.cachedFor = key
+	x.forecasts, x.plans = nil, nil
 }
 
-func (x *explainer) explainEntry(g *entry, now time.Time) gang.Wait {
+// plansAt shares one fork among all questions about the same state and time.
+func (x *explainer) plansAt(now instant) *forkedPlans {
+	if x.plans == nil || x.plans.now != now {
+		x.plans = forkPlans(x.state, now)
+	}
+	return x.plans
+}
+
+// describe is all of an explanation but its estimate. It also lists who is in the way.
+func (x *explainer) describe(g *entry, now instant) (wait gang.Wait, blockers []*entry) {
 	x.dropStaleCaches()
-	wait := gang.Wait{Attempt: g.attempt, Reason: reasonFor(x.state, g)}
+	wait = gang.Wait{Attempt: g.attempt, Reason: reasonFor(x.state, g)}
 	if wait.Reason.Lasting() {
 		wait.Message = x.describeInfeasible(g, wait.Reason)
-		return wait
+	} else {
+		wait.Position = 1
+		if g.inLine() {
+			wait.Position = order{x.state, now}.position(g, wait.Reason)
+		}
+		wait.Message, blockers = x.describeObstacle(g, wait.Reason, now)
 	}
-	wait.Position = 1
-	if g.inLine() {
-		wait.Position = x.line.position(g)
-	}
-	message, blockers := x.describeObstacle(g, wait.Reason)
 	for _, blocker := range blockers[:min(len(blockers), maxBlockers)] {
 		wait.BlockedBy = append(wait.BlockedBy, blocker.publicRef())
 	}
-
-	start := x.estimateStart(g, wait, instantOf(now))
-	switch {
-	case start.unknownBecause != "":
-		wait.Message = message + "; no start can be estimated, because " + start.unknownBecause
-	case start.at <= instantOf(now):
-		wait.EstimatedStart = now.UTC()
-		wait.Message = message + "; it should start as soon as members that are stopping or overdue are gone"
-	default:
-		wait.EstimatedStart = start.at.time()
-		wait.Message = message + "; it should start in about " + roughDuration(wait.EstimatedStart.Sub(now))
+	if g.joining != nil {
+		wait.Message = "Pod " + g.joining.Name + " waits to join: " + wait.Message
 	}
-	return wait
+	return wait, blockers
 }
 
 func (x *explainer) describeInfeasible(g *entry, reason events.Reason) string {
@@ -112,15 +131,16 @@ func describeRefusals(refusals []fit.Refusal) string {
 }
 
 // describeObstacle puts a feasible entry's reason into words, and lists who is in its way.
-func (x *explainer) describeObstacle(g *entry, reason events.Reason) (message string, blockers []*entry) {
+func (x *explainer) describeObstacle(g *entry, reason events.Reason, now instant) (message string, blockers []*entry) {
 	switch reason {
 	case events.ReasonAwaitingVictims:
-		blockers = x.nominations.blockers(g)
+		victims := x.nominations.blockers(g)
+		blockers = largestFirst(victims, func(victim *entry) float64 { return sizeOf(victim.members) })
 		return "its room is held for it, while members of " + listNames(blockers) + " stop", blockers
 	case events.ReasonQueueLimitReached:
 		return x.describeLimit(g)
 	case events.ReasonRoomReserved:
-		return x.describeReservation()
+		return x.describeReservation(g, now)
 	default:
 		lack := x.shortageOf(g.request)
 		return lack.describe(), lack.blockers
@@ -131,40 +151,79 @@ func (x *explainer) describeLimit(g *entry) (message string, blockers []*entry) 
 	q := g.Queue
 	resource, exceeded := q.ExceededLimit(q.Held(), g.request.MinAmounts())
 	if !exceeded {
-		blockers = []*entry{x.limitReservations.of(q).gang}
+		blockers = largestFirst(x.obstacleOf(g).reservedFor, g.sizeOfRival)
 		return fmt.Sprintf("what queue %s has left of its limits is reserved for %s, which is ahead of it",
-			q.Name(), listNames(blockers)), blockers
+			q.Name(), cmp.Or(listNames(blockers), "a gang")), blockers
 	}
-	takesResource := func(m fit.Member) bool { return m.Shape.Amounts()[resource] > 0 }
-	blockers = x.firstHolders(func(holder *entry) bool {
-		return holder.Queue == q && slices.ContainsFunc(holder.members, takesResource)
+	excess := q.Excess(g.request.MinAmounts())
+	var holders []*entry
+	for b := range x.holders.byQueue[q] {
+		holders = append(holders, b.holder)
+	}
+	blockers = largestFirst(holders, func(holder *entry) (part float64) {
+		held := make([]int64, len(excess))
+		fit.AddAmounts(held, holder.members, 1)
+		for r, amount := range excess {
+			if amount > 0 {
+				part = max(part, float64(held[r])/float64(q.Limit(r)))
+			}
+		}
+		return part
 	})
 	left := x.quantity(resource, max(0, q.Headroom()[resource]))
 	return fmt.Sprintf("needs %s, and queue %s has %s left of its limit of %s (the rest is held by %s)",
 		x.describeNeed(g, resource), q.Name(), left, x.quantity(resource, q.Limit(resource)), listNames(blockers)), blockers
 }
 
-func (x *explainer) describeReservation() (message string, blockers []*entry) {
-	head := x.line.head
-	if head == nil {
+func (x *explainer) describeReservation(g *entry, now instant) (message string, blockers []*entry) {
+	heads := x.headsInTheWayOf(g, now)
+	if len(heads) == 0 {
 		return "it fits, and the next round will place it", nil
 	}
-	return fmt.Sprintf("it would fit, but the room is reserved for %s, which needs %s; "+
-		"to start sooner it would need a time limit that ends before that is due, or to be preemptible",
-		head.fullName(), fit.Plural(head.request.MinMembers(), "member")), []*entry{head}
+	const advice = "to start sooner it would need a time limit that ends before that is due, or to be preemptible"
+	blockers = largestFirst(heads, g.sizeOfRival)
+	if len(heads) > 1 {
+		return "it would fit, but the room is reserved for " + listNames(blockers) + "; " + advice, blockers
+	}
+	return fmt.Sprintf("it would fit, but the room is reserved for %s, which needs %s; %s",
+		heads[0].fullName(), fit.Plural(heads[0].request.MinMembers(), "member"), advice), blockers
 }
 
-// firstHolders lists the gangs of the matching holders that end first. It stops at one more than an explanation lists.
-func (x *explainer) firstHolders(matches func(*entry) bool) (gangs []*entry) {
-	for _, holder := range x.holders.byEnd.entries {
-		if len(gangs) > maxBlockers {
-			break
-		}
-		if matches(holder) && !slices.Contains(gangs, holder.wholeGang()) {
-			gangs = append(gangs, holder.wholeGang())
+// largestFirst lists the gangs of those entries that hold anything, by how much they hold together, and then the earliest first.
+// The entries may repeat. It stops at one more than an explanation lists.
+func largestFirst(entries []*entry, held func(*entry) float64) []*entry {
+	byGang := map[*entry]float64{}
+	for g := range sets.New(entries...) {
+		if amount := held(g); amount > 0 {
+			byGang[g.wholeGang()] += amount
 		}
 	}
-	return gangs
+	gangs := slices.SortedFunc(maps.Keys(byGang), func(a, b *entry) int {
+		if order := share.CompareCosts(byGang[b], byGang[a]); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.end, b.end), share.CompareArrival(&a.Gang, &b.Gang))
+	})
+	return gangs[:min(len(gangs), maxBlockers+1)]
+}
+
+// sizeOfRival measures what another waiting entry needs in the resources that this one asks for,
+// as the largest fraction of any that this one's nodes have.
+func (g *entry) sizeOfRival(other *entry) float64 {
+	size := math.SmallestNonzeroFloat64 // a Pod rule can put it in the way though they ask for nothing in common
+	for r, total := range g.request.NodeSets().All.Total() {
+		if total > 0 && g.request.MinAmounts()[r] > 0 {
+			size = max(size, other.request.MinAmounts()[r]/total)
+		}
+	}
+	return size
+}
+
+func sizeOf(members []fit.Member) (size float64) {
+	for _, m := range members {
+		size += m.Shape.Size()
+	}
+	return size + math.SmallestNonzeroFloat64 // a member that asks for nothing still has a place on its node
 }
 
 func (x *explainer) quantity(resource int, amount int64) string {
@@ -186,14 +245,4 @@ func listNames(gangs []*entry) string {
 		return strings.Join(names, ", ") + " and others"
 	}
 	return strings.Join(names, ", ")
-}
-
-func roughDuration(d time.Duration) string {
-	switch {
-	case d < 90*time.Second:
-		return fit.Plural(int(max(time.Second, d.Round(time.Second))/time.Second), "second")
-	case d < 2*time.Hour:
-		return fit.Plural(int(d.Round(time.Minute)/time.Minute), "minute")
-	}
-	return fit.Plural(int(d.Round(time.Hour)/time.Hour), "hour")
 }

@@ -6,10 +6,9 @@ import (
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
-	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
-// feasibility finds the entries that could not start even on the empty pool, and those that are stranded.
+// feasibility finds the entries that could not start even on the empty pool, and those that would wait for good.
 type feasibility struct{ *state }
 
 // revision rises with every change that can make an entry feasible or infeasible.
@@ -24,8 +23,8 @@ func (f feasibility) infeasibility(set *equivalenceSet) events.Reason {
 	if needs := request.BlockingNeeds(); needs != nil {
 		return gang.Obstacle(needs).Reason
 	}
-	// What fits now would fit on the empty pool too. Asking that first saves building an index for the empty pool.
-	if !request.IsKnownFeasible() && !f.fitsNow(set) && request.Infeasibility() != "" {
+	// What fits now would fit on the empty pool too, even if a bounded search finds no way there.
+	if request.Infeasibility() != "" && !f.holders.present.Fits(request) {
 		return request.Infeasibility()
 	}
 	if !set.replacement && !set.queue.WithinLimits(nil, request.MinAmounts()) {
@@ -34,71 +33,64 @@ func (f feasibility) infeasibility(set *equivalenceSet) events.Reason {
 	return ""
 }
 
-// beginRound follows a change to the nodes or the settings. It checks the infeasible sets at once, since a round
-// skips them, and leaves the others for checkAll.
-func (f feasibility) beginRound() {
-	l := f.line
-	if l.checkedAt == f.revision() {
-		return
-	}
-	l.checkedAt = f.revision()
-	var infeasible []*equivalenceSet
-	l.unchecked = l.unchecked[:0]
-	for _, set := range l.sets {
-		if set.infeasible != "" {
-			infeasible = append(infeasible, set)
-		} else {
-			l.unchecked = append(l.unchecked, set)
-		}
-	}
-	f.check(infeasible)
-}
-
-// checkAll must come before any decision that depends on what the queues want. A round puts it off
-// until some entry fails to start, because an entry that starts needs no check.
+// checkAll gives the new sets their sections, or finds them infeasible. After a change to the nodes or the settings, it does so for all.
 func (f feasibility) checkAll() {
-	f.check(f.line.unchecked)
-	f.line.unchecked = slices.Delete(f.line.unchecked, 0, len(f.line.unchecked))
-}
-
-func (f feasibility) check(sets []*equivalenceSet) {
+	l := f.line
+	unchecked := l.unchecked
+	if l.checkedAt != f.revision() {
+		l.checkedAt = f.revision()
+		unchecked = l.sets
+	}
 	var changed []*entry
-	for _, set := range sets {
+	moved := moves{}
+	for _, set := range unchecked {
 		if set.isEmpty() {
 			continue
 		}
 		reason := f.infeasibility(set)
 		set.checkedAt = f.revision()
 		if reason != set.infeasible {
-			f.line.setInfeasible(set, reason)
+			l.setInfeasible(set, reason)
 			changed = append(changed, set.inOrder.entries...)
 		}
+		if set.lane != nil {
+			moved.add(set.section().nodes, set.request.NodeSets())
+		}
+		if reason == "" {
+			l.joinLane(set)
+		}
 	}
-	slices.SortFunc(changed, compareInQueue)
+	l.unchecked = slices.Delete(l.unchecked, 0, len(l.unchecked))
+	if len(moved) > 0 {
+		f.protections.followMoves(moved)
+		l.dropEmpty() // or the protections would go on noting costs on nodes that nobody waits for
+	}
+	slices.SortFunc(changed, compareByArrival)
 	f.staleReasons.add(changed...)
+	f.reservations.drop(func(g *entry) bool { return g.set.lane == nil })
 }
 
-// strandedKey has all that isStranded depends on.
-type strandedKey struct {
+// waitsForGoodKey has all that waitsForGood depends on.
+type waitsForGoodKey struct {
 	gang                            *entry
 	permanentRevision, poolRevision int
 	// holdersRevision is set only for a replacement, which depends on the members of its gang.
 	holdersRevision int
 }
 
-// isStranded reports whether an entry in line would not fit however long it waited. The cause may be occupants,
+// waitsForGood reports whether an entry in line would not fit however long it waited. The cause may be occupants,
 // long-running gangs that it may not preempt, a Pod that its affinity lacks, or the gang that it completes.
 // A reservation for such an entry would keep room idle for ever.
-func (f feasibility) isStranded(g *entry) bool {
-	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.longRunning()) == 0 && !g.Replacement
+func (f feasibility) waitsForGood(g *entry) bool {
+	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.longRunning) == 0 && !g.Replacement
 	if nothingStays && f.pool.RuleCount() == 0 {
 		return false
 	}
-	key := strandedKey{gang: g, permanentRevision: f.holders.permanent().Revision(), poolRevision: f.pool.ReleaseRevision()}
+	key := waitsForGoodKey{gang: g, permanentRevision: f.holders.permanent().Revision(), poolRevision: f.pool.ReleaseRevision()}
 	if g.Replacement {
 		key.holdersRevision = f.holders.revision()
 	}
-	return g.set.stranded.get(key, func() bool { return !f.fitsEventually(g) })
+	return g.set.waitsForGood.get(key, func() bool { return !f.fitsEventually(g) })
 }
 
 func (f feasibility) fitsEventually(g *entry) (fits bool) {
@@ -107,25 +99,27 @@ func (f feasibility) fitsEventually(g *entry) (fits bool) {
 		if g.Replacement && !g.wholeGang().isPermanent() {
 			capacity.Book(g.wholeGang().members)
 		}
-		fits = capacity.Fits(g.request)
+		fits = g.set.results.eventually.Fits(capacity, g.request)
 		if fits {
 			return
 		}
-		preemptible := f.longRunningMembersThatYieldTo(g.asPreemptor())
+		preemptible := f.longRunningMembersThatYieldTo(g)
 		capacity.Release(preemptible)
-		fits = len(preemptible) > 0 && capacity.Fits(g.request)
+		fits = len(preemptible) > 0 && g.set.results.eventually.Fits(capacity, g.request)
 	})
 	return fits
 }
 
-func (f feasibility) longRunningMembersThatYieldTo(p share.Preemptor) (members []fit.Member) {
-	for key, alike := range f.holders.possibleVictims {
-		yield := yieldOf(key.Holder, p)
-		if !key.isLongRunning || yield == yieldsNothing {
+func (f feasibility) longRunningMembersThatYieldTo(g *entry) (members []fit.Member) {
+	for key, group := range f.holders.possibleVictims {
+		yield := yieldOf(key, g.asPreemptor())
+		if !key.LongRunning || yield == yieldsNothing {
 			continue
 		}
-		for holder := range alike {
-			members = append(members, yield.of(holder.members)...)
+		for holder := range group.gangs {
+			if !g.wasDisplacedBy(holder) && holder != g.wholeGang() {
+				members = append(members, yield.of(holder.members)...)
+			}
 		}
 	}
 	return members

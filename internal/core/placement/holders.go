@@ -1,8 +1,8 @@
 package placement
 
 import (
+	"iter"
 	"slices"
-	"sort"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -19,48 +19,55 @@ type holders struct {
 	present *fit.Capacity
 	// permanentOnly has only the long-running gangs booked. It is nil until it is first needed.
 	permanentOnly *fit.Capacity
+	usage         *usage
 	observer      holderObserver
+	// isHypothetical says that the holders are a fork's, whose Pods the pool must not count.
+	isHypothetical bool
 
-	byEnd sortedList
-	// possibleVictims groups the holders that can be victims, so that each group is judged once.
-	possibleVictims map[victimKey]sets.Set[*entry]
-	// terminating has the holders with Pods that are being deleted.
-	terminating sets.Set[*entry]
+	byQueue         map[*share.Queue]sets.Set[*booking]
+	possibleVictims victimGroups
+	// leaving has the holders that are stopping, or have Pods that are being deleted.
+	leaving sets.Set[*entry]
+	// longRunning has the long-running gangs that are not stopping.
+	longRunning sets.Set[*entry]
+	// ending counts the bookings that have an end.
+	ending int
 
-	// updates counts the calls of update. releases counts those that may have helped a waiting entry,
-	// and spreadBookings those that booked a member which a spread constraint counts.
-	updates, releases, spreadBookings int
+	// clock counts the calls of update, and the bookings that they made.
+	clock int
+	// releases counts the updates that may have made room, and spreadBookings those that booked a member which a spread constraint counts.
+	releases, spreadBookings int
 	// heldChange and permanentChange are buffers for rebook.
 	heldChange, permanentChange []int64
 }
 
-// holderObserver is told of an entry just after it is put into byEnd, and just before it is taken out.
+// holderObserver is told of each change just after it is made.
 type holderObserver interface {
-	holderAdded(*entry)
-	holderRemoving(*entry)
+	bookingAdded(*booking)
+	bookingRemoved(*booking)
+	// roomReleased is given the former members of a holder that has changed in more than its times.
+	roomReleased([]fit.Member)
 }
 
-type victimKey struct {
-	share.Holder
-	isLongRunning bool
-}
-
-func newHolders(pool *fit.Pool) *holders {
+func newHolders(pool *fit.Pool, present *fit.Capacity, queues *share.Queues, observer holderObserver) *holders {
 	return &holders{
 		pool:            pool,
-		present:         pool.NewCapacity(),
-		byEnd:           sortedList{compare: compareByEnd},
-		possibleVictims: map[victimKey]sets.Set[*entry]{},
-		terminating:     sets.New[*entry](),
+		present:         present,
+		usage:           newUsage(queues),
+		observer:        observer,
+		byQueue:         map[*share.Queue]sets.Set[*booking]{},
+		possibleVictims: victimGroups{},
+		leaving:         sets.New[*entry](),
+		longRunning:     sets.New[*entry](),
 		heldChange:      make([]int64, len(pool.Resources())),
 		permanentChange: make([]int64, len(pool.Resources())),
 	}
 }
 
 // revision rises with any change to a holder, a node or an occupant. It must not be read inside Try.
-func (h *holders) revision() int { return h.updates + h.present.Revision() + h.pool.ReleaseRevision() }
+func (h *holders) revision() int { return h.clock + h.present.Revision() + h.pool.ReleaseRevision() }
 
-// releaseRevision rises with any change after which an entry may fit, or find victims, that did not before.
+// releaseRevision rises with any change after which an entry may fit that did not before.
 func (h *holders) releaseRevision() int {
 	return h.releases + h.spreadBookings + h.pool.ReleaseRevision()
 }
@@ -68,47 +75,71 @@ func (h *holders) releaseRevision() int {
 // podRevision rises when a Pod comes or goes in a way that may satisfy an affinity or a spread constraint.
 func (h *holders) podRevision() int { return h.spreadBookings + h.pool.PodRevision() }
 
-// booking is what the capacities and the queues' accounts depend on, for one entry.
-type booking struct {
+// bookings yields all of them, in no order.
+func (h *holders) bookings() iter.Seq[*booking] {
+	return func(yield func(*booking) bool) {
+		for _, bookings := range h.byQueue {
+			for b := range bookings {
+				if !yield(b) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// all lists the holders, in no order.
+func (h *holders) all() (all []*entry) {
+	for b := range h.bookings() {
+		if b == b.holder.bookings[0] {
+			all = append(all, b.holder)
+		}
+	}
+	return all
+}
+
+// heldRoom is what the capacities and the queues' totals depend on, for one entry.
+type heldRoom struct {
 	members []fit.Member
-	terms   bookingTerms
+	terms   holderTerms
 	// permanent says that the members are a long-running gang's, and are not stopping.
 	permanent bool
 }
 
-// bookingTerms is what a change must leave as it is, apart from the members, if it is to help no waiting entry.
-type bookingTerms struct {
+// holderTerms is what a change must leave as it is, apart from the members, if it is to help no waiting entry.
+type holderTerms struct {
 	class     model.PriorityClass
 	scope     model.PreemptionScope
 	nominated bool
 }
 
-func bookingOf(g *entry) booking {
-	terms := bookingTerms{class: g.Class, scope: g.declaredScope, nominated: g.nomination != nil}
-	return booking{members: g.members, terms: terms, permanent: g.isPermanent()}
+func roomOf(g *entry) heldRoom {
+	terms := holderTerms{class: g.Class, scope: g.declaredScope, nominated: g.nomination != nil}
+	return heldRoom{members: g.members, terms: terms, permanent: g.isPermanent()}
 }
 
 // update is the only way in which a holder changes, or an entry becomes or stops being one.
 // change may set the entry's holding, class, scope and request.
 func (h *holders) update(g *entry, change func()) {
-	before := bookingOf(g)
+	h.clock++
+	before := roomOf(g)
 	if g.isHolder() {
 		h.removeFromIndexes(g)
 	}
 	change()
-	after := bookingOf(g)
+	after := roomOf(g)
 	if before.terms != after.terms || before.permanent != after.permanent || !slices.Equal(before.members, after.members) {
 		h.rebook(g.Queue, before, after)
 	}
 	if g.isHolder() {
 		h.addToIndexes(g)
 	}
+	h.replaceBookings(g, bookingsOf(g))
 
-	h.updates++
-	placedByRound := len(before.members) == 0 && g.round != 0
 	sameRoom := before.terms == after.terms && slices.EqualFunc(before.members, after.members, isSameRoom)
-	if !placedByRound && !sameRoom {
+	if len(before.members) > 0 && !sameRoom {
 		h.releases++
+		h.observer.roomReleased(before.members)
 	}
 }
 
@@ -119,7 +150,7 @@ func isSameRoom(a, b fit.Member) bool {
 }
 
 // rebook books the new members before it releases the old, so that a domain which stays closed is never opened.
-func (h *holders) rebook(queue *share.Queue, before, after booking) {
+func (h *holders) rebook(queue *share.Queue, before, after heldRoom) {
 	clear(h.heldChange)
 	clear(h.permanentChange)
 
@@ -137,109 +168,101 @@ func (h *holders) rebook(queue *share.Queue, before, after booking) {
 	fit.AddAmounts(h.permanentChange, permanentBefore, -1)
 	queue.AddHeld(h.heldChange, h.permanentChange)
 
-	h.pool.AddPods(after.existingMembers())
-	h.pool.RemovePods(before.existingMembers())
+	if !h.isHypothetical {
+		h.pool.AddPods(after.existingMembers())
+		h.pool.RemovePods(before.existingMembers())
+	}
 	if h.pool.RuleCount() > 0 && slices.ContainsFunc(after.members, fit.Member.CountsTowardsSpread) {
 		h.spreadBookings++
 	}
 }
 
-func (b booking) permanentMembers() []fit.Member {
-	if b.permanent {
-		return b.members
+func (r heldRoom) permanentMembers() []fit.Member {
+	if r.permanent {
+		return r.members
 	}
 	return nil
 }
 
 // existingMembers leaves out a nomination's, which cannot satisfy an affinity yet.
-func (b booking) existingMembers() []fit.Member {
-	if b.terms.nominated {
+func (r heldRoom) existingMembers() []fit.Member {
+	if r.terms.nominated {
 		return nil
 	}
-	return b.members
+	return r.members
+}
+
+// replaceBookings keeps those of a holder's bookings that are among the new ones.
+func (h *holders) replaceBookings(g *entry, bookings []*booking) {
+	byAge := func(b *booking, a age) int { return b.age.compare(a) }
+	for _, old := range g.bookings {
+		if i, found := slices.BinarySearchFunc(bookings, old.age, byAge); found && bookings[i].isSameAs(old) {
+			bookings[i] = old
+			continue
+		}
+		h.removeBooking(old)
+		h.observer.bookingRemoved(old)
+	}
+	g.bookings = bookings
+	for _, b := range bookings {
+		if b.serial == 0 {
+			h.clock++
+			b.serial = h.clock
+			h.addBooking(b)
+			h.observer.bookingAdded(b)
+		}
+	}
+}
+
+func (h *holders) addBooking(b *booking) {
+	queue := b.holder.Queue
+	if h.byQueue[queue] == nil {
+		h.byQueue[queue] = sets.New[*booking]()
+	}
+	h.byQueue[queue].Insert(b)
+	h.usage.add(b)
+	if b.end != never {
+		h.ending++
+	}
+}
+
+func (h *holders) removeBooking(b *booking) {
+	h.byQueue[b.holder.Queue].Delete(b)
+	h.usage.remove(b)
+	if b.end != never {
+		h.ending--
+	}
 }
 
 func (h *holders) addToIndexes(g *entry) {
-	h.byEnd.insert(g)
 	if g.canBeVictim() {
-		key := victimKey{g.asHolder(), g.isLongRunning}
-		if h.possibleVictims[key] == nil {
-			h.possibleVictims[key] = sets.New[*entry]()
-		}
-		h.possibleVictims[key].Insert(g)
+		h.possibleVictims.add(g)
 	}
-	if slices.ContainsFunc(g.members, func(m fit.Member) bool { return m.Terminating }) {
-		h.terminating.Insert(g)
+	if g.isStopping() || slices.ContainsFunc(g.members, func(m fit.Member) bool { return m.Terminating }) {
+		h.leaving.Insert(g)
 	}
-	h.observer.holderAdded(g)
+	if g.isPermanent() {
+		h.longRunning.Insert(g)
+	}
 }
 
 func (h *holders) removeFromIndexes(g *entry) {
-	h.observer.holderRemoving(g)
-	h.byEnd.remove(g)
 	if g.canBeVictim() {
-		key := victimKey{g.asHolder(), g.isLongRunning}
-		h.possibleVictims[key].Delete(g)
-		if len(h.possibleVictims[key]) == 0 {
-			delete(h.possibleVictims, key)
-		}
+		h.possibleVictims.remove(g)
 	}
-	h.terminating.Delete(g)
-}
-
-// stopping lists the holders that are stopping. They are the first by end.
-func (h *holders) stopping() []*entry {
-	all := h.byEnd.entries
-	return all[:sort.Search(len(all), func(i int) bool { return !all[i].isStopping() })]
-}
-
-// longRunning lists the long-running gangs that are not stopping. They are the last by end.
-func (h *holders) longRunning() []*entry {
-	all := h.byEnd.entries
-	return all[sort.Search(len(all), func(i int) bool { return all[i].isPermanent() }):]
+	h.leaving.Delete(g)
+	h.longRunning.Delete(g)
 }
 
 // permanent is the capacity once every gang that will end has ended, so that only occupants and long-running gangs are left.
 func (h *holders) permanent() *fit.Capacity {
 	if h.permanentOnly == nil {
-		h.permanentOnly = h.pool.NewCapacity()
-		for _, g := range h.longRunning() {
-			h.permanentOnly.Book(g.members)
+		h.permanentOnly = h.present.Clone()
+		for b := range h.bookings() {
+			if !b.permanent {
+				h.permanentOnly.Release(b.members)
+			}
 		}
 	}
 	return h.permanentOnly
-}
-
-// yield is how much of a holder a preemptor may take, whatever the queues come to hold.
-type yield uint8
-
-const (
-	yieldsNothing yield = iota
-	yieldsExtras
-	yieldsAll
-)
-
-func yieldOf(whole share.Holder, p share.Preemptor) yield {
-	switch {
-	case share.MayTake(p, whole, nil) != share.NoCause:
-		return yieldsAll
-	case share.MayTake(p, extrasOf(whole), nil) != share.NoCause:
-		return yieldsExtras
-	}
-	return yieldsNothing
-}
-
-// yieldTo is yieldOf for one holder. The preemptor may be nil.
-func (g *entry) yieldTo(preemptor *entry) yield {
-	if preemptor == nil || !g.canBeVictim() {
-		return yieldsNothing
-	}
-	return yieldOf(g.asHolder(), preemptor.asPreemptor())
-}
-
-func (y yield) includes(m fit.Member) bool { return y == yieldsAll || (y == yieldsExtras && m.Extra) }
-
-// of lists the members that are yielded.
-func (y yield) of(members []fit.Member) []fit.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m fit.Member) bool { return !y.includes(m) })
 }

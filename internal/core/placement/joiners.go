@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/model"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
 // joining is the part of an entry that makes it a joiner: one Pod, in line under its gang's name.
@@ -31,7 +32,7 @@ func (g *entry) joiner(uid string) *entry {
 // firstWaitingJoiner is the joiner whose wait stands for the gang's, or nil.
 func (g *entry) firstWaitingJoiner() (first *entry) {
 	for _, j := range g.joiners {
-		if j.isWaiting() && (first == nil || compareInQueue(j, first) < 0) {
+		if j.isWaiting() && (first == nil || compareByArrival(j, first) < 0) {
 			first = j
 		}
 	}
@@ -62,13 +63,17 @@ func (reg *registry) readJoiners(g *entry, r *gang.Record) {
 	}
 	domains := newGangDomains(r, reg.pool)
 	wanted = withOneForEachUnknownDomain(wanted, domains)
+	former := map[string]*entry{}
+	for _, joiner := range g.joiners {
+		former[joiner.joining.UID] = joiner
+	}
 	kept := reg.keepUnchangedJoiners(g, wanted, domains)
 	g.joiners = make([]*entry, 0, len(wanted))
 	for _, pod := range wanted {
 		joiner := kept[pod.UID]
 		switch {
 		case joiner == nil:
-			joiner = reg.addJoiner(g, pod, domains)
+			joiner = reg.addJoiner(g, pod, domains, former[pod.UID])
 		case joiner.joining.segmentHasMoved(reg.pool):
 			reg.remakeRequest(joiner)
 		}
@@ -117,16 +122,18 @@ func (reg *registry) keepUnchangedJoiners(g *entry, wanted []gang.Joiner, domain
 	return kept
 }
 
-func (reg *registry) addJoiner(g *entry, pod gang.Joiner, domains gangDomains) *entry {
+// addJoiner is given the entry that the same Pod had until now, if any.
+func (reg *registry) addJoiner(g *entry, pod gang.Joiner, domains gangDomains, former *entry) *entry {
 	joiner := &entry{
 		Gang:        g.Gang,
 		description: g.description,
 		roles:       domains.rolesOfJoiner(pod.Role),
 		joining:     &joining{Joiner: pod, parent: g, confinement: domains.confinementOf(pod)},
 	}
-	g.lastJoiner++
-	joiner.Joiner = g.lastJoiner
 	joiner.Replacement = pod.Replaces
+	joiner.GivesWay = joiner.isExtra() && share.GivesWayToMinimums(extrasOf(g.asHolder()))
+	joiner.arrivedAt = g.arrivedAt
+	reg.placeLate(joiner, former)
 	if pod.Rank >= 0 {
 		joiner.joining.gap = domains.record.Members[pod.Rank].Slot
 	}
@@ -146,7 +153,7 @@ func (reg *registry) followSegmentNodes() {
 			moved = append(moved, g)
 		}
 	}
-	slices.SortFunc(moved, compareInQueue)
+	slices.SortFunc(moved, compareByArrival)
 	for _, g := range moved {
 		reg.readJoiners(g, reg.segmentedGangs[g])
 	}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -11,26 +12,23 @@ import (
 
 // line is the waiting entries. Their order across queues changes with every placement, so it is never stored.
 type line struct {
-	queues       *share.Queues
+	sections
 	staleReasons *staleReasons
+	// isResponsive says that the order within a queue depends on predicted run times.
+	isResponsive bool
 
 	// sets is in no order.
-	sets  []*equivalenceSet
-	byKey map[setKey]*equivalenceSet
-	// byQueue has each queue's feasible entries, in order.
-	byQueue map[*share.Queue]*sortedList
+	sets    []*equivalenceSet
+	byKey   map[setKey]*equivalenceSet
 	results map[*fit.Request]*fitResults
-	// replacements counts the entries that replace a needed member.
-	replacements int
-	// unchecked has the sets whose feasibility must be worked out. Some may have become empty.
+	// length counts the entries, and replacements those that replace a needed member.
+	length, replacements int
+	// revision rises whenever an entry joins or leaves.
+	revision int
+	// unchecked has the sets whose feasibility and section must be worked out. Some may have become empty.
 	unchecked []*equivalenceSet
 	// checkedAt is the feasibility revision at which the other sets were checked.
 	checkedAt int
-
-	// head is nil if no entry waits for room that will come.
-	head *entry
-	// headRevision rises whenever the head changes.
-	headRevision int
 }
 
 // equivalenceSet is the entries in line that differ only in their place and their time limit. If one does not fit, none does.
@@ -39,41 +37,53 @@ type equivalenceSet struct {
 	results *fitResults
 	// infeasible is why the entries can never start, if so. They then have no position, and are no part of their queue's demand.
 	infeasible events.Reason
+	// lane is nil if the set is infeasible, or has not been checked yet.
+	lane *lane
 	// inOrder and shortestFirst have the same entries.
-	inOrder, shortestFirst sortedList
-	// index is the set's place in line.sets.
-	index int
+	inOrder, shortestFirst sortedList[*entry]
+	// index is the set's place in line.sets, and indexInLane that in its lane.
+	index, indexInLane int
 	// checkedAt is the feasibility revision for which infeasible was worked out.
 	checkedAt int
+	// isSkipped says that the set would wait for good, or is held back by its queue's limits, in the present pass.
+	isSkipped bool
 
-	stranded memo[strandedKey, bool]
-	// failedVictimSearch is the last search that found no victims.
-	failedVictimSearch victimSearchKey
+	// withVictimsGone is for the present capacity without all that the set's first entry may preempt.
+	withVictimsGone fit.Miss
+	waitsForGood    memo[waitsForGoodKey, bool]
+	limitsFreeAt    memo[limitsFreeKey, moment]
+	predicted       memo[int, time.Duration]
+	failures
 }
 
 type setKey struct {
-	queue                  *share.Queue
-	request                *fit.Request
-	class                  int32
-	scope                  model.PreemptionScope
-	canBorrow, replacement bool
+	queue                                   *share.Queue
+	request                                 *fit.Request
+	class                                   int32
+	scope                                   model.PreemptionScope
+	canBorrow, replacement, extra, givesWay bool
+	// submitter and timeLimit are set only in the responsive order, so that a set's entries have the same prediction.
+	submitter string
+	timeLimit time.Duration
 }
 
 // fitResults is what rounds have found out about one request. The sets that have this request share it.
 type fitResults struct {
-	// blockedAt is the release revision at which the request did not fit.
-	blockedAt int
-	// fitsBesideHead is by the reservation's revision.
-	fitsBesideHead memo[int, bool]
-	sets           int
+	// blockedAt is when the request did not fit, and mayFitAt when it may have.
+	blockedAt releaseKey
+	mayFitAt  checkKey
+	// notPlaced is for the present capacity, and eventually for the permanent one.
+	notPlaced  fit.Miss
+	eventually fit.Memo
+	sets       int
 }
 
-func newLine(queues *share.Queues, stale *staleReasons) *line {
+func newLine(stale *staleReasons, isResponsive bool) *line {
 	return &line{
-		queues:       queues,
+		sections:     newSections(),
 		staleReasons: stale,
+		isResponsive: isResponsive,
 		byKey:        map[setKey]*equivalenceSet{},
-		byQueue:      map[*share.Queue]*sortedList{},
 		results:      map[*fit.Request]*fitResults{},
 	}
 }
@@ -82,56 +92,61 @@ func (s *equivalenceSet) first() *entry { return s.inOrder.entries[0] }
 
 func (s *equivalenceSet) isEmpty() bool { return len(s.inOrder.entries) == 0 }
 
-// compare is the order of the line, as the queues stand now.
-func (l *line) compare(a, b *entry) int { return l.queues.Compare(&a.Gang, &b.Gang) }
+// section must be asked only of a set that has a lane.
+func (s *equivalenceSet) section() *section { return s.lane.section }
 
 func (l *line) add(g *entry) {
 	set := l.setFor(g)
 	g.set = set
 	set.inOrder.insert(g)
 	set.shortestFirst.insert(g)
-	if set.infeasible == "" {
-		l.byQueue[g.Queue].insert(g)
-		g.Queue.AddWaiting(g.request.MinAmounts(), 1)
-	}
-	if g.Replacement {
-		l.replacements++
-	}
+	l.count(g, 1)
 	l.staleReasons.add(g)
 }
 
+// remove is for state.leaveLine, and for a change to an entry that will be added again.
 func (l *line) remove(g *entry) {
-	l.unlink(g)
-	if l.head == g {
-		l.setHead(nil)
-	}
-}
-
-// update changes an entry's request. If the entry is the head, it stays the head.
-func (l *line) update(g *entry, change func()) {
-	l.unlink(g)
-	change()
-	l.add(g)
-}
-
-func (l *line) unlink(g *entry) {
 	set := g.set
-	g.set = nil
 	set.inOrder.remove(g)
 	set.shortestFirst.remove(g)
-	if set.infeasible == "" {
-		l.byQueue[g.Queue].remove(g)
-		g.Queue.AddWaiting(g.request.MinAmounts(), -1)
-	}
-	if g.Replacement {
-		l.replacements--
-	}
+	l.count(g, -1)
+	g.set = nil
 	if set.isEmpty() {
 		l.removeSet(set)
 	}
 }
 
-func (l *line) setFor(g *entry) *equivalenceSet {
+func (l *line) count(g *entry, sign int) {
+	l.length += sign
+	l.revision++
+	if g.set.infeasible == "" {
+		g.Queue.AddWaiting(g.request.MinAmounts(), sign)
+	}
+	if g.Replacement {
+		l.replacements += sign
+	}
+	if g.set.lane != nil {
+		l.laneChanged(g.set.lane)
+	}
+}
+
+// update changes an entry's request or its place. A head stays a head.
+func (l *line) update(g *entry, change func()) {
+	l.remove(g)
+	change()
+	l.add(g)
+}
+
+// entries lists the entries in the order that they would have in one queue.
+func (l *line) entries() (all []*entry) {
+	for _, set := range l.sets {
+		all = append(all, set.inOrder.entries...)
+	}
+	slices.SortFunc(all, compareByArrival)
+	return all
+}
+
+func (l *line) keyOf(g *entry) setKey {
 	key := setKey{
 		queue:       g.Queue,
 		request:     g.request,
@@ -139,7 +154,18 @@ func (l *line) setFor(g *entry) *equivalenceSet {
 		scope:       g.declaredScope,
 		canBorrow:   g.canBorrow(),
 		replacement: g.Replacement,
+		extra:       g.isExtra(),
+		givesWay:    g.GivesWay,
 	}
+	if l.isResponsive {
+		key.submitter = g.submitter
+		key.timeLimit = g.timeLimit
+	}
+	return key
+}
+
+func (l *line) setFor(g *entry) *equivalenceSet {
+	key := l.keyOf(g)
 	if set := l.byKey[key]; set != nil {
 		return set
 	}
@@ -150,11 +176,8 @@ func (l *line) setFor(g *entry) *equivalenceSet {
 	}
 	results.sets++
 	set := &equivalenceSet{setKey: key, results: results, index: len(l.sets)}
-	set.inOrder.compare = compareInQueue
+	set.inOrder.compare = compareByArrival
 	set.shortestFirst.compare = compareShortestFirst
-	if l.byQueue[g.Queue] == nil {
-		l.byQueue[g.Queue] = &sortedList{compare: compareInQueue}
-	}
 	l.byKey[key] = set
 	l.sets = append(l.sets, set)
 	l.unchecked = append(l.unchecked, set)
@@ -162,6 +185,7 @@ func (l *line) setFor(g *entry) *equivalenceSet {
 }
 
 func (l *line) removeSet(set *equivalenceSet) {
+	l.leaveLane(set)
 	last := l.sets[len(l.sets)-1]
 	last.index = set.index
 	l.sets[set.index] = last
@@ -173,68 +197,15 @@ func (l *line) removeSet(set *equivalenceSet) {
 	}
 }
 
-func (l *line) setHead(g *entry) {
-	if l.head == g {
-		return
-	}
-	l.head = g
-	l.headRevision++
-	if g == nil {
-		l.queues.SetHead(nil)
-		return
-	}
-	l.queues.SetHead(g.Queue)
-	l.staleReasons.add(g)
-}
-
 // setInfeasible records why a set's entries can never start, or with an empty reason that they can.
 func (l *line) setInfeasible(set *equivalenceSet, reason events.Reason) {
 	wasFeasible := set.infeasible == ""
 	set.infeasible = reason
 	switch {
 	case wasFeasible && reason != "":
-		for _, g := range slices.Backward(set.inOrder.entries) {
-			l.byQueue[set.queue].remove(g)
-		}
 		set.queue.AddWaiting(set.request.MinAmounts(), -len(set.inOrder.entries))
+		l.leaveLane(set)
 	case !wasFeasible && reason == "":
-		for _, g := range set.inOrder.entries {
-			l.byQueue[set.queue].insert(g)
-		}
 		set.queue.AddWaiting(set.request.MinAmounts(), len(set.inOrder.entries))
 	}
-}
-
-// first is the first feasible entry, or nil.
-func (l *line) first() (first *entry) {
-	for _, queue := range l.byQueue {
-		if len(queue.entries) > 0 && (first == nil || l.compare(queue.entries[0], first) < 0) {
-			first = queue.entries[0]
-		}
-	}
-	return first
-}
-
-// position is 1 more than the number of feasible entries that go before g.
-func (l *line) position(g *entry) int {
-	position := 1
-	for _, queue := range l.byQueue {
-		ahead, _ := slices.BinarySearchFunc(queue.entries, g, l.compare)
-		position += ahead
-	}
-	return position
-}
-
-// upTo lists the feasible entries from the front of the line to last, in order.
-func (l *line) upTo(last *entry) (front []*entry) {
-	for _, queue := range l.byQueue {
-		for _, g := range queue.entries {
-			if l.compare(g, last) > 0 {
-				break
-			}
-			front = append(front, g)
-		}
-	}
-	slices.SortFunc(front, l.compare)
-	return front
 }

@@ -21,12 +21,12 @@ func TestChangesStepByStepEqualAFreshEngine(t *testing.T) {
 	for seed = range uint64(*seeds / 2) {
 		w := newWorld(t, seed, seen)
 		w.kubernetes = seed%2 == 1
-		for range 150 {
+		for step := range 150 {
 			w.disturb()
 			for range w.random.IntN(3) {
 				w.changeNodeOrSettings()
 			}
-			w.decideLikeAFreshEngine()
+			w.decideLikeAFreshEngine(step%10 == 0)
 		}
 	}
 	for _, what := range []string{"compared placement", "compared preemption", "NeverFits", "NoMatchingNodes", "NodesAvoided", "ExceedsQueueLimit"} {
@@ -35,10 +35,14 @@ func TestChangesStepByStepEqualAFreshEngine(t *testing.T) {
 }
 
 // decideLikeAFreshEngine compares a round with a fresh engine's, and carries it out.
-func (w *world) decideLikeAFreshEngine() {
+func (w *world) decideLikeAFreshEngine(withEstimates bool) {
 	// A fresh engine has no head yet and no budgets, and does not know when a nomination was made.
-	isComparable := len(w.engine.Nominations()) == 0 && w.engine.JoinersAreInRecordOrder()
-	w.engine.ForgetHead()
+	isComparable := len(w.engine.Nominations()) == 0
+	arrivals := map[string]uint64{}
+	for _, r := range w.live {
+		arrivals[r.ID] = r.Arrival()
+	}
+	w.engine.ForgetThePast(arrivals)
 	for _, cluster := range clusters {
 		w.engine.SetBudgets(cluster, nil)
 	}
@@ -49,7 +53,7 @@ func (w *world) decideLikeAFreshEngine() {
 		require.Equal(w, want.Placed, got.Placed)
 		require.Equal(w, want.Joined, got.Joined)
 		require.Equal(w, want.Preemptions, got.Preemptions)
-		require.Equal(w, w.comparableAnswers(fresh), w.comparableAnswers(w.engine))
+		require.Equal(w, w.comparableAnswers(fresh, withEstimates), w.comparableAnswers(w.engine, withEstimates))
 		w.seen["compared placement"] += len(got.Placed)
 		w.seen["compared preemption"] += len(got.Preemptions)
 	}
@@ -58,8 +62,8 @@ func (w *world) decideLikeAFreshEngine() {
 
 // comparableAnswers leaves out messages and blockers if there are Pod rules.
 // Those depend on the order in which an engine met the rules, and on rules whose owners are gone.
-func (w *world) comparableAnswers(e *placement.Engine) answers {
-	all := w.askEverything(e)
+func (w *world) comparableAnswers(e *placement.Engine, withEstimates bool) answers {
+	all := w.askEverything(e, withEstimates)
 	for name, wait := range all.waits {
 		w.seen[string(wait.Reason)]++
 		if w.kubernetes {

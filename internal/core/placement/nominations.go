@@ -18,7 +18,7 @@ type Nomination struct {
 	Joiner  string        `json:"joiner,omitempty"`
 	Slots   []gang.Slot   `json:"slots"`
 	Victims []gang.Victim `json:"victims"`
-	// Awaited members are being deleted already. Their inputs only name them, and must not be applied.
+	// Awaited members are being deleted already, or have been told to stop. Their inputs only name them, and must not be applied.
 	Awaited []gang.Victim `json:"awaited,omitempty"`
 }
 
@@ -26,6 +26,14 @@ type nomination struct {
 	Nomination
 	// disruptions is what the victims take from each budget. A restored nomination has none.
 	disruptions victims.Disruptions
+	miss        fit.Miss
+
+	// The rest is for taking it back, in the round that made it. withdrawals is how many that round had had by then.
+	losses      []loss
+	before      []formerVictim
+	withdrawals int
+	// isFinal says that it is the preemptor's second choice, which is not taken back.
+	isFinal bool
 }
 
 // nominations follows the preemptions that are under way.
@@ -51,21 +59,34 @@ func (n *nominations) add(g *entry) {
 		if victim == nil {
 			continue
 		}
-		for _, rank := range v.Input.Ranks {
+		g.nomination.before = append(g.nomination.before, n.mark(victim, v.Input.Ranks))
+	}
+}
+
+// mark notes that some of a holder's ranks are going. If ranks is empty, that means the whole gang.
+func (n *nominations) mark(victim *entry, ranks []int) formerVictim {
+	former := formerVictim{holder: victim, goesWhole: len(ranks) == 0 && !victim.isStopping(), end: victim.end, joiners: victim.joiners}
+	for _, rank := range ranks {
+		if !victim.preemptedRanks.Has(int32(rank)) {
+			former.ranks = append(former.ranks, int32(rank))
 			victim.markPreempted(int32(rank))
 		}
-		if len(v.Input.Ranks) == 0 {
-			n.state.holders.update(victim, func() { victim.end = soon })
-			n.dropJoinersInLine(victim)
-		}
 	}
+	if former.goesWhole {
+		victim.willRequeue = victim.requeuesIfPreempted
+	}
+	if len(ranks) == 0 {
+		n.state.holders.update(victim, func() { victim.end = soon })
+		n.dropJoinersInLine(victim)
+	}
+	return former
 }
 
 func (n *nominations) dropJoinersInLine(victim *entry) {
 	var kept []*entry
 	for _, joiner := range victim.joiners {
 		if joiner.inLine() {
-			n.state.line.remove(joiner)
+			n.state.leaveLine(joiner)
 		} else {
 			kept = append(kept, joiner)
 		}
@@ -91,7 +112,7 @@ func (n *nominations) restore(stored Nomination) bool {
 	for rank, slot := range stored.Slots {
 		room.members = append(room.members, g.member(n.state.pool, rank, slot))
 	}
-	n.state.line.remove(g)
+	n.state.leaveLine(g)
 	n.state.holders.update(g, func() { g.holding = room })
 	n.add(g)
 	return true

@@ -16,10 +16,15 @@ type answers struct {
 	waits  map[string]gang.Wait
 }
 
-func (w *world) askEverything(e *placement.Engine) answers {
+// askEverything leaves the estimates out unless told otherwise, since they are slow.
+func (w *world) askEverything(e *placement.Engine, withEstimates bool) answers {
+	explain := e.ExplainWithoutEstimate
+	if withEstimates {
+		explain = e.Explain
+	}
 	all := answers{status: e.Status(w.now), waits: map[string]gang.Wait{}}
 	for _, r := range w.live {
-		if wait, waits := e.Explain(r.ID, w.now); waits {
+		if wait, waits := explain(r.ID, w.now); waits {
 			all.waits[r.Name] = wait
 		}
 	}
@@ -35,14 +40,14 @@ func TestQuestionsChangeNothing(t *testing.T) {
 		w := newWorld(t, seed, map[string]int{})
 		w.kubernetes = seed%2 == 1
 		w.twin = w.newEngine(nil)
-		for range 20 + w.random.IntN(120) {
+		for step := range 20 + w.random.IntN(120) {
 			w.disturb()
-			w.askEverything(w.engine)
+			w.askEverything(w.engine, step%20 == 0)
 			if !w.oneIn(3) {
 				w.decide()
-				w.askEverything(w.engine)
+				w.askEverything(w.engine, step%20 == 10)
 			}
 		}
-		require.Equal(t, w.askEverything(w.twin), w.askEverything(w.engine))
+		require.Equal(t, w.askEverything(w.twin, true), w.askEverything(w.engine, true))
 	}
 }

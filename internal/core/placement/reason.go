@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,12 +24,23 @@ func reasonFor(s *state, g *entry) events.Reason {
 	if !s.fitsNow(g.set) {
 		return events.ReasonInsufficientResources
 	}
-	// The entry fits, so something that is reserved holds it back: its queue's limits, or else the head's room.
-	reserved := s.limitReservations.of(g.Queue)
-	if reserved != nil && !g.Replacement && (s.line.head == nil || !reserved.leavesRoomFor(g)) {
-		return events.ReasonQueueLimitReached
+	// The entry fits, so something that is reserved holds it back: its queue's limits, or a head's room.
+	return cmp.Or(s.obstacleOf(g).reason, events.ReasonRoomReserved)
+}
+
+// obstacleOf is what held an entry back in the last round. If the round did not try the entry, it is what held back the nearest that it did.
+func (s *state) obstacleOf(g *entry) obstacle {
+	for _, tried := range []*entry{g, g.set.shortestFirst.entries[0], g.set.first()} {
+		if tried.obstacle.round == s.rounds {
+			found := tried.obstacle
+			found.reservedFor = slices.DeleteFunc(slices.Clone(found.reservedFor), func(other *entry) bool { return other == g || !other.inLine() })
+			if tried != g && tried.reservation != nil && found.reason == events.ReasonRoomReserved {
+				found.reservedFor = append(found.reservedFor, tried)
+			}
+			return found
+		}
 	}
-	return events.ReasonRoomReserved
+	return obstacle{}
 }
 
 // staleReasons lists the entries whose reported reason may be out of date: those that have joined the line,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
@@ -15,17 +16,22 @@ func newEntry(r *gang.Record, queue *share.Queue) *entry {
 	return &entry{
 		Gang: share.Gang{ID: r.ID, Queue: queue, Class: r.Class, Priority: r.Priority, Arrival: r.Arrival()},
 		description: description{
-			name:          r.Name,
-			attempt:       r.Attempt,
-			generation:    r.Generation,
-			timeLimit:     timeLimitOf(r),
-			declaredScope: r.Preempts,
-			adopted:       r.Adopted(),
-			isLongRunning: r.LongRunning,
+			name:                r.Name,
+			attempt:             r.Attempt,
+			generation:          r.Generation,
+			timeLimit:           timeLimitOf(r),
+			declaredScope:       r.Preempts,
+			adopted:             r.Adopted(),
+			isLongRunning:       r.LongRunning,
+			submitter:           r.Submitter,
+			requeuesIfPreempted: r.OnPreemption == model.Requeue,
 		},
 		roles:          r.Roles,
 		topology:       r.Topology,
 		failedOn:       r.FailedOn,
+		arrivedAt:      instantOf(r.SubmittedAt),
+		nextPodsAt:     r.NextPodsAt,
+		displacedBy:    r.DisplacedBy,
 		reportedReason: r.Reason,
 	}
 }
@@ -37,13 +43,26 @@ func timeLimitOf(r *gang.Record) time.Duration {
 	return cmp.Or(r.TimeLimit(), noTimeLimit)
 }
 
-// endIn is when a holder is due to end, by its record. The time limit counts from when its last member was placed, started or joined.
+// endIn is when a holder is due to end, by its record. The time limit counts from when it was placed or started.
 func (g *entry) endIn(r *gang.Record) instant {
 	if r.State == events.StateStopping || g.isStopping() { // a victim's record may not show yet that it is stopping
 		return soon
 	}
-	latest := slices.MaxFunc([]time.Time{r.PlacedAt, r.StartedAt, r.JoinedAt}, time.Time.Compare)
+	latest := slices.MaxFunc([]time.Time{r.PlacedAt, r.StartedAt}, time.Time.Compare)
 	return instantOf(latest).add(g.timeLimit)
+}
+
+// joinTimesOf has, by rank, when each of the booked members that was a joiner was placed. It is nil if none was.
+func joinTimesOf(r *gang.Record, bookedRanks []int) (times map[int32]instant) {
+	for _, rank := range bookedRanks {
+		if at := r.Members[rank].JoinedAt; !at.IsZero() {
+			if times == nil {
+				times = map[int32]instant{}
+			}
+			times[int32(rank)] = instantOf(at)
+		}
+	}
+	return times
 }
 
 // withStatus gives a member the status that its rank has in the record.

@@ -2,8 +2,10 @@ package placement
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
@@ -13,6 +15,8 @@ type registry struct {
 	*state
 	// segmentedGangs has the gangs whose joiners depend on the labels of their segments' nodes, with their last records.
 	segmentedGangs map[*entry]*gang.Record
+	// nextPods has the last entry of each live workload that has gone on to its next Pods, since that has their place in line.
+	nextPods map[string]*entry
 	// rulesApplied is how many Pod rules have been tested against every entry and occupant.
 	rulesApplied int
 	// rulesInUse is how many Pod rules there were in the first round that had any, since the last reindex.
@@ -20,7 +24,7 @@ type registry struct {
 }
 
 func newRegistry(s *state) *registry {
-	return &registry{state: s, segmentedGangs: map[*entry]*gang.Record{}}
+	return &registry{state: s, segmentedGangs: map[*entry]*gang.Record{}, nextPods: map[string]*entry{}}
 }
 
 func (reg *registry) set(r *gang.Record) {
@@ -44,7 +48,14 @@ func (reg *registry) set(r *gang.Record) {
 	case len(bookedRanks) > 0:
 		reg.updateHolder(reg.add(r), r, bookedRanks)
 	case r.InLine():
-		reg.line.add(reg.add(r))
+		added := reg.add(r)
+		if !r.NextPodsAt.IsZero() {
+			reg.placeLate(added, reg.nextPods[r.ID].ifSamePods(r))
+			reg.nextPods[r.ID] = added
+		}
+		reg.line.add(added)
+	case r.State.Final():
+		reg.forget(r.ID)
 	}
 }
 
@@ -53,8 +64,15 @@ func (reg *registry) add(r *gang.Record) *entry {
 	g := newEntry(r, reg.queues.Get(r.Queue))
 	reg.makeRequest(g)
 	reg.gangs[g.ID] = g
+	reg.lastArrival = max(reg.lastArrival, g.Arrival)
 	reg.gangsInQueue[g.Queue]++
 	return g
+}
+
+// forget is for a gang that has ended.
+func (reg *registry) forget(id string) {
+	reg.remove(id)
+	delete(reg.nextPods, id)
 }
 
 func (reg *registry) remove(id string) {
@@ -79,14 +97,20 @@ func (reg *registry) remove(id string) {
 func (reg *registry) updateHolder(g *entry, r *gang.Record, bookedRanks []int) {
 	g.followLeavingMembers(r)
 	g.timeLimit = timeLimitOf(r)
-	end := g.endIn(r)
+	g.displacedBy = r.DisplacedBy
+	if r.State == events.StateStopping {
+		g.willRequeue = r.Outcome == events.StateQueued
+	}
+	end, joinedAt := g.endIn(r), joinTimesOf(r, bookedRanks)
 	sameMembers := g.hasMembersOf(r, bookedRanks)
-	if !sameMembers || end != g.end || g.Class != r.Class || g.declaredScope != r.Preempts {
+	sameTimes := end == g.end && maps.Equal(joinedAt, g.joinedAt)
+	if !sameMembers || !sameTimes || g.Class != r.Class || g.declaredScope != r.Preempts {
 		reg.holders.update(g, func() {
 			g.Class = r.Class // a rollout can change the class and the scope
 			g.declaredScope = r.Preempts
 			g.placedAt = instantOf(r.PlacedAt)
 			g.end = end
+			g.joinedAt = joinedAt
 			g.lender = r.Lender
 			if !sameMembers {
 				reg.readMembers(g, r, bookedRanks)
@@ -171,38 +195,41 @@ func (reg *registry) applyNewRules() {
 			selected = append(selected, g)
 		}
 	}
-	slices.SortFunc(selected, compareInQueue)
+	slices.SortFunc(selected, compareByArrival)
 	for _, g := range selected {
 		reg.remakeRequest(g)
 	}
 }
 
-// reindex makes every request and booking again, which costs a pass over all nodes and gangs. It is needed only when
-// a resource name is new to the pool, or when the Pod rules have more than doubled. The head stays the head.
+// reindex makes every request and booking again, which costs a pass over all nodes and gangs. It is needed only when a resource
+// name is new to the pool, when the Pod rules have more than doubled, or when the order changes. A protected gang stays protected.
 func (reg *registry) reindex() {
-	holders, head := reg.holders.byEnd.entries, reg.line.head
-	var waiting []*entry
-	for _, set := range reg.line.sets {
-		waiting = append(waiting, set.inOrder.entries...)
+	holders, waiting := reg.holders.all(), reg.line.entries()
+	slices.SortFunc(holders, compareByArrival)
+	nodesBefore := map[*entry]fit.NodeSets{}
+	for _, g := range waiting {
+		if g.set.lane != nil {
+			nodesBefore[g] = g.set.section().nodes
+		}
 	}
-	slices.SortFunc(waiting, compareInQueue)
 
 	reg.pool.Reindex()
 	reg.dropBookings()
-	reg.queues.Recount(reg.pool.Resources(), func() {
-		reg.shareOutPool()
-		for _, g := range holders {
-			reg.makeRequest(g)
-			room := g.holding
-			g.holding = holding{}
-			g.whenDue = fate{}
-			reg.holders.update(g, func() { g.holding = room })
+	for _, g := range holders {
+		reg.makeRequest(g)
+		room := g.holding
+		g.holding = holding{}
+		g.bookings = nil
+		reg.holders.update(g, func() { g.holding = room })
+	}
+	moved := moves{}
+	for _, g := range waiting {
+		reg.makeRequest(g)
+		reg.line.add(g)
+		if before, hadNodes := nodesBefore[g]; hadNodes && len(reg.protections.entries) > 0 {
+			moved.add(before, g.request.NodeSets())
 		}
-		for _, g := range waiting {
-			reg.makeRequest(g)
-			reg.line.add(g)
-		}
-	})
-	reg.line.head = head
+	}
+	reg.protections.followMoves(moved)
 	reg.rulesApplied = 0
 }

@@ -3,317 +3,191 @@ package placement
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 )
 
-// reservation keeps the pool as it will be when the head is due: without the holders that the head may preempt,
-// and without those that end first, as few of them as lets the head fit. The promise is only that the head
-// must still fit there. It names no nodes, so it is never in the way for longer than it must be.
+// reservation is the promise to a head that it will still fit when it is due. It has a plan of where the head would
+// go then, so that most changes need only a look at their own nodes. The plan moves to other nodes if that lets a gang start.
 //
 // For example, three gangs of one node each end at 10:00, 11:00 and 12:00, and the head needs two of the three nodes.
-// It is due at 11:00, and the capacity has only the third gang booked.
+// It is due at 11:00, and its plan has the first two gangs' nodes.
 type reservation struct {
-	line    *line
-	holders *holders
-	// capacity is nil until a reservation is first needed. Until then the holders are not followed.
-	capacity *fit.Capacity
+	// head is nil once the entry is no longer a head.
+	head *entry
+	// ahead has the reservations of the earlier heads that could use some of the same nodes. This one keeps out of their way.
+	ahead []*reservation
+	// serial orders the reservations as their heads were chosen.
+	serial int
+	// isWithinQueue says that it binds only the head's own queue. Such a one is made for one attempt, and is not kept.
+	isWithinQueue bool
+	// notBefore is the earliest that it may be due, because of the queue's limits.
+	notBefore moment
 
-	// madeFor is what the remaining fields were worked out for, and revision rises each time that they are.
-	madeFor  reservationKey
+	plan
+	// madeFor and madeAround are what the plan was last checked against, and madeAt is the holders' clock then.
+	madeFor    reservationKey
+	viewpoint  viewpoint
+	madeAround []int
+	madeAt     int
+	doubts
+	// checkedAt saves checking again while nothing changes.
+	checkedAt checkKey
+	// misses is by the order of ends.
+	misses [2]fit.Miss
+}
+
+// plan is when and where a head would start. It is replaced, and never changed in place.
+type plan struct {
+	period
+	// members is nil if the head would not fit even with every holder gone but the long-running gangs.
+	members []fit.Member
+	amounts map[*fit.Node][]int64
+	// isLowerBound says that the head must wait for an earlier head whose end is not known.
+	// It is then due at the earliest that it could be, in room that the other may also count on.
+	isLowerBound bool
+	// revision is different for each plan.
 	revision int
-	// possible is false if the head would not fit even with every holder gone but the long-running gangs.
-	possible bool
-	due      instant
-	// ended is how many of the holders, by end, have ended by then.
-	ended int
-	// exceptions has the holders that yield to the head or stay.
-	exceptions sets.Set[*entry]
-	// neededNow is by revision.
-	neededNow memo[int, fit.Room]
-
-	// undo has the fates to restore, during peek.
-	undo *[]savedFate
 }
 
 type reservationKey struct {
-	head            *entry
-	headRevision    int
-	scope           model.PreemptionScope
-	request         *fit.Request
-	holdersRevision int
+	request *fit.Request
+	// podRevision is set only if the head has an affinity.
+	podRevision int
 }
 
-// fate is what will have become of a holder when the head is due.
-type fate struct {
-	ended bool
-	yield yield
-	// stays marks a holder that counts as still there in any case, because the head was found to fit beside it.
-	stays bool
+type checkKey struct{ holders, pass, reorders int }
+
+// doubts is what has happened since a plan was last checked.
+type doubts struct {
+	// isBroken says that the plan must be made again.
+	isBroken bool
+	// mayBeLate says that room has been freed, so that there may be an earlier plan.
+	mayBeLate bool
+	// crowded has those of the plan's nodes on which room has been taken.
+	crowded []*fit.Node
 }
 
-// gone is the fate of an entry that is not booked in the reservation's capacity at all.
-var gone = fate{ended: true}
+func (r *reservation) hasPlan() bool { return r.head != nil && r.members != nil }
 
-type savedFate struct {
-	holder *entry
-	fate   fate
-}
-
-func (f fate) keeps(m fit.Member) bool { return f.stays || (!f.ended && !f.yield.includes(m)) }
-
-func (f fate) isException() bool { return f.stays || f.yield != yieldsNothing }
-
-// setFate is the only way in which the bookings of the reservation's capacity change.
-func (r *reservation) setFate(g *entry, next fate) {
-	previous := g.whenDue
-	if r.undo != nil {
-		*r.undo = append(*r.undo, savedFate{g, previous})
-	}
-	r.recordFate(g, next)
-	if previous.yield != yieldsExtras && next.yield != yieldsExtras {
-		r.rebook(g.members, previous, next)
-		return
-	}
-	for i := range g.members {
-		r.rebook(g.members[i:i+1], previous, next)
-	}
-}
-
-func (r *reservation) recordFate(g *entry, next fate) {
-	if next.isException() {
-		r.exceptions.Insert(g)
-	} else if g.whenDue.isException() {
-		r.exceptions.Delete(g)
-	}
-	g.whenDue = next
-}
-
-// rebook follows a change of fate, for members that both fates treat alike.
-func (r *reservation) rebook(members []fit.Member, previous, next fate) {
-	was, is := previous.keeps(members[0]), next.keeps(members[0])
-	switch {
-	case is && !was:
-		r.capacity.Book(members)
-	case was && !is:
-		r.capacity.Release(members)
-	}
-}
-
-func (r *reservation) setEnded(g *entry, ended bool) {
-	next := g.whenDue
-	next.ended = ended
-	r.setFate(g, next)
-}
-
-func (r *reservation) holderAdded(g *entry) {
-	if r.capacity == nil {
-		return
-	}
-	next := fate{
-		ended: r.ended > 0 && compareByEnd(g, r.holders.byEnd.entries[r.ended]) < 0,
-		yield: g.yieldTo(r.madeFor.head),
-		stays: g.whenDue.stays && !g.isStopping(),
-	}
-	if next.ended {
-		r.ended++
-	}
-	g.whenDue = gone
-	r.setFate(g, next)
-}
-
-// holderRemoving leaves the holder its fate, so that one which is only being updated still stays.
-// state.remove clears the fate of one that is gone for good.
-func (r *reservation) holderRemoving(g *entry) {
-	if r.capacity == nil {
-		return
-	}
-	previous := g.whenDue
-	r.setFate(g, gone)
-	g.whenDue = previous
-	if previous.ended {
-		r.ended--
-	}
-}
-
-// update brings the reservation up to date, and reports whether there is one to keep to.
-func (r *reservation) update() bool {
-	head := r.line.head
-	if head == nil {
-		return false
-	}
-	r.followHolders()
-	key := reservationKey{
-		head:            head,
-		headRevision:    r.line.headRevision,
-		scope:           head.scope(),
-		request:         head.request,
-		holdersRevision: r.holders.revision(),
-	}
-	if key == r.madeFor {
-		return r.possible
-	}
-	isNewHead := key.head != r.madeFor.head || key.headRevision != r.madeFor.headRevision || key.scope != r.madeFor.scope
-	r.madeFor = key
-	r.revision++
-	if isNewHead {
-		r.resetExceptions()
-	}
-	r.possible = r.findDue()
-	return r.possible
-}
-
-func (r *reservation) followHolders() {
-	if r.capacity == nil {
-		r.capacity = r.holders.present.Clone()
-		r.exceptions = sets.New[*entry]()
-	}
-}
-
-// peek calls read with the reservation up to date, if there is one to keep to. It then rolls the reservation back.
-// Which holders stay depends on when the reservation was updated, so a mere question must not update it for good.
-// All that outlasts the call is the copy of the present capacity, if the reservation had none yet. That copy decides nothing.
-func (r *reservation) peek(read func()) {
-	if r.line.head == nil {
-		return
-	}
-	r.followHolders()
-	saved := *r
-	r.undo = new([]savedFate)
-	defer func() {
-		for _, s := range slices.Backward(*r.undo) {
-			r.recordFate(s.holder, s.fate)
+func (r *reservation) bookingAdded(b *booking) {
+	for _, m := range b.members {
+		if m.Hinders(r.head.request) && r.viewpoint.goneAt(r.due, b) != yieldsAll {
+			r.isBroken = true
 		}
-		*r = saved
-	}()
-	r.capacity.Try(func() {
-		possible := r.update()
-		if possible {
-			read()
-		}
-	})
+		r.roomTakenOn(m.Node)
+	}
 }
 
-// resetExceptions works out afresh which holders yield to the head, and which stay.
-func (r *reservation) resetExceptions() {
-	for g := range r.exceptions {
-		r.setFate(g, fate{ended: g.whenDue.ended})
+func (r *reservation) roomTakenOn(n *fit.Node) {
+	if r.amounts[n] != nil && !r.isBroken {
+		r.crowded = append(r.crowded, n)
+		r.isBroken = len(r.crowded) > 2*len(r.amounts)+maxCrowded
 	}
-	head := r.madeFor.head
-	if parent := head.wholeGang(); head.Replacement { // a replacement is of no use once its own gang has ended
-		r.setFate(parent, fate{ended: parent.whenDue.ended, stays: true})
+}
+
+// maxCrowded bounds, beyond twice its own nodes, those that pile up for a plan which no round looks at.
+const maxCrowded = 1024
+
+// bookingRemoved ignores a booking that was made after the plan, since its going only brings back the pool that the plan was made for.
+func (r *reservation) bookingRemoved(b *booking) {
+	request := r.head.request
+	hinders := slices.ContainsFunc(b.members, func(m fit.Member) bool { return m.Hinders(request) })
+	if hinders && request.HasSpread() {
+		r.isBroken = true
 	}
-	preemptor := head.asPreemptor()
-	for key, gangs := range r.holders.possibleVictims {
-		yield := yieldOf(key.Holder, preemptor)
-		if yield == yieldsNothing {
-			continue
+	if b.serial <= r.madeAt && (hinders || request.NodeSets().All.HasAnyOf(b.members)) {
+		r.mayBeLate = true
+	}
+}
+
+func (r *reservation) nodeChanged(n *fit.Node) {
+	request := r.head.request
+	r.isBroken = r.isBroken || r.amounts[n] != nil || request.HasSpread()
+	r.mayBeLate = r.mayBeLate || request.NodeSets().All.Contains(n)
+}
+
+func (r *reservation) occupantsChanged(n *fit.Node, released, affectsPodRules bool) {
+	request := r.head.request
+	r.roomTakenOn(n)
+	r.isBroken = r.isBroken || (affectsPodRules && n.OccupantsHinder(request))
+	r.mayBeLate = r.mayBeLate || (released && (affectsPodRules || request.NodeSets().All.Contains(n)))
+}
+
+func revisionsOf(reservations []*reservation) []int {
+	revisions := make([]int, len(reservations))
+	for i, r := range reservations {
+		revisions[i] = r.revision
+	}
+	return revisions
+}
+
+// reservations has one for each head. The plans are worked out only when some other gang must keep to them.
+type reservations struct {
+	state *state
+	all   []*reservation
+	// timelines is by the order of ends. Each is nil until it is first needed.
+	timelines [2]*timeline
+	// serials and plans count those that have been handed out.
+	serials, plans int
+	// reorders counts the changes in who is ahead of a head. A plan may have been checked earlier in the pass, under the old order.
+	reorders int
+}
+
+// reserve makes an entry a head, behind the given reservations. One that was a head already keeps its plan.
+func (rs *reservations) reserve(g *entry, ahead []*reservation) {
+	if g.reservation == nil {
+		g.reservation = &reservation{head: g, notBefore: firstMoment}
+		rs.all = append(rs.all, g.reservation)
+	}
+	if !slices.Equal(g.reservation.ahead, ahead) {
+		rs.reorders++
+	}
+	rs.serials++
+	g.reservation.serial = rs.serials
+	g.reservation.ahead = ahead
+}
+
+// drop ends the reservations of the heads that match.
+func (rs *reservations) drop(matches func(*entry) bool) {
+	for _, r := range rs.all {
+		if matches(r.head) {
+			r.head.reservation = nil
+			r.head = nil
+			r.ahead = nil
 		}
-		for g := range gangs {
-			r.setFate(g, fate{ended: g.whenDue.ended, yield: yield})
+	}
+	rs.all = slices.DeleteFunc(rs.all, func(r *reservation) bool { return r.head == nil })
+}
+
+// timeline shows the pool as a reservation's head sees it.
+func (rs *reservations) timeline(r *reservation, order endOrder) *timeline {
+	if rs.timelines[order] == nil {
+		rs.timelines[order] = newTimeline(rs.state, order)
+	}
+	rs.timelines[order].show(r.head.request.SearchedNodes(), r.viewpoint, r.due)
+	return rs.timelines[order]
+}
+
+func (rs *reservations) bookingAdded(b *booking) {
+	for _, t := range rs.timelines {
+		if t != nil {
+			t.add(b)
+		}
+	}
+	for _, r := range rs.all {
+		if r.members != nil {
+			r.bookingAdded(b)
 		}
 	}
 }
 
-// findDue moves the due time to the earliest at which the head fits, and reports whether there is any.
-func (r *reservation) findDue() bool {
-	head := r.madeFor.head
-	search := r.capacity.Search(head.request)
-	// The last due time is mostly close. Go back from it until the head does not fit, and then forward until it does.
-	fits := search.Fits()
-	for fits && r.ended > 0 {
-		r.setEnded(r.lastToEnd(), false)
-		r.ended--
-		fits = search.Fits()
-	}
-	for !fits && r.nextToEnd() != nil {
-		r.endNext()
-		fits = search.Fits()
-	}
-	if !fits {
-		// After all, the head may need the room of the holders that were to stay.
-		someStayed := slices.ContainsFunc(r.exceptions.UnsortedList(), func(g *entry) bool { return g.whenDue.stays && g != head.wholeGang() })
-		r.resetExceptions()
-		if !someStayed {
-			return false
+func (rs *reservations) bookingRemoved(b *booking) {
+	for _, t := range rs.timelines {
+		if t != nil {
+			t.remove(b)
 		}
-		return r.findDue()
 	}
-	r.due = soon
-	if last := r.lastToEnd(); last != nil {
-		r.due = last.end
+	for _, r := range rs.all {
+		r.bookingRemoved(b)
 	}
-	return true
-}
-
-// nextToEnd is the first holder that has not ended when the head is due, or nil if only long-running gangs are left.
-func (r *reservation) nextToEnd() *entry {
-	if left := r.holders.byEnd.entries[r.ended:]; len(left) > 0 && !left[0].isPermanent() {
-		return left[0]
-	}
-	return nil
-}
-
-func (r *reservation) endNext() {
-	r.setEnded(r.nextToEnd(), true)
-	r.ended++
-}
-
-// lastToEnd is the holder whose end makes the head due, or nil if the head waits for no end.
-func (r *reservation) lastToEnd() *entry {
-	if r.ended == 0 {
-		return nil
-	}
-	return r.holders.byEnd.entries[r.ended-1]
-}
-
-// endSimultaneous also counts as ended the holders that end just as the head is due.
-func (r *reservation) endSimultaneous() {
-	for r.due != never && r.nextToEnd() != nil && r.nextToEnd().end <= r.due {
-		r.endNext()
-	}
-}
-
-// allows reports whether the head would still fit when it is due, if these members were there too.
-// The caller must first call endSimultaneous.
-func (r *reservation) allows(members []fit.Member) (fits bool) {
-	r.capacity.Try(func() {
-		r.capacity.Book(members)
-		fits = r.capacity.Search(r.madeFor.request).Fits()
-	})
-	return fits
-}
-
-// placeBesideHead finds room for a request that the head will not need, or returns nil.
-// place is how the caller places the request in the present capacity.
-func (r *reservation) placeBesideHead(request *fit.Request, place func() []fit.Member) []fit.Member {
-	r.endSimultaneous()
-	if r.capacity.LacksForBoth(request, r.madeFor.request) {
-		return nil
-	}
-	members := place()
-	if members == nil || r.allows(members) {
-		return members
-	}
-
-	// The best nodes are ones that the head needs. Choose a place for the head, and try again without it.
-	present := r.holders.present
-	needed := r.neededNow.get(r.revision, func() fit.Room { return present.RoomNeededLater(r.madeFor.request, r.capacity) })
-	present.Try(func() {
-		present.BookRoom(needed)
-		members = place()
-	})
-	if members == nil || !r.allows(members) {
-		return nil
-	}
-	return members
-}
-
-// letStay records that a holder was placed in room that the head will not need. One that the head may preempt need not stay.
-func (r *reservation) letStay(g *entry) {
-	next := g.whenDue
-	next.stays = next.yield != yieldsAll
-	r.setFate(g, next)
 }

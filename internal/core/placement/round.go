@@ -1,50 +1,64 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
+	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
 // round is one call of Decide.
 type round struct {
 	*state
 	now       instant
+	order     order
+	planner   planner
+	turns     turns
+	limits    limitReservations
 	decisions decisionLog
 
-	// skipped has the sets that are stranded, or held back by their queues' limits, in the present pass.
-	skipped sets.Set[*equivalenceSet]
 	// placedAffinityTarget says that the round has placed a Pod which some affinity selects.
 	placedAffinityTarget bool
-	// joinerNominations counts those that the round has made.
-	joinerNominations int
-	// dueFor is the last head whose reservation the round has consulted, and due is when that head is due.
-	dueFor *entry
-	due    instant
+	// joinerNominations counts those that the round has made, and withdrawals the starts that it has taken back, in whole or in part.
+	joinerNominations, withdrawals int
+	// heldBack has each request's last failure to start beside the reservations, for the other sets that have that request.
+	heldBack map[*fit.Request]*failure
+	// reservedRoom is the room that the plans will need, of what is free now.
+	reservedRoom memo[reservedRoomKey, fit.Room]
+	// wakeAt is the earliest due time that the round has weighed a gang against.
+	wakeAt instant
 }
 
 func newRound(s *state, now instant) *round {
 	s.rounds++
-	clear(s.limitReservations)
-	return &round{state: s, now: now}
+	r := &round{state: s, now: now, order: order{s, now}, planner: planner{s, now}, heldBack: map[*fit.Request]*failure{}, wakeAt: never}
+	r.turns.order = r.order
+	r.limits.round = r
+	return r
 }
 
 func (r *round) run() Decisions {
-	feasibility{r.state}.beginRound()
+	r.passes++
+	r.followChangedNodes()
+	r.placeLateArrivals(r.now)
+	feasibility{r.state}.checkAll()
 	r.returnReplacementsToGaps()
 	if r.decidedAt != r.holders.releaseRevision() {
 		r.placeNominated()
-		r.protectHead()
 	}
+	r.protections.noteCosts()
+	r.protections.protectThoseLeftShort(r.mayFit)
 	for again := true; again; {
 		again = r.pass()
 	}
-	feasibility{r.state}.checkAll()
+	r.turns.end()
+	r.protections.endRound()
+	r.line.dropEmpty()
+
 	r.decisions.Waiting = r.staleReasons.takeChanged(r.state, &r.decisions)
-	if r.dueFor != nil && r.dueFor == r.line.head && r.now < r.due && r.due != never {
-		r.decisions.WakeAt = r.due.time()
+	if wakeAt := min(r.wakeAt, r.order.nextTakeOver()); wakeAt != never {
+		r.decisions.WakeAt = wakeAt.time()
 	}
 	r.decidedAt = r.holders.releaseRevision()
 	return r.decisions.Decisions
@@ -62,190 +76,163 @@ func (r *round) returnReplacementsToGaps() {
 			replacements = append(replacements, set.inOrder.entries...)
 		}
 	}
-	slices.SortFunc(replacements, compareInQueue)
+	slices.SortFunc(replacements, compareByArrival)
 	for _, g := range replacements {
-		node := r.pool.Node(g.joining.gap.Cluster, g.joining.gap.Node)
+		node := r.pool.FindNode(g.joining.gap.Cluster, g.joining.gap.Node)
+		if node == nil {
+			continue
+		}
 		if members := r.holders.present.PlaceOn(g.request, node); members != nil {
 			r.start(g, holding{members: members})
 		}
 	}
 }
 
-// placeNominated starts each preemptor that now fits, wherever that is.
-// A preemptor that has nobody in its way and still does not fit has lost a node, and goes back in line.
-func (r *round) placeNominated() {
-	for _, g := range slices.Clone(r.nominations.preemptors) {
-		want := r.countsForNominated(g)
-		var members []fit.Member
-		r.holders.present.Try(func() {
-			r.holders.present.Release(g.members)
-			members = r.place(g, want)
-		})
-		switch {
-		case members != nil:
-			r.nominations.forget(g)
-			r.start(g, holding{members: members})
-		case len(r.nominations.blockers(g)) == 0:
-			r.remove(g)
-			r.line.add(g)
+// pass goes down the line once, and reports whether another pass is needed. It is if an entry
+// that started may satisfy another's affinity or spread constraint, if a head was a victim's joiner, if a start was withdrawn,
+// or if a protection has changed the order.
+func (r *round) pass() (again bool) {
+	podRevision, protections := r.holders.podRevision(), r.protections.changes
+	r.takeTurns()
+	heads, withdrawals := len(r.reservations.all), r.withdrawals
+	newBackfill(r, r.line.all, nil).run()
+	preemption{r}.preemptBehindHeads()
+	if r.withdrawals != withdrawals {
+		r.protections.forgetThisRound()
+	}
+	return r.holders.podRevision() != podRevision || len(r.reservations.all) != heads || r.withdrawals != withdrawals || r.protections.changes != protections
+}
+
+// takeTurns starts entries from the front of each section, until one neither fits nor can preempt,
+// and would fit once others end. That one is the section's head.
+func (r *round) takeTurns() {
+	r.passes++
+	r.turns.restart()
+	for g := r.turns.next(); g != nil; g = r.turns.next() {
+		withdrawals := r.withdrawals
+		r.takeTurn(g)
+		if r.withdrawals != withdrawals { // a gang may be back in line and ahead of a head, and room may be left over
+			r.passes++
+			r.protections.forgetThisRound()
+			r.turns.restart()
 		}
 	}
+	r.reservations.drop(func(g *entry) bool { return g.set.lane == nil || g.set.section().head != g })
 }
 
-// countsForNominated allows extras only while there is no head, since nothing checks them against its reservation.
-func (r *round) countsForNominated(g *entry) fit.Counts {
-	if r.line.head != nil {
-		return g.request.Min()
-	}
-	if !g.Queue.HasLimits() {
-		return g.request.Max()
-	}
-	headroom := g.Queue.Headroom()
-	fit.AddAmounts(headroom, g.members, 1) // the queue has been charged for the nomination already
-	return g.request.MaxWithin(headroom)
-}
-
-// protectHead is called when room may have been freed. If that is not enough for the head, room will now be left idle for it.
-func (r *round) protectHead() {
-	if r.line.head == nil || r.queues.HeadIsProtected() {
-		return
-	}
-	fits := r.checkFit(r.line.head.set)
-	if !fits {
-		r.queues.ProtectHead()
-	}
-}
-
-// pass goes down the line once, and reports whether another pass is needed. It is if an entry
-// that started may satisfy another's affinity or spread constraint, or if the head was a victim's joiner.
-func (r *round) pass() (again bool) {
-	r.skipped = nil
-	podRevision := r.holders.podRevision()
-	r.startInOrder()
-	newBackfill(r).run()
-	head := r.line.head
-	preemption{r}.preemptBehindHead()
-	return r.holders.podRevision() != podRevision || r.line.head != head
-}
-
-// startInOrder starts entries from the front of the line, until one neither fits nor can preempt,
-// and would fit once others end. That one is the head.
-func (r *round) startInOrder() {
-	front := lineCursor{round: r}
-	for g := front.next(); g != nil; g = front.next() {
-		withinLimits := r.checkLimits(g)
-		served := r.startOrPreempt(g, withinLimits)
-		switch {
-		case served:
-			front.restart()
-		case g.set.infeasible != "":
-			continue
-		case r.wouldWaitForEver(g, withinLimits):
-			r.skip(g.set)
-			r.staleReasons.add(g)
-		case !withinLimits:
-			r.skip(g.set)
-			isFirstHeldBack := r.limitReservations.reserve(g)
-			if isFirstHeldBack {
-				r.staleReasons.add(g)
-			}
-		default:
-			r.line.setHead(g)
-			r.limitReservations.reserve(g) // or backfill could use up its queue's limits
+func (r *round) takeTurn(g *entry) {
+	limits, ahead := r.limits.check(g), r.headsAheadOf(g)
+	if limits.allowStart() {
+		anyStarted := r.startInTurn(g, ahead)
+		if anyStarted {
 			return
 		}
 	}
-	r.line.setHead(nil)
+	if limits.allowPreemption() {
+		roomWasTaken := preemption{r}.try(g, ahead, limits.excess)
+		if roomWasTaken {
+			return
+		}
+	}
+	if !r.mayLead(g, limits) {
+		r.turns.skip(g.set)
+		r.staleReasons.add(g)
+		return
+	}
+	r.makeHead(g, ahead)
 }
 
-// startOrPreempt reports whether the entry has left the line. If it has not, its set's feasibility is known.
-func (r *round) startOrPreempt(g *entry, withinLimits bool) bool {
-	if withinLimits {
-		started := r.startIfItFits(g)
-		if started {
+// mayLead reports whether an entry that has not started in its turn is to be a head, and so keep nodes from every queue.
+func (r *round) mayLead(g *entry, limits limitStanding) bool {
+	if limits.mustWait && !r.limits.mayLeadOverLimits(g, limits) {
+		return false
+	}
+	return !r.isHeldBackWithinQueue(g) && !(feasibility{r.state}).waitsForGood(g)
+}
+
+// startInTurn starts an entry if it may, and reports whether that or any other has started. It first serves the entries that go
+// before it, and wait behind other sections' heads. Otherwise it would pass a higher class that could have had the same room.
+func (r *round) startInTurn(g *entry, ahead []*reservation) bool {
+	kept, mayStart := r.checkHeldBack(g, ahead)
+	if !mayStart {
+		return false
+	}
+	if len(ahead) > 0 {
+		sections := make([]*section, len(ahead))
+		for i, reserved := range ahead {
+			sections[i] = reserved.head.set.section()
+		}
+		othersStarted := newBackfill(r, sections, g).run()
+		if othersStarted {
 			return true
 		}
 	}
-	feasibility{r.state}.checkAll()
-	if !withinLimits || g.set.infeasible != "" {
-		return false
-	}
-	return preemption{r}.preemptInTurn(g)
+	return r.startBeside(g, kept)
 }
 
-func (r *round) wouldWaitForEver(g *entry, withinLimits bool) bool {
-	limitHeldForGood := !withinLimits && !g.Queue.WithinLimits(g.Queue.HeldByLongRunning(), g.request.MinAmounts())
-	return limitHeldForGood || feasibility{r.state}.isStranded(g)
+func (r *round) makeHead(g *entry, ahead []*reservation) {
+	if g.reservation == nil || !slices.Equal(g.reservation.ahead, ahead) {
+		r.staleReasons.add(g)
+	}
+	section := g.set.section()
+	section.isClosed = true
+	section.head = g
+	r.reservations.reserve(g, ahead)
+	r.protections.add(g)
 }
 
-func (r *round) skip(set *equivalenceSet) {
-	if r.skipped == nil {
-		r.skipped = sets.New[*equivalenceSet]()
+// headsAheadOf lists the reservations that an entry must respect, of the heads that the pass has chosen so far.
+func (r *round) headsAheadOf(g *entry) (ahead []*reservation) {
+	own := g.set.section()
+	if head := own.head; head != nil && head != g && head.inLine() && share.ComparePrecedence(&head.Gang, &g.Gang) <= 0 {
+		ahead = append(ahead, head.reservation)
 	}
-	r.skipped.Insert(set)
-}
-
-// isOpen reports whether a set still takes its turn in the present pass.
-func (r *round) isOpen(set *equivalenceSet) bool {
-	return set.infeasible == "" && (r.skipped == nil || !r.skipped.Has(set))
-}
-
-// checkLimits reports whether an entry's minimum may start, as far as its queue's limits and what is reserved of them go.
-// It works out when that reservation is due, if nothing in this round has yet.
-func (r *round) checkLimits(g *entry) bool {
-	if g.Replacement || !g.Queue.HasLimits() {
-		return true
-	}
-	if !g.isWithinLimits() {
-		return false
-	}
-	reserved := r.limitReservations.of(g.Queue)
-	if reserved == nil || compareInQueue(g, reserved.gang) <= 0 { // only the entries behind its gang must keep to a reservation
-		return true
-	}
-	if reserved.held == nil {
-		reserved.due, reserved.held = dueWithinLimits(reserved.gang, r.holders)
-		if forHead := r.headReservation(); forHead != nil && reserved.gang == r.line.head {
-			reserved.due = forHead.due
+	for _, neighbour := range own.neighbours {
+		if head := neighbour.head; head != nil && head.inLine() && r.order.precedes(head, g) {
+			ahead = append(ahead, head.reservation)
 		}
 	}
-	return g.endsBy(r.now, reserved.due) || reserved.leavesRoomFor(g)
+	slices.SortFunc(ahead, compareSerials)
+	return ahead
 }
 
-// headReservation returns the reservation, up to date, or nil if there is none to keep to.
-// It notes the due time, at which the engine then asks to be woken.
-func (r *round) headReservation() *reservation {
-	possible := r.reservation.update()
-	if !possible {
-		return nil
+func compareSerials(a, b *reservation) int { return cmp.Compare(a.serial, b.serial) }
+
+// stillDueAfter updates the reservations, and lists those that would be due before an entry that starts now has ended.
+// It adds those within the entry's queue.
+// It notes the heads' due times, at which the engine then asks to be woken.
+func (r *round) stillDueAfter(g *entry, reservations []*reservation) []*reservation {
+	planned := r.planner.upToDate(append(slices.Clip(reservations), r.limits.nodesKeptFrom(g)...))
+	for _, reserved := range planned {
+		if reserved.due.at > r.now && !reserved.isWithinQueue {
+			r.wakeAt = min(r.wakeAt, reserved.due.at)
+		}
 	}
-	r.dueFor = r.line.head
-	r.due = r.reservation.due
-	return r.reservation
+	return slices.DeleteFunc(planned, func(reserved *reservation) bool { return g.endsBy(r.now, reserved.due.at) })
 }
 
-// checkFit is state.fitsNow, and remembers a failure until some room is released.
-func (r *round) checkFit(set *equivalenceSet) bool {
-	fits := r.fitsNow(set)
-	if !fits {
-		set.results.blockedAt = r.holders.releaseRevision()
-	}
-	return fits
+// releaseKey changes whenever a request that did not fit may have come to.
+type releaseKey struct{ releasedAt, podRevision int }
+
+func (r *round) releaseKeyOf(set *equivalenceSet) releaseKey {
+	return releaseKey{set.section().releasedAt, r.holders.podRevision()}
 }
 
-// startIfItFits reports whether it started the entry.
-func (r *round) startIfItFits(g *entry) bool {
-	results := g.set.results
-	if results.blockedAt == r.holders.releaseRevision() || r.holders.present.Lacks(g.request) {
+// mayFit is false if the gangs of a set are known not to fit now. It searches for nothing, and so may be true of
+// mixed members that do not fit together. It remembers a failure until room is freed on their nodes.
+func (r *round) mayFit(set *equivalenceSet) bool {
+	present, results := r.holders.present, set.results
+	switch {
+	case results.blockedAt == r.releaseKeyOf(set):
 		return false
+	case results.mayFitAt == checkKey{holders: r.holders.clock, pass: r.passes}:
+		return true
+	case present.MayFit(set.request) && !results.notPlaced.Stands(present, set.request):
+		results.mayFitAt = checkKey{holders: r.holders.clock, pass: r.passes}
+		return true
 	}
-	members := r.place(g, r.limitReservations.allowedCounts(g))
-	if members == nil {
-		results.blockedAt = r.holders.releaseRevision()
-		return false
-	}
-	r.start(g, holding{members: members})
-	return true
+	results.blockedAt = r.releaseKeyOf(set)
+	return false
 }
 
 // start gives an entry room, and decides its placement.
@@ -260,65 +247,18 @@ func (r *round) start(g *entry, room holding) {
 // book takes an entry out of the line, and makes it a holder from now.
 func (r *round) book(g *entry, room holding) {
 	if g.inLine() {
-		r.line.remove(g)
+		r.leaveLine(g)
 	}
 	room.placedAt = r.now
 	room.end = r.now.add(g.timeLimit)
 	room.round = r.rounds
 	r.holders.update(g, func() { g.holding = room })
-	r.limitReservations.charge(g, r.now)
+	r.protections.protectThosePassed(g)
 }
 
-// lineCursor yields the first entry of each open set, in the order of the line.
-// One scan finds the first of all, and that is mostly the only one needed. The rest are sorted when the second is asked for.
-type lineCursor struct {
-	round   *round
-	scanned bool
-	sorted  []*entry
-}
-
-// restart must follow any change to the line or to its order.
-func (c *lineCursor) restart() {
-	c.scanned = false
-	c.sorted = nil
-}
-
-// next returns nil at the end. Before asking again, the caller must restart, or see to it that the last entry's set is not open.
-func (c *lineCursor) next() *entry {
-	if !c.scanned {
-		c.scanned = true
-		return c.scan()
-	}
-	if len(c.sorted) == 0 {
-		c.sort()
-	}
-	if len(c.sorted) == 0 {
-		return nil
-	}
-	first := c.sorted[0]
-	c.sorted = c.sorted[1:]
-	return first
-}
-
-func (c *lineCursor) scan() (first *entry) {
-	l := c.round.line
-	if len(c.round.skipped) == 0 && len(l.byQueue) < len(l.sets) {
-		return l.first() // the same result, from fewer comparisons
-	}
-	for _, set := range l.sets {
-		if c.round.isOpen(set) && (first == nil || l.compare(set.first(), first) < 0) {
-			first = set.first()
-		}
-	}
-	return first
-}
-
-func (c *lineCursor) sort() {
-	l := c.round.line
-	for _, set := range l.sets {
-		if c.round.isOpen(set) {
-			c.sorted = append(c.sorted, set.first())
-		}
-	}
-	slices.SortFunc(c.sorted, l.compare)
+// returnToLine frees the room of an entry that has not started yet.
+func (r *round) returnToLine(g *entry) {
+	r.remove(g)
+	r.line.add(g)
+	feasibility{r.state}.checkAll()
 }

@@ -9,7 +9,7 @@ import (
 // shortage is what a feasible request lacks now, and who has that room.
 type shortage struct {
 	text string
-	// blockers are in the order of their ends, so these are the gangs that the request waits for first.
+	// blockers are those that hold the most of it.
 	blockers []*entry
 	// byOccupants and byLongRunning say whether any of those are in the way.
 	byOccupants, byLongRunning bool
@@ -20,12 +20,12 @@ func (x *explainer) shortageOf(request *fit.Request) shortage {
 		return known
 	}
 	shortfall := x.holders.present.Shortfall(request)
-	isInTheWay := func(holder *entry) bool { return shortfall.IsCausedBy(holder.members) }
+	held := func(holder *entry) float64 { return shortfall.Held(holder.members) }
 	x.shortages[request] = shortage{
 		text:          shortfall.Text,
-		blockers:      x.firstHolders(isInTheWay),
+		blockers:      largestFirst(x.holders.all(), held),
 		byOccupants:   shortfall.IsCausedByOccupants(),
-		byLongRunning: slices.ContainsFunc(x.holders.longRunning(), isInTheWay),
+		byLongRunning: slices.ContainsFunc(x.holders.longRunning.UnsortedList(), func(holder *entry) bool { return held(holder) > 0 }),
 	}
 	return x.shortages[request]
 }
@@ -47,8 +47,8 @@ func (s shortage) describe() string {
 	return s.text + " (the rest is held by " + holders + ")"
 }
 
-// describeStranded says why waiting will not help an entry.
-func (s shortage) describeStranded(g *entry) string {
+// describeWaitForGood says why waiting will not help an entry.
+func (s shortage) describeWaitForGood(g *entry) string {
 	isReplacedPod := func(m fit.Member) bool { return m.Terminating && int(m.Rank) == g.joining.Rank }
 	switch {
 	case g.Replacement && slices.ContainsFunc(g.wholeGang().members, isReplacedPod):

@@ -4,15 +4,15 @@ import "slices"
 
 // sortedList keeps entries in order. It has spare space at both ends, so a change moves only the entries on its
 // nearer side. Gangs mostly join at the end and leave from the front, and victims move to the front.
-type sortedList struct {
-	compare func(a, b *entry) int
+type sortedList[T comparable] struct {
+	compare func(a, b T) int
 	// entries is the list itself, and is buffer[first:]. Only insert and remove may change it.
-	entries []*entry
-	buffer  []*entry
+	entries []T
+	buffer  []T
 	first   int
 }
 
-func (l *sortedList) insert(g *entry) {
+func (l *sortedList[T]) insert(g T) {
 	i := len(l.entries)
 	if i > 0 && l.compare(l.entries[i-1], g) > 0 {
 		i, _ = slices.BinarySearchFunc(l.entries, g, l.compare)
@@ -32,15 +32,15 @@ func (l *sortedList) insert(g *entry) {
 }
 
 // grow moves the entries to the middle of a buffer with about twice their length.
-func (l *sortedList) grow() {
+func (l *sortedList[T]) grow() {
 	length := len(l.entries)
 	l.first = length / 2
-	l.buffer = append(make([]*entry, l.first, 2*length+1), l.entries...)
+	l.buffer = append(make([]T, l.first, 2*length+1), l.entries...)
 	l.entries = l.buffer[l.first:]
 }
 
 // remove must be given an entry that is in the list, and that still compares as it did when it was inserted.
-func (l *sortedList) remove(g *entry) {
+func (l *sortedList[T]) remove(g T) {
 	i := 0
 	if l.entries[0] != g {
 		i, _ = slices.BinarySearchFunc(l.entries, g, l.compare)
@@ -49,7 +49,7 @@ func (l *sortedList) remove(g *entry) {
 		l.buffer = slices.Delete(l.buffer, l.first+i, l.first+i+1)
 	} else {
 		copy(l.entries[1:], l.entries[:i])
-		l.entries[0] = nil
+		clear(l.entries[:1])
 		l.first++
 	}
 	l.entries = l.buffer[l.first:]

@@ -11,23 +11,35 @@ import (
 // status only reads the state.
 func status(s *state, now time.Time) model.PoolStatus {
 	status := model.PoolStatus{Shares: map[string]model.QueueShare{}}
+	shares := s.queues.Shares(s.pool.Total(), s.pool.Occupied())
 	for q := range s.gangsInQueue {
-		status.Shares[q.Name()] = q.Share()
+		status.Shares[q.Name()] = shares[q]
 	}
 	for _, g := range s.nominations.preemptors {
 		nominated := model.Reservation{Gang: g.publicRef(), Nominated: true, Nodes: nodesByCluster(g.members), Due: now.UTC()}
 		status.Reservations = append(status.Reservations, nominated)
 	}
-	s.reservation.peek(func() {
-		head := s.line.head
-		members := s.reservation.capacity.Place(head.request, head.request.Min())
-		reserved := model.Reservation{Gang: head.publicRef(), Nodes: nodesByCluster(members)}
-		if due := s.reservation.due; due != never {
-			reserved.Due = max(due, instantOf(now)).time()
-		}
-		status.Reservations = append(status.Reservations, reserved)
-	})
+	status.Reservations = append(status.Reservations, describeReservations(s, instantOf(now))...)
 	return status
+}
+
+func describeReservations(s *state, now instant) (described []model.Reservation) {
+	if len(s.reservations.all) == 0 {
+		return nil
+	}
+	plans := forkPlans(s, now)
+	for _, original := range slices.SortedFunc(slices.Values(s.reservations.all), compareSerials) {
+		r := plans.of(original.head)
+		if !r.hasPlan() {
+			continue
+		}
+		reserved := model.Reservation{Gang: r.head.publicRef(), Nodes: nodesByCluster(r.members)}
+		if r.due.hasTime() && !r.isLowerBound {
+			reserved.Due = max(r.due.at, now).time()
+		}
+		described = append(described, reserved)
+	}
+	return described
 }
 
 func nodesByCluster(members []fit.Member) map[string][]string {

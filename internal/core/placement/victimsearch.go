@@ -15,21 +15,39 @@ import (
 // preemptionPlan is who must go for an entry to start, and where the entry would then be.
 type preemptionPlan struct {
 	members []fit.Member
-	// victims must be told to stop. awaited are being deleted already.
+	// victims must be told to stop. awaited are leaving already.
 	victims, awaited []gang.Victim
-	disruptions      victims.Disruptions
+	// joiners have been placed in this round, and must go back in line.
+	joiners     []*entry
+	disruptions victims.Disruptions
+	// losses has what would stop only for this plan, in the pieces that could be spared.
+	losses []loss
+}
+
+// loss is a gang's needed members, or one extra.
+type loss struct {
+	holder  *entry
+	members []fit.Member
 }
 
 // victimSearch makes candidates of what [share.MayTake] allows one entry, and a plan of what [victims.Choose] picks from them.
 type victimSearch struct {
-	*state
+	*round
 	gang      *entry
 	preemptor share.Preemptor
-	// sources is by a candidate's Gang. The holder that ends last comes first.
+	excess    []int64
+	contests  *contests
+	// mayOnlyWait allows a plan that stops nobody, and only holds the room of members that are leaving.
+	mayOnlyWait bool
+	// sources is by a candidate's Gang. The holder that was placed last comes first.
 	sources    []victimSource
 	candidates []*victims.Candidate
+	// sizes has the size of each of the sources' members.
+	sizes map[*fit.Shape]float64
 	// awaited has the candidates that are leaving by themselves, and must not be told to.
 	awaited sets.Set[*victims.Candidate]
+	// joiners has the candidates that stand for joiners which this round has placed.
+	joiners map[*victims.Candidate]*entry
 }
 
 // victimSource is a holder, and why the preemptor may take all of it, or its extras.
@@ -39,8 +57,14 @@ type victimSource struct {
 	whole, extras share.Cause
 }
 
-func newVictimSearch(s *state, g *entry) *victimSearch {
-	return &victimSearch{state: s, gang: g, preemptor: g.asPreemptor(), awaited: sets.New[*victims.Candidate]()}
+func (s victimSource) hasCause() bool { return s.whole != share.NoCause || s.extras != share.NoCause }
+
+func (s victimSource) dependsOnShares() bool {
+	return s.whole.DependsOnShares() || s.extras.DependsOnShares()
+}
+
+func newVictimSearch(r *round, g *entry, excess []int64) *victimSearch {
+	return &victimSearch{round: r, gang: g, preemptor: g.asPreemptor(), excess: excess, contests: newContests(r.state, g)}
 }
 
 func (s *victimSearch) plan() *preemptionPlan {
@@ -48,21 +72,50 @@ func (s *victimSearch) plan() *preemptionPlan {
 	if len(s.sources) == 0 {
 		return nil
 	}
-	for i := range s.sources {
-		s.addCandidates(i)
+	s.makeCandidates()
+	enough := s.weighShares()
+	if !enough {
+		return nil
 	}
-	chosen := victims.Choose(victims.Problem{
-		Capacity:   s.holders.present,
-		Request:    s.gang.request,
-		Candidates: s.candidates,
-		Limit:      newShareLimit(s),
-		Earlier:    s.nominations.disruptions(),
+	return s.planFor(s.choose(s.candidates), fit.Room{})
+}
+
+// planOutside follows a plan that was in some head's way, and looks for another outside the closed room.
+// It returns nil if a victim would be needed only because that room is closed.
+func (s *victimSearch) planOutside(closed fit.Room) *preemptionPlan {
+	var chosen []*victims.Candidate
+	s.holders.present.Try(func() {
+		s.holders.present.BookRoom(closed)
+		chosen = s.choose(s.candidates)
 	})
+	isChosen := sets.New(chosen...)
+	only := slices.DeleteFunc(slices.Clone(s.candidates), func(c *victims.Candidate) bool { return c.Tier != victims.Leaving && !isChosen.Has(c) })
+	needed := s.choose(only)
+	if len(needed) < len(chosen) {
+		return nil
+	}
+	return s.planFor(chosen, closed)
+}
+
+func (s *victimSearch) choose(candidates []*victims.Candidate) []*victims.Candidate {
+	return victims.Choose(victims.Problem{
+		Capacity:    s.holders.present,
+		Request:     s.gang.request,
+		Candidates:  candidates,
+		Excess:      s.excess,
+		Limit:       newShareLimit(s),
+		MayOnlyWait: s.mayOnlyWait,
+		Earlier:     s.nominations.disruptions(),
+	})
+}
+
+func (s *victimSearch) planFor(chosen []*victims.Candidate, closed fit.Room) *preemptionPlan {
 	if chosen == nil {
 		return nil
 	}
 	var members []fit.Member
 	s.holders.present.Try(func() {
+		s.holders.present.BookRoom(closed)
 		for _, victim := range chosen {
 			s.holders.present.Release(victim.Members)
 		}
@@ -72,38 +125,149 @@ func (s *victimSearch) plan() *preemptionPlan {
 		return nil
 	}
 	plan := &preemptionPlan{members: members, disruptions: victims.DisruptionsOf(chosen)}
-	plan.victims, plan.awaited = s.describe(chosen)
+	var inRecords []*victims.Candidate
+	for _, candidate := range chosen {
+		if joiner := s.joiners[candidate]; joiner != nil {
+			plan.joiners = append(plan.joiners, joiner)
+		} else {
+			inRecords = append(inRecords, candidate)
+		}
+	}
+	plan.victims, plan.awaited = s.describe(inRecords)
+	plan.losses = s.lossesOf(inRecords)
 	return plan
 }
 
+// lossesOf must be given each whole gang before its extras, which cannot be spared without it.
+func (s *victimSearch) lossesOf(chosen []*victims.Candidate) (losses []loss) {
+	var goesWhole *entry
+	for _, candidate := range chosen {
+		holder := s.sources[candidate.Gang].entry
+		if candidate.Tier != victims.Leaving && holder.round != s.rounds && holder != goesWhole {
+			losses = append(losses, loss{holder, candidate.Members})
+		}
+		if candidate.Rank == victims.WholeGang {
+			goesWhole = holder
+		}
+	}
+	return losses
+}
+
 // findSources finds none unless the preemptor may take something, since waiting needs no nomination.
+// A cause that depends on shares is only a possible one, until weighShares.
 func (s *victimSearch) findSources() {
-	for key, gangs := range s.holders.possibleVictims {
-		whole := share.MayTake(s.preemptor, key.Holder, key.Queue.Held())
-		extras := share.MayTake(s.preemptor, extrasOf(key.Holder), key.Queue.Held())
-		if whole == share.NoCause && extras == share.NoCause {
+	for key, group := range s.holders.possibleVictims {
+		yields, mayOweRoom := yieldOf(key, s.preemptor), sharesMatter(s.preemptor, key)
+		if yields == yieldsNothing && !mayOweRoom {
 			continue
 		}
-		for g := range gangs {
-			if !s.mustStayForAffinity(g) {
-				s.sources = append(s.sources, victimSource{g, whole, extras})
+		for g := range group.gangs {
+			if !s.mayBeInTheWay(g) || s.mustSpare(g) {
+				continue
+			}
+			if source := s.sourceOf(g); source.hasCause() {
+				s.sources = append(s.sources, source)
 			}
 		}
 	}
 	if len(s.sources) > 0 {
 		s.addLeavingSources()
 	}
-	slices.SortFunc(s.sources, func(a, b victimSource) int { return compareByEnd(b.entry, a.entry) })
+	slices.SortFunc(s.sources, func(a, b victimSource) int {
+		return cmp.Or(cmp.Compare(b.placedAt, a.placedAt), share.CompareArrival(&b.Gang, &a.Gang))
+	})
+}
+
+func (s *victimSearch) sourceOf(g *entry) victimSource {
+	whole, contest := g.asHolder(), s.contests.with(g)
+	return victimSource{g, share.MayTake(s.preemptor, whole, contest), share.MayTake(s.preemptor, extrasOf(whole), contest)}
+}
+
+// mayBeInTheWay is false for a holder that has nothing on the preemptor's nodes, and nothing of the limits that it needs.
+func (s *victimSearch) mayBeInTheWay(g *entry) bool {
+	request := s.gang.request
+	if (s.excess != nil && g.Queue == s.gang.Queue) || request.NodeSets().All.HasAnyOf(g.members) || anyHinders(g.members, request) {
+		return true
+	}
+	return slices.ContainsFunc(s.justJoined(g), s.mayBeInTheWay)
+}
+
+// justJoined lists the joiners of a gang that this round has placed. Its record does not show them yet.
+func (r *round) justJoined(g *entry) (joiners []*entry) {
+	if r.decisions.joinerSlots[g] == nil {
+		return nil
+	}
+	for _, joiner := range g.joiners {
+		if joiner.round == r.rounds && joiner.nomination == nil {
+			joiners = append(joiners, joiner)
+		}
+	}
+	return joiners
+}
+
+// mustSpare leaves out the preemptor's own gang, and any that has preempted it, unless that has yet to start.
+func (s *victimSearch) mustSpare(g *entry) bool {
+	wouldTakeRoomBack := (s.gang.wasDisplacedBy(g) && g.round != s.rounds) || joinerPreempts(g, s.gang)
+	return g == s.gang.wholeGang() || wouldTakeRoomBack || s.mustStayForAffinity(g)
+}
+
+// joinerPreempts reports whether a gang has a joiner that has chosen victims in another gang, whose record may not show that yet.
+func joinerPreempts(g, other *entry) bool {
+	return slices.ContainsFunc(g.joiners, func(joiner *entry) bool {
+		return joiner.nomination != nil && slices.ContainsFunc(joiner.nomination.Victims, func(v gang.Victim) bool { return v.Gang.ID == other.ID })
+	})
 }
 
 func (s *victimSearch) addLeavingSources() {
-	leaving := s.holders.terminating.Clone().Insert(s.holders.stopping()...)
+	leaving := s.holders.leaving.Clone()
+	for _, group := range s.holders.possibleVictims {
+		if slices.Max(group.heldByExtras) > 0 {
+			leaving.Insert(group.withPreemptedExtras()...)
+		}
+	}
 	for _, source := range s.sources {
 		leaving.Delete(source.entry)
 	}
 	for g := range leaving {
 		s.sources = append(s.sources, victimSource{entry: g})
 	}
+}
+
+func (group *victimGroup) withPreemptedExtras() (gangs []*entry) {
+	for g := range group.gangs {
+		if len(g.preemptedRanks) > 0 {
+			gangs = append(gangs, g)
+		}
+	}
+	return gangs
+}
+
+// weighShares reports whether the preemptor would fit with every candidate gone. If so, it works out the fair shares
+// of the room that the preemptor could then use, and drops the candidates that those do not give it.
+func (s *victimSearch) weighShares() (enough bool) {
+	present, request := s.holders.present, s.gang.request
+	sharesMatter := slices.ContainsFunc(s.sources, victimSource.dependsOnShares)
+	var usable fit.Usable
+	present.Try(func() {
+		for _, candidate := range s.candidates {
+			present.Release(candidate.Members)
+		}
+		enough = fitsUnlessMissed(present, request, &s.gang.set.withVictimsGone)
+		if enough && sharesMatter {
+			usable = present.Usable(request)
+		}
+	})
+	if !enough || !sharesMatter {
+		return enough
+	}
+	s.contests.divide(usable)
+	for i, source := range s.sources {
+		if source.dependsOnShares() {
+			s.sources[i] = s.sourceOf(source.entry)
+		}
+	}
+	s.makeCandidates()
+	return true
 }
 
 // mustStayForAffinity reports whether an affinity may need a holder:
@@ -116,87 +280,7 @@ func (s *victimSearch) mustStayForAffinity(g *entry) bool {
 	return justPlaced || slices.ContainsFunc(g.members, s.gang.request.DependsOn)
 }
 
-// addCandidates adds a source's single members, the highest rank first, and then its whole gang.
-func (s *victimSearch) addCandidates(index int) {
-	source := s.sources[index]
-	if source.isStopping() {
-		// Where a nomination overlaps the gang, the node stays full without it. So no two preemptors count on the same room.
-		leaving := &victims.Candidate{Gang: index, Rank: victims.WholeGang, Members: source.members, Tier: victims.Leaving}
-		s.candidates = append(s.candidates, leaving)
-		return
-	}
-	for i := range slices.Backward(source.members) {
-		s.addMemberCandidate(index, source.members[i:i+1])
-	}
-	if source.whole == share.NoCause {
-		return
-	}
-	whole := &victims.Candidate{
-		Gang:    index,
-		Rank:    victims.WholeGang,
-		Tier:    victims.Tier(source.Class.Value),
-		Pods:    s.coveredPods(source.entry, source.members),
-		Limited: source.whole.DependsOnShares(),
-	}
-	for _, m := range source.members {
-		whole.Size += m.Shape.Size()
-		if !m.Extra && !source.preemptedRanks.Has(m.Rank) && !s.isVacating(source.entry, m) {
-			whole.Members = append(whole.Members, m)
-		}
-	}
-	if len(whole.Members) > 0 {
-		s.candidates = append(s.candidates, whole)
-	}
-}
-
-// addMemberCandidate adds one member, given as a slice of one, if it can go while its gang runs on.
-func (s *victimSearch) addMemberCandidate(index int, member []fit.Member) {
-	source, m := s.sources[index], member[0]
-	vacating, preempted := s.isVacating(source.entry, m), source.preemptedRanks.Has(m.Rank)
-	mayBeTaken := source.extras != share.NoCause && (m.Extra || preempted)
-	if !vacating && !mayBeTaken {
-		return
-	}
-	candidate := &victims.Candidate{Gang: index, Rank: int(m.Rank), Members: member, Tier: victims.Leaving}
-	switch {
-	case vacating:
-		s.awaited.Insert(candidate)
-	case !preempted:
-		candidate.Tier = victims.Extra
-		candidate.Size = m.Shape.Size()
-		candidate.Pods = s.coveredPods(source.entry, member)
-		candidate.Limited = source.extras.DependsOnShares()
-	}
-	s.candidates = append(s.candidates, candidate)
-}
-
-// isVacating reports whether a member's Pod is being deleted, and its room will then be there for the preemptor.
-// Room that is kept as a gap will be there only for the member's own replacement.
-func (s *victimSearch) isVacating(holder *entry, m fit.Member) bool {
-	if !m.Terminating {
-		return false
-	}
-	isOwnGap := s.gang.Replacement && s.gang.wholeGang() == holder && s.gang.joining.Rank == int(m.Rank)
-	return m.Extra || !holder.keepsGaps || isOwnGap
-}
-
-// coveredPods lists the members whose preemption would count against a budget.
-func (s *victimSearch) coveredPods(holder *entry, members []fit.Member) (pods []victims.Pod) {
-	if s.budgets.IsEmpty() {
-		return nil
-	}
-	for _, m := range members {
-		if m.Gap || m.Terminating || holder.preemptedRanks.Has(m.Rank) {
-			continue
-		}
-		if budgets := s.budgets.Covering(m.Node.Cluster(), &holder.roles[m.Role]); budgets != nil {
-			pods = append(pods, victims.Pod{Rank: m.Rank, Budgets: budgets})
-		}
-	}
-	return pods
-}
-
-// describe makes the inputs for the chosen candidates' gangs, in the order in which those would have ended.
+// describe makes the inputs for the chosen candidates' gangs, the oldest first.
 func (s *victimSearch) describe(chosen []*victims.Candidate) (told, awaited []gang.Victim) {
 	slices.SortFunc(chosen, func(a, b *victims.Candidate) int {
 		return cmp.Or(cmp.Compare(b.Gang, a.Gang), cmp.Compare(a.Rank, b.Rank))
@@ -239,52 +323,9 @@ func (s *victimSearch) holderOf(candidate *victims.Candidate) share.Holder {
 }
 
 func (s *victimSearch) cause(candidate *victims.Candidate) share.Cause {
-	holder := s.holderOf(candidate)
-	return share.MayTake(s.preemptor, holder, holder.Queue.Held())
-}
-
-// shareLimit is a [victims.Limit] that stops taking from a queue once the preemptor has no cause against what is left of it.
-type shareLimit struct {
-	search *victimSearch
-	// staying is what each queue holds, less what is leaving anyway and what it has borrowed from the preemptor.
-	// left is that, less the victims in the present set.
-	staying, left map[*share.Queue][]int64
-}
-
-// newShareLimit leaves out the preemptor's loans. Otherwise it could put a queue over its share by lending to it,
-// and then take both the loan and a gang that was within the share.
-func newShareLimit(s *victimSearch) *shareLimit {
-	l := &shareLimit{search: s, staying: map[*share.Queue][]int64{}, left: map[*share.Queue][]int64{}}
-	for _, candidate := range s.candidates {
-		source := s.sources[candidate.Gang]
-		if candidate.Tier == victims.Leaving || source.lender == s.gang.ID {
-			fit.AddAmounts(l.stayingIn(source.Queue), candidate.Members, -1)
-		}
+	source := s.sources[candidate.Gang]
+	if candidate.Rank == victims.WholeGang {
+		return source.whole
 	}
-	return l
-}
-
-func (l *shareLimit) stayingIn(q *share.Queue) []int64 {
-	if l.staying[q] == nil {
-		l.staying[q] = slices.Clone(q.Held())
-	}
-	return l.staying[q]
-}
-
-func (l *shareLimit) leftIn(q *share.Queue) []int64 {
-	if l.left[q] == nil {
-		l.left[q] = slices.Clone(l.stayingIn(q))
-	}
-	return l.left[q]
-}
-
-func (l *shareLimit) Reset() { clear(l.left) }
-
-func (l *shareLimit) Allows(candidate *victims.Candidate) bool {
-	holder := l.search.holderOf(candidate)
-	return share.MayTake(l.search.preemptor, holder, l.leftIn(holder.Queue)) != share.NoCause
-}
-
-func (l *shareLimit) Add(candidate *victims.Candidate) {
-	fit.AddAmounts(l.leftIn(l.search.sources[candidate.Gang].Queue), candidate.Members, -1)
+	return source.extras
 }

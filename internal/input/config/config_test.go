@@ -87,6 +87,7 @@ func TestFaults(t *testing.T) {
 		"queues: [{name: a, namespaces: [ML]}]":          `queues[0].namespaces[0]: "ML" is not a valid namespace`,
 		"queues: [{name: a, priorityClasses: [x]}]":      `queues[0].priorityClasses[0]: there is no priority class "x"`,
 		"pools: [{name: a, topology: [rack, rack]}]":     `pools[0].topology[1]: "rack" is already a level`,
+		"pools: [{name: a, order: fifo}]":                `pools[0].order: "fifo" is not an order of the line; use arrival or responsive`,
 		"pools: [{name: a, backfill: easy}]":             `pools[0].backfill: "easy" is not an order`,
 		nodes("{name: a, taints: [{key: k}]}"):           `nodes[0].taints[0].effect: "" is not one of`,
 		"clusters: [{name: c}]":                          "clusters[0]: set exactly one of",

@@ -17,6 +17,7 @@ type Pool struct {
 	Name string `json:"name"`
 	// Topology lists node labels from the widest to the narrowest.
 	Topology []string `json:"topology"`
+	Order    string   `json:"order,omitempty"`
 	Backfill string   `json:"backfill"`
 	Slurm    *Slurm   `json:"slurm"`
 	// WorkloadsOnly refuses submissions, so that Muster creates nothing in the pool.
@@ -24,6 +25,12 @@ type Pool struct {
 	// Kubernetes says that the pool has a Kubernetes cluster.
 	Kubernetes bool `json:"-"`
 }
+
+// The orders of a pool's line. The first is the default.
+const (
+	Arrival    = "arrival"
+	Responsive = "responsive"
+)
 
 // The orders in which a pool backfills. The first is the default.
 const (
@@ -51,6 +58,7 @@ func (r *Rules) Placement(pool Pool) model.PoolSettings {
 	settings := model.PoolSettings{
 		Hierarchy:       pool.Topology,
 		BackfillInOrder: pool.Backfill == InOrder,
+		Responsive:      pool.Order == Responsive,
 		Queues:          map[string]model.QueueSettings{},
 	}
 	for _, queue := range r.Queues {
@@ -92,6 +100,9 @@ func checkPool(at *yamldoc.Value, pool Pool) {
 		if slices.Contains(pool.Topology[:i], label) || label == model.ClusterLabel {
 			level.Errorf("%q is already a level; remove it", label)
 		}
+	}
+	if pool.Order != "" && pool.Order != Arrival && pool.Order != Responsive {
+		at.Field("order").Errorf("%q is not an order of the line; use %s or %s", pool.Order, Arrival, Responsive)
 	}
 	if pool.Backfill != "" && pool.Backfill != ShortestFirst && pool.Backfill != InOrder {
 		at.Field("backfill").Errorf("%q is not an order; use %s or %s", pool.Backfill, ShortestFirst, InOrder)

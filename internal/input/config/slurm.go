@@ -62,7 +62,7 @@ func (s *Slurm) fillDefaults() {
 }
 
 func checkSlurmPool(pool *yamldoc.Value, s *Slurm) {
-	for _, name := range []string{"topology", "backfill"} {
+	for _, name := range []string{"topology", "order", "backfill"} {
 		if field := pool.Field(name); field.Present() {
 			field.Errorf("this has no effect on a Slurm pool, where slurm.conf decides; remove it")
 		}

@@ -37,6 +37,7 @@ func TestSlurmFaults(t *testing.T) {
 		{with("//", "//root:secret@"), "slurm.url: the URL may have no credentials"},
 		{with("/api", "?token=secret"), "slurm.url: the URL may have no credentials"},
 		{with("tokenFile: jwt,", ""), "slurm.tokenFile: name the file"},
+		{with("name: hpc", "name: hpc, order: responsive"), "pools[0].order: this has no effect on a Slurm pool"},
 		{with("name: hpc", "name: hpc, backfill: in-order"), "pools[0].backfill: this has no effect on a Slurm pool"},
 		{with("name: hpc", "name: hpc, topology: [rack]"), "pools[0].topology: this has no effect on a Slurm pool"},
 		{slurmPool("killWait: 0s"), "slurm.killWait: must be longer than zero"},

@@ -37,7 +37,7 @@ type Workload struct {
 
 // PodSettings is what a Pod's annotations ask of its gang. The faults have paths in the Pod, and no lines.
 type PodSettings struct {
-	// Spec has a queue, a pool, a topology, policies, timeouts and, on a Slurm pool, a placeholder.
+	// Spec has a queue, a pool, a submitter, a topology, policies, timeouts and, on a Slurm pool, a placeholder.
 	Spec             model.Spec
 	Errors, Warnings []events.Fault
 	// Pinned has the same meaning as in [File].

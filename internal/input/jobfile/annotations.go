@@ -33,6 +33,7 @@ const (
 	segmentAnnotation           = musterPrefix + "segment"
 	poolAnnotation              = musterPrefix + "pool"
 	queueAnnotation             = musterPrefix + "queue"
+	submitterAnnotation         = musterPrefix + "submitter"
 )
 
 // gangAnnotations lists the annotations above. An annotation that is missing from the list is rejected
@@ -50,6 +51,7 @@ var gangAnnotations = []string{
 	segmentAnnotation,
 	poolAnnotation,
 	queueAnnotation,
+	submitterAnnotation,
 }
 
 var knownAnnotations = append([]string{model.AnnotationSimulatedDuration, model.AnnotationSimulatedExitCode}, gangAnnotations...)

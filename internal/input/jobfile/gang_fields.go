@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
@@ -25,6 +26,7 @@ const (
 type gangFields struct {
 	name              *yamldoc.Value
 	jobSet            *yamldoc.Value
+	submitter         *yamldoc.Value
 	size              *yamldoc.Value
 	pool              *yamldoc.Value
 	priorityClass     *yamldoc.Value
@@ -44,6 +46,7 @@ func shortGangFields(doc *yamldoc.Value) gangFields {
 	return gangFields{
 		name:              doc.Field("name"),
 		jobSet:            doc.Field("jobSet"),
+		submitter:         doc.Field("submitter"),
 		size:              doc.Field("roles"),
 		pool:              doc.Field("pool"),
 		priorityClass:     doc.Field("priorityClass"),
@@ -63,6 +66,7 @@ func shortGangFields(doc *yamldoc.Value) gangFields {
 func annotatedGangFields(annotations *yamldoc.Value) gangFields {
 	return gangFields{
 		name:              annotations.Field(gangIDAnnotation),
+		submitter:         annotations.Field(submitterAnnotation),
 		size:              annotations.Field(cardinalityAnnotation),
 		pool:              annotations.Field(poolAnnotation),
 		requiredTopology:  chooseRequiredTopology(annotations),
@@ -112,12 +116,20 @@ func (r *reader) readPolicies(fields gangFields, pool config.Pool, size int) mod
 		AssemblyTimeout: r.rules.AssemblyTimeout,
 		StartTimeout:    r.rules.StartTimeout,
 	}
+	spec.Submitter = readSubmitter(fields.submitter)
 	spec.Topology = r.readTopology(fields, pool, size)
 	spec.OnMemberFailure = readChoice(fields.onMemberFailure, fields.defaultOnMemberFailure,
 		[]model.FailurePolicy{model.Continue, model.FailGang, model.RestartGang})
 	spec.OnPreemption = readChoice(fields.onPreemption, model.Fail, []model.PreemptionPolicy{model.Fail, model.Requeue})
 	spec.MaxRestarts = readMaxRestarts(fields, spec.OnMemberFailure)
 	return spec
+}
+
+func readSubmitter(at *yamldoc.Value) string {
+	if err := events.CheckSubmitter(at.Text()); err != nil {
+		at.Errorf("%v", err)
+	}
+	return at.Text()
 }
 
 func readMaxRestarts(fields gangFields, policy model.FailurePolicy) int {

@@ -26,6 +26,7 @@ type shortFile struct {
 	Namespace       string            `json:"namespace"`
 	Pool            string            `json:"pool"`
 	JobSet          string            `json:"jobSet"`
+	Submitter       string            `json:"submitter"`
 	Labels          map[string]string `json:"labels"`
 	Annotations     map[string]string `json:"annotations"`
 	ClientID        string            `json:"clientId"`

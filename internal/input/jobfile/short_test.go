@@ -16,6 +16,7 @@ queue: ml
 namespace: lab
 pool: default
 jobSet: sweep
+submitter: ann@example.com
 labels: {team: ml}
 annotations: {a: gang, b: gang}
 clientId: once
@@ -55,7 +56,8 @@ func TestEveryShortField(t *testing.T) {
 	piece := accept(t, "", everyShortField)[0]
 	assert.Equal(t, model.Spec{
 		Queue: "ml", Name: "llama", JobSet: "sweep", Pool: "default", Labels: map[string]string{"team": "ml"}, Size: 9,
-		Class: model.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true}, Preempts: model.PreemptOnlyPreemptible,
+		Submitter: "ann@example.com",
+		Class:     model.PriorityClass{Name: "armada-preemptible", Value: 1000, Preemptible: true}, Preempts: model.PreemptOnlyPreemptible,
 		Topology:        model.Topology{Required: "zone", Preferred: "rack", Segment: 3},
 		OnMemberFailure: model.RestartGang, OnPreemption: model.Requeue, MaxRestarts: 5,
 		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,

@@ -86,6 +86,7 @@ func (b *builder) readAnnotations() {
 	}
 	spec := &b.Roster.Spec
 	spec.Queue = settings.Spec.Queue
+	spec.Submitter = settings.Spec.Submitter
 	spec.Topology = settings.Spec.Topology
 	spec.Placeholder = settings.Spec.Placeholder
 	spec.OnMemberFailure = settings.Spec.OnMemberFailure

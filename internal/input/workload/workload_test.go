@@ -208,7 +208,7 @@ func TestSpec(t *testing.T) {
 	annotated := func(p *corev1.Pod) {
 		require.NoError(t, json.Unmarshal([]byte(`{"muster.dev/queue": "vision", "muster.dev/pool": "default", "muster.dev/required-topology": "rack",
 			"muster.dev/segment": "2", "muster.dev/on-member-failure": "restart-gang", "muster.dev/on-preemption": "requeue",
-			"muster.dev/rank": "0", "muster.dev/gang": "x", "muster.dev/leader": "y"}`), &p.Annotations))
+			"muster.dev/submitter": "ann", "muster.dev/rank": "0", "muster.dev/gang": "x", "muster.dev/leader": "y"}`), &p.Annotations))
 		p.Spec.PreemptionPolicy = new(corev1.PreemptNever)
 		p.Spec.RestartPolicy = corev1.RestartPolicyAlways
 	}
@@ -218,7 +218,7 @@ func TestSpec(t *testing.T) {
 		Workload: read.Roster.Spec.Workload, Queue: "vision", Name: "train", JobSet: "train", Pool: "default", Labels: map[string]string{"team": "x"},
 		Class: model.PriorityClass{Name: "low", Value: -5, Preemptible: true}, Preempts: model.PreemptNone, LongRunning: true,
 		Topology: model.Topology{Required: "rack", Segment: 2}, OnMemberFailure: model.RestartGang, OnPreemption: model.Requeue, MaxRestarts: 3,
-		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
+		AssemblyTimeout: 10 * time.Minute, StartTimeout: 10 * time.Minute, Submitter: "ann",
 	}, read.Roster.Spec)
 	assert.Equal(t, "east", read.Roster.Spec.Workload.Cluster)
 }

@@ -35,6 +35,7 @@ type Gang struct {
 	Name          string            `json:"name"`
 	Queue         string            `json:"queue"`
 	JobSet        string            `json:"jobSet"`
+	Submitter     string            `json:"submitter,omitempty"`
 	Pool          string            `json:"pool"`
 	PriorityClass string            `json:"priorityClass"`
 	Labels        map[string]string `json:"labels,omitempty"`

@@ -33,6 +33,7 @@ var releaseFormats = Formats{
 	"MUSTER_CONTROL/delta":        1, // what has changed since that snapshot
 	"MUSTER_CONTROL/occupants":    1,
 	"MUSTER_CONTROL/notes":        1, // Slurm's notes on nodes
+	"MUSTER_CONTROL/history":      1, // the run times from which a responsive pool predicts
 	"MUSTER_CONTROL/advice":       1,
 	"MUSTER_CONTROL/installation": 1, // the installation's id
 	"MUSTER_CONTROL/home":         1, // the id of a local cluster's folder

@@ -81,7 +81,7 @@ type Buckets struct {
 	Finished *Bucket
 	// Intake has decisions, tickets, adoptions, parked values, and tenants' durable watches.
 	Intake *Bucket
-	// Control has leases, plans, nodes, open advice, and the installation's ids.
+	// Control has leases, plans, nodes, histories of run times, open advice, and the installation's ids.
 	Control *Bucket
 }
 

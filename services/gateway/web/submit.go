@@ -24,6 +24,7 @@ type submitInput struct {
 	Source      string `header:"ce-source" doc:"A queue runs the same source and id once in 7 days."`
 	ID          string `header:"ce-id"`
 	Traceparent string `header:"traceparent" doc:"A W3C trace context, which the events carry on."`
+	Submitter   string `header:"Muster-Submitter" doc:"Whose the gangs are, unless the file or the CloudEvent says."`
 
 	request *http.Request
 }

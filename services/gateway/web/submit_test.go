@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/protocol/query"
 	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/services/gateway/web"
 )
@@ -19,6 +20,13 @@ import (
 // binaryHeaders are the headers of a CloudEvent in binary mode, as names and values in turn.
 func binaryHeaders(source, id string, more ...string) []string {
 	return append([]string{"ce-specversion", "1.0", "ce-type", events.SubmissionType, "ce-source", source, "ce-id", id}, more...)
+}
+
+func TestAHeaderNamesTheSubmitter(t *testing.T) {
+	s := newFixture(t, "validate", "assemble", "gateway")
+	v := decode[web.Verdict](s.post(submissions, jobFile("a", 1, "1h"), "Muster-Submitter", "ann").hasStatus(http.StatusOK))
+	assert.Equal(t, "ann", getJSON[query.Gang](s, "/gangs/"+v.Gangs[0].ID).Submitter)
+	s.post(submissions, jobFile("b", 1, "1h"), "Muster-Submitter", strings.Repeat("a", 129)).hasStatus(http.StatusBadRequest)
 }
 
 func TestSubmit(t *testing.T) {

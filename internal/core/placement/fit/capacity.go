@@ -62,8 +62,19 @@ func newEmptyCapacity(p *Pool) *Capacity {
 
 // NewCapacity returns a capacity in which only the occupants are booked.
 func (p *Pool) NewCapacity() *Capacity {
-	c := p.empty.Clone()
-	for _, n := range p.nodes {
+	return p.empty.Clone().withOccupants()
+}
+
+// vacated is the pool with every gang gone. It is valid until a node or an occupant changes, and nothing must be booked in it.
+func (p *Pool) vacated() *Capacity {
+	if p.OccupiedNodes() == 0 {
+		return p.empty
+	}
+	return p.empty.Snapshot().withOccupants()
+}
+
+func (c *Capacity) withOccupants() *Capacity {
+	for _, n := range c.pool.nodes {
 		if n != nil && n.occupancy != nil {
 			c.book(booking{n, n.occupancy.booked, 1})
 		}
@@ -74,15 +85,22 @@ func (p *Pool) NewCapacity() *Capacity {
 // Clone returns a capacity with the same bookings. The pool keeps every capacity up to date until
 // [Pool.Reindex], so clone only to keep the result, and use [Capacity.Try] otherwise.
 func (c *Capacity) Clone() *Capacity {
-	clone := &Capacity{
+	clone := c.Snapshot()
+	if slices.Contains(c.pool.capacities, c) {
+		c.pool.capacities = append(c.pool.capacities, clone)
+	}
+	return clone
+}
+
+// Snapshot is a clone that the pool does not keep up to date, and so are its own clones. It is valid until a node or an occupant changes.
+func (c *Capacity) Snapshot() *Capacity {
+	return &Capacity{
 		pool:    c.pool,
 		free:    slices.Clone(c.free),
 		sum:     slices.Clone(c.sum),
 		pods:    c.pods.clone(),
 		indexes: map[roomIndexKey]*roomIndex{},
 	}
-	c.pool.capacities = append(c.pool.capacities, clone)
-	return clone
 }
 
 // Revision rises whenever the room on a node changes. [Capacity.Try] restores it,
@@ -169,17 +187,6 @@ func (c *Capacity) Lacks(r *Request) bool {
 	total := c.pool.resources.total
 	for i, amount := range r.minAmounts {
 		if total[i] > 0 && amount > c.sum[i]+tolerance*total[i] {
-			return true
-		}
-	}
-	return false
-}
-
-// LacksForBoth reports whether all nodes together have too little of a resource that both requests need.
-func (c *Capacity) LacksForBoth(a, b *Request) bool {
-	for i, total := range c.pool.resources.total {
-		bothNeed := a.minAmounts[i] > 0 && b.minAmounts[i] > 0
-		if total > 0 && bothNeed && a.minAmounts[i]+b.minAmounts[i] > c.sum[i]+tolerance*total {
 			return true
 		}
 	}

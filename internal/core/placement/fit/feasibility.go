@@ -19,12 +19,6 @@ func (r *Request) BlockingNeeds() *model.Needs {
 	return r.blockingNeeds
 }
 
-// IsKnownFeasible reports whether [Request.Infeasibility] has found no fault since the nodes last changed.
-func (r *Request) IsKnownFeasible() bool {
-	r.refresh()
-	return r.infeasibility != nil && *r.infeasibility == ""
-}
-
 // Infeasibility is why the request would not fit even on the empty pool, or "" if it would.
 // Ask [Request.BlockingNeeds] first, since a request with such needs fits nowhere.
 func (r *Request) Infeasibility() events.Reason {
@@ -72,26 +66,24 @@ func (r *Request) tryEmptyPool() (events.Reason, func() string) {
 			}
 		}
 	}
-	s := r.pool.empty.Search(r)
-	fits := s.Fits()
-	if !fits && s.gaveUp { // placing searches narrower domains too, each with steps of its own
-		s.try(func() { fits = s.place(r.min) })
-	}
+	fits := r.onEmptyPool.Fits(r.pool.empty, r)
 	if fits {
 		return "", nil
 	}
-	return events.ReasonNeverFits, s.describeNeverFits
+	return events.ReasonNeverFits, r.describeNeverFits
 }
 
-func (s *Search) describeNeverFits() string {
+func (r *Request) describeNeverFits() string {
+	s := r.pool.empty.Search(r)
+	gaveUp := r.onEmptyPool.gaveUp && !s.capacity.Lacks(r) && s.hasRoomSomewhere()
 	opening := "can never fit: "
 	switch {
-	case s.gaveUp && s.request.groupLabels != nil:
+	case gaveUp && r.groupLabels != nil:
 		opening = "no way was found to fit it: "
-	case s.gaveUp:
+	case gaveUp:
 		opening = "no way was found to fit it, though there may be one; use fewer sizes: "
 	}
-	return opening + s.describeShortfall(s.closestDomain(), "when empty")
+	return opening + s.describeShortfall(s.closestDomain(s), "when empty")
 }
 
 // DescribeInfeasibility says in words and numbers why the request would not fit on the empty pool.

@@ -2,18 +2,73 @@ package fit
 
 import "math"
 
-// fill assigns members of one part within a domain that has room for them, using as few of its
-// subdomains as it can: the roomiest ones whole, and the tightest that holds the rest.
+// fill assigns members of one part within a domain that has room for them.
+// While the search is sparing scarce resources, it uses up the better room before the worse.
 func (s *Search) fill(part int, d Domain, members int) {
+	if !s.isSparing() {
+		s.fillDomain(part, s.indexes[part], d, members)
+		return
+	}
+	r := &s.rooms[part]
+	members -= s.fillTightest(part, r.plain, d, members)
+	for _, g := range r.grades {
+		members -= s.fillTightest(part, g.spare, d, members)
+		for members > 0 && g.all.in(d) > 0 {
+			members -= s.fillLeastCostly(part, g, d, members)
+		}
+	}
+}
+
+// fillTightest assigns as many members as an index has room for in d, and returns how many.
+// The gang as a whole may need a wide domain only because its room is of several kinds, so each kind takes a narrow one if it can.
+func (s *Search) fillTightest(part int, index *roomIndex, d Domain, members int) int {
+	if members == 0 {
+		return 0
+	}
+	members = min(members, index.in(d))
+	for level := s.layout.narrowestLevel(); level > d.level && members > 1; level-- {
+		r := ranking{search: s, counts: Counts{members}, index: index, need: members, level: level, best: noDomain}
+		r.findTightest(d)
+		if r.best != noDomain {
+			d = Domain{level, r.best}
+		}
+	}
+	s.fillDomain(part, index, d, members)
+	return members
+}
+
+// fillLeastCostly assigns members where each strands the least, and returns how many. The grade must have room in d, and none of it spare.
+// It stays in one leaf while that has room as good as the first, which saves looking at the others again.
+func (s *Search) fillLeastCostly(part int, g grade, d Domain, members int) (assigned int) {
+	first := g.bestCostlyRoom(d, members)
+	leaf := s.layout.around(first.node, s.layout.leafLevel())
+	for next := first; ; {
+		count := min(members-assigned, next.members)
+		s.assign(part, next.node, count)
+		assigned += count
+		left := members - assigned
+		if left < first.members {
+			return assigned
+		}
+		next = g.bestCostlyRoom(leaf, left)
+		if next.members == 0 || first.isBetterFor(left, next) {
+			return assigned
+		}
+	}
+}
+
+// fillDomain uses the room that an index counts, in as few of a domain's subdomains as it can:
+// the roomiest ones whole, and the tightest that holds the rest.
+func (s *Search) fillDomain(part int, index *roomIndex, d Domain, members int) {
 	if d.level == s.layout.narrowestLevel() || members == 1 {
-		s.fillNodes(part, d, members)
+		s.fillNodes(part, index, d, members)
 		return
 	}
 	for members > 0 {
-		room := s.indexes[part].sync().room[d.level+1]
+		room := index.sync().room[d.level+1]
 		child := bestChild(s.layout.domain(d).children, room, members)
 		count := min(members, room[child])
-		s.fill(part, Domain{d.level + 1, child}, count)
+		s.fillDomain(part, index, Domain{d.level + 1, child}, count)
 		members -= count
 	}
 }
@@ -46,11 +101,11 @@ func tightestChild(children []int32, room []int, members int) int32 {
 }
 
 // fillNodes uses the fullest nodes first, and among those the ones in the fullest leaf, so that whole nodes and racks stay free.
-func (s *Search) fillNodes(part int, d Domain, members int) {
+func (s *Search) fillNodes(part int, index *roomIndex, d Domain, members int) {
 	for members > 0 {
-		choice := leafChoice{index: s.indexes[part].sync(), leastRoomBit: math.MaxUint64}
+		choice := leafChoice{index: index.sync(), leastRoomBit: math.MaxUint64}
 		choice.consider(d)
-		members -= s.fillFullestNodes(part, choice.leaf, members)
+		members -= s.fillFullestNodes(part, index, choice.leaf, members)
 	}
 }
 
@@ -89,8 +144,8 @@ func (c *leafChoice) considerLeaf(leaf int32, room int) {
 }
 
 // fillFullestNodes assigns members to those nodes of a leaf that have the least room, and returns how many it assigned.
-func (s *Search) fillFullestNodes(part int, leaf int32, members int) (assigned int) {
-	index, nodes := s.indexes[part], s.layout.nodesOfLeaf(leaf)
+func (s *Search) fillFullestNodes(part int, index *roomIndex, leaf int32, members int) (assigned int) {
+	nodes := s.layout.nodesOfLeaf(leaf)
 	least := int32(math.MaxInt32)
 	for _, node := range nodes {
 		if room := index.byNode[node]; room > 0 {

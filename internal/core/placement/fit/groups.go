@@ -174,7 +174,11 @@ func (g *groupSearch) domainsFor(group int, within Domain) iter.Seq[Domain] {
 	groupLevel := slices.IndexFunc(g.layout.levels, func(l level) bool { return l.label == g.request.groupLabels[group] })
 	if groupLevel > within.level {
 		counts := g.countsOf(func(c *cell) bool { return slices.Contains(c.groups, group) })
-		return g.candidates(counts, within, groupLevel)
+		candidates := g.candidates(counts, within, groupLevel)
+		if g.isSparing() {
+			return slices.Values(g.leastWasteFirst(counts, slices.Collect(candidates)))
+		}
+		return candidates
 	}
 	var domains []Domain
 	if d := g.layout.ancestor(within, groupLevel); g.layout.domain(d).labelled {

@@ -21,6 +21,14 @@ type Member struct {
 // SatisfiesAffinity reports whether the member has a Pod that some affinity selects.
 func (m Member) SatisfiesAffinity() bool { return m.Shape.satisfies != nil && !m.Gap }
 
+// HasPodRules reports whether the member may change the room on other nodes than its own, by keeping Pods away or counting towards a spread.
+func (m Member) HasPodRules() bool { return m.Shape.countedBy != nil }
+
+// Hinders reports whether the member may keep a request off nodes that have room enough.
+func (m Member) Hinders(r *Request) bool {
+	return m.HasPodRules() && (r.Avoids(m) || (r.hasSpread && m.CountsTowardsSpread()))
+}
+
 // CountsTowardsSpread reports whether some spread constraint counts the member.
 // Booking such a member can let another one fit, by making the domains more even.
 func (m Member) CountsTowardsSpread() bool {

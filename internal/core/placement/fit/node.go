@@ -27,6 +27,9 @@ type Node struct {
 // Name is unique within the node's cluster.
 func (n *Node) Name() string { return n.spec.Name }
 
+// Index is a small number that no other node of the pool has. It is reused once the pool has forgotten the node.
+func (n *Node) Index() int { return int(n.index) }
+
 // Cluster is the name of the node's cluster.
 func (n *Node) Cluster() string { return n.cluster }
 

@@ -30,9 +30,31 @@ func (p *Pool) Occupied() []int64 { return p.occupants.total }
 // OccupiedNodes counts the nodes that have occupants.
 func (p *Pool) OccupiedNodes() int { return len(p.occupants.nodes) }
 
+// OccupantsHinder is [Member.Hinders] for a node's occupants.
+func (n *Node) OccupantsHinder(r *Request) bool {
+	return r.hasSpread || r.avoidsAny(n.occupantFootprint().countedBy)
+}
+
 // SetOccupants replaces the occupants of a node, in every capacity. The node need not be listed yet.
-func (p *Pool) SetOccupants(cluster, node string, list []model.Occupant) {
-	p.setOccupants(p.Node(cluster, node), slices.Clone(list))
+func (p *Pool) SetOccupants(cluster, node string, list []model.Occupant) OccupantChange {
+	n := p.Node(cluster, node)
+	before := n.occupantFootprint()
+	p.setOccupants(n, slices.Clone(list))
+	after := n.occupantFootprint()
+
+	change := OccupantChange{Freed: slices.Clone(before.amounts), AffectsPodRules: !before.sameRules(after)}
+	for r := range min(len(before.amounts), len(after.amounts)) {
+		change.Freed[r] -= after.amounts[r]
+	}
+	return change
+}
+
+// OccupantChange is what a change of one node's occupants has done.
+type OccupantChange struct {
+	// Freed is by resource, and is negative where room was taken. It is nil if there were no occupants.
+	Freed []int64
+	// AffectsPodRules says that the room on other nodes may have changed too.
+	AffectsPodRules bool
 }
 
 // setOccupants is the only way in which a node's occupancy changes.

@@ -14,6 +14,41 @@ func (s *Search) pack(counts Counts, d Domain) bool {
 		s.fill(0, d, counts[0])
 		return true
 	}
+	if s.isSparing() {
+		placed := s.packOnBetterNodes(counts, d)
+		if placed {
+			return true
+		}
+	}
+	return s.packMixed(counts, d)
+}
+
+// packOnBetterNodes searches the plain nodes alone, and then those without GPUs.
+// Filling them part by part could leave one part over, for worse nodes.
+func (s *Search) packOnBetterNodes(counts Counts, d Domain) bool {
+	var plain, offGPUs []*roomIndex
+	for _, r := range s.rooms {
+		plain, offGPUs = append(plain, r.plain), append(offGPUs, r.offGPUs)
+	}
+	placed := s.packWithin(plain, counts, d)
+	if placed || slices.Equal(offGPUs, plain) || slices.Equal(offGPUs, s.indexes) {
+		return placed
+	}
+	return s.packWithin(offGPUs, counts, d)
+}
+
+// packWithin uses only the room that the indexes count, which are by part.
+func (s *Search) packWithin(indexes []*roomIndex, counts Counts, d Domain) bool {
+	all, stepsLeft := s.indexes, s.stepsLeft
+	defer func() { s.indexes, s.stepsLeft = all, stepsLeft }()
+	s.indexes = indexes
+	if !s.hasRoomForEach(counts, d) {
+		return false
+	}
+	return s.packMixed(counts, d)
+}
+
+func (s *Search) packMixed(counts Counts, d Domain) bool {
 	// The parts with the least choice go first, so that little needs undoing.
 	var parts []int
 	for part, count := range counts {
@@ -22,6 +57,9 @@ func (s *Search) pack(counts Counts, d Domain) bool {
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b int) int { return cmp.Compare(s.indexes[a].in(d), s.indexes[b].in(d)) })
+	if s.isSparing() {
+		slices.SortStableFunc(parts, s.usersFirst)
+	}
 	placed := s.allOrNothing(func() bool { return s.fillInOrder(counts, parts, d) })
 	if placed {
 		return true
@@ -91,7 +129,7 @@ func (p *packing) placeParts(i int) bool {
 	p.stepsLeft -= len(p.nodes) / nodesPerStep
 	room := 0
 	for _, node := range p.nodes {
-		room += p.capacity.roomOn(p.request.shapes[p.parts[i]], node)
+		room += p.indexes[p.parts[i]].roomOn(node)
 	}
 	return p.placeRest(remainder{partIndex: i, members: p.counts[p.parts[i]], nodes: p.nodes, room: room})
 }
@@ -109,11 +147,11 @@ func (p *packing) placeRest(rest remainder) bool {
 	if rest.members == 0 {
 		return p.placeParts(rest.partIndex + 1)
 	}
-	shape := p.request.shapes[p.parts[rest.partIndex]]
+	index := p.indexes[p.parts[rest.partIndex]]
 	lastFailed := int32(-1)
 	for rest.room >= rest.members && len(rest.nodes) > 0 {
 		node := rest.nodes[0]
-		roomHere := p.capacity.roomOn(shape, node)
+		roomHere := index.roomOn(node)
 		rest.nodes = rest.nodes[1:]
 		rest.room -= roomHere
 		wouldFailToo := roomHere > 0 && lastFailed >= 0 && p.areInterchangeable(lastFailed, node)

@@ -1,7 +1,5 @@
 package fit
 
-import "slices"
-
 // Fits reports whether a request's minimum fits.
 func (c *Capacity) Fits(r *Request) bool { return !c.Lacks(r) && c.Search(r).Fits() }
 
@@ -45,44 +43,4 @@ func (c *Capacity) PlaceOn(r *Request, n *Node) []Member {
 		return nil
 	}
 	return r.members([]assignment{{node: n.index, count: 1}})
-}
-
-// Room is a set of bookings that belongs to no gang.
-type Room struct{ bookings []booking }
-
-// BookRoom takes room. It is for use inside [Capacity.Try].
-func (c *Capacity) BookRoom(room Room) {
-	for _, b := range room.bookings {
-		c.book(b)
-	}
-}
-
-// RoomNeededLater places a request in the capacity later, and returns the part of its room that is free in c already.
-// The result also keeps away the Pods that the request's members would keep away.
-func (c *Capacity) RoomNeededLater(r *Request, later *Capacity) (room Room) {
-	s := later.Search(r)
-	later.Try(func() {
-		s.place(r.min)
-		seen := map[int32]bool{}
-		for _, a := range s.assignments {
-			n := c.pool.nodes[a.node]
-			if amounts := c.freeBeyond(later, a.node); !seen[a.node] && slices.Max(amounts) > 0 {
-				room.bookings = append(room.bookings, booking{n, &footprint{amounts: amounts}, 1})
-			}
-			seen[a.node] = true
-			if rules := r.shapes[a.part].countedBy; rules != nil {
-				room.bookings = append(room.bookings, booking{n, &footprint{countedBy: rules}, 1})
-			}
-		}
-	})
-	return room
-}
-
-// freeBeyond is how much more is free on a node in c than in other.
-func (c *Capacity) freeBeyond(other *Capacity, node int32) []int64 {
-	amounts := slices.Clone(c.freeOn(node))
-	for r, free := range other.freeOn(node) {
-		amounts[r] = max(0, amounts[r]-free)
-	}
-	return amounts
 }

@@ -81,6 +81,8 @@ type affinityMatches struct {
 	inCluster map[string]int
 	// revision rises when a domain gains its first match or loses its last.
 	revision int
+	// changes has the nodes that may then have come to meet the affinity, or ceased to.
+	changes changeLog
 }
 
 // AddPods says that the members' Pods exist, so that they satisfy the affinities which select them.
@@ -114,10 +116,20 @@ func (e *existingPods) countInDomain(rule *podRule, n *Node, count int) {
 	if domain == noDomain {
 		return
 	}
-	addCount(rule.matches.inCluster, n.cluster, count)
-	firstOrLast := addCount(rule.matches.inDomain, domain, count)
-	if firstOrLast {
-		rule.matches.revision++
-		e.revision++
+	matches := rule.matches
+	firstOrLastInCluster := addCount(matches.inCluster, n.cluster, count)
+	firstOrLast := addCount(matches.inDomain, domain, count)
+	if !firstOrLast {
+		return
+	}
+	matches.revision++
+	e.revision++
+	if firstOrLastInCluster { // a member that selects itself may start anywhere while nothing matches
+		matches.changes.addAll()
+		return
+	}
+	for _, node := range rule.domains.ready[domain] {
+		matches.changes.trim(len(rule.domains.of))
+		matches.changes.add(node)
 	}
 }

@@ -24,12 +24,14 @@ type Pool struct {
 	maybeUnused sets.Set[*Node]
 
 	resources resources
+	hardware  hardware
 	topology  topology
 	labels    labelIndexes
 	rules     ruleSet
 	occupants occupants
 	existing  existingPods
 	catalog   catalog
+	nodeSets  nodeSets
 
 	// empty has nothing booked, not even occupants. So it records each ready node's allocatable amounts.
 	empty *Capacity
@@ -88,6 +90,25 @@ func (p *Pool) Node(cluster, name string) *Node {
 	}
 	p.checkLater(n)
 	return n
+}
+
+// FindNode is [Pool.Node], but returns nil for a node that the pool does not know.
+func (p *Pool) FindNode(cluster, name string) *Node {
+	if c := p.clusters[cluster]; c != nil {
+		return c.nodes[name]
+	}
+	return nil
+}
+
+// ChangedNodes lists the nodes that have changed since a [Pool.NodeRevision]. It returns false if any node may have.
+func (p *Pool) ChangedNodes(since int) (nodes []*Node, complete bool) {
+	changed, complete := p.changes.since(since)
+	for _, index := range changed {
+		if n := p.nodes[index]; n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, complete
 }
 
 // findOrAdd is [Pool.Node] for a whole list. It allocates the new nodes together, which is quicker when a pool is loaded.
@@ -269,6 +290,7 @@ func (p *Pool) removeReady(n *Node) {
 
 func (p *Pool) addAllocatable(n *Node, amounts []int64, sign int) {
 	p.resources.addToTotal(amounts, sign)
+	p.nodeSets.addAllocatable(n, amounts, sign)
 	for _, c := range p.capacities {
 		c.take(n.index, amounts, -sign)
 	}
@@ -322,12 +344,13 @@ func (p *Pool) listedNodes() []*Node {
 func (p *Pool) NeedsReindex() bool { return p.resources.incomplete }
 
 // Reindex numbers the resources afresh, and drops the Pod rules that no occupant has.
-// It visits every node. Nodes stay valid, but every request, shape and capacity must be made again.
+// It visits every node. Nodes stay valid, but every request, shape, node set and capacity must be made again.
 func (p *Pool) Reindex() {
 	p.labels = newLabelIndexes(p)
 	p.rules = newRuleSet(&p.labels)
 	p.existing = existingPods{revision: p.existing.revision}
 	p.catalog = newCatalog()
+	p.nodeSets = nodeSets{byKey: map[string]*NodeSet{}}
 	ready := slices.DeleteFunc(p.listedNodes(), func(n *Node) bool { return !n.Ready() })
 	for names := []string{string(corev1.ResourcePods)}; names != nil; {
 		names = p.countAllocatable(ready, names)

@@ -37,6 +37,8 @@ type Request struct {
 	unsupported string
 	// infeasibility is nil until it has been worked out.
 	infeasibility *events.Reason
+	usable        usableNodes
+	onEmptyPool   Memo
 }
 
 type requestRole struct{ part, min, count int }
@@ -156,7 +158,7 @@ func (r *Request) Avoids(m Member) bool { return r.avoidsAny(m.Shape.countedBy) 
 func (r *Request) avoidsAny(rules []*podRule) bool { return slices.ContainsFunc(rules, r.avoidsRule) }
 
 func (r *Request) avoidsRule(rule *podRule) bool {
-	return slices.ContainsFunc(r.shapes, func(s *Shape) bool { return s.constraints != nil && slices.Contains(s.constraints.avoids, rule) })
+	return slices.ContainsFunc(r.shapes, func(s *Shape) bool { return s.avoids(rule) })
 }
 
 // DependsOn reports whether the request's affinity selects a member's Pod, and so may need it to stay.

@@ -25,6 +25,8 @@ type roomIndex struct {
 	leafSizes []uint64
 	// overlaps counts the nodes with room in each overlap, if onePer is set.
 	overlaps map[overlap]int
+	// costs is by leaf. Only an index of the room that strands nothing has any.
+	costs []leafCosts
 }
 
 type roomIndexKey struct {
@@ -32,6 +34,7 @@ type roomIndexKey struct {
 	tree  *tree
 	// onePer is set if each of these domains has room for only one member, however many nodes it has.
 	onePer *labelIndex
+	roomLimit
 }
 
 // overlap is the nodes that are both in a domain of the tree and in a domain of onePer.
@@ -43,8 +46,10 @@ const (
 	indexOverhead   = 1024
 )
 
-func (c *Capacity) index(s *Shape, t *tree) *roomIndex {
-	key := roomIndexKey{shape: s, tree: t, onePer: s.onePer}
+func (c *Capacity) index(s *Shape, t *tree) *roomIndex { return c.limitedIndex(s, t, roomLimit{}) }
+
+func (c *Capacity) limitedIndex(s *Shape, t *tree, limit roomLimit) *roomIndex {
+	key := roomIndexKey{shape: s, tree: t, onePer: s.onePer, roomLimit: limit}
 	if index := c.indexes[key]; index != nil {
 		return index
 	}
@@ -129,7 +134,7 @@ func (x *roomIndex) extend() {
 func (x *roomIndex) recountNodes(nodes []int32) {
 	for _, node := range nodes {
 		if x.tree.contains(node) {
-			x.set(node, x.capacity.roomOn(x.shape, node))
+			x.set(node, x.limit(node, x.capacity.roomOn(x.shape, node)))
 		}
 	}
 }
@@ -140,11 +145,12 @@ func (x *roomIndex) recountDomain(d Domain) (room int) {
 	children := x.tree.domain(d).children
 	if d.level == x.tree.leafLevel() {
 		for _, node := range children {
-			here := x.capacity.roomOn(x.shape, node)
+			here := x.limit(node, x.capacity.roomOn(x.shape, node))
 			x.byNode[node] = int32(here)
 			room += here
 		}
 		x.leafSizes[d.index] = 0
+		x.forgetCostsOfLeaf(d.index)
 	} else {
 		for _, child := range children {
 			room += x.recountDomain(Domain{d.level + 1, child})
@@ -156,6 +162,7 @@ func (x *roomIndex) recountDomain(d Domain) (room int) {
 }
 
 func (x *roomIndex) set(node int32, room int) {
+	x.forgetCosts(node)
 	change := room - int(x.byNode[node])
 	if change == 0 {
 		return

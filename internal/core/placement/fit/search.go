@@ -23,6 +23,8 @@ type Search struct {
 	indexes []*roomIndex
 	// firstIndex is the storage of indexes for a request of one part, which saves an allocation.
 	firstIndex [1]*roomIndex
+	// rooms is by part. It is nil unless the search is sparing scarce resources.
+	rooms []rooms
 	// assignments are what the search has booked so far. It books only inside Try.
 	assignments []assignment
 	// segmentSize is the size of the segments that are being kept together, or 0.
@@ -157,8 +159,18 @@ func (s *Search) allOrNothing(step func() bool) bool {
 // A placeFunc assigns members within a domain, and reports whether all of them found room. If not, it assigns none.
 type placeFunc func(counts Counts, d Domain) bool
 
-// place assigns the minimum to the tightest domain that holds it, with as many extras as fit, up to want.
+// place assigns the minimum, with as many extras as fit, up to want. The search must have no assignments yet.
 func (s *Search) place(want Counts) bool {
+	start := s.capacity.savepoint()
+	placed := s.placeTightly(want)
+	if placed {
+		s.spareScarceResources(start)
+	}
+	return placed
+}
+
+// placeTightly assigns the minimum to the tightest domain that holds it, with as many extras as fit, up to want.
+func (s *Search) placeTightly(want Counts) bool {
 	if s.request.isBlocked() {
 		return false
 	}
@@ -197,11 +209,18 @@ func (s *Search) placeWithExtras(want Counts) bool {
 }
 
 // placeInTightest tries the domains inside scope, from the narrowest level up to the level widest, until one succeeds.
+// While the search is sparing scarce resources, it tries those with the least waste before that.
 func (s *Search) placeInTightest(counts Counts, scope Domain, widest int, place placeFunc) bool {
 	narrowest := s.layout.narrowestLevel()
 	isLoneMember := s.request.minMembers == 1 && slices.Equal(counts, s.request.min) && s.segmentSize == 0
 	if isLoneMember { // it shares every label with itself, and simply wants the fullest node
 		narrowest, widest = scope.level, scope.level
+	}
+	if s.isSparing() {
+		placed := s.placeWithLeastWaste(counts, scope, narrowest, widest, place)
+		if placed {
+			return true
+		}
 	}
 	for level := narrowest; level >= widest; level-- {
 		s.stepsLeft = maxSteps

@@ -28,6 +28,9 @@ type Shape struct {
 	onePer *labelIndex
 	// unnested has the labels by which the members repel one another, if no one of them decides how many fit.
 	unnested []*labelIndex
+	// stranding is nil if nothing is scarce for the member. It is for the revision hardwareSeen of the pool's hardware.
+	stranding    *stranding
+	hardwareSeen int
 }
 
 func newShape(p *Pool, needs model.Needs, c *constraints) *Shape {

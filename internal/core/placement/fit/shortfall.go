@@ -1,6 +1,9 @@
 package fit
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Shortfall is what a request lacks in a capacity, in the domain that comes closest to holding it.
 // It is valid until the capacity changes.
@@ -9,67 +12,51 @@ type Shortfall struct {
 	Text     string
 	capacity *Capacity
 	closest  Domain
-	// onEmptyPool says which nodes the request could use if they were free.
-	onEmptyPool *Search
+	// vacated says which nodes the request could use once every gang had gone. Occupants stay.
+	now, vacated *Search
+	// missing is how many members of each part lack room, taking each part alone.
+	missing       Counts
+	eachFitsAlone bool
+
+	// The remaining fields are filled in as they are needed. lacking has the resources that are, by node.
+	lacking     map[int32][]int
+	closedNodes map[ruleDomain]int
+	// usable is what the nodes that the request could use have in all.
+	usable      []float64
+	usableNodes int
 }
 
 // Shortfall describes a request that is feasible, but does not fit now.
 func (c *Capacity) Shortfall(r *Request) *Shortfall {
-	s := c.Search(r)
-	closest := s.closestDomain()
-	return &Shortfall{Text: s.describeShortfall(closest, "now"), capacity: c, closest: closest.Domain, onEmptyPool: c.pool.empty.Search(r)}
+	s, vacated := c.Search(r), c.pool.vacated().Search(r)
+	closest := s.closestDomain(vacated)
+	missing := make(Counts, len(r.min))
+	for part := range missing {
+		missing[part] = s.Missing(part, closest.Domain)
+	}
+	return &Shortfall{
+		Text:          s.describeShortfall(closest, "now"),
+		capacity:      c,
+		closest:       closest.Domain,
+		now:           s,
+		vacated:       vacated,
+		missing:       missing,
+		eachFitsAlone: closest.missing == 0,
+		lacking:       map[int32][]int{},
+		closedNodes:   map[ruleDomain]int{},
+	}
 }
 
-// IsCausedBy reports whether any of the members holds room that the request lacks, or has a Pod that keeps it away.
-func (s *Shortfall) IsCausedBy(members []Member) bool {
-	for _, m := range members {
-		lacksRoom := func(index *roomIndex) bool { return s.lacksRoomOn(index, m.Node.index) }
-		if s.onEmptyPool.request.Avoids(m) || slices.ContainsFunc(s.onEmptyPool.indexes, lacksRoom) {
-			return true
-		}
-	}
-	return false
+// Missing is how many needed members of a part, taken alone, a domain has no room for.
+func (s *Search) Missing(part int, d Domain) int {
+	return max(0, s.request.min[part]-s.roomFor(part, d))
 }
 
-// IsCausedByOccupants is [Shortfall.IsCausedBy] for the pool's occupants.
-func (s *Shortfall) IsCausedByOccupants() bool {
-	for n := range s.capacity.pool.occupants.nodes {
-		takesRoom := func(index *roomIndex) bool {
-			return s.lacksRoomOn(index, n.index) && s.occupantsTakeRoom(index.shape, n)
-		}
-		keepsAway := n.Ready() && s.onEmptyPool.request.avoidsAny(n.occupancy.booked.countedBy)
-		if keepsAway || slices.ContainsFunc(s.onEmptyPool.indexes, takesRoom) {
-			return true
-		}
+func (s *Search) roomFor(part int, d Domain) int {
+	if s.segmentSize > 0 && len(s.indexes) == 1 {
+		return s.roomInWholeSegments(d)
 	}
-	return false
-}
-
-// lacksRoomOn reports whether a part could use a node of the closest domain if it were free. empty is the part's index on the empty pool.
-func (s *Shortfall) lacksRoomOn(empty *roomIndex, node int32) bool {
-	if !empty.tree.contains(node) || empty.tree.around(node, s.closest.level) != s.closest {
-		return false
-	}
-	shape, roomWhenEmpty := empty.shape, int(empty.sync().byNode[node])
-	if roomWhenEmpty == 0 || s.capacity.unmetAffinity(shape.constraints, node) != nil {
-		return false
-	}
-	if shape.constraints == nil {
-		return true
-	}
-	// A Pod rule may keep the member off a node that has room enough. The node's holders are then not to blame.
-	return shape.roomIn(s.capacity.freeOn(node)) < min(roomWhenEmpty, s.onEmptyPool.request.minMembers)
-}
-
-// occupantsTakeRoom reports whether a node's occupants cost a shape room there, now or once the gangs have gone.
-func (s *Shortfall) occupantsTakeRoom(shape *Shape, n *Node) bool {
-	free, allocatable := s.capacity.freeOn(n.index), s.capacity.pool.empty.freeOn(n.index)
-	freeWithout, allocatableWith := slices.Clone(free), slices.Clone(allocatable)
-	for r, amount := range n.occupancy.booked.amounts {
-		freeWithout[r] += amount
-		allocatableWith[r] -= amount
-	}
-	return shape.roomIn(freeWithout) > shape.roomIn(free) || shape.roomIn(allocatableWith) < shape.roomIn(allocatable)
+	return s.indexes[part].in(d)
 }
 
 // domainShortage is the part that lacks the most room in a domain.
@@ -77,39 +64,63 @@ type domainShortage struct {
 	Domain
 	// part has room for only room members, and missing more are needed. missing is 0 if each part would fit alone.
 	part, room, missing int
-	// largeEnough says that the domain has room for each part when it is empty.
-	largeEnough bool
 }
 
 // closestDomain is the domain in which the fewest members lack room. It passes over the domains
-// that are too small even when empty, unless all are.
-func (s *Search) closestDomain() (closest domainShortage) {
+// that the request could not use even if they were empty, unless all are such. Of the rest, it prefers
+// those that would hold the request once vacated.
+func (s *Search) closestDomain(vacated *Search) domainShortage {
 	onEmptyPool := s.capacity.pool.empty.Search(s.request)
-	found := false
+	var all, largeEnough []domainShortage
 	for d := range s.Domains(s.layout.gangLevel) {
-		here := s.shortageIn(d)
-		here.largeEnough = onEmptyPool.hasRoomForEach(s.request.min, d)
-		if !found || here.isCloserThan(closest) {
-			closest, found = here, true
+		all = append(all, s.shortageIn(d))
+		if onEmptyPool.hasRoomForEach(s.request.min, d) {
+			largeEnough = append(largeEnough, all[len(all)-1])
 		}
 	}
-	return closest
+	byMissing := func(a, b domainShortage) int { return cmp.Compare(a.missing, b.missing) }
+	switch {
+	case len(all) == 0:
+		return domainShortage{}
+	case len(largeEnough) == 0:
+		return slices.MinFunc(all, byMissing)
+	case len(largeEnough) == 1 || s.capacity.isEmptyPool():
+		return slices.MinFunc(largeEnough, byMissing)
+	}
+	slices.SortStableFunc(largeEnough, byMissing)
+	firstUsable := func(in *Search) int {
+		return slices.IndexFunc(largeEnough, func(d domainShortage) bool { return s.meetsAffinities(d.Domain) && in.FitsIn(d.Domain) })
+	}
+	i := firstUsable(vacated)
+	if i < 0 && !vacated.capacity.isEmptyPool() {
+		i = firstUsable(onEmptyPool)
+	}
+	return largeEnough[max(0, i)]
 }
 
-func (d domainShortage) isCloserThan(other domainShortage) bool {
-	if d.largeEnough != other.largeEnough {
-		return d.largeEnough
+// meetsAffinities reports whether enough of a domain's nodes, if they were empty, are near the Pods that each part needs.
+func (s *Search) meetsAffinities(d Domain) bool {
+	for part, shape := range s.request.shapes {
+		if !shape.hasAffinity() {
+			continue
+		}
+		room := 0
+		for _, node := range s.layout.nodesIn(d) {
+			if s.capacity.unmetAffinity(shape.constraints, node) == nil {
+				room += s.capacity.pool.empty.roomOn(shape, node)
+			}
+		}
+		if room < s.request.min[part] {
+			return false
+		}
 	}
-	return d.missing < other.missing
+	return true
 }
 
 func (s *Search) shortageIn(d Domain) domainShortage {
 	worst := domainShortage{Domain: d}
-	for part, index := range s.indexes {
-		room := index.in(d)
-		if s.segmentSize > 0 && len(s.indexes) == 1 {
-			room = s.roomInWholeSegments(d)
-		}
+	for part := range s.indexes {
+		room := s.roomFor(part, d)
 		if missing := s.request.min[part] - room; missing > worst.missing {
 			worst = domainShortage{Domain: d, part: part, room: room, missing: missing}
 		}

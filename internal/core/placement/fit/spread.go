@@ -156,18 +156,26 @@ func (e *evenPlacement) assignOneOfEach() (assigned bool) {
 }
 
 // bestNode is the node for a part's next member. Of two whose domains have equally few Pods, it takes the fuller.
+// While the search is sparing scarce resources, less waste comes before both.
 func (e *evenPlacement) bestNode(part int) (best int32, found bool) {
 	roomOn := e.indexes[part].sync().byNode
-	fewest := math.MaxInt
+	fewest, least := math.MaxInt, waste{onGPUs: math.MaxInt}
 	for _, node := range e.nodes {
 		if roomOn[node] == 0 {
 			continue
 		}
 		pods, withinSkew := e.podsAround(part, node)
-		fuller := pods == fewest && roomOn[node] < roomOn[best]
-		if withinSkew && (pods < fewest || fuller) {
+		if !withinSkew {
+			continue
+		}
+		here := e.wasteOn(part, node)
+		isBetter := pods < fewest || pods == fewest && roomOn[node] < roomOn[best]
+		if here != least {
+			isBetter = here.compare(least) < 0
+		}
+		if isBetter {
 			best, found = node, true
-			fewest = pods
+			fewest, least = pods, here
 		}
 	}
 	return best, found

@@ -1,12 +1,15 @@
 package fit
 
+import "slices"
+
 // undoLog has what a capacity needs to roll back.
 type undoLog struct {
 	// depth counts the calls of Try that have not returned.
 	depth    int
 	bookings []booking
-	// indexes are those that have been read since the outermost Try began.
+	// indexes and readers are those that have been read since the outermost Try began.
 	indexes []*roomIndex
+	readers []*logReader
 	// sum is the capacity's before the outermost Try. Undoing floating-point additions would not restore it exactly.
 	sum []float64
 }
@@ -37,6 +40,11 @@ func (c *Capacity) endTry(start savepoint) {
 	}
 	clear(c.undo.indexes)
 	c.undo.indexes = c.undo.indexes[:0]
+	for _, reader := range c.undo.readers {
+		reader.readInTry = false
+	}
+	clear(c.undo.readers)
+	c.undo.readers = c.undo.readers[:0]
 }
 
 func (c *Capacity) savepoint() savepoint { return savepoint{len(c.undo.bookings), c.Revision()} }
@@ -57,5 +65,38 @@ func (c *Capacity) rollBack(to savepoint) {
 			index.seen = to.revision
 		}
 	}
+	for _, reader := range c.undo.readers {
+		if reader.seen > to.revision {
+			reader.undone = append(reader.undone, changed[:reader.seen-to.revision]...)
+			reader.seen = to.revision
+		}
+	}
 	c.changes.rewind(to.revision)
+}
+
+// logReader follows a capacity's log, inside Try too. A revision alone would not do, since Try uses revisions again.
+type logReader struct {
+	seen int
+	// undone has the nodes whose changes were read and then rolled back.
+	undone    []int32
+	readInTry bool
+}
+
+// read lists the nodes that changed since the last call, or returns false if the log does not reach back that far.
+// The list is valid until the capacity changes, and the caller may append to it.
+func (l *logReader) read(c *Capacity) (nodes []int32, complete bool) {
+	nodes, complete = c.changes.since(l.seen)
+	if len(l.undone) > 0 {
+		nodes = slices.Concat(l.undone, nodes)
+	}
+	l.skipToEnd(c)
+	return slices.Clip(nodes), complete
+}
+
+func (l *logReader) skipToEnd(c *Capacity) {
+	l.seen, l.undone = c.Revision(), nil
+	if c.undo.depth > 0 && !l.readInTry {
+		l.readInTry = true
+		c.undo.readers = append(c.undo.readers, l)
+	}
 }

@@ -1,52 +1,12 @@
 package share
 
-import (
-	"math"
-	"slices"
-
-	"github.com/muster-scheduler/muster/internal/core/model"
-)
+import "math"
 
 // tolerance keeps rounding from putting a queue on the wrong side of its fair share.
 const tolerance = 1e-9
 
-// Share is the fraction of the pool that the queue holds, and its fair share.
-func (q *Queue) Share() model.QueueShare {
-	q.queues.refreshFairCosts()
-	return model.QueueShare{Held: q.cost * q.weight, Fair: q.fairCost * q.weight}
-}
-
-// IsOverShare reports whether the queue would be over its fair share if it held the given amounts.
-func (q *Queue) IsOverShare(held []int64) bool {
-	q.queues.refreshFairCosts()
-	return q.queues.dominantShare(held)/q.weight > q.fairCost*(1+tolerance)
-}
-
-// isOwed reports whether the queue would stay within its fair share if it also held a gang's minimum.
-func (q *Queue) isOwed(minimum []float64) bool {
-	q.queues.refreshFairCosts()
-	fairShare := q.fairCost * (1 + tolerance) * q.weight
-	for r, total := range q.queues.total {
-		if total > 0 && (float64(q.held[r])+minimum[r])/total > fairShare {
-			return false
-		}
-	}
-	return true
-}
-
-// FairChecksum is the sum of the fair costs. A result that depends on the fair shares can be remembered with it,
-// but it misses a change that keeps the sum, as when queues of equal weight divide a full pool differently.
-func (qs *Queues) FairChecksum() float64 {
-	qs.refreshFairCosts()
-	return qs.fairCostSum
-}
-
-func (qs *Queues) refreshFairCosts() {
-	if qs.fairAt != qs.revision {
-		qs.shareOut()
-		qs.fairAt = qs.revision
-	}
-}
+// FairCosts has the cost of each queue's fair share.
+type FairCosts map[*Queue]float64
 
 // demand is what a queue holds and wants, in all.
 type demand struct {
@@ -57,18 +17,22 @@ type demand struct {
 	rate []float64
 }
 
-func (q *Queue) demand() demand {
+func (a *Account) demand(q *Queue, wanted []float64) demand {
 	// A queue cannot want what its limits do not let it have.
 	allowed := 1.0
-	for r, limit := range q.limits {
-		if q.wanted[r] > 0 {
-			allowed = min(allowed, max(0, float64(limit-q.held[r]))/q.wanted[r])
+	for r, amount := range wanted {
+		if q.HasLimits() && amount > 0 {
+			allowed = min(allowed, max(0, float64(q.limits[r]-q.held[r]))/amount)
 		}
 	}
-	d := demand{queue: q, rate: make([]float64, len(q.held))}
-	for r, total := range q.queues.total {
-		if total > 0 {
-			d.rate[r] = (float64(q.held[r]) + allowed*q.wanted[r]) / total
+	d := demand{queue: q, rate: make([]float64, len(a.total))}
+	for r, held := range a.Held(q) {
+		amount := float64(held)
+		if wanted != nil {
+			amount += allowed * wanted[r]
+		}
+		if a.total[r] > 0 {
+			d.rate[r] = amount / a.total[r]
 			d.cost = max(d.cost, d.rate[r]/q.weight)
 		}
 	}
@@ -88,35 +52,35 @@ func (d demand) isFinished(cost float64, left []float64) bool {
 	return d.cost <= cost*(1+tolerance)
 }
 
-// shareOut sets each queue's fair cost by dominant-resource fairness. All queues' costs rise together, and each
-// stops when the queue has what it wants, or a resource that it uses has run out.
+// Divide shares amounts out by dominant-resource fairness, among what the queues hold in the account and what they want there.
+// All queues' costs rise together, and each stops when the queue has what it wants, or a resource that it uses has run out.
 //
 // For example, three queues of equal weight want 10, 100 and 100 of 100 GPUs. Their fair shares are 10, 45 and 45.
-func (qs *Queues) shareOut() {
+func (a *Account) Divide(amounts []float64, wanted map[*Queue][]float64) FairCosts {
 	var rising []demand
-	for _, q := range qs.all {
-		rising = append(rising, q.demand())
+	for _, q := range a.queues.all {
+		rising = append(rising, a.demand(q, wanted[q]))
 	}
-	left := slices.Repeat([]float64{1}, len(qs.total))
-	for r, total := range qs.total {
+	left := make([]float64, len(a.total))
+	for r, total := range a.total {
 		if total > 0 {
-			left[r] = max(0, 1-float64(qs.occupied[r])/total)
+			left[r] = max(0, amounts[r]/total)
 		}
 	}
-	qs.fairCostSum = 0
+	fair := FairCosts{}
 	for cost := 0.0; len(rising) > 0; {
 		cost += takeNextStep(rising, cost, left)
 		unfinished := rising[:0]
 		for _, d := range rising {
 			if d.isFinished(cost, left) {
-				d.queue.fairCost = cost
-				qs.fairCostSum += cost
+				fair[d.queue] = cost
 			} else {
 				unfinished = append(unfinished, d)
 			}
 		}
 		rising = unfinished
 	}
+	return fair
 }
 
 // takeNextStep returns how far the queues' common cost can rise before one queue has all that it wants, or a resource

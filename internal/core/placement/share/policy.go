@@ -13,6 +13,8 @@ const (
 	HigherClass
 	// Loan says that the holder has borrowed room that was reserved for the preemptor.
 	Loan
+	// Minimum says that the members are extras, and the preemptor is needed by its gang.
+	Minimum
 	// FairShare says that the holder's queue is over its fair share, and the preemptor's will stay within its own.
 	FairShare
 )
@@ -23,8 +25,8 @@ type Preemptor struct {
 	Queue *Queue
 	Class int32
 	Scope model.PreemptionScope
-	// Minimum is what its needed members take.
-	Minimum []float64
+	// Extra says that it is a joiner which its gang can do without.
+	Extra bool
 }
 
 // Holder is the part of a running gang that would be taken: its extras, or the whole gang.
@@ -36,6 +38,8 @@ type Holder struct {
 	Preemptible bool
 	// Adopted says that the gang is a Kubernetes workload.
 	Adopted bool
+	// LongRunning says that it is a service, which is not meant to end.
+	LongRunning bool
 	// Lender is the id of the gang whose reserved room it has borrowed, if any.
 	Lender string
 	// OnlyExtras says that the gang would run on without the members in question.
@@ -48,17 +52,19 @@ func (h Holder) IsImmune() bool { return !h.Preemptible && !h.Adopted && !h.Only
 // MayTake decides whether a preemptor may take a holder's room, and why. It is the only place that does:
 // choosing victims, reserving, lending and wording a preemption all ask it.
 //
-// queueHolds is what the holder's queue holds, less any victims that have been chosen from it already.
-// Pass nil to ask only for the causes that will stay true whatever the queues come to hold. Callers cache those.
-func MayTake(p Preemptor, h Holder, queueHolds []int64) Cause {
+// Pass a nil contest to ask only for the causes that will stay true whatever the queues come to hold. Callers cache those.
+func MayTake(p Preemptor, h Holder, contest *Contest) Cause {
 	if p.Scope == model.PreemptNone || h.IsImmune() {
 		return NoCause
 	}
-	// As on any Kubernetes cluster, a workload whose class is not preemptible gives way, extras and all,
-	// but only to a strictly higher class.
+	isMinimumAgainstExtras := p.Class == h.Class && !p.Extra && GivesWayToMinimums(h)
+	// As on any Kubernetes cluster, a workload whose class is not preemptible gives way to a strictly higher class.
 	if h.Adopted && !h.Preemptible {
-		if p.Scope == model.PreemptAny && p.Class > h.Class {
+		switch {
+		case p.Scope == model.PreemptAny && p.Class > h.Class:
 			return HigherClass
+		case p.Scope == model.PreemptAny && isMinimumAgainstExtras:
+			return Minimum
 		}
 		return NoCause
 	}
@@ -68,11 +74,23 @@ func MayTake(p Preemptor, h Holder, queueHolds []int64) Cause {
 	if h.Lender != "" && h.Lender == p.ID {
 		return Loan
 	}
-	queuesCompete := queueHolds != nil && p.Class == h.Class && p.Queue != h.Queue
-	if queuesCompete && h.Queue.IsOverShare(queueHolds) && p.Queue.isOwed(p.Minimum) {
+	if isMinimumAgainstExtras {
+		return Minimum
+	}
+	if contest != nil && SharesMatter(p, h) && contest.favours(p.Queue, h.Queue) {
 		return FairShare
 	}
 	return NoCause
+}
+
+// GivesWayToMinimums reports whether a holder is extras that a gang's minimum of the same class may take.
+// A service's Pods are extras without anyone having asked for that, so they are left out unless their class is preemptible.
+func GivesWayToMinimums(h Holder) bool { return h.OnlyExtras && (h.Preemptible || !h.LongRunning) }
+
+// SharesMatter is false if no contest could give a preemptor a cause against a holder. A caller need not make one then.
+func SharesMatter(p Preemptor, h Holder) bool {
+	// An extra never takes a minimum's room for a share, since the minimum could take it straight back.
+	return p.Class == h.Class && p.Queue != h.Queue && p.Extra == h.OnlyExtras && (h.Preemptible || !h.Adopted)
 }
 
 // DependsOnShares reports whether the cause can end as victims are taken from the holder's queue.
@@ -85,6 +103,8 @@ func (c Cause) Clause() string {
 		return "which has a higher priority class"
 	case Loan:
 		return "whose reserved room it had borrowed"
+	case Minimum:
+		return "whose minimum goes before extras"
 	case FairShare:
 		return "whose queue was owed the room"
 	default:

@@ -10,6 +10,8 @@ import (
 type Queue struct {
 	queues *Queues
 	name   string
+	// number counts the pool's queues from 0, in the order in which they were first asked for.
+	number int
 	weight float64
 	// limits is nil if the queue has none. It has noLimit for a resource without one.
 	limits []int64
@@ -21,14 +23,20 @@ type Queue struct {
 	wanted       []float64
 	waitingGangs int
 
-	cost float64
-	// highestCost and lowestCost are the extremes of cost since the head of the line was chosen.
-	highestCost, lowestCost float64
-	// fairCost is the cost of the queue's fair share. See Queues.shareOut.
-	fairCost float64
+	// revision rises with any change to the fields above.
+	revision int
 }
 
 const noLimit = math.MaxInt64
+
+// update is the only way in which a queue changes.
+func (q *Queue) update(change func()) {
+	change()
+	q.revision++
+}
+
+// Revision rises whenever what the queue holds, wants or may have changes.
+func (q *Queue) Revision() int { return q.revision }
 
 func (q *Queue) reset() {
 	resources := len(q.queues.resources)
@@ -66,17 +74,17 @@ func (q *Queue) HeldByLongRunning() []int64 { return q.heldByLongRunning }
 
 // AddHeld adds amounts, which may be negative, to what the queue holds. byLongRunning is the part of them that long-running gangs hold.
 func (q *Queue) AddHeld(amounts, byLongRunning []int64) {
-	q.queues.update(func() {
+	q.update(func() {
 		for r := range q.held {
 			q.held[r] += amounts[r]
 			q.heldByLongRunning[r] += byLongRunning[r]
 		}
-	}, q)
+	})
 }
 
 // AddWaiting counts more waiting gangs that each need the given minimum, or fewer if gangs is negative.
 func (q *Queue) AddWaiting(minimum []float64, gangs int) {
-	q.queues.update(func() {
+	q.update(func() {
 		q.waitingGangs += gangs
 		for r, amount := range minimum {
 			q.wanted[r] += float64(gangs) * amount
@@ -121,4 +129,18 @@ func (q *Queue) ExceededLimit(held []int64, minimum []float64) (resourceIndex in
 func (q *Queue) WithinLimits(held []int64, minimum []float64) bool {
 	_, exceeded := q.ExceededLimit(held, minimum)
 	return !exceeded
+}
+
+// Excess is by how much a gang's minimum would put the queue over its limits, by resource. It is nil if it would not.
+func (q *Queue) Excess(minimum []float64) (excess []int64) {
+	if q.WithinLimits(q.held, minimum) {
+		return nil
+	}
+	excess = make([]int64, len(q.limits))
+	for r, limit := range q.limits {
+		if minimum[r] > 0 && limit != noLimit {
+			excess[r] = max(0, q.held[r]+int64(minimum[r])-limit)
+		}
+	}
+	return excess
 }

@@ -13,38 +13,44 @@ import (
 // newQueues shares out 100 GPUs.
 func newQueues(settings map[string]model.QueueSettings) *share.Queues {
 	queues := share.NewQueues(settings)
-	queues.Recount([]string{"gpu"}, func() { queues.SetTotal([]float64{100}) })
+	queues.SetResources([]string{"gpu"})
 	return queues
 }
+
+var total = []float64{100}
 
 func hold(q *share.Queue, gpus int64) { q.AddHeld([]int64{gpus}, []int64{0}) }
 
 func want(q *share.Queue, gpus float64) { q.AddWaiting([]float64{gpus}, 1) }
 
+type question struct {
+	share.Preemptor
+	holder  share.Holder
+	contest *share.Contest
+}
+
 func TestMayTake(t *testing.T) {
 	// Each queue's fair share is 50. The preemptor's holds 10, and the holder's 90.
 	queues := newQueues(nil)
 	poor, rich := queues.Get("poor"), queues.Get("rich")
-	hold(poor, 10)
-	want(poor, 90)
-	hold(rich, 90)
+	account := queues.NewAccount(total)
+	account.Add(poor, []int64{10}, 1)
+	account.Add(rich, []int64{90}, 1)
+	fair := account.Divide(total, map[*share.Queue][]float64{poor: {90}})
 
-	type question struct {
-		share.Preemptor
-		holder     share.Holder
-		queueHolds []int64
-	}
 	higher := func(q *question) { q.Class++ }
 	lower := func(q *question) { q.Class-- }
 	notPreemptible := func(q *question) { q.holder.Preemptible = false }
 	adopted := func(q *question) { q.holder.Adopted = true }
+	service := func(q *question) { q.holder.LongRunning = true }
 	onlyExtras := func(q *question) { q.holder.OnlyExtras = true }
 	borrowed := func(q *question) { q.holder.Lender = q.ID }
 	borrowedFromAnother := func(q *question) { q.holder.Lender = "another" }
 	sameQueue := func(q *question) { q.Queue = rich }
-	ignoringShares := func(q *question) { q.queueHolds = nil }
-	downToShare := func(q *question) { q.queueHolds = []int64{50} }
-	tooLarge := func(q *question) { q.Minimum = []float64{41} }
+	ignoringShares := func(q *question) { q.contest = nil }
+	downToShare := func(q *question) { q.contest.HolderKeeps = []int64{50} }
+	tooLarge := func(q *question) { q.contest.PreemptorAdds = []float64{41} }
+	extra := func(q *question) { q.Extra = true }
 	never := func(q *question) { q.Scope = model.PreemptNone }
 	onlyPreemptible := func(q *question) { q.Scope = model.PreemptOnlyPreemptible }
 
@@ -71,26 +77,34 @@ func TestMayTake(t *testing.T) {
 
 		{"a submitted gang that is not preemptible", changes{notPreemptible, higher}, share.NoCause},
 		{"its extras, for a class", changes{notPreemptible, onlyExtras, higher}, share.HigherClass},
-		{"its extras, for a share", changes{notPreemptible, onlyExtras}, share.FairShare},
+		{"its extras, for a minimum", changes{notPreemptible, onlyExtras, ignoringShares}, share.Minimum},
+		{"its extras, for a minimum in its own queue", changes{notPreemptible, onlyExtras, sameQueue}, share.Minimum},
+		{"its extras, for a minimum of a lower class", changes{notPreemptible, onlyExtras, lower}, share.NoCause},
+		{"its extras, for another queue's share of extras", changes{notPreemptible, onlyExtras, extra}, share.FairShare},
+		{"its extras, for extras beyond a share", changes{notPreemptible, onlyExtras, extra, tooLarge}, share.NoCause},
+		{"a minimum, for another queue's share of extras", changes{extra}, share.NoCause},
 
 		{"a preemptible workload", changes{adopted}, share.FairShare},
 		{"another workload, for a class", changes{adopted, notPreemptible, higher}, share.HigherClass},
 		{"another workload, for a share", changes{adopted, notPreemptible}, share.NoCause},
-		{"its extras, for a share", changes{adopted, notPreemptible, onlyExtras}, share.NoCause},
+		{"its extras, for a share", changes{adopted, notPreemptible, onlyExtras, extra}, share.NoCause},
+		{"its extras, for a minimum", changes{adopted, notPreemptible, onlyExtras}, share.Minimum},
+		{"its extras, for a scope of preemptible work", changes{adopted, notPreemptible, onlyExtras, onlyPreemptible}, share.NoCause},
+		{"a service's extras, for a minimum", changes{adopted, notPreemptible, onlyExtras, service}, share.NoCause},
 
 		{"a scope of none", changes{never, higher, borrowed}, share.NoCause},
 		{"a scope of preemptible work", changes{onlyPreemptible, higher}, share.HigherClass},
 		{"that scope spares other workloads", changes{onlyPreemptible, higher, adopted, notPreemptible}, share.NoCause},
 	} {
 		q := question{
-			Preemptor:  share.Preemptor{ID: "p", Queue: poor, Minimum: []float64{40}},
-			holder:     share.Holder{Queue: rich, Preemptible: true},
-			queueHolds: rich.Held(),
+			Preemptor: share.Preemptor{ID: "p", Queue: poor},
+			holder:    share.Holder{Queue: rich, Preemptible: true},
+			contest:   &share.Contest{Account: account, Fair: fair, FairWithoutFragments: fair, HolderKeeps: account.Held(rich), PreemptorAdds: []float64{40}},
 		}
 		for _, change := range c.changes {
 			change(&q)
 		}
-		assert.Equal(t, c.want, share.MayTake(q.Preemptor, q.holder, q.queueHolds), c.name)
+		assert.Equal(t, c.want, share.MayTake(q.Preemptor, q.holder, q.contest), c.name)
 	}
 }
 
@@ -100,15 +114,14 @@ func TestWhatOneQueueDoesNotWantGoesToTheOthers(t *testing.T) {
 	want(small, 10)
 	want(b, 100)
 	hold(c, 100)
-	assert.InDelta(t, 0.10, small.Share().Fair, 1e-9)
-	assert.InDelta(t, 0.45, b.Share().Fair, 1e-9)
-	assert.InDelta(t, 1.0, c.Share().Held, 1e-9)
+	shares := queues.Shares(total, nil)
+	assert.InDelta(t, 0.10, shares[small].Fair, 1e-9)
+	assert.InDelta(t, 0.45, shares[b].Fair, 1e-9)
+	assert.InDelta(t, 1.0, shares[c].Held, 1e-9)
 
 	queues.SetSettings(map[string]model.QueueSettings{"b": {Weight: 2}})
-	assert.InDelta(t, 0.60, b.Share().Fair, 1e-9)
-
-	queues.SetOccupied([]int64{30})
-	assert.InDelta(t, 0.40, b.Share().Fair, 1e-9)
+	assert.InDelta(t, 0.60, queues.Shares(total, nil)[b].Fair, 1e-9)
+	assert.InDelta(t, 0.40, queues.Shares(total, []int64{30})[b].Fair, 1e-9)
 }
 
 func TestLimits(t *testing.T) {
@@ -118,35 +131,30 @@ func TestLimits(t *testing.T) {
 	assert.True(t, q.WithinLimits(q.Held(), []float64{4}))
 	assert.False(t, q.WithinLimits(q.Held(), []float64{5}))
 	assert.True(t, q.WithinLimits(nil, []float64{16}))
+	assert.Nil(t, q.Excess([]float64{4}))
+	assert.Equal(t, []int64{3}, q.Excess([]float64{7}))
 }
 
-func TestTheOrderOfTheLine(t *testing.T) {
-	queues := newQueues(nil)
-	poor, rich := queues.Get("poor"), queues.Get("rich")
-	hold(rich, 50)
+func TestTheOrderInAQueue(t *testing.T) {
 	inOrder := []*share.Gang{
-		{ID: "replacement", Queue: rich, Arrival: 9, Joiner: 1, Replacement: true},
-		{ID: "higher class", Queue: rich, Arrival: 8, Class: model.PriorityClass{Value: 1}},
-		{ID: "lower cost", Queue: poor, Arrival: 7},
-		{ID: "lower priority", Queue: rich, Arrival: 6, Priority: -1},
-		{ID: "earlier", Queue: rich, Arrival: 1},
-		{ID: "later", Queue: rich, Arrival: 2},
+		{ID: "replacement", Arrival: 9, LateArrival: 1, Replacement: true},
+		{ID: "higher class", Arrival: 8, Class: model.PriorityClass{Value: 1}},
+		{ID: "lower priority", Arrival: 6, Priority: -1},
+		{ID: "earlier", Arrival: 1},
+		{ID: "a joiner that appeared next", Arrival: 1, LateArrival: 2},
+		{ID: "later", Arrival: 2},
+		{ID: "an extra", Arrival: 1, LateArrival: 3, GivesWay: true},
+		{ID: "lower class", Class: model.PriorityClass{Value: -1}},
 	}
 	reversed := slices.Clone(inOrder)
 	slices.Reverse(reversed)
-	assert.Equal(t, inOrder, slices.SortedFunc(slices.Values(reversed), queues.Compare))
+	assert.Equal(t, inOrder, slices.SortedFunc(slices.Values(reversed), share.CompareInQueue))
 }
 
-func TestAProtectedHeadIsNotPassedByAQueueThatMakesRoomForIt(t *testing.T) {
-	queues := newQueues(nil)
-	head, other := &share.Gang{Queue: queues.Get("a")}, &share.Gang{Queue: queues.Get("b")}
-	hold(head.Queue, 30)
-	hold(other.Queue, 50)
-	queues.SetHead(head.Queue)
-	queues.ProtectHead()
-	hold(other.Queue, -30)
-	assert.Negative(t, queues.Compare(head, other))
-
-	queues.SetHead(nil)
-	assert.Positive(t, queues.Compare(head, other))
+func TestACostIsTheLargestFractionOfWhatIsContendedForOverTheWeight(t *testing.T) {
+	queues := share.NewQueues(map[string]model.QueueSettings{"q": {Weight: 2}})
+	queues.SetResources([]string{"cpu", "memory", "gpu"})
+	q, account := queues.Get("q"), queues.NewAccount([]float64{100, 100, 0})
+	account.Add(q, []int64{10, 30, 8}, 1)
+	assert.InDelta(t, 0.15, account.Cost(q), 1e-9)
 }

@@ -84,11 +84,36 @@ type budgetAccount struct {
 	taken Disruptions
 	// counted keeps an extra from counting again with its whole gang.
 	counted sets.Set[podID]
+	// base is a set to which this one would be added, if any.
+	base *budgetAccount
 }
 
 type podID struct {
 	gang int
 	rank int32
+}
+
+func (a *budgetAccount) has(pod podID) bool {
+	return a != nil && (a.counted.Has(pod) || a.base.has(pod))
+}
+
+func (a *budgetAccount) takenFrom(budget *Budget) int {
+	if a == nil {
+		return 0
+	}
+	return a.taken[budget] + a.base.takenFrom(budget)
+}
+
+// overdraft is by how many Pods a set would break budgets if it were added to the account.
+func (a *budgetAccount) overdraft(set []*Candidate, earlier Disruptions) (pods int) {
+	added := budgetAccount{base: a}
+	for _, candidate := range set {
+		added.add(candidate)
+	}
+	for budget, taken := range added.taken {
+		pods += min(taken, max(0, earlier[budget]+added.takenFrom(budget)-budget.spec.Allowed))
+	}
+	return pods
 }
 
 // cost is what a candidate would add to the account.
@@ -98,7 +123,7 @@ func (a *budgetAccount) cost(candidate *Candidate) Disruptions {
 	}
 	cost := Disruptions{}
 	for _, pod := range candidate.Pods {
-		if a.counted.Has(podID{candidate.Gang, pod.Rank}) {
+		if a.has(podID{candidate.Gang, pod.Rank}) {
 			continue
 		}
 		for _, budget := range pod.Budgets {
@@ -111,7 +136,7 @@ func (a *budgetAccount) cost(candidate *Candidate) Disruptions {
 // allows reports whether adding a candidate would break no budget, given what has been taken from them earlier.
 func (a *budgetAccount) allows(candidate *Candidate, earlier Disruptions) bool {
 	for budget, pods := range a.cost(candidate) {
-		if earlier[budget]+a.taken[budget]+pods > budget.spec.Allowed {
+		if earlier[budget]+a.takenFrom(budget)+pods > budget.spec.Allowed {
 			return false
 		}
 	}

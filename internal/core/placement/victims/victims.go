@@ -30,16 +30,23 @@ type Candidate struct {
 	// Members have the room that would be freed. The extras of a whole gang are candidates of their own.
 	Members []fit.Member
 	Tier    Tier
-	// Size is how much work would stop, as a fraction of the pool.
-	Size float64
+	// Size is how much would stop, as a fraction of the pool. Work is how much would be lost, such as Size times
+	// the time that it has run. Both count a whole gang's extras too.
+	Size, Work float64
 	// Pods are those that would stop and that some budget covers. A whole gang lists its extras too.
 	Pods []Pod
 	// Limited says that the problem's limit must allow this candidate.
 	Limited bool
+	// SameQueue says that what the members hold counts towards the problem's excess.
+	SameQueue bool
 
-	// price is the least loss for each member of room gained on any of the candidate's nodes, and node is that node.
-	price float64
-	node  *fit.Node
+	// order is the candidate's place in the problem.
+	order int
+	// A whole gang takes its extras with it, and whole is that gang for each of them.
+	extras []*Candidate
+	whole  *Candidate
+	// taken says that the candidate is in the set that is being tried.
+	taken bool
 }
 
 // Limit bounds which candidates may be taken together.
@@ -52,7 +59,7 @@ type Limit interface {
 	Add(*Candidate)
 }
 
-// Problem is a request that does not fit, and the candidates whose room it may have.
+// Problem is a request that does not fit or is over its queue's limit, and the candidates whose room it may have.
 type Problem struct {
 	// Capacity has the candidates' members booked.
 	Capacity *fit.Capacity
@@ -63,113 +70,18 @@ type Problem struct {
 	Limit Limit
 	// Earlier has what preemptions under way have taken from the budgets.
 	Earlier Disruptions
+	// Excess is nil, or by resource how much the SameQueue candidates must free, on whatever nodes.
+	Excess []int64
+	// MayOnlyWait asks for a set even if the candidates that are leaving anyway are enough.
+	MayOnlyWait bool
 }
 
-// Choose returns the candidates that must go for the request to fit. It returns nil if no set
-// would do, or if the candidates that are leaving anyway are enough.
+// Choose returns the candidates that must go for the request to fit and the excess to be freed. A whole gang comes
+// with all of its extras. It returns nil if no set would do, or as a rule if the candidates that are leaving anyway are enough.
 func Choose(p Problem) []*Candidate {
-	c := chooser{Problem: p, search: p.Capacity.Search(p.Request)}
-	ranked := c.rank()
-	if len(ranked) == 0 {
-		return nil
-	}
-	var best []*Candidate
-	for level := range c.search.Levels() {
-		best = c.bestInLevel(ranked, level)
-		if best != nil {
-			break
-		}
-	}
-	if !slices.ContainsFunc(best, func(victim *Candidate) bool { return victim.Tier != Leaving }) {
+	best := newChooser(p).choose()
+	if !p.MayOnlyWait && !slices.ContainsFunc(best, func(victim *Candidate) bool { return victim.Tier != Leaving }) {
 		return nil
 	}
 	return best
-}
-
-// chooser is one call of Choose.
-type chooser struct {
-	Problem
-	search *fit.Search
-}
-
-func (c *chooser) bestInLevel(ranked []*Candidate, level int) (best []*Candidate) {
-	byDomain := c.groupByDomain(ranked, level)
-	for d := range c.search.Domains(level) {
-		found := c.bestInDomain(byDomain[d], d)
-		if found != nil && (best == nil || c.losesLess(found, best)) {
-			best = found
-		}
-	}
-	return best
-}
-
-// groupByDomain lists, for each domain of a level, the candidates that have a member in it or keep the request off one of its nodes.
-func (c *chooser) groupByDomain(ranked []*Candidate, level int) map[fit.Domain][]*Candidate {
-	byDomain := map[fit.Domain][]*Candidate{}
-	var domains []fit.Domain
-	for _, candidate := range ranked {
-		domains = domains[:0]
-		for _, m := range candidate.Members {
-			domains = c.search.AppendAffectedDomains(domains, m, level)
-		}
-		for _, d := range slices.Compact(domains) {
-			if list := byDomain[d]; len(list) == 0 || list[len(list)-1] != candidate {
-				byDomain[d] = append(list, candidate)
-			}
-		}
-	}
-	return byDomain
-}
-
-// maxRetries bounds the other orders that are tried when a set breaks a budget.
-const maxRetries = 8
-
-// bestInDomain takes the candidates in order, and tries again if that breaks a budget. The first candidates
-// may have used the budget up, where one that was deferred would have been enough without them.
-func (c *chooser) bestInDomain(ranked []*Candidate, d fit.Domain) []*Candidate {
-	best, deferred := c.takeInOrder(ranked, d)
-	for _, first := range deferred[:min(len(deferred), maxRetries)] {
-		if c.overdraft(best) == 0 {
-			break
-		}
-		others := slices.DeleteFunc(slices.Clone(ranked), func(other *Candidate) bool { return other == first })
-		found, _ := c.takeInOrder(slices.Insert(others, 0, first), d)
-		if found != nil && c.losesLess(found, best) {
-			best = found
-		}
-	}
-	return best
-}
-
-// losesLess compares sets by how far they overdraw budgets, then by their highest tier, then by their size.
-func (c *chooser) losesLess(a, b []*Candidate) bool {
-	if overA, overB := c.overdraft(a), c.overdraft(b); overA != overB {
-		return overA < overB
-	}
-	tierA, sizeA := loss(a)
-	tierB, sizeB := loss(b)
-	if tierA != tierB {
-		return tierA < tierB
-	}
-	return sizeA < sizeB-tolerance
-}
-
-// tolerance keeps rounding from telling equal sizes apart.
-const tolerance = 1e-9
-
-func loss(set []*Candidate) (highest Tier, size float64) {
-	highest = Leaving
-	for _, candidate := range set {
-		highest = max(highest, candidate.Tier)
-		size += candidate.Size
-	}
-	return highest, size
-}
-
-// overdraft is by how many Pods a set breaks budgets.
-func (c *chooser) overdraft(set []*Candidate) (pods int) {
-	for budget, taken := range DisruptionsOf(set) {
-		pods += min(taken, max(0, c.Earlier[budget]+taken-budget.spec.Allowed))
-	}
-	return pods
 }

@@ -13,16 +13,19 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/placement/victims"
 )
 
-// problem has four nodes of 8 GPUs. Nodes 0 and 1 are in one rack, and 2 and 3 in another.
+// problem has nodes of 8 GPUs.
 type problem struct {
 	victims.Problem
 	pool *fit.Pool
 }
 
-func newProblem() *problem {
+// newProblem has nodes 0 and 1 in one rack, and 2 and 3 in another.
+func newProblem() *problem { return newProblemOf(4, 2) }
+
+func newProblemOf(nodes, perRack int) *problem {
 	pool := fit.NewPool([]string{"rack"})
-	for i := range 4 {
-		labels := map[string]string{"rack": fmt.Sprint(i / 2)}
+	for i := range nodes {
+		labels := map[string]string{"rack": fmt.Sprint(i / perRack)}
 		pool.SetNode("c", model.Node{Name: fmt.Sprint(i), Ready: true, Labels: labels, Allocatable: model.Resources{"gpu": 8}})
 	}
 	pool.Reindex()
@@ -101,16 +104,9 @@ func TestABudgetIsBrokenOnlyIfNoOtherSetIsFound(t *testing.T) {
 	assert.Len(t, p.choose(2), 2)
 }
 
-// onlyOne is a limit that allows one candidate in a set.
-type onlyOne struct{ taken bool }
-
-func (l *onlyOne) Reset()                         { l.taken = false }
-func (l *onlyOne) Allows(*victims.Candidate) bool { return !l.taken }
-func (l *onlyOne) Add(*victims.Candidate)         { l.taken = true }
-
 func TestALimitBoundsTheSet(t *testing.T) {
 	p := newProblem()
-	p.Limit = new(onlyOne)
+	p.Limit = &atMost{allowed: 1}
 	p.fill(0, 1, 2, 3)
 	for _, c := range p.Candidates {
 		c.Limited = true

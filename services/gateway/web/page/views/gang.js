@@ -80,6 +80,7 @@ function details(g) {
     ["Queue", filter("queue")],
     ["Pool", filter("pool")],
     ["Job set", filter("jobSet")],
+    ["Submitter", g.submitter],
     ["Size", size(g)],
     ["Attempt", g.attempt],
     ["Priority class", g.priorityClass],

@@ -58,7 +58,7 @@ function resources(quantities) {
 
 const reservationColumns = [
   { name: "Reserved for", class: "name", cell: (r) => gangLink(r.gang) },
-  { name: "As", class: "wide", cell: (r) => (r.preempting ? "preemptor" : "head of the line") },
+  { name: "As", class: "wide", cell: (r) => (r.preempting ? "preemptor" : "first in line for its nodes") },
   { name: "Nodes", class: "number", cell: (r) => h("a", { href: href("nodes", { gang: r.gang.id }) }, number(r.nodes)) },
   { name: "Due", class: "number", cell: (r) => (r.due ? time(r.due, due(r.due)) : quiet("unknown")) },
 ];
