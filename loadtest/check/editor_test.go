@@ -132,7 +132,7 @@ func (e editor) stopAtTimeLimit(limit time.Duration) {
 // the priority 0, and the preemptor the given priority. Every other class loses its value, and so is not compared.
 func (e editor) setPreemptorPriority(priority int32) (*gangHistory, *attemptHistory) {
 	gang, victim := e.findAttempt(func(attempt *attemptHistory) bool {
-		return attempt.first(events.Preempting) != nil && !attempt.mayHaveBorrowedFrom(e.preemptorOf(attempt))
+		return attempt.first(events.Preempting) != nil && attempt.lostNeededMembers() && !attempt.mayHaveBorrowedFrom(e.preemptorOf(attempt))
 	})
 	classes := map[string]history.Class{
 		"victim":    {Preemptible: true, Value: new(int32(0))},

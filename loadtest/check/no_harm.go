@@ -61,8 +61,7 @@ func (c *checker) checkPreemptionPolicy(victim *attemptHistory) {
 		return
 	}
 	gang := victim.gang
-	lostNeededMembers := victim.wasPreemptedWhole() || !gang.spec.HasExtras()
-	if lostNeededMembers && !c.isPreemptible(gang) {
+	if victim.lostNeededMembers() && !c.isPreemptible(gang) {
 		c.violation(gang.id, "attempt %d had needed members preempted, but the class %s is not preemptible", victim.number, gang.spec.Class)
 	}
 	wantsRequeue := gang.spec.OnPreemption == history.Requeue
@@ -75,8 +74,12 @@ func (c *checker) checkPreemptionPolicy(victim *attemptHistory) {
 	}
 }
 
-// checkRightToPreempt allows three grounds: a higher class, fair share between two queues within one class,
-// or room that the preemptor had lent to the victim.
+func (a *attemptHistory) lostNeededMembers() bool {
+	return a.wasPreemptedWhole() || !a.gang.spec.HasExtras()
+}
+
+// checkRightToPreempt allows four grounds: a higher class, fair share between two queues within one class,
+// extras that give way within one class, or room that the preemptor had lent to the victim.
 func (c *checker) checkRightToPreempt(victim *attemptHistory, preemption events.Event) {
 	gang := victim.gang
 	preemptor := c.gangsByID[preemption.Gang.PreemptedBy]
@@ -92,11 +95,19 @@ func (c *checker) checkRightToPreempt(victim *attemptHistory, preemption events.
 	}
 	byPriority := *preemptorPriority > *victimPriority
 	byFairShare := *preemptorPriority == *victimPriority && preemptor.queue() != gang.queue()
-	if byPriority || byFairShare || victim.mayHaveBorrowedFrom(preemptor) {
+	tookOnlyExtras := *preemptorPriority == *victimPriority && (!victim.lostNeededMembers() || victim.wentOnAfter(preemption))
+	if byPriority || byFairShare || tookOnlyExtras || victim.mayHaveBorrowedFrom(preemptor) {
 		return
 	}
 	c.violation(gang.id, "it was preempted at %s for %s, whose class %s does not outrank %s, and which had lent it no room",
 		preemption.Time, preemptor.id, preemptor.spec.Class, gang.spec.Class)
+}
+
+// wentOnAfter reports whether another gang preempted the attempt later, so that this preemption can have taken only extras.
+func (a *attemptHistory) wentOnAfter(preemption events.Event) bool {
+	preemptions := a.preemptions()
+	last := preemptions[len(preemptions)-1].Event
+	return a.gang.spec.HasExtras() && last.Gang.PreemptedBy != preemption.Gang.PreemptedBy
 }
 
 // mayHaveBorrowedFrom reports whether the attempt was placed after the lender had joined the line. The attempt
