@@ -26,6 +26,18 @@ func testReplacement(t *testing.T, suite testSuite) {
 	assert.Equal(t, []string{pods[1].Name}, f.pods("serve").Terminating().Names())
 }
 
+// drain evicts a node's Pods once the explanation of a waiting workload shows the cordon.
+// Nodes and Pods come through separate watches, so Muster may otherwise hear of the eviction first.
+func (f *fixture) drain(node, waiting string) {
+	f.t.Helper()
+	f.Kubectl("cordon", node)
+	gang := f.gang(waiting)
+	f.eventually(func(c assert.TestingT) {
+		assert.Contains(c, f.muster.AwaitReason(gang, events.ReasonInsufficientResources), "cordoned")
+	})
+	f.Kubectl("drain", node)
+}
+
 func testReplacementGoesFirst(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 2).start()
 	f.Apply(podGroup("pair", "minMember: 2"), deployment("pair", 2))
@@ -33,7 +45,7 @@ func testReplacementGoesFirst(t *testing.T, suite testSuite) {
 	f.Apply(pod("newcomer"))
 	f.awaitUnbound("newcomer", events.ReasonInsufficientResources)
 
-	f.Kubectl("drain", f.node(0))
+	f.drain(f.node(0), "newcomer")
 	f.awaitPods("pair", 1, 1)
 	f.Kubectl("uncordon", f.node(0))
 	f.awaitPods("pair", 2, 0)
@@ -45,7 +57,7 @@ func testNotReplaced(t *testing.T, suite testSuite) {
 	f.Apply(podGroup("pair", "minMember: 2"), deployment("pair", 2))
 	id, _ := f.awaitRunning("pair", 2)
 	f.Apply(pod("newcomer"))
-	f.Kubectl("drain", f.node(0))
+	f.drain(f.node(0), "newcomer")
 
 	f.awaitEnd(id, events.Failed, events.ReasonNotReplaced)
 	assert.Empty(t, f.pods("pair").Bound().Live().Names())
