@@ -26,6 +26,9 @@ type Cluster struct {
 	config *rest.Config
 }
 
+// Kubernetes137 is a setting for [StartCluster]. It gives Kubernetes 1.37 with its workload APIs on, in place of 1.34.
+const Kubernetes137 = "KUBE_VERSION=1.37"
+
 // StartCluster starts a cluster that runs until the test ends. env has settings for kube-up.sh, as NAME=VALUE.
 func StartCluster(t testing.TB, env ...string) *Cluster {
 	t.Helper()

@@ -61,7 +61,8 @@ run() {
 	. "$dir/env" && . "$dir/settings"
 	# shellcheck disable=SC2154 # base is a setting
 	port=$((base + 3))
-	ln -sf "$home/cmd" "$dir/lws"
+	printf '#!/usr/bin/env bash\nexec %q --kubeconfig=inner.kubeconfig --config=lws.yaml --zap-devel=false\n' "$home/cmd" >"$dir/daemons/lws"
+	chmod +x "$dir/daemons/lws"
 	cat >"$dir/lws.yaml" <<-YAML
 		apiVersion: config.lws.x-k8s.io/v1alpha1
 		kind: Configuration
