@@ -10,6 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/marks"
@@ -33,6 +34,8 @@ type builder struct {
 
 	services  []*corev1.Service
 	ingresses []*networkingv1.Ingress
+	// defaultNames counts the Services that have been given a default name.
+	defaultNames int
 }
 
 func (b *builder) build() {
@@ -69,7 +72,8 @@ func (b *builder) metadata(name string) metav1.ObjectMeta {
 // addService gives a Service with no name a default name. Members derive that name from a job id, so it is the same in every attempt.
 func (b *builder) addService(name string, serviceType corev1.ServiceType, ports []int32) *corev1.Service {
 	if name == "" {
-		name = fmt.Sprintf("armada-%s-0-service-%d", b.member.JobID(), len(b.services))
+		name = fmt.Sprintf("armada-%s-0-service-%d", b.member.JobID(), b.defaultNames)
+		b.defaultNames++
 	}
 	service := &corev1.Service{
 		ObjectMeta: b.metadata(name),
@@ -91,13 +95,18 @@ func makeHeadless(service *corev1.Service) {
 	service.Spec.PublishNotReadyAddresses = true
 }
 
-// servicePorts names each port after the last container that declares the port, or else after the first container.
+// servicePorts names each port after the last container or sidecar that declares the port, or else after the first container.
 func servicePorts(spec *corev1.PodSpec, numbers []int32) []corev1.ServicePort {
+	endsBeforeContainersStart := func(c corev1.Container) bool {
+		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
+	}
+	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), endsBeforeContainersStart)
+	containers := slices.Concat(sidecars, spec.Containers)
 	var ports []corev1.ServicePort
 	for _, number := range sets.List(sets.New(numbers...)) {
 		port := corev1.ServicePort{Port: number}
 		containerName := spec.Containers[0].Name
-		for _, container := range spec.Containers {
+		for _, container := range containers {
 			i := slices.IndexFunc(container.Ports, func(declared corev1.ContainerPort) bool { return declared.ContainerPort == number })
 			if i >= 0 {
 				containerName = container.Name
