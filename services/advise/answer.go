@@ -51,7 +51,7 @@ func (a *advisor) buildReport(ctx context.Context, queue string, request query.A
 	for i := range report.Items {
 		items[i] = report.Items[i].Sizing
 	}
-	remarks := append([]string{report.Message}, a.remarksOnMissingData(result.namespacesWithoutRequests(queue), silentClusters)...)
+	remarks := append([]string{report.Message}, a.remarksOnMissingData(result, queue, silentClusters)...)
 	suggestedWindow := ""
 	if report.SuggestedWindow > 0 {
 		suggestedWindow = advice.FormatDuration(report.SuggestedWindow)
@@ -81,11 +81,17 @@ func (a *advisor) cachedResult(ctx context.Context, window time.Duration) (prome
 }
 
 // remarksOnMissingData says what a report leaves out, and why.
-func (a *advisor) remarksOnMissingData(namespacesWithoutRequests, silentClusters []string) []string {
+func (a *advisor) remarksOnMissingData(result prometheusResult, queue string, silentClusters []string) []string {
 	var remarks []string
-	if len(namespacesWithoutRequests) > 0 {
+	if namespaces := result.unreadNamespaces(queue); len(namespaces) > 0 {
+		remarks = append(remarks, fmt.Sprintf("namespace %s is left out, since %s", abbreviateList(namespaces), result.unread[namespaces[0]].cause))
+	}
+	if result.gpuCause != nil {
+		remarks = append(remarks, fmt.Sprintf("idle GPUs are left out, since %s", result.gpuCause))
+	}
+	if namespaces := result.namespacesWithoutRequests(queue); len(namespaces) > 0 {
 		remarks = append(remarks, fmt.Sprintf("namespace %s is left out, since Prometheus has no %s for it; have it scrape kube-state-metrics",
-			abbreviateList(namespacesWithoutRequests), requestsMetric))
+			abbreviateList(namespaces), requestsMetric))
 	}
 	if len(silentClusters) > 0 {
 		remarks = append(remarks, "local cluster "+strings.Join(silentClusters, ", ")+" is left out, since no observe service answers for it")

@@ -50,7 +50,8 @@ func (c collector) pointsEvery(length time.Duration) promv1.Range {
 	return promv1.Range{Start: c.end.Add(-(intervals - 1) * length), End: c.end, Step: length}
 }
 
-// collect reads the idle GPUs, and then the usage in each namespace. It fails as a whole if any query fails.
+// collect reads the idle GPUs, and then the usage in each namespace. It leaves out the GPUs, or a namespace,
+// if they stay too large to read. It fails as a whole if that leaves no namespace, or if a query fails in another way.
 func (c collector) collect(ctx context.Context) (prometheusResult, error) {
 	measuredNamespaces, err := c.client.labelValues(ctx, "namespace", c.start(), c.end,
 		selector(cpuMetric, matchContainers), selector(memoryMetric, matchContainers))
@@ -58,7 +59,8 @@ func (c collector) collect(ctx context.Context) (prometheusResult, error) {
 		return prometheusResult{}, err
 	}
 	idleGPUs, unreportedGPUs, err := c.findIdleGPUs(ctx)
-	if err != nil {
+	gpuCause := tooLargeIn(err)
+	if err != nil && gpuCause == nil {
 		return prometheusResult{}, err
 	}
 	names := sets.New(measuredNamespaces...)
@@ -81,16 +83,24 @@ func (c collector) collect(ctx context.Context) (prometheusResult, error) {
 	if err := group.Wait(); err != nil {
 		return prometheusResult{}, err
 	}
-	result := c.combine(results)
+	result := c.combine(sets.List(names), results)
+	if len(results) > 0 && len(result.unread) == len(results) {
+		return prometheusResult{}, c.client.noAnswer(results[0].unread.cause)
+	}
 	result.unreportedGPUs = unreportedGPUs
+	result.gpuCause = gpuCause
 	return result, nil
 }
 
-// combine merges the results of the namespaces.
-func (c collector) combine(namespaces []namespaceResult) prometheusResult {
-	result := prometheusResult{Measurements: advice.Measurements{At: c.end, Window: c.window}}
+// combine merges the results of the named namespaces.
+func (c collector) combine(names []string, namespaces []namespaceResult) prometheusResult {
+	result := prometheusResult{Measurements: advice.Measurements{At: c.end, Window: c.window}, unread: map[string]unreadNamespace{}}
 	periodEnds := sets.New[time.Time]()
-	for _, namespace := range namespaces {
+	for i, namespace := range namespaces {
+		if namespace.unread != nil {
+			result.unread[names[i]] = *namespace.unread
+			continue
+		}
 		result.IdleGPUs = append(result.IdleGPUs, namespace.idleGPUs...)
 		if !namespace.hasStateMetrics { // every container would seem to have no request
 			for _, u := range namespace.usage {
@@ -119,13 +129,19 @@ type prometheusResult struct {
 	isUpToDate bool
 	// unreportedGPUs has the UUIDs of the GPUs that were measured during the window, but not at its end.
 	unreportedGPUs sets.Set[string]
+	// unread has the namespaces that were too large to read, by name. gpuCause is set if the GPUs were.
+	unread   map[string]unreadNamespace
+	gpuCause *tooLargeError
 }
 
 // couldShow reports whether the result would have advice on the topic if the advice still applied.
 // It is false if a gap in the data may be hiding the topic.
 func (r prometheusResult) couldShow(topic advice.Topic) bool {
+	if _, isUnread := r.unread[topic.Namespace]; isUnread {
+		return false
+	}
 	if topic.Resource == advice.GPU {
-		return !r.unreportedGPUs.Has(topic.GPU)
+		return r.gpuCause == nil && !r.unreportedGPUs.Has(topic.GPU)
 	}
 	return r.isUpToDate && !slices.Contains(r.withoutRequests, topic.Owner)
 }
@@ -136,6 +152,17 @@ func (r prometheusResult) namespacesWithoutRequests(queue string) []string {
 	for _, owner := range r.withoutRequests {
 		if queue == query.AllQueues || queue == owner.Queue {
 			namespaces.Insert(owner.Namespace)
+		}
+	}
+	return sets.List(namespaces)
+}
+
+// unreadNamespaces returns, in order, the queue's namespaces that were too large to read.
+func (r prometheusResult) unreadNamespaces(queue string) []string {
+	namespaces := sets.New[string]()
+	for name, unread := range r.unread {
+		if queue == query.AllQueues || unread.queues.Has(queue) {
+			namespaces.Insert(name)
 		}
 	}
 	return sets.List(namespaces)

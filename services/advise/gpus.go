@@ -22,6 +22,19 @@ const (
 	maxGPUsPerQuery = 100
 )
 
+// nodeLabels may name a GPU's node. Those that a scrape adds come first, because some exporters give their own Pod's name
+// as the host's. The exporter's label is Hostname up to version 4.8.2, and hostname after it.
+var nodeLabels = []string{"node", "kubernetes_node", "hostname", "Hostname"}
+
+func gpuNode(metric prommodel.Metric) string {
+	for _, label := range nodeLabels {
+		if node := labelValue(metric, label); node != "" {
+			return node
+		}
+	}
+	return ""
+}
+
 // podRef names a Pod. As the holder of a GPU, the zero value means that no Pod holds the GPU.
 type podRef struct{ namespace, name string }
 
@@ -49,8 +62,7 @@ func (c collector) findIdleGPUs(ctx context.Context) (idle []events.IdleGPU, unr
 	if err != nil {
 		return nil, nil, err
 	}
-	promQL := fmt.Sprintf("min by (UUID) (last_over_time(%s[%s]))", gpuMetric, prommodel.Duration(c.period()))
-	latest, err := c.client.queryInstant(ctx, c.end, promQL)
+	latest, err := c.latestUtilisation(ctx, uuids)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,9 +86,25 @@ func (c collector) findIdleGPUs(ctx context.Context) (idle []events.IdleGPU, unr
 	return idle, unreported, nil
 }
 
+// latestUtilisation returns a sample for each of the GPUs that was measured in the last period.
+func (c collector) latestUtilisation(ctx context.Context, uuids []string) (prommodel.Vector, error) {
+	var latest prommodel.Vector
+	err := inBatches(uuids, maxNamesPerQuery, func(batch []string) error {
+		series := selector(gpuMetric, matchAny("UUID", batch))
+		promQL := fmt.Sprintf("min by (UUID) (last_over_time(%s[%s]))", series, prommodel.Duration(c.period()))
+		samples, err := c.client.queryInstant(ctx, c.end, promQL)
+		if err != nil {
+			return err
+		}
+		latest = append(latest, samples...)
+		return nil
+	})
+	return latest, err
+}
+
 // findIdleAmong reads the histories of the GPUs with the UUIDs, and returns those that have been held idle for long enough.
 func (c collector) findIdleAmong(ctx context.Context, uuids []string) ([]events.IdleGPU, error) {
-	const labels = "UUID, modelName, node, Hostname, namespace, pod, container, exported_namespace, exported_pod"
+	labels := "UUID, modelName, namespace, pod, container, exported_namespace, exported_pod, " + strings.Join(nodeLabels, ", ")
 	step := max(c.period()/6, time.Second).Truncate(time.Second)
 	points := c.pointsEvery(step)
 	promQL := fmt.Sprintf("max by (%s) (max_over_time(%s[%s]))", labels, selector(gpuMetric, matchAny("UUID", uuids)), disjointRange(step))
@@ -130,7 +158,7 @@ func gpuHistories(matrix prommodel.Matrix) map[string]*gpuHistory {
 }
 
 func (h *gpuHistory) add(series *prommodel.SampleStream) {
-	h.node = cmp.Or(labelValue(series.Metric, "node"), labelValue(series.Metric, "Hostname"))
+	h.node = cmp.Or(gpuNode(series.Metric), h.node)
 	h.modelName = labelValue(series.Metric, "modelName")
 	holder := gpuHolder(series.Metric)
 	if h.utilisation[holder] == nil {
@@ -197,33 +225,39 @@ func (n *namespaceCollector) attributeGPUs(ctx context.Context, idle []events.Id
 	if len(idle) == 0 {
 		return nil, nil
 	}
-	finished, err := n.finishedPods(ctx)
+	finished, err := n.finishedAmong(ctx, holderNames(idle))
 	if err != nil {
 		return nil, err
 	}
 	idle = slices.DeleteFunc(idle, func(gpu events.IdleGPU) bool { return finished.Has(gpu.Pod) })
 
 	// The measured Pods are included so that a workload gets the same queue here as in its other advice.
-	podNames := slices.Collect(maps.Keys(n.pods))
-	for _, gpu := range idle {
-		podNames = append(podNames, gpu.Pod)
-	}
-	owners := n.ownersOf(podNames)
+	owners := n.ownersOf(slices.AppendSeq(holderNames(idle), maps.Keys(n.pods)))
 	for i := range idle {
 		idle[i].Owner = owners[idle[i].Pod].Owner
 	}
 	return idle, nil
 }
 
-func (n *namespaceCollector) finishedPods(ctx context.Context) (sets.Set[string], error) {
-	phases := selector("kube_pod_status_phase", matchNamespace(n.namespace), `phase=~"Succeeded|Failed"`)
-	samples, err := n.client.queryInstant(ctx, n.end, "group by (pod) ("+phases+" == 1)")
-	if err != nil {
-		return nil, err
-	}
+// holderNames returns, in order, the names of the Pods that hold the GPUs.
+func holderNames(gpus []events.IdleGPU) []string {
 	names := sets.New[string]()
-	for _, sample := range samples {
-		names.Insert(labelValue(sample.Metric, "pod"))
+	for _, gpu := range gpus {
+		names.Insert(gpu.Pod)
 	}
-	return names, nil
+	return sets.List(names)
+}
+
+// finishedAmong returns those of the named Pods that have finished.
+func (n *namespaceCollector) finishedAmong(ctx context.Context, podNames []string) (sets.Set[string], error) {
+	finished := sets.New[string]()
+	err := inBatches(podNames, maxNamesPerQuery, func(batch []string) error {
+		phases := selector("kube_pod_status_phase", matchNamespace(n.namespace), matchAny("pod", batch), `phase=~"Succeeded|Failed"`)
+		samples, err := n.client.queryInstant(ctx, n.end, "group by (pod) ("+phases+" == 1)")
+		for _, sample := range samples {
+			finished.Insert(labelValue(sample.Metric, "pod"))
+		}
+		return err
+	})
+	return finished, err
 }

@@ -28,6 +28,8 @@ func TestAWorkloadThatMayBeAnothersIsNoTenants(t *testing.T) {
 	assert.Equal(t, events.SharedQueue, o.queueOf("both", []string{"a", "b", "a"}))
 	assert.Equal(t, events.SharedQueue, o.queueOf("both", []string{"old"}))
 	assert.Equal(t, events.SharedQueue, o.queueOf("kube-system", []string{"a"}))
+	assert.True(t, o.queuesThatUse("both").HasAll("ml", "web"))
+	assert.False(t, o.queuesThatUse("ml").Has("web"))
 }
 
 func TestANamespaceIsItsNamesakesUnlessAnotherHasAClaim(t *testing.T) {

@@ -13,20 +13,20 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/advice"
 )
 
-const (
-	// maxPodStepsPerQuery bounds the number of Pods times the number of steps in one query. For each container
-	// in a Pod, that is about 10 MB of JSON, and a hundredth of the samples that Prometheus will load by default.
-	maxPodStepsPerQuery = 400_000
-	maxPodsPerQuery     = 500
-)
+// maxPodStepsPerQuery bounds the number of Pods times the number of steps in one query. For each container
+// in a Pod, that is about 10 MB of JSON, and a hundredth of the samples that Prometheus will load by default.
+const maxPodStepsPerQuery = 400_000
 
 // objectRef names an object in a namespace.
 type objectRef struct{ kind, name string }
 
 func podObject(name string) objectRef { return objectRef{kind: advice.KindPod, name: name} }
 
-// ownerMetrics are the metrics in which kube-state-metrics gives the owner of each object of a kind.
-var ownerMetrics = []struct{ kind, metric, nameLabel string }{
+// ownerMetric is the metric in which kube-state-metrics gives the owner of each object of a kind.
+type ownerMetric struct{ kind, metric, nameLabel string }
+
+// ownerMetrics has each kind before those that may own it.
+var ownerMetrics = []ownerMetric{
 	{kind: advice.KindPod, metric: "kube_pod_owner", nameLabel: "pod"},
 	{kind: "ReplicaSet", metric: "kube_replicaset_owner", nameLabel: "replicaset"},
 	{kind: "Job", metric: "kube_job_owner", nameLabel: "job_name"},
@@ -39,7 +39,7 @@ type namespaceCollector struct {
 	namespace    string
 	controllerOf map[objectRef]objectRef
 	pods         podsByName
-	// hasStateMetrics says that kube-state-metrics has reported on some object in the namespace.
+	// hasStateMetrics says that kube-state-metrics has reported on one of the Pods.
 	hasStateMetrics bool
 }
 
@@ -50,15 +50,33 @@ type namespaceResult struct {
 	// periodEnds has the end of each period in which some Pod was measured.
 	periodEnds      sets.Set[time.Time]
 	hasStateMetrics bool
+	// unread is set, and nothing else is, if the namespace could not be read.
+	unread *unreadNamespace
+}
+
+// unreadNamespace is a namespace in which even the smallest query was too large.
+type unreadNamespace struct {
+	// queues may be told so.
+	queues sets.Set[string]
+	cause  *tooLargeError
 }
 
 // collectNamespace reads the usage in a namespace, and finds the owners of the namespace's idle GPUs.
+// A query that stays too large costs only its namespace. Part of one would mislead, since a workload's peak may be in the rest.
 func (c collector) collectNamespace(ctx context.Context, namespace string, idleGPUs []events.IdleGPU) (namespaceResult, error) {
 	n := &namespaceCollector{collector: c, namespace: namespace, controllerOf: map[objectRef]objectRef{}, pods: podsByName{}}
-	if err := n.readControllers(ctx); err != nil {
+	result, err := n.read(ctx, idleGPUs)
+	if cause := tooLargeIn(err); cause != nil {
+		return namespaceResult{unread: &unreadNamespace{queues: c.owners.queuesThatUse(namespace), cause: cause}}, nil
+	}
+	return result, err
+}
+
+func (n *namespaceCollector) read(ctx context.Context, idleGPUs []events.IdleGPU) (namespaceResult, error) {
+	if err := n.readAllPods(ctx); err != nil {
 		return namespaceResult{}, err
 	}
-	if err := n.readAllPods(ctx); err != nil {
+	if err := n.readControllers(ctx, sets.KeySet(n.pods).Insert(holderNames(idleGPUs)...)); err != nil {
 		return namespaceResult{}, err
 	}
 	idleGPUs, err := n.attributeGPUs(ctx, idleGPUs)
@@ -72,22 +90,41 @@ func (c collector) collectNamespace(ctx context.Context, namespace string, idleG
 	return namespaceResult{usage: n.usage(), idleGPUs: idleGPUs, periodEnds: periodEnds, hasStateMetrics: n.hasStateMetrics}, nil
 }
 
-// readControllers finds the controller of each Pod, ReplicaSet and Job. Of several, it keeps the one that had the object longest.
-func (n *namespaceCollector) readControllers(ctx context.Context) error {
+// readControllers finds the controllers of the named Pods, and those of their ReplicaSets and Jobs.
+func (n *namespaceCollector) readControllers(ctx context.Context, podNames sets.Set[string]) error {
+	namesByKind := map[string]sets.Set[string]{advice.KindPod: podNames}
 	for _, owned := range ownerMetrics {
-		series := selector(owned.metric, matchNamespace(n.namespace), `owner_is_controller!="false"`, `owner_kind!~"|<none>|Node"`)
-		// The result is sorted by the number of samples, so the longest ownership overwrites the others.
-		promQL := fmt.Sprintf("sort(sum by (%s, owner_kind, owner_name) (count_over_time(%s[%s])))",
-			owned.nameLabel, series, prommodel.Duration(n.window))
-		samples, err := n.client.queryInstant(ctx, n.end, promQL)
+		err := inBatches(sets.List(namesByKind[owned.kind]), maxNamesPerQuery, func(batch []string) error {
+			return n.readControllersOf(ctx, owned, batch)
+		})
 		if err != nil {
 			return err
 		}
-		for _, sample := range samples {
-			object := objectRef{kind: owned.kind, name: labelValue(sample.Metric, owned.nameLabel)}
-			n.controllerOf[object] = objectRef{kind: labelValue(sample.Metric, "owner_kind"), name: labelValue(sample.Metric, "owner_name")}
-			n.hasStateMetrics = true
+		for _, controller := range n.controllerOf {
+			if namesByKind[controller.kind] == nil {
+				namesByKind[controller.kind] = sets.New[string]()
+			}
+			namesByKind[controller.kind].Insert(controller.name)
 		}
+	}
+	return nil
+}
+
+// readControllersOf finds the controller of each named object. Of several, it keeps the one that had the object longest.
+func (n *namespaceCollector) readControllersOf(ctx context.Context, owned ownerMetric, names []string) error {
+	series := selector(owned.metric, matchNamespace(n.namespace), matchAny(owned.nameLabel, names),
+		`owner_is_controller!="false"`, `owner_kind!~"|<none>|Node"`)
+	// The result is sorted by the number of samples, so the longest ownership overwrites the others.
+	promQL := fmt.Sprintf("sort(sum by (%s, owner_kind, owner_name) (count_over_time(%s[%s])))",
+		owned.nameLabel, series, prommodel.Duration(n.window))
+	samples, err := n.client.queryInstant(ctx, n.end, promQL)
+	if err != nil {
+		return err
+	}
+	for _, sample := range samples {
+		object := objectRef{kind: owned.kind, name: labelValue(sample.Metric, owned.nameLabel)}
+		n.controllerOf[object] = objectRef{kind: labelValue(sample.Metric, "owner_kind"), name: labelValue(sample.Metric, "owner_name")}
+		n.hasStateMetrics = true
 	}
 	return nil
 }
@@ -100,7 +137,7 @@ func (n *namespaceCollector) readAllPods(ctx context.Context) error {
 		return err
 	}
 	steps := int(n.window/n.step() + 1)
-	batchSize := min(maxPodsPerQuery, maxPodStepsPerQuery/steps)
+	batchSize := min(maxNamesPerQuery, maxPodStepsPerQuery/steps)
 	return inBatches(names, batchSize, func(batch []string) error { return n.readPods(ctx, batch) })
 }
 

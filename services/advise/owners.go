@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/core/gang"
@@ -33,8 +35,8 @@ type ownerIndex struct {
 	submitted map[string]submittedGang
 	// queueOfPod has the queue of each Pod of an adopted gang.
 	queueOfPod map[podRef]string
-	// queueOfNamespace has the queue of the gangs that are recorded in each namespace.
-	queueOfNamespace map[string]string
+	// queuesInNamespace has the queues of the gangs that are recorded in each namespace.
+	queuesInNamespace map[string]sets.Set[string]
 }
 
 // submittedGang is the part of a record that identifies the Pods that Muster created for the gang.
@@ -51,10 +53,10 @@ type submittedRole struct{ name, namespace string }
 
 func newOwnerIndex(queues []config.Queue) *ownerIndex {
 	return &ownerIndex{
-		queues:           queues,
-		submitted:        map[string]submittedGang{},
-		queueOfPod:       map[podRef]string{},
-		queueOfNamespace: map[string]string{},
+		queues:            queues,
+		submitted:         map[string]submittedGang{},
+		queueOfPod:        map[podRef]string{},
+		queuesInNamespace: map[string]sets.Set[string]{},
 	}
 }
 
@@ -109,7 +111,15 @@ func (index *ownerIndex) addSubmitted(record *gang.Record) {
 }
 
 func (index *ownerIndex) addNamespaceUser(namespace, queue string) {
-	index.queueOfNamespace[namespace] = mergeQueues(index.queueOfNamespace[namespace], queue)
+	if index.queuesInNamespace[namespace] == nil {
+		index.queuesInNamespace[namespace] = sets.New[string]()
+	}
+	index.queuesInNamespace[namespace].Insert(queue)
+}
+
+// queuesThatUse returns the queues to which a workload in the namespace may belong.
+func (index *ownerIndex) queuesThatUse(namespace string) sets.Set[string] {
+	return index.queuesInNamespace[namespace].Clone().Insert(index.queueOf(namespace, nil))
 }
 
 // mergeQueues returns queue if the queue so far is empty or the same, and otherwise the shared queue.
@@ -194,7 +204,7 @@ func (index *ownerIndex) submittingQueue(namespace string) string {
 // belongsToQueueOfSameName reports whether the default queue of a namespace's Pods exists and may use the namespace,
 // and no other queue lists the namespace or has had a gang in it.
 func (index *ownerIndex) belongsToQueueOfSameName(namespace string) bool {
-	if mergeQueues(index.queueOfNamespace[namespace], namespace) != namespace {
+	if !sets.New(namespace).IsSuperset(index.queuesInNamespace[namespace]) {
 		return false
 	}
 	if len(index.queues) == 0 { // every valid name is that of a queue

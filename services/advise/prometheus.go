@@ -7,23 +7,28 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	promapi "github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/muster-scheduler/muster/internal/core/advice"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/protocol/query"
 )
 
-// queryTimeout is a little over Prometheus's own default timeout.
-const queryTimeout = 150 * time.Second
-
-// errTooManySamples marks a query that needs more samples than Prometheus will load. Its text is the remedy.
-var errTooManySamples = errors.New("raise its --query.max-samples, or use a shorter window")
+const (
+	// queryTimeout is a little over Prometheus's own default timeout.
+	queryTimeout = 150 * time.Second
+	// A request that is over a rate limit is sent again, after a pause that doubles from the first to the last.
+	firstRateLimitPause = 250 * time.Millisecond
+	lastRateLimitPause  = 32 * time.Second
+	// maxLabelSpans is into how many spans a request for the values of a label may be split.
+	maxLabelSpans = 64
+)
 
 // prometheusClient queries Prometheus. Any tenant may see its errors, so they hold no credential and no query.
 type prometheusClient struct {
@@ -75,37 +80,75 @@ func (t authTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 }
 
 func (p prometheusClient) queryInstant(ctx context.Context, at time.Time, promQL string) (prommodel.Vector, error) {
-	value, warnings, _, err := p.api.Query(ctx, promQL, at)
+	value, err := send(ctx, p, func() (prommodel.Value, promv1.Warnings, promv1.Infos, error) {
+		return p.api.Query(ctx, promQL, at)
+	})
 	vector, _ := value.(prommodel.Vector)
-	return vector, p.publicError(warnings, err)
+	return vector, err
 }
 
 func (p prometheusClient) queryRange(ctx context.Context, points promv1.Range, promQL string) (prommodel.Matrix, error) {
-	value, warnings, _, err := p.api.QueryRange(ctx, promQL, points)
+	value, err := send(ctx, p, func() (prommodel.Value, promv1.Warnings, promv1.Infos, error) {
+		return p.api.QueryRange(ctx, promQL, points)
+	})
 	matrix, _ := value.(prommodel.Matrix)
-	return matrix, p.publicError(warnings, err)
+	return matrix, err
 }
 
-// labelValues returns the values of a label in the selected series that may have samples between two times.
+// labelValues returns, in order, the values of a label in the selected series that may have samples between two times.
+// There are no names yet to make batches of, so a request that is too large is split by time.
 func (p prometheusClient) labelValues(ctx context.Context, label string, from, to time.Time, selectors ...string) ([]string, error) {
-	found, warnings, _, err := p.api.LabelValues(ctx, label, selectors, from, to)
-	var values []string
-	for _, value := range found {
-		values = append(values, string(value))
+	spans := make([]advice.Span, maxLabelSpans)
+	length := to.Sub(from) / maxLabelSpans
+	for i := range spans {
+		start := from.Add(time.Duration(i) * length)
+		spans[i] = advice.Span{From: start, To: start.Add(length)}
 	}
-	return values, p.publicError(warnings, err)
+	values := sets.New[string]()
+	err := inBatches(spans, len(spans), func(batch []advice.Span) error {
+		found, err := send(ctx, p, func() (prommodel.LabelValues, promv1.Warnings, promv1.Infos, error) {
+			return p.api.LabelValues(ctx, label, selectors, batch[0].From, batch[len(batch)-1].To)
+		})
+		for _, value := range found {
+			values.Insert(string(value))
+		}
+		return err
+	})
+	return sets.List(values), err
+}
+
+// send makes a request, and makes it again while the server says that there are too many.
+func send[T any](ctx context.Context, p prometheusClient, request func() (T, promv1.Warnings, promv1.Infos, error)) (T, error) {
+	for pause := firstRateLimitPause; ; pause *= 2 {
+		result, warnings, _, err := request()
+		if ctx.Err() != nil { // the whole reading has ended, which must not pass for the timeout of one query
+			return result, p.noAnswer(ctx.Err())
+		}
+		if statusOf(err) != http.StatusTooManyRequests || pause > lastRateLimitPause {
+			return result, p.publicError(warnings, err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (p prometheusClient) noAnswer(cause error) error {
+	return fmt.Errorf("%w from Prometheus at %s: %w", query.ErrUnavailable, p.host, cause)
 }
 
 // publicError converts the outcome of a query to an error that a tenant may see. A warning is an error too:
 // it means that part of the data is missing, and a peak may be in that part.
 func (p prometheusClient) publicError(warnings promv1.Warnings, err error) error {
+	if tooLarge := diagnoseSize(warnings, err); tooLarge != nil {
+		return p.noAnswer(tooLarge)
+	}
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		// The inner error leaves out the URL, which may hold the query.
 		return fmt.Errorf("%w from Prometheus at %s: %w; check advise.prometheus", query.ErrUnavailable, p.host, urlErr.Err)
 	}
 	switch {
-	case err != nil && strings.Contains(err.Error(), "too many samples"):
-		return fmt.Errorf("a query is too large for Prometheus at %s; %w", p.host, errTooManySamples)
 	case err != nil:
 		return fmt.Errorf("%w from Prometheus at %s: %.300s; check advise.prometheus", query.ErrUnavailable, p.host, err.Error())
 	case len(warnings) > 0:
@@ -113,27 +156,4 @@ func (p prometheusClient) publicError(warnings promv1.Warnings, err error) error
 	default:
 		return nil
 	}
-}
-
-// inBatches calls read for each batch of at most batchSize names.
-// If a batch needs more samples than Prometheus will load, its two halves are read instead, and so on.
-func inBatches(names []string, batchSize int, read func(batch []string) error) error {
-	for batch := range slices.Chunk(names, batchSize) {
-		if err := readOrSplit(batch, read); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func readOrSplit(batch []string, read func(batch []string) error) error {
-	err := read(batch)
-	if !errors.Is(err, errTooManySamples) || len(batch) < 2 {
-		return err
-	}
-	half := len(batch) / 2
-	if err := readOrSplit(batch[:half], read); err != nil {
-		return err
-	}
-	return readOrSplit(batch[half:], read)
 }
