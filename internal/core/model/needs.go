@@ -21,16 +21,27 @@ type Needs struct {
 	// Features are what a kubelet must allow or support to admit the member, such as a sysctl.
 	// They limit placement only through a [Refusal].
 	Features []string `json:"features,omitempty"`
-	// Claims says that the member has volume claims or resource claims. Its cluster reads
-	// them, adds to Requests, and fills in Access and Awaited.
+	// DeclaredFeatures must all be among the node's.
+	DeclaredFeatures []string `json:"declaredFeatures,omitempty"`
+	// Claims says that the member has volume claims, disks or resource claims. Its cluster reads
+	// them, adds to Requests and AntiAffinity, and fills in Access, VolumeRoom and Awaited.
 	Claims bool `json:"claims,omitempty"`
 	// Access has a selector for each volume or device, of the nodes that can reach it. A node must match them all.
 	Access []corev1.NodeSelector `json:"access,omitempty"`
+	// VolumeRoom limits the member to the nodes that have room for its volumes. A node must meet every entry.
+	VolumeRoom []VolumeRoom `json:"volumeRoom,omitempty"`
 	// Awaited says which claim cannot be met yet. The member is not placed until it can.
 	Awaited string `json:"awaited,omitempty"`
 	// Unsupported names a hard constraint that Muster cannot honour, and what to
 	// do about it. Such a member is never placed.
 	Unsupported string `json:"unsupported,omitempty"`
+}
+
+// VolumeRoom is the nodes on which some of a member's volumes can be made or attached.
+type VolumeRoom struct {
+	Nodes corev1.NodeSelector `json:"nodes"`
+	// Others describes the other nodes, in words that can follow their number.
+	Others string `json:"others"`
 }
 
 // ClaimsUnread is what a submitted member with claims awaits, until a cluster has read them.
@@ -54,6 +65,8 @@ type PodTerm struct {
 	// Selector matches nothing if it is nil.
 	Selector    *metav1.LabelSelector `json:"selector,omitempty"`
 	TopologyKey string                `json:"topologyKey"`
+	// Volume is set in an anti-affinity that no user wrote. It names a volume that the selected Pods cannot share with the member.
+	Volume string `json:"volume,omitempty"`
 }
 
 // Spread is a topology spread constraint with DoNotSchedule.

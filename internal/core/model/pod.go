@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 )
@@ -16,13 +18,14 @@ import (
 func NeedsOf(pod *corev1.Pod) Needs {
 	spec := &pod.Spec
 	needs := Needs{
-		Requests:     ResourcesOf(Requests(spec)),
-		NodeSelector: spec.NodeSelector,
-		Tolerations:  spec.Tolerations,
-		HostPorts:    hostPorts(spec),
-		Spread:       hardSpreads(pod),
-		Features:     kubeletFeatures(spec),
-		Claims:       len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, IsVolumeClaim),
+		Requests:         ResourcesOf(Requests(spec)),
+		NodeSelector:     spec.NodeSelector,
+		Tolerations:      spec.Tolerations,
+		HostPorts:        hostPorts(spec),
+		Spread:           hardSpreads(pod),
+		Features:         kubeletFeatures(spec),
+		DeclaredFeatures: declaredFeatures(spec),
+		Claims:           HasClaims(pod),
 	}
 	if spec.Affinity != nil {
 		needs.setAffinities(pod)
@@ -142,8 +145,20 @@ func kubeletFeatures(spec *corev1.PodSpec) []string {
 	return slices.Compact(features)
 }
 
-// IsVolumeClaim reports whether a volume comes through a PersistentVolumeClaim.
-func IsVolumeClaim(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
+// featuresVersion is the release of the library that infers features. It leaves out any that all kubelets of that time have.
+var featuresVersion = version.MajorMinor(1, 37)
+
+// declaredFeatures returns a Pod's [Needs.DeclaredFeatures].
+func declaredFeatures(spec *corev1.PodSpec) []string {
+	framework := nodedeclaredfeatures.DefaultFramework
+	// These two fail only without a version, or for the features of another framework.
+	needed, _ := framework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec}, featuresVersion)
+	if needed.IsEmpty() {
+		return nil
+	}
+	names, _ := framework.Unmap(needed)
+	return names
+}
 
 // Requests is what Kubernetes would book for a Pod. As in Kubernetes, a limit with no request counts as the request.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {

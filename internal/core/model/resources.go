@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,19 +13,27 @@ import (
 // Resources are amounts by name: thousandths for CPU, whole units for the rest.
 type Resources map[string]int64
 
-// The devices of resource claims are counted as resources, with these prefixes to their names.
+// Devices and volumes are counted as resources, with these prefixes to their names.
 const (
 	// DevicePrefix is followed by a DeviceClass's name. The resource counts the devices of that class.
 	DevicePrefix = "devices.muster.dev/"
-	// ClaimCapacityPrefix is followed by a digest of a resource claim's spec. The resource counts how many
-	// such claims a node can meet. It only limits placement: it is no part of a share, and is never shown.
+	// ClaimCapacityPrefix marks a resource that only limits placement: it is no part of a share, and is in no table.
+	// If the digest of a resource claim's spec follows, the resource counts how many such claims a node can meet.
 	ClaimCapacityPrefix = "claims.muster.dev/"
+	// AttachPrefix is followed by a CSI driver's name. The resource counts the driver's volumes on a node.
+	AttachPrefix = ClaimCapacityPrefix + "attach/"
+	// NewStoragePrefix is followed by a StorageClass's name. The resource is the bytes that the class can still provision.
+	// A gang books it only until it is bound, since the driver then reports that much less.
+	NewStoragePrefix = ClaimCapacityPrefix + "storage/"
 )
+
+// IsNewStorage reports whether a resource's name has [NewStoragePrefix].
+func IsNewStorage(name string) bool { return strings.HasPrefix(name, NewStoragePrefix) }
 
 // IsClaimCapacity reports whether a resource's name has [ClaimCapacityPrefix].
 func IsClaimCapacity(name string) bool { return strings.HasPrefix(name, ClaimCapacityPrefix) }
 
-// IsDevice reports whether a resource stands for resource claims, and is no request of a Pod's.
+// IsDevice reports whether a resource stands for claims, and is no request of a Pod's.
 func IsDevice(name string) bool {
 	return IsClaimCapacity(name) || strings.HasPrefix(name, DevicePrefix)
 }
@@ -81,6 +90,23 @@ func (r Resources) String() string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// DescribeClaims has a phrase for each kind of request that [Resources.String] leaves out.
+func (r Resources) DescribeClaims() []string {
+	var phrases []string
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		switch {
+		case strings.HasPrefix(name, AttachPrefix):
+			phrases = append(phrases, fmt.Sprintf("%d of its node's attachments for %s", r[name], strings.TrimPrefix(name, AttachPrefix)))
+		case IsNewStorage(name):
+			size := Quantity(string(corev1.ResourceMemory), r[name])
+			phrases = append(phrases, size+" of new volumes of the class "+strings.TrimPrefix(name, NewStoragePrefix))
+		case IsClaimCapacity(name):
+			phrases = append(phrases, "devices that suit its resource claims")
+		}
+	}
+	return slices.Compact(phrases)
 }
 
 // Quantity writes an amount of the named resource as Kubernetes does.

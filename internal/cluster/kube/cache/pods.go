@@ -52,16 +52,13 @@ func (c *Cache) podIndexes() indexes[*corev1.Pod] {
 			return workload.KeyNamedBy(pod).String()
 		},
 		podsWaitingWithClaims: func(pod *corev1.Pod) string {
-			if hasClaims(pod) && c.WaitsForMuster(pod) {
+			if c.WaitsForMuster(pod) && model.HasClaims(pod) {
 				return podsWaitingWithClaims
 			}
 			return ""
 		},
 	}
 }
-
-// hasClaims is for a trimmed Pod, all of whose volumes are volume claims.
-func hasClaims(pod *corev1.Pod) bool { return len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) > 0 }
 
 func (c *Cache) transformPod(pod *corev1.Pod) {
 	trimPod(pod)
@@ -75,12 +72,23 @@ func trimPod(pod *corev1.Pod) {
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	trimContainers(pod.Spec.Containers)
 	trimContainers(pod.Spec.InitContainers)
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !model.IsVolumeClaim(v) })
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !model.LimitsPlacement(v) })
 }
 
 func trimContainers(containers []corev1.Container) {
 	for i, full := range containers {
-		containers[i] = corev1.Container{Name: full.Name, Resources: full.Resources, Ports: full.Ports, RestartPolicy: full.RestartPolicy}
+		containers[i] = corev1.Container{
+			Name:               full.Name,
+			Resources:          full.Resources,
+			Ports:              full.Ports,
+			RestartPolicy:      full.RestartPolicy,
+			RestartPolicyRules: full.RestartPolicyRules,
+		}
+		for _, mount := range full.VolumeMounts {
+			if len(mount.BindMountOptions) > 0 { // The node must declare that it has these.
+				containers[i].VolumeMounts = append(containers[i].VolumeMounts, mount)
+			}
+		}
 		if security := full.SecurityContext; security != nil && security.AppArmorProfile != nil {
 			containers[i].SecurityContext = &corev1.SecurityContext{AppArmorProfile: security.AppArmorProfile}
 		}

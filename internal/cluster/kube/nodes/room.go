@@ -66,12 +66,13 @@ func convertNode(node *corev1.Node) model.Node {
 	// A cordoned node has a taint too. The taint is dropped, because the cordon is the plainer reason to give a user.
 	isCordonTaint := func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable }
 	return model.Node{
-		Name:        node.Name,
-		Ready:       inspect.NodeReady(node),
-		Cordoned:    node.Spec.Unschedulable,
-		Labels:      node.Labels,
-		Taints:      slices.DeleteFunc(slices.Clone(node.Spec.Taints), isCordonTaint),
-		Allocatable: model.ResourcesOf(node.Status.Allocatable),
+		Name:             node.Name,
+		Ready:            inspect.NodeReady(node),
+		Cordoned:         node.Spec.Unschedulable,
+		Labels:           node.Labels,
+		Taints:           slices.DeleteFunc(slices.Clone(node.Spec.Taints), isCordonTaint),
+		Allocatable:      model.ResourcesOf(node.Status.Allocatable),
+		DeclaredFeatures: node.Status.DeclaredFeatures,
 	}
 }
 
