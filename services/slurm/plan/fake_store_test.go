@@ -201,15 +201,24 @@ func (s *scenario) apply(g *testGang, input gang.Input) (applied bool) {
 	case before.Exists() && g.Attempt != before.Attempt:
 		s.printf("  (%s begins attempt %d)", g.Name, g.Attempt)
 	}
-	s.sendGang(g)
+	if !s.lagging {
+		s.sendGang(g)
+	}
 	return applied
 }
 
-// applyForPlanner prints an input, which must apply, and starts any members that it places.
+// applyForPlanner prints an input, which must apply unless the planner lags, and starts any members that it places.
 func (s *scenario) applyForPlanner(g *testGang, input gang.Input) {
 	s.printf("%s %s", g.Name, describeInput(input))
 	applied := s.apply(g, input)
-	require.True(s.t, applied, "%s refused %#v", g.Name, input)
+	if s.lagging {
+		s.sendGang(g)
+	}
+	if !applied {
+		require.True(s.t, s.lagging, "%s refused %#v", g.Name, input)
+		s.printf("  (%s has changed, and refuses that)", g.Name)
+		return
+	}
 	switch input.(type) {
 	case gang.Place:
 		s.apply(g, gang.Prepared{Attempt: g.Attempt, Cluster: "c"})

@@ -36,7 +36,9 @@ func (j *job) keptFor(r *gang.Record) bool { return j.kept != nil && j.kept.work
 // as a LeaderWorkerSet's group is. Otherwise it stops keeping any job for that workload.
 func (p *Planner) keepForSuccessor(final *gang.Record, now time.Time) {
 	if final.Adoption.WillBeRecreated && slices.Contains(recreationReasons, final.Reason) {
-		p.keep(final, now)
+		if len(final.Bound) > 0 {
+			p.keep(final, now)
+		}
 		return
 	}
 	for _, j := range p.jobs {
@@ -47,9 +49,10 @@ func (p *Planner) keepForSuccessor(final *gang.Record, now time.Time) {
 }
 
 // keepForNextPods keeps the job of a gang whose members have just ended, if its workload may make more Pods, as a Job may.
+//
+// The planner is sure to see the record that its own placement made, but may miss any that follow. So before may be from before the start.
 func (p *Planner) keepForNextPods(before, after *gang.Record, now time.Time) {
-	wasRunning := before.FullyBound() && needsJob(before)
-	if !wasRunning || after.Adoption.Phase != gang.PhaseOpen {
+	if !occupiesJob(before) || after.Adoption.Phase != gang.PhaseOpen {
 		return
 	}
 	allEnded := after.Attempt == before.Attempt && after.FullyBound() && !needsJob(after)
@@ -63,10 +66,20 @@ func (p *Planner) keepForNextPods(before, after *gang.Record, now time.Time) {
 
 func (p *Planner) keep(r *gang.Record, now time.Time) {
 	j := p.jobs[r.Allocation.Job]
-	if j == nil || j.released() || !j.running() || len(r.Bound) == 0 {
+	if j == nil || j.released() || !j.running() {
 		return
 	}
 	j.kept = &handover{workload: workloadKey(r), requestDigest: requestDigest(r), until: now.Add(p.settings.KeepAllocation)}
+}
+
+// occupiesJob reports whether a gang has been placed in its job, and has a member that is not yet gone.
+func occupiesJob(r *gang.Record) bool { return r.HoldsRoom() && needsJob(r) }
+
+// endHandover keeps a job no longer once a gang has been placed in it.
+func (p *Planner) endHandover(r *gang.Record) {
+	if j := p.jobs[r.Allocation.Job]; j != nil && occupiesJob(r) {
+		j.kept = nil
+	}
 }
 
 // predecessor returns a gang of the same recreated workload whose members are not yet gone, or nil.
@@ -83,18 +96,18 @@ func (p *Planner) predecessor(g *liveGang) *liveGang {
 }
 
 // takeKeptJob returns the job that is kept for the gang's workload, if it suits the gang, or else nil.
-// In either case the job is kept no longer.
+// A job that does not suit is kept no longer. One that does stays kept, since the gang may change before it is placed.
 func (p *pass) takeKeptJob(g *liveGang) *job {
 	for _, j := range p.jobs {
-		if !j.keptFor(&g.Record) {
+		if !j.keptFor(&g.Record) || p.neededJobs().Has(j.ID) {
 			continue
 		}
 		sameRequest := j.kept.requestDigest == requestDigest(&g.Record)
-		j.kept = nil
 		if sameRequest && j.running() && !j.released() {
 			p.inherited.Insert(j.ID)
 			return j
 		}
+		j.kept = nil
 	}
 	return nil
 }

@@ -37,6 +37,16 @@ func (s *scenario) sendGang(g *testGang) {
 	}
 }
 
+func (s *scenario) setLagging(lagging bool) {
+	s.lagging = lagging
+	if lagging {
+		return
+	}
+	for _, g := range s.gangs {
+		s.sendGang(g)
+	}
+}
+
 func (s *scenario) poll() {
 	if s.planner == nil {
 		return

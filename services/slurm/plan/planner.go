@@ -88,6 +88,7 @@ func (p *Planner) SetGang(id string, r *gang.Record, now time.Time) {
 		p.gangs[id] = &liveGang{Record: *r}
 	default:
 		p.keepForNextPods(&g.Record, r, now)
+		p.endHandover(r)
 		g.Record = *r
 		if !Waits(r) {
 			g.explained = gang.Wait{}

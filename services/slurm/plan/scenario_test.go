@@ -43,6 +43,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	occupy NODE YAML       sets a node's occupants
 //	observe down|up        stops or resumes the cluster's answers about its members
 //	why GANG               asks why a gang waits
+//	lag on|off             keeps changes of the gangs from the planner, or gives it their latest records
 //	trace on|off           shows or hides reads, questions to the cluster, and where another pass begins
 //	backup                 copies the store
 //	shutdown               ends the owner's term
@@ -100,6 +101,8 @@ type scenario struct {
 	settings plan.Settings
 	// planner is nil while the pool has no owner.
 	planner *plan.Planner
+	// lagging says that the planner gets a record only in answer to an input of its own.
+	lagging bool
 	waits   map[string]gang.Wait
 	notes   map[plan.NodeID]plan.Note
 
@@ -188,6 +191,8 @@ func (s *scenario) change(c command) (polls int) {
 		s.backUp()
 	case "shutdown":
 		s.shutDown()
+	case "lag":
+		s.setLagging(c.subject == "on")
 	case "trace":
 		s.trace = c.subject == "on"
 	case "why":
