@@ -33,7 +33,10 @@ func (r Reader) AffectedByObject(o *unstructured.Unstructured) []Key {
 	}
 
 	key := KeyOfObject(o)
-	keys := []Key{key}
+	var keys []Key
+	if k.podLink != linkNone {
+		keys = append(keys, key)
+	}
 	if ancestor := r.WorkloadFor(Parent(o)); !ancestor.IsZero() {
 		keys = append(keys, ancestor)
 	}

@@ -8,7 +8,8 @@
 //
 // A Pod names one object: its group or its controller ([KeyNamedBy]). If that object has a parent, as a Job
 // may have a JobSet, the Pod belongs to the parent's workload ([Parent], [Reader.WorkloadFor]).
-// If the object asks for no gang, each of its Pods is a gang of one.
+// If the object asks for no gang, each of its Pods is a gang of one. A PodGroup that the Pod's own
+// controller has made is passed over; see groupmakers.go.
 //
 // [Reader.Read] collects the workload's Pods, calls the read function of its kind for the minimum and the phase,
 // and then does what all kinds share: it reads the Pods' annotations, checks them, and lists Pods and roles.

@@ -61,7 +61,7 @@ func (fakeObjects) Node(name string) *corev1.Node {
 }
 
 func (c fakeObjects) Pods(key workload.Key) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(c.pods), func(p *corev1.Pod) bool { return workload.KeyNamedBy(p) != key })
+	return slices.DeleteFunc(slices.Clone(c.pods), func(p *corev1.Pod) bool { return workload.KeyNamedBy(p) != key && workload.KeyBehindGroup(p) != key })
 }
 
 func (fakeObjects) BoundFor(p *corev1.Pod) string {

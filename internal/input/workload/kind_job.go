@@ -14,27 +14,46 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// groupTemplateAnnotation names the template, in its parent's Workload, from which a Job's PodGroup is made.
+const groupTemplateAnnotation = "scheduling.k8s.io/group-template-name"
+
 // jobKind makes one gang of the Pods that a Job runs at once, unless the Job's spec.scheduling says otherwise.
 var jobKind = &kind{
-	apiVersion:         "batch/v1",
-	name:               "Job",
-	resource:           "jobs",
-	podLink:            linkByOwnerReference,
-	read:               readJob,
-	parentKinds:        []string{"JobSet", "MPIJob"},
-	asksForNoGang:      func(o *unstructured.Unstructured) bool { return isUnconstrainedBasic(o, "spec", "scheduling") },
+	apiVersion:  "batch/v1",
+	name:        "Job",
+	resource:    "jobs",
+	podLink:     linkByOwnerReference,
+	read:        readJob,
+	parentKinds: []string{"JobSet", "MPIJob"},
+	childIsOwnGang: func(job, group *unstructured.Unstructured) bool {
+		return jobAsksForNoGang(job) && !nativeGroupAsksForNoGang(group)
+	},
+	asksForNoGang:      jobAsksForNoGang,
 	indexesAreUnique:   true,
 	podsWanted:         jobPodsWanted,
 	trackingLabels:     jobTrackingLabels,
 	endsWithAllocation: true,
 }
 
+func jobAsksForNoGang(o *unstructured.Unstructured) bool {
+	return isUnconstrainedBasic(o, "spec", "scheduling")
+}
+
+// annotationsOnly is the metadata of an object or a template, without the fields that are not read.
+type annotationsOnly struct {
+	Annotations map[string]string `json:"annotations"`
+}
+
 type batchJob struct {
-	Spec struct {
+	Metadata annotationsOnly `json:"metadata"`
+	Spec     struct {
 		Parallelism *int           `json:"parallelism"`
 		Completions *int           `json:"completions"`
 		Suspend     bool           `json:"suspend"`
 		Scheduling  schedulingSpec `json:"scheduling"`
+		Template    struct {
+			Metadata annotationsOnly `json:"metadata"`
+		} `json:"template"`
 	} `json:"spec"`
 	Status struct {
 		Succeeded     int         `json:"succeeded"`
@@ -44,20 +63,15 @@ type batchJob struct {
 }
 
 func readJob(b *builder) {
-	job, ok := decode[batchJob](b, b.object)
+	job, ok := b.decodeJob(b.object)
 	if !ok {
 		return
 	}
-	minimum := job.gangMinimum()
+	minimum := b.jobMinimum(&job, "")
 	wanted := job.wantedPods(b.pods.succeeded, b.livePods())
 	b.MinPath = "spec.parallelism"
 	b.Roster.Min = minimum
-	if most := job.maxPods(); most > 0 && minimum > most {
-		b.addObstacle(Finding{Code: NeverComplete, Path: "spec.scheduling.schedulingPolicy.gang.minCount"},
-			"minCount is %d, and the Job runs only %d Pods at once; lower it, or raise parallelism", minimum, most)
-	} else {
-		b.Roster.Done = max(minimum-wanted, 0)
-	}
+	b.Roster.Done = job.notAwaited(minimum, wanted)
 	b.applyScheduling(job.Spec.Scheduling, "spec.scheduling")
 
 	// A JobSet's Job that is a gang of its own carries the JobSet's annotations for exclusive placement.
@@ -79,16 +93,46 @@ func (j *batchJob) maxPods() int {
 	return min(j.parallelism(), ptr.Deref(j.Spec.Completions, j.parallelism()))
 }
 
-func (j *batchJob) gangMinimum() int {
-	policy := j.Spec.Scheduling.Policy
-	switch {
-	case policy.Basic != nil:
-		return 1
-	case policy.Gang.MinCount > 0:
-		return policy.Gang.MinCount
-	default:
-		return j.maxPods()
+// decodeJob decodes a Job. If its controller has made its PodGroup from a parent's Workload, that group's
+// spec takes the place of the Job's spec.scheduling, as it does for kube-scheduler.
+func (b *builder) decodeJob(o *unstructured.Unstructured) (batchJob, bool) {
+	job, ok := decode[batchJob](b, o)
+	if !ok || job.Metadata.Annotations[groupTemplateAnnotation] == "" {
+		return job, ok
 	}
+	for _, child := range b.descendants(KeyOfObject(o), string(o.GetUID()), 1) {
+		if !nativeGroupAsksForNoGang(child) {
+			group, _ := decode[nativeGroup](b, child)
+			job.Spec.Scheduling = group.Spec
+		}
+	}
+	return job, true
+}
+
+// jobMinimum returns how many of a Job's Pods must start together. The path is that of the Job in the workload, with a final dot, or "".
+func (b *builder) jobMinimum(job *batchJob, path string) int {
+	policy := job.Spec.Scheduling.Policy
+	if policy.Basic != nil {
+		return min(1, job.maxPods())
+	}
+	minimum, name, field := policy.Gang.MinCount, "minCount", "spec.scheduling.schedulingPolicy.gang.minCount"
+	if minimum == 0 {
+		minimum = b.kaiMinimum(path, job.Metadata.Annotations, job.Spec.Template.Metadata.Annotations)
+		name, field = KAIMinimumAnnotation, annotationPath(KAIMinimumAnnotation)
+	}
+	if most := job.maxPods(); most > 0 && minimum > most {
+		b.addObstacle(Finding{Code: NeverComplete, Path: path + field},
+			"%s is %d, and the Job runs only %d Pods at once; lower it, or raise parallelism", name, minimum, most)
+	}
+	return cmp.Or(minimum, job.maxPods())
+}
+
+// notAwaited returns how many of a minimum the Job will make no Pod for, because their work is done.
+func (j *batchJob) notAwaited(minimum, wanted int) int {
+	if most := j.maxPods(); most > 0 && minimum > most {
+		return 0
+	}
+	return max(minimum-wanted, 0)
 }
 
 // wantedPods returns how many Pods the Job wants to run at present, given its succeeded Pods and the number of its live Pods.

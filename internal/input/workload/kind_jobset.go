@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -32,6 +33,7 @@ var jobSetKind = &kind{
 	name:           "JobSet",
 	resource:       "jobsets",
 	podLink:        linkByOwnerReference,
+	podGroupOwner:  metav1.TypeMeta{APIVersion: "trainer.kubeflow.org/v1alpha1", Kind: "TrainJob"},
 	read:           readJobSet,
 	childIsOwnGang: jobIsOwnGang,
 }
@@ -65,7 +67,8 @@ type replicatedJob struct {
 // jobSetRole is a replicated job, with what follows from its position in the JobSet.
 type jobSetRole struct {
 	*replicatedJob
-	podTemplatePath string
+	// jobPath is the path of the Job's template, with a final dot.
+	jobPath string
 	// exclusiveTopology, if set, is a node label. Each Job has one domain of that label to itself.
 	exclusiveTopology string
 	// createdLater says that the Jobs are created only once other Jobs are ready.
@@ -74,24 +77,43 @@ type jobSetRole struct {
 	jobsAreOwnGangs bool
 }
 
+// jobSetReader reads the Jobs of one JobSet.
+type jobSetReader struct {
+	*builder
+	podsByJob map[string][]*corev1.Pod
+	// topologyKeys has, by jobOf, the node labels whose values a Job's Pods must share.
+	topologyKeys map[string][]string
+	// minimums is by jobOf too. hasExtras says that some Job runs more Pods than its minimum.
+	minimums  []roleMinimum
+	hasExtras bool
+}
+
+// jobOf returns ROLE-INDEX for a JobSet's Pod, which may be an expected one.
+func jobOf(pod *corev1.Pod) string {
+	return pod.Labels[ReplicatedJobLabel] + "-" + pod.Labels[JobIndexLabel]
+}
+
 func readJobSet(b *builder) {
 	set, ok := decode[jobSet](b, b.object)
 	if !ok {
 		return
 	}
 	b.MinPath = "spec.replicatedJobs"
-	podsByJob := groupPods(b.pods.all, func(pod *corev1.Pod) string { return controllerOf(pod).Name })
-	topologyKeys := map[string][]string{}
+	r := jobSetReader{
+		builder:      b,
+		podsByJob:    groupPods(b.pods.all, func(pod *corev1.Pod) string { return controllerOf(pod).Name }),
+		topologyKeys: map[string][]string{},
+	}
 	blocked, completed := sets.New[string](), sets.New[string]()
 	var roleNames []string
 	for _, role := range b.jobSetRoles(&set) {
 		roleNames = append(roleNames, role.Name)
-		topologyKeys[role.Name] = b.readJobTopology(role)
 		if isBlocked(role.DependsOn, blocked, completed) {
 			blocked.Insert(role.Name)
+			r.readJobTopology(role, role.Template.Spec.Scheduling) // so that a pool which cannot honour it says so now
 			continue
 		}
-		wanted := b.readReplicatedJob(role, podsByJob)
+		wanted := r.readReplicatedJob(role)
 		if wanted == 0 {
 			completed.Insert(role.Name)
 		}
@@ -99,15 +121,17 @@ func readJobSet(b *builder) {
 
 	b.policy.groupAffinityLabel = jobKeyLabel
 	b.policy.groupsOf = func(pod *corev1.Pod) []model.Group {
-		role := pod.Labels[ReplicatedJobLabel]
 		var groups []model.Group
-		for _, key := range topologyKeys[role] {
-			groups = append(groups, model.Group{Name: role + "-" + pod.Labels[JobIndexLabel], Label: key})
+		for _, key := range r.topologyKeys[jobOf(pod)] {
+			groups = append(groups, model.Group{Name: jobOf(pod), Label: key})
 		}
 		return groups
 	}
 	slices.SortStableFunc(b.Waiting, compareJobIndexes)
 	b.sortByRole(roleNames)
+	if r.hasExtras {
+		b.requireMinimums(r.minimums, jobOf)
+	}
 	b.readPhase(set.Status.Conditions, set.Spec.Suspend)
 }
 
@@ -120,7 +144,7 @@ func (b *builder) jobSetRoles(set *jobSet) []jobSetRole {
 		followsAnother := startsInOrder && i > 0
 		roles = append(roles, jobSetRole{
 			replicatedJob:     replicated,
-			podTemplatePath:   fmt.Sprintf("spec.replicatedJobs[%d].template.spec.template", i),
+			jobPath:           fmt.Sprintf("spec.replicatedJobs[%d].template.", i),
 			exclusiveTopology: b.exclusiveJobTopology(replicated.Template.Metadata.Annotations),
 			createdLater:      followsAnother || len(replicated.DependsOn) > 0,
 			jobsAreOwnGangs:   separate.Has(replicated.Name),
@@ -139,10 +163,10 @@ func (b *builder) exclusiveJobTopology(templateAnnotations map[string]string) st
 	return annotation(exclusiveJobsAnnotation)
 }
 
-// readJobTopology returns the node labels whose values the Pods of each of the role's Jobs must share.
-func (b *builder) readJobTopology(role jobSetRole) []string {
+// readJobTopology returns the node labels whose values the Pods of one of the role's Jobs must share.
+func (b *builder) readJobTopology(role jobSetRole, scheduling schedulingSpec) []string {
 	var keys []string
-	for _, key := range []string{role.Template.Spec.Scheduling.topologyKey(), role.exclusiveTopology} {
+	for _, key := range []string{scheduling.topologyKey(), role.exclusiveTopology} {
 		if key != "" && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 			b.requireNativePool("spec.replicatedJobs", "a Job's topology constraint, or exclusive placement")
@@ -158,40 +182,47 @@ func compareJobIndexes(a, b *corev1.Pod) int {
 }
 
 // readReplicatedJob adds the role's Jobs to the gang, whether or not they exist yet. It returns how many Pods they want at present.
-func (b *builder) readReplicatedJob(role jobSetRole, podsByJob map[string][]*corev1.Pod) int {
+func (r *jobSetReader) readReplicatedJob(role jobSetRole) int {
 	wanted := 0
 	for index := range ptr.Deref(role.Replicas, 1) {
-		if index > b.Config.MaxGangSize || b.Roster.Min > b.Config.MaxGangSize {
+		if index > r.Config.MaxGangSize || r.Roster.Min > r.Config.MaxGangSize {
 			break // the gang is too large already, and a huge count would take long to read
 		}
-		name := fmt.Sprintf("%s-%s-%d", b.workload.Name, role.Name, index)
-		wanted += b.readChildJob(role, name, index, podsByJob[name])
+		wanted += r.readChildJob(role, index)
 	}
 	return wanted
 }
 
 // readChildJob adds one Job to the gang, unless it is a gang of its own. It returns how many Pods the Job wants at present.
-func (b *builder) readChildJob(role jobSetRole, name string, index int, pods []*corev1.Pod) int {
-	job := b.decodeChildJob(role, name)
+func (r *jobSetReader) readChildJob(role jobSetRole, index int) int {
+	shortName := fmt.Sprintf("%s-%d", role.Name, index)
+	name := r.workload.Name + "-" + shortName
+	job, pods := r.decodeChildJob(role, name), r.podsByJob[name]
 	live := filterPods(pods, isLive)
 	wanted := 0
 	if finalCondition(job.Status.Conditions) == nil {
 		wanted = job.wantedPods(filterPods(pods, hasSucceeded), len(live))
 	}
+	r.topologyKeys[shortName] = r.readJobTopology(role, job.Spec.Scheduling)
 	if role.jobsAreOwnGangs {
 		return wanted
 	}
-	b.Roster.Min += job.maxPods()
-	b.Roster.Done += job.maxPods() - wanted
+	minimum := r.jobMinimum(&job, role.jobPath)
+	done := job.notAwaited(minimum, wanted)
+	r.Roster.Min += minimum
+	r.Roster.Done += done
+	r.minimums = append(r.minimums, roleMinimum{role: shortName, min: minimum - done})
+	r.hasExtras = r.hasExtras || minimum < job.maxPods()
+	r.Roster.Spec.PreemptedWhole = r.Roster.Spec.PreemptedWhole || job.Spec.Scheduling.Disruption.All != nil
 
-	missing := wanted - len(live)
+	path, missing := role.jobPath+"spec.template", min(minimum, wanted)-len(live)
 	isExclusive := role.exclusiveTopology != ""
 	switch {
 	case isExclusive && len(live) > 0:
-		b.expectFollowers(role.podTemplatePath, firstByName(live), missing)
+		r.expectFollowers(path, firstByName(live), missing)
 	case role.createdLater:
 		labels := map[string]string{ReplicatedJobLabel: role.Name, JobIndexLabel: strconv.Itoa(index)}
-		expected := b.expectPods(role.podTemplatePath, &role.Template.Spec.Pod, missing, labels)
+		expected := r.expectPods(path, &role.Template.Spec.Pod, missing, labels)
 		if isExclusive && len(expected) > 0 {
 			addExclusivePlacement(expected[0], jobKeyLabel, name, role.exclusiveTopology)
 		}
@@ -199,16 +230,21 @@ func (b *builder) readChildJob(role jobSetRole, name string, index int, pods []*
 	return wanted
 }
 
-// decodeChildJob returns the JobSet's Job with the name. If the Job does not exist yet, its sizes come from the role's template.
+// decodeChildJob returns the JobSet's Job with the name. If the Job does not exist yet, it is made from the role's template.
 func (b *builder) decodeChildJob(role jobSetRole, name string) batchJob {
+	var job batchJob
 	o := b.Objects.Object(jobKind.key(b.workload.Namespace, name))
 	if o != nil && string(controllerOf(o).UID) == b.workload.UID {
-		job, _ := decode[batchJob](b, o)
-		return job
+		job, _ = b.decodeJob(o)
+	} else {
+		job.Spec.Parallelism = role.Template.Spec.Parallelism
+		job.Spec.Completions = role.Template.Spec.Completions
 	}
-	var job batchJob
-	job.Spec.Parallelism = role.Template.Spec.Parallelism
-	job.Spec.Completions = role.Template.Spec.Completions
+	if reflect.ValueOf(job.Spec.Scheduling).IsZero() {
+		job.Spec.Scheduling = role.Template.Spec.Scheduling
+	}
+	job.Metadata.Annotations = role.Template.Metadata.Annotations
+	job.Spec.Template.Metadata.Annotations = role.Template.Spec.Pod.Annotations
 	return job
 }
 

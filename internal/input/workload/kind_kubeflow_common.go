@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,10 +36,11 @@ func (specs replicaSpecs) minimum(replicaType string, defaultReplicas int) roleM
 	return minimum
 }
 
-// readKubeflowJob makes the gang need the leader and every worker. If minAvailable is set,
-// the gang needs the leader and only as many workers as it takes to reach minAvailable.
+// readKubeflowJob makes the gang need the leader and every worker. If minAvailable or KAI's minimum is set,
+// the gang needs the leader and only as many workers as it takes to reach that.
 func (b *builder) readKubeflowJob(leader, workers roleMinimum, policy runPolicy, status conditionsStatus) {
-	if minAvailable := policy.Scheduling.MinAvailable; minAvailable > 0 {
+	minAvailable := cmp.Or(policy.Scheduling.MinAvailable, b.kaiMinimum("", b.object.GetAnnotations(), nil))
+	if minAvailable > 0 {
 		workers.min = min(workers.min, max(minAvailable-leader.min, 0))
 	}
 	b.Roster.Min = leader.min + workers.min

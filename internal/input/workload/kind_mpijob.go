@@ -4,15 +4,17 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // mpiJobKind makes one gang of the workers and their launcher. The launcher's Pod comes from a child Job.
 var mpiJobKind = &kind{
-	apiVersion: "kubeflow.org/v2beta1",
-	name:       "MPIJob",
-	resource:   "mpijobs",
-	podLink:    linkByOwnerReference,
-	read:       readMPIJob,
+	apiVersion:    "kubeflow.org/v2beta1",
+	name:          "MPIJob",
+	resource:      "mpijobs",
+	podLink:       linkByOwnerReference,
+	podGroupOwner: metav1.TypeMeta{APIVersion: "kubeflow.org/v2beta1", Kind: "MPIJob"},
+	read:          readMPIJob,
 }
 
 type mpiJob struct {
@@ -33,7 +35,7 @@ func readMPIJob(b *builder) {
 	launcher := job.Spec.Replicas.minimum("Launcher", 1)
 	workers := job.Spec.Replicas.minimum("Worker", 0)
 	if job.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
-		job.Spec.RunPolicy.Scheduling.MinAvailable = 0 // the launcher waits for every worker, so the gang needs them all
+		job.Spec.RunPolicy.Scheduling.MinAvailable = launcher.min + workers.min // the launcher waits for every worker
 		b.expectLauncher(launcher, job.Spec.Replicas["Launcher"].Template)
 	}
 	b.readKubeflowJob(launcher, workers, job.Spec.RunPolicy, job.Status)

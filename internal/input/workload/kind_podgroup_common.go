@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,6 +34,45 @@ func (b *builder) readGroupMinimum(minimum int, path string) {
 		traits := otherControllers[controllerOf(b.pods.all[0]).Kind]
 		b.Roster.Remark = cmp.Or(traits.remarkOnSinglePod, b.Roster.Remark)
 	}
+}
+
+// minimumInPods returns the minimum that the Pods of a group with no object give in an annotation. The newest Pod's counts,
+// as a rollout may change it. It returns 0 if there is no Pod, or if that Pod has a fault.
+func (b *builder) minimumInPods(annotation string) int {
+	pods := slices.Concat(b.Waiting, b.pods.gated)
+	if len(pods) == 0 {
+		pods = b.pods.all
+	}
+	if len(pods) == 0 {
+		return 0
+	}
+	newest := slices.MaxFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	finding := Finding{Pod: newest, Path: annotationPath(annotation)}
+	value, annotated := newest.Annotations[annotation]
+	if !annotated {
+		b.addFault(finding, "this is missing; give every Pod of the group the number of Pods that must start together")
+		return 0
+	}
+	// Pods with no controller have no rollout, so a difference is a mistake, and the smaller number would start part of the group.
+	disagrees := func(pod *corev1.Pod) bool { return controllerOf(pod).UID == "" && pod.Annotations[annotation] != value }
+	if others := filterPods(pods, disagrees); len(others) > 0 {
+		other := firstByName(others)
+		b.addFault(finding, "this is %q here, but %q on Pod %s; give every Pod of the group the same", value, other.Annotations[annotation], other.Name)
+		return 0
+	}
+	return b.parseMinimum(finding, value)
+}
+
+// parseMinimum reads a minimum from an annotation. If that is no positive number, it adds a fault and returns 0.
+func (b *builder) parseMinimum(where Finding, value string) int {
+	minimum, err := strconv.ParseInt(value, 10, 32)
+	if err != nil || minimum < 1 {
+		b.addFault(where, "%q is not a number of Pods; use a whole number from 1, in quotes", value)
+		return 0
+	}
+	return int(minimum)
 }
 
 // podsWantedByControllers estimates how many Pods the controllers of the waiting Pods want at once.

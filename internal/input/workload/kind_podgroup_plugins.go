@@ -22,6 +22,8 @@ var pluginsPodGroupKind = &kind{
 	podLink:         linkByGroupName,
 	read:            readPluginsPodGroup,
 	nameFromPod:     func(pod *corev1.Pod) string { return pod.Labels[pluginsPodGroupLabel] },
+	mayHaveMaker:    true,
+	readSettings:    readScheduleTimeout,
 	remedyIfMissing: "create it, or remove the label " + pluginsPodGroupLabel + " from its Pods",
 	status:          pluginsPodGroupStatus,
 }
@@ -45,18 +47,20 @@ func readPluginsPodGroup(b *builder) {
 	if !ok {
 		return
 	}
+	b.kind.readSettings(b, b.object)
 	b.readGroupMinimum(group.Spec.MinMember, "spec.minMember")
-	b.Roster.Spec.ScheduleTimeout = group.timeout()
-	if group.timeout() == 0 {
-		b.Roster.Spec.ScheduleTimeout = b.lastAppliedTimeout()
-	}
+}
+
+func readScheduleTimeout(b *builder, o *unstructured.Unstructured) {
+	group, _ := decode[pluginsPodGroup](b, o)
+	b.Roster.Spec.ScheduleTimeout = cmp.Or(group.timeout(), lastAppliedTimeout(o))
 }
 
 // lastAppliedTimeout returns the timeout in kubectl's copy of what it sent, or 0.
 // That copy keeps the spelling that the CRD lacks, which the API server prunes from the spec.
-func (b *builder) lastAppliedTimeout() time.Duration {
+func lastAppliedTimeout(o *unstructured.Unstructured) time.Duration {
 	var applied pluginsPodGroup
-	if err := json.Unmarshal([]byte(b.annotation(corev1.LastAppliedConfigAnnotation)), &applied); err != nil {
+	if err := json.Unmarshal([]byte(o.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied); err != nil {
 		return 0
 	}
 	return applied.timeout()

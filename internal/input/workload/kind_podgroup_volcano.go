@@ -19,6 +19,9 @@ const VolcanoGroupAnnotation = "scheduling.k8s.io/group-name"
 // volcanoGroupAlias is another annotation with the same meaning.
 const volcanoGroupAlias = "scheduling.volcano.sh/group-name"
 
+// volcanoAdmitted is the phase of a PodGroup whose Pods may be made.
+const volcanoAdmitted = "Inqueue"
+
 // volcanoPodGroupKind is Volcano's PodGroup. It is like that of scheduler-plugins, with a queue and a minimum for each task.
 var volcanoPodGroupKind = &kind{
 	apiVersion: "scheduling.volcano.sh/v1beta1",
@@ -29,6 +32,9 @@ var volcanoPodGroupKind = &kind{
 	nameFromPod: func(pod *corev1.Pod) string {
 		return cmp.Or(pod.Annotations[VolcanoGroupAnnotation], pod.Annotations[volcanoGroupAlias])
 	},
+	mayHaveMaker:    true,
+	readSettings:    readVolcanoSettings,
+	admit:           admitVolcanoPodGroup,
 	remedyIfMissing: "create it, or remove the annotation " + VolcanoGroupAnnotation + " or " + volcanoGroupAlias + " from its Pods",
 	status:          volcanoPodGroupStatus,
 }
@@ -49,10 +55,19 @@ func readVolcanoPodGroup(b *builder) {
 	if !ok {
 		return
 	}
+	readPluginsPodGroup(b)
+	b.requireTasks(group.Spec.MinTaskMember)
+}
+
+func readVolcanoSettings(b *builder, o *unstructured.Unstructured) {
+	group, ok := decode[volcanoPodGroup](b, o)
+	if !ok {
+		return
+	}
 	if group.Spec.Queue != "default" { // the CRD fills in "default" when the author names no queue
 		b.policy.queue = group.Spec.Queue
 	}
-	readPluginsPodGroup(b)
+	readScheduleTimeout(b, o)
 	if topology := group.Spec.NetworkTopology; topology != nil && topology.Mode != "soft" {
 		alternative := "muster.dev/required-topology"
 		if b.pool.Slurm != nil {
@@ -65,7 +80,6 @@ func readVolcanoPodGroup(b *builder) {
 		b.addObstacle(Finding{Code: Unsupported, Path: "spec.subGroupPolicy"},
 			"Muster cannot honour a subGroupPolicy; remove it, and use minTaskMember or the annotation muster.dev/segment")
 	}
-	b.requireTasks(group.Spec.MinTaskMember)
 }
 
 // requireTasks ranks first the Pods that the tasks' minimums need, and keeps the gang waiting while a task has too few.
@@ -85,7 +99,7 @@ func (b *builder) requireTasks(minTaskMember map[string]int) {
 	if total == 0 {
 		return
 	}
-	present := b.moveNeededPodsFirst(minimums)
+	present := b.moveNeededPodsFirst(minimums, roleName)
 	for _, task := range minimums {
 		if present[task.role] < task.min {
 			b.addObstacle(Finding{Code: MembersMissing, Path: path},
@@ -94,11 +108,9 @@ func (b *builder) requireTasks(minTaskMember map[string]int) {
 	}
 }
 
-// volcanoPhases maps a gang's state to the PodGroup's phase. Every other state is Pending.
+// volcanoPhases maps a gang's state to the PodGroup's phase. Every other state is Inqueue, and never Pending:
+// Volcano's Job controller and Kubeflow's training operator make no Pod while their group is Pending.
 var volcanoPhases = map[events.State]string{
-	events.StateQueued:    "Inqueue",
-	events.StatePlaced:    "Inqueue",
-	events.StateBinding:   "Inqueue",
 	events.StateRunning:   "Running",
 	events.StateStopping:  "Running",
 	events.StateSucceeded: "Completed",
@@ -111,7 +123,7 @@ type volcanoStatus struct {
 
 func volcanoPodGroupStatus(b *builder, o *unstructured.Unstructured, record *gang.Record) *Status {
 	state := b.gangState(record)
-	phase := cmp.Or(volcanoPhases[state], "Pending")
+	phase := cmp.Or(volcanoPhases[state], volcanoAdmitted)
 	if state == events.StateFailed && b.livePods() == 0 { // Volcano has no phase for a failure
 		phase = "Completed"
 	}
@@ -125,4 +137,42 @@ func volcanoPodGroupStatus(b *builder, o *unstructured.Unstructured, record *gan
 		status.Conditions = []condition{{Type: "Unschedulable", Status: "True", Reason: reason, Message: message}}
 	}
 	return statusPatch(o, status)
+}
+
+// admitVolcanoPodGroup lets a controller make the Pods of a new group, if they will ask for Muster.
+// Any other group is left for Volcano to admit, since it may run on the same cluster.
+func admitVolcanoPodGroup(b *builder, o *unstructured.Unstructured) *Status {
+	phase, _, _ := unstructured.NestedString(o.Object, "status", "phase")
+	if phase != "" && phase != "Pending" {
+		return nil
+	}
+	var names []string
+	if maker := b.Objects.Object(makerOf(o)); maker != nil {
+		names = schedulerNamesIn(maker.Object["spec"])
+	}
+	if len(names) == 0 { // the controllers fill this in
+		names = []string{"volcano"}
+	}
+	if !slices.ContainsFunc(names, b.isMusterScheduler) {
+		return nil
+	}
+	return statusPatch(o, phaseAndCounts{Phase: volcanoAdmitted})
+}
+
+// schedulerNamesIn returns the value of each field named schedulerName, at any depth of decoded JSON.
+func schedulerNamesIn(value any) (names []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			names = append(names, schedulerNamesIn(item)...)
+		}
+	case map[string]any:
+		if name, _ := value["schedulerName"].(string); name != "" {
+			names = append(names, name)
+		}
+		for _, field := range value {
+			names = append(names, schedulerNamesIn(field)...)
+		}
+	}
+	return names
 }

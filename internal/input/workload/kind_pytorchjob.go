@@ -1,12 +1,15 @@
 package workload
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // pyTorchJobKind makes one gang of the master, if there is one, and the workers.
 var pyTorchJobKind = &kind{
-	apiVersion: "kubeflow.org/v1",
-	name:       "PyTorchJob",
-	resource:   "pytorchjobs",
-	podLink:    linkByOwnerReference,
-	read:       readPyTorchJob,
+	apiVersion:    "kubeflow.org/v1",
+	name:          "PyTorchJob",
+	resource:      "pytorchjobs",
+	podLink:       linkByOwnerReference,
+	podGroupOwner: metav1.TypeMeta{APIVersion: "kubeflow.org/v1", Kind: "PyTorchJob"},
+	read:          readPyTorchJob,
 	// The controller checks every Pod that has this label for failure, even a Pod that is being deleted.
 	trackingLabels: func(Objects, Key) []string { return []string{kubeflowOperatorLabel} },
 }

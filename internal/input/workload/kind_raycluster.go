@@ -1,16 +1,20 @@
 package workload
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // RayHead is the value of the [RayGroupLabel] label on the head's Pod.
 const RayHead = "headgroup"
 
 // rayClusterKind makes one gang of the head and its groups of workers.
 var rayClusterKind = &kind{
-	apiVersion:  "ray.io/v1",
-	name:        "RayCluster",
-	resource:    "rayclusters",
-	podLink:     linkByOwnerReference,
-	read:        readRayCluster,
-	parentKinds: []string{"RayJob"},
+	apiVersion:    "ray.io/v1",
+	name:          "RayCluster",
+	resource:      "rayclusters",
+	podLink:       linkByOwnerReference,
+	podGroupOwner: metav1.TypeMeta{APIVersion: "ray.io/v1", Kind: "RayCluster"},
+	read:          readRayCluster,
+	restart:       restartRayJob,
+	parentKinds:   []string{"RayJob"},
 }
 
 type rayCluster struct {

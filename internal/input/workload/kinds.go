@@ -2,6 +2,7 @@ package workload
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/internal/input/config"
@@ -18,6 +19,7 @@ func init() {
 	kinds = []*kind{
 		pluginsPodGroupKind,
 		volcanoPodGroupKind,
+		kueueGroupKind,
 		nativePodGroupKind,
 		compositePodGroupKind,
 		leaderWorkerSetKind,
@@ -27,6 +29,13 @@ func init() {
 		rayJobKind,
 		rayClusterKind,
 		jobKind,
+		groupOwnerKind("batch.volcano.sh/v1alpha1", "Job", "jobs"),
+		groupOwnerKind("kubeflow.org/v1", "TFJob", "tfjobs"),
+		groupOwnerKind("kubeflow.org/v1", "JAXJob", "jaxjobs"),
+		groupOwnerKind("kubeflow.org/v1", "XGBoostJob", "xgboostjobs"),
+		groupOwnerKind("kubeflow.org/v1", "PaddleJob", "paddlejobs"),
+		groupOwnerKind("kubeflow.org/v1", "MPIJob", "mpijobs"),
+		kaiGroupKind,
 		podKind,
 	}
 }
@@ -36,7 +45,7 @@ func init() {
 type kind struct {
 	apiVersion string
 	name       string
-	// resource is the plural name in the API. It is empty for podKind, which has no object besides its Pod.
+	// resource is the plural name in the API. It is empty for a kind that has no object besides its Pods.
 	resource string
 	// podLink says how a Pod shows that it belongs to a workload of this kind.
 	podLink podLink
@@ -78,6 +87,16 @@ type kind struct {
 	// asksForNoGang reports whether an object wants each of its Pods to be scheduled on its own.
 	asksForNoGang func(*unstructured.Unstructured) bool
 
+	// Optional: PodGroups that controllers make. See groupmakers.go.
+
+	// podGroupOwner is the type of the owner of the PodGroup that is made for an object of this kind. The owner has the object's name.
+	podGroupOwner metav1.TypeMeta
+	// mayHaveMaker says that controllers make objects of this kind. readSettings reads all of one but its minimum.
+	mayHaveMaker bool
+	readSettings func(*builder, *unstructured.Unstructured)
+	// admit returns the patch that a controller waits for before it makes the Pods of an object of this kind, or nil.
+	admit func(*builder, *unstructured.Unstructured) *Status
+
 	// Optional: members.
 
 	// indexesAreUnique says that a Pod's index alone identifies it in the gang. By default, each controller and role counts from 0.
@@ -90,6 +109,8 @@ type kind struct {
 
 	// trackingLabels returns the labels by which the controller with the key would count a stopped Pod as failed. See [Tracking].
 	trackingLabels func(Objects, Key) []string
+	// restart returns the patch that has the workload start afresh, if it could not outlive the stop of this Pod. See [Tracking].
+	restart func(Objects, Key, *corev1.Pod) *Status
 
 	// Optional: what users see.
 
@@ -118,6 +139,10 @@ const (
 	linkByGroupName
 	// linkByLeaderPod: the workload has the name and the UID of one of its Pods.
 	linkByLeaderPod
+	// linkByNameAlone: a Pod gives the name of a group that has no object. The workload's UID is made of its namespace and name.
+	linkByNameAlone
+	// linkNone: no Pod belongs to an object of this kind.
+	linkNone
 )
 
 // controllerTraits describes a controller that is not a workload kind, but whose Pods may be in a PodGroup.

@@ -24,12 +24,15 @@ var apiVersions = map[string]string{
 	"Job": "batch/v1", "JobSet": "jobset.x-k8s.io/v1alpha2", "PyTorchJob": "kubeflow.org/v1", "MPIJob": "kubeflow.org/v2beta1",
 	"RayCluster": "ray.io/v1", "RayJob": "ray.io/v1", "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
 	"PodGroup": "scheduling.k8s.io/v1alpha3", "CompositePodGroup": "scheduling.k8s.io/v1alpha3",
+	"TrainJob": "trainer.kubeflow.org/v1alpha1", "TFJob": "kubeflow.org/v1", "ReplicaSet": "apps/v1",
+	"plugins.PodGroup": "scheduling.x-k8s.io/v1alpha1", "volcano.PodGroup": "scheduling.volcano.sh/v1beta1", "volcano.Job": "batch.volcano.sh/v1alpha1",
 }
 
 // ownerReferences refers to the object with a title such as Job/train. The title is also the object's UID.
+// A kind whose name is ambiguous has a prefix, as in volcano.Job/train.
 func ownerReferences(title string) []metav1.OwnerReference {
 	kind, name, _ := strings.Cut(title, "/")
-	return []metav1.OwnerReference{{APIVersion: apiVersions[kind], Kind: kind, Name: name, UID: types.UID(title), Controller: new(true)}}
+	return []metav1.OwnerReference{{APIVersion: apiVersions[kind], Kind: kind[strings.Index(kind, ".")+1:], Name: name, UID: types.UID(title), Controller: new(true)}}
 }
 
 func controlledBy(title string) podOption {
@@ -113,7 +116,9 @@ type kindCase struct {
 }
 
 func TestKinds(t *testing.T) {
-	for _, cases := range []map[string]kindCase{jobSetCases(), leaderWorkerSetCases(), kubeflowCases(), rayCases(), nativeGroupCases()} {
+	for _, cases := range []map[string]kindCase{
+		jobSetCases(), leaderWorkerSetCases(), kubeflowCases(), rayCases(), nativeGroupCases(), parentWorkloadCases(), madeGroupCases(), kueueCases(), kaiCases(),
+	} {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, describeGangs(readerOf(t, c.content...))) })
 		}
@@ -230,6 +235,36 @@ func nativeGroupCases() map[string]kindCase {
 			[]any{"Job/j {spec: {parallelism: 2, scheduling: {" + basic + "}}}", "PodGroup/g Job/j {spec: {" + basic + "}}", pod("a", controlledBy("Job/j"), inGroup("g")), pod("b", controlledBy("Job/j"))},
 			[]string{"Pod/a needs 1 a", "Pod/b needs 1 b"}},
 		"a Job's minCount": {[]any{"Job/j {spec: {parallelism: 4, scheduling: {schedulingPolicy: {gang: {minCount: 2}}}}}", pod("a", controlledBy("Job/j"))}, []string{"Job/j needs 2 a"}},
+	}
+}
+
+// parentWorkloadCases have Jobs whose PodGroups are made from a template in their parent's Workload.
+func parentWorkloadCases() map[string]kindCase {
+	const (
+		delegated = "metadata: {annotations: {scheduling.k8s.io/group-template-name: workers}}"
+		twoInRack = "{spec: {schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}}}"
+	)
+	ofJob := pod("a", controlledBy("Job/j"), inGroup("g"))
+	inSet := func(job, i int) *corev1.Pod {
+		return pod(fmt.Sprintf("w%d-%d", job, i), controlledBy(fmt.Sprint("Job/s-w-", job)), inGroup(fmt.Sprint("g", job)), index(i),
+			label(workload.ReplicatedJobLabel, "w"), label(workload.JobIndexLabel, fmt.Sprint(job)))
+	}
+	set := []any{
+		"JobSet/s {spec: {replicatedJobs: [{name: w, replicas: 2, template: {spec: {parallelism: 3}}}]}}",
+		"Job/s-w-0 JobSet/s {" + delegated + ", spec: {parallelism: 3}}", "PodGroup/g0 Job/s-w-0 " + twoInRack,
+		"Job/s-w-1 JobSet/s {" + delegated + ", spec: {parallelism: 3}}", "PodGroup/g1 Job/s-w-1 " + twoInRack,
+		inSet(0, 0), inSet(0, 1), inSet(0, 2), inSet(1, 0),
+	}
+	return map[string]kindCase{
+		"a Job takes its parent's template": {
+			[]any{"Job/j {" + delegated + ", spec: {parallelism: 4}}", "PodGroup/g Job/j " + twoInRack, ofJob}, []string{"Job/j needs 2 in one rack a"}},
+		"even a Job that says basic": {
+			[]any{"Job/j {" + delegated + ", spec: {parallelism: 4, scheduling: {schedulingPolicy: {basic: {}}}}}", "PodGroup/g Job/j " + twoInRack, ofJob},
+			[]string{"PodGroup/g needs 2 in one rack a"}},
+		"so does each of a JobSet's": {
+			append(slices.Clone(set), inSet(1, 1)), []string{"JobSet/s needs 4 w0-0(rack:w-0) w0-1(rack:w-0) w1-0(rack:w-1) w1-1(rack:w-1) w0-2(rack:w-0)"}},
+		"and one Job's extra is no use to another": {
+			set, []string{"JobSet/s needs 4 w0-0(rack:w-0) w0-1(rack:w-0) w1-0(rack:w-1) w0-2(rack:w-0) w-1 has 1 of its 2 Pods"}},
 	}
 }
 

@@ -55,12 +55,21 @@ type Kind struct {
 	Resources []schema.GroupVersionResource
 }
 
-// Kinds returns the kinds of object, besides Pods, that bear on a cluster's workloads.
+// Kinds returns the kinds of object, besides Pods, that make up a cluster's workloads.
 func Kinds(settings *config.Kubernetes) []Kind {
+	return watchedKinds(func(k *kind) bool { return k.podLink != linkNone && (k.enabled == nil || k.enabled(settings)) })
+}
+
+// GroupOwnerKinds returns the kinds that are no workloads, but say whether a PodGroup that has no Pods yet is Muster's.
+// Wherever an object must be of one of the [Kinds], it may be of one of these.
+func GroupOwnerKinds() []Kind {
+	return watchedKinds(func(k *kind) bool { return k.podLink == linkNone })
+}
+
+func watchedKinds(include func(*kind) bool) []Kind {
 	var watched []Kind
 	for _, k := range kinds {
-		disabled := k.enabled != nil && !k.enabled(settings)
-		if k.resource == "" || disabled {
+		if k.resource == "" || !include(k) {
 			continue
 		}
 		resources := []schema.GroupVersionResource{k.resourceIn(k.apiVersion)}
@@ -89,6 +98,12 @@ func (k Key) IsLonePod() bool { return kindOfKey(k) == podKind }
 func (k Key) IsPodGroup() bool {
 	entry := kindOfKey(k)
 	return entry != nil && entry.podLink == linkByGroupName
+}
+
+// HasFixedUID reports whether every workload that ever has the key has the same UID, because no object stands for it.
+func (k Key) HasFixedUID() bool {
+	entry := kindOfKey(k)
+	return entry != nil && entry.podLink == linkByNameAlone
 }
 
 // KnownByName reports whether a workload's Pods give only its name. The Pods of a later workload

@@ -24,7 +24,7 @@ type podsByState struct {
 	// expected stand for Pods that a controller creates only once other Pods are bound. They have no UID, and are not in all.
 	expected []*corev1.Pod
 
-	// boundByOthers counts the Pods in bound that this installation did not bind.
+	// boundByOthers counts the Pods in bound that run outside the gang.
 	boundByOthers int
 	// running and failed count the Pods in those phases.
 	running, failed int
@@ -63,7 +63,10 @@ func (b *builder) addBoundPod(pod *corev1.Pod) {
 	if !b.Roster.HasBarePod && controllerOf(pod).UID == "" {
 		b.Roster.HasBarePod = true
 	}
-	if b.Objects.BoundFor(pod) == "" {
+	// A controller's Pods may have been bound for a PodGroup. A PodGroup decides for itself which of those count.
+	boundFor := b.Objects.BoundFor(pod)
+	boundForGroup := b.kind.podLink == linkByOwnerReference && boundFor != b.workload.UID
+	if boundFor == "" || boundForGroup {
 		b.pods.boundByOthers++
 	}
 }

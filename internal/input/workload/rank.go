@@ -50,20 +50,20 @@ type roleMinimum struct {
 	min  int
 }
 
-// moveNeededPodsFirst moves the waiting Pods that the roles' minimums need before the extras.
+// moveNeededPodsFirst moves the waiting Pods that the minimums need before the extras. roleOf says which minimum a Pod counts towards.
 // It returns the number of Pods in each role, including the bound, succeeded and expected ones.
-func (b *builder) moveNeededPodsFirst(minimums []roleMinimum) map[string]int {
+func (b *builder) moveNeededPodsFirst(minimums []roleMinimum, roleOf func(*corev1.Pod) string) map[string]int {
 	minimumOf := map[string]int{}
 	for _, minimum := range minimums {
 		minimumOf[minimum.role] = minimum.min
 	}
 	present := map[string]int{}
 	for _, pod := range slices.Concat(b.pods.bound, b.succeededSiblings(), b.pods.expected) {
-		present[roleName(pod)]++
+		present[roleOf(pod)]++
 	}
 	var needed, extras []*corev1.Pod
 	for _, pod := range b.Waiting {
-		role := roleName(pod)
+		role := roleOf(pod)
 		present[role]++
 		if present[role] <= minimumOf[role] {
 			needed = append(needed, pod)
@@ -83,7 +83,12 @@ func (b *builder) requireRoles(minimums []roleMinimum) {
 		roles = append(roles, minimum.role)
 	}
 	b.sortByRole(roles)
-	present := b.moveNeededPodsFirst(minimums)
+	b.requireMinimums(minimums, roleName)
+}
+
+// requireMinimums is requireRoles for any division of the Pods. It keeps their order, apart from moving the extras last.
+func (b *builder) requireMinimums(minimums []roleMinimum, roleOf func(*corev1.Pod) string) {
+	present := b.moveNeededPodsFirst(minimums, roleOf)
 
 	hasEnoughInTotal := len(b.Waiting)+len(b.pods.expected) >= b.Roster.Min
 	hasStarted := len(b.pods.bound)+len(b.pods.succeeded) > 0

@@ -78,7 +78,7 @@ func (b *builder) collectPods() {
 		return
 	}
 	key := KeyOf(b.workload)
-	for _, pod := range b.Objects.Pods(key) {
+	for _, pod := range b.podsWithKey(key) {
 		if b.ownsPod(pod) {
 			b.addPod(pod)
 		}
@@ -109,6 +109,7 @@ func (b *builder) build() {
 		return
 	}
 	b.kind.read(b)
+	b.readMadeGroup()
 	if b.isCurrent() && !b.hasOwnGang() {
 		b.withdraw("the Pods of %s are no gang of their own", b.title())
 	}

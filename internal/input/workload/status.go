@@ -33,21 +33,22 @@ func (r Reader) Statuses(w events.Workload, record *gang.Record) []Status {
 		return nil
 	}
 	b := r.newBuilder(w)
-	asksForMuster := func(pod *corev1.Pod) bool { return b.isMusterScheduler(pod.Spec.SchedulerName) }
-	if record.State == "" && !slices.ContainsFunc(b.pods.all, asksForMuster) {
-		return nil // another scheduler may be keeping the status
-	}
 	objects := slices.Clone(b.related)
 	if b.object != nil && b.hasOwnGang() {
 		objects = append(objects, b.object)
 	}
+	asksForMuster := func(pod *corev1.Pod) bool { return b.isMusterScheduler(pod.Spec.SchedulerName) }
+	isMusters := record.State != "" || slices.ContainsFunc(b.pods.all, asksForMuster) // if not, another scheduler may keep the status
 	var statuses []Status
 	for _, o := range objects {
-		k := kindOfObject(o)
-		if k.status == nil {
-			continue
+		var status *Status
+		switch k := kindOfObject(o); {
+		case isMusters && k.status != nil:
+			status = k.status(b, o, record)
+		case len(b.pods.all) == 0 && k.admit != nil:
+			status = k.admit(b, o)
 		}
-		if status := k.status(b, o, record); status != nil {
+		if status != nil {
 			statuses = append(statuses, *status)
 		}
 	}

@@ -30,11 +30,13 @@ func TestStatus(t *testing.T) {
 		{"long finished", podGroupKey, gang.Record{}, pods(pod("a", inPodGroup, succeeded)), `{"phase":"Finished","running":0,"succeeded":1,"failed":0}`},
 		{"Volcano, in line", volcanoKey, noRoom, nil,
 			`{"phase":"Inqueue","running":0,"succeeded":0,"failed":0,"conditions":[{"type":"Unschedulable","status":"True","reason":"InsufficientResources","message":"needs 2"}]}`},
+		{"Volcano, with Pods missing", volcanoKey, gang.Record{State: events.StateWaiting}, nil,
+			`{"phase":"Inqueue","running":0,"succeeded":0,"failed":0,"conditions":null}`},
 		{"Volcano, placed", volcanoKey, gang.Record{State: events.StatePlaced}, nil, `{"phase":"Inqueue","running":0,"succeeded":0,"failed":0,"conditions":null}`},
 		{"Volcano, failed", volcanoKey, gang.Record{State: events.StateFailed}, pods(pod("a", inVolcano, failed)),
 			`{"phase":"Completed","running":0,"succeeded":0,"failed":1,"conditions":[{"type":"Scheduled","status":"True","reason":"Scheduled"}]}`},
 		{"Volcano, with a fault", volcanoKey, gang.Record{}, pods(pod("a", inVolcano, annotation("muster.dev/segment", "1"))),
-			`{"phase":"Pending","running":0,"succeeded":0,"failed":0,"conditions":[{"type":"Unschedulable","status":"True","reason":"Invalid",
+			`{"phase":"Inqueue","running":0,"succeeded":0,"failed":0,"conditions":[{"type":"Unschedulable","status":"True","reason":"Invalid",
 			"message":"Pod ml/a: metadata.annotations[\"muster.dev/segment\"]: a segment needs a required or preferred topology label"}]}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -12,7 +12,8 @@ func TestTheTableOfKindsIsConsistent(t *testing.T) {
 	for _, k := range kinds {
 		assert.Same(t, k, kindOf(k.apiVersion, k.name), "%s is listed twice", k.name)
 		assert.NotNil(t, k.read, "%s needs a read function", k.name)
-		if k.podLink != linkByOwnerReference && !k.hasChildGroups {
+		assert.Equal(t, k.mayHaveMaker, k.readSettings != nil, "a %s that has a maker needs readSettings", k.name)
+		if k.podLink != linkByOwnerReference && k.podLink != linkNone && !k.hasChildGroups {
 			assert.NotNil(t, k.nameFromPod, "no Pod could name a %s", k.name)
 		}
 		for _, name := range k.parentKinds {

@@ -11,6 +11,8 @@ import (
 // end as neither a failure nor a success, and simply creates another Pod.
 type Tracking struct {
 	Finalizers, Labels []string
+	// Restart, if set, must be applied first. The workload cannot outlive the Pod, and this has it begin again with no failure counted.
+	Restart *Status
 }
 
 // Tracking returns what must be removed from a Pod before it is stopped.
@@ -22,8 +24,16 @@ func (r Reader) Tracking(pod *corev1.Pod) Tracking {
 		tracking.Finalizers = []string{batchv1.JobTrackingFinalizer}
 	}
 	owner := controllerOf(pod)
-	if k := kindOf(owner.APIVersion, owner.Kind); k != nil && k.trackingLabels != nil {
-		tracking.Labels = k.trackingLabels(r.Objects, k.key(pod.Namespace, owner.Name))
+	k := kindOf(owner.APIVersion, owner.Kind)
+	if k == nil {
+		return tracking
+	}
+	key := k.key(pod.Namespace, owner.Name)
+	if k.trackingLabels != nil {
+		tracking.Labels = k.trackingLabels(r.Objects, key)
+	}
+	if k.restart != nil {
+		tracking.Restart = k.restart(r.Objects, key, pod)
 	}
 	return tracking
 }

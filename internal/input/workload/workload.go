@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
@@ -31,7 +32,7 @@ type Objects interface {
 	Object(key Key) *unstructured.Unstructured
 	// Children returns the children of an object: the objects for which [Parent] returns the key.
 	Children(key Key) []*unstructured.Unstructured
-	// Pods returns the Pods for which [KeyNamedBy] returns the key, whatever their scheduler or state.
+	// Pods returns the Pods for which [KeyNamedBy] or [KeyBehindGroup] returns the key, whatever their scheduler or state.
 	Pods(key Key) []*corev1.Pod
 	Pod(namespace, name string) *corev1.Pod
 	Node(name string) *corev1.Node
@@ -78,6 +79,9 @@ func (r Reader) uidSource(k *kind, key Key) metav1.Object {
 			return nil
 		}
 		return pod
+	}
+	if k.podLink == linkByNameAlone {
+		return &metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: types.UID(key.Namespace + "/" + key.Name)}
 	}
 	if object := k.object(r.Objects, key); object != nil {
 		return object

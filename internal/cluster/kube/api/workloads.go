@@ -22,8 +22,10 @@ func (c *Client) GetObject(
 	return object, Ignore(err, apierrors.IsNotFound)
 }
 
-// PatchWorkloadStatus writes the status of one of a workload's objects. Only ctx bounds the call.
+// PatchWorkloadStatus writes the status of one of a workload's objects.
 func (c *Client) PatchWorkloadStatus(ctx context.Context, namespace string, s workload.Status) error {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
 	objects := c.Dynamic.Resource(s.Resource).Namespace(namespace)
 	_, err := objects.Patch(ctx, s.Name, types.MergePatchType, s.Patch, metav1.PatchOptions{}, s.Subresources...)
 	return err

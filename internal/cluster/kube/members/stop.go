@@ -152,9 +152,15 @@ func (s *Stopper) changeOrWarn(ctx context.Context, a cluster.Attempt, pod *core
 	return nil
 }
 
-// removeTracking removes the finalizers and labels by which a Pod's controller counts the Pod.
+// removeTracking removes the finalizers and labels by which a Pod's controller counts the Pod,
+// and restarts a workload that would fail without it.
 func (s *Stopper) removeTracking(ctx context.Context, pod *corev1.Pod) error {
 	tracking := s.Workloads.Tracking(pod)
+	if tracking.Restart != nil {
+		if err := s.API.PatchWorkloadStatus(ctx, pod.Namespace, *tracking.Restart); err != nil {
+			return err
+		}
+	}
 	if len(tracking.Finalizers) == 0 && len(tracking.Labels) == 0 {
 		return nil
 	}

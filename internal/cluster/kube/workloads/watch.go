@@ -77,7 +77,7 @@ func (n *notifier) notifyOne(key workload.Key) {
 	if previous, ok := n.last[key]; ok && previous != current {
 		n.changed(previous)
 	}
-	if current.UID == "" {
+	if current.UID == "" || key.HasFixedUID() {
 		delete(n.last, key)
 	} else {
 		n.last[key] = current
