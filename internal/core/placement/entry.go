@@ -29,6 +29,9 @@ type entry struct {
 	// reportedReason is the reason for waiting that the record has, or is about to be given.
 	reportedReason events.Reason
 
+	// isProvisioned says that the gang needed new volumes, and has them. See releaseNewStorage.
+	isProvisioned bool
+
 	request *fit.Request
 	// rulesKnown is how many Pod rules the pool had when the request was made.
 	rulesKnown int

@@ -108,13 +108,14 @@ type heldRoom struct {
 
 // holderTerms is what a change must leave as it is, apart from the members, if it is to help no waiting entry.
 type holderTerms struct {
-	class     model.PriorityClass
-	scope     model.PreemptionScope
-	nominated bool
+	class       model.PriorityClass
+	scope       model.PreemptionScope
+	nominated   bool
+	provisioned bool
 }
 
 func roomOf(g *entry) heldRoom {
-	terms := holderTerms{class: g.Class, scope: g.declaredScope, nominated: g.nomination != nil}
+	terms := holderTerms{class: g.Class, scope: g.declaredScope, nominated: g.nomination != nil, provisioned: g.isProvisioned}
 	return heldRoom{members: g.members, terms: terms, permanent: g.isPermanent()}
 }
 

@@ -117,6 +117,7 @@ func (reg *registry) updateHolder(g *entry, r *gang.Record, bookedRanks []int) {
 			}
 		})
 	}
+	reg.releaseNewStorage(g, r)
 	reg.setJoiners(g, r)
 }
 
@@ -137,6 +138,9 @@ func (reg *registry) makeRequest(g *entry) {
 	roles, topology := g.roles, g.topology
 	if g.joining != nil {
 		roles, topology = g.joining.confine(g.roles, reg.pool)
+	}
+	if g.isProvisioned {
+		roles = withoutNewStorage(roles)
 	}
 	g.request = reg.pool.Request(roles, topology)
 	g.rulesKnown = reg.pool.RuleCount()

@@ -96,20 +96,23 @@ func appendShapeKey(key []byte, needs *model.Needs, c *constraints) []byte {
 // appendNodeNeeds leaves out requests, and the Pod terms and ports that constraints stand for.
 func appendNodeNeeds(key []byte, needs *model.Needs) []byte {
 	lists := len(needs.NodeSelector) + len(needs.Tolerations) + len(needs.Access) + len(needs.Spread) + len(needs.Features)
+	lists += len(needs.VolumeRoom) + len(needs.DeclaredFeatures)
 	texts := len(needs.Cluster) + len(needs.Awaited) + len(needs.Unsupported)
 	if lists+texts == 0 && needs.NodeAffinity == nil {
 		return key
 	}
 	encoded, _ := json.Marshal(model.Needs{ // its parts were decoded from JSON
-		NodeSelector: needs.NodeSelector,
-		NodeAffinity: needs.NodeAffinity,
-		Tolerations:  needs.Tolerations,
-		Cluster:      needs.Cluster,
-		Access:       needs.Access,
-		Spread:       needs.Spread,
-		Features:     needs.Features,
-		Awaited:      needs.Awaited,
-		Unsupported:  needs.Unsupported,
+		NodeSelector:     needs.NodeSelector,
+		NodeAffinity:     needs.NodeAffinity,
+		Tolerations:      needs.Tolerations,
+		Cluster:          needs.Cluster,
+		Access:           needs.Access,
+		VolumeRoom:       needs.VolumeRoom,
+		DeclaredFeatures: needs.DeclaredFeatures,
+		Spread:           needs.Spread,
+		Features:         needs.Features,
+		Awaited:          needs.Awaited,
+		Unsupported:      needs.Unsupported,
 	})
 	return append(key, encoded...)
 }

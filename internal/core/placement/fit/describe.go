@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // Plural writes a count with its noun: "1 node", "2 nodes".
@@ -125,9 +123,11 @@ func (r *podRule) describe() string {
 		return fmt.Sprintf("with host port %d in use", r.Port.Port)
 	case requireSelected:
 		return "with no Pod that its affinity asks for in their " + r.TopologyKey
-	default:
-		return "for Pod anti-affinity on " + r.TopologyKey
 	}
+	if volume := r.Terms[0].Volume; volume != "" {
+		return "for another Pod's use of " + volume
+	}
+	return "for Pod anti-affinity on " + r.TopologyKey
 }
 
 // describeExclusions counts the ready nodes that the shape's filter excludes, by cause.
@@ -149,6 +149,10 @@ func (s *Shape) describeExclusion(why exclusion) string {
 		return "not matching " + s.describeSelectors()
 	case volumeOutOfReach:
 		return "out of reach of its volumes or devices"
+	case noVolumeRoom:
+		return s.describeVolumeRoom()
+	case featureMissing:
+		return "whose kubelet does not declare the feature " + strings.Join(s.needs.DeclaredFeatures, " or ")
 	case labelMissing:
 		return "without a label that its Pod affinity or spread constraint needs"
 	case cordoned:
@@ -156,6 +160,14 @@ func (s *Shape) describeExclusion(why exclusion) string {
 	default:
 		return "with a taint such as " + s.exampleTaint()
 	}
+}
+
+func (s *Shape) describeVolumeRoom() string {
+	var causes []string
+	for _, room := range s.needs.VolumeRoom {
+		causes = append(causes, room.Others)
+	}
+	return strings.Join(causes, " or ")
 }
 
 // exampleTaint is an untolerated taint of the first node that has any.
@@ -188,14 +200,24 @@ func (s *Shape) describeSelectors() string {
 
 func (s *Shape) describe(members int) string {
 	text := Plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
-	if slices.ContainsFunc(slices.Collect(maps.Keys(s.needs.Requests)), model.IsClaimCapacity) {
-		text += " and devices that suit its resource claims"
+	for _, phrase := range s.needs.Requests.DescribeClaims() {
+		text += " and " + phrase
 	}
 	if s.constraints == nil || len(s.constraints.apart) == 0 || members == 1 {
 		return text
 	}
 	if label := cmp.Or(s.onePer, s.constraints.apart[0]).label; label != "" {
-		return text + " (one per " + label + ", for Pod anti-affinity)"
+		return text + " (one per " + label + ", for " + s.describeAntiAffinity(label) + ")"
 	}
 	return text + fmt.Sprintf(" (one per node, for host port %d)", s.needs.HostPorts[0].Port)
+}
+
+// describeAntiAffinity names what keeps the shape's members in different domains of a label.
+func (s *Shape) describeAntiAffinity(label string) string {
+	for _, term := range s.needs.AntiAffinity {
+		if term.TopologyKey == label && term.Volume != "" {
+			return term.Volume
+		}
+	}
+	return "Pod anti-affinity"
 }

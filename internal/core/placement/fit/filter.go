@@ -21,6 +21,8 @@ const (
 	otherCluster
 	selectorMismatch
 	volumeOutOfReach
+	noVolumeRoom
+	featureMissing
 	labelMissing
 	cordoned
 	tainted
@@ -29,10 +31,10 @@ const (
 
 // nodeMatcher tests nodes against a member's selectors and tolerations.
 type nodeMatcher struct {
-	needs          model.Needs
-	requiredLabels []string
-	affinity       nodeaffinity.RequiredNodeAffinity
-	access         []*nodeaffinity.LazyErrorNodeSelector
+	needs              model.Needs
+	requiredLabels     []string
+	affinity           nodeaffinity.RequiredNodeAffinity
+	access, volumeRoom []*nodeaffinity.LazyErrorNodeSelector
 	// candidate is reused for each node.
 	candidate corev1.Node
 }
@@ -47,6 +49,9 @@ func newNodeMatcher(needs model.Needs, requiredLabels []string) *nodeMatcher {
 	for i := range needs.Access {
 		m.access = append(m.access, nodeaffinity.NewLazyErrorNodeSelector(&needs.Access[i]))
 	}
+	for i := range needs.VolumeRoom {
+		m.volumeRoom = append(m.volumeRoom, nodeaffinity.NewLazyErrorNodeSelector(&needs.VolumeRoom[i].Nodes))
+	}
 	return m
 }
 
@@ -60,8 +65,12 @@ func (m *nodeMatcher) exclusion(n *Node) exclusion {
 		return otherCluster
 	case !m.matchesSelectors(n):
 		return selectorMismatch
-	case !m.reachesVolumes(n):
+	case !m.matchesAll(n, m.access):
 		return volumeOutOfReach
+	case !m.matchesAll(n, m.volumeRoom):
+		return noVolumeRoom
+	case len(n.spec.MissingFeatures(&m.needs)) > 0:
+		return featureMissing
 	case slices.ContainsFunc(m.requiredLabels, func(label string) bool { return !n.HasLabel(label) }):
 		return labelMissing
 	case n.spec.Cordoned && !tolerates(m.needs.Tolerations, cordonTaint):
@@ -81,8 +90,8 @@ func (m *nodeMatcher) matchesSelectors(n *Node) bool {
 	return matches
 }
 
-func (m *nodeMatcher) reachesVolumes(n *Node) bool {
-	for _, selector := range m.access {
+func (m *nodeMatcher) matchesAll(n *Node, selectors []*nodeaffinity.LazyErrorNodeSelector) bool {
+	for _, selector := range selectors {
 		if matches, _ := selector.Match(m.asKubernetesNode(n)); !matches {
 			return false
 		}

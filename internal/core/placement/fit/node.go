@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -63,7 +64,8 @@ func (n *Node) matches(spec *model.Node) bool {
 	old := &n.spec
 	sameState := n.listed && old.Ready == spec.Ready && old.Cordoned == spec.Cordoned
 	return sameState && maps.Equal(old.Labels, spec.Labels) && maps.Equal(old.Allocatable, spec.Allocatable) &&
-		sameElements(old.Taints, spec.Taints) && sameElements(old.Refusals, spec.Refusals)
+		sameElements(old.Taints, spec.Taints) && sameElements(old.Refusals, spec.Refusals) &&
+		slices.Equal(old.DeclaredFeatures, spec.DeclaredFeatures)
 }
 
 func sameElements[T any](a, b []T) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }

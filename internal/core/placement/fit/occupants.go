@@ -124,7 +124,9 @@ func (p *Pool) footprintOf(list []model.Occupant) *footprint {
 		}
 		c.countedBy = append(c.countedBy, p.rules.antiAffinity(repelSelected, o.AntiAffinity)...)
 		for _, rule := range p.rules.selectingOccupant(0, o) {
-			c.addSelectingRule(rule)
+			if !o.Nominated || rule.Effect != requireSelected {
+				c.addSelectingRule(rule)
+			}
 		}
 	}
 	return &footprint{amounts: amounts, countedBy: c.countedBy, satisfies: c.satisfies}
