@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/events"
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // emptyTimeout is how long an adopted gang keeps its place in line with none of its Pods, if its
@@ -19,6 +20,8 @@ type Adoption struct {
 	Demand
 	// Pending are the Pods that have no slot, the needed Pods first.
 	Pending []RosterPod `json:"pending,omitempty"`
+	// Choice is set while other pending Pods could make up the minimum in place of the first.
+	Choice *model.Choice `json:"choice,omitempty"`
 	// Seq is the stream sequence of the last message that told of the workload.
 	Seq uint64 `json:"seq"`
 	// WaitingSince is when this attempt began to wait.
@@ -87,6 +90,9 @@ func (adopted) fillSlots(s *step) {
 		}
 	}
 	s.Adoption.Pending = existingPods(s.Adoption.Pending[s.Needed:])
+	s.Adoption.Choice = nil
+	s.WaitingPods = WaitingPods{}
+	s.dropUnselectedGroups()
 }
 
 // timesStartOf leaves a slow Pod to its controller, unless other members idle while they wait for it.

@@ -7,6 +7,7 @@ import (
 
 // Place gives a gang in line its nodes. It applies only if it was worked out for the record's present attempt,
 // generation and Slurm job, and gives each role at least its minimum and at most its count.
+// If the gang has a choice, any Pods that meet it will do.
 type Place struct {
 	Attempt int `json:"attempt"`
 	// Generation is that of the record for which the placement was worked out.
@@ -24,8 +25,9 @@ func (in Place) apply(s *step) bool {
 	if !upToDate || !s.InLine() {
 		return false
 	}
+	selected := s.selectPods(in.Slots)
 	members, valid := newMembers(s.Roles, in.Slots)
-	if !valid {
+	if !selected || !valid {
 		return false
 	}
 	s.Members = members

@@ -96,6 +96,8 @@ type Run struct {
 	// Estimated says that an event has given Slurm's expected start with the reason for waiting.
 	Estimated bool `json:"estimated,omitempty"`
 
+	// WaitingPods goes with the reason of a workload's gang that is in line.
+	WaitingPods WaitingPods `json:"waitingPods,omitzero"`
 	// Needed is how many members a gang that fills gaps cannot do without.
 	Needed int `json:"needed,omitempty"`
 	// JoinedAt is when a joiner was last given a slot.

@@ -52,6 +52,7 @@ func (in Roster) recoverAttempt(s *step) {
 		members[rank].Extra = rank >= needed
 	}
 	s.Adoption.Pending = existingPods(in.Pods)
+	s.Adoption.Choice = nil
 	s.Size = max(s.Adoption.Min, len(members)+len(s.Adoption.Pending))
 	s.beginRecoveredAttempt(members, in.Domain, s.now)
 	s.Needed = needed

@@ -48,6 +48,8 @@ type Roster struct {
 	// Pods are unbound, ungated and not being deleted. They are in the order of
 	// ranks, and the Pods that the gang most needs come first.
 	Pods []RosterPod `json:"pods,omitempty"`
+	// Choice is set if other Pods could make up the minimum in place of the first.
+	Choice *model.Choice `json:"choice,omitempty"`
 	// Strays are live Pods that Muster bound, and that the gang's record does not have; see recover.go.
 	Strays []RosterPod `json:"strays,omitempty"`
 	// StraysOf is the attempt of the record that the strays were compared with.
@@ -115,9 +117,10 @@ func (in Roster) updateUnplaced(s *step, before *Record) bool {
 	}
 	s.Roles = in.Roles
 	s.Adoption.Pending = in.Pods
+	s.Adoption.Choice = in.Choice
 	s.countNeededPods()
 
-	requestChanged := !equal(s.Spec, before.Spec) || !equal(s.Roles, before.Roles)
+	requestChanged := !equal(s.Spec, before.Spec) || !equal(s.Roles, before.Roles) || !equal(in.Choice, before.Adoption.Choice)
 	if requestChanged {
 		s.Generation++
 	} else if s.Adoption.Demand == before.Adoption.Demand && equal(s.Adoption.Pending, before.Adoption.Pending) {
@@ -148,7 +151,10 @@ func (in Roster) updatePlaced(s *step, before Adoption) bool {
 	if !s.adoptionChangedSince(before) {
 		return false
 	}
-	s.Needed = min(s.Needed, s.Adoption.Min)
+	// A composite's minimum is that of its first groups until its own are seen to be bound, and those may be smaller.
+	if !s.isComposite() {
+		s.Needed = min(s.Needed, s.Adoption.Min)
+	}
 	if s.State == events.StateStopping {
 		return true
 	}
@@ -197,6 +203,7 @@ func (in Roster) replacePendingPods(s *step) {
 		}
 		s.Adoption.Pending = append(s.Adoption.Pending, RosterPod{Pod: pod.Pod, Role: role})
 	}
+	s.dropUnselectedGroups()
 }
 
 // findOrAddRole returns the index of the gang's role that differs from this one only in its counts.

@@ -12,6 +12,7 @@ type Wait struct {
 	Reason  events.Reason `json:"reason"`
 	Message string        `json:"message"`
 	events.Outlook
+	Pods WaitingPods `json:"pods,omitzero"`
 }
 
 func (in Wait) apply(s *step) bool {
@@ -26,8 +27,9 @@ func (in Wait) apply(s *step) bool {
 	case s.InLine() && (in.Reason != s.Reason || isFirstSlurmEstimate):
 		s.Reason, s.Message = in.Reason, message
 		s.Estimated = hasSlurmEstimate
+		s.WaitingPods = in.Pods
 	case in.Reason != s.JoinWait.Reason && len(s.Joiners()) > 0:
-		s.JoinWait = Wait{Reason: in.Reason, Message: message}
+		s.JoinWait = Wait{Reason: in.Reason, Message: message, Pods: in.Pods}
 	default:
 		return false
 	}

@@ -31,6 +31,11 @@ func (s *victimSearch) shapesOfSources() sets.Set[*fit.Shape] {
 		for _, m := range source.members {
 			shapes.Insert(m.Shape)
 		}
+		for _, companion := range source.companions {
+			for _, m := range companion.members {
+				shapes.Insert(m.Shape)
+			}
+		}
 		for _, joiner := range s.justJoined(source.entry) {
 			shapes.Insert(joiner.members[0].Shape)
 		}
@@ -58,19 +63,32 @@ func (s *victimSearch) addCandidates(index int) {
 		Gang:    index,
 		Rank:    victims.WholeGang,
 		Tier:    victims.Tier(source.Class.Value),
-		Pods:    s.coveredPods(source.entry, source.members),
 		Limited: source.whole.DependsOnShares(),
 	}
-	for _, m := range source.members {
-		whole.Size += s.sizes[m.Shape]
-		whole.Work += s.workOf(source.entry, m)
-		if !m.Extra && !source.preemptedRanks.Has(m.Rank) && !s.isVacating(source.entry, m) {
-			whole.Members = append(whole.Members, m)
-		}
+	s.addToWhole(whole, source.entry)
+	for _, companion := range source.companions {
+		s.addToWhole(whole, companion)
 	}
 	if len(whole.Members) > 0 {
 		whole.Members = append(whole.Members, neededJoiners...)
 		s.candidates = append(s.candidates, whole)
+	}
+}
+
+// addToWhole adds what would be lost with a holder, and the room of its members that are no candidates of their own.
+func (s *victimSearch) addToWhole(whole *victims.Candidate, holder *entry) {
+	for _, pod := range s.coveredPods(holder, holder.members) {
+		if holder != s.sources[whole.Gang].entry { // a companion's ranks must not be taken for the source's
+			pod.Rank = int32(-1 - len(whole.Pods))
+		}
+		whole.Pods = append(whole.Pods, pod)
+	}
+	for _, m := range holder.members {
+		whole.Size += s.sizes[m.Shape]
+		whole.Work += s.workOf(holder, m)
+		if !m.Extra && !holder.preemptedRanks.Has(m.Rank) && !s.isVacating(holder, m) {
+			whole.Members = append(whole.Members, m)
+		}
 	}
 }
 

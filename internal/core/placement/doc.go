@@ -2,11 +2,12 @@
 // It has no I/O, clock or goroutine, and the same changes give the same decisions.
 //
 // A caller tells an [Engine] what changed, and then calls [Engine.Decide] to run a round.
-// This package is the round. It asks four packages beneath it:
+// This package is the round. It asks five packages beneath it:
 //
 //   - [fit]: where would this request go in this capacity?
 //   - [share]: who is next, who is within the limit, and who may take from whom?
 //   - [victims]: of these candidates, which set makes room at the least loss?
+//   - [selection]: which of this gang's groups and Pods should make up its minimum?
 //   - [predict]: how long will this gang run?
 //
 // # Vocabulary
@@ -29,6 +30,8 @@
 //     round then preempts it. A victim is reprieved if the round's later decisions have made it needless.
 //   - An entry is infeasible if it could not start even on the empty pool. It waits for good if it needs room that
 //     no time limit will free. Neither reserves anything.
+//   - A gang has a choice if other Pods could make up its minimum, and its selection is those that it asks room for.
+//     Companions are gangs that may be preempted only together.
 //   - A fork is a copy of the state, and a forecast runs the rounds to come in one.
 //
 // # Where to look

@@ -21,6 +21,8 @@ type entry struct {
 	roles    []model.Role
 	topology model.Topology
 	failedOn []gang.Slot
+	// choice is nil unless other Pods could make up the minimum. The roles' counts are then the present selection.
+	choice *choice
 	// arrivedAt is when the entry began to wait. A new attempt keeps it.
 	arrivedAt instant
 	// nextPodsAt is the record's, and hasLatePlace says that the engine has given the entry its arrival. See lateArrivals.

@@ -46,6 +46,11 @@ func (x *explainer) explain(id string, now time.Time, maxEffort int) (gang.Wait,
 	if !wait.Reason.Lasting() {
 		x.estimateStart(g, wait, blockers, instantOf(now), maxEffort).addTo(&wait, now)
 	}
+	if reason := limitFirst(g, wait.Reason); reason != wait.Reason {
+		wait.Reason = reason
+		wait.Message = x.describeHeadroom(g, reason) + "; besides, " + wait.Message
+	}
+	wait.Pods = waitingPodsOf(g)
 	return wait, true
 }
 
@@ -106,9 +111,7 @@ func (x *explainer) describeInfeasible(g *entry, reason events.Reason) string {
 		return gang.Obstacle(needs).Message
 	}
 	if reason == events.ReasonExceedsQueueLimit {
-		resource, _ := g.Queue.ExceededLimit(nil, g.request.MinAmounts())
-		return fmt.Sprintf("can never start: needs %s, and queue %s has a limit of %s",
-			x.describeNeed(g, resource), g.Queue.Name(), x.quantity(resource, g.Queue.Limit(resource)))
+		return x.describeExcess(g)
 	}
 	if _, known := x.infeasibility[g.request]; !known {
 		if reason == events.ReasonNodesAvoided {
@@ -145,6 +148,24 @@ func (x *explainer) describeObstacle(g *entry, reason events.Reason, now instant
 		lack := x.shortageOf(g.request)
 		return lack.describe(), lack.blockers
 	}
+}
+
+// describeHeadroom says why more nodes would not help.
+func (x *explainer) describeHeadroom(g *entry, reason events.Reason) string {
+	switch {
+	case reason == events.ReasonExceedsQueueLimit:
+		return x.describeExcess(g)
+	case g.isWithinLimits():
+		return fmt.Sprintf("the gangs ahead of it need what queue %s has left of its limits", g.Queue.Name())
+	}
+	message, _ := x.describeLimit(g)
+	return message
+}
+
+func (x *explainer) describeExcess(g *entry) string {
+	resource, _ := g.Queue.ExceededLimit(nil, g.request.MinAmounts())
+	return fmt.Sprintf("can never start: needs %s, and queue %s has a limit of %s",
+		x.describeNeed(g, resource), g.Queue.Name(), x.quantity(resource, g.Queue.Limit(resource)))
 }
 
 func (x *explainer) describeLimit(g *entry) (message string, blockers []*entry) {

@@ -21,8 +21,8 @@ type line struct {
 	sets    []*equivalenceSet
 	byKey   map[setKey]*equivalenceSet
 	results map[*fit.Request]*fitResults
-	// length counts the entries, and replacements those that replace a needed member.
-	length, replacements int
+	// length counts the entries, replacements those that replace a needed member, and adopted those of workloads.
+	length, replacements, adopted int
 	// revision rises whenever an entry joins or leaves.
 	revision int
 	// unchecked has the sets whose feasibility and section must be worked out. Some may have become empty.
@@ -47,6 +47,8 @@ type equivalenceSet struct {
 	checkedAt int
 	// isSkipped says that the set would wait for good, or is held back by its queue's limits, in the present pass.
 	isSkipped bool
+	// firstBeyondHeadroom is the first entry that its queue's limits would keep waiting, however many nodes there were, or nil.
+	firstBeyondHeadroom *entry
 
 	// withVictimsGone is for the present capacity without all that the set's first entry may preempt.
 	withVictimsGone fit.Miss
@@ -121,6 +123,9 @@ func (l *line) count(g *entry, sign int) {
 	l.revision++
 	if g.set.infeasible == "" {
 		g.Queue.AddWaiting(g.request.MinAmounts(), sign)
+	}
+	if g.adopted {
+		l.adopted += sign
 	}
 	if g.Replacement {
 		l.replacements += sign

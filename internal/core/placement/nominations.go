@@ -108,11 +108,18 @@ func (n *nominations) restore(stored Nomination) bool {
 		return false
 	}
 	stored.Victims = n.stillValid(stored.Victims)
+	n.state.leaveLine(g)
+	if g.choice != nil {
+		counts := make([]int, len(g.roles))
+		for _, slot := range stored.Slots {
+			counts[slot.Role]++
+		}
+		n.state.setSelection(g, counts)
+	}
 	room := holding{nomination: &nomination{Nomination: stored}, end: never}
 	for rank, slot := range stored.Slots {
 		room.members = append(room.members, g.member(n.state.pool, rank, slot))
 	}
-	n.state.leaveLine(g)
 	n.state.holders.update(g, func() { g.holding = room })
 	n.add(g)
 	return true

@@ -65,7 +65,7 @@ func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []
 		if waiter == nil || !waiter.isWaiting() {
 			continue
 		}
-		if reason := reasonFor(s, waiter); reason != g.reportedReason {
+		if reason := limitFirst(waiter, reasonFor(s, waiter)); reason != g.reportedReason {
 			g.reportedReason = reason
 			changed = append(changed, g.ref())
 		}

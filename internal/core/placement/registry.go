@@ -53,6 +53,10 @@ func (reg *registry) set(r *gang.Record) {
 			reg.placeLate(added, reg.nextPods[r.ID].ifSamePods(r))
 			reg.nextPods[r.ID] = added
 		}
+		if r.Adoption.Choice != nil {
+			added.choice = &choice{Choice: r.Adoption.Choice}
+			reg.choosers.Insert(added)
+		}
 		reg.line.add(added)
 	case r.State.Final():
 		reg.forget(r.ID)
@@ -90,11 +94,13 @@ func (reg *registry) remove(id string) {
 	}
 	g.joiners = nil
 	delete(reg.segmentedGangs, g)
+	reg.choosers.Delete(g)
 	reg.state.remove(g)
 }
 
 // updateHolder makes a holder's members, end, class and joiners those of its record.
 func (reg *registry) updateHolder(g *entry, r *gang.Record, bookedRanks []int) {
+	reg.choosers.Delete(g)
 	g.followLeavingMembers(r)
 	g.timeLimit = timeLimitOf(r)
 	g.displacedBy = r.DisplacedBy

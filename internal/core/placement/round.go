@@ -47,15 +47,19 @@ func (r *round) run() Decisions {
 	if r.decidedAt != r.holders.releaseRevision() {
 		r.placeNominated()
 	}
+	r.reselect()
 	r.protections.noteCosts()
 	r.protections.protectThoseLeftShort(r.mayFit)
 	for again := true; again; {
 		again = r.pass()
+		reselected := r.reselect()
+		again = again || reselected
 	}
 	r.turns.end()
 	r.protections.endRound()
 	r.line.dropEmpty()
 
+	r.divideHeadroom()
 	r.decisions.Waiting = r.staleReasons.takeChanged(r.state, &r.decisions)
 	if wakeAt := min(r.wakeAt, r.order.nextTakeOver()); wakeAt != never {
 		r.decisions.WakeAt = wakeAt.time()

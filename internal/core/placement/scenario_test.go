@@ -38,9 +38,10 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	why NAME      explains a wait
 //	restart       replaces the engine with one that loads the records and nominations
 //
-// These stand for a Kubernetes cluster, and all but the first four name a workload:
+// These stand for a Kubernetes cluster, and all but the first five name a workload:
 //
 //	occupy NODE YAML       sets a node's occupants, as a list of [pods]
+//	autoscaler             lists the Pods that lack nodes, and the nominated ones
 //	budgets YAML           sets the disruption budgets
 //	cordon NODE...         sets which nodes are cordoned
 //	refusals NODE YAML     sets what a node's kubelet has refused
@@ -133,6 +134,8 @@ func (s *scenario) do(command string) {
 	case "why":
 		why, _ := s.engine.Explain(s.find(rest).ID, s.now)
 		s.printf("number %d in line: %s", why.Position, strings.ReplaceAll(why.Message, "; ", ";\n  "))
+	case "autoscaler":
+		s.printForAutoscaler()
 	case "restart":
 		nominations := s.engine.Nominations()
 		s.engine = nil

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/fit"
 	"github.com/muster-scheduler/muster/internal/core/placement/predict"
@@ -20,6 +22,9 @@ type state struct {
 	gangs map[string]*entry
 	// gangsInQueue counts each queue's gangs. It has no zeros.
 	gangsInQueue map[*share.Queue]int
+
+	// choosers are the gangs that have a choice, until their records show them placed. A fork has none, and keeps their selections.
+	choosers sets.Set[*entry]
 
 	line         *line
 	holders      *holders
@@ -49,6 +54,7 @@ func newState(settings model.PoolSettings) *state {
 		isResponsive:    settings.Responsive,
 		gangs:           map[string]*entry{},
 		gangsInQueue:    map[*share.Queue]int{},
+		choosers:        sets.New[*entry](),
 	}
 	s.nominations = &nominations{state: s}
 	s.protections = &protections{state: s}
@@ -105,6 +111,9 @@ func (s *state) place(g *entry, want fit.Counts) []fit.Member {
 		if n := s.pool.FindNode(slot.Cluster, slot.Node); n != nil {
 			avoid = append(avoid, n)
 		}
+	}
+	if members := s.placeWithRoomForOthers(g, avoid); members != nil {
+		return members
 	}
 	return s.holders.present.PlaceAvoiding(g.request, want, avoid)
 }

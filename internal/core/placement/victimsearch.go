@@ -55,6 +55,8 @@ type victimSearch struct {
 type victimSource struct {
 	*entry
 	whole, extras share.Cause
+	// companions go if the whole gang does.
+	companions []*entry
 }
 
 func (s victimSource) hasCause() bool { return s.whole != share.NoCause || s.extras != share.NoCause }
@@ -176,11 +178,12 @@ func (s *victimSearch) findSources() {
 	slices.SortFunc(s.sources, func(a, b victimSource) int {
 		return cmp.Or(cmp.Compare(b.placedAt, a.placedAt), share.CompareArrival(&b.Gang, &a.Gang))
 	})
+	s.mergeCompanions()
 }
 
 func (s *victimSearch) sourceOf(g *entry) victimSource {
 	whole, contest := g.asHolder(), s.contests.with(g)
-	return victimSource{g, share.MayTake(s.preemptor, whole, contest), share.MayTake(s.preemptor, extrasOf(whole), contest)}
+	return victimSource{entry: g, whole: share.MayTake(s.preemptor, whole, contest), extras: share.MayTake(s.preemptor, extrasOf(whole), contest)}
 }
 
 // mayBeInTheWay is false for a holder that has nothing on the preemptor's nodes, and nothing of the limits that it needs.
@@ -264,6 +267,7 @@ func (s *victimSearch) weighShares() (enough bool) {
 	for i, source := range s.sources {
 		if source.dependsOnShares() {
 			s.sources[i] = s.sourceOf(source.entry)
+			s.sources[i].companions = source.companions
 		}
 	}
 	s.makeCandidates()
@@ -293,7 +297,25 @@ func (s *victimSearch) describe(chosen []*victims.Candidate) (told, awaited []ga
 			told = s.appendVictim(told, candidate)
 		}
 	}
-	return told, awaited
+	return append(told, s.companionsOf(chosen)...), awaited
+}
+
+// companionsOf makes the inputs for the companions of the gangs that are chosen whole.
+func (s *victimSearch) companionsOf(chosen []*victims.Candidate) (told []gang.Victim) {
+	for _, candidate := range chosen {
+		if candidate.Rank != victims.WholeGang {
+			continue
+		}
+		for _, companion := range s.sources[candidate.Gang].companions {
+			told = append(told, s.victim(companion, s.cause(candidate)))
+		}
+	}
+	return told
+}
+
+func (s *victimSearch) victim(holder *entry, cause share.Cause) gang.Victim {
+	message := "preempted by " + s.gang.fullName() + ", " + cause.Clause()
+	return gang.Victim{Gang: holder.ref(), Input: gang.Preempt{Attempt: holder.attempt, By: s.gang.ID, Message: message}}
 }
 
 // appendVictim keeps one victim for each gang. A whole gang comes before its extras, and takes them with it.
@@ -301,8 +323,7 @@ func (s *victimSearch) appendVictim(list []gang.Victim, candidate *victims.Candi
 	source := s.sources[candidate.Gang]
 	isFirstOfGang := len(list) == 0 || list[len(list)-1].Gang.ID != source.ID
 	if isFirstOfGang {
-		message := "preempted by " + s.gang.fullName() + ", " + s.cause(candidate).Clause()
-		list = append(list, gang.Victim{Gang: source.ref(), Input: gang.Preempt{Attempt: source.attempt, By: s.gang.ID, Message: message}})
+		list = append(list, s.victim(source.entry, s.cause(candidate)))
 	}
 	input := &list[len(list)-1].Input
 	goesWhole := candidate.Rank == victims.WholeGang || (!isFirstOfGang && len(input.Ranks) == 0)

@@ -38,6 +38,8 @@ type pods struct {
 	Groups  []string
 	Reach   map[string]string
 	Awaited string
+	// Min, in a workload that needs some of its groups, makes these Pods a group with that minimum.
+	Min int
 }
 
 // workload is how a scenario writes an adopted gang.
@@ -51,6 +53,10 @@ type workload struct {
 	Topology               model.Topology
 	Phase                  gang.Phase
 	Pods                   []pods
+	// MinGroups makes the workload a composite. AnyPods lets any of its Pods make up its minimum.
+	MinGroups     int
+	AnyPods       bool
+	PreemptedWith string
 }
 
 func (s *scenario) parse(text string, into any) {
@@ -160,9 +166,34 @@ func (s *scenario) workload(text string) {
 		}
 	}
 	roster.Min = cmp.Or(w.Min, len(roster.Pods))
+	w.addChoice(roster)
 	roster.Phase = w.Phase
 	s.rosters[w.Name] = roster
 	s.sendRoster(w.Name)
+}
+
+// addChoice takes it that a composite's first groups have no more Pods than their minimums.
+func (w *workload) addChoice(roster *gang.Roster) {
+	choice := &model.Choice{Min: cmp.Or(w.MinGroups, roster.Min)}
+	if w.MinGroups > 0 {
+		roster.Min = 0
+	}
+	for role, p := range w.Pods {
+		roster.Roles[role].PreemptedWith = w.PreemptedWith
+		all := model.RoleCount{Role: role, Count: len(strings.Fields(p.Names))}
+		if w.MinGroups == 0 {
+			choice.Pods = append(choice.Pods, all)
+			continue
+		}
+		roster.Roles[role].PodGroup = p.Names
+		choice.Groups = append(choice.Groups, model.Choice{Min: cmp.Or(p.Min, all.Count), Pods: []model.RoleCount{all}})
+		if role < w.MinGroups {
+			roster.Min += all.Count
+		}
+	}
+	if w.AnyPods || w.MinGroups > 0 {
+		roster.Choice = choice
+	}
 }
 
 func (s *scenario) addPods(roster *gang.Roster, p pods) {
@@ -188,6 +219,7 @@ func (s *scenario) sendRoster(name string) {
 // bound takes the members' Pods off a workload's roster.
 func (s *scenario) bound(r *gang.Record) {
 	if roster := s.rosters[r.Name]; roster != nil {
+		roster.Choice = nil
 		roster.Pods = slices.DeleteFunc(roster.Pods, func(c gang.RosterPod) bool { return rankOf(r, c.UID) >= 0 })
 	}
 }
@@ -215,4 +247,18 @@ func (s *scenario) join(placed placement.JoinerPlacement) {
 		s.report(r.Name, pod, gang.Status{State: events.MemberRunning, Started: true})
 	}
 	s.printf("%s is joined by %s", r.Name, strings.Join(joined, ", "))
+}
+
+func (s *scenario) printForAutoscaler() {
+	var lacking, nominated []string
+	for _, r := range s.records {
+		for _, pod := range r.PodsLackingNodes() {
+			lacking = append(lacking, r.Name+"/"+pod.Name)
+		}
+		for pod, node := range r.NominatedNodes() {
+			nominated = append(nominated, r.Name+"/"+pod+" on "+node)
+		}
+	}
+	slices.Sort(nominated)
+	s.printf("lacking nodes: %s; nominated: %s", cmp.Or(strings.Join(lacking, " "), "none"), cmp.Or(strings.Join(nominated, ", "), "none"))
 }

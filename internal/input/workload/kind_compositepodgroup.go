@@ -17,7 +17,7 @@ const (
 	compositeKindName   = "CompositePodGroup"
 )
 
-// compositePodGroupKind makes one gang of the first minGroupCount child groups that are complete.
+// compositePodGroupKind makes one gang of minGroupCount of its complete child groups, and the engine picks those that fit.
 // Once those have started, each remaining group is a gang of its own, so that it also starts whole.
 var compositePodGroupKind = &kind{
 	apiVersion:       compositeAPIVersion,
@@ -39,21 +39,20 @@ func readCompositePodGroup(b *builder) {
 		return
 	}
 	b.applyScheduling(root.Spec, "spec")
-	b.readAncestors()
+	place := b.readAncestors()
 	if _, missing := b.ancestors(b.object); !missing.IsZero() {
 		b.Roster.Min = 1
 		return // the composite may be its own descendant, in which case reading its children would never end
 	}
 
 	tree := &treeReader{
-		builder:        b,
-		waiting:        groupPods(b.Waiting, nativeGroupName),
-		bound:          groupPods(b.pods.bound, nativeGroupName),
-		succeeded:      groupPods(b.pods.succeeded, nativeGroupName),
-		topologyGroups: map[string][]model.Group{},
+		builder:   b,
+		waiting:   groupPods(b.Waiting, nativeGroupName),
+		bound:     groupPods(b.pods.bound, nativeGroupName),
+		succeeded: groupPods(b.pods.succeeded, nativeGroupName),
 	}
-	demand, completeChildren := tree.readComposite(b.object, root.Spec, nil)
-	b.policy.groupsOf = func(pod *corev1.Pod) []model.Group { return tree.topologyGroups[nativeGroupName(pod)] }
+	b.policy.inComposite = map[string]placeInComposite{}
+	demand, completeChildren := tree.readComposite(b.object, root.Spec, b.enterGroup(place, b.object))
 	b.MinPath = "spec.schedulingPolicy.gang.minGroupCount"
 	b.Roster.Min = max(demand.min, 1)
 	b.Roster.Done = demand.done
@@ -62,6 +61,11 @@ func readCompositePodGroup(b *builder) {
 			"%d of its %d groups are complete", completeChildren, max(root.Spec.Policy.Gang.MinGroupCount, 1))
 	}
 	chosen := slices.Concat(demand.needed, demand.extras)
+	b.policy.anyPodsWillDo = false
+	if demand.complete && !demand.started {
+		b.policy.choice = &demand.choice
+		chosen = append(chosen, demand.alternatives...)
+	}
 	b.pods.excluded = slices.DeleteFunc(b.Waiting, sets.New(chosen...).Has)
 	b.Waiting = chosen
 }
@@ -71,6 +75,9 @@ type groupDemand struct {
 	min, done int
 	// needed and extras are the group's waiting Pods.
 	needed, extras []*corev1.Pod
+	// alternatives are the Pods of its complete descendants that are not among the first. choice has all that could start.
+	alternatives []*corev1.Pod
+	choice       podChoice
 	// complete says that the group has enough Pods, or enough complete children, for its minimum.
 	complete bool
 	// started says that one of the group's Pods is bound or has succeeded.
@@ -94,6 +101,7 @@ func (d *groupDemand) add(child groupDemand) {
 	d.done += child.done
 	d.needed = append(d.needed, child.needed...)
 	d.extras = append(d.extras, child.extras...)
+	d.alternatives = append(d.alternatives, child.alternatives...)
 	d.started = d.started || child.started
 }
 
@@ -101,51 +109,54 @@ func (d *groupDemand) add(child groupDemand) {
 type treeReader struct {
 	*builder
 	waiting, bound, succeeded map[string][]*corev1.Pod
-	// topologyGroups has the topology constraints of a PodGroup and of its ancestors below the root.
-	topologyGroups map[string][]model.Group
 }
 
 // readComposite adds up the first minGroupCount children, and any others that have started. It also counts the complete children.
-// The inherited groups are the topology constraints that apply to everything under this composite.
-func (t *treeReader) readComposite(o *unstructured.Unstructured, spec schedulingSpec, inherited []model.Group) (groupDemand, int) {
+// As for kube-scheduler, the oldest children are the first. The place applies to everything under this composite.
+func (t *treeReader) readComposite(o *unstructured.Unstructured, spec schedulingSpec, place placeInComposite) (groupDemand, int) {
 	var children []groupDemand
-	for _, child := range t.children(KeyOfObject(o)) {
+	byAge := func(a, b *unstructured.Unstructured) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	}
+	for _, child := range slices.SortedStableFunc(slices.Values(t.children(KeyOfObject(o))), byAge) {
 		if !slices.Contains(t.related, child) {
 			continue // the child is a gang of its own
 		}
 		group, ok := decode[nativeGroup](t.builder, child)
 		if ok {
-			children = append(children, t.readChild(child, group.Spec, inherited))
+			children = append(children, t.readChild(child, group.Spec, place))
 		}
 	}
 	slices.SortStableFunc(children, func(a, b groupDemand) int { return cmp.Compare(a.preference(), b.preference()) })
 
 	minGroups := max(spec.Policy.Gang.MinGroupCount, 1)
-	var total groupDemand
-	completeChildren := 0
+	total := groupDemand{choice: podChoice{min: minGroups}}
 	for i, child := range children {
 		if child.complete {
-			completeChildren++
+			total.choice.groups = append(total.choice.groups, child.choice)
 		}
 		if i < minGroups || child.started {
 			total.add(child)
+		} else if child.complete {
+			total.alternatives = append(total.alternatives, slices.Concat(child.needed, child.extras, child.alternatives)...)
 		}
 	}
+	completeChildren := len(total.choice.groups)
 	total.complete = completeChildren >= minGroups
 	return total, completeChildren
 }
 
-func (t *treeReader) readChild(o *unstructured.Unstructured, spec schedulingSpec, inherited []model.Group) groupDemand {
-	groups := inherited
+func (t *treeReader) readChild(o *unstructured.Unstructured, spec schedulingSpec, place placeInComposite) groupDemand {
+	place = t.enterGroup(place, o)
 	if key := spec.topologyKey(); key != "" {
-		groups = append(slices.Clip(inherited), model.Group{Name: o.GetKind() + "/" + o.GetName(), Label: key})
+		place.topology = append(slices.Clip(place.topology), model.Group{Name: o.GetKind() + "/" + o.GetName(), Label: key})
 		t.requireNativePool("spec", "the topology constraint of "+o.GetName())
 	}
 	if kindOfObject(o).hasChildGroups {
-		demand, _ := t.readComposite(o, spec, groups)
+		demand, _ := t.readComposite(o, spec, place)
 		return demand
 	}
-	t.topologyGroups[o.GetName()] = groups
+	t.policy.inComposite[o.GetName()] = place
 	return t.podGroupDemand(o.GetName(), max(spec.Policy.Gang.MinCount, 1))
 }
 
@@ -160,6 +171,7 @@ func (t *treeReader) podGroupDemand(name string, minimum int) groupDemand {
 		done:     min(succeeded, minimum),
 		needed:   waiting[:needed],
 		extras:   waiting[needed:],
+		choice:   podChoice{min: minimum, pods: waiting},
 		complete: len(waiting) >= missing,
 		started:  started > 0,
 	}

@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // parentComposite returns the key of the CompositePodGroup that a group names as its parent, or the zero key.
@@ -109,9 +111,9 @@ func (r Reader) treeKeys(group *unstructured.Unstructured) []Key {
 	return keys
 }
 
-// readAncestors checks the composites above the workload's group. If some of their Pods
-// are bound already, it keeps this gang within the topology domains that those Pods are in.
-func (b *builder) readAncestors() {
+// readAncestors checks the composites above the workload's group, and returns the group's place among them.
+// If some of their Pods are bound already, it keeps this gang within the topology domains that those Pods are in.
+func (b *builder) readAncestors() (place placeInComposite) {
 	const path = "spec.parentCompositePodGroupName"
 	composites, missing := b.ancestors(b.object)
 	switch {
@@ -126,6 +128,31 @@ func (b *builder) readAncestors() {
 			"CompositePodGroup %s/%s does not exist; create it", missing.Namespace, missing.Name)
 	}
 	b.policy.fixedDomains = b.domainsInUse(composites)
+	for _, composite := range composites {
+		place = b.enterGroup(place, composite)
+	}
+	return place
+}
+
+// placeInComposite is what a group has from the composites above it.
+type placeInComposite struct {
+	// topology has the constraints of the group and of its ancestors below the gang's root.
+	topology []model.Group
+	// preemptedWith is the UID of the highest composite whose disruption mode is all, or "".
+	preemptedWith string
+}
+
+// enterGroup applies a group's disruption mode to the gang, and to the place of what is under the group.
+func (b *builder) enterGroup(place placeInComposite, o *unstructured.Unstructured) placeInComposite {
+	group, _ := convert[nativeGroup](o) // the group's own reading reports the error
+	if group.Spec.Disruption.All == nil {
+		return place
+	}
+	b.Roster.Spec.PreemptedWhole = true
+	if place.preemptedWith == "" && kindOfObject(o).hasChildGroups {
+		place.preemptedWith = string(o.GetUID())
+	}
+	return place
 }
 
 // domainsInUse maps the topology key of each composite that has a bound Pod to the value of that label on the Pod's node.

@@ -63,7 +63,8 @@ func readNativePodGroup(b *builder) {
 	}
 	b.applyScheduling(group.Spec, "spec")
 	b.readGroupMinimum(group.Spec.Policy.Gang.MinCount, "spec.schedulingPolicy.gang.minCount")
-	b.readAncestors()
+	place := b.readAncestors()
+	b.policy.inComposite = map[string]placeInComposite{b.workload.Name: place}
 }
 
 // nativeGroupStatus returns a status function that keeps the two conditions that are a scheduler's, and leaves any others alone.

@@ -299,6 +299,37 @@ func TestComposites(t *testing.T) {
 	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(fakeObjects).objects[0]))).Roster.Obstacle, "in a circle")
 }
 
+func TestTheEngineMayChooseAmongGroupsAndPods(t *testing.T) {
+	root := "CompositePodGroup/top {spec: {schedulingPolicy: {gang: {minGroupCount: 1}}, disruptionMode: {all: {}}}}"
+	group := func(name string) string {
+		return "PodGroup/" + name + " {spec: {parentCompositePodGroupName: top, schedulingPolicy: {gang: {minCount: 2}}}}"
+	}
+	of := func(name string, options ...podOption) *corev1.Pod {
+		return pod(name, append(options, inGroup(name[:1]))...)
+	}
+	read := func(p *corev1.Pod, content ...any) gang.Roster {
+		r := readerOf(t, append(content, p)...)
+		return r.Read(r.Identify(r.Workload(p))).Roster
+	}
+	twoOf := func(pods ...model.RoleCount) model.Choice { return model.Choice{Min: 2, Pods: pods} }
+
+	roster := read(of("a1"), root, group("a"), group("b"), group("c"), of("a2"), of("b1"), of("c1"), of("c2"), of("c3", cpu("2")))
+	assert.Equal(t, &model.Choice{Min: 1, Groups: []model.Choice{
+		twoOf(model.RoleCount{Role: 0, Count: 2}), twoOf(model.RoleCount{Role: 1, Count: 2}, model.RoleCount{Role: 2, Count: 1}),
+	}}, roster.Choice, "b is not complete")
+	assert.Equal(t, []string{"a", "CompositePodGroup/top"}, []string{roster.Roles[0].PodGroup, roster.Roles[0].PreemptedWith})
+
+	held := heldFor("CompositePodGroup/top")
+	roster = read(of("b1"), root, group("a"), group("b"), of("a1", held), of("a2", held), of("b2"))
+	assert.Equal(t, "b", roster.Spec.Name)
+	assert.True(t, roster.Spec.PreemptedWhole)
+	assert.Equal(t, "CompositePodGroup/top", roster.Roles[0].PreemptedWith, "a later group goes with the rest")
+
+	const plain = "PodGroup/a {spec: {schedulingPolicy: {gang: {minCount: 1}}}}"
+	assert.NotNil(t, read(of("a1"), plain, of("a2", cpu("2"))).Choice)
+	assert.Nil(t, read(of("a1"), plain, of("a2")).Choice, "its Pods are alike, and may go anywhere")
+}
+
 func TestAPodGroupsPolicyAndStatus(t *testing.T) {
 	const spec = "spec: {schedulingPolicy: {gang: {minCount: 1}}, priorityClassName: high, priority: 7, preemptionPolicy: Never, disruptionMode: {all: {}}}"
 	key := workload.NativeGroupKey("ml", "g")

@@ -24,6 +24,11 @@ type policy struct {
 	groupsOf func(*corev1.Pod) []model.Group
 	// groupAffinityLabel is a Pod label. The groups replace each affinity term that selects by it and has the same topology key.
 	groupAffinityLabel string
+	// anyPodsWillDo says that any of the waiting Pods may make up the minimum, and choice that some groups of them may.
+	anyPodsWillDo bool
+	choice        *podChoice
+	// inComposite has what the roles of each PodGroup in a composite have from it, by the PodGroup's name.
+	inComposite map[string]placeInComposite
 	// runsToCompletion says that the Pods will end, whatever their restartPolicy.
 	runsToCompletion bool
 }
@@ -37,13 +42,19 @@ func (b *builder) applyRequiredTopology() {
 	}
 }
 
-// constrainRole adds the policy's topology rules to the role of a Pod.
+// constrainRole adds the policy's rules to the role of a Pod.
 func (b *builder) constrainRole(role *model.Role, pod *corev1.Pod) {
 	if required := b.policy.requiredTopology; required != "" && required != b.Roster.Spec.Topology.Required {
 		role.Groups = []model.Group{{Label: required}}
 	}
 	if b.policy.groupsOf != nil {
 		role.Groups = append(role.Groups, b.policy.groupsOf(pod)...)
+	}
+	place := b.policy.inComposite[nativeGroupName(pod)]
+	role.Groups = append(role.Groups, place.topology...)
+	role.PreemptedWith = place.preemptedWith
+	if b.kind.hasChildGroups {
+		role.PodGroup = nativeGroupName(pod)
 	}
 	role.Needs.Affinity = slices.DeleteFunc(role.Needs.Affinity, func(term model.PodTerm) bool {
 		selectsOwnGroup := slices.Contains(selectedLabels(term), b.policy.groupAffinityLabel)

@@ -34,6 +34,7 @@ func (b *builder) listPods() {
 		}
 	}
 	b.moveExpectedBeforeExtras()
+	b.listChoice(roleIndexes)
 }
 
 func isExpected(pod *corev1.Pod) bool { return pod.UID == "" }

@@ -54,6 +54,7 @@ func isUnconstrainedBasic(o *unstructured.Unstructured, path ...string) bool {
 func (b *builder) applyScheduling(scheduling schedulingSpec, path string) {
 	b.applyPriority(scheduling)
 	b.Roster.Spec.PreemptedWhole = scheduling.Disruption.All != nil
+	b.policy.anyPodsWillDo = true
 	b.policy.requiredTopology = scheduling.topologyKey()
 	if b.policy.requiredTopology != "" {
 		b.requireNativePool(path+".schedulingConstraints", "a topology constraint")

@@ -61,19 +61,39 @@ func (c *Client) ForceDeletePod(ctx context.Context, pod *corev1.Pod) error {
 	return c.deleteByUID(ctx, "pods", pod, new(int64(0)))
 }
 
-// SetPodCondition fails if the Pod no longer has the UID or the resource version that the precondition gives.
-func (c *Client) SetPodCondition(ctx context.Context, pod *corev1.Pod, precondition metav1.ObjectMeta, cond corev1.PodCondition) error {
+// SetPodCondition changes the Pod that has this UID.
+func (c *Client) SetPodCondition(ctx context.Context, pod *corev1.Pod, cond corev1.PodCondition) error {
 	// The controller manager resets a DisruptionTarget condition that has no time, because it looks stale.
 	cond.LastTransitionTime = metav1.Now()
 	patch := struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   corev1.PodStatus  `json:"status"`
 	}{
-		Metadata: precondition,
+		Metadata: metav1.ObjectMeta{UID: pod.UID},
 		Status:   corev1.PodStatus{Conditions: []corev1.PodCondition{cond}},
 	}
-	request := named(c.Core.Patch(types.StrategicMergePatchType), "pods", pod).SubResource("status")
-	return do(ctx, request.Body(mustJSON(patch))).Error()
+	return c.patchPodStatus(ctx, pod, mustJSON(patch))
+}
+
+// SetPodWaiting sets an unbound Pod's condition, and its nominated node, which may be "". It fails
+// if the Pod has changed, so that a Pod which has just been bound is not marked as waiting.
+func (c *Client) SetPodWaiting(ctx context.Context, pod *corev1.Pod, cond corev1.PodCondition, nominatedNode string) error {
+	var patch struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   struct {
+			Conditions    []corev1.PodCondition `json:"conditions"`
+			NominatedNode string                `json:"nominatedNodeName"`
+		} `json:"status"`
+	}
+	cond.LastTransitionTime = metav1.Now()
+	patch.Metadata.ResourceVersion = pod.ResourceVersion
+	patch.Status.Conditions = []corev1.PodCondition{cond}
+	patch.Status.NominatedNode = nominatedNode
+	return c.patchPodStatus(ctx, pod, mustJSON(patch))
+}
+
+func (c *Client) patchPodStatus(ctx context.Context, pod *corev1.Pod, patch []byte) error {
+	return do(ctx, named(c.Core.Patch(types.StrategicMergePatchType), "pods", pod).SubResource("status").Body(patch)).Error()
 }
 
 // MetadataChange is a change to a Pod's metadata.

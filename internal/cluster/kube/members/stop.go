@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/api"
@@ -127,7 +126,7 @@ func (s *Stopper) markDisrupted(ctx context.Context, a cluster.Attempt, h cluste
 	if h.Preempted {
 		condition.Reason = corev1.PodReasonPreemptionByScheduler
 	}
-	setCondition := func() error { return s.API.SetPodCondition(ctx, pod, metav1.ObjectMeta{UID: pod.UID}, condition) }
+	setCondition := func() error { return s.API.SetPodCondition(ctx, pod, condition) }
 	if err := s.changeOrWarn(ctx, a, pod, setCondition); err != nil {
 		return err
 	}

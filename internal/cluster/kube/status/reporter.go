@@ -1,11 +1,11 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -30,7 +30,7 @@ type Reporter struct {
 	ClusterName string
 }
 
-// ReportStatus writes Events on the workload and its Pods, the PodScheduled condition of its waiting Pods, and
+// ReportStatus writes Events on the workload and its Pods, the PodScheduled condition and nominated node of its waiting Pods, and
 // the status of its PodGroups. If brief, it writes no Event on bound Pods. It makes a limited number of calls,
 // and reports whether more are left.
 func (rep *Reporter) ReportStatus(ctx context.Context, w events.Workload, r *gang.Record, brief bool) (more bool, err error) {
@@ -94,30 +94,31 @@ func (r *report) updateWaitingPods(ctx context.Context, members []cluster.Handle
 		// The full stop keeps the summary from being empty.
 		summary = fmt.Sprint(r.gang.Reason, r.gang.JoinWait.Reason, r.gang.Adoption.Obstacle, ".")
 	}
+	lackingNodes := sets.New[string]()
+	for _, pod := range r.gang.PodsLackingNodes() {
+		lackingNodes.Insert(pod.UID)
+	}
+	nominated := r.gang.NominatedNodes()
 	for _, pod := range r.reading.Waiting {
 		why := r.waiting
 		if fault := r.reading.Excluded[pod.Name]; fault != "" {
 			why = warning(reasonInvalid, "%s", fault)
 		}
-		if placed.Has(string(pod.UID)) || why.isEmpty() {
+		uid := string(pod.UID)
+		if placed.Has(uid) || why.isEmpty() {
 			continue
 		}
 		why.summary = summary
-		r.updatePodScheduled(ctx, pod, why)
+		r.updatePod(ctx, pod, why, r.conditionReason(why, lackingNodes.Has(uid)), nominated[uid])
 		r.record(ctx, referenceTo(pod), r.hourly, why)
 	}
 }
 
-// updatePodScheduled sets a waiting Pod's PodScheduled condition, unless the condition is up to date.
-func (r *report) updatePodScheduled(ctx context.Context, pod *corev1.Pod, why event) {
+// updatePod sets a waiting Pod's PodScheduled condition and its nominated node, unless they are up to date.
+func (r *report) updatePod(ctx context.Context, pod *corev1.Pod, why event, reason, nominatedNode string) {
 	current := inspect.Condition(pod, corev1.PodScheduled)
-	wanted := corev1.PodCondition{
-		Type:    corev1.PodScheduled,
-		Status:  corev1.ConditionFalse,
-		Reason:  conditionReason(why, current),
-		Message: why.message,
-	}
-	if current.Reason == wanted.Reason {
+	wanted := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, Message: why.message}
+	if current.Reason == wanted.Reason && pod.Status.NominatedNodeName == nominatedNode {
 		if current.Message == wanted.Message {
 			return
 		}
@@ -125,19 +126,23 @@ func (r *report) updatePodScheduled(ctx context.Context, pod *corev1.Pod, why ev
 			return
 		}
 	}
-	// The precondition keeps a Pod that has just been bound from being marked unschedulable.
-	precondition := metav1.ObjectMeta{ResourceVersion: pod.ResourceVersion}
-	r.call(ctx, func() error { return r.client.SetPodCondition(ctx, pod, precondition, wanted) })
+	r.call(ctx, func() error { return r.client.SetPodWaiting(ctx, pod, wanted, nominatedNode) })
 }
 
-// conditionReason is Unschedulable only if the gang is complete and cannot be placed, or has since failed.
-// Autoscalers add nodes for an Unschedulable Pod, which would not help a gang that is not complete.
-func conditionReason(why event, current corev1.PodCondition) string {
-	failedWhileUnschedulable := why.reason == reasonFailed && current.Reason == corev1.PodReasonUnschedulable
-	if why.reason == reasonUnschedulable || failedWhileUnschedulable {
-		return corev1.PodReasonUnschedulable
+// conditionReason is Unschedulable only for a Pod that more nodes would help, since autoscalers add nodes for each such Pod.
+func (r *report) conditionReason(why event, lacksNodes bool) string {
+	if why.reason != reasonUnschedulable {
+		return why.reason
 	}
-	return why.reason
+	reason := cmp.Or(r.gang.JoinWait.Reason, r.gang.Reason)
+	switch {
+	case lacksNodes:
+		return corev1.PodReasonUnschedulable
+	case gang.MoreNodesWouldHelp(reason): // the Pod is beyond the minimum, or its queue's limits
+		return reasonWaiting
+	default:
+		return string(reason)
+	}
 }
 
 func (r *report) updateBoundPods(ctx context.Context, namespace string) {

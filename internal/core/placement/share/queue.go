@@ -98,6 +98,9 @@ func (q *Queue) AddWaiting(minimum []float64, gangs int) {
 // HasLimits reports whether any resource is limited.
 func (q *Queue) HasLimits() bool { return q.limits != nil }
 
+// IsLimited reports whether one resource is.
+func (q *Queue) IsLimited(resource int) bool { return q.HasLimits() && q.limits[resource] != noLimit }
+
 // Limit is the queue's limit for one resource. The queue must have limits.
 func (q *Queue) Limit(resource int) int64 { return q.limits[resource] }
 
