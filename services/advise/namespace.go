@@ -3,6 +3,7 @@ package advise
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -66,7 +67,7 @@ type unreadNamespace struct {
 func (c collector) collectNamespace(ctx context.Context, namespace string, idleGPUs []events.IdleGPU) (namespaceResult, error) {
 	n := &namespaceCollector{collector: c, namespace: namespace, controllerOf: map[objectRef]objectRef{}, pods: podsByName{}}
 	result, err := n.read(ctx, idleGPUs)
-	if cause := tooLargeIn(err); cause != nil {
+	if cause, ok := errors.AsType[*tooLargeError](err); ok {
 		return namespaceResult{unread: &unreadNamespace{queues: c.owners.queuesThatUse(namespace), cause: cause}}, nil
 	}
 	return result, err
