@@ -47,7 +47,7 @@ var innerLayers = map[string][][]string{
 		{"manifest"},
 		{"workload"},
 		{"jobfile"},
-		{"config"},
+		{"config", "foreign"},
 		{"yamldoc"},
 	},
 	"internal/core": {
