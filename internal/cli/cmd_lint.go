@@ -10,7 +10,9 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
+	"github.com/muster-scheduler/muster/internal/input/foreign"
 	"github.com/muster-scheduler/muster/internal/input/jobfile"
 	"github.com/muster-scheduler/muster/internal/input/manifest"
 	"github.com/muster-scheduler/muster/internal/input/workload"
@@ -24,7 +26,8 @@ func (c *cli) lintCommand() *cobra.Command {
 		Short: "Check job files and Kubernetes manifests, with no server",
 		Example: `  muster lint gang.yaml
   muster lint --config muster.yaml jobs/*.yaml
-  muster lint podgroup.yaml deployment.yaml`,
+  muster lint podgroup.yaml deployment.yaml
+  muster lint trainjob.yaml runtime.yaml`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: c.runE(func(_ context.Context, args []string) error { return c.lint(args, configPath) }),
 	}
@@ -65,6 +68,7 @@ func lintFiles(files []inputFile, settings *config.Config) manifest.Report {
 		}
 		jobFile := jobfile.ReadParsed(parsed, "", &settings.Rules)
 		addJobFileFaults(&report, file.name, jobFile)
+		addForeignSettings(&report, file.name, parsed)
 		addJobFileGangs(&report, file.name, jobFile)
 	}
 	manifestReport := manifest.Read(manifests, settings)
@@ -95,6 +99,20 @@ func addJobFileFaults(report *manifest.Report, fileName string, file jobfile.Fil
 			add(fault, manifest.Warning, workload.Unsupported)
 		} else {
 			add(fault, manifest.Warning, workload.Ignored)
+		}
+	}
+}
+
+// addForeignSettings warns of other schedulers' settings in a job file. Of those, Muster honours only Armada's.
+func addForeignSettings(report *manifest.Report, fileName string, parsed yamldoc.File) {
+	for _, doc := range parsed.Documents {
+		for _, setting := range foreign.Find(doc) {
+			if setting.Name == model.AnnotationID {
+				continue
+			}
+			fault := events.Fault{Path: setting.At.Path(), Line: setting.At.Line(), Message: setting.JobFileMessage()}
+			finding := manifest.Finding{File: fileName, Fault: fault, Severity: manifest.Warning, Code: workload.Ignored}
+			report.Findings = append(report.Findings, finding)
 		}
 	}
 }

@@ -21,6 +21,9 @@ func (l *linter) checkWorkload(w *fileWorkload) {
 		gang.Kind = w.source.kind
 		minPath = w.source.podGroupMinPath
 	}
+	if w.source != nil && w.source.maker != nil && w.source.meta.Name == w.key.Name {
+		gang.Kind = w.source.maker.kind
+	}
 	l.Gangs = append(l.Gangs, gang)
 
 	if w.needsDelayedPods(gang.Min) {
@@ -30,7 +33,8 @@ func (l *linter) checkWorkload(w *fileWorkload) {
 
 	title := w.key.Kind + " " + w.key.Namespace + "/" + w.key.Name
 	objectIsMissing := w.source == nil && gang.Min == 0
-	podsAreMissing := gang.Size < gang.Min && len(reading.Faults) == 0
+	neverComplete := slices.ContainsFunc(reading.Findings, func(f workload.Finding) bool { return f.Code == workload.NeverComplete })
+	podsAreMissing := gang.Size < gang.Min && len(reading.Faults) == 0 && !neverComplete
 	if objectIsMissing && !l.mayHaveMissedGroups {
 		l.reportf(w.location().sub("metadata"), MissingPodGroup, "%s is not in these files; its Pods will wait until it exists", title)
 	}

@@ -44,34 +44,48 @@ func (l *linter) sourcesIn(doc location, yamlReport *yamldoc.Report) []*source {
 	}}
 }
 
-// expandAll expands each source, and returns those that are of a known kind and have no errors.
+// expandAll expands each source. It returns those that are of a known kind and have no errors, and those that are generated for them.
 func (l *linter) expandAll(sources []*source) []*source {
 	inFiles := sets.New[workload.Key]()
 	for i, s := range sources {
 		s.meta.UID = types.UID(strconv.Itoa(i))
 		inFiles.Insert(s.key())
 	}
-	var usable []*source
 	for _, s := range sources {
 		s.ownerInFiles = inFiles.Has(s.ownerKey())
-		// A dump of a cluster has both a controller and the Pods that it created. Expanding the controller creates them again.
-		if s.ownerInFiles && !kindsWithoutContainers[s.kind].isGroup {
-			continue
-		}
-		ok := l.expand(s)
-		if ok {
-			usable = append(usable, s)
+		if s.isMadeAgain() {
+			s.whyNoGang = "an object whose owner is in the files is read with that owner"
+		} else {
+			l.expand(s)
 		}
 	}
+	l.sources = newSourceIndex(sources)
+	var usable []*source
+	for _, s := range sources {
+		if needed := l.sources.resolve(s.refersTo, s); needed != nil {
+			l.filesInUse.Insert(needed.file)
+		}
+		if !s.usable {
+			continue
+		}
+		usable = append(usable, s)
+		if s.generate != nil {
+			usable = append(usable, l.expandGenerated(s)...)
+		}
+	}
+	l.addDelegatedGroups(usable)
 	return usable
 }
 
-// expand calls the function of the source's kind, and checks the result. It returns false if the source cannot be used.
-func (l *linter) expand(s *source) bool {
+// isMadeAgain reports whether expanding the source's owner creates the object. A dump of a cluster has both a controller and its Pods.
+func (s *source) isMadeAgain() bool { return s.ownerInFiles && !traitsOfKinds[s.kind].isGroup }
+
+// expand calls the function of the source's kind, and checks the result.
+func (l *linter) expand(s *source) {
 	expandKind := kinds[s.apiVersion+" "+s.kind]
 	if expandKind == nil {
 		l.checkUnknownKind(s)
-		return false
+		return
 	}
 	meta := s.Field("metadata")
 	meta.Field("labels").Decode(&s.meta.Labels, yamldoc.Lenient)
@@ -81,42 +95,18 @@ func (l *linter) expand(s *source) bool {
 	for _, set := range s.podSets {
 		l.checkPodSet(set)
 	}
+	if len(s.podSets) > 0 && s.whyNoGang == "" {
+		s.whyNoGang = "the number of Pods is 0"
+	}
 
 	// A full report marks no more values as faulty, so then any source may have errors.
-	usable := !s.Faulty() && !s.yamlReport.Full()
-	if !usable {
+	s.usable = !s.Faulty() && !s.yamlReport.Full()
+	if !s.usable {
 		l.mayHaveMissedPods = true
-		if kindsWithoutContainers[s.kind].namedByPods {
+		if traitsOfKinds[s.kind].namedByPods {
 			l.mayHaveMissedGroups = true
 		}
 	}
 	// This comes last because a bad name does not keep the gang from being read.
 	s.checkMetadata()
-	return usable
-}
-
-// checkUnknownKind warns of an object that creates or groups Pods. Other objects, such as Services, are ignored.
-func (l *linter) checkUnknownKind(s *source) {
-	if _, listed := kindsWithoutContainers[s.kind]; !listed && !s.hasContainers() {
-		return
-	}
-	l.reportf(s.sub("kind"), UnknownKind, "Muster does not know the kind %s of %s, so its Pods and gangs are not checked%s",
-		s.kind, s.apiVersion, unknownKindRemedies[s.apiVersion])
-	l.mayHaveMissedPods = true
-	l.collectPodSpecs(s.location)
-}
-
-// hasContainers reports whether there is a list of containers at any depth of the spec.
-func (s *source) hasContainers() bool {
-	found := false
-	s.Field("spec").Find(fieldNamed("containers"), func(_ string, containers *yamldoc.Value) {
-		if containers.Index(0).IsMap() { // in a CRD, "containers" is a schema and not a list
-			found = true
-		}
-	})
-	return found
-}
-
-func fieldNamed(want string) func(string) bool {
-	return func(name string) bool { return name == want }
 }

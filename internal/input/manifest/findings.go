@@ -10,20 +10,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/yamldoc"
 )
 
-// location is a value in a named file. Faults in the YAML are reported through the value, with Errorf and Warnf.
-type location struct {
-	file string
-	*yamldoc.Value
-}
-
-// sub returns the location at a path below this one.
-func (loc location) sub(path string) location { return loc.withValue(loc.At(path)) }
-
-// withValue returns the location of another value in the same file.
-func (loc location) withValue(value *yamldoc.Value) location {
-	return location{file: loc.file, Value: value}
-}
-
 // findingKey identifies findings that repeat one another.
 type findingKey struct {
 	file, path string
@@ -42,6 +28,7 @@ func (l *linter) reportf(at location, code workload.Code, format string, args ..
 
 // addFinding keeps only the first finding with a code at a location, because many Pods may come from one template.
 func (l *linter) addFinding(at location, code workload.Code, severity Severity, message string) {
+	at = at.asWritten()
 	key := findingKey{file: at.file, path: at.Path(), line: at.Line(), code: code}
 	if l.reported.Has(key) {
 		return
@@ -58,6 +45,9 @@ func (l *linter) addYAMLFindings(file string, report *yamldoc.Report) {
 	}
 	// A template that serves both a leader and its workers is checked twice, and so repeats its warnings.
 	for _, fault := range slices.Compact(report.Warnings()) {
+		if l.reported.Has(findingKey{file: file, path: fault.Path, line: fault.Line, code: workload.Ignored}) {
+			continue
+		}
 		l.Findings = append(l.Findings, Finding{File: file, Fault: fault, Severity: Warning, Code: workload.Ignored})
 	}
 }

@@ -24,18 +24,19 @@ func expandPod(s *source) {
 
 func expandJob(s *source) {
 	spec := decodeSpec[batchv1.JobSpec](s)
-	s.addJob(spec)
+	s.addJob(spec, s.meta.Annotations, s.ownerKey())
 }
 
 // expandCronJob turns the source into one of the Jobs that the CronJob would create.
 func expandCronJob(s *source) {
 	spec := decodeSpec[batchv1.CronJobSpec](s)
+	cronJob := s.key()
 	s.kind = "Job"
 	s.body = s.sub("spec.jobTemplate")
-	s.addJob(&spec.JobTemplate.Spec)
+	s.addJob(&spec.JobTemplate.Spec, spec.JobTemplate.Annotations, cronJob)
 }
 
-func (s *source) addJob(spec *batchv1.JobSpec) {
+func (s *source) addJob(spec *batchv1.JobSpec, annotations map[string]string, parent workload.Key) {
 	count := s.checkJobSize("spec", spec)
 	indexLabel := ""
 	if ptr.Deref(spec.CompletionMode, "") == batchv1.IndexedCompletion {
@@ -45,8 +46,11 @@ func (s *source) addJob(spec *batchv1.JobSpec) {
 		checkScheduling(s.body.At("spec.scheduling"), "minCount")
 	}
 	spec.Suspend = nil
-	s.addOwnObject(spec)
-	s.addReplicas(&spec.Template, count, indexLabel)
+	job := s.addOwnObject(spec)
+	job.SetAnnotations(annotations)
+	s.noteDelegation(s.body, job, parent)
+	pods := s.addReplicas(&spec.Template, count, indexLabel)
+	pods.controller = &s.body
 }
 
 // checkJobSize checks the counts in the Job spec at a path, and returns how many Pods the Job runs at once.

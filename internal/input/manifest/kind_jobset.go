@@ -82,15 +82,24 @@ func checkReplicatedJobNames(at *yamldoc.Value, replicated *replicatedJob, earli
 // addReplicatedJob adds the Jobs of the replicated job at a path, and their Pods.
 func (s *source) addReplicatedJob(path string, replicated *replicatedJob, jobCount, podsPerJob int) *podSet {
 	template := &replicated.Template.Spec
-	sizes := batchv1.JobSpec{Parallelism: template.Parallelism, Completions: template.Completions}
+	jobAt := s.sub(path + ".template")
+	if template.Scheduling != nil {
+		checkScheduling(jobAt.At("spec.scheduling"), "minCount")
+	}
+	// There may be thousands of Jobs, so each has only what package workload reads.
+	spec := batchv1.JobSpec{Parallelism: template.Parallelism, Completions: template.Completions, Scheduling: template.Scheduling}
+	spec.Template.Annotations = annotationsReadOnJobs(template.Template.Annotations)
 	jobs := make([]*unstructured.Unstructured, jobCount)
 	for i := range jobs {
-		jobs[i] = s.addChildObject("batch/v1", "Job", fmt.Sprintf("%s-%s-%d", s.meta.Name, replicated.Name, i), &sizes)
+		jobs[i] = s.addChildObject("batch/v1", "Job", fmt.Sprintf("%s-%s-%d", s.meta.Name, replicated.Name, i), &spec)
+		jobs[i].SetAnnotations(annotationsReadOnJobs(replicated.Template.Annotations))
+		s.noteDelegation(jobAt, jobs[i], s.key())
 	}
 	pods := &podSet{
-		location: s.sub(path + ".template.spec.template"),
-		template: &template.Template,
-		count:    jobCount * podsPerJob,
+		location:   jobAt.sub("spec.template"),
+		controller: &jobAt,
+		template:   &template.Template,
+		count:      jobCount * podsPerJob,
 		identify: func(i int, pod *corev1.Pod) {
 			jobIndex, completionIndex := i/podsPerJob, i%podsPerJob
 			job := jobs[jobIndex]
@@ -103,4 +112,14 @@ func (s *source) addReplicatedJob(path string, replicated *replicatedJob, jobCou
 	}
 	s.podSets = append(s.podSets, pods)
 	return pods
+}
+
+func annotationsReadOnJobs(annotations map[string]string) map[string]string {
+	read := map[string]string{}
+	for _, key := range []string{workload.KAIMinimumAnnotation, groupTemplateAnnotation} {
+		if value, found := annotations[key]; found {
+			read[key] = value
+		}
+	}
+	return read
 }

@@ -78,6 +78,7 @@ func (s *source) addKubeflowPods(path string, specs map[string]replicaSpec, lead
 			templatePath: specPath + ".template",
 			template:     &spec.Template,
 			count:        count,
+			controller:   &s.body,
 			namePrefix:   s.meta.Name + "-" + role,
 			labels:       map[string]string{roleLabel: role},
 			indexLabel:   workload.ReplicaIndexLabel,

@@ -13,11 +13,8 @@ import (
 func expandNativePodGroup(s *source) {
 	spec := decodeSpec[schedulingv1alpha3.PodGroupSpec](s)
 	s.checkGroupPolicy("minCount")
-	group := s.addOwnObject(spec)
-	// If the Job that owns the PodGroup is not in the files, the PodGroup is shown as a gang of its own.
-	if s.ownerInFiles {
-		group.SetOwnerReferences(controlledBy(s.ownerKey(), "")) // newObjectIndex fills in the UID
-	}
+	s.whyNoGang = "a PodGroup that is basic, or whose parent is not in the files, is no gang by itself"
+	s.addOwnGroup(spec)
 }
 
 func expandCompositePodGroup(s *source) {
@@ -39,9 +36,6 @@ func expandV1alpha2PodGroup(s *source) {
 func warnOfV1alpha2(s *source) {
 	s.Field("apiVersion").Warnf("on a cluster, Muster reads only v1beta1 and v1alpha3, which Kubernetes 1.37 has; use one of those")
 }
-
-// checkNativeWorkload only checks the fields. A Workload makes no gang until a controller copies one of its templates to a PodGroup.
-func checkNativeWorkload(s *source) { decodeSpec[schedulingv1alpha3.WorkloadSpec](s) }
 
 // checkGroupPolicy checks the spec of a group, in which the policy and a gang's minimum are required.
 func (s *source) checkGroupPolicy(minField string) {

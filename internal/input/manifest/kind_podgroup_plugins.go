@@ -17,5 +17,5 @@ func expandPluginsPodGroup(s *source) {
 		s.At("spec.schedulingTimeoutSeconds").Warnf(
 			"the CRD lacks this field, so the API server refuses or drops it; write scheduleTimeoutSeconds")
 	}
-	s.addOwnObject(spec)
+	s.addOwnGroup(spec)
 }

@@ -35,6 +35,7 @@ func expandRayJob(s *source) {
 	const clusterPath = "spec.rayClusterSpec"
 	usesExistingCluster := s.At("spec.clusterSelector").IsMap() && !s.At(clusterPath).Present()
 	if usesExistingCluster {
+		s.whyNoGang = "a RayJob with a clusterSelector runs on the gang of that RayCluster"
 		return
 	}
 	cluster := decodePartial[rayClusterSpec](s.At(clusterPath))

@@ -34,7 +34,7 @@ func expandVolcanoPodGroup(s *source) {
 	if spec.PriorityClass != "" {
 		s.At("spec.priorityClassName").Warnf("this is ignored; a gang has the priority of its Pods")
 	}
-	s.addOwnObject(spec)
+	s.addOwnGroup(spec)
 }
 
 // volcanoJobSpec leaves out the tasks, which are decoded one by one.
@@ -46,10 +46,11 @@ type volcanoJobSpec struct {
 }
 
 type volcanoTask struct {
-	Name         string                 `json:"name"`
-	Replicas     int32                  `json:"replicas"`
-	MinAvailable *int32                 `json:"minAvailable"`
-	Template     corev1.PodTemplateSpec `json:"template"`
+	Name            string                 `json:"name"`
+	Replicas        int32                  `json:"replicas"`
+	MinAvailable    *int32                 `json:"minAvailable"`
+	Template        corev1.PodTemplateSpec `json:"template"`
+	PartitionPolicy *yamldoc.Any           `json:"partitionPolicy"`
 }
 
 // expandVolcanoJob adds the PodGroup that Volcano's controller creates for a Job. On a cluster, Muster reads only that PodGroup.
@@ -58,10 +59,16 @@ func expandVolcanoJob(s *source) {
 	taskCount := s.requireItems("spec.tasks", "task")
 	minTaskMember := map[string]int32{}
 	var minMember int32
+	var subGroups []yamldoc.Any
 	for i := range taskCount {
 		task := s.addVolcanoTask(i, spec.SchedulerName)
 		minTaskMember[task.Name] = ptr.Deref(task.MinAvailable, task.Replicas)
 		minMember += minTaskMember[task.Name]
+		if task.PartitionPolicy != nil { // the controller makes a subGroupPolicy of it
+			subGroups = append(subGroups, *task.PartitionPolicy)
+			policy := s.sub(fmt.Sprintf("spec.tasks[%d].partitionPolicy", i))
+			s.body.origins = append(s.body.origins, origin{path: "spec.subGroupPolicy", from: policy})
+		}
 	}
 
 	s.podGroupMinPath = "spec.minAvailable"
@@ -76,6 +83,7 @@ func expandVolcanoJob(s *source) {
 		MinMember:       &minMember,
 		MinTaskMember:   minTaskMember,
 		Queue:           spec.Queue,
+		SubGroupPolicy:  subGroups,
 		NetworkTopology: spec.NetworkTopology,
 	})
 }

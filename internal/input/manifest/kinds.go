@@ -22,12 +22,16 @@ var kinds = map[string]func(*source){
 	"ray.io/v1 RayCluster":                        expandRayCluster,
 	"ray.io/v1 RayJob":                            expandRayJob,
 
+	"trainer.kubeflow.org/v1alpha1 TrainJob":               expandTrainJob,
+	"trainer.kubeflow.org/v1alpha1 TrainingRuntime":        checkTrainingRuntime,
+	"trainer.kubeflow.org/v1alpha1 ClusterTrainingRuntime": checkTrainingRuntime,
+
 	"scheduling.k8s.io/v1beta1 PodGroup":           expandNativePodGroup,
 	"scheduling.k8s.io/v1alpha3 PodGroup":          expandNativePodGroup,
 	"scheduling.k8s.io/v1alpha2 PodGroup":          expandV1alpha2PodGroup,
 	"scheduling.k8s.io/v1alpha3 CompositePodGroup": expandCompositePodGroup,
-	"scheduling.k8s.io/v1beta1 Workload":           checkNativeWorkload,
-	"scheduling.k8s.io/v1alpha3 Workload":          checkNativeWorkload,
+	"scheduling.k8s.io/v1beta1 Workload":           expandNativeWorkload,
+	"scheduling.k8s.io/v1alpha3 Workload":          expandNativeWorkload,
 	"scheduling.k8s.io/v1alpha2 Workload":          warnOfV1alpha2,
 }
 
@@ -37,21 +41,28 @@ type kindTraits struct {
 	isGroup bool
 	// namedByPods says that Pods name an object of this kind, and wait until it exists.
 	namedByPods bool
+	// hasNoNamespace says that other objects refer to one by its name alone.
+	hasNoNamespace bool
 }
 
-// kindsWithoutContainers has the kinds that create or group Pods, but whose specs have no containers to show it.
+// traitsOfKinds has the kinds that have traits, and those that create or group Pods with no containers to show it.
 // An object of such a kind is reported if its apiVersion is not in the table above.
-var kindsWithoutContainers = map[string]kindTraits{
+var traitsOfKinds = map[string]kindTraits{
 	"PodGroup":          {isGroup: true, namedByPods: true},
 	"CompositePodGroup": {isGroup: true},
 	"Workload":          {},
 	"TrainJob":          {},
 	"SparkApplication":  {},
 	"AppWrapper":        {},
+	"Workflow":          {},
+	"CronWorkflow":      {},
+	"PipelineRun":       {},
+	"TaskRun":           {},
+	clusterRuntimeKind:  {hasNoNamespace: true},
 }
 
 // unknownKindRemedies has, by apiVersion, the end of the message about an unknown kind. It says what to use instead.
 var unknownKindRemedies = map[string]string{
-	"scheduling.sigs.k8s.io/v1alpha1": "; use scheduling.x-k8s.io/v1alpha1, and the label scheduling.x-k8s.io/pod-group",
-	"kubeflow.org/v1":                 "; of Kubeflow's it knows PyTorchJob, and the MPIJob of kubeflow.org/v2beta1",
+	"argoproj.io/v1alpha1": "; each of its Pods that asks for Muster is a gang of one, unless it names a PodGroup",
+	"kubeflow.org/v1":      "; of Kubeflow's it knows PyTorchJob, and the MPIJob of kubeflow.org/v2beta1",
 }

@@ -56,6 +56,8 @@ const (
 	MissingPodGroup workload.Code = "missing-pod-group"
 	OtherScheduler  workload.Code = "other-scheduler"
 	UnknownKind     workload.Code = "unknown-kind"
+	MissingRuntime  workload.Code = "missing-runtime"
+	NoGang          workload.Code = "no-gang"
 )
 
 // IsManifest reports whether a file holds Kubernetes manifests, and so is not a job file.
@@ -71,16 +73,22 @@ func IsManifest(parsed yamldoc.File) bool {
 // Read returns the gangs and the problems in the files. It treats every Pod as if the Pod
 // asked for Muster and had no scheduling gates, and every Job as if it were not suspended.
 func Read(files []File, settings *config.Config) Report {
-	l := linter{settings: settings, reported: sets.New[findingKey]()}
+	l := linter{settings: settings, reported: sets.New[findingKey](), filesInUse: sets.New[string]()}
 	var sources []*source
 	for _, file := range files {
 		for _, doc := range file.Parsed.Documents {
 			sources = append(sources, l.sourcesIn(location{file: file.Name, Value: doc}, file.Parsed.Report)...)
 		}
 	}
-	sources = l.expandAll(sources)
-	for _, w := range groupIntoWorkloads(sources) {
+	usable := l.expandAll(sources)
+	for _, w := range groupIntoWorkloads(usable) {
 		l.checkWorkload(w)
+		l.markFilesInUse(w)
+	}
+	for _, s := range sources {
+		if !s.hasNoPods && !s.isMadeAgain() {
+			l.checkForeignSettings(s)
+		}
 	}
 	for _, spec := range l.podSpecs {
 		l.checkPinning(spec, Warning)
@@ -88,6 +96,7 @@ func Read(files []File, settings *config.Config) Report {
 	for _, file := range files {
 		l.addYAMLFindings(file.Name, file.Parsed.Report)
 	}
+	l.reportFilesWithNoGang(files, sources)
 	sortFindings(l.Findings, files)
 	return l.Report
 }
@@ -104,4 +113,9 @@ type linter struct {
 	// podSpecs has every Pod spec in the files, including those that are in no gang.
 	podSpecs []podSpec
 	reported sets.Set[findingKey]
+	sources  sourceIndex
+	// generatedBytes counts against maxGeneratedBytes.
+	generatedBytes int
+	// filesInUse has the names of the files that have a part in some gang.
+	filesInUse sets.Set[string]
 }

@@ -75,7 +75,7 @@ func TestRead(t *testing.T) {
 		"a CronJob":           {list(object("batch/v1 CronJob", "jobTemplate: {spec: {parallelism: 2, "+plainTemplate+"}}")), list("a: Job x 2/2")},
 		"a Deployment alone":  {list(object(deployment, "replicas: 2, "+plainTemplate)), list("a: Pod x-0 1/1", "a: Pod x-1 1/1")},
 		"a StatefulSet alone": {list(object(statefulSet, "replicas: 2, "+plainTemplate)), list("a: Pod x-0 1/1", "a: Pod x-1 1/1")},
-		"no replicas":         {list(object(deployment, "replicas: 0, "+plainTemplate)), nil},
+		"no replicas":         {list(object(deployment, "replicas: 0, "+plainTemplate)), list("a:1 no-gang ")},
 		"a gang per replica": {list(object(leaderWorkerSet, "replicas: 2, leaderWorkerTemplate: {size: 3, workerTemplate: "+template("", "")+"}")),
 			list("a: LeaderWorkerSet x-0 3/3", "a: LeaderWorkerSet x-1 3/3")},
 		"a PodGroup in a later file": {list(object(job, groupedTemplate), object(deployment, "replicas: 2, "+groupedTemplate), podGroupOf2), list("c: PodGroup x 3/2")},
@@ -102,7 +102,7 @@ func TestRead(t *testing.T) {
 		"a job file among them": {list(object(job, plainTemplate) + "---\nroles: [{}]"), list("a: Job x 1/1", "a:6 invalid ")},
 		"an annotation on the Job": {list(strings.Replace(object(job, plainTemplate), "name: x", "name: x, annotations: {muster.dev/queue: ml}", 1)),
 			list("a: Job x 1/1", `a:3 ignored metadata.annotations["muster.dev/queue"]`)},
-		"other kinds":      {list(object("v1 Service", ""), object("apps/v1 DaemonSet", plainTemplate), podGroupOf2), list("c: PodGroup x 0/2", "b:2 unknown-kind kind")},
+		"other kinds":      {list(object("v1 Service", ""), object("apps/v1 DaemonSet", plainTemplate), podGroupOf2), list("c: PodGroup x 0/2", "a:1 no-gang ", "b:2 unknown-kind kind")},
 		"past maxGangSize": {list(object(podGroup, "minMember: 20001")), list("a: PodGroup x 0/20001", "a:4 invalid spec.minMember")},
 		"too many Pods": {list(object(leaderWorkerSet, "replicas: 2000000000, leaderWorkerTemplate: {size: 2000000000, workerTemplate: "+template("", "")+"}")),
 			list("a:4 invalid spec.leaderWorkerTemplate.workerTemplate")},
@@ -148,6 +148,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(podGroupOf2 + "---\n" + object(statefulSet, "replicas: 2, "+groupedTemplate))
 	f.Add(object(leaderWorkerSet, "startupPolicy: LeaderReady, leaderWorkerTemplate: {size: 2, workerTemplate: "+template("", "")+"}"))
 	f.Add(object(volcano, "minTaskMember: {a: 1}, networkTopology: {}") + "---\n" + annotatedJob("scheduling.k8s.io/group-name: x"))
+	f.Add(trainJob(podPatch("node", "spec: {nodeSelector: {a: b}}")) + "---\n" + clusterRuntime("podGroupPolicy: {volcano: {}}", nodeJob))
 	f.Fuzz(func(t *testing.T, text string) { lint(t, "", text) })
 }
 

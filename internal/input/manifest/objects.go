@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -43,11 +44,19 @@ func newObjectIndex(sources []*source) *objectIndex {
 	}
 	// The UIDs here are made up, so a child's reference to its parent must be given the parent's new UID.
 	for o, s := range index.sourceOf {
-		if parent := index.resolve(workload.Parent(o), s); parent != nil {
+		// A TrainJob's PodGroup has the JobSet as its parent, and must go on naming the TrainJob.
+		if parent := index.resolve(workload.Parent(o), s); parent != nil && !isOwnedByNamesake(o, parent) {
 			o.SetOwnerReferences(controlledBy(workload.KeyOfObject(parent), parent.GetUID()))
 		}
 	}
 	return index
+}
+
+// isOwnedByNamesake reports whether an object's owner has the name of its parent, but is of another kind.
+func isOwnedByNamesake(o, parent *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(o.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return owner.Name == parent.GetName() && owner.Kind != parent.GetKind()
+	})
 }
 
 func (index *objectIndex) add(s *source, o *unstructured.Unstructured) {
@@ -77,7 +86,7 @@ type clusterView struct {
 	index  *objectIndex
 	viewer *source
 	pods   []*corev1.Pod
-	// podsByKey has the Pods by the key that [workload.KeyNamedBy] returns.
+	// podsByKey has the Pods by the keys that [workload.KeyNamedBy] and [workload.KeyBehindGroup] return.
 	podsByKey map[workload.Key][]*corev1.Pod
 }
 

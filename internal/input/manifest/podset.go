@@ -30,6 +30,10 @@ type podSet struct {
 	identify func(i int, pod *corev1.Pod)
 	// delay is nil if the controller creates all the Pods at once.
 	delay *creationDelay
+	// controller is the object or the template that directly controls the Pods, if its annotations may be read.
+	controller *location
+	// gangKind is the kind of the Pods' workloads. It is set once the Pods have been created.
+	gangKind string
 }
 
 // creationDelay says that a controller creates some Pods only once other Pods run. A gang that needs those Pods cannot start.
@@ -55,14 +59,17 @@ type controlledPods struct {
 	labels map[string]string
 	// indexLabel, if set, is the label that holds each Pod's number.
 	indexLabel string
+	// controller is as in podSet.
+	controller *location
 }
 
 // addPods adds Pods that the source controls.
 func (s *source) addPods(pods controlledPods) *podSet {
 	set := &podSet{
-		location: s.body.sub(pods.templatePath),
-		template: pods.template,
-		count:    pods.count,
+		location:   s.body.sub(pods.templatePath),
+		template:   pods.template,
+		count:      pods.count,
+		controller: pods.controller,
 		identify: func(i int, pod *corev1.Pod) {
 			pod.Name = pods.namePrefix + "-" + strconv.Itoa(i)
 			pod.OwnerReferences = controlledBy(s.key(), s.meta.UID)
@@ -94,7 +101,7 @@ func (set *podSet) isDelayed(i int, key workload.Key) bool {
 	if set.delay == nil || i < set.delay.firstDelayed {
 		return false
 	}
-	return !set.delay.onlyInPodGroup || key.IsPodGroup()
+	return !set.delay.onlyInPodGroup || key.IsPodGroup() || key.HasFixedUID()
 }
 
 // checkPodSet checks a template, and counts its Pods against the limits.

@@ -26,7 +26,7 @@ func TestSlurmAndPinning(t *testing.T) {
 		want           []string
 	}{
 		"no configuration": {"", object(job, "parallelism: 3, template: "+pinned), []string{"warning pinned-cpu spec.template" + limit}},
-		"no replicas":      {"", object(deployment, "replicas: 0, template: "+pinned), []string{"warning pinned-cpu spec.template" + limit}},
+		"no replicas":      {"", object(deployment, "replicas: 0, template: "+pinned), []string{"warning no-gang ", "warning pinned-cpu spec.template" + limit}},
 		"an unknown kind":  {slurmFirst, object("apps/v1 DaemonSet", "template: "+strings.Replace(pinned, "schedulerName", "novel", 1)), []string{"warning unknown-kind kind", "warning pinned-cpu spec.template" + limit}},
 		"both templates": {slurmFirst, object(leaderWorkerSet, "replicas: 2, leaderWorkerTemplate: {size: 2, leaderTemplate: "+pinned+", workerTemplate: "+pinned+"}"), []string{
 			"error pinned-cpu spec.leaderWorkerTemplate.leaderTemplate" + limit, "error pinned-cpu spec.leaderWorkerTemplate.workerTemplate" + limit}},

@@ -20,6 +20,11 @@ type source struct {
 	body location
 	// ownerInFiles says that the object's first owner is in the files too.
 	ownerInFiles bool
+	// usable says that the object is of a known kind, and has no errors. hasNoPods says that it is of a kind such as Service.
+	usable, hasNoPods bool
+	// generated are the objects that the source's controller would write, and maker is the source of such an object.
+	generated []*source
+	maker     *source
 
 	// The function in the table of kinds fills in the rest.
 
@@ -28,6 +33,15 @@ type source struct {
 	podSets []*podSet
 	// podGroupMinPath is set if the controller would create a PodGroup. It is the path of the field that gives the group's minimum.
 	podGroupMinPath string
+	// refersTo is the key of an object that the controller needs besides this one, if there is such an object.
+	refersTo workload.Key
+	// generate is set if the controller writes manifests, from this object and others. It is called once all have been expanded.
+	generate func(*linter) []generatedObject
+	// groupTemplates are those of a Workload, and delegatedJobs are the Jobs that take their PodGroups from such templates.
+	groupTemplates map[templateKey]groupTemplate
+	delegatedJobs  []delegatedJob
+	// whyNoGang is shown if the file turns out to have no part in any gang.
+	whyNoGang string
 }
 
 func (s *source) key() workload.Key {
@@ -90,6 +104,15 @@ func (s *source) addOwnObject(spec any) *unstructured.Unstructured {
 	o.SetUID(s.meta.UID)
 	o.SetAnnotations(s.meta.Annotations)
 	return o
+}
+
+// addOwnGroup is addOwnObject for a PodGroup, which may give way to its owner.
+// If that owner is not in the files, the PodGroup is shown as a gang of its own.
+func (s *source) addOwnGroup(spec any) {
+	group := s.addOwnObject(spec)
+	if s.ownerInFiles {
+		group.SetOwnerReferences(controlledBy(s.ownerKey(), "")) // newObjectIndex fills in the UID
+	}
 }
 
 // addChildObject adds an object that the source's controller would create.

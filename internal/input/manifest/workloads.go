@@ -12,7 +12,7 @@ import (
 type fileWorkload struct {
 	*clusterView
 	key workload.Key
-	// source defines the workload. It is nil if the object that the Pods name is not in the files.
+	// source defines the workload. It is nil if the object that the Pods name is not in the files, or if only the Pods describe their group.
 	source   *source
 	podSetOf map[*corev1.Pod]*podSet
 	// delayedPods counts the Pods that are created only once others run, and delay is the reason for the last of them.
@@ -56,21 +56,25 @@ func groupIntoWorkloads(sources []*source) []*fileWorkload {
 
 // addPods creates the Pods of one of a source's sets, and adds each to its workload.
 func (g *workloadGrouper) addPods(reader workload.Reader, s *source, set *podSet) {
-	var previouslyNamed, key workload.Key
+	var previouslyNamed, previouslyBehind, key workload.Key
 	for i := range set.count {
 		pod := set.newPod(i, s.meta.Namespace)
 		// Finding the workload is slow. A Pod that names the same object as the Pod before it has the same workload,
 		// unless each of those Pods is a gang of one.
-		named := workload.KeyNamedBy(pod)
-		if named != previouslyNamed || key.IsLonePod() {
+		named, behind := workload.KeyNamedBy(pod), workload.KeyBehindGroup(pod)
+		if named != previouslyNamed || behind != previouslyBehind || key.IsLonePod() {
 			key = reader.Workload(pod)
 		}
-		previouslyNamed = named
+		previouslyNamed, previouslyBehind = named, behind
+		set.gangKind = key.Kind
 
 		definedBy := g.definingSource(key, s)
 		w := g.findOrAdd(key, definedBy, cmp.Or(definedBy, s))
 		w.pods = append(w.pods, pod)
 		w.podsByKey[named] = append(w.podsByKey[named], pod)
+		if !behind.IsZero() {
+			w.podsByKey[behind] = append(w.podsByKey[behind], pod)
+		}
 		w.podSetOf[pod] = set
 		if set.isDelayed(i, key) {
 			w.delayedPods++
