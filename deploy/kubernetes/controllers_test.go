@@ -4,185 +4,170 @@ package kubernetes
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
-	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/input/workload"
+	"github.com/muster-scheduler/muster/internal/testkit"
 )
 
-// stubbedKinds are the kinds that have stub CRDs and no controllers. The tests create what the controllers would.
-var stubbedKinds = map[string]string{
-	"JobSet": "jobset.x-k8s.io/v1alpha2", "PyTorchJob": "kubeflow.org/v1", "MPIJob": "kubeflow.org/v2beta1", "RayCluster": "ray.io/v1", "RayJob": "ray.io/v1",
+// TestControllers runs each project's own examples under its real controller, in each gang mode that the controller has.
+// It needs root, and its first builds are slow.
+func TestControllers(t *testing.T) {
+	volcanoCRD := testkit.SharedData(t, "crds/scheduling.volcano.sh_podgroups.yaml")
+	suite := newSuite(t, testbed.Kubernetes137, "KUBELETS=2", "NODE_GRACE=24h")
+	suite.cluster.Apply(t, priorityClasses)
+	suite.cluster.Command("kubectl", "apply", "--server-side", "-f", volcanoCRD).Run(t)
+	suite.cluster.AwaitResource(t, volcanoPodGroups)
+	suite.cluster.StartController(t, "jobset")
+	suite.runParallel(t, map[string]testFunc{
+		"JobSet":     testJobSets,
+		"TrainJob":   testTrainJobs,
+		"PyTorchJob": testPyTorchJobs,
+		"MPIJob":     testMPIJobs,
+		"Ray":        testRay,
+	})
 }
 
-func (suite testSuite) installStubCRDs(t *testing.T) {
-	for kind, apiVersion := range stubbedKinds {
-		suite.cluster.InstallStubCRD(t, apiVersion, kind)
+const (
+	specSuspend      = "spec: {suspend: %t}"
+	runPolicySuspend = "spec: {runPolicy: {suspend: %t}}"
+)
+
+func sharedManifest(t *testing.T, name string) string {
+	return testkit.SharedData(t, "manifests/"+name)
+}
+
+func testJobSets(t *testing.T, suite testSuite) {
+	jobSet := func(file string, members int) example {
+		return example{files: []string{sharedManifest(t, "jobset/"+file)}, resource: "jobsets", members: members, suspend: specSuspend, finish: exitAll}
 	}
-}
-
-// createOwner creates the object KIND/train. The returned function makes it the controller of another object.
-func (f *fixture) createOwner(kind, metadata, spec string) func(metav1.Object) any {
-	f.Apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: train, %s}, spec: {%s}}", stubbedKinds[kind], kind, metadata, spec))
-	made := testbed.Decode[metav1.PartialObjectMetadata](f.t, f.Kubectl("get", kind, "train", "-o", "json"))
-	return func(o metav1.Object) any {
-		o.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(&made, made.GroupVersionKind())})
-		return o
+	parallel, dependsOn, exclusive := jobSet("paralleljobs.yaml", 5), jobSet("depends-on.yaml", 5), jobSet("exclusive-placement.yaml", 9)
+	parallel.onKubelets = true
+	parallel.failsWithAPod = true // its backoffLimit is 0
+	dependsOn.initializers = 1
+	made := 0
+	exclusive.editNode = func(n *corev1.Node) {
+		n.Labels["cloud.google.com/gke-nodepool"] = fmt.Sprint(n.Labels[testbed.OwnerLabel], "-", made%3)
+		made++
 	}
+	suite.runParallel(t, map[string]testFunc{
+		"parallel Jobs":          parallel.run,
+		"dependsOn":              dependsOn.run,
+		"dependsOn, on kubelets": dependsOn.runToItsEnd,
+		"exclusive placement":    exclusive.run,
+	})
 }
 
-func (f *fixture) setStatus(kind, status string) {
-	f.Kubectl("patch", kind, "train", "--subresource=status", "--type=merge", "-p", "status: {"+status+"}")
-}
+// sharedVolume is for the claim that the runtime with initializers makes.
+const sharedVolume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s},
+spec: {capacity: {storage: 20Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /workspace}}}`
 
-func labelled(key, value string) edit {
-	return func(p *corev1.PodTemplateSpec) { p.Labels[key], p.Labels[workloadLabel] = value, "train" }
-}
-
-// podTemplate has its own node selector for the fixture's nodes, since Muster holds room for the Pods before admission sees them.
-func (f *fixture) podTemplate(restart corev1.RestartPolicy) string {
-	p := template("train", restart, nil)
-	p.Spec.NodeSelector = map[string]string{testbed.OwnerLabel: f.Name}
-	return testbed.JSON(f.t, p)
-}
-
-// checkRoomIsHeld checks that the gang "train" holds all the room, though some of its Pods do not exist yet.
-func (f *fixture) checkRoomIsHeld() {
-	f.Apply(pod("newcomer"))
-	assert.Contains(f.t, f.awaitUnbound("newcomer", events.ReasonInsufficientResources), f.gang("train"))
-	f.Kubectl("delete", "pod", "newcomer")
-}
-
-func testExclusiveGroups(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 0)
-	f.nodes.Add(2, inRack("small"))
-	racks := [][]string{f.nodes.Add(6, inRack("large"))}
-	f.start()
-	f.Apply(fmt.Sprintf(`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet,
-metadata: {name: train, annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: rack}},
-spec: {replicas: 2, leaderWorkerTemplate: {size: 3, workerTemplate: %s}}}`, f.podTemplate(corev1.RestartPolicyAlways)))
-	// The large rack has room for both groups, and the small rack has room for a leader but not for its group.
-	assert.Subset(t, racks[0], f.awaitPods("train", 3, 1).Nodes())
-	added := f.nodes.Add(1, inRack("small"))
-	racks = append(racks, append([]string{f.node(0), f.node(1)}, added...))
-	assert.Subset(t, f.awaitPods("train", 6, 0).Nodes(), racks[1])
-	f.eventLog.Await(f.gang("train-0"), events.Running)
-	f.eventLog.Await(f.gang("train-1"), events.Running)
-}
-
-func (f *fixture) replicatedJob(name string, pods int, fields string) string {
-	return fmt.Sprintf("{name: %s, template: {spec: {parallelism: %d, completions: %[2]d, template: %s}}, %s}", name, pods, f.podTemplate(corev1.RestartPolicyNever), fields)
-}
-
-func inReplicatedJob(role string, index int) edit {
-	return func(p *corev1.PodTemplateSpec) {
-		labelled(workload.ReplicatedJobLabel, role)(p)
-		labelled(workload.JobIndexLabel, fmt.Sprint(index))(p)
-	}
-}
-
-func testJobSetStages(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 2).start()
-	owned := f.createOwner("JobSet", "", "replicatedJobs: ["+strings.Join([]string{f.replicatedJob("init", 1, ""),
-		f.replicatedJob("launcher", 1, "dependsOn: [{name: init, status: Complete}]"), f.replicatedJob("worker", 2, "dependsOn: [{name: launcher, status: Ready}]"),
-	}, ",")+"]")
-	f.Apply(owned(job("train-init-0", 1, inReplicatedJob("init", 0))))
-	id, pods := f.awaitRunning("train", 1)
-	f.nodes.Exit(0, pods.Names()...)
-
-	f.Apply(owned(job("train-launcher-0", 1, inReplicatedJob("launcher", 0))))
-	assert.Contains(t, f.awaitUnbound("train", events.ReasonNeverFits), "1 member with 4 cpu and 2 members")
-	f.nodes.Add(1)
-	f.awaitPods("train", 1, 0)
-	f.checkRoomIsHeld()
-	f.Apply(owned(job("train-worker-0", 2, inReplicatedJob("worker", 0))))
-	f.nodes.Exit(0, f.awaitPods("train", 3, 0).Names()...)
-	f.setStatus("JobSet", "conditions: [{type: Completed, status: 'True'}]")
-	assert.Equal(t, 2, f.eventLog.Await(id, events.Succeeded).Gang.Attempt)
-}
-
-// The test creates the Jobs' Pods itself, since it must also do the work of JobSet's webhook.
-func testExclusiveJobs(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 0)
-	racks := map[string][]string{"a": f.nodes.Add(4, inRack("a")), "b": f.nodes.Add(1, inRack("b"))}
-	f.start()
-	owned := f.createOwner("JobSet", "annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}", "replicatedJobs: ["+f.replicatedJob("w", 2, "replicas: 2")+"]")
-	const key = "jobset.sigs.k8s.io/job-key"
-	member := func(index int, suffix string, edits ...edit) *corev1.Pod {
-		name := fmt.Sprint("train-w-", index)
-		j := job(name, 2)
-		j.Spec.ManagedBy = new("test/none")
-		f.Apply(owned(j))
-		made := testbed.Decode[metav1.PartialObjectMetadata](t, f.Kubectl("get", "job", name, "-o", "json"))
-		p := pod(name+suffix, append(edits, inReplicatedJob("w", index), labelled(key, f.Name+name))...)
-		p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&made, made.GroupVersionKind())}
-		return p
-	}
-	exclusive := func(p *corev1.PodTemplateSpec) {
-		keyed := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}}
-		p.Spec.Affinity = &corev1.Affinity{
-			PodAffinity:     &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "rack", LabelSelector: new(metav1.LabelSelector), MatchLabelKeys: []string{key}}}},
-			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "rack", LabelSelector: keyed, MismatchLabelKeys: []string{key}}}},
+func testTrainJobs(t *testing.T, suite testSuite) {
+	suite.cluster.StartController(t, "trainer")
+	file := func(name string) string { return testbed.ControllerFile(t, "trainer", name) }
+	for mode, policy := range map[string]string{"no PodGroup": "null", "coscheduling": "{coscheduling: {}}", "volcano": "{volcano: {}}"} {
+		lammps := example{
+			files:    []string{file("examples/flux/flux-runtime.yaml"), file("examples/flux/lammps-train-job.yaml")},
+			patches:  map[string]string{"ClusterTrainingRuntime": "spec: {podGroupPolicy: " + policy + "}"},
+			resource: "trainjobs", members: 2, suspend: specSuspend, finish: exitAll, hasPodGroup: policy != "null",
 		}
-	}
-	f.Apply(member(0, "-0", exclusive), member(1, "-0", exclusive))
-	assert.Contains(t, f.awaitUnbound("train", events.ReasonNeverFits), "2 groups that must each keep to one rack")
-	racks["b"] = append(racks["b"], f.nodes.Add(1, inRack("b"))...)
-	for index, leader := range f.awaitPods("train", 2, 0) {
-		rack := "b"
-		if slices.Contains(racks["a"], leader.Spec.NodeName) {
-			rack = "a"
+		// The project has no TrainJob file for this runtime, whose trainer waits for two initializers.
+		tuning := lammps
+		tuning.files = []string{file("manifests/base/runtimes/torchtune/llama3_2/llama3_2_1B.yaml")}
+		tuning.more = []any{
+			fmt.Sprintf(sharedVolume, strings.ToLower(strings.ReplaceAll(mode, " ", "-"))),
+			"{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: tune}, " +
+				"spec: {runtimeRef: {name: torchtune-llama3.2-1b}, trainer: {numNodes: 3}}}",
 		}
-		f.Apply(member(index, "-1", func(p *corev1.PodTemplateSpec) { p.Spec.NodeSelector = map[string]string{"rack": rack} }))
+		tuning.members, tuning.initializers = 3, 2
+		tuning.editNode = func(n *corev1.Node) { n.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("2") }
+		t.Run(mode, func(t *testing.T) {
+			suite.runParallel(t, map[string]testFunc{"LAMMPS": lammps.run, "initializers": tuning.run})
+		})
 	}
-	_, pods := f.awaitRunning("train", 4)
-	assert.Subset(t, pods.Nodes(), racks["b"])
 }
 
-func testLateLauncher(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 2).start()
-	owned := f.createOwner("MPIJob", "", "launcherCreationPolicy: WaitForWorkersReady, mpiReplicaSpecs: {Launcher: {template: "+f.podTemplate(corev1.RestartPolicyNever)+"}, Worker: {replicas: 2}}")
-	f.Apply(owned(pod("w0", labelled(workload.JobRoleLabel, "worker"))), owned(pod("w1", labelled(workload.JobRoleLabel, "worker"))))
-	f.awaitUnbound("train", events.ReasonNeverFits)
-	f.nodes.Add(1)
-	f.awaitPods("train", 2, 0)
-	f.checkRoomIsHeld()
-	assert.Contains(t, f.muster.Command("why", f.gang("train")).Run(t), "room is held for 1")
-	f.Apply(owned(job("train-launcher", 1, labelled(workload.JobRoleLabel, "launcher"))))
-	f.awaitRunning("train", 3)
+// gangMode is a controller's flag for a gang mode, and the scheduler that its Pods then ask for.
+type gangMode struct {
+	name, flagValue, schedulerName string
+	makesPodGroup                  bool
 }
 
-func testPyTorchJob(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 2).start()
-	owned := f.createOwner("PyTorchJob", "", "pytorchReplicaSpecs: {Master: {}, Worker: {replicas: 1}}")
-	f.Apply(owned(pod("a-worker", labelled(workload.ReplicaTypeLabel, "worker"))))
-	f.awaitEvent("PyTorchJob/train", "GangWaiting", "1 of 2 Pods are present")
-	f.Apply(owned(pod("master", labelled(workload.ReplicaTypeLabel, "master"))))
-	id, pods := f.awaitRunning("train", 2)
-	assert.Equal(t, "master", pods[0].Annotations["muster.dev/leader"])
-	f.nodes.Exit(0, pods.Names()...)
-	f.setStatus("PyTorchJob", "conditions: [{type: Succeeded, status: 'True'}]")
-	f.eventLog.Await(id, events.Succeeded)
+// runModes restarts a controller in each mode, and runs the examples that the mode has.
+func (suite testSuite) runModes(t *testing.T, controller, flag string, modes []gangMode, examplesFor func(gangMode) map[string]example) {
+	for _, mode := range modes {
+		t.Run(mode.name, func(t *testing.T) {
+			suite.cluster.StartController(t, controller, flag+"="+mode.flagValue)
+			tests := map[string]testFunc{}
+			for name, e := range examplesFor(mode) {
+				e.schedulerName, e.hasPodGroup = mode.schedulerName, mode.makesPodGroup
+				tests[name] = e.run
+			}
+			suite.runParallel(t, tests)
+		})
+	}
 }
 
-func testRayJob(t *testing.T, suite testSuite) {
-	f := suite.newFakeFixture(t, 3).start()
-	var made metav1.ObjectMeta
-	ownedByRayJob := f.createOwner("RayJob", "", "shutdownAfterJobFinishes: true")
-	ownedByRayJob(&made)
-	owned := f.createOwner("RayCluster", "ownerReferences: "+testbed.JSON(t, made.OwnerReferences), "workerGroupSpecs: [{groupName: tpu, replicas: 1, numOfHosts: 2}]")
-	f.Apply(owned(pod("head", labelled(workload.RayGroupLabel, workload.RayHead))), owned(pod("a", labelled(workload.RayGroupLabel, "tpu"))))
-	f.awaitEvent("RayJob/train", "GangWaiting", "2 of 3 Pods are present")
-	f.Apply(owned(pod("b", labelled(workload.RayGroupLabel, "tpu"))))
-	id, _ := f.awaitRunning("train", 3)
-	f.setStatus("RayJob", "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED")
-	f.Kubectl("delete", "pods", "--all")
-	f.eventLog.Await(id, events.Succeeded)
+func testPyTorchJobs(t *testing.T, suite testSuite) {
+	simple := example{
+		files:    []string{sharedManifest(t, "kubeflow/pytorchjob-simple.yaml")},
+		resource: "pytorchjobs", members: 2, suspend: runPolicySuspend, finish: exitAll,
+	}
+	elastic := simple
+	elastic.files = []string{sharedManifest(t, "kubeflow/pytorchjob-elastic-imagenet.yaml")}
+	elastic.scaling = &scaling{resource: "pytorchjobs", path: "/spec/pytorchReplicaSpecs/Worker/replicas", replicas: 2}
+	// This operator keeps the schedulerName of a template, even in Volcano's mode.
+	modes := []gangMode{{name: "no PodGroup"}, {"scheduler-plugins", "muster", "", true}, {"volcano", "volcano", "", true}}
+	suite.runModes(t, "training-operator", "--gang-scheduler-name", modes, func(gangMode) map[string]example {
+		return map[string]example{"simple": simple, "elastic": elastic}
+	})
+}
+
+func testMPIJobs(t *testing.T, suite testSuite) {
+	pi := example{
+		files:    []string{sharedManifest(t, "kubeflow/mpijob-pi.yaml")},
+		resource: "mpijobs", members: 3, suspend: runPolicySuspend, finish: exitLauncher,
+		scaling: &scaling{resource: "mpijobs", path: "/spec/mpiReplicaSpecs/Worker/replicas", replicas: 2},
+	}
+	lateLauncher := pi
+	lateLauncher.patches = map[string]string{"MPIJob": "spec: {launcherCreationPolicy: WaitForWorkersReady}"}
+	modes := []gangMode{{name: "no PodGroup"}, {"scheduler-plugins", "muster", "", true}, {"volcano", "volcano", "volcano", true}}
+	suite.runModes(t, "mpi-operator", "--gang-scheduling", modes, func(gangMode) map[string]example {
+		return map[string]example{"pi": pi, "a launcher that waits": lateLauncher}
+	})
+}
+
+func testRay(t *testing.T, suite testSuite) {
+	const gangLabel = "metadata: {labels: {ray.io/gang-scheduling-enabled: 'true'}}"
+	cluster := example{
+		files:    []string{sharedManifest(t, "ray/ray-cluster.sample.yaml")},
+		resource: "rayclusters", members: 2, selector: "ray.io/cluster", suspend: specSuspend,
+		scaling: &scaling{resource: "rayclusters", path: "/spec/workerGroupSpecs/0/replicas", replicas: 1},
+	}
+	rayJob := cluster
+	rayJob.files = []string{sharedManifest(t, "ray/ray-job-sample.yaml")}
+	rayJob.resource = "rayjobs"
+	rayJob.restartsOnANewCluster = true
+	modes := []gangMode{
+		{name: "no PodGroup"}, {"scheduler-plugins", "scheduler-plugins", "scheduler-plugins-scheduler", true},
+		{"volcano", "volcano", "volcano", true}, {"yunikorn", "yunikorn", "yunikorn", false}, {"kai", "kai-scheduler", "kai-scheduler", false},
+	}
+	suite.runModes(t, "kuberay", "--batch-scheduler", modes, func(mode gangMode) map[string]example {
+		cluster, rayJob := cluster, rayJob
+		if mode.flagValue != "" {
+			cluster.patches = map[string]string{"RayCluster": gangLabel}
+			rayJob.patches = map[string]string{"RayJob": gangLabel}
+		}
+		switch mode.name {
+		case "scheduler-plugins": // KubeRay refuses a RayJob in this mode
+			return map[string]example{"RayCluster": cluster}
+		case "kai": // and a submitter's Job in this one
+			rayJob.patches["RayJob"] += "\nspec: {submissionMode: HTTPMode}"
+		}
+		return map[string]example{"RayCluster": cluster, "RayJob": rayJob}
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
@@ -197,6 +198,18 @@ func (f *fixture) assertNothingLive(id string) {
 	f.t.Helper()
 	assert.Empty(f.t, f.Pods(gangSelector(id)).Live().Names(), "live Pods")
 	f.eventually(func(c assert.TestingT) { assert.Empty(c, f.Services(gangSelector(id)), "Services") })
+}
+
+// gangOf returns the id of the gang that the Pods were bound for, or "" unless that is the same for all.
+func gangOf(pods testbed.Pods) string {
+	ids := sets.New[string]()
+	for _, pod := range pods {
+		ids.Insert(pod.Annotations["muster.dev/gang"])
+	}
+	if len(ids) != 1 {
+		return ""
+	}
+	return ids.UnsortedList()[0]
 }
 
 // gangSelector is the label selector for the objects that Muster made for a submitted gang.

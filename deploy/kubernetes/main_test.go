@@ -25,7 +25,6 @@ func TestFakeNodes(t *testing.T) {
 	suite := newSuite(t)
 	suite.cluster.StartLeaderWorkerSets(t)
 	suite.cluster.Apply(t, priorityClasses)
-	suite.installStubCRDs(t)
 
 	suite.runSerial(t, "an API server restart in mid-gang ends in a whole gang or none", testAPIServerRestart)
 	suite.runParallel(t, fakeNodeTests)
@@ -81,7 +80,6 @@ var fakeNodeTests = map[string]testFunc{
 	"so does one with a podFailurePolicy":     testPreemptedJob(failOnAnyExit),
 	"an undone start is no failure of a Job":  testUndoneStartOfAJob,
 	"nor is the stop of a crash's survivors":  testSurvivorsOfACrash,
-	"a PyTorchJob does not see a stopped Pod": testPyTorchJobsPodsAreHidden,
 	"a Pod that cannot be patched is stopped": testUnchangeablePod,
 	"a refused Pod is replaced elsewhere":     testRefusedPodOfAJob,
 	"a stale minimum stops nobody":            testScaledDown,
@@ -121,25 +119,34 @@ var fakeNodeTests = map[string]testFunc{
 	"local volumes are bound before a start": testLocalVolumes,
 
 	"a LeaderWorkerSet's exclusive placement": testExclusiveGroups,
-	"a JobSet's exclusive placement":          testExclusiveJobs,
-	"a JobSet's roles start in order":         testJobSetStages,
-	"a launcher waits for its workers":        testLateLauncher,
-	"a PyTorchJob":                            testPyTorchJob,
-	"a RayJob":                                testRayJob,
+
+	"a Kueue pod group is one gang":               testKueueGroup,
+	"KAI's minimum is honoured":                   testKAIMinimum,
+	"only Pods that lack nodes are Unschedulable": testUnschedulable,
+	"a preemptor's Pods are nominated":            testNominatedNodes,
 }
 
-// TestPodGroupAPI uses stub CRDs in place of Kubernetes 1.37's PodGroups.
-func TestPodGroupAPI(t *testing.T) {
-	suite := newSuite(t, testbed.StubPodGroupAPI)
-	suite.cluster.InstallStubCRD(t, "scheduling.k8s.io/v1beta1", "PodGroup")
-	suite.cluster.InstallStubCRD(t, "scheduling.k8s.io/v1alpha3", "CompositePodGroup")
-	suite.runParallel(t, map[string]testFunc{
-		"minCount, topology, priority and conditions": testNativeGroup,
-		"a group that is being deleted is placed":     testGroupBeingDeleted,
-		"the basic policy":                            testBasicGroup,
-		"a group's claim is allocated once":           testGroupClaim,
-		"a composite has a rule at each level":        testComposite,
-	})
+// TestKubernetes137 has the control plane of Kubernetes 1.37, whose first build is slow, and nodes with no kubelet.
+func TestKubernetes137(t *testing.T) {
+	suite := newSuite(t, testbed.Kubernetes137)
+	suite.cluster.Apply(t, priorityClasses)
+	t.Run("features", func(t *testing.T) { suite.runParallel(t, kubernetes137Tests) })
+	suite.runSerial(t, "Muster starts what kube-scheduler does", testAgainstKubeScheduler)
+}
+
+// kubernetes137Tests are the subtests of TestKubernetes137 that can share the cluster at the same time.
+var kubernetes137Tests = map[string]testFunc{
+	"minCount, topology, priority and conditions": testNativeGroup,
+	"a group that is being deleted is placed":     testGroupBeingDeleted,
+	"the basic policy":                            testBasicGroup,
+	"a group's claim is allocated once":           testGroupClaim,
+	"so is one from a group's template":           testGroupClaimTemplate,
+	"a composite has a rule at each level":        testComposite,
+	"a composite starts the groups that fit":      testCompositeChoice,
+	"a composite is preempted whole":              testCompositePreemption("all", 0),
+	"or a group at a time":                        testCompositePreemption("single", 4),
+	"a Job's spec.scheduling":                     testJobScheduling,
+	"a Job takes its parent's Workload":           testParentWorkload,
 }
 
 // TestRealNodes has two kubelets, which run real containers. It needs root.

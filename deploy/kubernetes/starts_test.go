@@ -4,7 +4,6 @@ package kubernetes
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -115,7 +114,7 @@ func testWaitingPodReplaced(t *testing.T, suite testSuite) {
 
 func testGroupBeingDeleted(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 1).startWithGroups()
-	f.Apply(strings.Replace(nativeGroup("train", 2, ""), "name: train", "name: train, finalizers: [scheduling.k8s.io/podgroup-protection]", 1), groupedJob("train", 2))
+	f.Apply(nativeGroup("train", 2, ""), groupedJob("train", 2))
 	f.awaitUnbound("train", events.ReasonNeverFits)
 	id := f.muster.Get(f.gang("train")).ID
 	f.Kubectl("delete", nativeGroups, "train", "--wait=false")

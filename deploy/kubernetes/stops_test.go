@@ -14,7 +14,6 @@ import (
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
 	"github.com/muster-scheduler/muster/events"
-	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
 var requeueOnPreemption = annotated("muster.dev/on-preemption", "requeue")
@@ -97,18 +96,6 @@ func testSurvivorsOfACrash(t *testing.T, suite testSuite) {
 	f.nodes.Exit(1, pods[0].Name)
 	f.eventLog.AwaitAttempt(id, 2)
 	f.awaitOutput("1", "get", "job", "train", "-o", "jsonpath={.status.failed}")
-}
-
-func testPyTorchJobsPodsAreHidden(t *testing.T, suite testSuite) {
-	const listedBy = "training.kubeflow.org/operator-name"
-	f := suite.newFakeFixture(t, 1).start()
-	owned := f.createOwner("PyTorchJob", "", "pytorchReplicaSpecs: {Master: {}}")
-	f.Apply(owned(pod("master", labelled(workload.ReplicaTypeLabel, "master"), labelled(listedBy, "pytorchjob-controller"))))
-	id, pods := f.awaitRunning("train", 1)
-	f.nodes.KeepTerminating.Store(true)
-	f.muster.Command("preempt", id).Run(t)
-	f.awaitDisrupted(corev1.PodReasonPreemptionByScheduler, pods...)
-	assert.NotContains(t, f.Pod("master").Labels, listedBy)
 }
 
 func testScaledDown(t *testing.T, suite testSuite) {

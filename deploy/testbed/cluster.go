@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -106,7 +107,25 @@ func (c *Cluster) Kill(t testing.TB, daemon string) {
 // StartLeaderWorkerSets installs the LeaderWorkerSet CRD, and starts its real controller.
 func (c *Cluster) StartLeaderWorkerSets(t testing.TB) {
 	t.Helper()
-	script("lws.sh", c.dir).Run(t)
+	c.StartController(t, "lws")
+}
+
+// StartController installs the CRDs of one of the controllers of controllers.sh, and starts it. If it runs already, it is replaced.
+func (c *Cluster) StartController(t testing.TB, name string, flags ...string) {
+	t.Helper()
+	script("controllers.sh", append([]string{c.dir, name}, flags...)...).Run(t)
+	t.Cleanup(func() {
+		if t.Failed() {
+			output, _ := Command{Args: []string{"tail", "-c", "4000", filepath.Join(c.dir, "log", name+".log")}}.Try()
+			t.Logf("the end of the log of %s:\n%s", name, output)
+		}
+	})
+}
+
+// ControllerFile returns the path of a file in the module of one of the controllers of controllers.sh.
+func ControllerFile(t testing.TB, name, file string) string {
+	t.Helper()
+	return filepath.Join(strings.TrimSpace(script("controllers.sh", "source", name).Run(t)), file)
 }
 
 // ExposeToPods lets Pods reach one server on the host's loopback. It returns the URL that the Pods must use.

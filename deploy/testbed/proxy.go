@@ -33,9 +33,10 @@ type Proxy struct {
 
 	server        *httptest.Server
 	upstream      http.Handler
+	// labelSelector applies to the lists of the selected resources.
 	labelSelector string
+	selected      []string
 	disconnected  atomic.Bool
-	showPodGroups atomic.Bool
 	// bindingsLeft is how many more Bindings may pass. Later Bindings hang until bindingsReleased is closed.
 	bindingsLeft     atomic.Int64
 	bindingsReleased chan struct{}
@@ -48,12 +49,23 @@ type Proxy struct {
 // and Pods that match, which makes a part of the cluster look like a cluster of its own.
 func (c *Cluster) Proxy(t testing.TB, labelSelector string) *Proxy {
 	t.Helper()
+	return c.startProxy(t, labelSelector, "nodes", "pods")
+}
+
+// ProxyForNodes is like [Cluster.Proxy], but lists every Pod.
+func (c *Cluster) ProxyForNodes(t testing.TB, labelSelector string) *Proxy {
+	t.Helper()
+	return c.startProxy(t, labelSelector, "nodes")
+}
+
+func (c *Cluster) startProxy(t testing.TB, labelSelector string, selected ...string) *Proxy {
+	t.Helper()
 	target, err := url.Parse(c.config.Host)
 	require.NoError(t, err)
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.config))
 	require.NoError(t, err)
 
-	proxy := &Proxy{labelSelector: labelSelector, bindingsReleased: make(chan struct{})}
+	proxy := &Proxy{labelSelector: labelSelector, selected: selected, bindingsReleased: make(chan struct{})}
 	proxy.bindingsLeft.Store(math.MaxInt64)
 	upstream := newReverseProxy(target, transport, proxy.editRequest, proxy.handleResponse)
 	upstream.FlushInterval = -1 // Watches must not be buffered.
@@ -120,12 +132,9 @@ func isDryRun(request *http.Request) bool { return request.URL.Query().Has("dryR
 
 func (p *Proxy) editRequest(request *http.Request) {
 	resource := path.Base(request.URL.Path)
-	listsNodesOrPods := request.Method == http.MethodGet && slices.Contains([]string{"nodes", "pods"}, resource)
-	if listsNodesOrPods && p.labelSelector != "" {
+	listsSelected := request.Method == http.MethodGet && slices.Contains(p.selected, resource)
+	if listsSelected && p.labelSelector != "" {
 		addLabelSelector(request.URL, p.labelSelector)
-	}
-	if p.showPodGroups.Load() {
-		requestPlainJSON(request)
 	}
 }
 
@@ -139,9 +148,6 @@ func addLabelSelector(address *url.URL, selector string) {
 }
 
 func (p *Proxy) handleResponse(response *http.Response) error {
-	if p.showPodGroups.Load() {
-		rewritePodGroups(response)
-	}
 	request := response.Request
 	isWrite := request.Method != http.MethodGet && !isDryRun(request)
 	if isWrite && response.StatusCode < http.StatusMultipleChoices {
