@@ -232,19 +232,24 @@ func (x *index) setOccupants(cluster string, shard int, occupants nodes.Occupant
 	x.occupants[cluster][shard] = occupants
 }
 
-// addAllocated adds to total what members and occupants hold on a node.
-func (x *index) addAllocated(total model.Resources, node nodeRef) {
-	for _, booked := range x.bookings[node] {
+// allocatedOn is what members and occupants hold on a node.
+func (x *index) allocatedOn(cluster string, node *model.Node) model.Resources {
+	total := model.Resources{}
+	for _, booked := range x.bookings[nodeRef{cluster: cluster, name: node.Name}] {
 		total.Add(booked.requests, 1)
 		total[podsResource]++
 	}
-	shards := x.occupants[node.cluster]
-	if shards == nil {
-		return
+	if shards := x.occupants[cluster]; shards != nil {
+		for _, occupant := range shards[nodes.ShardOf(node.Name)][node.Name] {
+			total.Add(occupant.Requests, 1)
+		}
 	}
-	for _, occupant := range shards[nodes.ShardOf(node.name)][node.name] {
-		total.Add(occupant.Requests, 1)
+	for resource, alias := range node.Aliases {
+		if total[alias] > total[resource] {
+			total[resource] = total[alias]
+		}
 	}
+	return total
 }
 
 // hidePodsUnlessLimited removes the count of Pods from allocated, unless limits has a limit on it.

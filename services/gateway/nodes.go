@@ -90,8 +90,7 @@ func reservedNodes(statuses map[string]model.PoolStatus) map[nodeRef]string {
 // describeNode returns the node and what it holds, without its labels and taints.
 func (x *index) describeNode(cluster config.Cluster, node *model.Node) query.Node {
 	ref := nodeRef{cluster: cluster.Name, name: node.Name}
-	allocated := model.Resources{}
-	x.addAllocated(allocated, ref)
+	allocated := x.allocatedOn(cluster.Name, node)
 	hidePodsUnlessLimited(allocated, node.Allocatable)
 	return query.Node{
 		Name:        node.Name,

@@ -58,7 +58,7 @@ func (x *index) describePool(settings config.Pool, clusters []string, status mod
 		for _, node := range x.nodes[cluster] {
 			nodeCount++
 			allocatable.Add(node.Allocatable, 1)
-			x.addAllocated(allocated, nodeRef{cluster: cluster, name: node.Name})
+			allocated.Add(x.allocatedOn(cluster, &node.Node), 1)
 		}
 	}
 	hidePodsUnlessLimited(allocated, allocatable)

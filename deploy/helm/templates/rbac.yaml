@@ -8,8 +8,9 @@ watch:
     - {apiGroups: [""], resources: [pods, nodes, services, persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch]}
     - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
     - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
-    - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+    - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses], verbs: [get, list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [list, watch]}
     - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
     - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups], verbs: [get, list, watch]}
     - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
@@ -50,7 +51,8 @@ write:
     - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [delete]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
-    - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [patch]}
+    # A Pod's extended resources need a claim on a node that has them only as devices. It is deleted if the start is undone.
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, patch, delete]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [update]}
     - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
     - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups/status], verbs: [patch]}

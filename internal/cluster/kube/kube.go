@@ -52,6 +52,8 @@ func Open(settings *config.Config, own config.Cluster, installation string, log 
 		ended:        members.NewEndedPods(),
 		progress:     progress.NewTracker(),
 		refusals:     nodes.NewRefusals(),
+		evictions:    nodes.NewEvictions(),
+		starting:     new(prebind.Starting),
 	}
 	w.buildSharedParts()
 	return w.cluster(), nil
@@ -71,6 +73,8 @@ type wiring struct {
 	progress *progress.Tracker
 	refusals *nodes.Refusals
 
+	evictions *nodes.Evictions
+	starting  *prebind.Starting
 	cache     *cache.Cache
 	claims    *claims.Reader
 	reader    workload.Reader
@@ -87,6 +91,7 @@ func (w *wiring) buildSharedParts() {
 		Installation:   w.installation,
 		SchedulerNames: w.config.SchedulerNames,
 		Log:            w.log,
+		OnEvictedPod:   w.evictions.Record,
 		OnMemberPod: func(a cluster.Attempt, h cluster.Handle, pod *corev1.Pod) {
 			w.ended.Record(a, h, pod)
 			w.progress.Record(pod, time.Now())
@@ -97,7 +102,7 @@ func (w *wiring) buildSharedParts() {
 	w.reader = workload.Reader{Config: w.config, Cluster: w.own, Objects: workloads.NewObjects(w.cache, w.claims, w.installation)}
 	w.recorder = status.NewRecorder(w.client, w.pool)
 	w.services = &network.Services{API: w.client, Installation: w.installation, Ingress: w.own.Kubernetes.Ingress}
-	w.releaser = &prebind.Releaser{API: w.client, Cache: w.cache, Claims: w.claims, Installation: w.installation, Log: w.log}
+	w.releaser = &prebind.Releaser{API: w.client, Cache: w.cache, Claims: w.claims, Installation: w.installation, Starting: w.starting, Log: w.log}
 	w.workloads = &workloads.Host{API: w.client, Cache: w.cache, Reader: w.reader, Recorder: w.recorder, Log: w.log}
 	w.stopper = &members.Stopper{
 		API:          w.client,
@@ -141,7 +146,6 @@ func (w *wiring) room() *nodes.Room {
 		Claims:        w.claims,
 		Refusals:      w.refusals,
 		Installation:  w.installation,
-		Settings:      w.own.Kubernetes,
 		ReportPinning: w.pool.Slurm != nil,
 	}
 }
@@ -152,8 +156,8 @@ func (w *wiring) starter() *members.Starter {
 		Cache:        w.cache,
 		Installation: w.installation,
 		Workloads:    w.workloads,
-		Room:         &nodes.Confirmer{API: w.client, Cache: w.cache, Refusals: w.refusals},
-		Claims:       &prebind.Binder{API: w.client, Cache: w.cache, Claims: w.claims, Installation: w.installation},
+		Room:         &nodes.Confirmer{API: w.client, Cache: w.cache, Claims: w.claims, Refusals: w.refusals, Evictions: w.evictions},
+		Claims:       &prebind.Binder{API: w.client, Cache: w.cache, Claims: w.claims, Installation: w.installation, Starting: w.starting},
 		Stopper:      w.stopper,
 		Creator: &members.Creator{
 			API:          w.client,

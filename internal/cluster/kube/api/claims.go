@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -37,6 +38,33 @@ func (c *Client) ListResourceClaims(ctx context.Context) ([]*resourcev1.Resource
 	var list resourcev1.ResourceClaimList
 	err := do(ctx, c.Resource.Get().Resource("resourceclaims")).Into(&list)
 	return pointersTo(list.Items), err
+}
+
+// CreateResourceClaim overwrites *claim with the claim as the API server stored it.
+func (c *Client) CreateResourceClaim(ctx context.Context, claim *resourcev1.ResourceClaim) error {
+	return do(ctx, c.Resource.Post().Namespace(claim.Namespace).Resource("resourceclaims").Body(claim)).Into(claim)
+}
+
+// DeleteResourceClaim deletes the claim that has this UID.
+func (c *Client) DeleteResourceClaim(ctx context.Context, claim *resourcev1.ResourceClaim) error {
+	options := metav1.NewPreconditionDeleteOptions(string(claim.UID))
+	err := do(ctx, named(c.Resource.Delete(), "resourceclaims", claim).Body(options)).Error()
+	return Ignore(err, apierrors.IsNotFound, apierrors.IsConflict)
+}
+
+// SetExtendedClaim tells the kubelet of the Pod that has this UID which claim has the devices
+// for its extended resources. It returns the Pod as the API server stored it.
+func (c *Client) SetExtendedClaim(ctx context.Context, pod *corev1.Pod, claim *corev1.PodExtendedResourceClaimStatus) (*corev1.Pod, error) {
+	patch := struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   corev1.PodStatus  `json:"status"`
+	}{
+		Metadata: metav1.ObjectMeta{UID: pod.UID},
+		Status:   corev1.PodStatus{ExtendedResourceClaimStatus: claim},
+	}
+	stored := new(corev1.Pod)
+	request := named(c.Core.Patch(types.MergePatchType), "pods", pod).SubResource("status")
+	return stored, do(ctx, request.Body(mustJSON(patch))).Into(stored)
 }
 
 // PatchResourceClaim merges metadata into a claim, and overwrites *claim with the result.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -122,7 +123,21 @@ func (c *Client) Ready(ctx context.Context) error {
 
 // Probe lists at most one object of a resource. The error says whether the cluster has the resource and lets Muster read it.
 func Probe(ctx context.Context, group rest.Interface, resource string) error {
-	return do(ctx, group.Get().Resource(resource).Param("limit", "1")).Error()
+	err := do(ctx, group.Get().Resource(resource).Param("limit", "1")).Error()
+	// Authorization comes first, so a resource that the cluster lacks may be forbidden too.
+	if apierrors.IsForbidden(err) && isUnknown(ctx, group, resource) {
+		return apierrors.NewNotFound(group.APIVersion().WithResource(resource).GroupResource(), "")
+	}
+	return err
+}
+
+// isUnknown reports whether discovery, which every account may read, says that the cluster lacks a resource.
+func isUnknown(ctx context.Context, group rest.Interface, resource string) bool {
+	var served metav1.APIResourceList
+	if err := do(ctx, group.Get()).Into(&served); err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource })
 }
 
 func do(ctx context.Context, request *rest.Request) rest.Result {

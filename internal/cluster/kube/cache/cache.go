@@ -39,7 +39,9 @@ type Options struct {
 	// OnMemberPod is called with each version of a member's Pod, before that version can be read from the cache.
 	// A [Watcher] is called only afterwards, so a reader could see the Pod before a Watcher had recorded it.
 	OnMemberPod func(cluster.Attempt, cluster.Handle, *corev1.Pod)
-	Log         *slog.Logger
+	// OnEvictedPod is called in the same way with each version of any Pod that is being evicted.
+	OnEvictedPod func(*corev1.Pod)
+	Log          *slog.Logger
 }
 
 // Cache has an informer for each resource that Muster follows.
@@ -54,11 +56,16 @@ type Cache struct {
 	Volumes        *Informer[*corev1.PersistentVolume]
 	StorageClasses *Informer[*storagev1.StorageClass]
 
-	// These four are empty if the cluster lacks the resource, or does not let Muster read it.
-	ResourceClaims *Informer[*resourcev1.ResourceClaim]
-	ClaimTemplates *Informer[*resourcev1.ResourceClaimTemplate]
-	DeviceClasses  *Informer[*resourcev1.DeviceClass]
-	ResourceSlices *Informer[*resourcev1.ResourceSlice]
+	// The rest are empty if the cluster lacks the resource, or does not let Muster read it.
+	ResourceClaims    *Informer[*resourcev1.ResourceClaim]
+	ClaimTemplates    *Informer[*resourcev1.ResourceClaimTemplate]
+	DeviceClasses     *Informer[*resourcev1.DeviceClass]
+	ResourceSlices    *Informer[*resourcev1.ResourceSlice]
+	DeviceTaintRules  *Informer[*resourcev1.DeviceTaintRule]
+	CSINodes          *Informer[*storagev1.CSINode]
+	CSIDrivers        *Informer[*storagev1.CSIDriver]
+	StorageCapacities *Informer[*storagev1.CSIStorageCapacity]
+	Attachments       *Informer[*storagev1.VolumeAttachment]
 
 	workloads map[metav1.TypeMeta]*Informer[*unstructured.Unstructured]
 
@@ -69,22 +76,34 @@ type Cache struct {
 // New makes no call. The cache is empty until [Cache.Run] fills it.
 func New(client *api.Client, options Options) *Cache {
 	c := &Cache{
-		Budgets:        builtIn(client.Policy, resource[*policyv1.PodDisruptionBudget]{name: "poddisruptionbudgets"}),
-		VolumeClaims:   builtIn(client.Core, resource[*corev1.PersistentVolumeClaim]{name: "persistentvolumeclaims"}),
-		Volumes:        builtIn(client.Core, resource[*corev1.PersistentVolume]{name: "persistentvolumes"}),
-		StorageClasses: builtIn(client.Storage, resource[*storagev1.StorageClass]{name: "storageclasses"}),
-		ResourceClaims: optional(client.Resource, resource[*resourcev1.ResourceClaim]{name: "resourceclaims"}),
-		ClaimTemplates: optional(client.Resource, resource[*resourcev1.ResourceClaimTemplate]{name: "resourceclaimtemplates"}),
-		DeviceClasses:  optional(client.Resource, resource[*resourcev1.DeviceClass]{name: "deviceclasses"}),
-		ResourceSlices: optional(client.Resource, resource[*resourcev1.ResourceSlice]{name: "resourceslices"}),
-		workloads:      map[metav1.TypeMeta]*Informer[*unstructured.Unstructured]{},
-		client:         client,
-		options:        options,
+		Budgets:           builtIn(client.Policy, resource[*policyv1.PodDisruptionBudget]{name: "poddisruptionbudgets"}),
+		VolumeClaims:      builtIn(client.Core, resource[*corev1.PersistentVolumeClaim]{name: "persistentvolumeclaims"}),
+		Volumes:           builtIn(client.Core, resource[*corev1.PersistentVolume]{name: "persistentvolumes"}),
+		StorageClasses:    builtIn(client.Storage, resource[*storagev1.StorageClass]{name: "storageclasses"}),
+		ResourceClaims:    optional(client.Resource, resource[*resourcev1.ResourceClaim]{name: "resourceclaims"}),
+		ClaimTemplates:    optional(client.Resource, resource[*resourcev1.ResourceClaimTemplate]{name: "resourceclaimtemplates"}),
+		DeviceClasses:     optional(client.Resource, resource[*resourcev1.DeviceClass]{name: "deviceclasses"}),
+		ResourceSlices:    optional(client.Resource, resource[*resourcev1.ResourceSlice]{name: "resourceslices"}),
+		DeviceTaintRules:  optional(client.Resource, resource[*resourcev1.DeviceTaintRule]{name: "devicetaintrules"}),
+		CSIDrivers:        optional(client.Storage, resource[*storagev1.CSIDriver]{name: "csidrivers"}),
+		StorageCapacities: optional(client.Storage, resource[*storagev1.CSIStorageCapacity]{name: "csistoragecapacities"}),
+		workloads:         map[metav1.TypeMeta]*Informer[*unstructured.Unstructured]{},
+		client:            client,
+		options:           options,
 	}
 	c.Pods = builtIn(client.Core, resource[*corev1.Pod]{
-		name:      "pods",
-		transform: c.transformPod,
-		indexes:   c.podIndexes(),
+		name:         "pods",
+		transform:    c.transformPod,
+		indexes:      c.podIndexes(),
+		multiIndexes: map[string]func(*corev1.Pod) []string{podsByVolumeClaim: c.heldVolumeClaims},
+	})
+	c.CSINodes = optional(client.Storage, resource[*storagev1.CSINode]{
+		name:         "csinodes",
+		multiIndexes: map[string]func(*storagev1.CSINode) []string{csiNodesByLimitedDriver: limitedDriversOf},
+	})
+	c.Attachments = optional(client.Storage, resource[*storagev1.VolumeAttachment]{
+		name:    "volumeattachments",
+		indexes: indexes[*storagev1.VolumeAttachment]{attachmentsByNode: nodeOfAttachment},
 	})
 	c.Nodes = builtIn(client.Core, resource[*corev1.Node]{
 		name:      "nodes",
@@ -105,13 +124,14 @@ func New(client *api.Client, options Options) *Cache {
 type anyInformer interface {
 	run(context.Context)
 	checkSynced() error
+	readRights() *rights
 }
 
 func (c *Cache) informers() []anyInformer {
 	all := []anyInformer{
 		c.Pods, c.Nodes, c.Services, c.Budgets,
-		c.VolumeClaims, c.Volumes, c.StorageClasses,
-		c.ResourceClaims, c.ClaimTemplates, c.DeviceClasses, c.ResourceSlices,
+		c.VolumeClaims, c.Volumes, c.StorageClasses, c.CSINodes, c.CSIDrivers, c.StorageCapacities, c.Attachments,
+		c.ResourceClaims, c.ClaimTemplates, c.DeviceClasses, c.ResourceSlices, c.DeviceTaintRules,
 	}
 	for _, informer := range c.workloads {
 		all = append(all, informer)

@@ -40,6 +40,7 @@ type Informer[T Object] struct {
 	probe func(context.Context) error
 	// unavailable is set once a probe has found the resource missing or forbidden.
 	unavailable atomic.Bool
+	rights      rights
 	// lastError is the error of the last probe, list or watch that failed.
 	lastError atomic.Pointer[error]
 }
@@ -51,14 +52,19 @@ type resource[T Object] struct {
 	// transform may change each object before it is stored.
 	transform func(T)
 	indexes   indexes[T]
+	// multiIndexes are indexes in which an object may have several keys.
+	multiIndexes map[string]func(T) []string
 }
 
 // indexes has a function for each index. The function returns an object's key in the index, or "" to leave the object out.
 type indexes[T Object] map[string]func(T) string
 
-func (all indexes[T]) indexers() toolscache.Indexers {
+func (r resource[T]) indexers() toolscache.Indexers {
 	indexers := toolscache.Indexers{}
-	for name, keyOf := range all {
+	for name, keysOf := range r.multiIndexes {
+		indexers[name] = func(object any) ([]string, error) { return keysOf(object.(T)), nil }
+	}
+	for name, keyOf := range r.indexes {
 		indexers[name] = func(object any) ([]string, error) {
 			if key := keyOf(object.(T)); key != "" {
 				return []string{key}, nil
@@ -73,7 +79,7 @@ func newInformer[T Object](source toolscache.ListerWatcher, r resource[T]) *Info
 	// client-go needs an empty object of the informer's type.
 	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 	i := &Informer[T]{
-		shared:   toolscache.NewSharedIndexInformer(source, example, 0, r.indexes.indexers()),
+		shared:   toolscache.NewSharedIndexInformer(source, example, 0, r.indexers()),
 		resource: r.name,
 	}
 	// These two setters fail only on an informer that has started.
@@ -98,9 +104,10 @@ func builtIn[T Object](group rest.Interface, r resource[T]) *Informer[T] {
 	return newInformer(toolscache.NewFilteredListWatchFromClient(group, r.name, metav1.NamespaceAll, filter), r)
 }
 
-// optional returns the informer of a built-in resource that a cluster may lack.
+// optional returns the informer of a built-in resource that a cluster may lack, or may not let Muster read.
 func optional[T Object](group rest.Interface, r resource[T]) *Informer[T] {
 	i := builtIn(group, r)
+	i.resource = group.APIVersion().WithResource(r.name).GroupResource().String()
 	i.probe = func(ctx context.Context) error { return api.Probe(ctx, group, r.name) }
 	return i
 }
@@ -113,6 +120,9 @@ func (i *Informer[T]) run(ctx context.Context) {
 			return
 		}
 	}
+	if i.rights.missing.Load() {
+		go i.noteRightsOnceSynced(ctx)
+	}
 	i.shared.RunWithContext(ctx)
 }
 
@@ -122,12 +132,15 @@ func (i *Informer[T]) probeAndRecord(ctx context.Context) error {
 		return nil
 	}
 	i.lastError.Store(&err)
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		alreadyKnown := i.unavailable.Swap(true)
-		if !alreadyKnown && apierrors.IsForbidden(err) {
-			klog.FromContext(ctx).Error(err, "going on without a resource", "resource", i.resource)
-		}
+	forbidden := apierrors.IsForbidden(err)
+	if !forbidden && !apierrors.IsNotFound(err) {
+		return err
 	}
+	changed := i.rights.setMissing(forbidden)
+	if changed && forbidden {
+		klog.FromContext(ctx).Error(err, "going on without a resource; grant list and watch on it", "resource", i.resource)
+	}
+	i.unavailable.Store(true)
 	return err
 }
 

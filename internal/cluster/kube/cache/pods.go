@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
@@ -15,6 +16,8 @@ import (
 // These are the indexes of Pods. Each is described at the method that reads it.
 const (
 	podsByNode           = "node"
+	nomineesByNode       = "nominee"
+	podsByVolumeClaim    = "volume claim"
 	podsByAttempt        = "attempt"
 	createdPodsByGang    = "gang"
 	podsByWorkload       = "workload"
@@ -26,7 +29,8 @@ const (
 func (c *Cache) podIndexes() indexes[*corev1.Pod] {
 	installation := c.options.Installation
 	return indexes[*corev1.Pod]{
-		podsByNode: func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		podsByNode:     func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		nomineesByNode: c.nominatedNode,
 		podsByAttempt: func(pod *corev1.Pod) string {
 			if a, _, ok := installation.Member(pod); ok {
 				return a.String()
@@ -64,6 +68,9 @@ func (c *Cache) transformPod(pod *corev1.Pod) {
 	trimPod(pod)
 	if a, h, ok := c.options.Installation.Member(pod); ok {
 		c.options.OnMemberPod(a, h, pod)
+	}
+	if inspect.Evicted(pod) {
+		c.options.OnEvictedPod(pod)
 	}
 }
 
@@ -107,8 +114,73 @@ func (c *Cache) WaitsForMuster(pod *corev1.Pod) bool {
 	return !inspect.Bound(pod) && c.AsksForMuster(pod)
 }
 
-// NodesWithPods returns the names of the nodes that any Pod is bound to.
-func (c *Cache) NodesWithPods() []string { return c.Pods.indexKeys(podsByNode) }
+// nominatedNode returns the node on which another scheduler has made room for an unbound Pod, or "".
+// The engine itself keeps the room of Muster's own preemptors.
+func (c *Cache) nominatedNode(pod *corev1.Pod) string {
+	if pod.Status.NominatedNodeName == "" || inspect.Bound(pod) || inspect.FinishedOrDeleted(pod) {
+		return ""
+	}
+	if c.AsksForMuster(pod) || c.options.Installation.IsMember(pod) {
+		return ""
+	}
+	return pod.Status.NominatedNodeName
+}
+
+// NodeHeldBy returns the node on which a Pod takes room, or on which another scheduler has nominated it. Otherwise,
+// or if the Pod is nil, it returns "".
+func (c *Cache) NodeHeldBy(pod *corev1.Pod) string {
+	switch {
+	case pod == nil:
+		return ""
+	case inspect.TakesRoom(pod):
+		return pod.Spec.NodeName
+	default:
+		return c.nominatedNode(pod)
+	}
+}
+
+// NodesWithPods returns the names of the nodes that any Pod is bound to, or is nominated to by another scheduler.
+func (c *Cache) NodesWithPods() sets.Set[string] {
+	return sets.New(c.Pods.indexKeys(podsByNode)...).Insert(c.Pods.indexKeys(nomineesByNode)...)
+}
+
+// PodsHoldingNode returns the Pods for which [Cache.NodeHeldBy] is that node.
+func (c *Cache) PodsHoldingNode(node string) []*corev1.Pod {
+	// The nominees are read first, so that a Pod which is bound meanwhile is in at least one of the lists.
+	nominees := c.NomineesOnNode(node)
+	return WithNominees(slices.DeleteFunc(c.PodsOnNode(node), inspect.Finished), nominees)
+}
+
+// NomineesOnNode returns the unbound Pods that another scheduler has nominated to a node.
+func (c *Cache) NomineesOnNode(node string) []*corev1.Pod {
+	return c.Pods.byIndex(nomineesByNode, node)
+}
+
+// WithNominees appends to a node's Pods those nominees that are not among them.
+func WithNominees(pods, nominees []*corev1.Pod) []*corev1.Pod {
+	for _, nominee := range nominees {
+		if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == nominee.UID }) {
+			pods = append(pods, nominee)
+		}
+	}
+	return pods
+}
+
+func (c *Cache) heldVolumeClaims(pod *corev1.Pod) []string {
+	if c.NodeHeldBy(pod) == "" {
+		return nil
+	}
+	var keys []string
+	for _, name := range inspect.VolumeClaimNames(pod) {
+		keys = append(keys, pod.Namespace+"/"+name)
+	}
+	return keys
+}
+
+// PodsHoldingVolumeClaim returns the Pods that use a volume claim, and for which [Cache.NodeHeldBy] is some node.
+func (c *Cache) PodsHoldingVolumeClaim(namespace, name string) []*corev1.Pod {
+	return c.Pods.byIndex(podsByVolumeClaim, namespace+"/"+name)
+}
 
 // PodsOnNode returns the Pods that are bound to a node, including finished Pods.
 func (c *Cache) PodsOnNode(node string) []*corev1.Pod { return c.Pods.byIndex(podsByNode, node) }
@@ -142,7 +214,7 @@ func (c *Cache) HasPodAskingForMuster(key workload.Key) bool {
 	return len(c.Pods.byIndex(askingPodsByWorkload, key.String())) > 0
 }
 
-// PodsWaitingWithClaims returns the Pods that wait for Muster and have a volume claim or a resource claim.
+// PodsWaitingWithClaims returns the Pods that wait for Muster and of which [model.HasClaims] is true.
 func (c *Cache) PodsWaitingWithClaims() []*corev1.Pod {
 	return c.Pods.byIndex(podsWaitingWithClaims, podsWaitingWithClaims)
 }

@@ -20,13 +20,15 @@ import (
 // searchLimit bounds one call of Kubernetes' allocator, whose search can take exponential time.
 const searchLimit = 2 * time.Second
 
-// features leaves out binding conditions, so the allocator skips devices that have them.
+// features are those that Kubernetes 1.37 has by default. An older API server drops the fields of any that it lacks.
 var features = structured.Features{
-	AdminAccess:          true,
-	ConsumableCapacity:   true,
-	DeviceTaints:         true,
-	PartitionableDevices: true,
-	PrioritizedList:      true,
+	AdminAccess:             true,
+	ConsumableCapacity:      true,
+	DeviceBindingAndStatus:  true,
+	FractionalCapacityRange: true,
+	DeviceTaints:            true,
+	PartitionableDevices:    true,
+	PrioritizedList:         true,
 }
 
 // allocatedDevice is one device of a claim's allocation.

@@ -16,30 +16,61 @@ import (
 // maxClaimsPerNode is where counting stops. It is more than the number of Pods that a node can run.
 const maxClaimsPerNode = 256
 
-// Allocatable returns what each of the nodes' devices add to its allocatable resources, as if no device were allocated; [Reader.Taken]
-// has the rest. Placement knows only amounts, so there is a resource for each DeviceClass, and one for each distinct claim spec
-// that counts how many such claims fit. It also returns the names of the latter, so that the caller can notice a new spec.
-func (r *Reader) Allocatable(nodes []*corev1.Node) (byNode map[string]model.Resources, specResources sets.Set[string]) {
+// Offer is what a node's devices and storage add to what the node itself reports.
+type Offer struct {
+	// Resources are as if no device were allocated and no volume attached. [Reader.Taken] and [Reader.Attached] have the rest.
+	Resources model.Resources
+	// Aliases are as in a [model.Node].
+	Aliases map[string]string
+}
+
+// Offers returns each node's offer. Placement knows only amounts, so there is a resource for each DeviceClass and its extended
+// resource, for each distinct claim spec, for each attach limit and for each StorageClass with a known capacity.
+// It also returns the resources of the specs and the attach limits, so that the caller can notice a new one.
+func (r *Reader) Offers(nodes []*corev1.Node) (byNode map[string]Offer, counted sets.Set[string]) {
 	inv := r.inventory()
-	specs := r.countedSpecs()
-	if len(specs) == 0 && len(inv.classes) == 0 {
-		return nil, nil
-	}
-	byNode = map[string]model.Resources{}
+	specs := r.countedSpecs(inv.classes)
+	drivers := r.limitedDrivers()
+	storage := r.storage()
+	byNode = make(map[string]Offer, len(nodes))
 	for _, node := range nodes {
-		capacity := model.Resources{}
-		for name, class := range inv.classes {
-			if class.countable() {
-				capacity[model.DevicePrefix+name] = int64(len(class.localDevices[node.Name]))
-			}
+		offer := r.offerOfDevices(inv, specs, node)
+		for driver := range drivers {
+			offer.Resources[model.AttachPrefix+driver] = r.attachLimit(node.Name, driver)
 		}
-		for resource, spec := range specs {
-			capacity[resource] = r.fitOnNode(inv, spec, node, nil).claims
-		}
-		maps.DeleteFunc(capacity, isNotPositive)
-		byNode[node.Name] = capacity
+		offer.Resources.Add(storage.offerOn(node), 1)
+		maps.DeleteFunc(offer.Resources, isNotPositive)
+		byNode[node.Name] = offer
 	}
-	return byNode, sets.KeySet(specs)
+	return byNode, sets.KeySet(specs).Insert(attachResources(drivers)...)
+}
+
+func (r *Reader) offerOfDevices(inv *inventory, specs map[string]*claimSpec, node *corev1.Node) Offer {
+	offer := Offer{Resources: model.Resources{}}
+	for resource, spec := range specs {
+		offer.Resources[resource] = r.fitOnNode(inv, spec, node, nil).claims
+	}
+	for _, class := range inv.classes {
+		if class.countable() {
+			offer.Resources[class.resource()] = int64(len(class.localDevices[node.Name]))
+		}
+		// Without the rights, Pods keep to the nodes that have a device plugin.
+		if !class.backsResourceOn(node) || r.objects.Rights.CheckDeviceRights() != nil {
+			continue
+		}
+		offer.Resources[class.extendedResource] = offer.Resources[class.oneDevice.resource]
+		if offer.Resources[class.resource()] > 0 {
+			offer.addAlias(class.resource(), class.extendedResource)
+		}
+	}
+	return offer
+}
+
+func (o *Offer) addAlias(resource, extended string) {
+	if o.Aliases == nil {
+		o.Aliases = map[string]string{}
+	}
+	o.Aliases[resource] = extended
 }
 
 func isNotPositive(_ string, amount int64) bool { return amount <= 0 }
@@ -70,7 +101,7 @@ func (r *Reader) fitOnNode(inv *inventory, spec *claimSpec, node *corev1.Node, a
 	})
 }
 
-// Taken returns, for each node that matches, what the allocated claims take of the node's [Reader.Allocatable]
+// Taken returns, for each node that matches, what the allocated claims take of the node's [Offer]
 // beyond what its members have booked.
 func (r *Reader) Taken(
 	allocatedClaims []*resourcev1.ResourceClaim, match func(node string) bool, booked func(node string) model.Resources,
@@ -80,7 +111,7 @@ func (r *Reader) Taken(
 	}
 	byDevicePool := allocatedByDevicePool(allocatedClaims)
 	inv := r.inventory()
-	specs := r.countedSpecs()
+	specs := r.countedSpecs(inv.classes)
 	byNode := map[string]model.Resources{}
 	for name, localSlices := range inv.localSlices {
 		node := r.objects.Nodes.Get("", name)
@@ -131,15 +162,17 @@ func allocatedFrom(resourceSlices []*resourcev1.ResourceSlice, byDevicePool map[
 func (r *Reader) takenOnNode(
 	inv *inventory, specs map[string]*claimSpec, node *corev1.Node, allocated []allocatedDevice, booked model.Resources,
 ) model.Resources {
-	taken, free := countByClass(inv.classes, node.Name, allocated, booked)
+	total, taken := r.countByClass(inv, node, allocated, booked)
 	for resource, spec := range specs {
 		if spec.mayUseRemote(inv.classes) {
 			continue
 		}
 		unbooked := r.fitOnNode(inv, spec, node, nil).claims - booked[resource]
 		promised := unbooked
-		for class, count := range spec.certainDevices(inv.classes) {
-			promised = min(promised, free[class]/count)
+		for name, count := range spec.certainDevices(inv.classes) {
+			if amount, isCounted := total[name]; isCounted {
+				promised = min(promised, (amount-booked[name]-taken[name])/count)
+			}
 		}
 		if actual := r.fitOnNode(inv, spec, node, allocated).claims; actual < promised {
 			taken[resource] = unbooked - actual
@@ -149,25 +182,34 @@ func (r *Reader) takenOnNode(
 	return taken
 }
 
-// countByClass returns how many of a node's devices are allocated beyond those booked, and how many are neither allocated nor booked.
-func countByClass(classes deviceClasses, node string, allocated []allocatedDevice, booked model.Resources) (taken, free model.Resources) {
+// countByClass returns a node's amount of each class's resources, and how much of each is allocated beyond what is booked.
+func (r *Reader) countByClass(
+	inv *inventory, node *corev1.Node, allocated []allocatedDevice, booked model.Resources,
+) (total, taken model.Resources) {
 	consumed := sets.New[structured.DeviceID]()
 	for _, device := range allocated {
 		if consumesDevice(device) {
 			consumed.Insert(deviceID(device))
 		}
 	}
+	total = model.Resources{}
 	taken = model.Resources{}
-	free = model.Resources{}
-	for name, class := range classes {
-		if !class.countable() {
-			continue
+	for _, class := range inv.classes {
+		bookedDevices := booked[class.resource()]
+		if class.backsResourceOn(node) {
+			extended := class.extendedResource
+			total[extended] = r.fitOnNode(inv, class.oneDevice, node, nil).claims
+			used := total[extended] - r.fitOnNode(inv, class.oneDevice, node, allocated).claims
+			taken[extended] = max(used-booked[extended], 0)
+			// A member that asked for the extended resource has booked its devices under that name alone.
+			bookedDevices = max(bookedDevices, booked[extended])
 		}
-		resource := model.DevicePrefix + name
-		devices := class.localDevices[node]
-		used := int64(consumed.Intersection(sets.New(devices...)).Len())
-		taken[resource] = used - booked[resource]
-		free[resource] = int64(len(devices)) - max(used, booked[resource])
+		if class.countable() {
+			devices := class.localDevices[node.Name]
+			total[class.resource()] = int64(len(devices))
+			used := int64(consumed.Intersection(sets.New(devices...)).Len())
+			taken[class.resource()] = max(used-bookedDevices, 0)
+		}
 	}
-	return taken, free
+	return total, taken
 }

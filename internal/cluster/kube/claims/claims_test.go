@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -17,19 +16,8 @@ func TestDevicesAreCounted(t *testing.T) {
 	const gpus = model.DevicePrefix + "gpu"
 	wantsAny := resolve(t, reader, usingTemplate("any"))[0].Needs.Requests
 	wantsBig := resolve(t, reader, usingTemplate("big"))[0].Needs.Requests
-	capacity, _ := reader.Allocatable(twoNodes(t).All())
-	// room is how many members with those requests fit on a node, beside what is booked and the devices that are allocated.
 	room := func(node string, requests, booked model.Resources, allocated ...string) int64 {
-		var held []*resourcev1.ResourceClaim
-		for _, device := range allocated {
-			held = append(held, objects[resourcev1.ResourceClaim](t, "c status: {allocation: {devices: {results: [{driver: gpu, pool: "+node+", device: "+device+"}]}}}")...)
-		}
-		taken := reader.Taken(held, func(string) bool { return true }, func(string) model.Resources { return booked })[node]
-		most := int64(99)
-		for name, amount := range requests {
-			most = min(most, (capacity[node][name]-taken[name]-booked[name])/amount)
-		}
-		return most
+		return roomOn(t, newCluster(t), node, requests, booked, allocated...)
 	}
 	assert.EqualValues(t, 1, wantsAny[gpus])
 	assert.Equal(t, "1 "+gpus, wantsBig.String(), "a claim's own resource is not shown")

@@ -14,7 +14,6 @@ import (
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/cache"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
-	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
 // ResourceClaim is one entry of a Pod's resourceClaims.
@@ -98,15 +97,20 @@ type pendingClaim struct {
 	users       []Member
 	// perPod says that there is one user, and that each of its Count Pods gets a claim of its own.
 	perPod bool
+	// copies is how many such claims each Pod needs. It is more than 1 only for an extended resource, which is a claim for each device.
+	copies int
 }
 
 func (r *Reader) resolveDevices(members []Member) {
-	pending := r.collectPendingClaims(members)
+	if err := r.objects.Rights.CheckDeviceRights(); err != nil {
+		waitForDeviceRights(members, err)
+	}
+	pending := slices.Concat(r.collectPendingClaims(members), r.collectExtendedClaims(members))
 	if len(pending) == 0 {
 		return
 	}
 	inv := r.inventory()
-	counted := r.countedSpecs()
+	counted := r.countedSpecs(inv.classes)
 	allNodes := cache.SortedByName(r.objects.Nodes.All())
 	problems := map[string]error{} // The key is a spec's resource.
 	var remote []*pendingClaim
@@ -128,6 +132,14 @@ func (r *Reader) resolveDevices(members []Member) {
 	r.resolveRemote(inv, allNodes, remote)
 }
 
+func waitForDeviceRights(members []Member, missing error) {
+	for _, m := range members {
+		if len(m.Pod.Spec.ResourceClaims)+len(resourcesOnlyByClaim(m)) > 0 {
+			m.waitFor("its devices cannot be chosen: %v", missing)
+		}
+	}
+}
+
 // collectPendingClaims applies each of the members' claims that is allocated or unusable, and returns the other claims.
 func (r *Reader) collectPendingClaims(members []Member) []*pendingClaim {
 	var pending []*pendingClaim
@@ -142,7 +154,7 @@ func (r *Reader) collectPendingClaims(members []Member) []*pendingClaim {
 				known.users = append(known.users, m)
 				continue
 			}
-			claim := &pendingClaim{spec: spec, description: entry.description(), users: []Member{m}, perPod: entry.perPod()}
+			claim := &pendingClaim{spec: spec, description: entry.description(), users: []Member{m}, perPod: entry.perPod(), copies: 1}
 			pending = append(pending, claim)
 			if !claim.perPod {
 				shared[entry.sharingKey()] = claim
@@ -177,39 +189,30 @@ func (r *Reader) applyResourceClaim(m Member, entry ResourceClaim) (unallocated 
 
 // addRequests makes the claim's first user request its devices.
 func (c *pendingClaim) addRequests(classes deviceClasses) {
-	needs := &c.users[0].Role.Needs
-	// The role's own map may be shared with other roles, so the sum goes into a new map.
 	requests := c.spec.certainDevices(classes)
 	requests[c.spec.resource]++
-	requests.Add(needs.Requests, 1)
-	needs.Requests = requests
+	c.users[0].request(requests, c.copies)
 }
 
 // keepUsersTogether puts the members that share the claim into a group, so that they can all use the same devices.
 func (c *pendingClaim) keepUsersTogether(classes deviceClasses) {
 	label := c.spec.sharingLabel(classes)
 	hasSeveralPods := len(c.users) > 1 || c.users[0].Count > 1
-	if label == "" || c.perPod || !hasSeveralPods {
-		return
-	}
-	group := model.Group{Name: c.description, Label: label, UntilAllocated: true}
-	for _, m := range c.users {
-		if !slices.Contains(m.Role.Groups, group) {
-			m.Role.Groups = append(m.Role.Groups, group)
-		}
+	if label != "" && !c.perPod && hasSeveralPods {
+		keepTogether(c.users, c.description, label)
 	}
 }
 
 // checkSatisfiable returns an error if no node could meet such a claim, even with all of its devices free.
 func (r *Reader) checkSatisfiable(inv *inventory, counted map[string]*claimSpec, spec *claimSpec, allNodes []*corev1.Node) error {
-	if counted[spec.resource] == nil {
-		return fmt.Errorf("the cluster has more than %d different resource claims and templates, which is the limit; "+
-			"delete those that are unused", maxSpecs)
-	}
 	for _, name := range spec.classNames() {
 		if _, err := inv.classes.Get(name); err != nil {
 			return err
 		}
+	}
+	if counted[spec.resource] == nil {
+		return fmt.Errorf("the cluster has more than %d different resource claims and templates, which is the limit; "+
+			"delete those that are unused", maxSpecs)
 	}
 	var firstErr error
 	for _, node := range allNodes {
@@ -219,5 +222,12 @@ func (r *Reader) checkSatisfiable(inv *inventory, counted map[string]*claimSpec,
 		}
 		firstErr = cmp.Or(firstErr, result.err)
 	}
-	return cmp.Or(firstErr, errors.New("no node has enough devices that suit it; see kubectl get resourceslices"))
+	return cmp.Or(firstErr, noDevicesError(inv.classes, spec))
+}
+
+func noDevicesError(classes deviceClasses, spec *claimSpec) error {
+	if slices.ContainsFunc(spec.classNames(), func(name string) bool { return len(classes[name].taints) > 0 }) {
+		return errors.New("no node has enough devices that suit it, and some are tainted; see kubectl get resourceslices,devicetaintrules")
+	}
+	return errors.New("no node has enough devices that suit it; see kubectl get resourceslices")
 }

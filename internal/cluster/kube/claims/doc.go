@@ -9,6 +9,10 @@
 //     fair share, reservations and preemption treat that resource like any other.
 //   - A count of devices cannot express a claim's selectors and constraints. So each distinct claim spec is
 //     a resource too. A node's amount is the number of such claims that Kubernetes' allocator fits on the node.
+//   - The extended resource that a DeviceClass stands for counts its devices too, on a node with no device plugin.
+//     Claims book it as well, so a Pod that asks for it needs no reading until it is about to be bound.
+//   - A CSI driver's attach limit is a resource, and so is the storage that a class can still provision.
+//   - A volume that two Pods may not share is a label on each, and an anti-affinity to that label.
 //
 // The same allocator then chooses the devices of a placed gang, and may still find that they do not fit.
 //

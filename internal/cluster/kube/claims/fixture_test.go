@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
@@ -82,17 +83,51 @@ func localVolume(name, node string) string {
 		"[{matchExpressions: [{key: host, operator: In, values: [" + node + "]}]}]}}}, status: {phase: Available}"
 }
 
-// newReader reads a cluster of two nodes. n1 has a big GPU, a small GPU and one local volume.
-// n2 has two small GPUs and two local volumes. Both nodes can use the cluster's only link.
 func twoNodes(t *testing.T) claims.Cache[*corev1.Node] {
 	return objects[corev1.Node](t, "n1 metadata: {labels: {host: n1}}", "n2 metadata: {labels: {host: n2}}")
 }
 
-func newReader(t *testing.T) *claims.Reader {
-	const delayedBinding = "volumeBindingMode: WaitForFirstConsumer"
-	return claims.NewReader(claims.Objects{
-		Nodes:         twoNodes(t),
-		DeviceClasses: objects[resourcev1.DeviceClass](t, classOfDriver("gpu"), classOfDriver("link")),
+// fakeUse is the [claims.Indexes] and [claims.Rights] of a cluster that has those bound Pods.
+type fakeUse struct {
+	pods           []*corev1.Pod
+	attachments    []*storagev1.VolumeAttachment
+	limitedDrivers []string
+	missingRight   error
+}
+
+func (fakeUse) NodeHeldBy(pod *corev1.Pod) string { return pod.Spec.NodeName }
+func (u fakeUse) LimitedDrivers() []string        { return u.limitedDrivers }
+func (u fakeUse) CheckDeviceRights() error        { return u.missingRight }
+func (u fakeUse) CheckVolumeRights() error        { return u.missingRight }
+
+func (u fakeUse) PodsHoldingNode(node string) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(u.pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
+}
+
+func (u fakeUse) PodsHoldingVolumeClaim(_, name string) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(u.pods), func(pod *corev1.Pod) bool { return !slices.Contains(inspect.VolumeClaimNames(pod), name) })
+}
+
+func (u fakeUse) AttachmentsOnNode(node string) []*storagev1.VolumeAttachment {
+	return slices.DeleteFunc(slices.Clone(u.attachments), func(a *storagev1.VolumeAttachment) bool { return a.Spec.NodeName != node })
+}
+
+const delayedBinding = "volumeBindingMode: WaitForFirstConsumer"
+
+func newReader(t *testing.T) *claims.Reader { return claims.NewReader(newCluster(t)) }
+
+// newCluster has two nodes. n1 has a big GPU, a small GPU and one local volume.
+// n2 has two small GPUs and two local volumes. Both nodes can use the cluster's only link.
+func newCluster(t *testing.T) claims.Objects {
+	return claims.Objects{
+		TaintRules:        objects[resourcev1.DeviceTaintRule](t),
+		CSINodes:          objects[storagev1.CSINode](t),
+		CSIDrivers:        objects[storagev1.CSIDriver](t),
+		StorageCapacities: objects[storagev1.CSIStorageCapacity](t),
+		Indexes:           fakeUse{},
+		Rights:            fakeUse{},
+		Nodes:             twoNodes(t),
+		DeviceClasses:     objects[resourcev1.DeviceClass](t, classOfDriver("gpu"), classOfDriver("link")),
 		Slices: objects[resourcev1.ResourceSlice](t,
 			resourceSlice("n1", "gpu", "nodeName: n1", bigGPU("a")+smallGPU("b")),
 			resourceSlice("n2", "gpu", "nodeName: n2", smallGPU("a")+smallGPU("b")),
@@ -120,7 +155,7 @@ func newReader(t *testing.T) *claims.Reader {
 			"bound metadata: {annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: old}"),
 		PodGroup: func(*corev1.Pod) *schedulingv1beta1.PodGroup { return nil },
 		Covers:   func(string) bool { return true },
-	})
+	}
 }
 
 // resolve resolves a gang that has one member for each Pod spec, and returns the members' roles.
@@ -134,6 +169,30 @@ func resolve(t *testing.T, reader *claims.Reader, specs ...string) []model.Role 
 	}
 	reader.Resolve(members)
 	return roles
+}
+
+// roomOn is how many members with those requests fit on a node, beside what is booked and the GPUs that are allocated.
+func roomOn(t *testing.T, cluster claims.Objects, node string, requests, booked model.Resources, allocated ...string) int64 {
+	offers, _ := claims.NewReader(cluster).Offers(cluster.Nodes.All())
+	taken := takenOn(t, cluster, node, booked, allocated...)
+	most := int64(99)
+	for name, amount := range requests {
+		most = min(most, (offers[node].Resources[name]-taken[name]-booked[name])/amount)
+	}
+	return most
+}
+
+func takenOn(t *testing.T, cluster claims.Objects, node string, booked model.Resources, allocated ...string) model.Resources {
+	var held []*resourcev1.ResourceClaim
+	for _, device := range allocated {
+		held = append(held, objects[resourcev1.ResourceClaim](t, "c status: {allocation: {devices: {results: [{driver: gpu, pool: "+node+", device: "+device+"}]}}}")...)
+	}
+	reader := claims.NewReader(cluster)
+	everyNode, bookedOn := func(string) bool { return true }, func(string) model.Resources { return booked }
+	taken := model.Resources{}
+	taken.Add(reader.Taken(held, everyNode, bookedOn)[node], 1)
+	taken.Add(reader.Attached(everyNode, bookedOn)[node], 1)
+	return taken
 }
 
 // usingTemplate is the spec of a Pod that has one resource claim from a template.

@@ -25,18 +25,13 @@ type inventory struct {
 	remoteSlices []*resourcev1.ResourceSlice
 }
 
-// inventory returns the current snapshot. It builds a new snapshot only if a DeviceClass or a ResourceSlice has changed.
+// inventory returns the current snapshot. It builds a new snapshot only if a class, a slice or a taint rule has changed.
 func (r *Reader) inventory() *inventory {
 	classes := r.objects.DeviceClasses.All()
 	resourceSlices := r.objects.Slices.All()
-	version := versionOf(classes...) + versionOf(resourceSlices...)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if version != r.inventoryVersion {
-		r.lastInventory = r.buildInventory(classes, resourceSlices)
-		r.inventoryVersion = version
-	}
-	return r.lastInventory
+	rules := r.objects.TaintRules.All()
+	version := versionOf(classes...) + versionOf(resourceSlices...) + versionOf(rules...)
+	return r.lastInventory.get(version, func() *inventory { return r.buildInventory(classes, withTaints(resourceSlices, rules)) })
 }
 
 // versionOf changes whenever any of the objects does. It does not depend on their order.
@@ -57,7 +52,12 @@ func (r *Reader) buildInventory(classes []*resourcev1.DeviceClass, resourceSlice
 		localSlices:    map[string][]*resourcev1.ResourceSlice{},
 	}
 	for _, class := range classes {
-		inv.classes[class.Name] = &deviceClass{DeviceClass: class, localDevices: map[string][]structured.DeviceID{}}
+		inv.classes[class.Name] = newDeviceClass(class)
+	}
+	for resource, class := range backingClassesAmong(classes) {
+		if !isImplicit(resource) {
+			inv.classes[class].extendedResource = resource
+		}
 	}
 	for _, pool := range groupByPool(resourceSlices) {
 		inv.addPool(pool)

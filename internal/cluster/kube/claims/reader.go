@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -27,18 +28,39 @@ type Cache[T any] interface {
 
 // Objects has every object that claims depend on.
 type Objects struct {
-	Nodes          Cache[*corev1.Node]
-	VolumeClaims   Cache[*corev1.PersistentVolumeClaim]
-	Volumes        Cache[*corev1.PersistentVolume]
-	StorageClasses Cache[*storagev1.StorageClass]
-	DeviceClasses  Cache[*resourcev1.DeviceClass]
-	Slices         Cache[*resourcev1.ResourceSlice]
-	ResourceClaims Cache[*resourcev1.ResourceClaim]
-	Templates      Cache[*resourcev1.ResourceClaimTemplate]
+	Nodes             Cache[*corev1.Node]
+	VolumeClaims      Cache[*corev1.PersistentVolumeClaim]
+	Volumes           Cache[*corev1.PersistentVolume]
+	StorageClasses    Cache[*storagev1.StorageClass]
+	DeviceClasses     Cache[*resourcev1.DeviceClass]
+	Slices            Cache[*resourcev1.ResourceSlice]
+	ResourceClaims    Cache[*resourcev1.ResourceClaim]
+	Templates         Cache[*resourcev1.ResourceClaimTemplate]
+	TaintRules        Cache[*resourcev1.DeviceTaintRule]
+	CSINodes          Cache[*storagev1.CSINode]
+	CSIDrivers        Cache[*storagev1.CSIDriver]
+	StorageCapacities Cache[*storagev1.CSIStorageCapacity]
+	Indexes           Indexes
+	Rights            Rights
 	// PodGroup returns the Pod's scheduling.k8s.io group, or nil.
 	PodGroup func(*corev1.Pod) *schedulingv1beta1.PodGroup
 	// Covers reports whether Muster works in a namespace.
 	Covers func(namespace string) bool
+}
+
+// Indexes says where volumes are in use. The cache's methods of the same names describe these.
+type Indexes interface {
+	NodeHeldBy(pod *corev1.Pod) string
+	PodsHoldingNode(node string) []*corev1.Pod
+	PodsHoldingVolumeClaim(namespace, name string) []*corev1.Pod
+	AttachmentsOnNode(node string) []*storagev1.VolumeAttachment
+	LimitedDrivers() []string
+}
+
+// Rights returns an error for objects that the cluster has, but does not let Muster read.
+type Rights interface {
+	CheckDeviceRights() error
+	CheckVolumeRights() error
 }
 
 const (
@@ -54,9 +76,26 @@ type Reader struct {
 	// memo keeps results that are costly to compute. Each key names everything that its result depends on.
 	memo *lru.Cache
 
-	mu               sync.Mutex
-	lastInventory    *inventory
-	inventoryVersion string
+	lastInventory snapshot[*inventory]
+	lastStorage   snapshot[*storage]
+}
+
+// snapshot keeps the last of a series of values that are costly to build.
+type snapshot[T any] struct {
+	mu      sync.Mutex
+	version string
+	value   T
+}
+
+// get builds a new value only if the version, which must not be empty, has changed.
+func (s *snapshot[T]) get(version string, build func() T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if version != s.version {
+		s.value = build()
+		s.version = version
+	}
+	return s.value
 }
 
 // NewReader returns a Reader of those objects.
@@ -97,6 +136,9 @@ type Member struct {
 // with the needed members first. The devices of a shared claim are requested by the first member that uses it.
 func (r *Reader) Resolve(members []Member) {
 	members = slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !m.Role.Needs.Claims })
+	if len(members) == 0 {
+		return
+	}
 	r.resolveVolumes(members)
 	r.resolveDevices(members)
 }
@@ -104,6 +146,28 @@ func (r *Reader) Resolve(members []Member) {
 // waitFor keeps the member from being placed, with a message that says why. Only the first message is kept.
 func (m Member) waitFor(format string, args ...any) {
 	m.Role.Needs.Awaited = cmp.Or(m.Role.Needs.Awaited, fmt.Sprintf(format, args...))
+}
+
+// standsForSeveral reports whether the member may have more than one Pod. Count leaves out a submitted role's extras.
+func (m Member) standsForSeveral() bool { return max(m.Count, m.Role.Count) > 1 }
+
+// request adds to the member's requests. The role's own map may be shared with other roles, so the sum goes into a new map.
+func (m Member) request(more model.Resources, times int) {
+	requests := model.Resources{}
+	requests.Add(m.Role.Needs.Requests, 1)
+	requests.Add(more, times)
+	maps.DeleteFunc(requests, isNotPositive)
+	m.Role.Needs.Requests = requests
+}
+
+// keepTogether puts members into a group that lasts until they have what they share.
+func keepTogether(members []Member, name, label string) {
+	group := model.Group{Name: name, Label: label, UntilAllocated: true}
+	for _, m := range members {
+		if !slices.Contains(m.Role.Groups, group) {
+			m.Role.Groups = append(m.Role.Groups, group)
+		}
+	}
 }
 
 // restrictTo limits the member to the nodes that a selector matches. A nil selector matches all nodes.

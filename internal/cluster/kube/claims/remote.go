@@ -24,7 +24,7 @@ func (r *Reader) resolveRemote(inv *inventory, allNodes []*corev1.Node, pending 
 	for _, claim := range pending {
 		needed := 1
 		if claim.perPod {
-			needed = claim.users[0].Count
+			needed = claim.users[0].Count * claim.copies
 		}
 		if len(pending) == 1 && needed == 1 {
 			claim.restrictUsers(search.findEverywhere(claim.spec), needed)

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -35,24 +34,44 @@ func (r *Reader) specOfTemplate(template *resourcev1.ResourceClaimTemplate) *cla
 // specOf memoizes by UID, because the spec of a claim or a template never changes.
 func (r *Reader) specOf(owner metav1.Object, spec *resourcev1.ResourceClaimSpec) *claimSpec {
 	return memoize(r.memo, "spec "+string(owner.GetUID()), func() *claimSpec {
-		return &claimSpec{
-			resource: model.ClaimCapacityPrefix + digest(spec.Devices.Requests, spec.Devices.Constraints),
-			example: &resourcev1.ResourceClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: owner.GetNamespace(), Name: owner.GetName()},
-				Spec:       *spec,
-			},
-		}
+		return newClaimSpec(metav1.ObjectMeta{Namespace: owner.GetNamespace(), Name: owner.GetName()}, spec)
 	})
 }
 
-// Resource is the name of the resource under which placement counts a claim.
+func newClaimSpec(metadata metav1.ObjectMeta, spec *resourcev1.ResourceClaimSpec) *claimSpec {
+	return &claimSpec{
+		resource: model.ClaimCapacityPrefix + digest(spec.Devices.Requests, spec.Devices.Constraints),
+		example:  &resourcev1.ResourceClaim{ObjectMeta: metadata, Spec: *spec},
+	}
+}
+
+func oneDeviceSpec(class string) *claimSpec {
+	var spec resourcev1.ResourceClaimSpec
+	spec.Devices.Requests = []resourcev1.DeviceRequest{deviceRequest("device", class, 1)}
+	return newClaimSpec(metav1.ObjectMeta{Name: class}, &spec)
+}
+
+func deviceRequest(name, class string, count int64) resourcev1.DeviceRequest {
+	exactly := &resourcev1.ExactDeviceRequest{DeviceClassName: class, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: count}
+	return resourcev1.DeviceRequest{Name: name, Exactly: exactly}
+}
+
+// Resource is the name of the resource under which placement counts a claim. It is "" for a claim whose spec is not counted.
 func (r *Reader) Resource(claim *resourcev1.ResourceClaim) string {
+	if !r.mayBeAskedFor(claim) {
+		return ""
+	}
 	return r.specOfClaim(claim).resource
 }
 
+// mayBeAskedFor reports whether a waiting Pod may name the claim. The claim for a Pod's extended resources is made after its placement.
+func (r *Reader) mayBeAskedFor(claim *resourcev1.ResourceClaim) bool {
+	return r.objects.Covers(claim.Namespace) && claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true"
+}
+
 // countedSpecs returns the specs of the claims and templates in Muster's namespaces, by resource.
-// If there are more than maxSpecs, it returns the oldest.
-func (r *Reader) countedSpecs() map[string]*claimSpec {
+// If there are more than maxSpecs, it returns the oldest. It adds the spec for one device of each class.
+func (r *Reader) countedSpecs(classes deviceClasses) map[string]*claimSpec {
 	specs := map[string]*claimSpec{}
 	createdAt := map[string]int64{}
 	add := func(spec *claimSpec, created metav1.Time) {
@@ -67,7 +86,7 @@ func (r *Reader) countedSpecs() map[string]*claimSpec {
 		}
 	}
 	for _, claim := range r.objects.ResourceClaims.All() {
-		if r.objects.Covers(claim.Namespace) {
+		if r.mayBeAskedFor(claim) {
 			add(r.specOfClaim(claim), claim.CreationTimestamp)
 		}
 	}
@@ -76,6 +95,9 @@ func (r *Reader) countedSpecs() map[string]*claimSpec {
 	})
 	for _, resource := range oldestFirst[min(len(oldestFirst), maxSpecs):] {
 		delete(specs, resource)
+	}
+	for _, class := range classes {
+		specs[class.oneDevice.resource] = class.oneDevice
 	}
 	return specs
 }
@@ -94,17 +116,17 @@ func (s *claimSpec) classNames() []string {
 	return names
 }
 
-// certainDevices counts, by class, the devices that such a claim is sure to take.
+// certainDevices counts the devices that such a claim is sure to take.
 // If the claim takes others too, [Reader.Taken] reports them once they are allocated.
 func (s *claimSpec) certainDevices(classes deviceClasses) model.Resources {
 	counts := model.Resources{}
 	for _, request := range s.example.Spec.Devices.Requests {
 		exact := request.Exactly
-		if exact == nil || ptr.Deref(exact.AdminAccess, false) {
+		if exact == nil || classes[exact.DeviceClassName] == nil {
 			continue
 		}
-		if class := classes[exact.DeviceClassName]; class != nil && class.countable() {
-			counts[model.DevicePrefix+exact.DeviceClassName] += max(exact.Count, 1)
+		for _, resource := range classes[exact.DeviceClassName].certainResources(exact) {
+			counts[resource] += max(exact.Count, 1)
 		}
 	}
 	return counts

@@ -2,7 +2,7 @@ package claims
 
 import (
 	"cmp"
-	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -86,25 +86,22 @@ func Provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "kubernetes.io/no-provisioner"
 }
 
-// VolumeNodes matches the nodes that can use a volume, by its node affinity or else by its zones. It is nil if every node can.
-func VolumeNodes(volume *corev1.PersistentVolume) *corev1.NodeSelector {
-	if volume.Spec.NodeAffinity != nil {
-		return volume.Spec.NodeAffinity.Required
-	}
-	zones := volume.Labels[corev1.LabelTopologyZone]
-	if zones == "" {
-		return nil
-	}
-	inZones := corev1.NodeSelectorRequirement{
-		Key:      corev1.LabelTopologyZone,
-		Operator: corev1.NodeSelectorOpIn,
-		Values:   strings.Split(zones, "__"),
-	}
-	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inZones}}}}
+// volumeResolver is one call of [Reader.Resolve].
+type volumeResolver struct {
+	*Reader
+	// currentStorage reads the storage capacities at most once, and only if some claim needs them.
+	currentStorage func() *storage
 }
 
 func (r *Reader) resolveVolumes(members []Member) {
-	static := r.collectStaticClaims(members)
+	resolver := volumeResolver{Reader: r, currentStorage: sync.OnceValue(r.storage)}
+	r.resolveStatic(resolver.collectStaticClaims(members))
+	r.resolveExclusive(members)
+	r.resolveAttachments(members)
+	resolver.resolveStorage(members)
+}
+
+func (r *Reader) resolveStatic(static []*staticClaim) {
 	if len(static) == 0 {
 		return
 	}
@@ -116,7 +113,7 @@ func (r *Reader) resolveVolumes(members []Member) {
 }
 
 // collectStaticClaims applies each of the members' claims that needs no choice among existing volumes, and returns the other claims.
-func (r *Reader) collectStaticClaims(members []Member) []*staticClaim {
+func (r volumeResolver) collectStaticClaims(members []Member) []*staticClaim {
 	var static []*staticClaim
 	byName := map[string]*staticClaim{}
 	seen := sets.New[string]()
@@ -141,18 +138,16 @@ func (r *Reader) collectStaticClaims(members []Member) []*staticClaim {
 // applyVolumeClaim restricts a member to the nodes where a claim has or can get a volume, or makes the member wait for the claim.
 // If the claim needs one of the existing volumes, it changes nothing, and returns the claim.
 // seen has the names of the claims that have been applied to the gang's earlier members.
-func (r *Reader) applyVolumeClaim(m Member, entry VolumeClaim, seen sets.Set[string]) (static *corev1.PersistentVolumeClaim) {
-	claim := entry.Claim
-	if claim == nil && entry.template != nil {
-		claim = &corev1.PersistentVolumeClaim{Spec: entry.template.Spec}
-		claim.Spec.StorageClassName = cmp.Or(claim.Spec.StorageClassName, r.defaultStorageClass())
-	}
+func (r volumeResolver) applyVolumeClaim(m Member, entry VolumeClaim, seen sets.Set[string]) (static *corev1.PersistentVolumeClaim) {
+	claim := r.claimOrDraft(entry)
 	if claim == nil || claim.DeletionTimestamp != nil {
 		m.waitFor("the volume claim %s does not exist, or is being deleted; create it", entry.Name)
 		return nil
 	}
 	if volume := r.BoundVolume(claim); volume != nil {
-		m.restrictTo(VolumeNodes(volume))
+		for _, selector := range boundVolumeNodes(volume) {
+			m.restrictTo(selector)
+		}
 		return nil
 	}
 	class := r.DelayedBindingClass(claim)
@@ -171,10 +166,20 @@ func (r *Reader) applyVolumeClaim(m Member, entry VolumeClaim, seen sets.Set[str
 		m.restrictTo(selectorForNode(selected))
 		return nil
 	}
-	if Provisions(class) {
+	if Provisions(class) && !r.needsExistingVolume(claim, class) {
 		m.restrictTo(allowedTopologies(class))
 		return nil
 	}
+	return claim
+}
+
+// claimOrDraft returns the entry's claim. For an ephemeral volume that has none yet, it returns the claim that will be made.
+func (r *Reader) claimOrDraft(entry VolumeClaim) *corev1.PersistentVolumeClaim {
+	if entry.Claim != nil || entry.template == nil {
+		return entry.Claim
+	}
+	claim := &corev1.PersistentVolumeClaim{Spec: entry.template.Spec}
+	claim.Spec.StorageClassName = cmp.Or(claim.Spec.StorageClassName, r.defaultStorageClass())
 	return claim
 }
 

@@ -1,11 +1,13 @@
 package inspect
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -35,9 +37,39 @@ func FinishedOrDeleted(pod *corev1.Pod) bool { return Finished(pod) || pod.Delet
 // TakesRoom reports whether the Pod is bound and has not finished. The Pod may be nil.
 func TakesRoom(pod *corev1.Pod) bool { return pod != nil && Bound(pod) && !Finished(pod) }
 
-// Requests is the room that the Pod takes, including any resize.
+// Requests is the room that the Pod takes, including any resize. It leaves out the extended
+// resources that the Pod gets through a resource claim, since the claim's devices are counted.
 func Requests(pod *corev1.Pod) model.Resources {
-	return model.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	requests := model.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	maps.DeleteFunc(requests, func(name string, _ int64) bool { return GetsByClaim(pod, name) })
+	return requests
+}
+
+// GetsByClaim reports whether the Pod's status says that a resource claim has the devices for one of its extended resources.
+func GetsByClaim(pod *corev1.Pod, resource string) bool {
+	status := pod.Status.ExtendedResourceClaimStatus
+	isResource := func(mapping corev1.ContainerExtendedResourceRequest) bool { return mapping.ResourceName == resource }
+	return status != nil && slices.ContainsFunc(status.RequestMappings, isResource)
+}
+
+// VolumeClaimNames returns the names of the Pod's volume claims, including those of its ephemeral volumes.
+func VolumeClaimNames(pod *corev1.Pod) []string {
+	var names []string
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			names = append(names, ephemeral.VolumeClaimName(pod, &volume))
+		}
+	}
+	return names
+}
+
+// Evicted reports whether the Pod is being driven off its node by an eviction, as in a drain, or by a taint.
+func Evicted(pod *corev1.Pod) bool {
+	reason := Condition(pod, corev1.DisruptionTarget).Reason
+	return Bound(pod) && (reason == "EvictionByEvictionAPI" || reason == "DeletionByTaintManager")
 }
 
 // Started reports whether the Pod got past its init containers and ran one of its main containers.

@@ -25,7 +25,7 @@ func (r *Room) Occupants(match func(node string) bool, strays map[cluster.Attemp
 		}
 	}
 	occupants := map[string][]model.Occupant{}
-	for _, node := range r.Cache.NodesWithPods() {
+	for node := range r.Cache.NodesWithPods() {
 		if !match(node) {
 			continue
 		}
@@ -36,17 +36,20 @@ func (r *Room) Occupants(match func(node string) bool, strays map[cluster.Attemp
 	for node, devices := range r.Claims.Taken(r.claimsTakingRoom(), match, r.bookedOnNode) {
 		occupants[node] = append(occupants[node], model.Occupant{Requests: devices})
 	}
+	for node, volumes := range r.Claims.Attached(match, r.bookedOnNode) {
+		occupants[node] = append(occupants[node], model.Occupant{Requests: volumes})
+	}
 	return occupants
 }
 
 func (r *Room) podOccupants(node string, strays sets.Set[*corev1.Pod]) []model.Occupant {
 	var occupants []model.Occupant
-	for _, pod := range cache.SortedByName(r.Cache.PodsOnNode(node)) {
+	for _, pod := range cache.SortedByName(r.Cache.PodsHoldingNode(node)) {
 		if occupant := r.occupant(pod); occupant != nil {
 			occupants = append(occupants, *occupant)
 		}
 		// A stray's marks say that a record books its room, but no record does.
-		if strays.Has(pod) && !inspect.Finished(pod) {
+		if strays.Has(pod) {
 			occupants = append(occupants, r.unbookedPod(pod, marks.Booked(pod)))
 		}
 	}
@@ -55,8 +58,11 @@ func (r *Room) podOccupants(node string, strays sets.Set[*corev1.Pod]) []model.O
 
 // occupant returns the room that a Pod takes and no record books, or nil. The Pod may be nil.
 // A member takes more than is booked for it if admission added a sidecar, or if the Pod was resized.
+//
+// kube-scheduler lets a Pod of higher priority take a nominee's room, as it could preempt the nominee once bound.
+// Muster preempts no Pod of another scheduler, so a nominee's room is kept from every gang.
 func (r *Room) occupant(pod *corev1.Pod) *model.Occupant {
-	if !inspect.TakesRoom(pod) {
+	if r.Cache.NodeHeldBy(pod) == "" {
 		return nil
 	}
 	requests := inspect.Requests(pod)
@@ -75,14 +81,14 @@ func (r *Room) occupant(pod *corev1.Pod) *model.Occupant {
 func (r *Room) unbookedPod(pod *corev1.Pod, requests model.Resources) model.Occupant {
 	needs := model.NeedsOf(pod)
 	occupant := model.Occupant{
-		Namespace:    pod.Namespace,
-		Labels:       pod.Labels,
-		Requests:     model.Resources{string(corev1.ResourcePods): 1},
-		HostPorts:    needs.HostPorts,
-		AntiAffinity: needs.AntiAffinity,
+		Namespace: pod.Namespace,
+		Requests:  model.Resources{string(corev1.ResourcePods): 1},
+		HostPorts: needs.HostPorts,
+		Nominated: !inspect.Bound(pod),
 	}
+	occupant.Labels, occupant.AntiAffinity = r.Claims.WithExclusiveVolumes(pod, pod.Labels, needs.AntiAffinity)
 	occupant.Requests.Add(requests, 1)
-	if r.ReportPinning && model.PinnedCPUs(&pod.Spec) > 0 {
+	if r.ReportPinning && !occupant.Nominated && model.PinnedCPUs(&pod.Spec) > 0 {
 		occupant.Pinning = pod.Name
 	}
 	return occupant

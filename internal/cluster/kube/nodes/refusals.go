@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/marks"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
@@ -43,11 +44,22 @@ func RefusalOf(pod *corev1.Pod) model.Refusal {
 	causedByNodeChange := reason == "NodeAffinity" || reason == "NodePorts" || reason == "TaintToleration"
 	return model.Refusal{
 		Reason:   reason,
-		Requests: needs.Requests,
+		Requests: requestsInRecord(pod, needs.Requests),
 		Exact:    true,
 		Features: needs.Features,
 		Inherent: !causedByNodeChange,
 	}
+}
+
+// requestsInRecord returns what a refusal compares of the requests of the Pod's role.
+// They differ from the Pod's own if its resource claims book an extended resource, or if admission added a sidecar.
+func requestsInRecord(pod *corev1.Pod, own model.Resources) model.Resources {
+	booked := marks.Booked(pod)
+	if booked == nil {
+		return own
+	}
+	maps.DeleteFunc(booked, func(name string, _ int64) bool { return model.IsDevice(name) })
+	return booked
 }
 
 func oneOfEachExtendedResource(requests model.Resources) model.Resources {

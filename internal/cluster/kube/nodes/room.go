@@ -14,7 +14,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/marks"
 	"github.com/muster-scheduler/muster/internal/core/model"
-	"github.com/muster-scheduler/muster/internal/input/config"
 )
 
 // Room reports the cluster's nodes, their occupants and the disruption budgets, for placement.
@@ -23,20 +22,19 @@ type Room struct {
 	Claims       *claims.Reader
 	Refusals     *Refusals
 	Installation marks.Installation
-	Settings     *config.Kubernetes
 	// ReportPinning makes an occupant name its Pod if the Pod pins CPUs, which matters on a Slurm pool.
 	ReportPinning bool
 
-	// reportedSpecs has the resources of claim specs that Nodes last counted. It is nil before the first call.
-	reportedSpecs atomic.Pointer[sets.Set[string]]
+	// counted has the resources of claim specs and attach limits that Nodes last reported. It is nil before the first call.
+	counted atomic.Pointer[sets.Set[string]]
 }
 
-// Nodes returns the nodes in the order of their names, each with its devices and its kubelet's refusals.
+// Nodes returns the nodes in the order of their names, each with its devices, its room for volumes and its kubelet's refusals.
 func (r *Room) Nodes() []model.Node {
 	objects := cache.SortedByName(r.Cache.Nodes.All())
-	devices, specResources := r.Claims.Allocatable(objects)
-	r.reportedSpecs.Store(&specResources)
-	return r.describe(objects, devices)
+	offers, counted := r.Claims.Offers(objects)
+	r.counted.Store(&counted)
+	return r.describe(objects, offers)
 }
 
 // NodesNamed is [Room.Nodes] for those of the named nodes that exist.
@@ -47,15 +45,16 @@ func (r *Room) NodesNamed(_ context.Context, names []string) ([]model.Node, erro
 			objects = append(objects, object)
 		}
 	}
-	devices, _ := r.Claims.Allocatable(objects)
-	return r.describe(objects, devices), nil
+	offers, _ := r.Claims.Offers(objects)
+	return r.describe(objects, offers), nil
 }
 
-func (r *Room) describe(objects []*corev1.Node, devices map[string]model.Resources) []model.Node {
+func (r *Room) describe(objects []*corev1.Node, offers map[string]claims.Offer) []model.Node {
 	var list []model.Node
 	for _, object := range objects {
 		node := convertNode(object)
-		node.Allocatable.Add(devices[node.Name], 1)
+		node.Allocatable.Add(offers[node.Name].Resources, 1)
+		node.Aliases = offers[node.Name].Aliases
 		node.Refusals = r.Refusals.OnNode(node.Name, time.Now())
 		list = append(list, node)
 	}

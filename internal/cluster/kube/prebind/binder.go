@@ -20,6 +20,7 @@ type Binder struct {
 	Cache        *cache.Cache
 	Claims       *claims.Reader
 	Installation marks.Installation
+	Starting     *Starting
 
 	// allocating is held from the listing of resource claims until the new allocations are written,
 	// so that two gangs are never given the same device.
@@ -31,6 +32,8 @@ type claimant struct {
 	cluster.Member
 	pod  *corev1.Pod
 	node *corev1.Node
+	// extended is nil unless the Pod gets some of its extended resources from devices.
+	extended *claims.ExtendedClaim
 }
 
 // MeetClaims binds the members' volumes, and then allocates their devices. It returns
@@ -38,6 +41,9 @@ type claimant struct {
 func (b *Binder) MeetClaims(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
 	claimants, err := b.findClaimants(ctx, a, members)
 	if err != nil {
+		return err
+	}
+	if err := b.admitVolumes(claimants); err != nil {
 		return err
 	}
 	if err := b.bindVolumes(ctx, claimants); err != nil {
@@ -48,8 +54,9 @@ func (b *Binder) MeetClaims(ctx context.Context, a cluster.Attempt, members []cl
 
 func (b *Binder) findClaimants(ctx context.Context, a cluster.Attempt, members []cluster.Member) ([]claimant, error) {
 	var claimants []claimant
+	backing := b.Claims.BackingClasses()
 	for _, m := range members {
-		if !m.Role().Needs.Claims {
+		if needs := &m.Role().Needs; !needs.Claims && !backing.BackAny(needs.Requests) {
 			continue
 		}
 		pod, err := b.Cache.MemberPodOrFetch(ctx, a, m.Handle)
@@ -62,7 +69,7 @@ func (b *Binder) findClaimants(ctx context.Context, a cluster.Attempt, members [
 		}
 		// A Pod that is gone, or is bound already, is dealt with when its Binding is tried.
 		if pod != nil && !inspect.Bound(pod) {
-			claimants = append(claimants, claimant{Member: m, pod: pod, node: node})
+			claimants = append(claimants, claimant{Member: m, pod: pod, node: node, extended: backing.ClaimFor(pod, node)})
 		}
 	}
 	return claimants, nil

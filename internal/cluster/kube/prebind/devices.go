@@ -19,7 +19,7 @@ import (
 
 // claimUpdate is the status that a resource claim is to have.
 type claimUpdate struct {
-	// claim is the claim as it was read.
+	// claim is the claim as it was read. It has no UID if it is for extended resources, and has yet to be created.
 	claim *resourcev1.ResourceClaim
 	// claimants are the members that use the claim, in rank order.
 	claimants []claimant
@@ -33,42 +33,65 @@ func (u *claimUpdate) allocation() *resourcev1.AllocationResult {
 	return cmp.Or(u.newAllocation, u.claim.Status.Allocation)
 }
 
+// isWritten reports whether the claim has its devices and all of its consumers already.
+func (u *claimUpdate) isWritten() bool {
+	return inspect.Allocated(u.claim) && len(u.reservedFor) == len(u.claim.Status.ReservedFor)
+}
+
 // claimLookup returns a resource claim, or nil.
 type claimLookup func(namespace, name string) *resourcev1.ResourceClaim
 
 // reserveDevices finds devices for every claim before it writes any claim, so a gang that cannot have all its devices holds none.
 func (b *Binder) reserveDevices(ctx context.Context, a cluster.Attempt, claimants []claimant) error {
-	claimants = slices.DeleteFunc(claimants, func(m claimant) bool { return len(m.pod.Spec.ResourceClaims) == 0 })
+	claimants = slices.DeleteFunc(claimants, func(m claimant) bool { return len(m.pod.Spec.ResourceClaims) == 0 && m.extended == nil })
 	if len(claimants) == 0 {
 		return nil
 	}
-	// Kubernetes may still be making claims from their templates. The cache can tell, which saves the costly list below.
-	if _, err := b.planUpdates(claimants, b.Cache.ResourceClaims.Get); errors.As(err, new(cluster.NotReady)) {
+	if err := b.checkCache(claimants); errors.As(err, new(cluster.NotReady)) {
 		return err
 	}
+	updates, err := b.allocateAndWrite(ctx, a, claimants)
+	if err != nil {
+		return err
+	}
+	if err := checkBindingConditions(updates); err != nil {
+		return err
+	}
+	return b.announceExtendedClaims(ctx, claimants)
+}
 
+// checkCache saves the costly list of claims while Kubernetes still makes claims from their templates, or a driver readies devices.
+func (b *Binder) checkCache(claimants []claimant) error {
+	updates, err := b.planUpdates(claimants, b.Cache.ResourceClaims.Get)
+	if err != nil || slices.ContainsFunc(updates, func(update *claimUpdate) bool { return !update.isWritten() }) {
+		return err
+	}
+	return checkBindingConditions(updates)
+}
+
+func (b *Binder) allocateAndWrite(ctx context.Context, a cluster.Attempt, claimants []claimant) ([]*claimUpdate, error) {
 	b.allocating.Lock()
 	defer b.allocating.Unlock()
 	// The cache may lack the allocations of the previous gang, or of the cluster's previous owner.
 	existing, err := b.API.ListResourceClaims(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	updates, err := b.planUpdates(claimants, lookupIn(existing))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := allocate(b.Claims.NewAllocator(existing), updates); err != nil {
-		return err
+		return nil, err
 	}
 	if err := checkClaimantsCanReach(updates); err != nil {
-		return err
+		return nil, err
 	}
 	var steps stepList
 	for _, update := range updates {
 		steps.add(update.claimants[0].Member, func(ctx context.Context) error { return b.writeUpdate(ctx, a, update) })
 	}
-	return steps.run(ctx, b.API)
+	return updates, steps.run(ctx, b.API)
 }
 
 func lookupIn(list []*resourcev1.ResourceClaim) claimLookup {
@@ -83,7 +106,10 @@ func lookupIn(list []*resourcev1.ResourceClaim) claimLookup {
 
 // planUpdates returns one update for each claim that the claimants use, with its consumers but with no new allocation.
 func (b *Binder) planUpdates(claimants []claimant, lookup claimLookup) ([]*claimUpdate, error) {
-	var updates []*claimUpdate
+	updates, err := planExtendedClaims(claimants, lookup)
+	if err != nil {
+		return nil, err
+	}
 	byClaim := map[*resourcev1.ResourceClaim]*claimUpdate{}
 	for _, m := range claimants {
 		for _, entry := range b.Claims.ResourceClaimsOf(m.pod) {
@@ -152,6 +178,7 @@ func allocateOnNode(allocator *claims.Allocator, updates []*claimUpdate) error {
 	}
 	for i, update := range updates {
 		update.newAllocation = &allocations[i]
+		update.newAllocation.AllocationTimestamp = new(metav1.Now())
 	}
 	return nil
 }
@@ -188,6 +215,11 @@ func lostRace(m claimant, why string) error {
 // before it writes the allocation, because Kubernetes frees the devices only of a claim that has the finalizer.
 func (b *Binder) writeUpdate(ctx context.Context, a cluster.Attempt, update *claimUpdate) error {
 	claim := update.claim.DeepCopy()
+	if claim.UID == "" {
+		if err := b.createClaim(ctx, a, claim); err != nil {
+			return err
+		}
+	}
 	needsFinalizer := update.newAllocation != nil && !slices.Contains(claim.Finalizers, resourcev1.Finalizer)
 	if needsFinalizer || !b.Installation.ReservedClaimFor(a, claim) {
 		metadata := metav1.ObjectMeta{
@@ -202,7 +234,7 @@ func (b *Binder) writeUpdate(ctx context.Context, a cluster.Attempt, update *cla
 			return err
 		}
 	}
-	if update.newAllocation == nil && len(update.reservedFor) == len(claim.Status.ReservedFor) {
+	if update.isWritten() {
 		return nil
 	}
 	claim.Status.Allocation = update.allocation()

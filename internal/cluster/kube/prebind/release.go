@@ -31,11 +31,13 @@ type Releaser struct {
 	Cache        *cache.Cache
 	Claims       *claims.Reader
 	Installation marks.Installation
+	Starting     *Starting
 	Log          *slog.Logger
 }
 
 // ReleasePod releases the claims that this installation reserved for a Pod whose start has been undone.
 func (r *Releaser) ReleasePod(ctx context.Context, pod *corev1.Pod) error {
+	r.Starting.forget(pod)
 	for _, entry := range r.Claims.ResourceClaimsOf(pod) {
 		if entry.Name == "" {
 			continue
@@ -51,7 +53,7 @@ func (r *Releaser) ReleasePod(ctx context.Context, pod *corev1.Pod) error {
 			return err
 		}
 	}
-	return nil
+	return r.deleteExtendedClaim(ctx, pod)
 }
 
 func isPod(pod *corev1.Pod) func(inspect.Consumer) bool {
@@ -76,7 +78,7 @@ func (r *Releaser) AwaitsRelease(a cluster.Attempt, pod *corev1.Pod) bool {
 	if pod == nil {
 		return false
 	}
-	return slices.ContainsFunc(r.Claims.ResourceClaimsOf(pod), func(entry claims.ResourceClaim) bool {
+	return r.holdsExtendedClaim(a, pod) || slices.ContainsFunc(r.Claims.ResourceClaimsOf(pod), func(entry claims.ResourceClaim) bool {
 		claim := r.Cache.ResourceClaims.Get(pod.Namespace, entry.Name)
 		return r.Installation.ReservedClaimFor(a, claim) &&
 			!inspect.IsPodGroup(entry.Consumer) &&

@@ -61,7 +61,7 @@ func (p *volumePass) plan(m claimant, entry claims.VolumeClaim) {
 		return
 	}
 	if volume := p.claims.BoundVolume(claim); volume != nil {
-		if !claims.NodeMatches(m.node, claims.VolumeNodes(volume)) {
+		if !claims.CanReach(m.node, volume) {
 			p.steps.add(m.Member, failWith(api.Racef("the volume of its claim %s is out of the node's reach", entry.Name)))
 		}
 		return

@@ -1,0 +1,118 @@
+package claims
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster-scheduler/muster/internal/core/model"
+)
+
+// inUse is the value of the label that a Pod is given, in placement, for each of its exclusive volumes.
+const inUse = "used"
+
+// exclusiveVolume is a volume that a Pod may not share with another Pod in the same domain, unless both only read it.
+type exclusiveVolume struct {
+	// label is the same for every Pod that uses the volume.
+	label       string
+	description string
+	// claim is the name of a ReadWriteOncePod claim, whose domain is the cluster. It is "" for a disk, whose domain is the node.
+	claim    string
+	readOnly bool
+}
+
+func (v exclusiveVolume) conflictsWith(other exclusiveVolume) bool {
+	return v.label == other.label && (!v.readOnly || !other.readOnly)
+}
+
+// exclusiveVolumesOf follows kube-scheduler's VolumeRestrictions.
+func (r *Reader) exclusiveVolumesOf(pod *corev1.Pod) []exclusiveVolume {
+	var list []exclusiveVolume
+	for i := range pod.Spec.Volumes {
+		source := &pod.Spec.Volumes[i].VolumeSource
+		if source.PersistentVolumeClaim == nil {
+			list = append(list, exclusiveDisks(source)...)
+			continue
+		}
+		claim := r.objects.VolumeClaims.Get(pod.Namespace, source.PersistentVolumeClaim.ClaimName)
+		if claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
+			continue
+		}
+		volume := exclusiveVolume{
+			label:       model.ClaimCapacityPrefix + digest(pod.Namespace, claim.Name),
+			description: "the ReadWriteOncePod volume claim " + claim.Name,
+			claim:       claim.Name,
+		}
+		if !slices.Contains(list, volume) {
+			list = append(list, volume)
+		}
+	}
+	return list
+}
+
+func exclusiveDisks(source *corev1.VolumeSource) []exclusiveVolume {
+	disk := func(description string, readOnly bool, where ...any) exclusiveVolume {
+		return exclusiveVolume{label: model.ClaimCapacityPrefix + digest(description, where), description: description, readOnly: readOnly}
+	}
+	var disks []exclusiveVolume
+	switch {
+	case source.GCEPersistentDisk != nil:
+		disks = append(disks, disk("the GCE disk "+source.GCEPersistentDisk.PDName, source.GCEPersistentDisk.ReadOnly))
+	case source.AWSElasticBlockStore != nil:
+		disks = append(disks, disk("the EBS volume "+source.AWSElasticBlockStore.VolumeID, false))
+	case source.ISCSI != nil:
+		disks = append(disks, disk("the iSCSI target "+source.ISCSI.IQN, source.ISCSI.ReadOnly))
+	case source.RBD != nil:
+		// Two images are the same if they have any monitor in common. A template lacks the API server's default pool.
+		image := cmp.Or(source.RBD.RBDPool, "rbd") + "/" + source.RBD.RBDImage
+		for _, monitor := range source.RBD.CephMonitors {
+			disks = append(disks, disk("the RBD image "+image, source.RBD.ReadOnly, monitor))
+		}
+	}
+	return disks
+}
+
+// WithExclusiveVolumes returns a Pod's labels and anti-affinity, with more of each that keep away the
+// Pods with which it may not share a volume. It changes neither argument.
+func (r *Reader) WithExclusiveVolumes(pod *corev1.Pod, labels map[string]string, terms []model.PodTerm) (map[string]string, []model.PodTerm) {
+	volumes := r.exclusiveVolumesOf(pod)
+	if len(volumes) == 0 {
+		return labels, terms
+	}
+	allLabels := map[string]string{}
+	maps.Copy(allLabels, labels)
+	terms = slices.Clone(terms)
+	for _, volume := range volumes {
+		allLabels[volume.label] = inUse
+		if volume.readOnly {
+			continue // Anti-affinity holds both ways, so a writer's term keeps a reader away too.
+		}
+		term := model.PodTerm{
+			Selector:    &metav1.LabelSelector{MatchLabels: map[string]string{volume.label: inUse}},
+			TopologyKey: corev1.LabelHostname,
+			Volume:      volume.description,
+		}
+		if volume.claim != "" {
+			term.TopologyKey = model.ClusterLabel
+		}
+		terms = append(terms, term)
+	}
+	return allLabels, terms
+}
+
+// resolveExclusive also makes a member wait if it and the members before it need a ReadWriteOncePod claim for more than one Pod.
+func (r *Reader) resolveExclusive(members []Member) {
+	pods := map[string]int{} // by claim
+	for _, m := range members {
+		m.Role.Labels, m.Role.Needs.AntiAffinity = r.WithExclusiveVolumes(m.Pod, m.Role.Labels, m.Role.Needs.AntiAffinity)
+		for _, volume := range r.exclusiveVolumesOf(m.Pod) {
+			pods[volume.claim] += m.Count
+			if volume.claim != "" && m.Count > 0 && pods[volume.claim] > 1 {
+				m.waitFor("more than one member needs %s, and only one Pod can have it; give each its own claim", volume.description)
+			}
+		}
+	}
+}
