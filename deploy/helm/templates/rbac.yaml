@@ -14,7 +14,9 @@ watch:
     - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
     - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups], verbs: [get, list, watch]}
     - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
-    - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list, watch]}
+    # Only a PodGroup's owner says whether Muster should admit it.
+    - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs, tfjobs, jaxjobs, xgboostjobs, paddlejobs], verbs: [list, watch]}
+    - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [list, watch]}
     - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [list, watch]}
     - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
 cluster:
@@ -58,6 +60,8 @@ write:
     - {apiGroups: [scheduling.k8s.io], resources: [compositepodgroups/status], verbs: [patch]}
     # Volcano's CRD may have no status subresource, and then its status is patched on the object.
     - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+    # A RayJob whose head is stopped is told to begin again.
+    - {apiGroups: [ray.io], resources: [rayjobs/status], verbs: [patch]}
     {{- if include "muster.slurm" . }}
     # A Job does not outlive its allocation.
     - {apiGroups: [batch], resources: [jobs], verbs: [delete]}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -114,7 +115,7 @@ func New(client *api.Client, options Options) *Cache {
 		labelSelector: options.Installation.Selector(),
 		indexes:       indexes[*corev1.Service]{servicesByPod: marks.PodOfService},
 	})
-	for _, kind := range workload.Kinds(options.Settings) {
+	for _, kind := range slices.Concat(workload.Kinds(options.Settings), workload.GroupOwnerKinds()) {
 		c.workloads[metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Name}] = workloadInformer(client.Dynamic, kind)
 	}
 	return c

@@ -21,6 +21,7 @@ const (
 	podsByAttempt        = "attempt"
 	createdPodsByGang    = "gang"
 	podsByWorkload       = "workload"
+	podsBehindGroups     = "behind"
 	askingPodsByWorkload = "asking"
 	// podsWaitingWithClaims is a set: its only key is its own name.
 	podsWaitingWithClaims = "claims"
@@ -48,6 +49,12 @@ func (c *Cache) podIndexes() indexes[*corev1.Pod] {
 				return ""
 			}
 			return workload.KeyNamedBy(pod).String()
+		},
+		podsBehindGroups: func(pod *corev1.Pod) string {
+			if key := workload.KeyBehindGroup(pod); !key.IsZero() && !marks.Created(pod) {
+				return key.String()
+			}
+			return ""
 		},
 		askingPodsByWorkload: func(pod *corev1.Pod) string {
 			if !c.AsksForMuster(pod) {
@@ -205,8 +212,9 @@ func (c *Cache) CreatedPodsOfGang(id string) []*corev1.Pod {
 }
 
 // PodsOfWorkload returns a workload's Pods, whatever their scheduler or state. A Pod that Muster created has no workload.
+// A Pod in a PodGroup that its own controller made is found under both.
 func (c *Cache) PodsOfWorkload(key workload.Key) []*corev1.Pod {
-	return c.Pods.byIndex(podsByWorkload, key.String())
+	return append(c.Pods.byIndex(podsByWorkload, key.String()), c.Pods.byIndex(podsBehindGroups, key.String())...)
 }
 
 // HasPodAskingForMuster reports whether any of a workload's Pods asks for Muster.
