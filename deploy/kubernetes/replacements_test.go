@@ -27,7 +27,7 @@ func testReplacement(t *testing.T, suite testSuite) {
 }
 
 // drain evicts a node's Pods once the explanation of a waiting workload shows the cordon.
-// Nodes and Pods come through separate watches, so Muster may otherwise hear of the eviction first.
+// Nodes and Pods come through separate watches, so the waiting workload might otherwise be placed on the node, and lose a race.
 func (f *fixture) drain(node, waiting string) {
 	f.t.Helper()
 	f.Kubectl("cordon", node)
