@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/input/config"
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
@@ -16,6 +17,9 @@ func (l *linter) checkWorkload(w *fileWorkload) {
 		l.rejectPinning(w)
 	}
 	gang := Gang{File: w.location().file, Kind: w.key.Kind, Name: w.key.Name, Size: len(w.pods), Min: reading.Roster.Min}
+	if choice := reading.Roster.Choice; choice != nil && len(choice.Groups) > 0 {
+		gang.Min = fewestPods(*choice)
+	}
 	minPath := reading.MinPath
 	if w.isGeneratedPodGroup() { // report the object that the user wrote
 		gang.Kind = w.source.kind
@@ -42,6 +46,23 @@ func (l *linter) checkWorkload(w *fileWorkload) {
 		l.reportf(w.location().sub(minPath), workload.MembersMissing,
 			"the files have %d of the %d Pods that %s needs; it will wait for the rest", gang.Size, gang.Min, title)
 	}
+}
+
+// fewestPods returns the size of the smallest selection. A composite starts whichever groups fit, and not always its first.
+func fewestPods(choice model.Choice) int {
+	if len(choice.Groups) == 0 {
+		return choice.Min
+	}
+	var sizes []int
+	for _, group := range choice.Groups {
+		sizes = append(sizes, fewestPods(group))
+	}
+	slices.Sort(sizes)
+	total := 0
+	for _, size := range sizes[:min(choice.Min, len(sizes))] {
+		total += size
+	}
+	return total
 }
 
 // isGeneratedPodGroup reports whether the workload is a PodGroup that the controller of its source would create.

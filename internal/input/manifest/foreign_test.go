@@ -4,34 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
-
-const jobSet = "jobset.x-k8s.io/v1alpha2 JobSet"
-
-// lintCase is some files, and their summary as one line.
-type lintCase struct {
-	files []string
-	want  string
-}
-
-func expect(want string, files ...string) lintCase { return lintCase{files: files, want: want} }
-
-func runCases(t *testing.T, cases map[string]lintCase) {
-	for name, c := range cases {
-		t.Run(name, func(t *testing.T) {
-			report := lint(t, "", c.files...)
-			assert.Equal(t, c.want, strings.Join(summarize(report), ", "), report.Findings)
-		})
-	}
-}
-
-// withMetadata adds fields to the metadata of a manifest that object returned.
-func withMetadata(manifest, fields string) string {
-	return strings.Replace(manifest, "{name: x}", "{name: x, "+fields+"}", 1)
-}
 
 func barePod(name, metadata string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, %s}\nspec: {schedulerName: muster, containers: [{name: c}]}\n", name, metadata)
@@ -99,40 +72,4 @@ func TestKAIsMinimum(t *testing.T) {
 		"on a bare Pod":          expect("a: Pod p 1/1, a:3 ignored "+path, barePod("p", two)),
 		"under a PodGroup":       expect("b: PodGroup x 4/2, a:3 ignored "+path, withMetadata(object(job, "parallelism: 4, "+groupedTemplate), two), podGroupOf2),
 	})
-}
-
-func TestJobsThatAWorkloadGroups(t *testing.T) {
-	const delegated = "annotations: {scheduling.k8s.io/group-template-name: t}"
-	workloadOf := func(parent string) string {
-		return object("scheduling.k8s.io/v1beta1 Workload", "controllerRef: {"+parent+", name: x}, podGroupTemplates: [{name: t, schedulingPolicy: {gang: {minCount: 3}}}]")
-	}
-	jobs := object(jobSet, "replicatedJobs: [{name: a, replicas: 2, template: {metadata: {"+delegated+"}, spec: {parallelism: 4, "+plainTemplate+"}}}]")
-	runCases(t, map[string]lintCase{
-		"a JobSet's": expect("a: JobSet x 8/6", jobs, workloadOf("apiGroup: jobset.x-k8s.io, kind: JobSet")),
-		"a CronJob's": expect("a: Job x 4/3", object("batch/v1 CronJob", "jobTemplate: {metadata: {"+delegated+"}, spec: {parallelism: 4, "+plainTemplate+"}}"),
-			workloadOf("apiGroup: batch, kind: CronJob")),
-		"another's Workload": expect(`a: JobSet x 8/8, a:4 missing-pod-group spec.replicatedJobs[0].template.metadata.annotations["scheduling.k8s.io/group-template-name"], b:1 no-gang `,
-			jobs, workloadOf("apiGroup: batch, kind: CronJob")),
-		"a JobSet's own minCount": expect("a: JobSet x 4/3",
-			object(jobSet, "replicatedJobs: [{name: a, template: {spec: {parallelism: 4, scheduling: {schedulingPolicy: {gang: {minCount: 3}}}, "+plainTemplate+"}}}]")),
-	})
-}
-
-func TestNoFileIsPassedOverInSilence(t *testing.T) {
-	configMap := object("v1 ConfigMap", "")
-	argo := object("argoproj.io/v1alpha1 WorkflowTemplate", "templates: [{container: {image: busybox}}]")
-	composite := object("scheduling.k8s.io/v1alpha3 CompositePodGroup", "schedulingPolicy: {gang: {minGroupCount: 1}}")
-	child := object("scheduling.k8s.io/v1alpha3 PodGroup", "parentCompositePodGroupName: x, schedulingPolicy: {gang: {minCount: 1}}")
-	runCases(t, map[string]lintCase{
-		"an Argo Workflow":               expect("a:2 unknown-kind kind", object("argoproj.io/v1alpha1 Workflow", "workflowTemplateRef: {name: y}")),
-		"an unknown kind beside a known": expect("a: Job x 1/1, a:2 unknown-kind kind", argo+"---\n"+object(job, plainTemplate)),
-		"Pods outside the spec":          expect("a:2 unknown-kind kind", "apiVersion: v1\nkind: PodTemplate\n"+plainTemplate),
-		"an empty List":                  expect("a:1 no-gang ", "{apiVersion: v1, kind: List, items: []}"),
-		"a CRD":                          expect("a:1 no-gang ", object("apiextensions.k8s.io/v1 CustomResourceDefinition", "properties: {containers: {type: array}, image: {type: string}}")),
-		"beside a file with a gang":      expect("b: Job x 1/1, a:1 no-gang ", configMap, object(job, plainTemplate)),
-		"parts of one gang":              expect("a: CompositePodGroup x 1/1", composite, child, object(job, "template: "+template("", "schedulingGroup: {podGroupName: x}"))),
-	})
-	findings := lint(t, "", configMap+"---\n"+configMap+"---\n"+object("v1 Service", "")).Findings
-	require.Len(t, findings, 1)
-	assert.Contains(t, findings[0].Message, "only ConfigMap (2), Service (1)")
 }
