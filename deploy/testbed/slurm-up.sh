@@ -4,6 +4,7 @@
 #   eval "$(slurm-up.sh DIR NODES BASEPORT)"   start, and print the env to use it
 #   slurm-up.sh down DIR                       cancel the jobs, stop the daemons
 #   slurm-up.sh start|stop DIR NAME            one daemon: slurmctld, slurmrestd, n1, n2, ...
+#   slurm-up.sh kill DIR NAME                  like stop, with SIGKILL
 #
 # Ports: BASEPORT slurmctld, +1 slurmrestd, +10+i node i.
 # A job that calls srun opens more ports; fence them with EXTRA_CONF=SrunPortRange=A-B.
@@ -57,16 +58,20 @@ start() {
 	echo $! >"$dir/run/$name.pid"
 }
 
-stop() {
-	local name pid pids=()
+# end SIGNAL NAME...
+end() {
+	local signal=$1 name pid pids=()
+	shift
 	for name; do
 		[[ -f $dir/run/$name.pid ]] || continue
 		pid=$(<"$dir/run/$name.pid")
 		rm "$dir/run/$name.pid"
-		if ours "$pid"; then kill "$pid" && pids+=("$pid"); fi
+		if ours "$pid"; then kill "-$signal" "$pid" && pids+=("$pid"); fi
 	done
 	for pid in "${pids[@]}"; do await "pid $pid to exit" gone "$pid" || kill -KILL "$pid"; done
 }
+
+stop() { end TERM "$@"; }
 
 down() {
 	[[ -f $dir/baseport ]] || die "no cluster in $dir"
@@ -184,6 +189,7 @@ up() {
 case ${1:-}:$# in
 down:2) use_dir "$2"; down ;;
 start:3 | stop:3) use_dir "$2"; "$1" "$3" ;;
+kill:3) use_dir "$2"; end KILL "$3" ;;
 *:3) use_dir "$1"; up "$2" "$3" ;;
-*) die "usage: slurm-up.sh DIR NODES BASEPORT | down DIR | start|stop DIR NAME" ;;
+*) die "usage: slurm-up.sh DIR NODES BASEPORT | down DIR | start|stop|kill DIR NAME" ;;
 esac

@@ -189,7 +189,7 @@ func (p *Planner) Report(a Action, outcome Outcome, now time.Time) []Action {
 	case ReadNodes:
 		p.afterReadNodes(outcome)
 	case ReadStates:
-		return p.afterReadStates(outcome)
+		return p.afterReadStates(outcome, now)
 	case ListJobs:
 		return p.afterListJobs(a, outcome, now)
 	case ReadJob:

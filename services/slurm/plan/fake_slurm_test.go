@@ -71,6 +71,11 @@ func (f *fakeSlurm) job(id int64) *api.Job {
 	return nil
 }
 
+func (f *fakeSlurm) rewind(firstForgotten int64) {
+	f.jobs = slices.DeleteFunc(f.jobs, func(j *api.Job) bool { return j.ID >= firstForgotten })
+	f.lastID = firstForgotten - 1
+}
+
 func (f *fakeSlurm) answer(call plan.Call) plan.Outcome {
 	switch f.mode {
 	case "down":
@@ -152,6 +157,7 @@ func (s *scenario) changeSlurm(c command) {
 		j := s.slurmJob(c.subject)
 		j.State = api.State{"RUNNING"}
 		j.Reason = "None"
+		j.Resources = api.Resources{}
 		for name := range strings.FieldsSeq(c.rest) {
 			j.Resources.Nodes.Allocation = append(j.Resources.Nodes.Allocation, api.AllocatedNode{Name: name})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/services/slurm/api"
 )
 
 // followJob places a gang whose job has been granted, and tells a gang whose job has ended.
@@ -14,6 +15,9 @@ func (p *pass) followJob(g *liveGang) []Action {
 	j := p.jobs[g.Allocation.Job]
 	if j == nil || !j.known() || !needsJob(&g.Record) {
 		return nil
+	}
+	if p.isAnothers(j, g) {
+		j = &job{Job: api.Job{ID: j.ID}, gone: true}
 	}
 	queuedInSlurm := j.pending() && g.InLine()
 	serves := j.running() || queuedInSlurm
@@ -78,7 +82,7 @@ func clearJob(r *gang.Record) gang.Input {
 func inputForEndedJob(r *gang.Record, j *job) gang.Input {
 	reason, message := describeEnd(j)
 	switch {
-	case !j.gone && !mayHaveBeenReleased(r, j):
+	case !j.grantForgotten() && !mayHaveBeenReleased(r, j):
 		return gang.Revoke{Attempt: r.Attempt, Job: j.ID, Reason: reason, Message: message}
 	case r.InLine():
 		return clearJob(r)
@@ -104,6 +108,8 @@ func describeEnd(j *job) (events.Reason, string) {
 	switch {
 	case j.gone:
 		return events.ReasonAllocationEnded, name + " is no longer known to Slurm"
+	case j.grantForgotten():
+		return events.ReasonAllocationEnded, name + " has lost its nodes, since slurmctld restarted before it had saved their grant"
 	case j.State.Has("PREEMPTED", "SUSPENDED") || j.preempted():
 		return events.ReasonPreempted, fmt.Sprint("Slurm preempted job ", j.ID)
 	case j.State.Has("TIMEOUT", "DEADLINE"):

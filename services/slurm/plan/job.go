@@ -17,6 +17,8 @@ type job struct {
 	readAt time.Time
 	// gone says that Slurm has forgotten the job.
 	gone bool
+	// grantedAgain says that Slurm has forgotten the job's grant, and has given it other nodes.
+	grantedAgain bool
 	// followed says that this planner submitted the job, or has seen it serve a gang. The records may
 	// be wrong about any other job, as when the store has gone back to an older copy.
 	followed bool
@@ -44,7 +46,7 @@ func (j *job) pending() bool { return !j.gone && j.State.Has("PENDING") && j.Res
 // running is true from the grant until Slurm begins to take the nodes back. A job that
 // is suspended or requeued has lost its nodes too.
 func (j *job) running() bool {
-	losingNodes := j.State.Has("COMPLETING") || j.Restarts > 0 || j.preempted()
+	losingNodes := j.State.Has("COMPLETING") || j.Restarts > 0 || j.preempted() || j.grantedAgain
 	return !j.gone && j.State.Has("RUNNING") && !losingNodes
 }
 

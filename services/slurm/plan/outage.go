@@ -17,7 +17,8 @@ func (p *Planner) unavailable() bool { return p.outage != nil }
 
 // outageForTenants describes the outage without Slurm's address or the token's path.
 func (p *Planner) outageForTenants() string {
-	if e, ok := errors.AsType[*api.Error](p.outage); ok {
+	// A read fails with no number of its own while slurmctld is down, and that error's words are about submissions.
+	if e, ok := errors.AsType[*api.Error](p.outage); ok && !api.Unexplained(e) {
 		return e.Error()
 	}
 	return "Slurm cannot be reached; the log of Muster's slurm service says why"

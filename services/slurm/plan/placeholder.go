@@ -17,11 +17,20 @@ import (
 // A plain sleep ends as soon as Slurm says so, and its nodes go to the next job while
 // the Pods are still stopping. Ignoring SIGTERM in the script keeps only the first
 // node, so a step on each node ignores it too. releaseSignal ends the job at once.
+//
+// srun gives up if slurmctld is down for some seconds as the job starts. The job must outlast
+// that, so srun is run again, unless it keeps failing too soon for that to be the cause.
 const script = `#!/bin/sh
-trap : TERM
+trap ending=1 TERM
 trap "exit 0" USR1
-srun sh -c 'trap "" TERM; exec sleep infinity' &
-while kill -0 $! 2>/dev/null; do wait $!; done
+refusals=0
+while [ -z "$ending" ]; do
+  [ $refusals -lt 3 ] || exit 1
+  began=$(date +%s)
+  srun sh -c 'trap "" TERM; exec sleep infinity' &
+  while kill -0 $! 2>/dev/null; do wait $!; done
+  [ $(($(date +%s) - began)) -ge 5 ] || refusals=$((refusals + 1))
+done
 `
 
 const releaseSignal = "SIGUSR1"

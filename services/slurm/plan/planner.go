@@ -33,6 +33,8 @@ type Planner struct {
 
 	gangs map[string]*liveGang
 	jobs  map[int64]*job
+	// ended has, by id, when each job that is lately over was dropped from jobs.
+	ended map[int64]time.Time
 	nodes poolNodes
 	notes map[NodeID]Note
 
@@ -66,6 +68,7 @@ func New(settings Settings, notes map[NodeID]Note) *Planner {
 		prefix:   namePrefix(settings.Installation, settings.Pool),
 		gangs:    map[string]*liveGang{},
 		jobs:     map[int64]*job{},
+		ended:    map[int64]time.Time{},
 		nodes:    newPoolNodes(settings.Clusters, settings.NodeLabel),
 		notes:    notes,
 	}

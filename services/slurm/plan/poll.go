@@ -40,7 +40,7 @@ func (p *Planner) Poll(now time.Time) []Action {
 	if now.Sub(p.listedAt) > listEvery {
 		actions = append(actions, ListJobs{})
 	}
-	if len(p.jobs) > 0 || wasUnavailable {
+	if len(p.jobs) > 0 || len(p.ended) > 0 || wasUnavailable {
 		actions = append(actions, ReadStates{})
 	}
 	return actions
@@ -109,11 +109,12 @@ func (p *Planner) afterReadNodes(outcome Outcome) {
 	p.nodes.setSlurmNodes(outcome.Nodes)
 }
 
-func (p *Planner) afterReadStates(outcome Outcome) []Action {
+func (p *Planner) afterReadStates(outcome Outcome, now time.Time) []Action {
 	if outcome.Err != nil {
 		p.setOutage(outcome.Err)
 		return nil
 	}
+	p.addReturnedJobs(outcome.States, now)
 	changed := slices.DeleteFunc(p.jobsByLastRead(), func(j *job) bool {
 		sameState := j.known() && slices.Equal(outcome.States[j.ID], j.State)
 		return j.over() || sameState
@@ -138,10 +139,8 @@ func (p *Planner) afterListJobs(a ListJobs, outcome Outcome, now time.Time) []Ac
 		if p.jobs[details.ID] == nil {
 			p.jobs[details.ID] = new(job)
 		}
-		j := p.jobs[details.ID]
-		j.Job = details
-		j.readAt = now
-		listed.Insert(j.ID)
+		p.jobs[details.ID].setDetails(details, now)
+		listed.Insert(details.ID)
 	}
 	// A job is not gone merely because a list lacks it. Slurm must say so about that job.
 	return readSingly(slices.DeleteFunc(a.changed, func(j *job) bool { return listed.Has(j.ID) }))
@@ -169,7 +168,7 @@ func (p *Planner) afterReadJob(a ReadJob, outcome Outcome, now time.Time) []Acti
 	case !p.isOurs(outcome.Job): // a Slurm that has lost its state gives the same ids out again
 		j.gone = true
 	default:
-		j.Job = outcome.Job
+		j.setDetails(outcome.Job, now)
 	}
 	j.readAt = now
 	if a.toRelease == j { // they differ if Slurm has just given the id to a new job of Muster's

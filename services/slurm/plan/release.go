@@ -28,7 +28,7 @@ func (p *pass) releaseUnneeded() []Action {
 	var actions []Action
 	for _, j := range p.jobsByID() {
 		if j.over() && !recorded.Has(j.ID) {
-			delete(p.jobs, j.ID)
+			p.dropJob(j, p.now)
 		}
 		if !needed.Has(j.ID) && j.releaseDue(p.now) {
 			actions = append(actions, p.releaseIfEmpty(j, p.now)...)
@@ -41,7 +41,10 @@ func (p *pass) releaseUnneeded() []Action {
 func (p *pass) neededJobs() sets.Set[int64] {
 	needed := p.inherited.Clone()
 	for _, g := range p.gangs {
-		if needsJob(&g.Record) {
+		// A pending job holds no node for members that are stopping.
+		j := p.jobs[g.Allocation.Job]
+		ofNoUse := g.State == events.StateStopping && j != nil && j.pending()
+		if needsJob(&g.Record) && !ofNoUse {
 			needed.Insert(g.Allocation.Job)
 		}
 		needed.Insert(p.unrecordedJobs(g)...)

@@ -27,7 +27,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 // The pool has the nodes n1 to n4, each with 4 CPUs, in cluster c. Gangs are in queue q. The poll interval
 // is 1s, and keepAllocation is 10s. A gang's members start as soon as it is placed.
 //
-// These commands change Muster's side, and are followed by passes:
+// These commands are followed by passes, with no poll:
 //
 //	submit GANG YAML       submits a gang; see [gangOptions]
 //	job GANG YAML          creates a Kubernetes Job's gang, whose Pods are GANG-0, GANG-1...
@@ -46,6 +46,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' expected output"
 //	lag on|off             keeps changes of the gangs from the planner, or gives it their latest records
 //	trace on|off           shows or hides reads, questions to the cluster, and where another pass begins
 //	backup                 copies the store
+//	rewind ID              has Slurm forget that job and all later ones, and give their ids out again
 //	shutdown               ends the owner's term
 //
 // These change Slurm's side or the owner, and are followed by one poll:
@@ -187,6 +188,8 @@ func (s *scenario) change(c command) (polls int) {
 		return 1
 	case "node", "remove", "occupy", "observe":
 		s.changeCluster(c)
+	case "rewind":
+		s.slurm.rewind(s.slurmJob(c.subject).ID)
 	case "backup":
 		s.backUp()
 	case "shutdown":
