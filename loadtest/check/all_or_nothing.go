@@ -32,7 +32,7 @@ func (c *checker) checkPlacedWhole(attempt *attemptHistory) {
 			placed.Gang.Size, placed.Gang.Min, gang.spec.Size(), gang.spec.Min())
 		return
 	}
-	if sent := c.membersSentBy(gang, placed.Time); sent != gang.spec.Size() {
+	if sent := c.membersSentBy(gang, placed.Time); gang.job == nil && sent != gang.spec.Size() {
 		c.violation(gang.id, "it was placed at %s, when %d of its %d members had been submitted", placed.Time, sent, gang.spec.Size())
 	}
 }
@@ -42,6 +42,7 @@ func (c *checker) checkStart(attempt *attemptHistory, run *history.Run, startedR
 	gang := attempt.gang
 	c.count("members")
 	c.countIf("members that were real processes", c.isLocal(run))
+	c.countIf("members that were Pods", c.isPod(run))
 	// A real process writes its ledger line a little after it starts, which may be after the running event.
 	mustPrecedeRunning := attempt.running != nil && gang.needs(run) && !c.isLocal(run)
 	switch {
@@ -67,7 +68,7 @@ func (c *checker) checkStart(attempt *attemptHistory, run *history.Run, startedR
 func (c *checker) checkMinimumStarted(attempt *attemptHistory, startedRanks map[int]bool) {
 	gang := attempt.gang
 	var missing []int
-	for rank := range gang.spec.Min() {
+	for rank := range c.neededAtLeast(attempt) {
 		if !startedRanks[rank] {
 			missing = append(missing, rank)
 		}
@@ -92,5 +93,5 @@ func (c *checker) checkMinimumStarted(attempt *attemptHistory, startedRanks map[
 }
 
 func (x *index) hasLocalNodes(pool string) bool {
-	return slices.ContainsFunc(x.Setup.Nodes, func(node history.Node) bool { return node.Local && node.Pool == pool })
+	return slices.ContainsFunc(x.Setup.Nodes, func(node history.Node) bool { return node.Platform == history.Local && node.Pool == pool })
 }

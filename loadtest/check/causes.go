@@ -30,6 +30,12 @@ func (x *index) confirmCause(attempt *attemptHistory, stop events.Event) error {
 		return x.confirmStartTimeout(attempt, stop)
 	case events.ReasonAssemblyTimeout:
 		return x.confirmAssemblyTimeout(attempt.gang, stop)
+	case events.ReasonNewPods:
+		return x.confirmNewPods(attempt, stop)
+	case events.ReasonAllocationEnded:
+		return x.confirmAllocationForgotten(stop)
+	case events.ReasonLostRace:
+		return x.confirmLostRace(stop)
 	default:
 		return errors.New("nothing in the history could cause that")
 	}

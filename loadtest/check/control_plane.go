@@ -35,12 +35,18 @@ func (c *checker) checkControlPlaneCanDie() {
 func (c *checker) countFaultsDuring(run *history.Run) {
 	end, local := c.endOf(run), c.isLocal(run)
 	aliveDuringFault := c.hadFaultBetween(run.Start, end)
-	spannedFault := slices.ContainsFunc(c.Faults, func(fault history.Fault) bool {
-		return isControlPlaneOutage(fault) && run.Start.Before(fault.Began) && end.After(fault.Ended)
-	})
+	spannedFault := false
+	for _, fault := range c.Faults {
+		spanned := run.Start.Before(fault.Began) && end.After(fault.Ended)
+		spannedFault = spannedFault || spanned && isControlPlaneOutage(fault)
+		if fault.Kind == history.KillAPIServer || fault.Kind == history.KillSlurmctld {
+			c.countIf("Pods that spanned a restart of "+fault.Target, spanned)
+		}
+	}
 	c.countIf("members alive during a fault", aliveDuringFault)
 	c.countIf("real processes alive during a fault", aliveDuringFault && local)
-	c.countIf("simulated members that spanned a whole fault", spannedFault && !local)
+	c.countIf("simulated members that spanned a whole fault", spannedFault && c.isSimulated(run))
+	c.countIf("Pods that spanned a whole fault", spannedFault && c.isPod(run))
 	c.countIf("real processes that spanned a whole fault", spannedFault && local)
 	c.countIf("members lost with a node", run.Ending == history.Lost)
 }

@@ -44,6 +44,7 @@ func (c *checker) checkNoDoubleBooking() {
 		c.countIf("nodes used", len(changes[node]) > 0)
 		c.checkNodeCapacity(node, changes[node])
 	}
+	c.checkRunsWithinAllocations()
 }
 
 // roomChangesOf returns a run's booking and its release. It returns nothing for a rank that has no role, or a run that took no time.

@@ -24,15 +24,25 @@ var allowedSteps = map[events.Kind][]events.Kind{
 	events.Bound:         {events.Placed, events.Binding},
 	events.Running:       {events.Bound},
 	events.Members:       stepsHoldingRoom,
+	events.Joining:       nil,
 	events.Preempting:    stepsHoldingRoom,
 	events.Stopping:      stepsHoldingRoom,
 	events.Requeued:      stepsHoldingRoom,
 	events.Succeeded:     {events.Running},
 }
 
+// furtherWorkloadSteps adds to allowedSteps for a workload's gang, whose Pods come and go, and whose workload may end at any time.
+var furtherWorkloadSteps = map[events.Kind][]events.Kind{
+	events.Waiting:       {events.Queued, events.Requeued},
+	events.Queued:        {events.Queued},
+	events.Unschedulable: {events.Bound, events.Running},
+	events.Joining:       {events.Bound, events.Running},
+	events.Succeeded:     {events.Waiting, events.Queued},
+}
+
 // isStep reports whether an event of the kind moves its gang on. Preempting does not, since it may concern only extras.
 func isStep(kind events.Kind) bool {
-	return kind != events.Unschedulable && kind != events.Members && kind != events.Preempting
+	return kind != events.Unschedulable && kind != events.Members && kind != events.Joining && kind != events.Preempting
 }
 
 // checkEventOrder checks that a gang's events are numbered from 1 with no gap and stored in order, that a repeat
@@ -94,7 +104,11 @@ type progress struct {
 	stoppingAtTimeLimit bool
 }
 
-func (p progress) allows(kind events.Kind) bool {
+func (p progress) allows(event events.Event) bool {
+	kind := event.Kind
+	if event.Gang.Workload != nil && slices.Contains(furtherWorkloadSteps[kind], p.step) {
+		return true
+	}
 	// The members may turn out to have succeeded before the time limit.
 	if kind == events.Succeeded && p.stoppingAtTimeLimit {
 		return true
@@ -128,7 +142,7 @@ func (c *checker) checkSteps(gang *gangHistory) {
 		case current.step.Final():
 			c.violation(gang.id, "event %d, %s, follows the final event", event.Sequence, event.Kind)
 			return
-		case !current.allows(event.Kind):
+		case !current.allows(event):
 			c.violation(gang.id, "event %d, %s, cannot follow %q", event.Sequence, event.Kind, current.step)
 			return
 		case event.Gang.Attempt != next.attempt:

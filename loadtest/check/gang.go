@@ -12,8 +12,10 @@ import (
 // gangHistory is everything that a history has about one gang.
 type gangHistory struct {
 	id string
-	// spec is what was submitted under the gang's name, or nil if nothing was.
+	// spec is what the load asked for under the gang's name, or nil if it asked for nothing.
 	spec *history.Gang
+	// job is nil for a gang that was submitted.
+	job *history.Job
 	// streamEvents are in the stream's order, and include repeats.
 	streamEvents []*history.Event
 	// events are in the order of their numbers, without repeats. They are empty for a gang that is known only from its runs.

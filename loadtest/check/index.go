@@ -14,13 +14,21 @@ type index struct {
 	// gangs has every gang that has an event or a run, in the order of first appearance.
 	gangs     []*gangHistory
 	gangsByID map[string]*gangHistory
-	// attempts has the attempts of the gangs that were submitted. Any other gang is a violation in itself.
+	// attempts has the attempts of the gangs that the load asked for. Any other gang is a violation in itself.
+	// It leaves out a Job with surplus Pods, since its controller may delete any of them, and others may then join.
 	attempts []*attemptHistory
 	nodes    map[nodeID]*history.Node
 	// verdicts are by the submission's stream sequence, and include repeats.
 	verdicts map[uint64][]*history.Event
 	// submissionsByName has the submissions of valid files, by the name of the gang that they ask for.
 	submissionsByName map[string][]*history.Submission
+	// jobsByName and runsOfJobs are by the Job's name, which each of its gangs has too.
+	jobsByName map[string]*history.Job
+	runsOfJobs map[string][]*history.Run
+	// workloadVerdicts are those on Jobs, which answer no submission.
+	workloadVerdicts []*events.Verdict
+	// allocationsByJob are in the order of their grants.
+	allocationsByJob map[string][]*history.Allocation
 }
 
 type nodeID struct{ cluster, name string }
@@ -32,14 +40,20 @@ func newIndex(recorded *history.History) *index {
 		nodes:             map[nodeID]*history.Node{},
 		verdicts:          map[uint64][]*history.Event{},
 		submissionsByName: map[string][]*history.Submission{},
+		jobsByName:        map[string]*history.Job{},
+		runsOfJobs:        map[string][]*history.Run{},
+		allocationsByJob:  map[string][]*history.Allocation{},
 	}
 	indexed.addNodes()
 	indexed.addSubmissions()
+	indexed.addJobs()
+	indexed.addAllocations()
 	indexed.addEvents()
 	indexed.addRuns()
 	indexed.addCancels()
 	for _, gang := range indexed.gangs {
-		if gang.spec != nil {
+		hasSurplusPods := gang.job != nil && gang.job.SurplusPods > 0
+		if gang.spec != nil && !hasSurplusPods {
 			indexed.attempts = append(indexed.attempts, gang.attempts...)
 		}
 	}
@@ -61,11 +75,25 @@ func (x *index) addSubmissions() {
 	}
 }
 
-// addEvents must follow addSubmissions, since it finds each gang's spec by the name in the gang's first event.
+func (x *index) addJobs() {
+	for i, job := range x.Jobs {
+		x.jobsByName[job.Gang.Name] = &x.Jobs[i]
+	}
+}
+
+func (x *index) addAllocations() {
+	for i, allocation := range x.Allocations {
+		x.allocationsByJob[allocation.Job] = append(x.allocationsByJob[allocation.Job], &x.Allocations[i])
+	}
+}
+
+// addEvents must follow addSubmissions and addJobs, since it finds each gang's spec by the name in the gang's first event.
 func (x *index) addEvents() {
 	for i := range x.Events {
 		stored := &x.Events[i]
 		switch {
+		case stored.Event.Verdict != nil && stored.Event.Verdict.StreamSeq == 0:
+			x.workloadVerdicts = append(x.workloadVerdicts, stored.Event.Verdict)
 		case stored.Event.Verdict != nil:
 			sequence := stored.Event.Verdict.StreamSeq
 			x.verdicts[sequence] = append(x.verdicts[sequence], stored)
@@ -76,16 +104,25 @@ func (x *index) addEvents() {
 	}
 	for _, gang := range x.gangs {
 		gang.sortEventsIntoAttempts()
-		if submissions := x.submissionsByName[gang.firstEvent().Gang.Name]; len(submissions) > 0 {
+		name := gang.firstEvent().Gang.Name
+		if submissions := x.submissionsByName[name]; len(submissions) > 0 {
 			gang.spec = submissions[0].Gang
+		}
+		if job := x.jobsByName[name]; job != nil {
+			gang.job = job
+			gang.spec = job.Gang
 		}
 	}
 }
 
 func (x *index) addRuns() {
 	for i, run := range x.Runs {
-		attempt := x.findOrAddGang(run.Gang).findOrAddAttempt(run.Attempt)
+		gang := x.findOrAddGang(run.Gang)
+		attempt := gang.findOrAddAttempt(run.Attempt)
 		attempt.runs = append(attempt.runs, &x.Runs[i])
+		if gang.job != nil {
+			x.runsOfJobs[gang.spec.Name] = append(x.runsOfJobs[gang.spec.Name], &x.Runs[i])
+		}
 	}
 }
 
@@ -116,14 +153,27 @@ func (x *index) endOf(run *history.Run) time.Time {
 // nodeOf returns nil if the run's node is not in the configuration.
 func (x *index) nodeOf(run *history.Run) *history.Node { return x.nodes[nodeID{run.Cluster, run.Node}] }
 
-// isLocal reports whether the run was a real process, on a local cluster.
-func (x *index) isLocal(run *history.Run) bool {
-	node := x.nodeOf(run)
-	return node != nil && node.Local
+// platformOf is empty if the run's node is not in the configuration.
+func (x *index) platformOf(run *history.Run) history.Platform {
+	if node := x.nodeOf(run); node != nil {
+		return node.Platform
+	}
+	return ""
 }
+
+// isLocal reports whether the run was a real process, on a local cluster.
+func (x *index) isLocal(run *history.Run) bool { return x.platformOf(run) == history.Local }
+
+func (x *index) isSimulated(run *history.Run) bool { return x.platformOf(run) == history.Simulated }
+
+func (x *index) isPod(run *history.Run) bool { return x.platformOf(run).HasPods() }
 
 func (x *index) isPreemptible(gang *gangHistory) bool {
 	return x.Setup.Classes[gang.spec.Class].Preemptible
+}
+
+func (x *index) hadFault(kind string) bool {
+	return slices.ContainsFunc(x.Faults, func(fault history.Fault) bool { return fault.Kind == kind })
 }
 
 // hadFaultBetween reports whether a fault was in place at any time in the period.

@@ -7,7 +7,9 @@ import (
 )
 
 // checkNothingLeaks checks that every member has ended before the event that closes its attempt, and before the next attempt starts.
+// It also checks that nothing that Muster made is left.
 func (c *checker) checkNothingLeaks() {
+	c.checkObjectsRemoved()
 	for _, gang := range c.gangs {
 		// Of all the members of the gang's earlier attempts, lastToEnd is the one that ended last.
 		var lastToEnd *history.Run
@@ -20,6 +22,17 @@ func (c *checker) checkNothingLeaks() {
 			for _, run := range attempt.runs {
 				lastToEnd = c.laterToEnd(lastToEnd, run)
 			}
+		}
+	}
+}
+
+// checkObjectsRemoved allows only a gang that has not ended to have Pods, Services or a Slurm job.
+func (c *checker) checkObjectsRemoved() {
+	for _, object := range c.Objects {
+		c.countIf(object.Kind+"s removed", object.Removed)
+		isLive := c.hasEvents(object.Gang) && c.gangsByID[object.Gang].final == nil
+		if !object.Removed && !isLive {
+			c.violation(object.Gang, "its %s %s was left behind", object.Kind, object.Name)
 		}
 	}
 }

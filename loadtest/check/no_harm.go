@@ -25,6 +25,7 @@ func (c *checker) checkNoHarm() {
 		c.checkPreemptionPolicy(attempt)
 		c.checkSuccessIsRecorded(attempt)
 	}
+	c.checkJobsUnharmed()
 }
 
 // checkStoppedMember checks that an event announced a member's stop, and that a member was not timed out early.
@@ -122,7 +123,7 @@ func (a *attemptHistory) mayHaveBorrowedFrom(lender *gangHistory) bool {
 }
 
 // checkSuccessIsRecorded checks that an attempt whose members succeeded in time is closed as a success.
-// It allows a cancel, which the owner chose, and a preemption that may have come just before a local member's exit.
+// It allows a cancel, which the owner chose, and a preemption that may have come just before a real member's exit.
 func (c *checker) checkSuccessIsRecorded(attempt *attemptHistory) {
 	if attempt.closing == nil {
 		return
@@ -133,7 +134,9 @@ func (c *checker) checkSuccessIsRecorded(attempt *attemptHistory) {
 		return
 	}
 	// A real process writes its end in the ledger a little before it exits, and may be stopped in between.
-	if attempt.closedFor(events.ReasonPreempted) && attempt.hasRun(c.isLocal) {
+	// A Pod may likewise be deleted between its exit and its kubelet's report of that.
+	stoppedByOthers := attempt.closedFor(events.ReasonPreempted) || attempt.closedFor(events.ReasonAllocationEnded)
+	if stoppedByOthers && !attempt.hasRun(c.isSimulated) {
 		return
 	}
 	closing := attempt.closing.Event

@@ -12,6 +12,7 @@ import (
 func (c *checker) checkNothingLost() {
 	c.checkVerdicts()
 	c.checkAcceptedGangs()
+	c.checkJobsComplete()
 	busyPools := map[string]bool{}
 	for _, attempt := range c.attempts {
 		c.checkCancels(attempt)

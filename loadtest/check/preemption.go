@@ -94,7 +94,7 @@ func (c *checker) checkOthersStopped(victim *attemptHistory, preempted *history.
 			continue
 		}
 		// A simulated cluster stops all its members in one step. The owner of another cluster may be slower, or dead.
-		mustStopTogether := run.Cluster == preempted.Cluster && !c.isLocal(run)
+		mustStopTogether := run.Cluster == preempted.Cluster && c.isSimulated(run)
 		if mustStopTogether || c.ranOnAfter(preempted.End, run) {
 			c.violation(victim.gang.id, "the needed rank %d of attempt %d was preempted at %s, but rank %d ran on until %s",
 				preempted.Rank, victim.number, preempted.End, run.Rank, c.endOf(run))

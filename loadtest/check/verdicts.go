@@ -60,7 +60,7 @@ func (c *checker) checkVerdictOn(submission *history.Submission) {
 	storeFull := verdict.Reason == events.ReasonStoreFull
 	c.countIf("verdicts of a full store", storeFull)
 	if storeFull {
-		if !slices.ContainsFunc(c.Faults, func(fault history.Fault) bool { return fault.Kind == history.FillStore }) {
+		if !c.hadFault(history.FillStore) {
 			c.violation(key, "submission %d was turned away by a full store, which no fault had filled", sequence)
 		}
 		return
@@ -99,6 +99,11 @@ func (c *checker) checkRepeatedVerdicts(sequence uint64) {
 // It matches files and verdicts by the gang's name, which also covers the files that were stored with no acknowledgement.
 func (c *checker) checkAcceptedGangs() {
 	acceptedIDs, newVerdictsByName := c.checkAcceptedGangsHaveEvents()
+	for _, verdict := range c.workloadVerdicts {
+		for _, ref := range verdict.Gangs {
+			acceptedIDs[ref.ID] = true
+		}
+	}
 	for _, gang := range c.gangs {
 		accepted := gang.spec != nil && acceptedIDs[gang.id]
 		if len(gang.events) > 0 && !accepted {

@@ -14,13 +14,15 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// runLoad makes a load on an environment that has the configuration [load.Config], over a connection of its own.
+// runLoad makes a load over a connection of its own. Unless the options have a configuration, the environment's must be [load.Config].
 func runLoad(ctx context.Context, env *testenv.Env, options load.Options) (*history.History, error) {
 	conn, err := env.Connect()
 	if err != nil {
 		return nil, err
 	}
-	options.Config = []byte(load.Config)
+	if options.Config == nil {
+		options.Config = []byte(load.Config)
+	}
 	options.Drain = wait.Limit
 	return load.Run(ctx, conn, options)
 }
@@ -32,10 +34,12 @@ type Audit struct {
 	Leftovers []string     `json:"leftovers"`
 }
 
+func historyDir(runDir string) string { return filepath.Join(runDir, "history") }
+
 // saveAndAudit saves the history in the run's folder, and audits it. It does not audit a run that was cut short,
 // since every gang that was still under way would count as lost.
 func saveAndAudit(ctx context.Context, env *testenv.Env, dir string, recorded *history.History) (Audit, error) {
-	if err := recorded.Save(filepath.Join(dir, "history")); err != nil {
+	if err := recorded.Save(historyDir(dir)); err != nil {
 		return Audit{}, err
 	}
 	if err := context.Cause(ctx); err != nil {

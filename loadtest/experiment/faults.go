@@ -22,12 +22,18 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// longGangTime is the least time for which a long gang runs. It spans any fault and the takeover that follows.
-const longGangTime = 20 * time.Second
+const (
+	// longGangTime is the least time for which a long gang runs. It spans any fault and the takeover that follows.
+	longGangTime = 20 * time.Second
+	// longestPodTime is [load.Options.Longest] for Pods, most of which then run for a second.
+	longestPodTime = 15 * time.Second
+)
 
 // Faults spreads faults over a load, lets the load drain, and audits it.
 type Faults struct {
 	Seed uint64
+	// Platform is what the gangs run on. A run on [history.Simulated] has a local cluster too.
+	Platform history.Platform
 	// Gangs is a minimum, since the load goes on until the last fault is undone.
 	Gangs    int
 	Faults   int
@@ -39,21 +45,31 @@ type Faults struct {
 }
 
 // Run implements [Experiment].
-func (f Faults) Run(ctx context.Context, options testenv.Options, progress io.Writer) (Result, error) {
-	setup, err := load.ReadSetup([]byte(load.Config))
+func (f Faults) Run(ctx context.Context, options testenv.Options, progress io.Writer) (result Result, err error) {
+	clusters, err := startClusters(ctx, f.Platform, options.Dir)
+	defer func() { err = errors.Join(err, clusters.close()) }()
 	if err != nil {
 		return nil, err
 	}
-	options.Config = load.Config
+	loadOptions := f.loadOptions(clusters, progress)
+	setup, err := load.ReadSetup(loadOptions)
+	if err != nil {
+		return nil, err
+	}
+	options.Config = clusters.config
 	options.Replicas = f.Replicas
 	options.Gangs = max(f.Gangs, 200*f.Faults)
+	options.Slurm = f.Platform == history.Slurm
 
-	var result Result
 	err = testenv.Run(ctx, options, func(ctx context.Context, env *testenv.Env) error {
-		injector := &faults.Injector{Env: env, Nodes: setup.Nodes, Log: progress}
-		recorded, runErr := f.loadWithFaults(ctx, injector, progress)
+		injector := &faults.Injector{Env: env, Nodes: setup.Nodes, APIServer: clusters.kubernetes, Slurmctld: clusters.slurm, Log: progress}
+		recorded, runErr := f.loadWithFaults(ctx, injector, loadOptions)
 		if recorded == nil {
 			return runErr
+		}
+		if err := clusters.addTo(ctx, recorded); err != nil {
+			recorded.Incomplete = err.Error()
+			return errors.Join(runErr, err, recorded.Save(historyDir(options.Dir)))
 		}
 		audit, err := saveAndAudit(ctx, env, options.Dir, recorded)
 		if err != nil {
@@ -65,9 +81,25 @@ func (f Faults) Run(ctx context.Context, options testenv.Options, progress io.Wr
 	return result, err
 }
 
+func (f Faults) loadOptions(clusters *clusters, progress io.Writer) load.Options {
+	options := load.Options{
+		Config:      []byte(clusters.config),
+		Seed:        f.Seed,
+		Rate:        f.Rate,
+		Outstanding: f.Outstanding,
+		LongGangs:   longGangTime,
+		Progress:    progress,
+	}
+	if clusters.kubernetes != nil {
+		options.Kubernetes = clusters.kubernetes.Core
+		options.Longest = longestPodTime
+	}
+	return options
+}
+
 // loadWithFaults keeps the load going until the faults are over. Unless the load could not begin,
 // it returns a history even beside an error.
-func (f Faults) loadWithFaults(ctx context.Context, injector *faults.Injector, progress io.Writer) (*history.History, error) {
+func (f Faults) loadWithFaults(ctx context.Context, injector *faults.Injector, options load.Options) (*history.History, error) {
 	ended, err := countEndedGangs(injector.Env.JS.Conn())
 	if err != nil {
 		return nil, err
@@ -80,15 +112,9 @@ func (f Faults) loadWithFaults(ctx context.Context, injector *faults.Injector, p
 		return f.inject(injectCtx, injector, ended)
 	})
 
-	recorded, loadErr := runLoad(ctx, injector.Env, load.Options{
-		Seed:        f.Seed,
-		Rate:        f.Rate,
-		Outstanding: f.Outstanding,
-		LongGangs:   longGangTime,
-		Stop:        faultsOver,
-		Ledger:      injector.Env.LedgerPath(),
-		Progress:    progress,
-	})
+	options.Stop = faultsOver
+	options.Ledger = injector.Env.LedgerPath()
+	recorded, loadErr := runLoad(ctx, injector.Env, options)
 	stopInjecting(errors.New("the load stopped before the faults were over"))
 	injectErr := injecting.Wait()
 	if recorded == nil {
@@ -116,6 +142,9 @@ func (f Faults) inject(ctx context.Context, injector *faults.Injector, ended *en
 
 // requiredCases names the cases that a run of this size is sure to produce. The run fails unless the checker saw each of them.
 func (f Faults) requiredCases() []string {
+	if f.Platform.HasPods() {
+		return f.requiredPodCases()
+	}
 	if f.Gangs < 500 {
 		return nil
 	}
@@ -127,8 +156,26 @@ func (f Faults) requiredCases() []string {
 	if f.Rate == 0 && f.Outstanding >= 100 {
 		cases = append(cases, "preemptions", "preemptions whose classes were compared", "claims")
 	}
-	if allKinds := faults.Kinds(); f.Faults >= len(allKinds) && slices.Equal(f.Kinds, allKinds) {
+	if allKinds := faults.Kinds(f.Platform); f.Faults >= len(allKinds) && slices.Equal(f.Kinds, allKinds) {
 		cases = append(cases, "node losses", "simulated members that spanned a whole fault", "real processes that spanned a whole fault")
+	}
+	return cases
+}
+
+func (f Faults) requiredPodCases() []string {
+	if f.Gangs < 100 {
+		return nil
+	}
+	cases := []string{"members that were Pods", "bookings that filled a node", "Jobs", "Pods removed", "Services removed", "members that were stopped"}
+	if f.Platform == history.Slurm {
+		cases = append(cases, "Pods in Slurm jobs")
+	}
+	hasEveryKind := f.Faults >= len(f.Kinds)
+	if hasEveryKind && slices.Contains(f.Kinds, history.KillAPIServer) {
+		cases = append(cases, "Pods that spanned a restart of kube-apiserver")
+	}
+	if hasEveryKind && slices.Contains(f.Kinds, history.KillSlurmctld) {
+		cases = append(cases, "Pods that spanned a restart of slurmctld")
 	}
 	return cases
 }

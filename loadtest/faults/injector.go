@@ -23,6 +23,8 @@ const maxOverlap = 3
 type Injector struct {
 	Env   *testenv.Env
 	Nodes []history.Node
+	// APIServer and Slurmctld are needed only by the faults that kill them.
+	APIServer, Slurmctld Daemon
 	// Log gets a line when each fault begins.
 	Log io.Writer
 

@@ -43,7 +43,7 @@ func (in *injection) loseNodes(ctx context.Context) error {
 }
 
 func (in *injection) pickSimulatedNodes() []history.Node {
-	nodes := slices.DeleteFunc(slices.Clone(in.Nodes), func(node history.Node) bool { return node.Local })
+	nodes := slices.DeleteFunc(slices.Clone(in.Nodes), func(node history.Node) bool { return node.Platform != history.Simulated })
 	in.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	count := 1 + in.random.IntN(3)
 	return nodes[:min(len(nodes), count)]

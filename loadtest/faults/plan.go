@@ -16,7 +16,9 @@ import (
 // Kind is a kind of fault.
 type Kind struct {
 	Name string
-	// weight is the kind's percentage of a long plan. The kinds that stall the whole installation for seconds are rare.
+	// only lists the platforms that can have the fault. It is empty if all can.
+	only []history.Platform
+	// weight is in proportion to the kind's part of a long plan. The kinds that stall the whole installation for seconds are rare.
 	weight int
 	// A fault's duration is drawn from shortest to longest.
 	shortest, longest time.Duration
@@ -24,6 +26,7 @@ type Kind struct {
 }
 
 // The durations straddle two timeouts: a lease lasts 3 s, and a service gives up on a silent NATS server after 6 to 8 s.
+// Those of slurmctld straddle the 10 s for which Slurm's programs try to reach it.
 var kinds = []Kind{
 	{Name: "kill-replica", weight: 34, longest: 2 * time.Second, inject: (*injection).killReplica},
 	{Name: "kill-owner", weight: 8, longest: 5 * time.Second, inject: (*injection).killOwner},
@@ -33,15 +36,28 @@ var kinds = []Kind{
 	{Name: "reset-connections", weight: 22, inject: (*injection).resetConnections},
 	{Name: "black-hole", weight: 6, shortest: time.Second, longest: 10 * time.Second, inject: (*injection).blackHole},
 	{Name: history.FillStore, weight: 2, shortest: 2 * time.Second, longest: 4 * time.Second, inject: (*injection).fillStore},
-	{Name: history.LoseNodes, weight: 16, shortest: time.Second, longest: 5 * time.Second, inject: (*injection).loseNodes},
+	{
+		Name: history.LoseNodes, only: []history.Platform{history.Simulated},
+		weight: 16, shortest: time.Second, longest: 5 * time.Second, inject: (*injection).loseNodes,
+	},
 	{Name: "rolling-restart", weight: 1, inject: (*injection).rollingRestart},
+	{
+		Name: history.KillAPIServer, only: []history.Platform{history.Kubernetes, history.Slurm},
+		weight: 16, longest: 5 * time.Second, inject: (*injection).killAPIServer,
+	},
+	{
+		Name: history.KillSlurmctld, only: []history.Platform{history.Slurm},
+		weight: 16, longest: 15 * time.Second, inject: (*injection).killSlurmctld,
+	},
 }
 
-// Kinds returns the names of all kinds of fault.
-func Kinds() []string {
+// Kinds returns the names of all the kinds of fault that a run on the platform can have.
+func Kinds(platform history.Platform) []string {
 	var names []string
 	for _, kind := range kinds {
-		names = append(names, kind.Name)
+		if len(kind.only) == 0 || slices.Contains(kind.only, platform) {
+			names = append(names, kind.Name)
+		}
 	}
 	return names
 }
@@ -61,13 +77,16 @@ type Step struct {
 // once before any comes twice, and a longer plan begins with the steps of a shorter one.
 func Plan(seed uint64, count int, kindNames []string) []Step {
 	random := rand.New(rand.NewPCG(seed, 0))
-	var shuffled, weighted []*Kind
-	for _, i := range random.Perm(len(kinds)) {
-		kind := &kinds[i]
-		if slices.Contains(kindNames, kind.Name) {
-			shuffled = append(shuffled, kind)
-			weighted = append(weighted, slices.Repeat([]*Kind{kind}, kind.weight)...)
+	var named, shuffled, weighted []*Kind
+	for i := range kinds {
+		if slices.Contains(kindNames, kinds[i].Name) {
+			named = append(named, &kinds[i])
 		}
+	}
+	for _, i := range random.Perm(len(named)) {
+		kind := named[i]
+		shuffled = append(shuffled, kind)
+		weighted = append(weighted, slices.Repeat([]*Kind{kind}, kind.weight)...)
 	}
 
 	plan := make([]Step, count)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster-scheduler/muster/loadtest/history"
 	"github.com/muster-scheduler/muster/loadtest/testenv"
 )
 
@@ -57,6 +58,9 @@ func (in *injection) lockOwner(ctx context.Context) (owner *testenv.Process, tar
 	owned := node.Cluster
 	if service == "place" {
 		owned = node.Pool
+	}
+	if service == "place" && node.Platform == history.Slurm {
+		service = "slurm"
 	}
 	owner, err = in.Env.LockOwner(ctx, service, owned)
 	if err != nil {

@@ -32,6 +32,10 @@ type History struct {
 	// Events are in the stream's order, and include repeats.
 	Events []Event `json:"-"`
 	Runs   []Run   `json:"-"`
+	// Only a run on Kubernetes has Jobs and Objects, and only one on a Slurm pool has Allocations.
+	Jobs        []Job        `json:"-"`
+	Objects     []Object     `json:"-"`
+	Allocations []Allocation `json:"-"`
 }
 
 // Setup is the part of the installation's configuration that the checker needs.
@@ -42,14 +46,28 @@ type Setup struct {
 	StartTimeout    time.Duration    `json:"startTimeout"`
 }
 
-// Node is a node of a simulated or local cluster.
+// Node is a node of any cluster.
 type Node struct {
 	Pool     string    `json:"pool"`
 	Cluster  string    `json:"cluster"`
 	Name     string    `json:"name"`
-	Local    bool      `json:"local,omitempty"`
+	Platform Platform  `json:"platform"`
 	Capacity Resources `json:"capacity"`
 }
+
+// Platform says what a node's members are.
+type Platform string
+
+// The platforms.
+const (
+	Simulated  Platform = "simulated"
+	Local      Platform = "local"      // members are real processes
+	Kubernetes Platform = "kubernetes" // members are Pods
+	Slurm      Platform = "slurm"      // members are Pods, on nodes that Slurm hands out
+)
+
+// HasPods reports whether the platform's members are Pods.
+func (p Platform) HasPods() bool { return p == Kubernetes || p == Slurm }
 
 // Resources are amounts by resource name, in thousandths: 2 CPUs are 2000.
 type Resources map[string]int64
@@ -71,8 +89,10 @@ type Fault struct {
 
 // The kinds of fault that the checker treats differently from the others.
 const (
-	FillStore = "fill-store"
-	LoseNodes = "lose-nodes"
+	FillStore     = "fill-store"
+	LoseNodes     = "lose-nodes"
+	KillAPIServer = "kill-apiserver"
+	KillSlurmctld = "kill-slurmctld"
 )
 
 // NodeLoss is a period during which a simulated node may have been down.
@@ -185,7 +205,7 @@ type Event struct {
 	Event    events.Event `json:"event"`
 }
 
-// Run is one start of one member, as its simulated cluster stored it or as the member wrote it in the ledger.
+// Run is one start of one member, as its simulated cluster or its API server stored it, or as the member wrote it in the ledger.
 type Run struct {
 	// Gang is the gang's id.
 	Gang    string    `json:"gang"`
@@ -198,6 +218,8 @@ type Run struct {
 	End      time.Time `json:"end,omitzero"`
 	Ending   Ending    `json:"how,omitempty"`
 	ExitCode int       `json:"exitCode,omitempty"`
+	// SlurmJob is the id of the Slurm job that the member's Pod names.
+	SlurmJob string `json:"slurmJob,omitempty"`
 }
 
 // Ending says how a member ended.
@@ -207,6 +229,6 @@ type Ending string
 const (
 	Exited   Ending = "exited"   // the member ended by itself
 	Stopped  Ending = "stopped"  // Muster stopped the member
-	Lost     Ending = "lost"     // the member's node went down
+	Lost     Ending = "lost"     // the member's node went down, or its Pod was deleted by force
 	TimedOut Ending = "timedOut" // the cluster ended the member at its time limit
 )

@@ -19,7 +19,7 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-var oneHost = history.Setup{Nodes: []history.Node{{Cluster: "host", Name: "h-0", Local: true}}}
+var oneHost = history.Setup{Nodes: []history.Node{{Cluster: "host", Name: "h-0", Platform: history.Local}}}
 
 // createEventsStream connects to a server, and creates the events stream unless it exists.
 func createEventsStream(t *testing.T, url string) (jetstream.JetStream, jetstream.Stream) {

@@ -92,7 +92,7 @@ func readLedger(path string, setup Setup) ([]Run, error) {
 // localClusterOf returns the name of the local cluster that has the node, or "" if there is none.
 func (s Setup) localClusterOf(nodeName string) string {
 	for _, node := range s.Nodes {
-		if node.Local && node.Name == nodeName {
+		if node.Platform == Local && node.Name == nodeName {
 			return node.Cluster
 		}
 	}

@@ -49,7 +49,7 @@ func Record(ctx context.Context, js jetstream.JetStream, setup Setup, ledgerPath
 	}
 	recorder.eventFollower = &follower{js: js, stream: events.Stream, handle: recorder.handleEvent}
 	recorder.followers = []*follower{recorder.eventFollower}
-	if slices.ContainsFunc(setup.Nodes, func(node Node) bool { return !node.Local }) {
+	if slices.ContainsFunc(setup.Nodes, func(node Node) bool { return node.Platform == Simulated }) {
 		recorder.followers = append(recorder.followers, &follower{js: js, stream: simulatedStream, handle: recorder.handleSimulated})
 	}
 
@@ -111,6 +111,13 @@ func (r *Recorder) AddCancel(cancel Cancel) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history.Cancels = append(r.history.Cancels, cancel)
+}
+
+// AddJob records a Job that is about to be created.
+func (r *Recorder) AddJob(job Job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Jobs = append(r.history.Jobs, job)
 }
 
 // CountRefused records a publish that NATS refused because a stream was full.

@@ -17,6 +17,9 @@ const (
 	cancelsFile     = "cancels.jsonl"
 	eventsFile      = "events.jsonl"
 	runsFile        = "runs.jsonl"
+	jobsFile        = "jobs.jsonl"
+	objectsFile     = "objects.jsonl"
+	allocationsFile = "allocations.jsonl"
 )
 
 // Save writes the history to a folder. Each item is one line of JSON, so that grep finds everything about a gang.
@@ -30,6 +33,9 @@ func (h *History) Save(dir string) error {
 		writeLines(filepath.Join(dir, cancelsFile), h.Cancels),
 		writeLines(filepath.Join(dir, eventsFile), h.Events),
 		writeLines(filepath.Join(dir, runsFile), h.Runs),
+		writeLines(filepath.Join(dir, jobsFile), h.Jobs),
+		writeLines(filepath.Join(dir, objectsFile), h.Objects),
+		writeLines(filepath.Join(dir, allocationsFile), h.Allocations),
 	)
 }
 
@@ -51,6 +57,9 @@ func Load(dir string) (*History, error) {
 		readLines(filepath.Join(dir, cancelsFile), &loaded.Cancels),
 		readLines(filepath.Join(dir, eventsFile), &loaded.Events),
 		readLines(filepath.Join(dir, runsFile), &loaded.Runs),
+		readLinesIfPresent(filepath.Join(dir, jobsFile), &loaded.Jobs),
+		readLinesIfPresent(filepath.Join(dir, objectsFile), &loaded.Objects),
+		readLinesIfPresent(filepath.Join(dir, allocationsFile), &loaded.Allocations),
 	)
 }
 
@@ -67,6 +76,31 @@ func writeLines[T any](path string, items []T) error {
 		}
 	}
 	return errors.Join(buffer.Flush(), file.Close())
+}
+
+// readLinesIfPresent is for the files that a history from the first release lacks.
+func readLinesIfPresent[T any](path string, items *[]T) error {
+	err := readLines(path, items)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// UnmarshalJSON also reads a node as the first release saved it, which said only whether the node is local.
+func (n *Node) UnmarshalJSON(data []byte) error {
+	type fields Node
+	var saved struct {
+		fields
+		Local bool `json:"local"`
+	}
+	saved.Platform = Simulated
+	err := json.Unmarshal(data, &saved)
+	if saved.Local {
+		saved.Platform = Local
+	}
+	*n = Node(saved.fields)
+	return err
 }
 
 func readLines[T any](path string, items *[]T) error {

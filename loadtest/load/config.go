@@ -10,8 +10,8 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/history"
 )
 
-// Config is a configuration that suits the load. It sets neither replicas nor storage, so a caller may append them.
-const Config = `assemblyTimeout: 5s
+// tenants is the part of a configuration that does not depend on its clusters.
+const tenants = `assemblyTimeout: 5s
 queues:
   - {name: research, weight: 2}
   - {name: product}
@@ -20,7 +20,10 @@ queues:
 priorityClasses:
   - {name: low, value: 100, preemptible: true}
   - {name: urgent, value: 10000}
-pools:
+`
+
+// Config is a configuration that suits the load. It sets neither replicas nor storage, so a caller may append them.
+const Config = tenants + `pools:
   - {name: default, topology: [rack]}
   - {name: wide}
   - {name: small}
@@ -57,16 +60,16 @@ clusters:
         - {name: h, count: 2, resources: {cpu: 2, memory: 4Gi, ephemeral-storage: 1G}}
 `
 
-// ReadSetup reads the nodes, priority classes and timeouts from the text of a configuration.
-func ReadSetup(text []byte) (history.Setup, error) {
-	settings, err := config.Parse("config", text)
+// ReadSetup returns the nodes, priority classes and timeouts of the installation that the options are for.
+func ReadSetup(options Options) (history.Setup, error) {
+	settings, err := config.Parse("config", options.Config)
 	if err != nil {
 		return history.Setup{}, err
 	}
-	return setupOf(settings)
+	return setupOf(settings, options)
 }
 
-func setupOf(settings *config.Config) (history.Setup, error) {
+func setupOf(settings *config.Config, options Options) (history.Setup, error) {
 	setup := history.Setup{
 		Classes:         map[string]history.Class{},
 		AssemblyTimeout: settings.AssemblyTimeout,
@@ -77,15 +80,20 @@ func setupOf(settings *config.Config) (history.Setup, error) {
 	}
 	for _, cluster := range settings.Clusters {
 		setup.Nodes = append(setup.Nodes, usableNodes(cluster)...)
+		if cluster.Kubernetes != nil && options.Kubernetes != nil {
+			setup.Nodes = append(setup.Nodes, manifestNodes(settings, cluster)...)
+		}
 	}
 	return setup, checkLocalNamesUnique(setup.Nodes)
 }
 
-// usableNodes returns the cluster's nodes on which the load's gangs may run. A Kubernetes cluster has none.
+// usableNodes returns the cluster's nodes on which the load's gangs may run. The configuration has none for a Kubernetes cluster.
 func usableNodes(cluster config.Cluster) []history.Node {
 	var groups []config.NodeGroup
+	platform := history.Simulated
 	switch {
 	case cluster.Local != nil:
+		platform = history.Local
 		groups = cluster.Local.Nodes
 	case cluster.Simulated != nil:
 		groups = cluster.Simulated.Nodes
@@ -104,7 +112,7 @@ func usableNodes(cluster config.Cluster) []history.Node {
 				Pool:     cluster.Pool,
 				Cluster:  cluster.Name,
 				Name:     name,
-				Local:    cluster.Local != nil,
+				Platform: platform,
 				Capacity: capacity,
 			})
 		}
@@ -120,7 +128,7 @@ func needsToleration(taint corev1.Taint) bool {
 func checkLocalNamesUnique(nodes []history.Node) error {
 	seen := map[string]bool{}
 	for _, node := range nodes {
-		if !node.Local {
+		if node.Platform != history.Local {
 			continue
 		}
 		if seen[node.Name] {

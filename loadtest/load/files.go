@@ -49,7 +49,7 @@ func (m *mix) shortFormFile(queue string, gang *history.Gang, ledgerPath string)
 	}
 	text = append(text, "roles:\n"...)
 	for i, role := range gang.Roles {
-		text = fmt.Appendf(text, "  - name: r%d\n    count: %d\n    min: %d\n    resources: %s\n    annotations: {%s}\n",
+		text = fmt.Appendf(text, "  - name: r%d\n    image: none\n    count: %d\n    min: %d\n    resources: %s\n    annotations: {%s}\n",
 			i, role.Count, role.Min, formatRequests(role.Requests), simulationAnnotations(role))
 		if ledgerPath != "" {
 			text = fmt.Appendf(text, "    command: %s\n", ledgerCommand(role, ledgerPath))
@@ -78,7 +78,8 @@ func (m *mix) armadaFile(queue string, gang *history.Gang, firstRank, count int)
 	text := fmt.Appendf(nil, "queue: %q\njobSetId: %s\njobs:\n", queue, m.prefix)
 	for rank := firstRank; rank < firstRank+count; rank++ {
 		role := gang.Role(rank)
-		container := fmt.Sprintf("{name: main, image: none, resources: {requests: %s, limits: %[1]s}}", formatRequests(role.Requests))
+		container := fmt.Sprintf("{name: main, image: none, resources: {requests: %s, limits: %s}}",
+			formatRequests(role.Requests), formatRequests(limitsFor(role.Requests)))
 		text = fmt.Appendf(text, "  - annotations: {%s, %s}\n", armadaAnnotations(gang), simulationAnnotations(*role))
 		text = fmt.Appendf(text, "    podSpec: {priorityClassName: %q, containers: [%s]}\n", gang.Class, container)
 		if bare {

@@ -77,7 +77,7 @@ func newGenerator(options Options) (*generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	setup, err := setupOf(settings)
+	setup, err := setupOf(settings, options)
 	if err != nil {
 		return nil, err
 	}

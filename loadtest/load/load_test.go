@@ -18,7 +18,7 @@ import (
 func drawPlans(t *testing.T, configText string, seed uint64) (plans []userPlan) {
 	settings, err := config.Parse("config", []byte(configText))
 	require.NoError(t, err)
-	setup, err := setupOf(settings)
+	setup, err := setupOf(settings, Options{})
 	require.NoError(t, err)
 	mix, err := newMix(settings, setup, Options{Seed: seed, Longest: DefaultLongest, Drain: DefaultDrain, Ledger: "ledger"})
 	require.NoError(t, err)

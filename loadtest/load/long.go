@@ -40,29 +40,36 @@ type longGang struct {
 	preemptor jobFile
 }
 
-// longSeries draws the long gangs of one pool of [Config]. They run one after another, and take the endings in turn.
+// longSeries draws the long gangs of one pool. They run one after another, and take the endings in turn.
 type longSeries struct {
 	mix  mix
 	pool *pool
 	// size is the number of members, each of which takes a node.
 	size       int
 	nextEnding ending
+	// lasting makes the gang run until the load ends, so that it spans every fault. A restart of an API server may outlast any other.
+	lasting bool
 }
 
-// newLongSeries returns a series for each pool that the load may use. Each series has its own source of random numbers.
+// newLongSeries returns a series for each pool that the load may use, and a lasting one too if the pool has Pods.
 func newLongSeries(base *mix, setup history.Setup, seed uint64) []*longSeries {
 	var all []*longSeries
 	for i, pool := range poolsOf(setup) {
-		if pool.local && base.ledgerPath == "" {
+		if pool.platform == history.Local && base.ledgerPath == "" {
 			continue
 		}
-		series := &longSeries{mix: *base, pool: pool, size: longGangSize(pool), nextEnding: ending(i) % endingCount}
+		all = append(all, &longSeries{pool: pool, size: longGangSize(pool), nextEnding: ending(i) % endingCount})
+		if pool.platform.HasPods() {
+			all = append(all, &longSeries{pool: pool, size: 1, lasting: true})
+		}
+	}
+	for i, series := range all {
+		series.mix = *base
 		series.mix.random = rand.New(rand.NewPCG(seed, uint64(i+1)))
 		series.mix.prefix = base.prefix + "-long" + strconv.Itoa(i)
-		if !pool.local {
+		if series.pool.platform != history.Local {
 			series.mix.ledgerPath = ""
 		}
-		all = append(all, series)
 	}
 	return all
 }
@@ -82,13 +89,21 @@ func longGangSize(pool *pool) int {
 func (s *longSeries) next(minRunTime time.Duration) longGang {
 	extraTime := time.Duration(s.mix.random.Int64N(int64(minRunTime)))
 	long := longGang{
-		runTime: (minRunTime + extraTime).Truncate(time.Millisecond),
+		runTime: s.mix.round(minRunTime + extraTime),
 		queue:   pick(s.mix.random, s.mix.queues...).name,
 		ending:  s.nextEnding,
 	}
 	s.nextEnding = (s.nextEnding + 1) % endingCount
 	// A real process writes its start in the ledger too late for the checker to verify a time limit.
-	if long.ending == endByTimeLimit && s.pool.local {
+	if long.ending == endByTimeLimit && s.pool.platform == history.Local {
+		long.ending = endBySuccess
+	}
+	if s.lasting {
+		long.ending = endByCancel
+		long.runTime = untilStopped
+	}
+	// On a Slurm pool no gang preempts another.
+	if long.ending == endByPreemption && s.pool.platform == history.Slurm {
 		long.ending = endBySuccess
 	}
 	long.file = s.mix.shortFormFile(long.queue, s.gangFor(long.ending, long.runTime), s.mix.ledgerPath)
@@ -128,9 +143,13 @@ func (s *longSeries) newGang(role history.Role) *history.Gang {
 	}
 }
 
-// newRole returns members that each take all of a node's longGangResource.
+// newRole returns members that each take all of a node's longGangResource. Slurm hands out no such resource,
+// and a lasting gang must leave it to the other series. Such members take a little of what the mix uses.
 func (s *longSeries) newRole(count int, duration time.Duration) history.Role {
 	requests := history.Resources{longGangResource: s.pool.nodeCapacity[longGangResource]}
+	if s.pool.platform == history.Slurm || s.lasting {
+		requests = s.pool.requestsFor(8)
+	}
 	return history.Role{Count: count, Min: count, Requests: requests, Duration: duration}
 }
 

@@ -14,6 +14,8 @@ import (
 type userPlan struct {
 	// files has more than one file if the gang is split into pieces, or if a file is sent twice.
 	files []jobFile
+	// job is set in place of all else if the gang is a Kubernetes Job.
+	job *history.Job
 	// concurrent sends the files all at once. Otherwise each is sent after the verdict on the previous file.
 	concurrent bool
 	// resubmitAfterEnd sends each file again after its gang has ended.
@@ -34,6 +36,8 @@ type mix struct {
 	queues    []queue
 	// longest is the longest time for which a member runs.
 	longest time.Duration
+	// wholeSeconds is set if members may be Pods, whose status has no finer times.
+	wholeSeconds bool
 	// ledgerPath is empty if no gang may go to a local cluster.
 	ledgerPath string
 	// cancelIncomplete is set if a gang that lacks a piece might not reach its assembly timeout during the drain.
@@ -50,6 +54,7 @@ func newMix(settings *config.Config, setup history.Setup, options Options) (*mix
 		prefix:           "load-" + strconv.FormatInt(time.Now().UnixMicro(), 36),
 		queues:           queues,
 		longest:          options.Longest,
+		wholeSeconds:     options.Kubernetes != nil,
 		ledgerPath:       options.Ledger,
 		cancelIncomplete: setup.AssemblyTimeout > options.Drain/2,
 	}, nil
@@ -66,7 +71,15 @@ func (m *mix) drawCount(most int) int { return 1 + m.random.IntN(most) }
 // drawDuration draws a duration between two percentages of the longest.
 func (m *mix) drawDuration(lowPercent, highPercent float64) time.Duration {
 	percent := lowPercent + m.random.Float64()*(highPercent-lowPercent)
-	return time.Duration(percent / 100 * float64(m.longest)).Truncate(time.Millisecond)
+	return m.round(time.Duration(percent / 100 * float64(m.longest)))
+}
+
+// round returns a duration for which a member can run.
+func (m *mix) round(duration time.Duration) time.Duration {
+	if m.wholeSeconds {
+		return duration.Truncate(time.Second) + time.Second
+	}
+	return duration.Truncate(time.Millisecond)
 }
 
 func (m *mix) nextName() string {
@@ -88,6 +101,13 @@ func (m *mix) next() userPlan {
 	invalid := m.drawChance(2)
 	if invalid {
 		return userPlan{files: []jobFile{m.invalidFile(queue.name, gang.Name)}}
+	}
+
+	if simulatedPool.platform.HasPods() {
+		isJob := m.drawChance(jobPercent)
+		if isJob {
+			return m.drawJob(queue.name, gang, simulatedPool)
+		}
 	}
 
 	plan := m.drawValidPlan(queue, gang, simulatedPool)
@@ -152,7 +172,11 @@ func (m *mix) drawWorkers(pool *pool) history.Role {
 }
 
 // drawRoles sometimes adds extras to the workers, and sometimes turns one worker into a small leader, which may end first.
+// A Slurm pool allows neither.
 func (m *mix) drawRoles(pool *pool, workers history.Role) []history.Role {
+	if pool.platform == history.Slurm {
+		return []history.Role{workers}
+	}
 	hasExtras := m.drawChance(12)
 	if hasExtras {
 		workers.Count += m.drawCount(4)

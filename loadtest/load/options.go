@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // The defaults of [Options].
@@ -21,6 +23,8 @@ const (
 type Options struct {
 	// Config is the text of the installation's configuration.
 	Config []byte
+	// Kubernetes, if set, is a client for the cluster of [KubernetesConfig]. Gangs then go there, and some are Jobs.
+	Kubernetes rest.Interface
 	// Seed fixes the gangs, their order, and what each user does.
 	Seed uint64
 	// Rate is in gangs a second. 0 means as fast as Outstanding allows.
@@ -41,7 +45,7 @@ type Options struct {
 	// Longest is the longest time for which a member of the mix runs. Most run for less than a tenth of that.
 	Longest time.Duration
 	// LongGangs, if set, keeps one long gang running in each pool beside the mix. Each runs for one to two times
-	// this duration. The installation must have the configuration [Config].
+	// this duration. The installation must have one of this package's configurations.
 	LongGangs time.Duration
 	// Ledger is the path of the file to which local members append. If it is empty, no gang goes to a local cluster.
 	Ledger string

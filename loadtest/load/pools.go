@@ -15,8 +15,8 @@ type pool struct {
 	name           string
 	nodeCount      int
 	nodesByCluster map[string]int
-	// local is set if any of the nodes belongs to a local cluster.
-	local bool
+	// platform is [history.Local] if any of the nodes is, and otherwise that of them all.
+	platform history.Platform
 	// nodeCapacity is what every node has: for each resource, the least amount on any node.
 	nodeCapacity history.Resources
 }
@@ -38,7 +38,9 @@ func poolsOf(setup history.Setup) []*pool {
 func (p *pool) addNode(node history.Node) {
 	p.nodeCount++
 	p.nodesByCluster[node.Cluster]++
-	p.local = p.local || node.Local
+	if p.platform != history.Local {
+		p.platform = node.Platform
+	}
 	for name, amount := range p.nodeCapacity {
 		p.nodeCapacity[name] = min(amount, node.Capacity[name])
 	}
@@ -64,10 +66,18 @@ func (p *pool) requestsFor(membersPerNode int64) history.Resources {
 	return requests
 }
 
+// limitsFor leaves out CPU. With that limit too a Pod's CPUs would be pinned, which a Slurm pool refuses.
+func limitsFor(requests history.Resources) history.Resources {
+	limits := maps.Clone(requests)
+	delete(limits, "cpu")
+	return limits
+}
+
 // queue is a queue with the priority classes and the pools that the load may use in it.
 type queue struct {
-	name           string
-	classes        []string
+	name    string
+	classes []string
+	// simulatedPools are those whose members only pretend to run, which a Kubernetes cluster's do too.
 	simulatedPools []*pool
 	localPools     []*pool
 }
@@ -101,7 +111,7 @@ func newQueue(settings config.Queue, allPools []*pool, allClasses []string) queu
 		if len(settings.Pools) > 0 && !slices.Contains(settings.Pools, pool.name) {
 			continue
 		}
-		if pool.local {
+		if pool.platform == history.Local {
 			result.localPools = append(result.localPools, pool)
 		} else {
 			result.simulatedPools = append(result.simulatedPools, pool)

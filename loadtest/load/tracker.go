@@ -45,6 +45,8 @@ type tracker struct {
 	mu sync.Mutex
 	// verdicts has a channel with a buffer of one for each submission's stream sequence.
 	verdicts map[uint64]chan *events.Verdict
+	// latestGangs has the id of each workload's latest gang, by the gang's name.
+	latestGangs map[string]string
 
 	// The remaining maps are by gang id.
 	reached   map[string]stage
@@ -55,10 +57,11 @@ type tracker struct {
 
 func newTracker() *tracker {
 	return &tracker{
-		verdicts:  map[uint64]chan *events.Verdict{},
-		reached:   map[string]stage{},
-		preempted: map[string]bool{},
-		advanced:  map[string]chan struct{}{},
+		verdicts:    map[uint64]chan *events.Verdict{},
+		latestGangs: map[string]string{},
+		reached:     map[string]stage{},
+		preempted:   map[string]bool{},
+		advanced:    map[string]chan struct{}{},
 	}
 }
 
@@ -74,6 +77,9 @@ func (t *tracker) observe(event events.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	id := event.Subject
+	if event.Sequence == 1 && event.Gang != nil && event.Gang.Workload != nil {
+		t.latestGangs[event.Gang.Name] = id
+	}
 	if event.Kind == events.Preempting {
 		t.preempted[id] = true
 	}
@@ -92,6 +98,13 @@ func (t *tracker) wasPreempted(gangID string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.preempted[gangID]
+}
+
+// hasLatestGangEnded is false for a workload that has yet to have a gang.
+func (t *tracker) hasLatestGangEnded(name string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reached[t.latestGangs[name]] == stageFinal
 }
 
 func (t *tracker) verdictChannel(sequence uint64) chan *events.Verdict {

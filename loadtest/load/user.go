@@ -25,6 +25,10 @@ const (
 
 // runUser carries out a plan, and returns when the plan's gang has ended or ctx ends.
 func (g *generator) runUser(ctx context.Context, plan userPlan) {
+	if plan.job != nil {
+		g.runJob(ctx, plan.job)
+		return
+	}
 	var files sync.WaitGroup
 	for _, file := range plan.files {
 		answered := make(chan struct{})

@@ -24,13 +24,11 @@ func (a *portAllocator) allocate() (int, error) {
 		if slices.Contains(a.taken, port) {
 			continue
 		}
-		listener, err := net.Listen("tcp", loopbackAddr(port))
-		if err != nil {
-			lastErr = err
-			continue
+		lastErr = checkFree(port)
+		if lastErr == nil {
+			a.taken = append(a.taken, port)
+			return port, nil
 		}
-		a.taken = append(a.taken, port)
-		return port, listener.Close()
 	}
 	return 0, fmt.Errorf("found no free port from %d to %d: %w", firstPort, firstPort+portCount-1, lastErr)
 }
@@ -45,6 +43,30 @@ func (a *portAllocator) allocateAddrs(count int) ([]string, error) {
 		addrs = append(addrs, loopbackAddr(port))
 	}
 	return addrs, nil
+}
+
+// freePortRange returns the first of count consecutive ports on which nothing listens.
+func freePortRange(count int) (int, error) {
+	var lastErr error
+	for range 100 {
+		first := firstPort + rand.IntN(portCount-count)
+		lastErr = nil
+		for port := first; port < first+count && lastErr == nil; port++ {
+			lastErr = checkFree(port)
+		}
+		if lastErr == nil {
+			return first, nil
+		}
+	}
+	return 0, fmt.Errorf("found no %d free ports in a row from %d to %d: %w", count, firstPort, firstPort+portCount-1, lastErr)
+}
+
+func checkFree(port int) error {
+	listener, err := net.Listen("tcp", loopbackAddr(port))
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 func loopbackAddr(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

@@ -1,5 +1,6 @@
 // Package testenv runs an installation of Muster as real processes on loopback: three NATS servers
 // with production settings, and replicas of each service that reach NATS through proxies.
+// It can also run the testbed's Kubernetes and Slurm for the installation to use.
 //
 // A process that ends without being told to fails the run. No process outlives the load test,
 // even if the load test is killed.
@@ -23,7 +24,7 @@ import (
 	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
-// Services are the services that an [Env] runs. That is all but slurm and advise, which would have nothing to do.
+// Services are the services that an [Env] runs. That is all but advise, which would have nothing to do, and slurm; see [Options.Slurm].
 var Services = []string{"validate", "assemble", "place", "bind", "observe", "preempt", "failure", "gateway"}
 
 // NATS is the [Process.Service] of a NATS server.
@@ -50,6 +51,8 @@ type Options struct {
 	Gangs int
 	// Replicas is the number of processes of each service.
 	Replicas int
+	// Slurm runs the service slurm in place of place.
+	Slurm bool
 }
 
 // Env is a running installation.
@@ -117,6 +120,9 @@ func (e *Env) prepare(options Options) error {
 		return err
 	}
 	for _, service := range Services {
+		if service == "place" && options.Slurm {
+			service = "slurm"
+		}
 		for index := range options.Replicas {
 			if err := e.addReplica(options.Muster, service, index); err != nil {
 				return err
