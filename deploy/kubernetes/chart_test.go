@@ -126,12 +126,7 @@ func newRelease(suite testSuite, work *fixture) release {
 	suite.cluster.BuildImage(t, "nats:test", testbed.Build(t, "nats-server", "github.com/nats-io/nats-server/v2"))
 	suite.cluster.Start(t, "scheduler") // kube-scheduler places the chart's own Pods.
 	r.Kubectl("label", "namespace", r.Name, "pod-security.kubernetes.io/enforce=restricted")
-	for _, server := range natsPods {
-		volume := t.TempDir()
-		require.NoError(t, os.Chmod(volume, 0o777))
-		r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s},
-		spec: {storageClassName: host, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %q}}}`, server, volume))
-	}
+	r.provideVolumes("first")
 	t.Cleanup(func() {
 		if t.Failed() {
 			out, err := r.Command("logs", "--prefix", "--tail=30", "--max-log-requests=30", "-l", "app.kubernetes.io/name=muster").Try()
@@ -141,6 +136,16 @@ func newRelease(suite testSuite, work *fixture) release {
 		r.Kubectl("wait", "--for=delete", "pods", "--all", "--timeout=90s")
 	})
 	return r
+}
+
+// provideVolumes makes an empty volume for each NATS server, as a provisioner would.
+func (r release) provideVolumes(suffix string) {
+	for _, server := range natsPods {
+		volume := r.t.TempDir()
+		require.NoError(r.t, os.Chmod(volume, 0o777))
+		r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s-%s},
+		spec: {storageClassName: host, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %q}}}`, server, suffix, volume))
+	}
 }
 
 func testChart(t *testing.T, suite testSuite) {
@@ -157,6 +162,7 @@ func testChart(t *testing.T, suite testSuite) {
 	r.checkMetrics()
 	r.checkHTTP()
 
+	drill := r.backUpWithGangs()
 	tokens, before := r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"), r.Pods("").Names()
 	r.install("muster", "--set=config.startTimeout=9m")
 	assert.Equal(t, tokens, r.Kubectl("get", "secret", "muster-tokens", "-o", "jsonpath={.data}"))
@@ -167,6 +173,9 @@ func testChart(t *testing.T, suite testSuite) {
 	r.Kubectl("delete", "pod", "muster-nats-0")
 	r.runJob("second")
 	assert.Regexp(t, `first.*succeeded`, r.client("muster", "list"), "gangs outlive NATS's Pod")
+
+	drill.restoreAndCheck()
+	r.checkNATS()
 
 	// A second release has only a gateway, and uses the first release's NATS as an external server.
 	r.Kubectl("create", "secret", "generic", "external", "--from-literal=url=nats://"+r.token("nats-token")+"@muster-nats:4222")
