@@ -111,16 +111,16 @@ apply_webhooks() {
 		"$source/$webhooks/manifests.yaml" | kubectl apply -f -
 }
 
-# Each probe shows a default, or a refusal, that only the webhook gives.
+# probe API-VERSION KIND SPEC prints what the API server would make of such an object, or why it would refuse it.
+probe() { kubectl create --dry-run=server -o json -f - <<<"{apiVersion: $1, kind: $2, metadata: {name: probe}, spec: {$3}}" 2>&1 | tee -a "$dir/log/$name.log"; }
+
+# Each looks for a default, or a refusal, that only the webhook gives.
 webhooks_answer() {
-	local probe=(kubectl create --dry-run=server -o json -f -) pod='{spec: {containers: [{name: main, image: busybox}]}}' answer
+	local pod='{spec: {containers: [{name: main, image: busybox}]}}'
 	case $name in
-	lws) answer=$("${probe[@]}" <<<"{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {name: probe},
-		spec: {leaderWorkerTemplate: {workerTemplate: $pod}}}") && [[ $answer == *'"rolloutStrategy": {'*'"type": "RollingUpdate"'* ]] ;;
-	jobset) answer=$("${probe[@]}" <<<"{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: probe},
-		spec: {replicatedJobs: [{name: w, template: {spec: {template: $pod}}}]}}") && [[ $answer == *'"successPolicy"'* ]] ;;
-	trainer) answer=$("${probe[@]}" <<<"{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: probe},
-		spec: {runtimeRef: {name: missing}}}" 2>&1 || true) && [[ $answer == *'denied the request'* ]] ;;
+	lws) [[ $(probe leaderworkerset.x-k8s.io/v1 LeaderWorkerSet "leaderWorkerTemplate: {workerTemplate: $pod}") == *'"RollingUpdate"'* ]] ;;
+	jobset) [[ $(probe jobset.x-k8s.io/v1alpha2 JobSet "replicatedJobs: [{name: w, template: {spec: {template: $pod}}}]") == *'"successPolicy"'* ]] ;;
+	trainer) [[ $(probe trainer.kubeflow.org/v1alpha1 TrainJob 'runtimeRef: {name: missing}') == *'denied the request'* ]] ;;
 	esac
 }
 
