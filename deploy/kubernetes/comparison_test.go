@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-scheduler/muster/deploy/testbed"
@@ -75,13 +76,17 @@ func (c *generatedCase) compare(t assert.TestingT, theirs, ours outcome) (verdic
 }
 
 func (suite testSuite) newContestant(t *testing.T, cases []generatedCase, schedulerName string) contestant {
-	c := contestant{fixture: suite.newFakeFixture(t, 0), nodeNamed: map[string]*generatedNode{}}
-	c.nodes.KeepPending.Store(true)
+	c := contestant{fixture: suite.newFixture(t, ""), nodeNamed: map[string]*generatedNode{}}
+	c.RestrictToNodes(testbed.OwnerLabel, c.Name) // no Pod needs to run, so nothing plays the nodes' kubelets
 	var manifests []any
 	for i := range cases {
 		for j := range cases[i].nodes {
 			node := &cases[i].nodes[j]
-			name := c.nodes.Add(1, func(n *corev1.Node) { maps.Copy(n.Labels, node.labels) })[0]
+			name := c.node(len(c.nodeNamed))
+			object := testbed.FakeNode(name)
+			object.Labels[testbed.OwnerLabel] = c.Name
+			maps.Copy(object.Labels, node.labels)
+			require.NoError(t, suite.cluster.Core.Post().Resource("nodes").Body(object).Do(t.Context()).Error())
 			c.nodeNamed[name] = node
 			if node.taken > 0 {
 				manifests = append(manifests, pod(name, boundByOtherScheduler(name), cpu(fmt.Sprint(node.taken))))

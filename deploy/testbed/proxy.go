@@ -31,8 +31,8 @@ type Proxy struct {
 	// Kubeconfig is like [Cluster.MusterKubeconfig], and leads through the proxy.
 	Kubeconfig string
 
-	server        *httptest.Server
-	upstream      http.Handler
+	server   *httptest.Server
+	upstream http.Handler
 	// labelSelector applies to the lists of the selected resources.
 	labelSelector string
 	selected      []string

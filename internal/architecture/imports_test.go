@@ -58,7 +58,7 @@ var innerLayers = map[string][][]string{
 	"internal/core/placement": {
 		{"victims"},
 		{"fit", "share"},
-		{"predict"},
+		{"predict", "selection"},
 	},
 	"internal/cluster/kube": {
 		{"kubetest"},

@@ -46,9 +46,9 @@ func (x *explainer) explain(id string, now time.Time, maxEffort int) (gang.Wait,
 	if !wait.Reason.Lasting() {
 		x.estimateStart(g, wait, blockers, instantOf(now), maxEffort).addTo(&wait, now)
 	}
-	if reason := limitFirst(g, wait.Reason); reason != wait.Reason {
+	if reason := x.reasonToReport(g, wait.Reason); reason != wait.Reason {
 		wait.Reason = reason
-		wait.Message = x.describeHeadroom(g, reason) + "; besides, " + wait.Message
+		wait.Message = x.whyNodesWouldNotHelp(g, reason) + "; besides, " + wait.Message
 	}
 	wait.Pods = waitingPodsOf(g)
 	return wait, true
@@ -150,9 +150,10 @@ func (x *explainer) describeObstacle(g *entry, reason events.Reason, now instant
 	}
 }
 
-// describeHeadroom says why more nodes would not help.
-func (x *explainer) describeHeadroom(g *entry, reason events.Reason) string {
+func (x *explainer) whyNodesWouldNotHelp(g *entry, reason events.Reason) string {
 	switch {
+	case reason == events.ReasonClaimsNotReady:
+		return "another Pod uses " + x.holders.present.VolumeInUse(g.request)
 	case reason == events.ReasonExceedsQueueLimit:
 		return x.describeExcess(g)
 	case g.isWithinLimits():

@@ -3,9 +3,7 @@ package placement
 import (
 	"slices"
 
-	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
-	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
@@ -115,43 +113,4 @@ func (s *equivalenceSet) countWithinHeadroom() int {
 
 func (g *entry) isBeyondHeadroom() bool {
 	return g.inLine() && g.set.firstBeyondHeadroom != nil && compareByArrival(g, g.set.firstBeyondHeadroom) >= 0
-}
-
-// limitFirst returns the reason to report in place of the given one: the queue's limit, if more nodes would not help a workload.
-func limitFirst(g *entry, reason events.Reason) events.Reason {
-	switch {
-	case !g.adopted || !gang.MoreNodesWouldHelp(reason) || !g.isBeyondHeadroom():
-		return reason
-	case g.Queue.WithinLimits(nil, g.request.MinAmounts()):
-		return events.ReasonQueueLimitReached
-	default:
-		return events.ReasonExceedsQueueLimit
-	}
-}
-
-// waitingPodsOf says which of a workload's Pods could start if there were room, and where room is held for them.
-func waitingPodsOf(g *entry) (pods gang.WaitingPods) {
-	if !g.adopted {
-		return pods
-	}
-	if g.joining == nil {
-		if g.choice != nil {
-			pods.Counts = model.CountsOf(g.roles)
-		}
-		if g.nomination != nil {
-			pods.Nominated = g.slots()
-		}
-		return pods
-	}
-	for _, joiner := range g.wholeGang().joiners {
-		if joiner.nomination != nil {
-			pods.Nominated = append(pods.Nominated, joiner.slots()...)
-		}
-		if g.Queue.HasLimits() && joiner.inLine() && !joiner.isBeyondHeadroom() {
-			role := joiner.joining.Role
-			pods.Counts = append(pods.Counts, make([]int, max(role+1-len(pods.Counts), 0))...)
-			pods.Counts[role]++
-		}
-	}
-	return pods
 }

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -51,7 +52,7 @@ func (r *staleReasons) add(entries ...*entry) { r.entries = append(r.entries, en
 
 // takeChanged empties the list, and returns the gangs whose reason has changed.
 func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []gang.Ref) {
-	checked := sets.New[*entry]()
+	checked, awaitVolumes := sets.New[*entry](), sets.New[*entry]()
 	for _, stale := range r.entries {
 		g, waiter := stale.wholeGang(), stale
 		if len(g.joiners) > 0 {
@@ -65,11 +66,18 @@ func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []
 		if waiter == nil || !waiter.isWaiting() {
 			continue
 		}
-		if reason := limitFirst(waiter, reasonFor(s, waiter)); reason != g.reportedReason {
+		cause := reasonFor(s, waiter)
+		reason := s.reasonToReport(waiter, cause)
+		if reason != g.reportedReason {
 			g.reportedReason = reason
 			changed = append(changed, g.ref())
 		}
+		if reason == events.ReasonClaimsNotReady && cause != reason {
+			awaitVolumes.Insert(stale)
+		}
 	}
 	r.entries = slices.Delete(r.entries, 0, len(r.entries))
+	// Nothing else would tell that a volume has come free, if the entry still lacks room then.
+	r.add(slices.SortedFunc(maps.Keys(awaitVolumes), compareByArrival)...)
 	return changed
 }

@@ -189,6 +189,31 @@ func (c *Capacity) ruleAgainst(member *constraints, node int32) *podRule {
 	return c.unmetAffinity(member, node)
 }
 
+// VolumeInUse names a volume that a request needs, and that another Pod has to itself in the whole cluster. It is "" if there is none.
+func (c *Capacity) VolumeInUse(r *Request) string {
+	r.refresh()
+	for part, shape := range r.shapes {
+		if shape.constraints == nil || r.min[part] == 0 {
+			continue
+		}
+		for _, rule := range shape.constraints.avoids {
+			if rule.TopologyKey == model.ClusterLabel && rule.Terms[0].Volume != "" && c.isCountedOnFirstNodeOf(shape, rule) {
+				return rule.Terms[0].Volume
+			}
+		}
+	}
+	return ""
+}
+
+func (c *Capacity) isCountedOnFirstNodeOf(shape *Shape, rule *podRule) bool {
+	for node := range int32(len(c.pool.nodes)) {
+		if shape.allows(node) {
+			return c.pods.around(rule, node) > 0
+		}
+	}
+	return false
+}
+
 // unmetAffinity returns an affinity that a node does not satisfy, or nil.
 func (c *Capacity) unmetAffinity(member *constraints, node int32) *podRule {
 	if member == nil || len(member.requires) == 0 || c.isEmptyPool() {
