@@ -29,14 +29,15 @@ func TestNodeConstraints(t *testing.T) {
 		"a drain that is not yet seen":            testUnseenDrain,
 		"a taint after the placement":             testTaintAfterPlacement,
 
-		"attach limits":                          testAttachLimits,
-		"a shared volume is attached once":       testSharedAttachment,
-		"a volume for one node":                  testSingleNodeVolume,
-		"a node's storage capacity":              testNodeStorageCapacity,
-		"a zone's storage capacity":              testZoneStorageCapacity,
-		"ReadWriteOncePod":                       testReadWriteOncePod,
-		"ReadWriteOncePod and submitted gangs":   testReadWriteOncePodSubmitted,
-		"a disk that Pods on a node can't share": testInlineDisks,
+		"attach limits":                        testAttachLimits,
+		"a preemptor waits for a detach":       testAttachmentPreemption,
+		"a shared volume is attached once":     testSharedAttachment,
+		"a volume for one node":                testSingleNodeVolume,
+		"a node's storage capacity":            testNodeStorageCapacity,
+		"a zone's storage capacity":            testZoneStorageCapacity,
+		"ReadWriteOncePod":                     testReadWriteOncePod,
+		"ReadWriteOncePod and submitted gangs": testReadWriteOncePodSubmitted,
+		"a disk with one writer on a node":     testInlineDisks,
 	})
 }
 
@@ -205,17 +206,20 @@ func testTaintAfterPlacement(t *testing.T, suite testSuite) {
 	f.awaitUnbound("train", events.ReasonNoMatchingNodes)
 }
 
+// restartingAllContainers needs a feature that a node must declare.
+func restartingAllContainers(p *corev1.PodTemplateSpec) {
+	main := &p.Spec.Containers[0]
+	main.RestartPolicy = new(corev1.ContainerRestartPolicyNever)
+	main.RestartPolicyRules = []corev1.ContainerRestartRule{{
+		Action:    corev1.ContainerRestartRuleActionRestartAllContainers,
+		ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{42}},
+	}}
+}
+
 func testDeclaredFeatures(t *testing.T, suite testSuite) {
 	const feature = "RestartAllContainersOnContainerExits"
 	f := suite.newFakeFixture(t, 2).start()
-	f.Apply(job("train", 1, func(p *corev1.PodTemplateSpec) {
-		main := &p.Spec.Containers[0]
-		main.RestartPolicy = new(corev1.ContainerRestartPolicyNever)
-		main.RestartPolicyRules = []corev1.ContainerRestartRule{{
-			Action:    corev1.ContainerRestartRuleActionRestartAllContainers,
-			ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{42}},
-		}}
-	}))
+	f.Apply(job("train", 1, restartingAllContainers))
 	assert.Contains(t, f.awaitUnbound("train", events.ReasonNoMatchingNodes), "2 whose kubelet does not declare the feature "+feature)
 	f.Kubectl("patch", "node", f.node(1), "--subresource=status", "-p", "status: {declaredFeatures: ["+feature+"]}")
 	_, pods := f.awaitRunning("train", 1)

@@ -39,6 +39,12 @@ func (f *fixture) attachLimit(node string, count int) string {
 spec: {drivers: [{name: %s, nodeID: %[1]s, allocatable: {count: %[3]d}}]}}`, node, f.Name, count)
 }
 
+// attachment returns the VolumeAttachment of one of the disks.
+func (f *fixture) attachment(disk, node string) string {
+	return fmt.Sprintf(`{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: %[1]s-%[2]s},
+spec: {attacher: %[1]s, nodeName: %[3]s, source: {persistentVolumeName: %[1]s-%[2]s}}}`, f.Name, disk, node)
+}
+
 func (f *fixture) csiDriver(fields string) string {
 	return fmt.Sprintf("{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: %s}, spec: {%s}}", f.Name, fields)
 }
@@ -65,8 +71,7 @@ func testAttachLimits(t *testing.T, suite testSuite) {
 	f := suite.newFakeFixture(t, 2)
 	f.Apply(f.attachLimit(f.node(0), 2), f.attachLimit(f.node(1), 2), f.disks(corev1.ReadWriteOnce, "a", "b", "c", "d", "theirs"))
 	f.Apply(pod("lodger", small, mountClaims("theirs"), boundByOtherScheduler(f.node(0))))
-	f.Apply(fmt.Sprintf(`{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: %s},
-spec: {attacher: %[1]s, nodeName: %s, source: {persistentVolumeName: %[1]s-theirs}}}`, f.Name, f.node(0)))
+	f.Apply(f.attachment("theirs", f.node(0)))
 	f.start()
 	f.Apply(groupWithClaims("train", "a", "b", "c", "d")...)
 	assert.Contains(t, f.awaitUnbound("train", events.ReasonInsufficientResources), "1 of its node's attachments for "+f.Name+"; the pool has room for 3")
@@ -74,13 +79,31 @@ spec: {attacher: %[1]s, nodeName: %s, source: {persistentVolumeName: %[1]s-their
 	f.Kubectl("delete", "pod", "lodger")
 	f.awaitBooked(f.node(0), "cpu", "0/4")
 	f.awaitUnbound("train", events.ReasonInsufficientResources) // The lodger's volume is still attached.
-	f.Kubectl("delete", "volumeattachment", f.Name)
-	id, pods := f.awaitRunning("train", 4)
+	f.Kubectl("delete", "volumeattachment", f.Name+"-theirs")
+	_, pods := f.awaitRunning("train", 4)
 	assert.Len(t, pods.Nodes(), 2)
+}
 
-	f.Apply(pod("urgent", small, mountClaims("theirs"), class("high")))
-	f.awaitEnd(id, events.Failed, events.ReasonPreempted)
+// The test attaches and detaches the volumes.
+func testAttachmentPreemption(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 1)
+	f.Apply(f.attachLimit(f.node(0), 2), f.disks(corev1.ReadWriteOnce, "older", "newer", "urgent"))
+	f.start()
+	var ids []string
+	for _, name := range []string{"older", "newer"} {
+		f.Apply(pod(name, small, mountClaims(name), class("low")))
+		id, _ := f.awaitRunning(name, 1)
+		ids = append(ids, id)
+		f.Apply(f.attachment(name, f.node(0)))
+	}
+	f.Apply(pod("urgent", small, mountClaims("urgent"), class("high")))
+	f.awaitEnd(ids[1], events.Failed, events.ReasonPreempted)
+	f.awaitWhy(f.gang("urgent"), "has yet to detach")
+	assert.Empty(t, f.pods("urgent").Bound().Names())
+
+	f.Kubectl("delete", "volumeattachment", f.Name+"-newer")
 	f.awaitRunning("urgent", 1)
+	assert.Equal(t, events.StateRunning, f.muster.Get(ids[0]).State, "one victim was enough")
 }
 
 func testSharedAttachment(t *testing.T, suite testSuite) {

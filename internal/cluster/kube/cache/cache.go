@@ -15,6 +15,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/api"
@@ -69,6 +70,8 @@ type Cache struct {
 	Attachments       *Informer[*storagev1.VolumeAttachment]
 
 	workloads map[metav1.TypeMeta]*Informer[*unstructured.Unstructured]
+	// leftClaims is a set of claimOnNode.
+	leftClaims *expiring.Expiring
 
 	client  *api.Client
 	options Options
@@ -89,6 +92,7 @@ func New(client *api.Client, options Options) *Cache {
 		CSIDrivers:        optional(client.Storage, resource[*storagev1.CSIDriver]{name: "csidrivers"}),
 		StorageCapacities: optional(client.Storage, resource[*storagev1.CSIStorageCapacity]{name: "csistoragecapacities"}),
 		workloads:         map[metav1.TypeMeta]*Informer[*unstructured.Unstructured]{},
+		leftClaims:        expiring.NewExpiring(),
 		client:            client,
 		options:           options,
 	}

@@ -75,6 +75,7 @@ func (c *Cache) transformPod(pod *corev1.Pod) {
 	trimPod(pod)
 	if a, h, ok := c.options.Installation.Member(pod); ok {
 		c.options.OnMemberPod(a, h, pod)
+		c.noteLeavingMember(pod)
 	}
 	if inspect.Evicted(pod) {
 		c.options.OnEvictedPod(pod)

@@ -37,7 +37,7 @@ func (i *Informer[T]) noteRightsOnceSynced(ctx context.Context) {
 
 func (i *Informer[T]) checkRights() error {
 	if i.rights.missing.Load() {
-		return fmt.Errorf("Muster's account lacks the right to list and watch %s; grant it, as the chart's roles do", i.resource)
+		return fmt.Errorf("the scheduler's account lacks the right to list and watch %s; grant it, as the chart's roles do", i.resource)
 	}
 	return nil
 }

@@ -62,8 +62,11 @@ func (r *Reader) attachLimit(node, driver string) int64 {
 }
 
 // volumesOnNode returns the volumes that a node's Pods use, with those of some more Pods, and those that are still attached.
-func (r *Reader) volumesOnNode(node string, more ...*corev1.Pod) sets.Set[volumeID] {
-	volumes := sets.New[volumeID]()
+//
+// It returns apart the volumes of members that have just ended. Placement takes those to be gone, and a start waits for them.
+// Otherwise a preemptor would find its room still taken once its victims had ended, and would choose more.
+func (r *Reader) volumesOnNode(node string, more ...*corev1.Pod) (volumes, detaching sets.Set[volumeID]) {
+	volumes, detaching = sets.New[volumeID](), sets.New[volumeID]()
 	for _, pod := range slices.Concat(r.objects.Indexes.PodsHoldingNode(node), more) {
 		for _, volume := range r.csiVolumesOf(pod) {
 			volumes.Insert(volume.volumeID)
@@ -71,11 +74,17 @@ func (r *Reader) volumesOnNode(node string, more ...*corev1.Pod) sets.Set[volume
 	}
 	for _, attachment := range r.objects.Indexes.AttachmentsOnNode(node) {
 		volume := r.objects.Volumes.Get("", ptr.Deref(attachment.Spec.Source.PersistentVolumeName, ""))
-		if volume != nil && volume.Spec.CSI != nil {
-			volumes.Insert(volumeID{driver: attachment.Spec.Attacher, handle: volume.Spec.CSI.VolumeHandle})
+		if volume == nil || volume.Spec.CSI == nil {
+			continue
+		}
+		id := volumeID{driver: attachment.Spec.Attacher, handle: volume.Spec.CSI.VolumeHandle}
+		if claim := volume.Spec.ClaimRef; claim != nil && r.objects.Indexes.MemberJustLeft(node, claim.Namespace, claim.Name) {
+			detaching.Insert(id)
+		} else {
+			volumes.Insert(id)
 		}
 	}
-	return volumes
+	return volumes, detaching.Difference(volumes)
 }
 
 func countByDriver(volumes sets.Set[volumeID]) map[string]int64 {
@@ -105,7 +114,8 @@ func (r *Reader) Attached(match func(node string) bool, booked func(node string)
 
 func (r *Reader) attachedToNode(node string, booked model.Resources) model.Resources {
 	taken := model.Resources{}
-	for driver, count := range countByDriver(r.volumesOnNode(node)) {
+	volumes, _ := r.volumesOnNode(node)
+	for driver, count := range countByDriver(volumes) {
 		if r.attachLimit(node, driver) != unlimitedAttachments {
 			taken[model.AttachPrefix+driver] = count - booked[model.AttachPrefix+driver]
 		}
@@ -238,7 +248,7 @@ func (r *Reader) canAttach(node, driver string, volumes []*gangVolume) bool {
 	if limit == unlimitedAttachments {
 		return true
 	}
-	onNode := r.volumesOnNode(node)
+	onNode, _ := r.volumesOnNode(node)
 	before := onNode.Len()
 	for _, v := range volumes {
 		onNode.Insert(v.volumeID)

@@ -50,7 +50,11 @@ func (c *VolumeCheck) Conflict(pod *corev1.Pod, node string) string {
 			return fmt.Sprintf("%s can be attached to only one node, and is in use on %s", volume.description, other)
 		}
 	}
-	return c.describeAttachLimit(volumes, node)
+	const countDetaching = false
+	if driver := c.fullDriver(volumes, node, countDetaching); driver != "" {
+		return fmt.Sprintf("its node can attach no more volumes of %s, whose limit there is %d", driver, c.reader.attachLimit(node, driver))
+	}
+	return ""
 }
 
 // rivalFor returns another Pod whose use of a volume rules out this Pod's, or nil.
@@ -90,22 +94,34 @@ func (c *VolumeCheck) otherUsers(pod *corev1.Pod, claim string) []placedPod {
 	return slices.DeleteFunc(users, func(user placedPod) bool { return user.UID == pod.UID })
 }
 
-// describeAttachLimit returns "" if the node has all of the volumes already, or room for those that it lacks.
-func (c *VolumeCheck) describeAttachLimit(volumes []csiVolume, node string) string {
+// AwaitedDetach is for a Pod with no conflict. It says why the Pod's volumes cannot be attached just yet, or returns "".
+func (c *VolumeCheck) AwaitedDetach(pod *corev1.Pod, node string) string {
+	const countDetaching = true
+	if driver := c.fullDriver(c.reader.csiVolumesOf(pod), node, countDetaching); driver != "" {
+		return fmt.Sprintf("%s has yet to detach the volumes of %s that it no longer needs; see kubectl get volumeattachments", node, driver)
+	}
+	return ""
+}
+
+// fullDriver returns a driver of which the node cannot attach those of the volumes that it lacks, or "".
+func (c *VolumeCheck) fullDriver(volumes []csiVolume, node string, countDetaching bool) string {
 	isUnlimited := func(volume csiVolume) bool { return c.reader.attachLimit(node, volume.driver) == unlimitedAttachments }
 	limited := slices.DeleteFunc(slices.Clone(volumes), isUnlimited)
 	if len(limited) == 0 {
 		return ""
 	}
-	onNode := c.reader.volumesOnNode(node, c.byNode[node]...)
+	onNode, detaching := c.reader.volumesOnNode(node, c.byNode[node]...)
+	if countDetaching {
+		onNode = onNode.Union(detaching)
+	}
 	counts := countByDriver(onNode)
 	for _, volume := range limited {
 		if onNode.Has(volume.volumeID) {
 			continue
 		}
 		counts[volume.driver]++
-		if limit := c.reader.attachLimit(node, volume.driver); counts[volume.driver] > limit {
-			return fmt.Sprintf("its node can attach no more volumes of %s, whose limit there is %d", volume.driver, limit)
+		if counts[volume.driver] > c.reader.attachLimit(node, volume.driver) {
+			return volume.driver
 		}
 	}
 	return ""

@@ -28,7 +28,7 @@ type csiVolume struct {
 	claim       string
 	description string
 	ephemeral   bool
-	// singleNode says that Kubernetes attaches the volume to only one node at a time.
+	// singleNode says that Kubernetes attaches the volume to only one node at a time, on which several Pods may use it.
 	singleNode bool
 }
 
@@ -103,7 +103,7 @@ func (r *Reader) attachesToOneNode(driver string, modes []corev1.PersistentVolum
 	if object := r.objects.CSIDrivers.Get("", driver); object != nil && !ptr.Deref(object.Spec.AttachRequired, true) {
 		return false
 	}
-	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+	return slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce})
 }
 
 // asCSIVolume translates an in-tree volume that one of the migratedDrivers serves. It returns any other volume as it is.

@@ -14,6 +14,9 @@ import (
 // inUse is the value of the label that a Pod is given, in placement, for each of its exclusive volumes.
 const inUse = "used"
 
+// maxExclusiveTerms is how many exclusive volumes a gang may have, and still be given a term for each.
+const maxExclusiveTerms = 16
+
 // exclusiveVolume is a volume that a Pod may not share with another Pod in the same domain, unless both only read it.
 type exclusiveVolume struct {
 	// label is the same for every Pod that uses the volume.
@@ -75,18 +78,28 @@ func exclusiveDisks(source *corev1.VolumeSource) []exclusiveVolume {
 	return disks
 }
 
-// WithExclusiveVolumes returns a Pod's labels and anti-affinity, with more of each that keep away the
-// Pods with which it may not share a volume. It changes neither argument.
-func (r *Reader) WithExclusiveVolumes(pod *corev1.Pod, labels map[string]string, terms []model.PodTerm) (map[string]string, []model.PodTerm) {
+// WithExclusiveVolumes returns a Pod's labels, with one for each volume that it may not share, and its
+// anti-affinity, with terms that keep other Pods with those labels away. It changes neither argument.
+func (r *Reader) WithExclusiveVolumes(pod *corev1.Pod, terms []model.PodTerm) (map[string]string, []model.PodTerm) {
 	volumes := r.exclusiveVolumesOf(pod)
+	return withLabelsOf(volumes, pod.Labels), withTermsOf(volumes, terms)
+}
+
+func withLabelsOf(volumes []exclusiveVolume, labels map[string]string) map[string]string {
 	if len(volumes) == 0 {
-		return labels, terms
+		return labels
 	}
-	allLabels := map[string]string{}
-	maps.Copy(allLabels, labels)
-	terms = slices.Clone(terms)
+	all := map[string]string{}
+	maps.Copy(all, labels)
 	for _, volume := range volumes {
-		allLabels[volume.label] = inUse
+		all[volume.label] = inUse
+	}
+	return all
+}
+
+func withTermsOf(volumes []exclusiveVolume, terms []model.PodTerm) []model.PodTerm {
+	terms = slices.Clip(terms)
+	for _, volume := range volumes {
 		if volume.readOnly {
 			continue // Anti-affinity holds both ways, so a writer's term keeps a reader away too.
 		}
@@ -100,19 +113,44 @@ func (r *Reader) WithExclusiveVolumes(pod *corev1.Pod, labels map[string]string,
 		}
 		terms = append(terms, term)
 	}
-	return allLabels, terms
+	return terms
 }
 
-// resolveExclusive also makes a member wait if it and the members before it need a ReadWriteOncePod claim for more than one Pod.
+// resolveExclusive keeps members from the Pods with which they may not share a volume.
+//
+// A term lets a gang reserve a volume and preempt for it, but makes its member unlike the others, and placement is slow
+// with many kinds of member. Labels alone cost nothing. So a gang with many such volumes has terms only for those that
+// its members share, and waits while any of its claims is in use. The check before its start catches the rest.
 func (r *Reader) resolveExclusive(members []Member) {
-	pods := map[string]int{} // by claim
-	for _, m := range members {
-		m.Role.Labels, m.Role.Needs.AntiAffinity = r.WithExclusiveVolumes(m.Pod, m.Role.Labels, m.Role.Needs.AntiAffinity)
-		for _, volume := range r.exclusiveVolumesOf(m.Pod) {
-			pods[volume.claim] += m.Count
-			if volume.claim != "" && m.Count > 0 && pods[volume.claim] > 1 {
+	byMember := make([][]exclusiveVolume, len(members))
+	users := map[string]int{} // by label
+	for i, m := range members {
+		byMember[i] = r.exclusiveVolumesOf(m.Pod)
+		for _, volume := range byMember[i] {
+			users[volume.label] += max(m.Count, m.Role.Count)
+		}
+	}
+	neededUsers := map[string]int{} // by label, among the members so far
+	for i, m := range members {
+		var withTerms []exclusiveVolume
+		for _, volume := range byMember[i] {
+			neededUsers[volume.label] += m.Count
+			if volume.claim != "" && m.Count > 0 && neededUsers[volume.label] > 1 {
 				m.waitFor("more than one member needs %s, and only one Pod can have it; give each its own claim", volume.description)
 			}
+			if len(users) <= maxExclusiveTerms || users[volume.label] > 1 {
+				withTerms = append(withTerms, volume)
+				continue
+			}
+			r.waitIfInUse(m, volume)
 		}
+		m.Role.Labels = withLabelsOf(byMember[i], m.Role.Labels)
+		m.Role.Needs.AntiAffinity = withTermsOf(withTerms, m.Role.Needs.AntiAffinity)
+	}
+}
+
+func (r *Reader) waitIfInUse(m Member, volume exclusiveVolume) {
+	if node := r.nodeOfOtherUser(m.Pod, volume.claim); node != "" {
+		m.waitFor("another Pod, on %s, has %s", node, volume.description)
 	}
 }

@@ -95,10 +95,11 @@ type fakeUse struct {
 	missingRight   error
 }
 
-func (fakeUse) NodeHeldBy(pod *corev1.Pod) string { return pod.Spec.NodeName }
-func (u fakeUse) LimitedDrivers() []string        { return u.limitedDrivers }
-func (u fakeUse) CheckDeviceRights() error        { return u.missingRight }
-func (u fakeUse) CheckVolumeRights() error        { return u.missingRight }
+func (fakeUse) NodeHeldBy(pod *corev1.Pod) string  { return pod.Spec.NodeName }
+func (fakeUse) MemberJustLeft(_, _, _ string) bool { return false }
+func (u fakeUse) LimitedDrivers() []string         { return u.limitedDrivers }
+func (u fakeUse) CheckDeviceRights() error         { return u.missingRight }
+func (u fakeUse) CheckVolumeRights() error         { return u.missingRight }
 
 func (u fakeUse) PodsHoldingNode(node string) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(u.pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })

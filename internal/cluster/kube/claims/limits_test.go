@@ -150,6 +150,22 @@ func TestAReadWriteOncePodClaimIsForOneMember(t *testing.T) {
 	assert.NotEqual(t, roles[0].Labels, roles[1].Labels)
 }
 
+func TestManyReadWriteOncePodClaimsLeaveMembersAlike(t *testing.T) {
+	cluster := withDisks(t, "c7")
+	var names, volumeClaims []string
+	for i := range 20 {
+		names = append(names, fmt.Sprint("c", i))
+		volumeClaims = append(volumeClaims, names[i]+" spec: {accessModes: [ReadWriteOncePod], storageClassName: gp2}")
+	}
+	cluster.VolumeClaims = objects[corev1.PersistentVolumeClaim](t, volumeClaims...)
+	roles := resolveVolumes(t, cluster, strings.Join(names, " "))
+	assert.Equal(t, "another Pod, on n1, has the ReadWriteOncePod volume claim c7", roles[7].Needs.Awaited)
+	for _, role := range slices.Delete(roles, 7, 8) {
+		assert.Equal(t, roles[0].Needs, role.Needs)
+		assert.Len(t, role.Labels, 1, "a smaller gang's term finds it")
+	}
+}
+
 func TestStorageCapacity(t *testing.T) {
 	capacity := func(label, sizes string) string {
 		return fmt.Sprintf("%s storageClassName: fast, nodeTopology: {matchLabels: {%s}}, %s", strings.ReplaceAll(label, " ", ""), label, sizes)

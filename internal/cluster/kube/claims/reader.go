@@ -54,6 +54,7 @@ type Indexes interface {
 	PodsHoldingNode(node string) []*corev1.Pod
 	PodsHoldingVolumeClaim(namespace, name string) []*corev1.Pod
 	AttachmentsOnNode(node string) []*storagev1.VolumeAttachment
+	MemberJustLeft(node, namespace, claim string) bool
 	LimitedDrivers() []string
 }
 

@@ -86,7 +86,7 @@ func (r *Room) unbookedPod(pod *corev1.Pod, requests model.Resources) model.Occu
 		HostPorts: needs.HostPorts,
 		Nominated: !inspect.Bound(pod),
 	}
-	occupant.Labels, occupant.AntiAffinity = r.Claims.WithExclusiveVolumes(pod, pod.Labels, needs.AntiAffinity)
+	occupant.Labels, occupant.AntiAffinity = r.Claims.WithExclusiveVolumes(pod, needs.AntiAffinity)
 	occupant.Requests.Add(requests, 1)
 	if r.ReportPinning && !occupant.Nominated && model.PinnedCPUs(&pod.Spec) > 0 {
 		occupant.Pinning = pod.Name

@@ -1,6 +1,7 @@
 package prebind
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
+	"github.com/muster-scheduler/muster/internal/cluster/kube/claims"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -36,6 +38,7 @@ func (s *Starting) forget(pod *corev1.Pod) {
 }
 
 // admitVolumes counts it as a lost race if a member cannot have its volumes beside the Pods that are bound or starting.
+// It returns [cluster.NotReady] while only volumes that are being detached are in the way.
 func (b *Binder) admitVolumes(claimants []claimant) error {
 	claimants = neededFirst(slices.DeleteFunc(slices.Clone(claimants), hasNoVolumes))
 	if len(claimants) == 0 {
@@ -60,16 +63,29 @@ func (b *Binder) admitVolumes(claimants []claimant) error {
 	for _, pod := range starting.pods {
 		check.Add(pod.Pod, pod.node)
 	}
-	for _, m := range claimants {
-		if why := check.Conflict(m.pod, m.Node); why != "" {
-			return lostRace(m, why)
-		}
-		check.Add(m.pod, m.Node)
+	awaited, err := checkEach(check, claimants)
+	if err != nil {
+		return err
 	}
 	for _, m := range claimants {
 		starting.pods[m.pod.UID] = startingPod{Pod: m.pod, node: m.Node, until: time.Now().Add(m.Record.StartTimeout)}
 	}
+	if awaited != "" {
+		return cluster.NotReady(awaited)
+	}
 	return nil
+}
+
+// checkEach adds the claimants to the check one by one. If none has a conflict, it returns the first thing that any must wait for.
+func checkEach(check *claims.VolumeCheck, claimants []claimant) (awaited string, err error) {
+	for _, m := range claimants {
+		if why := check.Conflict(m.pod, m.Node); why != "" {
+			return "", lostRace(m, why)
+		}
+		awaited = cmp.Or(awaited, check.AwaitedDetach(m.pod, m.Node))
+		check.Add(m.pod, m.Node)
+	}
+	return awaited, nil
 }
 
 func hasNoVolumes(m claimant) bool {
