@@ -240,11 +240,12 @@ func testReadWriteOncePod(t *testing.T, suite testSuite) {
 	f.awaitBooked(f.node(0), "cpu", "100m/4")
 	for _, gang := range [][]string{{"first", "a"}, {"second", "b"}} {
 		f.Apply(groupWithClaims(gang[0], gang[1], "data")...)
-		assert.Contains(t, f.awaitUnbound(gang[0], events.ReasonInsufficientResources), inUse)
+		f.awaitWhy(f.gang(gang[0]), inUse)
+		f.awaitUnbound(gang[0], events.ReasonClaimsNotReady)
 	}
 	f.Kubectl("delete", "pod", "lodger")
 	_, pods := f.awaitRunning("first", 2)
-	assert.Contains(t, f.awaitUnbound("second", events.ReasonInsufficientResources), "held by "+f.gang("first"))
+	assert.Contains(t, f.awaitUnbound("second", events.ReasonClaimsNotReady), "held by "+f.gang("first"))
 	f.nodes.Exit(0, pods.Names()...)
 	id, _ := f.awaitRunning("second", 2)
 	assert.Equal(t, 1, f.eventLog.Await(id, events.Bound).Gang.Attempt)
