@@ -47,7 +47,7 @@ func firstOfEachRole(pods []RosterPod, counts []int) (first, others []RosterPod)
 
 // isComposite reports whether the gang's Pods are in several PodGroups, each of which has a minimum of its own.
 func (r *Record) isComposite() bool {
-	return slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.PodGroup != "" })
+	return slices.ContainsFunc(r.Roles, func(role model.Role) bool { return role.PodGroup != r.Roles[0].PodGroup })
 }
 
 // dropUnselectedGroups takes the Pods of a composite's other groups out of a placed gang. They would join it

@@ -81,8 +81,7 @@ func (s *step) closeGaps() {
 
 // anyExtraCanFill is false if the gap's member must be in one particular place or role, since an extra may be anywhere.
 func (r *Record) anyExtraCanFill(gap *Member) bool {
-	role := &r.Roles[gap.Role]
-	return r.Topology.Segment == 0 && len(role.PermanentGroups()) == 0 && role.PodGroup == "" && !gap.Expected
+	return r.Topology.Segment == 0 && len(r.Roles[gap.Role].PermanentGroups()) == 0 && !r.isComposite() && !gap.Expected
 }
 
 // nextStayingExtra returns the first rank, from the given one on, of an extra that is staying.

@@ -25,8 +25,9 @@ type Role struct {
 	Labels    map[string]string `json:"labels,omitempty"`
 	// Class is set only in an adopted gang. The gang's class is the highest of its Pods' classes.
 	Class PriorityClass `json:"class,omitzero"`
-	// PodGroup is set only in the gang of a composite, and names the group that the role's Pods are in.
-	PodGroup string `json:"podGroup,omitempty"`
+	// Composite is the UID of the topmost composite that the role's Pods are in, if any. PodGroup then names their own group.
+	Composite string `json:"composite,omitempty"`
+	PodGroup  string `json:"podGroup,omitempty"`
 	// PreemptedWith, if set, is the same in the roles of all the gangs that may be preempted only together.
 	PreemptedWith string `json:"preemptedWith,omitempty"`
 	// Template is a [Template] in JSON. Only a cluster needs to decode it.

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,7 +53,10 @@ func (s *state) selectionKeyOf(g *entry) selectionKey {
 }
 
 func (s *state) selectionStands(g *entry) bool {
-	return g.choice.selectedAt == s.selectionKeyOf(g) && (!g.choice.fittedThen || s.couldStartNow(g, g.request))
+	if g.choice.selectedAt != s.selectionKeyOf(g) {
+		return false
+	}
+	return !g.choice.fittedThen || s.couldStartNow(g, cmp.Or(g.choice.fullest, g.request))
 }
 
 func (s *state) couldStartNow(g *entry, request *fit.Request) bool {
@@ -154,22 +158,4 @@ func (s *state) requestFor(g *entry, counts []int) *fit.Request {
 func (s *state) setSelection(g *entry, counts []int) {
 	g.roles = model.WithCounts(g.roles, counts)
 	g.request = s.pool.Request(g.roles, g.topology)
-}
-
-// placeWithRoomForOthers places an entry's selection where its other groups and Pods can follow, or returns nil.
-// The tightest domain for the minimum alone would shut them out, since they must share it.
-func (s *state) placeWithRoomForOthers(g *entry, avoid []*fit.Node) (members []fit.Member) {
-	if g.choice == nil || g.choice.fullest == nil || g.choice.selectedAt.request != g.request {
-		return nil
-	}
-	left := model.CountsOf(g.roles)
-	for _, m := range s.holders.present.PlaceAvoiding(g.choice.fullest, g.choice.fullest.Min(), avoid) {
-		if left[m.Role] > 0 {
-			left[m.Role]--
-			m.Rank = int32(len(members))
-			m.Shape = g.request.ShapeOf(int(m.Role))
-			members = append(members, m)
-		}
-	}
-	return members
 }

@@ -31,7 +31,7 @@
 //   - An entry is infeasible if it could not start even on the empty pool. It waits for good if it needs room that
 //     no time limit will free. Neither reserves anything.
 //   - A gang has a choice if other Pods could make up its minimum, and its selection is those that it asks room for.
-//     Companions are gangs that may be preempted only together.
+//     Its followers are the rest that fitted too. Siblings are the gangs of one composite, and companions may be preempted only together.
 //   - A fork is a copy of the state, and a forecast runs the rounds to come in one.
 //
 // # Where to look

@@ -23,6 +23,8 @@ type entry struct {
 	failedOn []gang.Slot
 	// choice is nil unless other Pods could make up the minimum. The roles' counts are then the present selection.
 	choice *choice
+	// followers are those of the gang's last placement that have yet to be placed. The slice is never changed in place.
+	followers []follower
 	// arrivedAt is when the entry began to wait. A new attempt keeps it.
 	arrivedAt instant
 	// nextPodsAt is the record's, and hasLatePlace says that the engine has given the entry its arrival. See lateArrivals.

@@ -74,30 +74,42 @@ func (f feasibility) checkAll() {
 type waitsForGoodKey struct {
 	gang                            *entry
 	permanentRevision, poolRevision int
-	// holdersRevision is set only for a replacement, which depends on the members of its gang.
+	// holdersRevision is set only for an entry that depends on the holders that it would run with.
 	holdersRevision int
 }
 
 // waitsForGood reports whether an entry in line would not fit however long it waited. The cause may be occupants,
-// long-running gangs that it may not preempt, a Pod that its affinity lacks, or the gang that it completes.
+// long-running gangs that it may not preempt, a Pod that its affinity lacks, or the gangs that it would run with.
 // A reservation for such an entry would keep room idle for ever.
 func (f feasibility) waitsForGood(g *entry) bool {
-	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.longRunning) == 0 && !g.Replacement
+	staying := f.mustRunBeside(g)
+	nothingStays := f.pool.OccupiedNodes() == 0 && len(f.holders.longRunning) == 0 && len(staying) == 0
 	if nothingStays && f.pool.RuleCount() == 0 {
 		return false
 	}
 	key := waitsForGoodKey{gang: g, permanentRevision: f.holders.permanent().Revision(), poolRevision: f.pool.ReleaseRevision()}
-	if g.Replacement {
+	if len(staying) > 0 {
 		key.holdersRevision = f.holders.revision()
 	}
-	return g.set.waitsForGood.get(key, func() bool { return !f.fitsEventually(g) })
+	return g.set.waitsForGood.get(key, func() bool { return !f.fitsEventually(g, staying) })
 }
 
-func (f feasibility) fitsEventually(g *entry) (fits bool) {
+// mustRunBeside lists the holders whose end an entry cannot wait for, because it is meant to run with them.
+// A Pod that takes over from a member that has succeeded is not: it may need the room of the next to succeed.
+func (f feasibility) mustRunBeside(g *entry) []*entry {
+	if g.joining != nil && !g.Replacement && !g.isExtra() {
+		return nil
+	}
+	return f.holders.composites.runningWith(g)
+}
+
+func (f feasibility) fitsEventually(g *entry, staying []*entry) (fits bool) {
 	capacity := f.holders.permanent()
 	capacity.Try(func() {
-		if g.Replacement && !g.wholeGang().isPermanent() {
-			capacity.Book(g.wholeGang().members)
+		for _, holder := range staying {
+			if !holder.isPermanent() && !holder.isStopping() {
+				capacity.Book(holder.members)
+			}
 		}
 		fits = g.set.results.eventually.Fits(capacity, g.request)
 		if fits {

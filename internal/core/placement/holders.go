@@ -26,7 +26,7 @@ type holders struct {
 
 	byQueue         map[*share.Queue]sets.Set[*booking]
 	possibleVictims victimGroups
-	companions      companionIndex
+	composites      compositeIndex
 	// leaving has the holders that are stopping, or have Pods that are being deleted.
 	leaving sets.Set[*entry]
 	// longRunning has the long-running gangs that are not stopping.
@@ -58,7 +58,7 @@ func newHolders(pool *fit.Pool, present *fit.Capacity, queues *share.Queues, obs
 		observer:        observer,
 		byQueue:         map[*share.Queue]sets.Set[*booking]{},
 		possibleVictims: victimGroups{},
-		companions:      companionIndex{},
+		composites:      compositeIndex{},
 		leaving:         sets.New[*entry](),
 		longRunning:     sets.New[*entry](),
 		heldChange:      make([]int64, len(pool.Resources())),
@@ -241,7 +241,7 @@ func (h *holders) addToIndexes(g *entry) {
 	if g.canBeVictim() {
 		h.possibleVictims.add(g)
 	}
-	h.companions.add(g)
+	h.composites.add(g)
 	if g.isStopping() || slices.ContainsFunc(g.members, func(m fit.Member) bool { return m.Terminating }) {
 		h.leaving.Insert(g)
 	}
@@ -254,7 +254,7 @@ func (h *holders) removeFromIndexes(g *entry) {
 	if g.canBeVictim() {
 		h.possibleVictims.remove(g)
 	}
-	h.companions.remove(g)
+	h.composites.remove(g)
 	h.leaving.Delete(g)
 	h.longRunning.Delete(g)
 }

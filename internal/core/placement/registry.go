@@ -226,6 +226,7 @@ func (reg *registry) reindex() {
 	reg.pool.Reindex()
 	reg.dropBookings()
 	for _, g := range holders {
+		g.followers = nil
 		reg.makeRequest(g)
 		room := g.holding
 		g.holding = holding{}

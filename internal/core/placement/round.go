@@ -253,6 +253,7 @@ func (r *round) book(g *entry, room holding) {
 	if g.inLine() {
 		r.leaveLine(g)
 	}
+	r.forgetFollower(g)
 	room.placedAt = r.now
 	room.end = r.now.add(g.timeLimit)
 	room.round = r.rounds

@@ -112,7 +112,7 @@ func (s *state) place(g *entry, want fit.Counts) []fit.Member {
 			avoid = append(avoid, n)
 		}
 	}
-	if members := s.placeWithRoomForOthers(g, avoid); members != nil {
+	if members := s.placeWithRoomForFollowers(g, want, avoid); members != nil {
 		return members
 	}
 	return s.holders.present.PlaceAvoiding(g.request, want, avoid)

@@ -54,9 +54,11 @@ type workload struct {
 	Phase                  gang.Phase
 	Pods                   []pods
 	// MinGroups makes the workload a composite. AnyPods lets any of its Pods make up its minimum.
-	MinGroups     int
-	AnyPods       bool
-	PreemptedWith string
+	MinGroups int
+	AnyPods   bool
+	// Composite names the composite that it is in, and All says that that is preempted only whole.
+	Composite string
+	All       bool
 }
 
 func (s *scenario) parse(text string, into any) {
@@ -179,7 +181,10 @@ func (w *workload) addChoice(roster *gang.Roster) {
 		roster.Min = 0
 	}
 	for role, p := range w.Pods {
-		roster.Roles[role].PreemptedWith = w.PreemptedWith
+		roster.Roles[role].Composite = w.Composite
+		if w.All {
+			roster.Roles[role].PreemptedWith = w.Composite
+		}
 		all := model.RoleCount{Role: role, Count: len(strings.Fields(p.Names))}
 		if w.MinGroups == 0 {
 			choice.Pods = append(choice.Pods, all)

@@ -37,7 +37,7 @@ func (c podChoice) withRoles(roleOf map[*corev1.Pod]int) model.Choice {
 }
 
 // listChoice tells the engine which Pods may make up the minimum, if that can make a difference. It is given each waiting Pod's role.
-// Among Pods that are all alike it does only under a required topology, where the domain should have room for the others too.
+// Among Pods that are all alike it does only under a required topology or in a composite, where room should be left for the others.
 func (b *builder) listChoice(roleIndexes []int) {
 	roster, choice := &b.Roster, b.policy.choice
 	if choice == nil && b.policy.anyPodsWillDo {
@@ -46,7 +46,7 @@ func (b *builder) listChoice(roleIndexes []int) {
 	if choice == nil || !choice.hasSurplus() {
 		return
 	}
-	matters := len(roster.Roles) > 1 || roster.Spec.Topology.Required != ""
+	matters := len(roster.Roles) > 1 || roster.Spec.Topology.Required != "" || roster.Roles[0].Composite != ""
 	startsAfresh := len(b.pods.bound)+len(b.pods.expected)+len(roster.Strays) == 0
 	engineCanChoose := b.pool.Slurm == nil && roster.Spec.Topology.Segment == 0 && len(roster.Roles) <= model.MaxChoiceRoles
 	if !matters || !startsAfresh || !engineCanChoose {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -136,6 +137,8 @@ func (b *builder) readAncestors() (place placeInComposite) {
 
 // placeInComposite is what a group has from the composites above it.
 type placeInComposite struct {
+	// root is the UID of the topmost composite.
+	root string
 	// topology has the constraints of the group and of its ancestors below the gang's root.
 	topology []model.Group
 	// preemptedWith is the UID of the highest composite whose disruption mode is all, or "".
@@ -144,6 +147,7 @@ type placeInComposite struct {
 
 // enterGroup applies a group's disruption mode to the gang, and to the place of what is under the group.
 func (b *builder) enterGroup(place placeInComposite, o *unstructured.Unstructured) placeInComposite {
+	place.root = cmp.Or(place.root, string(o.GetUID()))
 	group, _ := convert[nativeGroup](o) // the group's own reading reports the error
 	if group.Spec.Disruption.All == nil {
 		return place

@@ -53,7 +53,8 @@ func (b *builder) constrainRole(role *model.Role, pod *corev1.Pod) {
 	place := b.policy.inComposite[nativeGroupName(pod)]
 	role.Groups = append(role.Groups, place.topology...)
 	role.PreemptedWith = place.preemptedWith
-	if b.kind.hasChildGroups {
+	if place.root != "" {
+		role.Composite = place.root
 		role.PodGroup = nativeGroupName(pod)
 	}
 	role.Needs.Affinity = slices.DeleteFunc(role.Needs.Affinity, func(term model.PodTerm) bool {
