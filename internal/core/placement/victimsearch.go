@@ -208,10 +208,11 @@ func (r *round) justJoined(g *entry) (joiners []*entry) {
 	return joiners
 }
 
-// mustSpare leaves out the preemptor's own gang, and any that has preempted it, unless that has yet to start.
+// mustSpare leaves out the preemptor's own gang and its siblings, and any that has preempted it, unless that has yet to start.
 func (s *victimSearch) mustSpare(g *entry) bool {
 	wouldTakeRoomBack := (s.gang.wasDisplacedBy(g) && g.round != s.rounds) || joinerPreempts(g, s.gang)
-	return g == s.gang.wholeGang() || wouldTakeRoomBack || s.mustStayForAffinity(g)
+	isSibling := g.composite() != "" && g.composite() == s.gang.composite()
+	return g == s.gang.wholeGang() || isSibling || wouldTakeRoomBack || s.mustStayForAffinity(g)
 }
 
 // joinerPreempts reports whether a gang has a joiner that has chosen victims in another gang, whose record may not show that yet.

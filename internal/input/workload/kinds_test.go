@@ -288,9 +288,8 @@ func TestComposites(t *testing.T) {
 	held := heldFor("CompositePodGroup/top")
 	r = tree(of("a1"), of("a2"), of("b1", held), of("b2"), of("c1", held), of("c2", held))
 	assert.Equal(t, []string{"PodGroup/a needs 2 in one rack a1 a2", "CompositePodGroup/top needs 4 in one zone b2(rack:PodGroup/b)"}, describeGangs(r))
-	access := r.Read(r.Identify(workload.NativeGroupKey("ml", "a"))).Roster.Roles[0].Needs.Access
-	require.Len(t, access, 1)
-	assert.Equal(t, []string{"node"}, access[0].NodeSelectorTerms[0].MatchExpressions[0].Values, "a later group keeps to its composite's zone")
+	needs := r.Read(r.Identify(workload.NativeGroupKey("ml", "a"))).Roster.Roles[0].Needs
+	assert.Equal(t, map[string]string{"zone": "node"}, needs.NodeSelector, "a later group keeps to its composite's zone")
 
 	assert.Contains(t, describeGangs(readerOf(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
 	circle := "CompositePodGroup/top {spec: {parentCompositePodGroupName: top}}"

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -63,12 +64,15 @@ func (b *builder) constrainRole(role *model.Role, pod *corev1.Pod) {
 		return selectsOwnGroup && slices.ContainsFunc(role.Groups, hasSameTopology)
 	})
 	for _, label := range slices.Sorted(maps.Keys(b.policy.fixedDomains)) {
-		role.Needs.Access = append(role.Needs.Access, nodesWithLabel(label, b.policy.fixedDomains[label]))
+		keepToDomain(&role.Needs, label, b.policy.fixedDomains[label])
 	}
 }
 
-func nodesWithLabel(key, value string) corev1.NodeSelector {
-	requirement := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
-	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}}
-	return corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+func keepToDomain(needs *model.Needs, label, value string) {
+	if own, selects := needs.NodeSelector[label]; selects && own != value {
+		needs.Unsupported = fmt.Sprintf("its composite runs in %s=%s, but its nodeSelector asks for %s", label, value, own)
+	}
+	selector := map[string]string{label: value}
+	maps.Copy(selector, needs.NodeSelector)
+	needs.NodeSelector = selector
 }

@@ -75,18 +75,50 @@ type groupSearch struct {
 	scope  Domain
 	// chosen has the domain of each group that has been given one.
 	chosen map[int]Domain
+	// packsLast says that no cell is packed until each group has its domain.
+	packsLast bool
 }
 
 // placeGroups is a placeFunc that puts each group in the tightest place for it.
 func (s *Search) placeGroups(counts Counts, d Domain) bool {
 	g := groupSearch{Search: s, counts: counts, scope: d, chosen: map[int]Domain{}}
+	placed := g.placeCells(0)
+	if placed || !g.packingMayMatter() {
+		return placed
+	}
+	// A cell that was packed for itself may have taken the one node that a later cell can use.
+	g.packsLast = true
 	return g.placeCells(0)
+}
+
+// packingMayMatter is false if all members are alike and keep to the same labels, so that it is the same which nodes a cell takes.
+func (g *groupSearch) packingMayMatter() bool {
+	r := g.request
+	if g.stepsLeft < 0 || r.hasSpread || len(r.cells) == 1 {
+		return false
+	}
+	isOtherShape := func(shape *Shape) bool { return shape != r.shapes[0] }
+	return slices.ContainsFunc(r.shapes, isOtherShape) || len(r.distinctGroupLabels()) > 1
+}
+
+// packAllCells packs every part together, each within the domains of its groups.
+func (g *groupSearch) packAllCells() bool {
+	within := make([]Domain, len(g.counts))
+	for i := range g.request.cells {
+		c := &g.request.cells[i]
+		for _, part := range c.parts {
+			within[part], _ = g.domainLeftFor(c)
+		}
+	}
+	g.stepsLeft -= stepsPerDeadEnd
+	parts := leastRoomFirst(g.counts, func(part int) int { return g.indexes[part].in(within[part]) })
+	return g.packExhaustively(g.counts, parts, g.scope, within)
 }
 
 // placeCells places cells[i] and all that follow it, or nothing.
 func (g *groupSearch) placeCells(i int) bool {
 	if i == len(g.request.cells) {
-		return true
+		return !g.packsLast || g.packAllCells()
 	}
 	c := &g.request.cells[i]
 	counts := g.countsOf(func(other *cell) bool { return other == c })
@@ -113,6 +145,9 @@ func (g *groupSearch) placeCells(i int) bool {
 func (g *groupSearch) placeCellsFrom(i int, counts Counts, d Domain) bool {
 	if !g.hasRoomForEach(counts, d) {
 		return false
+	}
+	if g.packsLast {
+		return g.placeCells(i + 1)
 	}
 	packed := g.pack(counts, d)
 	if !packed {

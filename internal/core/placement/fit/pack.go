@@ -49,14 +49,7 @@ func (s *Search) packWithin(indexes []*roomIndex, counts Counts, d Domain) bool 
 }
 
 func (s *Search) packMixed(counts Counts, d Domain) bool {
-	// The parts with the least choice go first, so that little needs undoing.
-	var parts []int
-	for part, count := range counts {
-		if count > 0 {
-			parts = append(parts, part)
-		}
-	}
-	slices.SortStableFunc(parts, func(a, b int) int { return cmp.Compare(s.indexes[a].in(d), s.indexes[b].in(d)) })
+	parts := leastRoomFirst(counts, func(part int) int { return s.indexes[part].in(d) })
 	if s.isSparing() {
 		slices.SortStableFunc(parts, s.usersFirst)
 	}
@@ -64,7 +57,18 @@ func (s *Search) packMixed(counts Counts, d Domain) bool {
 	if placed {
 		return true
 	}
-	return s.packExhaustively(counts, parts, d)
+	return s.packExhaustively(counts, parts, d, nil)
+}
+
+// leastRoomFirst lists the parts that have members. Those with the least choice go first, so that little needs undoing.
+func leastRoomFirst(counts Counts, room func(part int) int) (parts []int) {
+	for part, count := range counts {
+		if count > 0 {
+			parts = append(parts, part)
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b int) int { return cmp.Compare(room(a), room(b)) })
+	return parts
 }
 
 func (s *Search) fillInOrder(counts Counts, parts []int, d Domain) bool {
@@ -84,10 +88,23 @@ type packing struct {
 	// parts are in the order in which they are placed.
 	parts []int
 	nodes []int32
+	// within, unless it is nil, has by part the domain that the part must keep to.
+	within []Domain
+}
+
+func (p *packing) mayUse(part int, node int32) bool {
+	return p.within == nil || p.layout.around(node, p.within[part].level) == p.within[part]
+}
+
+func (p *packing) roomOn(part int, node int32) int {
+	if !p.mayUse(part, node) {
+		return 0
+	}
+	return p.indexes[part].roomOn(node)
 }
 
 // packExhaustively tries every way to share the domain's nodes out, until the steps run out.
-func (s *Search) packExhaustively(counts Counts, parts []int, d Domain) bool {
+func (s *Search) packExhaustively(counts Counts, parts []int, d Domain, within []Domain) bool {
 	if s.stepsLeft < 0 {
 		s.gaveUp = true
 		return false
@@ -95,10 +112,10 @@ func (s *Search) packExhaustively(counts Counts, parts []int, d Domain) bool {
 	for _, part := range parts {
 		s.indexes[part].sync()
 	}
-	isUseless := func(node int32) bool {
-		return !slices.ContainsFunc(parts, func(part int) bool { return s.indexes[part].byNode[node] > 0 })
-	}
-	p := packing{Search: s, counts: counts, parts: parts, nodes: slices.DeleteFunc(s.layout.nodesIn(d), isUseless)}
+	p := packing{Search: s, counts: counts, parts: parts, within: within}
+	p.nodes = slices.DeleteFunc(s.layout.nodesIn(d), func(node int32) bool {
+		return !slices.ContainsFunc(parts, func(part int) bool { return s.indexes[part].byNode[node] > 0 && p.mayUse(part, node) })
+	})
 	if !p.nodesHaveEnoughInAll() {
 		return false
 	}
@@ -129,7 +146,7 @@ func (p *packing) placeParts(i int) bool {
 	p.stepsLeft -= len(p.nodes) / nodesPerStep
 	room := 0
 	for _, node := range p.nodes {
-		room += p.indexes[p.parts[i]].roomOn(node)
+		room += p.roomOn(p.parts[i], node)
 	}
 	return p.placeRest(remainder{partIndex: i, members: p.counts[p.parts[i]], nodes: p.nodes, room: room})
 }
@@ -147,11 +164,10 @@ func (p *packing) placeRest(rest remainder) bool {
 	if rest.members == 0 {
 		return p.placeParts(rest.partIndex + 1)
 	}
-	index := p.indexes[p.parts[rest.partIndex]]
 	lastFailed := int32(-1)
 	for rest.room >= rest.members && len(rest.nodes) > 0 {
 		node := rest.nodes[0]
-		roomHere := index.roomOn(node)
+		roomHere := p.roomOn(p.parts[rest.partIndex], node)
 		rest.nodes = rest.nodes[1:]
 		rest.room -= roomHere
 		wouldFailToo := roomHere > 0 && lastFailed >= 0 && p.areInterchangeable(lastFailed, node)
@@ -193,5 +209,7 @@ func (p *packing) areInterchangeable(a, b int32) bool {
 	tellsApart := func(shape *Shape) bool {
 		return shape.allows(a) != shape.allows(b) || !p.capacity.rulesTreatAlike(shape.constraints, a, b)
 	}
-	return slices.Equal(p.capacity.freeOn(a), p.capacity.freeOn(b)) && !slices.ContainsFunc(p.request.shapes, tellsApart)
+	isConfinedToOne := func(part int) bool { return p.mayUse(part, a) != p.mayUse(part, b) }
+	return slices.Equal(p.capacity.freeOn(a), p.capacity.freeOn(b)) &&
+		!slices.ContainsFunc(p.request.shapes, tellsApart) && !slices.ContainsFunc(p.parts, isConfinedToOne)
 }

@@ -66,9 +66,12 @@ func (s *search) isSelected(o option) bool {
 	return s.counts[o.role] > 0
 }
 
-func (s *search) addGroups(group option) {
+// addAll adds what fits of a selected group's further options, in their order.
+func (s *search) addAll(group option) {
 	for _, o := range group.options {
 		if !o.isGroup() {
+			more := s.mostThatFit(o.role, o.count-s.counts[o.role])
+			s.counts[o.role] += more
 			continue
 		}
 		selected := s.isSelected(o)
@@ -76,19 +79,7 @@ func (s *search) addGroups(group option) {
 			selected = s.take(o.options, o.min, s.fitsSoFar)
 		}
 		if selected {
-			s.addGroups(o)
-		}
-	}
-}
-
-func (s *search) addPods(group option) {
-	for _, o := range group.options {
-		switch {
-		case !o.isGroup():
-			more := s.mostThatFit(o.role, o.count-s.counts[o.role])
-			s.counts[o.role] += more
-		case s.isSelected(o):
-			s.addPods(o)
+			s.addAll(o)
 		}
 	}
 }

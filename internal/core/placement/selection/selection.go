@@ -105,12 +105,11 @@ func (s *Selector) Minimum(fits func(counts []int) bool) []int {
 	return nil
 }
 
-// Fullest adds to a selection each further group that fits, and then each further Pod.
+// Fullest adds to a selection each further group and Pod that fits, in order of preference.
 func (s *Selector) Fullest(minimum []int, fits func(counts []int) bool) []int {
 	attempt := s.newSearch(fits)
 	copy(attempt.counts, minimum)
-	attempt.addGroups(s.inOrder)
-	attempt.addPods(s.inOrder)
+	attempt.addAll(s.inOrder)
 	return attempt.counts
 }
 
