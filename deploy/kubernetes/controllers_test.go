@@ -69,11 +69,11 @@ spec: {capacity: {storage: 20Gi}, accessModes: [ReadWriteOnce], hostPath: {path:
 func testTrainJobs(t *testing.T, suite testSuite) {
 	suite.cluster.StartController(t, "trainer")
 	file := func(name string) string { return testbed.ControllerFile(t, "trainer", name) }
-	for mode, policy := range map[string]string{"no PodGroup": "null", "coscheduling": "{coscheduling: {}}", "volcano": "{volcano: {}}"} {
+	for mode, policy := range map[string]string{"no PodGroup": "", "coscheduling": "podGroupPolicy: {coscheduling: {}}", "volcano": "podGroupPolicy: {volcano: {}}"} {
 		lammps := example{
 			files:    []string{file("examples/flux/flux-runtime.yaml"), file("examples/flux/lammps-train-job.yaml")},
-			patches:  map[string]string{"ClusterTrainingRuntime": "spec: {podGroupPolicy: " + policy + "}"},
-			resource: "trainjobs", members: 2, suspend: specSuspend, finish: exitAll, hasPodGroup: policy != "null",
+			patches:  map[string]string{"ClusterTrainingRuntime": "spec: {" + policy + "}"},
+			resource: "trainjobs", members: 2, suspend: specSuspend, finish: exitAll, hasPodGroup: policy != "",
 		}
 		// The project has no TrainJob file for this runtime, whose trainer waits for two initializers.
 		tuning := lammps

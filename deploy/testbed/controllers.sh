@@ -85,7 +85,7 @@ prepare() {
 	local certificates=$dir/tmp/k8s-webhook-server/serving-certs # the default, given TMPDIR
 	local no_listeners=(--health-probe-bind-address=0)
 	mkdir -p "$certificates"
-	cp "$dir"/tls.{crt,key} "$certificates"
+	[[ -f $certificates/tls.key ]] || cp "$dir"/tls.{crt,key} "$certificates"
 	case $name in
 	lws) write_config config.lws.x-k8s.io/v1alpha1 internalCertManagement "certDir: '$certificates'"
 		command+=(--config=lws.yaml --zap-devel=false) ;;

@@ -78,12 +78,16 @@ func (r Reader) podsWithKey(key Key) []*corev1.Pod {
 	})
 }
 
-// readMadeGroup applies the settings of the PodGroup that the controller has made for the waiting Pods, if there is one.
-func (b *builder) readMadeGroup() {
+// madeGroup returns the PodGroup that the controller has made for the waiting Pods, or nil.
+func (b *builder) madeGroup() *unstructured.Unstructured {
 	if len(b.Waiting) == 0 {
-		return
+		return nil
 	}
-	if group := b.groupLeftToMaker(KeyNamedBy(b.Waiting[0])); group != nil {
+	return b.groupLeftToMaker(KeyNamedBy(b.Waiting[0]))
+}
+
+func (b *builder) readMadeGroup() {
+	if group := b.madeGroup(); group != nil {
 		kindOfObject(group).readSettings(b, group)
 	}
 }

@@ -20,7 +20,7 @@ func madeGroupCases() map[string]kindCase {
 		return pod(name, append(options, inVolcano, controlledBy("MPIJob/train"), label(workload.JobRoleLabel, "worker"))...)
 	}
 	mpi := func(policy string) string {
-		return "MPIJob/train {spec: {launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {replicas: 1, " + podTemplate + "}, Worker: {replicas: 2}}}}"
+		return "MPIJob/train {spec: {launcherCreationPolicy: " + policy + ", mpiReplicaSpecs: {Launcher: {replicas: 1}, Worker: {replicas: 2}}}}"
 	}
 	const mpiGroup = "volcano.PodGroup/train MPIJob/train {spec: {minMember: 3}}"
 	boundForGroup := heldFor("volcano.PodGroup/train")

@@ -46,7 +46,11 @@ func (b *builder) expectLauncher(launcher roleMinimum, template corev1.PodTempla
 	exists := slices.ContainsFunc(b.pods.all, func(pod *corev1.Pod) bool {
 		return roleName(pod) == launcher.role && (isLive(pod) || hasSucceeded(pod))
 	})
-	if !exists {
-		b.expectPods("spec.mpiReplicaSpecs.Launcher.template", &template, launcher.min, map[string]string{JobRoleLabel: launcher.role})
+	if exists {
+		return
 	}
+	if b.madeGroup() != nil { // in its gang mode, the operator gives every Pod the same scheduler, whatever the template says
+		template.Spec.SchedulerName = b.Waiting[0].Spec.SchedulerName
+	}
+	b.expectPods("spec.mpiReplicaSpecs.Launcher.template", &template, launcher.min, map[string]string{JobRoleLabel: launcher.role})
 }
