@@ -181,6 +181,11 @@ func (f *slurmFixture) awaitPolls(count int) {
 
 func (f *slurmFixture) polls() int { return f.calls("GET", "/jobs/state") }
 
+// owners counts the owners that the pool has had. In a short test with few jobs, only a new owner lists all jobs.
+func (f *slurmFixture) owners() int {
+	return len(slices.DeleteFunc(f.proxy.Calls(), func(call string) bool { return !strings.HasSuffix(call, "/jobs/") }))
+}
+
 func (f *slurmFixture) calls(method, part string) int {
 	return len(slices.DeleteFunc(f.proxy.Calls(), func(call string) bool {
 		return !strings.HasPrefix(call, method) || !strings.Contains(call, part)

@@ -8,8 +8,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
-// handover says whom a running job is kept for, after its gang's members have gone. It is not
-// stored: after a change of owner, the next Pods only have to ask for a job of their own.
+// handover says whom a running job is kept for, after its gang's members have gone. It is not stored, since
+// the next owner could not tell whether the job had just been released. The next Pods then ask for a job of their own.
 type handover struct {
 	// workload is the [workloadKey] of the gang that may inherit the job.
 	workload string
@@ -66,7 +66,7 @@ func (p *Planner) keepForNextPods(before, after *gang.Record, now time.Time) {
 
 func (p *Planner) keep(r *gang.Record, now time.Time) {
 	j := p.jobs[r.Allocation.Job]
-	if j == nil || j.released() || !j.running() {
+	if j == nil || j.released() || !j.mayBeRunning() {
 		return
 	}
 	j.kept = &handover{workload: workloadKey(r), requestDigest: requestDigest(r), until: now.Add(p.settings.KeepAllocation)}

@@ -50,6 +50,9 @@ func (j *job) running() bool {
 	return !j.gone && j.State.Has("RUNNING") && !losingNodes
 }
 
+// mayBeRunning is also true of a job that a new owner has yet to read.
+func (j *job) mayBeRunning() bool { return j.running() || !j.known() }
+
 // preempted is true from the start of a preemption's grace time, during which the state is still RUNNING.
 func (j *job) preempted() bool { return !j.Preempted.Time().IsZero() }
 

@@ -75,7 +75,7 @@ func (p *pass) unrecordedJobs(g *liveGang) []int64 {
 
 // releaseDue reports whether it is time to try to end a job that no gang needs.
 func (j *job) releaseDue(now time.Time) bool {
-	isKept := j.running() && j.kept != nil && now.Before(j.kept.until)
+	isKept := j.mayBeRunning() && j.kept != nil && now.Before(j.kept.until)
 	if j.over() || isKept {
 		return false
 	}
