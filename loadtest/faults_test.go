@@ -52,6 +52,7 @@ func runEveryKindOfFault(t *testing.T, platform history.Platform, flags ...strin
 		experiment.Audit
 	}
 	require.NoError(t, json.Unmarshal(out, &summary))
+	summary.Print(t.Output())
 	for _, kind := range faults.Kinds(platform) {
 		assert.Equal(t, 1, summary.FaultsByKind[kind], kind)
 	}

@@ -75,7 +75,7 @@ type Env struct {
 
 // BuildMuster compiles muster from the checkout that holds the working directory.
 func BuildMuster(ctx context.Context, binary string) error {
-	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/muster-scheduler/muster/cmd/muster")
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "github.com/muster-scheduler/muster/cmd/muster")
 	output, err := build.CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("build muster: %w; run this in Muster's checkout, or pass --muster\n%s", err, output)
