@@ -153,7 +153,7 @@ func (d restoreDrill) runOnHost(args ...string) {
 	require.NoError(t, err)
 	require.NoError(t, forward.Start())
 	defer func() {
-		assert.NoError(t, forward.Process.Kill())
+		require.NoError(t, forward.Process.Kill())
 		assert.EqualError(t, forward.Wait(), "signal: killed", "kubectl port-forward ended by itself")
 	}()
 	firstLine, err := bufio.NewReader(output).ReadString('\n')
