@@ -20,6 +20,7 @@ import (
 //
 // srun gives up if slurmctld is down for some seconds as the job starts. The job must outlast
 // that, so srun is run again, unless it keeps failing too soon for that to be the cause.
+// The pause is for a releaseSignal that reaches the step before the script.
 const script = `#!/bin/sh
 trap ending=1 TERM
 trap "exit 0" USR1
@@ -30,6 +31,8 @@ while [ -z "$ending" ]; do
   srun sh -c 'trap "" TERM; exec sleep infinity' &
   while kill -0 $! 2>/dev/null; do wait $!; done
   [ $(($(date +%s) - began)) -ge 5 ] || refusals=$((refusals + 1))
+  sleep 2 &
+  wait $!
 done
 `
 

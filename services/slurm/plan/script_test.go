@@ -14,7 +14,7 @@ import (
 // runScript runs the placeholder's script with a shell script in place of srun. The time is the number of lines in the file clock.
 func runScript(t *testing.T, srun string) (tries int, err error) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"srun": "echo >>tries\n" + srun, "date": "touch clock; wc -l <clock"} {
+	for name, text := range map[string]string{"srun": "echo >>tries\n" + srun, "date": "touch clock; wc -l <clock", "sleep": ""} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+text+"\n"), 0o700))
 	}
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
