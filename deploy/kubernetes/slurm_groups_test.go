@@ -53,6 +53,8 @@ func testGroupKeepsJob(f *slurmFixture) {
 	assert.Equal(f.t, "PENDING", f.state(next))
 
 	f.Kubectl("delete", "leaderworkerset", "serve")
+	// The garbage collector may take a minute to learn of a new CRD, and deletes no Pod until then.
+	f.awaitSelected("", 0, 0)
 	f.awaitReleased(old.job)
 }
 
