@@ -84,8 +84,14 @@ func testTrainJobs(t *testing.T, suite testSuite) {
 				"spec: {runtimeRef: {name: torchtune-llama3.2-1b}, trainer: {numNodes: 3}}}",
 		}
 		tuning.members, tuning.initializers = 3, 2
+		tuning.suspend = "" // the Trainer cannot change a JobSet that has volumeClaimPolicies, under any scheduler
 		tuning.editNode = func(n *corev1.Node) { n.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("2") }
 		t.Run(mode, func(t *testing.T) {
+			// The next mode's runtimes have the same names, and the controller must not take these for them.
+			t.Cleanup(func() {
+				suite.cluster.Command("kubectl", "delete", "clustertrainingruntimes", "--all", "--timeout=1m").Run(t)
+			})
+
 			suite.runParallel(t, map[string]testFunc{"LAMMPS": lammps.run, "initializers": tuning.run})
 		})
 	}

@@ -34,7 +34,7 @@ type example struct {
 	editNode              func(*corev1.Node)
 	onKubelets            bool
 
-	// suspend is a merge patch, with a verb for true or false.
+	// suspend is a merge patch, with a verb for true or false. It is empty if the controller cannot.
 	suspend string
 	scaling *scaling
 	// failsWithAPod says that the controller gives up if a Pod is lost.

@@ -35,7 +35,7 @@ type lifecycle struct {
 // run takes an example through all that can happen to it.
 func (e example) run(t *testing.T, suite testSuite) {
 	l := e.newLifecycle(t, suite)
-	l.Apply(e.manifests(t)...)
+	l.applyExample()
 	if e.initializers > 0 {
 		l.nodes.Exit(0, l.awaitSelected(l.ownPods(), e.initializers, 0).Names()...)
 	}
@@ -45,7 +45,9 @@ func (e example) run(t *testing.T, suite testSuite) {
 	l.checkPodGroup()
 
 	l.survivePreemption()
-	l.suspendAndResume()
+	if e.suspend != "" {
+		l.suspendAndResume()
+	}
 	if e.scaling != nil {
 		l.scaleUpAndDown()
 	}
@@ -61,7 +63,7 @@ func (e example) run(t *testing.T, suite testSuite) {
 func (e example) runToItsEnd(t *testing.T, suite testSuite) {
 	l := &lifecycle{fixture: suite.newFixture(t, ""), example: e}
 	l.startOnKubelets()
-	l.Apply(e.manifests(t)...)
+	l.applyExample()
 	l.awaitRunningWhole(e.members)
 	l.eventLog.Await(l.id, events.Succeeded)
 	l.assertNoFailures()
@@ -110,6 +112,15 @@ func (l *lifecycle) useGPUsAsSlots() {
 
 func (l *lifecycle) startOnKubelets() {
 	l.startWith(settings{proxy: l.Cluster.ProxyForNodes(l.t, "!"+testbed.OwnerLabel)})
+}
+
+// applyExample tries until it succeeds, since a webhook refuses a TrainJob until it has seen the runtime.
+func (l *lifecycle) applyExample() {
+	apply := l.Command("apply", "--server-side", "--validate=false", "-f", "-").WithStdin(testbed.Manifest(l.t, l.manifests(l.t)...))
+	l.eventually(func(c assert.TestingT) {
+		_, err := apply.Try()
+		assert.NoError(c, err)
+	})
 }
 
 func slotPod(name string, edits ...edit) *corev1.Pod {
