@@ -46,6 +46,10 @@ var fakeNodeTests = map[string]testFunc{
 	"kill -9 of bind in the middle of a Job":        testBindKilled(startJob),
 	"kill -9 of bind in the middle of a submission": testBindKilled(startSubmitted),
 
+	"a selector from admission is honoured": testAdmittedSelector,
+	"so is an overhead":                     testAdmittedOverhead,
+	"one that fits costs no attempt":        testAdmittedPodsThatFit,
+
 	"SUNK's Job":                    testSunkJob,
 	"SUNK's LeaderWorkerSet":        testSunkLeaderWorkerSet,
 	"the PodGroup page's manifests": testPodGroupPage,

@@ -55,6 +55,16 @@ type StartFailures []StartFailure
 
 func (f StartFailures) Error() string { return f[0].Why }
 
+// NeedsChanged is the error of a Prepare that found its Pods to need more than their templates said, and more than their nodes have.
+type NeedsChanged struct {
+	Rank int
+	Why  string
+	// Admitted is by the index of the role.
+	Admitted map[int]*model.Admitted
+}
+
+func (c NeedsChanged) Error() string { return c.Why }
+
 // NotReady is the error of a start that must wait for the cluster, and says for what. The start is tried again soon.
 type NotReady string
 

@@ -101,7 +101,7 @@ func (b *binder) start(ctx context.Context, a cluster.Attempt, members []cluster
 }
 
 // runPhase runs a phase for the members that have yet to start, and records how it went. It returns any
-// error other than [cluster.StartFailures], so that the phase is tried again until the start times out.
+// error that is not a failure to start, so that the phase is tried again until the start times out.
 func (b *binder) runPhase(ctx context.Context, r *gang.Record, run phase) error {
 	var input gang.Input
 	members, err := cluster.Members(r, b.name)
@@ -110,6 +110,9 @@ func (b *binder) runPhase(ctx context.Context, r *gang.Record, run phase) error 
 	}
 	if failures, ok := errors.AsType[cluster.StartFailures](err); ok {
 		return b.apply(ctx, r, failureInput(r, failures))
+	}
+	if changed, ok := errors.AsType[cluster.NeedsChanged](err); ok {
+		return b.apply(ctx, r, gang.StartFailed{Attempt: r.Attempt, Rank: changed.Rank, Message: changed.Why, Race: true, Admitted: changed.Admitted})
 	}
 	if err != nil {
 		return err

@@ -145,6 +145,8 @@ type StartFailed struct {
 	Message string
 	// Race says that the cluster has changed since the placement, so a new placement may succeed. It spends no restart.
 	Race bool
+	// Admitted has what the next placement must allow for, by the index of the role.
+	Admitted map[int]*model.Admitted
 }
 
 func (in StartFailed) apply(s *step) bool {
@@ -154,6 +156,10 @@ func (in StartFailed) apply(s *step) bool {
 	reason := events.ReasonStartFailed
 	if in.Race {
 		reason = events.ReasonLostRace
+	}
+	if len(in.Admitted) > 0 {
+		s.Roles = model.RolesWithAdmitted(s.Roles, in.Admitted)
+		s.Generation++
 	}
 	s.FirstFailure = &in.Rank
 	s.undoStart(reason, s.memberName(in.Rank)+" could not start: "+in.Message)

@@ -17,6 +17,8 @@ type Role struct {
 	TimeLimit time.Duration `json:"timeLimit,omitempty"`
 	JobSet    string        `json:"jobSet,omitempty"`
 	Needs     Needs         `json:"needs"`
+	// Admitted is set in a submitted gang once a start has been undone because of it. Needs includes it.
+	Admitted *Admitted `json:"admitted,omitempty"`
 	// Groups are the groups that the role's members are in, the widest first.
 	Groups []Group `json:"groups,omitempty"`
 	// Namespace and Labels are those of the members' Pods. Other Pods' affinities,

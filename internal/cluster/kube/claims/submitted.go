@@ -87,7 +87,7 @@ func (s *Submitted) withoutResolvedClaims(role model.Role, pod *corev1.Pod) mode
 	role.Needs = needs
 	role.Groups = nil
 	role.Labels = pod.Labels
-	return role
+	return role.WithAdmitted(role.Admitted)
 }
 
 // namesResourceClaim reports whether the Pod uses a resource claim by its name, and not through a template.

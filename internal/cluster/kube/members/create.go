@@ -24,37 +24,45 @@ type Creator struct {
 }
 
 // createAll creates the needed members before the extras, so that an extra never takes the last of a quota.
-func (c *Creator) createAll(ctx context.Context, a cluster.Attempt, members []cluster.Member) error {
+// It returns the Pods by rank.
+func (c *Creator) createAll(ctx context.Context, a cluster.Attempt, members []cluster.Member) ([]*corev1.Pod, error) {
 	// Muster's priority classes are its own, so a Pod names its class only if the cluster has a class of that name too.
 	priorityClass := members[0].Record.Class.Name
 	exists, err := c.API.HasPriorityClass(ctx, priorityClass)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !exists {
 		priorityClass = ""
 	}
-	create := func(m cluster.Member) error { return c.create(ctx, a, m, priorityClass) }
-	needed := filter(members, func(m cluster.Member) bool { return !m.Extra })
-	if err := c.API.ForEachMember(ctx, needed, create); err != nil {
+	pods := make([]*corev1.Pod, len(members[0].Record.Members))
+	create := func(m cluster.Member) (err error) {
+		pods[m.Rank], err = c.create(ctx, a, m, priorityClass)
 		return err
 	}
+	needed := filter(members, func(m cluster.Member) bool { return !m.Extra })
+	if err := c.API.ForEachMember(ctx, needed, create); err != nil {
+		return nil, err
+	}
 	extras := filter(members, func(m cluster.Member) bool { return m.Extra })
-	return c.API.ForEachMember(ctx, extras, create)
+	if err := c.API.ForEachMember(ctx, extras, create); err != nil {
+		return nil, err
+	}
+	return pods, nil
 }
 
-func (c *Creator) create(ctx context.Context, a cluster.Attempt, m cluster.Member, priorityClass string) error {
+func (c *Creator) create(ctx context.Context, a cluster.Attempt, m cluster.Member, priorityClass string) (*corev1.Pod, error) {
 	if settings := c.Cluster.Kubernetes; !settings.Covers(m.Namespace) {
-		return api.Permanentf("cluster %s does not list the namespace %s; use one of %q", c.Cluster.Name, m.Namespace, settings.Namespaces)
+		return nil, api.Permanentf("cluster %s does not list the namespace %s; use one of %q", c.Cluster.Name, m.Namespace, settings.Namespaces)
 	}
 	pod, err := c.findOrCreatePod(ctx, c.Pods.build(a, m, priorityClass))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !c.Installation.IsMemberOf(a, pod) {
-		return api.Permanentf("a Pod named %s/%s exists already", pod.Namespace, pod.Name)
+		return nil, api.Permanentf("a Pod named %s/%s exists already", pod.Namespace, pod.Name)
 	}
-	return c.Services.Create(ctx, a, m, pod)
+	return pod, c.Services.Create(ctx, a, m, pod)
 }
 
 // findOrCreatePod returns the Pod that has the wanted name. A repeated creation may fail on a quota before

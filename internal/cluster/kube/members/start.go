@@ -73,10 +73,14 @@ func (s *Starter) prepareExistingPods(ctx context.Context, a cluster.Attempt, me
 
 // prepareFromTemplates creates the Pods, unbound, and meets their claims.
 func (s *Starter) prepareFromTemplates(ctx context.Context, a cluster.Attempt, members []cluster.Member) (gang.Leader, error) {
-	if err := s.Creator.createAll(ctx, a, members); err != nil {
+	pods, err := s.Creator.createAll(ctx, a, members)
+	if err != nil {
 		return gang.Leader{}, s.stopDropped(ctx, a, members, err)
 	}
-	err := s.Claims.MeetClaims(ctx, a, members)
+	if err := s.confirmAdmitted(ctx, a, members, pods); err != nil {
+		return gang.Leader{}, err
+	}
+	err = s.Claims.MeetClaims(ctx, a, members)
 	return s.Creator.Pods.leader(members[0].Record), s.stopDropped(ctx, a, members, err)
 }
 

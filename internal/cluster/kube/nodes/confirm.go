@@ -123,10 +123,10 @@ func describeMismatch(needs *model.Needs, node *corev1.Node) string {
 	}
 	hasLabels := labels.SelectorFromValidatedSet(needs.NodeSelector).Matches(labels.Set(node.Labels))
 	if !hasLabels || !claims.NodeMatches(node, needs.NodeAffinity) {
-		return "its node's labels no longer match its selector or node affinity"
+		return "its node's labels do not match its selector or node affinity"
 	}
 	if missing := converted.MissingFeatures(needs); len(missing) > 0 {
-		return "its node no longer declares the feature " + missing[0]
+		return "its node does not declare the feature " + missing[0]
 	}
 	return ""
 }

@@ -23,10 +23,10 @@ func TestANodeThatNoLongerSuitsAMember(t *testing.T) {
 		{"tolerations: [{operator: Exists}]", "spec: {unschedulable: true, taints: [{key: a, effect: NoExecute}]}", ""},
 		{"", "spec: {taints: [{key: a, effect: NoSchedule}]}", "its node now has the taint a:NoSchedule"},
 		{"", "spec: {taints: [{key: a, effect: PreferNoSchedule}]}", ""},
-		{"nodeSelector: {rack: a}", "metadata: {labels: {rack: b}}", "its node's labels no longer match its selector or node affinity"},
-		{inRack, "", "its node's labels no longer match its selector or node affinity"},
+		{"nodeSelector: {rack: a}", "metadata: {labels: {rack: b}}", "its node's labels do not match its selector or node affinity"},
+		{inRack, "", "its node's labels do not match its selector or node affinity"},
 		{inRack + ", nodeSelector: {rack: a}", "metadata: {labels: {rack: a}}", ""},
-		{restarts, "", "its node no longer declares the feature RestartAllContainersOnContainerExits"},
+		{restarts, "", "its node does not declare the feature RestartAllContainersOnContainerExits"},
 		{restarts, "status: {declaredFeatures: [RestartAllContainersOnContainerExits]}", ""},
 	} {
 		node := new(corev1.Node)
