@@ -50,6 +50,10 @@ type Revoke struct {
 }
 
 func (in Revoke) apply(s *step) bool {
+	return in.endAllocation(s, in.Reason == events.ReasonMemberLost)
+}
+
+func (in Revoke) endAllocation(s *step, isAccident bool) bool {
 	if s.Attempt != in.Attempt || s.Allocation.Job != in.Job || s.State == events.StateStopping {
 		return false
 	}
@@ -63,7 +67,7 @@ func (in Revoke) apply(s *step) bool {
 		s.finish(events.StateFailed, in.Reason, in.Message)
 	case in.Reason == events.ReasonPreempted:
 		return Preempt{Attempt: in.Attempt, Message: in.Message}.apply(s)
-	case in.Reason == events.ReasonMemberLost:
+	case isAccident:
 		s.failAttempt(in.Reason, in.Message)
 	default: // a person or a limit meant the job to end, so no restart follows
 		s.stop(events.StateFailed, in.Reason, in.Message)
@@ -81,7 +85,8 @@ type LoseAllocation struct {
 
 func (in LoseAllocation) apply(s *step) bool {
 	revoke := Revoke{Attempt: in.Attempt, Job: in.Job, Reason: events.ReasonAllocationEnded, Message: in.Message}
-	applied := revoke.apply(s)
+	const isAccident = true
+	applied := revoke.endAllocation(s, isAccident)
 	s.Allocation.Revoked = false
 	return applied
 }

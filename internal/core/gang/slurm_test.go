@@ -50,6 +50,17 @@ func TestWhatFollowsARevocation(t *testing.T) {
 	}
 }
 
+func TestAGangMayRestartAfterAJobThatNobodyEnded(t *testing.T) {
+	for policy, want := range map[model.FailurePolicy]events.State{model.RestartGang: events.StateQueued, model.Continue: events.StateFailed} {
+		s := allocated(t, policy)
+		place := s.place()
+		place.SlurmJob = 7
+		s.give(place, "placed")
+		s.give(gang.LoseAllocation{Attempt: 1, Job: 7}, "stopping")
+		assert.Equal(t, want, s.Outcome, policy)
+	}
+}
+
 func TestSlurmsFirstEstimateIsTold(t *testing.T) {
 	s, wait := allocated(t, model.Continue), gang.Wait{Attempt: 1, Reason: "SlurmResources"}
 	s.give(wait, "unschedulable")
