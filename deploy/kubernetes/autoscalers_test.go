@@ -38,11 +38,9 @@ func testUnschedulable(t *testing.T, suite testSuite) {
 	f.Apply(members("second", "a", "b", "c")...)
 	f.awaitScheduledReasons("second", lacksNodes, lacksNodes, "False/GangWaiting")
 	f.Apply(job("third", 2))
-	f.awaitScheduledReasons("third", lacksNodes, lacksNodes) // it fits none of today's nodes, and neither does the second
-	f.nodes.Add(1)
 	f.awaitScheduledReasons("third", atLimit, atLimit)
 
-	f.nodes.Add(1)
+	f.nodes.Add(2)
 	f.awaitPods("second", 2, 1)
 	f.awaitScheduledReasons("second", atLimit)
 	f.Apply(job("huge", 4))

@@ -54,7 +54,8 @@ func (x *explainer) estimateStart(g *entry, wait gang.Wait, blockers []*entry, n
 	case g.nomination != nil:
 		return estimate{at: soon}
 	case wait.Reason == events.ReasonInsufficientResources && feasibility{x.state}.waitsForGood(g):
-		return estimate{unknownBecause: x.shortageOf(g.request).describeWaitForGood(g) + "; nothing is reserved for it"}
+		cause := x.shortageOf(g.request).describeWaitForGood(g, feasibility{x.state}.mustRunBeside(g))
+		return estimate{unknownBecause: cause + "; nothing is reserved for it"}
 	case wait.Position > maxEstimatedPosition:
 		return estimate{unknownBecause: fmt.Sprintf("more than %d gangs are ahead of it", maxEstimatedPosition-1)}
 	}

@@ -47,8 +47,9 @@ func (s shortage) describe() string {
 	return s.text + " (the rest is held by " + holders + ")"
 }
 
-// describeWaitForGood says why waiting will not help an entry.
-func (s shortage) describeWaitForGood(g *entry) string {
+// describeWaitForGood says why waiting will not help an entry, which must run beside the holders that are staying.
+func (s shortage) describeWaitForGood(g *entry, staying []*entry) string {
+	heldByOwn := slices.ContainsFunc(staying, func(holder *entry) bool { return slices.Contains(s.blockers, holder) })
 	isReplacedPod := func(m fit.Member) bool { return m.Terminating && int(m.Rank) == g.joining.Rank }
 	switch {
 	case g.Replacement && slices.ContainsFunc(g.wholeGang().members, isReplacedPod):
@@ -59,7 +60,9 @@ func (s shortage) describeWaitForGood(g *entry) string {
 		return "the room is held by " + occupantsInWords
 	case s.byLongRunning:
 		return "the room is held by services"
-	case g.Replacement && slices.Contains(s.blockers, g.wholeGang()):
+	case heldByOwn && g.composite() != "":
+		return "the room is held by the rest of its composite"
+	case heldByOwn:
 		return "the room is held by the rest of its gang"
 	case g.request.HasAffinity():
 		return "too few nodes meet its Pod affinity"

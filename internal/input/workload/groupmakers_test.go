@@ -81,12 +81,7 @@ func TestAVolcanoGroupIsAdmittedOnlyIfItsPodsWillAskForMuster(t *testing.T) {
 			r.Config.SchedulerNames = []string{c.schedulerName}
 			// Either object may be the last to reach the cache.
 			for _, changed := range r.Objects.(fakeObjects).objects {
-				var patches []string
-				for _, key := range r.AffectedByObject(changed) {
-					for _, status := range r.Statuses(r.Identify(key), &gang.Record{}) {
-						patches = append(patches, string(status.Patch))
-					}
-				}
+				patches := statusPatches(r, r.AffectedByObject(changed))
 				if c.admitted {
 					assert.Contains(t, patches, `{"status":{"phase":"Inqueue","running":0,"succeeded":0,"failed":0}}`)
 				} else {
@@ -95,6 +90,15 @@ func TestAVolcanoGroupIsAdmittedOnlyIfItsPodsWillAskForMuster(t *testing.T) {
 			}
 		})
 	}
+}
+
+func statusPatches(r workload.Reader, keys []workload.Key) (patches []string) {
+	for _, key := range keys {
+		for _, status := range r.Statuses(r.Identify(key), &gang.Record{}) {
+			patches = append(patches, string(status.Patch))
+		}
+	}
+	return patches
 }
 
 func TestARunningRayJobIsRestartedWithItsHead(t *testing.T) {

@@ -199,10 +199,8 @@ func (s *Shape) describeSelectors() string {
 }
 
 func (s *Shape) describe(members int) string {
-	text := Plural(members, "member") + " with " + cmp.Or(s.needs.Requests.String(), "no requests")
-	for _, phrase := range s.needs.Requests.DescribeClaims() {
-		text += " and " + phrase
-	}
+	phrases := append([]string{cmp.Or(s.needs.Requests.String(), "no requests")}, s.needs.Requests.DescribeClaims()...)
+	text := Plural(members, "member") + " with " + strings.Join(phrases, " and ")
 	if s.constraints == nil || len(s.constraints.apart) == 0 || members == 1 {
 		return text
 	}
