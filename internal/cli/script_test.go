@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	// The all-reduce example is built with the caller's caches.
+	// The all-reduce example is built with the caller's caches, and the flags that filled them.
 	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
 	require.NoError(t, err)
 	buildCache, moduleCache, _ := strings.Cut(strings.TrimSpace(string(goEnv)), "\n")
@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("EXAMPLES", testkit.Path("examples"))
 			env.Setenv("GOCACHE", buildCache)
 			env.Setenv("GOMODCACHE", moduleCache)
-			env.Setenv("GOFLAGS", "-buildvcs=false")
+			env.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -buildvcs=false")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
