@@ -24,11 +24,11 @@ func (in Wait) apply(s *step) bool {
 	hasSlurmEstimate := s.Placeholder != nil && !in.EstimatedStart.IsZero()
 	isFirstSlurmEstimate := hasSlurmEstimate && !s.Estimated
 	switch {
-	case s.InLine() && (in.Reason != s.Reason || isFirstSlurmEstimate):
+	case s.InLine() && (in.Reason != s.Reason || !in.Pods.Equal(s.WaitingPods) || isFirstSlurmEstimate):
 		s.Reason, s.Message = in.Reason, message
 		s.Estimated = hasSlurmEstimate
 		s.WaitingPods = in.Pods
-	case in.Reason != s.JoinWait.Reason && len(s.Joiners()) > 0:
+	case (in.Reason != s.JoinWait.Reason || !in.Pods.Equal(s.JoinWait.Pods)) && len(s.Joiners()) > 0:
 		s.JoinWait = Wait{Reason: in.Reason, Message: message, Pods: in.Pods}
 	default:
 		return false

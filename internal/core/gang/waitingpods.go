@@ -1,6 +1,8 @@
 package gang
 
 import (
+	"slices"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -11,6 +13,11 @@ type WaitingPods struct {
 	Counts []int `json:"counts,omitempty"`
 	// Nominated is the room that is held for the Pods while their victims stop.
 	Nominated []Slot `json:"nominated,omitempty"`
+}
+
+// Equal reports whether the two would have the Pods show the same.
+func (p WaitingPods) Equal(other WaitingPods) bool {
+	return slices.Equal(p.Counts, other.Counts) && slices.Equal(p.Nominated, other.Nominated)
 }
 
 // MoreNodesWouldHelp reports whether a gang that waits for this reason lacks only nodes.
@@ -43,12 +50,16 @@ func (r *Record) PodsLackingNodes() []RosterPod {
 	if r.Placeholder != nil || !MoreNodesWouldHelp(wait.Reason) {
 		return nil
 	}
-	counts := wait.Pods.Counts
+	isTiedToNodes := func(pod RosterPod) bool { return r.Roles[pod.Role].Needs.NamesItsNodes() }
+	return slices.DeleteFunc(r.podsThatCouldStart(wait.Pods.Counts), isTiedToNodes)
+}
+
+func (r *Record) podsThatCouldStart(counts []int) []RosterPod {
 	switch {
 	case counts == nil && r.InLine():
 		counts = model.CountsOf(r.Roles)
 	case counts == nil:
-		return r.Adoption.Pending
+		return slices.Clone(r.Adoption.Pending)
 	}
 	pods, _ := firstOfEachRole(r.Adoption.Pending, counts)
 	return pods

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -49,6 +51,24 @@ const ClaimsUnread = "its cluster has yet to read its volume claims and resource
 
 // HasUnreadClaims reports whether the member awaits claims that no cluster has read yet.
 func (n *Needs) HasUnreadClaims() bool { return n.Awaited != "" && n.Cluster == "" }
+
+// NamesItsNodes reports whether the member may go only to nodes that it, or one of its claims, gives by name.
+func (n *Needs) NamesItsNodes() bool {
+	if n.NodeSelector[corev1.LabelHostname] != "" || (n.NodeAffinity != nil && namesNodes(*n.NodeAffinity)) {
+		return true
+	}
+	return slices.ContainsFunc(n.Access, namesNodes)
+}
+
+func namesNodes(selector corev1.NodeSelector) bool {
+	isName := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Operator == corev1.NodeSelectorOpIn && (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField)
+	}
+	isOpen := func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchFields, isName) && !slices.ContainsFunc(term.MatchExpressions, isName)
+	}
+	return len(selector.NodeSelectorTerms) > 0 && !slices.ContainsFunc(selector.NodeSelectorTerms, isOpen)
+}
 
 // HostPort is a port on the node itself. An empty IP stands for all of the node's.
 type HostPort struct {

@@ -21,6 +21,7 @@ type Engine struct {
 func New(settings model.PoolSettings) *Engine {
 	s := newState(settings)
 	e := &Engine{state: s, gangs: newRegistry(s), explainer: &explainer{state: s}}
+	s.pool.SetLimitedResources(s.queues.LimitedResources())
 	e.gangs.reindex()
 	return e
 }
@@ -31,7 +32,8 @@ func (e *Engine) SetSettings(settings model.PoolSettings) {
 	e.state.backfillInOrder = settings.BackfillInOrder
 	e.state.queues.SetSettings(settings.Queues)
 	e.state.pool.SetHierarchy(settings.Hierarchy)
-	if settings.Responsive != e.state.isResponsive {
+	e.state.pool.SetLimitedResources(e.state.queues.LimitedResources())
+	if settings.Responsive != e.state.isResponsive || e.state.pool.NeedsReindex() {
 		e.state.isResponsive = settings.Responsive
 		e.gangs.reindex()
 	}

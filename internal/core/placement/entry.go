@@ -32,6 +32,8 @@ type entry struct {
 	hasLatePlace bool
 	// reportedReason is the reason for waiting that the record has, or is about to be given.
 	reportedReason events.Reason
+	// reportedPods goes with it.
+	reportedPods gang.WaitingPods
 
 	// isProvisioned says that the gang needed new volumes, and has them. See releaseNewStorage.
 	isProvisioned bool

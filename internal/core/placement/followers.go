@@ -21,34 +21,45 @@ type follower struct {
 	podGroup string
 }
 
-// placeWithRoomForFollowers returns nil if the entry has none to leave room for, or cannot.
+// placeWithRoomForFollowers returns nil if the entry has none to leave room for, or cannot. It leaves room for its own
+// followers and for those of its siblings if it can, or else for theirs alone, or else for its own alone.
 func (s *state) placeWithRoomForFollowers(g *entry, want fit.Counts, avoid []*fit.Node) (members []fit.Member) {
-	var others []fit.Member
+	present, ofSiblings := s.holders.present, s.followersOfSiblings(g)
+	if len(ofSiblings) > 0 {
+		present.Try(func() {
+			present.Book(ofSiblings)
+			members = g.placeWithOwnFollowers(present, avoid)
+			if members == nil {
+				members = present.PlaceAvoiding(g.request, want, avoid)
+			}
+		})
+	}
+	if members == nil {
+		members = g.placeWithOwnFollowers(present, avoid)
+	}
+	return members
+}
+
+// followersOfSiblings lists the room that was found for what else is to follow the gangs that an entry will run with.
+func (s *state) followersOfSiblings(g *entry) (members []fit.Member) {
 	for _, holder := range s.holders.composites.runningWith(g) {
 		for _, f := range holder.followersBesides(g) {
-			others = append(others, f.Member)
+			members = append(members, f.Member)
 		}
 	}
-	hasOwn := g.choice != nil && g.choice.fullest != nil && g.choice.selectedAt.request == g.request
-	if g.choice != nil {
-		g.followers = nil
-	}
-	if others == nil && !hasOwn {
+	return members
+}
+
+// placeWithOwnFollowers places the entry's fullest selection, and keeps the followers. It returns nil, and keeps none, if it cannot.
+func (g *entry) placeWithOwnFollowers(capacity *fit.Capacity, avoid []*fit.Node) (members []fit.Member) {
+	if g.choice == nil {
 		return nil
 	}
-	present := s.holders.present
-	present.Try(func() {
-		present.Book(others)
-		if hasOwn {
-			members, g.followers = g.splitOffFollowers(present.PlaceAvoiding(g.choice.fullest, g.choice.fullest.Min(), avoid))
-		}
-		if members == nil && others != nil {
-			members = present.PlaceAvoiding(g.request, want, avoid)
-		}
-	})
-	if members == nil && others != nil && hasOwn {
-		members, g.followers = g.splitOffFollowers(present.PlaceAvoiding(g.choice.fullest, g.choice.fullest.Min(), avoid))
+	var all []fit.Member
+	if fullest := g.choice.fullest; fullest != nil && g.choice.selectedAt.request == g.request {
+		all = capacity.PlaceAvoiding(fullest, fullest.Min(), avoid)
 	}
+	members, g.followers = g.splitOffFollowers(all)
 	return members
 }
 

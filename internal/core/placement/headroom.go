@@ -1,7 +1,9 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
@@ -10,39 +12,67 @@ import (
 // Autoscalers buy nodes for each Pod that waits for room. If a queue's limit has headroom for one more gang and a hundred
 // wait, nodes would help only the first. So a workload that is beyond the headroom gives the limit as its reason.
 
+// maxWaitForNodes is cluster-autoscaler's default for the time that a new node may take to come.
+const maxWaitForNodes = 15 * time.Minute
+
 // divideHeadroom finds, in each set of a queue with limits, the first entry for which the earlier ones leave no headroom.
-func (s *state) divideHeadroom() {
-	if s.line.adopted == 0 || s.holders.isHypothetical {
+func (r *round) divideHeadroom() {
+	if r.line.adopted == 0 || r.holders.isHypothetical {
 		return
 	}
 	byQueue := map[*share.Queue][]*equivalenceSet{}
-	for _, set := range s.line.sets {
+	for _, set := range r.line.sets {
 		if set.queue.HasLimits() && !set.replacement {
 			byQueue[set.queue] = append(byQueue[set.queue], set)
 		} else {
-			s.setFirstBeyondHeadroom(set, nil)
+			r.setFirstBeyondHeadroom(set, nil)
 		}
 	}
 	for queue, sets := range byQueue {
-		s.divideHeadroomOf(queue, sets)
+		r.divideHeadroomOf(queue, sets)
 	}
 }
 
-// divideHeadroomOf serves the entries that fit today's nodes first. Each other set may then use all that is left,
-// since some of them may ask for nodes that will never come, and must not keep the rest from getting theirs.
-func (s *state) divideHeadroomOf(queue *share.Queue, sets []*equivalenceSet) {
-	var feasible, lackingNodes []*equivalenceSet
+// divideHeadroomOf serves the entries that fit today's nodes first, and then those that need other nodes.
+// A set whose nodes are overdue may never get them. It goes on asking, but keeps no other from asking for its own.
+func (r *round) divideHeadroomOf(queue *share.Queue, sets []*equivalenceSet) {
+	var feasible, lackingNodes, overdue []*equivalenceSet
 	for _, set := range sets {
-		if set.infeasible == "" {
+		switch {
+		case set.infeasible == "":
+			set.askedForNodesAt = 0
 			feasible = append(feasible, set)
-		} else if gang.MoreNodesWouldHelp(set.infeasible) {
+		case !gang.MoreNodesWouldHelp(set.infeasible):
+			set.askedForNodesAt = 0
+		case set.askedForNodesAt != 0 && r.now >= set.askedForNodesAt.add(maxWaitForNodes):
+			overdue = append(overdue, set)
+		default:
 			lackingNodes = append(lackingNodes, set)
 		}
 	}
 	held := slices.Clone(queue.Held())
-	s.chargeInOrder(queue, feasible, held)
-	for _, set := range lackingNodes {
-		s.chargeInOrder(queue, []*equivalenceSet{set}, slices.Clone(held))
+	r.chargeInOrder(queue, feasible, held)
+	for _, set := range overdue {
+		r.chargeInOrder(queue, []*equivalenceSet{set}, slices.Clone(held))
+	}
+	r.chargeInOrder(queue, lackingNodes, held)
+	r.timeWaitsForNodes(lackingNodes)
+}
+
+// timeWaitsForNodes notes which of the sets ask for nodes, and asks for a round when another could take over from one.
+func (r *round) timeWaitsForNodes(sets []*equivalenceSet) {
+	firstOverdue, anyHeldBack := never, false
+	for _, set := range sets {
+		anyHeldBack = anyHeldBack || set.firstBeyondHeadroom != nil
+		if set.countWithinHeadroom() == 0 {
+			set.askedForNodesAt = 0
+			continue
+		}
+		set.askedForNodesAt = cmp.Or(set.askedForNodesAt, r.now)
+		firstOverdue = min(firstOverdue, set.askedForNodesAt.add(maxWaitForNodes))
+	}
+	if anyHeldBack && len(sets) > 1 {
+		r.wakeAt = min(r.wakeAt, firstOverdue)
 	}
 }
 

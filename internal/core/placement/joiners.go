@@ -47,6 +47,7 @@ func (reg *registry) setJoiners(g *entry, r *gang.Record) {
 		return
 	}
 	g.reportedReason = r.JoinWait.Reason
+	g.reportedPods = r.JoinWait.Pods
 	if slices.ContainsFunc(g.joiners, func(j *entry) bool { return j.joining.segment != nil }) {
 		reg.segmentedGangs[g] = new(*r)
 	}

@@ -50,7 +50,7 @@ type staleReasons struct{ entries []*entry }
 
 func (r *staleReasons) add(entries ...*entry) { r.entries = append(r.entries, entries...) }
 
-// takeChanged empties the list, and returns the gangs whose reason has changed.
+// takeChanged empties the list, and returns the gangs whose reason has changed, or what their Pods must show.
 func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []gang.Ref) {
 	checked, awaitVolumes := sets.New[*entry](), sets.New[*entry]()
 	for _, stale := range r.entries {
@@ -68,8 +68,9 @@ func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []
 		}
 		cause := reasonFor(s, waiter)
 		reason := s.reasonToReport(waiter, cause)
-		if reason != g.reportedReason {
+		if pods := waitingPodsOf(waiter); reason != g.reportedReason || !pods.Equal(g.reportedPods) {
 			g.reportedReason = reason
+			g.reportedPods = pods
 			changed = append(changed, g.ref())
 		}
 		if reason == events.ReasonClaimsNotReady && cause != reason {

@@ -33,6 +33,7 @@ func newEntry(r *gang.Record, queue *share.Queue) *entry {
 		nextPodsAt:     r.NextPodsAt,
 		displacedBy:    r.DisplacedBy,
 		reportedReason: r.Reason,
+		reportedPods:   r.WaitingPods,
 	}
 }
 

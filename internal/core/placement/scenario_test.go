@@ -110,6 +110,9 @@ func (s *scenario) do(command string) {
 		var err error
 		s.config, err = config.Parse("config", []byte(rest))
 		require.NoError(s.t, err)
+		if s.engine != nil {
+			s.engine.SetSettings(s.config.Placement(s.config.Pools[0]))
+		}
 		s.setNodes()
 	case "submit":
 		s.submit(rest)

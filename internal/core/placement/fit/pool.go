@@ -23,15 +23,16 @@ type Pool struct {
 	// maybeUnused has the unlisted nodes that ForgetUnusedNodes must check.
 	maybeUnused sets.Set[*Node]
 
-	resources resources
-	hardware  hardware
-	topology  topology
-	labels    labelIndexes
-	rules     ruleSet
-	occupants occupants
-	existing  existingPods
-	catalog   catalog
-	nodeSets  nodeSets
+	resources        resources
+	limitedResources []string
+	hardware         hardware
+	topology         topology
+	labels           labelIndexes
+	rules            ruleSet
+	occupants        occupants
+	existing         existingPods
+	catalog          catalog
+	nodeSets         nodeSets
 
 	// empty has nothing booked, not even occupants. So it records each ready node's allocatable amounts.
 	empty *Capacity
@@ -339,7 +340,7 @@ func (p *Pool) listedNodes() []*Node {
 	return nodes
 }
 
-// NeedsReindex reports whether some ready node has a resource that is not among [Pool.Resources].
+// NeedsReindex reports whether a resource of some ready node, or a limited one, is not among [Pool.Resources].
 // The caller must then call [Pool.Reindex] before it asks where anything fits.
 func (p *Pool) NeedsReindex() bool { return p.resources.incomplete }
 
@@ -360,7 +361,7 @@ func (p *Pool) Reindex() {
 }
 
 // countAllocatable makes the empty capacity with the given resource names, and returns nil.
-// If it meets a node with other resources, it stops and returns a longer list of names to try.
+// If a node has other resources, or others are limited, it stops and returns a longer list of names to try.
 func (p *Pool) countAllocatable(ready []*Node, names []string) (longer []string) {
 	p.resources = newResources(names)
 	p.empty = newEmptyCapacity(p)
@@ -371,6 +372,9 @@ func (p *Pool) countAllocatable(ready []*Node, names []string) (longer []string)
 			return p.resources.withNamesOf(n)
 		}
 		p.addAllocatable(n, amounts, 1)
+	}
+	if withLimited := p.resources.withNames(p.limitedResources); len(withLimited) > len(names) {
+		return withLimited
 	}
 	return nil
 }

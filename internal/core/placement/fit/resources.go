@@ -20,7 +20,7 @@ const (
 // resources numbers the resource names, and adds up the ready nodes' amounts.
 type resources struct {
 	names []string
-	// incomplete says that some ready node has a resource that is not in names.
+	// incomplete says that names lacks a resource that some ready node has, or that is limited.
 	incomplete bool
 	// shared is false for the resources that are no part of a queue's share.
 	shared []bool
@@ -49,10 +49,23 @@ func newResources(names []string) resources {
 	return r
 }
 
+// SetLimitedResources names resources that must be among [Pool.Resources] even if no node has them.
+// Otherwise a limit would not count for gangs that wait for the first such node.
+func (p *Pool) SetLimitedResources(names []string) {
+	p.limitedResources = names
+	if len(p.resources.withNames(names)) > len(p.resources.names) {
+		p.resources.incomplete = true
+	}
+}
+
 // withNamesOf returns the names, followed by those of a node's resources that are not among them.
 func (r *resources) withNamesOf(n *Node) []string {
+	return r.withNames(slices.Sorted(maps.Keys(n.spec.Allocatable)))
+}
+
+func (r *resources) withNames(others []string) []string {
 	names := slices.Clone(r.names)
-	for _, name := range slices.Sorted(maps.Keys(n.spec.Allocatable)) {
+	for _, name := range others {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
@@ -46,6 +48,15 @@ func (qs *Queues) SetSettings(settings map[string]model.QueueSettings) {
 	for _, q := range qs.all {
 		q.update(q.readSettings)
 	}
+}
+
+// LimitedResources lists, in order, the resources on which any queue has a limit.
+func (qs *Queues) LimitedResources() []string {
+	limited := sets.New[string]()
+	for _, settings := range qs.settings {
+		limited = limited.Union(sets.KeySet(settings.Limits))
+	}
+	return sets.List(limited)
 }
 
 // SettingsRevision rises with each call of [Queues.SetSettings].
