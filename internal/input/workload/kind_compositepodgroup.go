@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,10 @@ func readCompositePodGroup(b *builder) {
 		return // the composite may be its own descendant, in which case reading its children would never end
 	}
 
+	if len(b.pods.bound) == 0 { // some of its groups may run as gangs of their own
+		maps.Copy(b.policy.fixedDomains, b.domainsInUse([]*unstructured.Unstructured{b.object}))
+	}
+
 	tree := &treeReader{
 		builder:   b,
 		waiting:   groupPods(b.Waiting, nativeGroupName),
@@ -62,7 +67,7 @@ func readCompositePodGroup(b *builder) {
 	}
 	chosen := slices.Concat(demand.needed, demand.extras)
 	b.policy.anyPodsWillDo = false
-	if demand.complete && !demand.started {
+	if demand.complete && len(b.pods.bound) == 0 && demand.hasPodsToStart() {
 		b.policy.choice = &demand.choice
 		chosen = append(chosen, demand.alternatives...)
 	}
@@ -82,6 +87,11 @@ type groupDemand struct {
 	complete bool
 	// started says that one of the group's Pods is bound or has succeeded.
 	started bool
+}
+
+// hasPodsToStart reports whether the waiting Pods are all that the minimum lacks, and some are needed.
+func (d groupDemand) hasPodsToStart() bool {
+	return len(d.needed) > 0 && len(d.needed)+d.done == d.min
 }
 
 // preference orders the children of a composite: first those that have started, then the complete ones, then the rest.
@@ -112,15 +122,39 @@ type treeReader struct {
 }
 
 // readComposite adds up the first minGroupCount children, and any others that have started. It also counts the complete children.
-// As for kube-scheduler, the oldest children are the first. The place applies to everything under this composite.
+// The place applies to everything under this composite.
 func (t *treeReader) readComposite(o *unstructured.Unstructured, spec schedulingSpec, place placeInComposite) (groupDemand, int) {
-	var children []groupDemand
+	children, startedApart := t.readChildren(o, place)
+	minGroups := max(spec.Policy.Gang.MinGroupCount, 1)
+	wanted := minGroups - startedApart
+	total := groupDemand{choice: choiceAmong(children, wanted), started: startedApart > 0}
+	completeChildren := startedApart
+	for i, child := range children {
+		if child.complete {
+			completeChildren++
+		}
+		if i < wanted || child.started {
+			total.add(child)
+		} else if child.complete {
+			total.alternatives = append(total.alternatives, slices.Concat(child.needed, child.extras, child.alternatives)...)
+		}
+	}
+	total.complete = completeChildren >= minGroups
+	return total, completeChildren
+}
+
+// readChildren returns the children that are in this gang, by preference and then, as for kube-scheduler, the oldest first.
+// It also counts those that have started as gangs of their own, since they count towards the minimum too.
+func (t *treeReader) readChildren(o *unstructured.Unstructured, place placeInComposite) (children []groupDemand, startedApart int) {
 	byAge := func(a, b *unstructured.Unstructured) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	}
 	for _, child := range slices.SortedStableFunc(slices.Values(t.children(KeyOfObject(o))), byAge) {
 		if !slices.Contains(t.related, child) {
-			continue // the child is a gang of its own
+			if t.hasBoundPod(child) {
+				startedApart++
+			}
+			continue
 		}
 		group, ok := decode[nativeGroup](t.builder, child)
 		if ok {
@@ -128,22 +162,32 @@ func (t *treeReader) readComposite(o *unstructured.Unstructured, spec scheduling
 		}
 	}
 	slices.SortStableFunc(children, func(a, b groupDemand) int { return cmp.Compare(a.preference(), b.preference()) })
+	return children, startedApart
+}
 
-	minGroups := max(spec.Policy.Gang.MinGroupCount, 1)
-	total := groupDemand{choice: podChoice{min: minGroups}}
-	for i, child := range children {
-		if child.complete {
-			total.choice.groups = append(total.choice.groups, child.choice)
+// choiceAmong needs the rest of each child that has started, and as many of the other complete ones as make up the wanted number.
+func choiceAmong(children []groupDemand, wanted int) podChoice {
+	var required []podChoice
+	others := podChoice{min: wanted}
+	for _, child := range children {
+		if !child.started {
+			if child.complete {
+				others.groups = append(others.groups, child.choice)
+			}
+			continue
 		}
-		if i < minGroups || child.started {
-			total.add(child)
-		} else if child.complete {
-			total.alternatives = append(total.alternatives, slices.Concat(child.needed, child.extras, child.alternatives)...)
+		others.min--
+		if len(child.needed) > 0 {
+			required = append(required, child.choice)
 		}
 	}
-	completeChildren := len(total.choice.groups)
-	total.complete = completeChildren >= minGroups
-	return total, completeChildren
+	if len(required) == 0 {
+		return others
+	}
+	if others.min > 0 {
+		required = append(required, others)
+	}
+	return podChoice{min: len(required), groups: required}
 }
 
 func (t *treeReader) readChild(o *unstructured.Unstructured, spec schedulingSpec, place placeInComposite) groupDemand {
@@ -171,7 +215,7 @@ func (t *treeReader) podGroupDemand(name string, minimum int) groupDemand {
 		done:     min(succeeded, minimum),
 		needed:   waiting[:needed],
 		extras:   waiting[needed:],
-		choice:   podChoice{min: minimum, pods: waiting},
+		choice:   podChoice{min: missing, pods: waiting},
 		complete: len(waiting) >= missing,
 		started:  started > 0,
 	}

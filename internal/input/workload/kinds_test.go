@@ -291,6 +291,13 @@ func TestComposites(t *testing.T) {
 	needs := r.Read(r.Identify(workload.NativeGroupKey("ml", "a"))).Roster.Roles[0].Needs
 	assert.Equal(t, map[string]string{"zone": "node"}, needs.NodeSelector, "a later group keeps to its composite's zone")
 
+	apart := heldFor("PodGroup/c")
+	assert.Contains(t, describeGangs(tree(of("a1"), of("a2"), of("c1", apart), of("c2", apart))),
+		"CompositePodGroup/top needs 2 in one zone a1(rack:PodGroup/a) a2(rack:PodGroup/a)", "a group that runs by itself counts")
+	r = tree(of("a1"), of("a2"), of("c1", apart), of("c2", apart))
+	needs = r.Read(r.Identify(r.Workload(of("a1").(*corev1.Pod)))).Roster.Roles[0].Needs
+	assert.Equal(t, map[string]string{"zone": "node"}, needs.NodeSelector, "and the rest go to its zone")
+
 	assert.Contains(t, describeGangs(readerOf(t, group("a"), of("a1")))[0], "CompositePodGroup ml/top does not exist")
 	circle := "CompositePodGroup/top {spec: {parentCompositePodGroupName: top}}"
 	assert.Contains(t, describeGangs(readerOf(t, circle, group("a"), of("a1")))[0], "in a circle")
@@ -323,6 +330,17 @@ func TestTheEngineMayChooseAmongGroupsAndPods(t *testing.T) {
 	assert.Equal(t, "b", roster.Spec.Name)
 	assert.True(t, roster.Spec.PreemptedWhole)
 	assert.Equal(t, "CompositePodGroup/top", roster.Roles[0].PreemptedWith, "a later group goes with the rest")
+
+	ofTwo := strings.Replace(root, "minGroupCount: 1", "minGroupCount: 2", 1)
+	bOrC := func(first int) model.Choice {
+		return model.Choice{Min: 1, Groups: []model.Choice{twoOf(model.RoleCount{Role: first, Count: 2}), twoOf(model.RoleCount{Role: first + 1, Count: 2})}}
+	}
+	rest := []any{ofTwo, group("a"), group("b"), group("c"), of("a1", held, succeeded), of("b2"), of("c1"), of("c2")}
+	roster = read(of("b1"), append(rest, of("a2", held, succeeded))...)
+	assert.Equal(t, new(bOrC(0)), roster.Choice, "a has succeeded")
+	roster = read(of("b1"), append(rest, of("a2"))...)
+	assert.Equal(t, &model.Choice{Min: 2, Groups: []model.Choice{{Min: 1, Pods: []model.RoleCount{{Role: 0, Count: 1}}}, bOrC(1)}}, roster.Choice,
+		"the rest of a is needed")
 
 	const plain = "PodGroup/a {spec: {schedulingPolicy: {gang: {minCount: 1}}}}"
 	assert.NotNil(t, read(of("a1"), plain, of("a2", cpu("2"))).Choice)
