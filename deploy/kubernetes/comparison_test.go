@@ -59,7 +59,7 @@ func (c *generatedCase) compare(t assert.TestingT, theirs, ours outcome) (verdic
 	switch {
 	case c.root.faults(theirs) != nil:
 		return "kube-scheduler breaks a rule"
-	case theyHaveMore && weHaveMore:
+	case theyHaveMore && weHaveMore: // so Muster has started its minimum too, since its outcome is sound
 		return "other Pods get the room"
 	case theyHaveMore:
 		assert.Fail(t, "Muster starts less", both)

@@ -43,8 +43,8 @@ var (
 		inJobFile:  jobFileGang,
 	}
 	fastAdmission = &subject{
-		noun:       "setting of a pod group, and makes no gang of a group that has it",
-		inManifest: "remove it, and have all the Pods made at once",
+		noun:       "setting of a pod group",
+		inManifest: "if it is true, each Pod is a gang of one, so remove it and have all the Pods made at once",
 		inJobFile:  jobFileGang,
 	}
 	topology = &subject{

@@ -121,6 +121,6 @@ func (h honouredSettings) objectionToKAIMinimum(setting foreign.Setting) string 
 	if h.kaiMinimumPaths.Has(path) || mayBeOnPods {
 		return ""
 	}
-	return "this has no effect here; for Pods in no other group, put it in the annotations of a Job, a JobSet's Job template, " +
+	return "this has no effect here; for Pods in no other group, put it in the annotations of a Job whose policy is not basic, a JobSet's Job template, " +
 		"a PyTorchJob, an MPIJob, or the Pod template of a Deployment or a StatefulSet"
 }

@@ -24,6 +24,8 @@ func TestSettingsThatMusterIgnores(t *testing.T) {
 			object(volcano, "minMember: 1, networkTopology: {mode: soft}")),
 		"a field for which the gang waits": expect("a: Job x 2/2, a:4 unsupported spec.tasks[0].partitionPolicy",
 			object("batch.volcano.sh/v1alpha1 Job", "tasks: [{replicas: 2, partitionPolicy: {totalPartitions: 2}, "+plainTemplate+"}]")),
+		"a JobSet's own scheduling": expect("a: JobSet x 1/1, a:4 unsupported spec.scheduling",
+			object(jobSet, "scheduling: {}, replicatedJobs: [{name: a, template: {spec: {"+plainTemplate+"}}}]")),
 		"a kind":               expect("a:2 unknown-kind kind, a:4 ignored spec.subGroups", object("scheduling.run.ai/v2alpha2 PodGroup", "subGroups: [{name: a}]")),
 		"Armada's id on a Job": expect(`a: Job x 1/1, a:3 ignored metadata.annotations["armadaproject.io/gangId"]`, withMetadata(object(job, plainTemplate), "annotations: {armadaproject.io/gangId: g}")),
 		"a group's label on the Job alone": expect(`a: Job x 1/1, a:3 ignored metadata.labels["scheduling.x-k8s.io/pod-group"]`,
@@ -43,12 +45,14 @@ func TestKueuePodGroups(t *testing.T) {
 	}
 	fast := strings.Replace(inGroup("2"), "annotations: {", `annotations: {kueue.x-k8s.io/pod-group-fast-admission: "true", `, 1)
 	runCases(t, map[string]lintCase{
-		"in two files":     expect("a: KueuePodGroup g 2/2", barePod("p", inGroup("2")), barePod("q", inGroup("2"))),
-		"too few":          expect("a: KueuePodGroup g 1/2, a:3 members-missing "+countPath, barePod("p", inGroup("2"))),
-		"counts differ":    expect("a: KueuePodGroup g 2/1, b:3 invalid "+countPath, barePod("p", inGroup("2")), barePod("q", inGroup("3"))),
-		"a count alone":    expect("a: Pod p 1/1, a:3 ignored "+countPath, barePod("p", `annotations: {kueue.x-k8s.io/pod-group-total-count: "2"}`)),
-		"fast admission":   expect(`a: Pod p 1/1, a:3 ignored metadata.annotations["kueue.x-k8s.io/pod-group-fast-admission"]`, barePod("p", fast)),
-		"made one by one":  expect("a: KueuePodGroup g 2/2, a:4 never-complete spec.podManagementPolicy", object(statefulSet, "replicas: 2, template: "+template(inGroup("2"), ""))),
+		"in two files":    expect("a: KueuePodGroup g 2/2", barePod("p", inGroup("2")), barePod("q", inGroup("2"))),
+		"too few":         expect("a: KueuePodGroup g 1/2, a:3 members-missing "+countPath, barePod("p", inGroup("2"))),
+		"counts differ":   expect("a: KueuePodGroup g 2/1, b:3 invalid "+countPath, barePod("p", inGroup("2")), barePod("q", inGroup("3"))),
+		"a count alone":   expect("a: Pod p 1/1, a:3 ignored "+countPath, barePod("p", `annotations: {kueue.x-k8s.io/pod-group-total-count: "2"}`)),
+		"fast admission":  expect(`a: Pod p 1/1, a:3 ignored metadata.annotations["kueue.x-k8s.io/pod-group-fast-admission"]`, barePod("p", fast)),
+		"made one by one": expect("a: KueuePodGroup g 2/2, a:4 never-complete spec.podManagementPolicy", object(statefulSet, "replicas: 2, template: "+template(inGroup("2"), ""))),
+		"under a PodGroup": expect(`b: PodGroup x 1/1, a:3 ignored metadata.labels["kueue.x-k8s.io/pod-group-name"]`,
+			barePod("p", strings.Replace(inGroup("2"), "labels: {", "labels: {scheduling.x-k8s.io/pod-group: x, ", 1)), strings.Replace(podGroupOf2, "minMember: 2", "minMember: 1", 1)),
 		"with their ranks": expect("a: KueuePodGroup g 1/1", barePod("p", strings.Replace(inGroup("1"), "labels: {", `labels: {kueue.x-k8s.io/pod-group-pod-index: "0", `, 1))),
 	})
 }
@@ -69,7 +73,9 @@ func TestKAIsMinimum(t *testing.T) {
 		"more than there are":    expect("a: Job x 1/2, a:3 never-complete "+path, withMetadata(object(job, plainTemplate), two)),
 		"on a JobSet":            expect("a: JobSet x 4/4, a:3 ignored "+path, withMetadata(object(jobSet, "replicatedJobs: [{name: a, template: {spec: {parallelism: 4, "+plainTemplate+"}}}]"), two)),
 		"on a Deployment":        expect("a: Pod x-0 1/1, a:3 ignored "+path, withMetadata(object(deployment, plainTemplate), two)),
-		"on a bare Pod":          expect("a: Pod p 1/1, a:3 ignored "+path, barePod("p", two)),
-		"under a PodGroup":       expect("b: PodGroup x 4/2, a:3 ignored "+path, withMetadata(object(job, "parallelism: 4, "+groupedTemplate), two), podGroupOf2),
+		"more than a PyTorchJob has": expect("a: PyTorchJob x 1/1, a:3 ignored "+path,
+			withMetadata(object("kubeflow.org/v1 PyTorchJob", strings.Replace(workers, "replicas: 4", "replicas: 1", 1)), two)),
+		"on a bare Pod":    expect("a: Pod p 1/1, a:3 ignored "+path, barePod("p", two)),
+		"under a PodGroup": expect("b: PodGroup x 4/2, a:3 ignored "+path, withMetadata(object(job, "parallelism: 4, "+groupedTemplate), two), podGroupOf2),
 	})
 }

@@ -18,6 +18,7 @@ const maxJobs = 10_000
 
 type jobSetSpec struct {
 	ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
+	Scheduling     *struct{}       `json:"scheduling,omitempty"`
 	StartupPolicy  struct {
 		Order string `json:"startupPolicyOrder"`
 	} `json:"startupPolicy"`

@@ -42,6 +42,7 @@ type jobSet struct {
 	Spec struct {
 		ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
 		Suspend        bool            `json:"suspend"`
+		Scheduling     *struct{}       `json:"scheduling"`
 		StartupPolicy  struct {
 			Order string `json:"startupPolicyOrder"`
 		} `json:"startupPolicy"`
@@ -99,6 +100,10 @@ func readJobSet(b *builder) {
 		return
 	}
 	b.MinPath = "spec.replicatedJobs"
+	if set.Spec.Scheduling != nil {
+		b.addObstacle(Finding{Code: Unsupported, Path: "spec.scheduling"},
+			"Muster cannot honour a JobSet's own spec.scheduling; remove it, since the JobSet is one gang anyway, or set it on its Jobs")
+	}
 	r := jobSetReader{
 		builder:      b,
 		podsByJob:    groupPods(b.pods.all, func(pod *corev1.Pod) string { return controllerOf(pod).Name }),

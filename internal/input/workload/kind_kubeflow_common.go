@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,11 +40,16 @@ func (specs replicaSpecs) minimum(replicaType string, defaultReplicas int) roleM
 // readKubeflowJob makes the gang need the leader and every worker. If minAvailable or KAI's minimum is set,
 // the gang needs the leader and only as many workers as it takes to reach that.
 func (b *builder) readKubeflowJob(leader, workers roleMinimum, policy runPolicy, status conditionsStatus) {
-	minAvailable := cmp.Or(policy.Scheduling.MinAvailable, b.kaiMinimum("", b.object.GetAnnotations(), nil))
+	kaiMinimum := b.kaiMinimum("", b.object.GetAnnotations(), nil)
+	minAvailable := cmp.Or(policy.Scheduling.MinAvailable, kaiMinimum)
 	if minAvailable > 0 {
 		workers.min = min(workers.min, max(minAvailable-leader.min, 0))
 	}
 	b.Roster.Min = leader.min + workers.min
+	if kaiMinimum > 0 && kaiMinimum != b.Roster.Min {
+		message := fmt.Sprintf("ignored, because the job's spec makes it start with %d Pods; change that, or remove this", b.Roster.Min)
+		b.addFinding(Finding{Code: Ignored, Path: annotationPath(KAIMinimumAnnotation), Message: message})
+	}
 	b.Roster.Done = len(b.pods.succeeded)
 	b.policy.runsToCompletion = true
 	b.requireRoles([]roleMinimum{leader, workers})

@@ -1,7 +1,8 @@
 package workload
 
 import (
-	"slices"
+	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -13,6 +14,7 @@ const (
 )
 
 const (
+	kueueGroupKindName           = "KueuePodGroup"
 	kueueIndexLabel              = "kueue.x-k8s.io/pod-group-pod-index"
 	kueueFastAdmissionAnnotation = "kueue.x-k8s.io/pod-group-fast-admission"
 )
@@ -20,7 +22,7 @@ const (
 // kueueGroupKind makes one gang of the Pods in one of Kueue's pod groups. Only the Pods describe such a group.
 var kueueGroupKind = &kind{
 	apiVersion:  "v1",
-	name:        "KueuePodGroup",
+	name:        kueueGroupKindName,
 	podLink:     linkByNameAlone,
 	read:        readKueueGroup,
 	nameFromPod: kueueGroupName,
@@ -36,7 +38,7 @@ func kueueGroupName(pod *corev1.Pod) string {
 	}
 	owner := controllerOf(pod)
 	inChosenGroup := nativeGroupName(pod) != "" && !jobKind.matches(owner.APIVersion, owner.Kind)
-	_, admitsFast := pod.Annotations[kueueFastAdmissionAnnotation]
+	admitsFast := pod.Annotations[kueueFastAdmissionAnnotation] == "true"
 	if leaderNameOf(pod) != "" || inChosenGroup || admitsFast {
 		return ""
 	}
@@ -48,12 +50,35 @@ func readKueueGroup(b *builder) {
 	b.readGroupMinimum(size, annotationPath(KueueGroupSizeAnnotation))
 
 	// Kueue's count includes the Pods that have succeeded or are running, whether or not they have a controller.
-	// A whole group of succeeded Pods is left from an earlier run of the same name.
 	runsOutside := func(pod *corev1.Pod) bool {
 		boundFor := b.Objects.BoundFor(pod)
 		return boundFor != "" && boundFor != b.workload.UID
 	}
-	finished := slices.DeleteFunc(slices.Clone(b.pods.succeeded), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	toCome := max(b.Roster.Min-b.podsWantedByControllers(), 0)
-	b.Roster.Done = len(filterPods(b.pods.bound, runsOutside)) + min(len(finished)%b.Roster.Min, toCome)
+	neverCreated := max(b.Roster.Min-b.podsWantedByControllers(), 0)
+	b.Roster.Done = len(filterPods(b.pods.bound, runsOutside)) + min(b.succeededInKueueRun(), neverCreated)
+}
+
+// succeededInKueueRun counts the succeeded Pods that are not left from an earlier run of the same name. Those of a
+// Job that still has waiting Pods are not. Any others are, if they give another size or make up a whole group.
+func (b *builder) succeededInKueueRun() int {
+	ofSameJob := filterPods(b.succeededSiblings(), func(pod *corev1.Pod) bool {
+		owner := controllerOf(pod)
+		return jobKind.matches(owner.APIVersion, owner.Kind)
+	})
+	ofSameSize := filterPods(b.pods.succeeded, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && pod.Annotations[KueueGroupSizeAnnotation] == strconv.Itoa(b.Roster.Min)
+	})
+	return max(len(ofSameJob), len(ofSameSize)%b.Roster.Min)
+}
+
+// noteOverriddenKueueGroup is for a PodGroup, which wins over the Kueue group of its Pods.
+func (b *builder) noteOverriddenKueueGroup() {
+	labelled := filterPods(b.Waiting, func(pod *corev1.Pod) bool { return pod.Labels[KueueGroupLabel] != "" })
+	if b.workload.Kind == kueueGroupKindName || len(labelled) == 0 {
+		return
+	}
+	b.addFinding(Finding{
+		Code: Ignored, Pod: firstByName(labelled), Path: fmt.Sprintf("metadata.labels[%q]", KueueGroupLabel),
+		Message: fmt.Sprintf("ignored, because the Pod is in %s %s; set the minimum there", b.workload.Kind, b.workload.Name),
+	})
 }

@@ -17,6 +17,7 @@ import (
 func (b *builder) readGroupMinimum(minimum int, path string) {
 	b.MinPath = path
 	b.Roster.Min = max(minimum, 1)
+	b.noteOverriddenKueueGroup()
 	b.excludeFaultyPods()
 	sortNewestRevisionFirst(b.Waiting)
 

@@ -11,11 +11,19 @@ func kueueCases() map[string]kindCase {
 	member := func(name, size string, options ...podOption) *corev1.Pod {
 		return pod(name, append(options, grouped, annotation(workload.KueueGroupSizeAnnotation, size))...)
 	}
+	ofJob := controlledBy("Job/j")
 	const path = `metadata.annotations["kueue.x-k8s.io/pod-group-total-count"]`
 	return map[string]kindCase{
-		"a Kueue group":                  {[]any{member("a", "3"), member("b", "3")}, []string{"KueuePodGroup/g needs 3 a b"}},
-		"its succeeded Pods count":       {[]any{member("a", "2", succeeded), member("b", "2")}, []string{"KueuePodGroup/g needs 1 b"}},
-		"but not a whole earlier run's":  {[]any{member("a", "2", succeeded), member("b", "2", succeeded), member("c", "2")}, []string{"KueuePodGroup/g needs 2 c"}},
+		"a Kueue group":                 {[]any{member("a", "3"), member("b", "3")}, []string{"KueuePodGroup/g needs 3 a b"}},
+		"its succeeded Pods count":      {[]any{member("a", "2", succeeded), member("b", "2")}, []string{"KueuePodGroup/g needs 1 b"}},
+		"but not a whole earlier run's": {[]any{member("a", "2", succeeded), member("b", "2", succeeded), member("c", "2")}, []string{"KueuePodGroup/g needs 2 c"}},
+		"nor those of a run of another size": {
+			[]any{member("a", "2", succeeded), member("b", "2", succeeded), member("c", "4"), member("d", "4")}, []string{"KueuePodGroup/g needs 4 c d"}},
+		"a Job's last Pod waits for no other": {
+			[]any{"Job/j {spec: {parallelism: 2, completions: 3}, status: {succeeded: 2}}",
+				member("a", "2", succeeded, ofJob), member("b", "2", succeeded, ofJob), member("c", "2", ofJob)}, []string{"KueuePodGroup/g needs 1 c"}},
+		"fast admission that is off": {
+			[]any{member("a", "2", annotation("kueue.x-k8s.io/pod-group-fast-admission", "false"))}, []string{"KueuePodGroup/g needs 2 a"}},
 		"a Pod that runs by itself does": {[]any{member("a", "2", heldFor("Pod/a")), member("b", "2")}, []string{"KueuePodGroup/g needs 1 b"}},
 		"it wins over a Job's own PodGroup": {
 			[]any{"Job/j {}", "PodGroup/own Job/j {}", member("a", "2", controlledBy("Job/j"), inGroup("own"))}, []string{"KueuePodGroup/g needs 2 a"}},
