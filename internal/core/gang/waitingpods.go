@@ -9,15 +9,17 @@ import (
 
 // WaitingPods is what the Pods of a waiting workload must show to autoscalers.
 type WaitingPods struct {
-	// Counts has, by role, how many pending Pods could start if there were room. If it is nil, those are the needed Pods, or all joiners.
+	// Counts has, by role, how many pending Pods could start if there were room. It is left out if those are the needed Pods, or all joiners.
 	Counts []int `json:"counts,omitempty"`
+	// BeyondHeadroom says that the queue's limits would keep all the Pods waiting even then, but for any in Counts.
+	BeyondHeadroom bool `json:"beyondHeadroom,omitempty"`
 	// Nominated is the room that is held for the Pods while their victims stop.
 	Nominated []Slot `json:"nominated,omitempty"`
 }
 
 // Equal reports whether the two would have the Pods show the same.
 func (p WaitingPods) Equal(other WaitingPods) bool {
-	return slices.Equal(p.Counts, other.Counts) && slices.Equal(p.Nominated, other.Nominated)
+	return p.BeyondHeadroom == other.BeyondHeadroom && slices.Equal(p.Counts, other.Counts) && slices.Equal(p.Nominated, other.Nominated)
 }
 
 // MoreNodesWouldHelp reports whether a gang that waits for this reason lacks only nodes.
@@ -51,19 +53,25 @@ func (r *Record) PodsLackingNodes() []RosterPod {
 		return nil
 	}
 	isTiedToNodes := func(pod RosterPod) bool { return r.Roles[pod.Role].Needs.NamesItsNodes() }
-	return slices.DeleteFunc(r.podsThatCouldStart(wait.Pods.Counts), isTiedToNodes)
+	return slices.DeleteFunc(r.podsThatCouldStart(wait.Pods), isTiedToNodes)
 }
 
-func (r *Record) podsThatCouldStart(counts []int) []RosterPod {
+func (r *Record) podsThatCouldStart(waiting WaitingPods) []RosterPod {
+	var counts []int
 	switch {
-	case counts == nil && r.InLine():
+	case waiting.Counts != nil || waiting.BeyondHeadroom:
+		counts = waiting.Counts
+	case r.InLine():
 		counts = model.CountsOf(r.Roles)
-	case counts == nil:
+	default:
 		return slices.Clone(r.Adoption.Pending)
 	}
 	pods, _ := firstOfEachRole(r.Adoption.Pending, counts)
 	return pods
 }
+
+// HasPodsBeyondHeadroom reports whether the queue's limits are why some pending Pods do not lack nodes.
+func (r *Record) HasPodsBeyondHeadroom() bool { return r.podsWait().Pods.BeyondHeadroom }
 
 // NominatedNodes returns, by UID, the node that is held for each pending Pod of a preemptor.
 func (r *Record) NominatedNodes() map[string]string {

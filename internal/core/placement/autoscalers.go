@@ -6,19 +6,17 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
 
-// reasonToReport is the given reason, unless that would have autoscalers add nodes for a workload which would wait even so.
+// reasonToReport is the given reason, unless the workload has another that no new node would end.
 func (s *state) reasonToReport(g *entry, reason events.Reason) events.Reason {
 	switch {
 	case !g.adopted || !gang.MoreNodesWouldHelp(reason):
 		return reason
 	case !reason.Lasting() && s.holders.present.VolumeInUse(g.request) != "":
 		return events.ReasonClaimsNotReady
-	case !g.isBeyondHeadroom():
-		return reason
-	case g.Queue.WithinLimits(nil, g.request.MinAmounts()):
-		return events.ReasonQueueLimitReached
-	default:
+	case !g.Queue.WithinLimits(nil, g.request.MinAmounts()):
 		return events.ReasonExceedsQueueLimit
+	default:
+		return reason
 	}
 }
 
@@ -30,7 +28,8 @@ func waitingPodsOf(g *entry) (pods gang.WaitingPods) {
 	if g.joining != nil {
 		return waitingJoinersOf(g.wholeGang())
 	}
-	if g.choice != nil {
+	pods.BeyondHeadroom = g.isBeyondHeadroom()
+	if g.choice != nil && !pods.BeyondHeadroom {
 		pods.Counts = model.CountsOf(g.roles)
 	}
 	if g.nomination != nil {
@@ -44,6 +43,7 @@ func waitingJoinersOf(g *entry) (pods gang.WaitingPods) {
 		if joiner.nomination != nil {
 			pods.Nominated = append(pods.Nominated, joiner.slots()...)
 		}
+		pods.BeyondHeadroom = pods.BeyondHeadroom || joiner.isBeyondHeadroom()
 		if g.Queue.HasLimits() && joiner.inLine() && !joiner.isBeyondHeadroom() {
 			role := joiner.joining.Role
 			pods.Counts = append(pods.Counts, make([]int, max(role+1-len(pods.Counts), 0))...)

@@ -50,6 +50,9 @@ func (x *explainer) explain(id string, now time.Time, maxEffort int) (gang.Wait,
 		wait.Reason = reason
 		wait.Message = x.whyNodesWouldNotHelp(g, reason) + "; besides, " + wait.Message
 	}
+	if g.adopted && gang.MoreNodesWouldHelp(wait.Reason) && g.isBeyondHeadroom() {
+		wait.Message += "; it asks for no new nodes, since the gangs that run or are ahead of it need the limits of queue " + g.Queue.Name()
+	}
 	wait.Pods = waitingPodsOf(g)
 	return wait, true
 }
@@ -151,16 +154,10 @@ func (x *explainer) describeObstacle(g *entry, reason events.Reason, now instant
 }
 
 func (x *explainer) whyNodesWouldNotHelp(g *entry, reason events.Reason) string {
-	switch {
-	case reason == events.ReasonClaimsNotReady:
+	if reason == events.ReasonClaimsNotReady {
 		return "another Pod uses " + x.holders.present.VolumeInUse(g.request)
-	case reason == events.ReasonExceedsQueueLimit:
-		return x.describeExcess(g)
-	case g.isWithinLimits():
-		return fmt.Sprintf("the gangs ahead of it need what queue %s has left of its limits", g.Queue.Name())
 	}
-	message, _ := x.describeLimit(g)
-	return message
+	return x.describeExcess(g)
 }
 
 func (x *explainer) describeExcess(g *entry) string {

@@ -10,8 +10,12 @@ import (
 )
 
 // ForgetThePast drops what an engine remembers on purpose, and a new engine cannot know: who has been a head,
-// where the plans lie, which attempts have failed, and when later Pods appeared. arrivals has each record's.
+// where the plans lie, which attempts have failed, since when nodes are asked for, and when later Pods appeared.
+// arrivals has each record's.
 func (e *Engine) ForgetThePast(arrivals map[string]uint64) {
+	for _, set := range e.state.line.sets {
+		set.askedForNodesAt = 0
+	}
 	s, all := e.state, func(*entry) bool { return true }
 	s.reservations.drop(all)
 	s.protections.drop(all)

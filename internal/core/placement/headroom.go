@@ -10,7 +10,7 @@ import (
 )
 
 // Autoscalers buy nodes for each Pod that waits for room. If a queue's limit has headroom for one more gang and a hundred
-// wait, nodes would help only the first. So a workload that is beyond the headroom gives the limit as its reason.
+// wait, nodes would help only the first. So the Pods of a workload that is beyond the headroom give the limit as their reason.
 
 // maxWaitForNodes is cluster-autoscaler's default for the time that a new node may take to come.
 const maxWaitForNodes = 15 * time.Minute
@@ -44,6 +44,7 @@ func (r *round) divideHeadroomOf(queue *share.Queue, sets []*equivalenceSet) {
 			feasible = append(feasible, set)
 		case !gang.MoreNodesWouldHelp(set.infeasible):
 			set.askedForNodesAt = 0
+			r.setFirstBeyondHeadroom(set, nil)
 		case set.askedForNodesAt != 0 && r.now >= set.askedForNodesAt.add(maxWaitForNodes):
 			overdue = append(overdue, set)
 		default:

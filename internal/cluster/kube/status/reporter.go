@@ -138,10 +138,12 @@ func (r *report) conditionReason(why event, lacksNodes bool) string {
 	switch {
 	case lacksNodes:
 		return corev1.PodReasonUnschedulable
-	case gang.MoreNodesWouldHelp(reason): // the Pod is beyond the minimum, or its queue's limits
-		return reasonWaiting
-	default:
+	case !gang.MoreNodesWouldHelp(reason):
 		return string(reason)
+	case r.gang.HasPodsBeyondHeadroom():
+		return string(events.ReasonQueueLimitReached)
+	default: // the Pod is beyond the minimum, or is tied to certain nodes
+		return reasonWaiting
 	}
 }
 
