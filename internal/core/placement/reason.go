@@ -50,6 +50,10 @@ type staleReasons struct{ entries []*entry }
 
 func (r *staleReasons) add(entries ...*entry) { r.entries = append(r.entries, entries...) }
 
+func (g *entry) hasReported(reason events.Reason, pods gang.WaitingPods) bool {
+	return reason == g.reportedReason && pods.Equal(g.reportedPods)
+}
+
 // takeChanged empties the list, and returns the gangs whose reason has changed, or what their Pods must show.
 func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []gang.Ref) {
 	checked, awaitVolumes := sets.New[*entry](), sets.New[*entry]()
@@ -68,7 +72,7 @@ func (r *staleReasons) takeChanged(s *state, decisions *decisionLog) (changed []
 		}
 		cause := reasonFor(s, waiter)
 		reason := s.reasonToReport(waiter, cause)
-		if pods := waitingPodsOf(waiter); reason != g.reportedReason || !pods.Equal(g.reportedPods) {
+		if pods := waitingPodsOf(waiter); !g.hasReported(reason, pods) {
 			g.reportedReason = reason
 			g.reportedPods = pods
 			changed = append(changed, g.ref())
