@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/muster-scheduler/muster/internal/state/bus"
 	"github.com/muster-scheduler/muster/loadtest/wait"
 )
 
@@ -62,24 +65,25 @@ func (e *Env) countBySubject(ctx context.Context, streamName string) (map[string
 }
 
 // LiveKeys returns the sorted keys of [LiveBucket] that match the filter and have a value.
+// It walks the stream, because the client's own listing never ends if the newest delete marker expires meanwhile.
 func (e *Env) LiveKeys(ctx context.Context, filter string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	bucket, err := e.JS.KeyValue(ctx, LiveBucket)
+	stream, err := e.JS.Stream(ctx, "KV_"+LiveBucket)
 	if err != nil {
 		return nil, err
 	}
-	lister, err := bucket.ListKeysFiltered(ctx, filter)
-	if err != nil {
-		return nil, err
-	}
-	var keys []string
-	for key := range lister.Keys() {
-		keys = append(keys, key)
-	}
-	// A key that is written during the listing comes twice.
-	slices.Sort(keys)
-	return slices.Compact(keys), ctx.Err()
+	const subjectPrefix = "$KV." + LiveBucket + "."
+	keys := sets.New[string]()
+	walk := bus.Walk{Filter: subjectPrefix + filter, Through: math.MaxUint64, HeadersOnly: true}
+	err = walk.Over(ctx, stream, func(entry bus.Entry) error {
+		key := strings.TrimPrefix(entry.Subject, subjectPrefix)
+		if _, isDeleteMarker := entry.Header["KV-Operation"]; isDeleteMarker {
+			keys.Delete(key)
+		} else {
+			keys.Insert(key)
+		}
+		return nil
+	})
+	return sets.List(keys), err
 }
 
 // Leftovers describes what the store should not hold once every gang has ended: dead letters, live records,
