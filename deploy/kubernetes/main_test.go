@@ -148,6 +148,7 @@ var kubernetes137Tests = map[string]testFunc{
 	"a composite has a rule at each level":        testComposite,
 	"a composite starts the groups that fit":      testCompositeChoice,
 	"a composite is preempted whole":              testCompositePreemption("all", 0),
+	"on request too":                              testCompositePreemptedOnRequest,
 	"or a group at a time":                        testCompositePreemption("single", 4),
 	"a Job's spec.scheduling":                     testJobScheduling,
 	"a Job takes its parent's Workload":           testParentWorkload,

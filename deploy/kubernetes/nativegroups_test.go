@@ -152,22 +152,33 @@ func testCompositeChoice(t *testing.T, suite testSuite) {
 	f.awaitCondition(nativeGroups, "b", "PodGroupInitiallyScheduled", "True Scheduled")
 }
 
-// The composite's third group starts later, as a gang of its own, and has all the room that the preemptor needs.
+// startCompositeInTwoGangs has the composite's third group start later, as a gang of its own.
+func (f *fixture) startCompositeInTwoGangs(disruptionMode string) {
+	f.Apply(rootComposite("top", 2, "disruptionMode: {"+disruptionMode+": {}}"))
+	for _, name := range []string{"a", "b", "c"} {
+		f.Apply(nativeGroup(name, 2, childOf("top", name)), pod(name+"0", inPodGroup(name)), pod(name+"1", inPodGroup(name)))
+	}
+	f.eventLog.Await(f.gang("top"), events.Running)
+	f.nodes.Add(2)
+	f.eventLog.Await(f.gang("c"), events.Running)
+}
+
+// The third group has all the room that the preemptor needs.
 func testCompositePreemption(mode string, survivors int) testFunc {
 	return func(t *testing.T, suite testSuite) {
 		f := suite.newFakeFixture(t, 4).startWithGroups()
-		f.Apply(rootComposite("top", 2, "disruptionMode: {"+mode+": {}}"))
-		for _, name := range []string{"a", "b", "c"} {
-			f.Apply(nativeGroup(name, 2, childOf("top", name)), pod(name+"0", inPodGroup(name)), pod(name+"1", inPodGroup(name)))
-		}
-		f.eventLog.Await(f.gang("top"), events.Running)
-		f.nodes.Add(2)
-		f.eventLog.Await(f.gang("c"), events.Running)
-
+		f.startCompositeInTwoGangs(mode)
 		f.Apply(pod("urgent", class("high")))
 		f.awaitRunning("urgent", 1)
 		f.awaitSelected(workloadLabel+"!=urgent", survivors, 0)
 	}
+}
+
+func testCompositePreemptedOnRequest(t *testing.T, suite testSuite) {
+	f := suite.newFakeFixture(t, 4).startWithGroups()
+	f.startCompositeInTwoGangs("all")
+	f.muster.Command("preempt", f.gang("c")).Run(t)
+	f.awaitSelected(workloadLabel, 0, 0)
 }
 
 func testJobScheduling(t *testing.T, suite testSuite) {

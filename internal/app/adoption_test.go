@@ -24,12 +24,14 @@ import (
 type workload struct {
 	*pipeline
 	object events.Workload
+	role   model.Role
 	bus    *bus.Bus
 	store  *app.State
 }
 
 func (p *pipeline) workload() *workload {
 	w := &workload{pipeline: p, object: events.Workload{Cluster: "k", APIVersion: "batch/v1", Kind: "Job", Namespace: "q", Name: "job", UID: ulid.Make().String()}}
+	w.role = model.Role{Name: "worker"}
 	var err error
 	w.bus, err = bus.Open(p.ctx(), p.nc, testkit.Sizing, testkit.Log(p), prometheus.NewRegistry())
 	require.NoError(p, err)
@@ -42,7 +44,7 @@ func (p *pipeline) workload() *workload {
 func (w *workload) send(after string, least int, pods ...string) {
 	roster := gang.Roster{
 		Spec:  model.Spec{Workload: &w.object, Queue: "q", Name: "job", Pool: "unowned", OnMemberFailure: model.Continue},
-		Roles: []model.Role{{Name: "worker"}}, Demand: gang.Demand{Min: least},
+		Roles: []model.Role{w.role}, Demand: gang.Demand{Min: least},
 	}
 	for _, name := range pods {
 		roster.Pods = append(roster.Pods, gang.RosterPod{Pod: gang.Pod{Name: name, UID: name}})
@@ -91,4 +93,25 @@ func TestAWorkloadHasOneLiveGang(t *testing.T) {
 	stories := p.check()
 	assert.Equal(t, []events.Kind{events.Waiting, events.Queued, events.Cancelled}, stories[first])
 	assert.Len(t, stories, 4, "two verdicts and two gangs: %s", fmt.Sprint(stories))
+}
+
+func TestARequestPreemptsAllOfACompositeThatIsDisruptedWhole(t *testing.T) {
+	p := start(t, twoRacks)
+	group := func(composite, preemptedWith string) *workload {
+		w := p.workload()
+		w.role.Composite, w.role.PreemptedWith = composite, preemptedWith
+		w.send("", 1, "pod")
+		w.bind()
+		return w
+	}
+	named, companion := group("top", "left"), group("top", "left")
+	spared := []*workload{group("top", "right"), group("top", ""), group("other", "other")}
+
+	require.NoError(t, p.client.Preempt(p.ctx(), "q", named.gang().ID, events.Preemption{Message: "maintenance"}))
+	p.await(named.gang().ID, events.Preempting)
+	assert.Equal(t, events.StateStopping, companion.gang().State)
+	assert.Equal(t, "preempted on request, with job of the same composite: maintenance", companion.gang().Message)
+	for _, w := range spared {
+		assert.NotEqual(t, events.StateStopping, w.gang().State, w.role)
+	}
 }

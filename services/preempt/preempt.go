@@ -1,10 +1,7 @@
 package preempt
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -41,12 +38,16 @@ func Run(ctx context.Context, env *service.Env) {
 
 type handler struct{ *service.Env }
 
-// handleVictims tells all the victims at once, so that their grace periods run together.
 func (h handler) handleVictims(ctx context.Context, m bus.Message) error {
 	victims, err := work.Victims.Decode(m)
 	if err != nil {
 		return err
 	}
+	return h.preemptAll(ctx, victims)
+}
+
+// preemptAll tells all the victims at once, so that their grace periods run together.
+func (h handler) preemptAll(ctx context.Context, victims []gang.Victim) error {
 	var writes errgroup.Group
 	writes.SetLimit(inFlight)
 	for _, victim := range victims {
@@ -56,45 +57,4 @@ func (h handler) handleVictims(ctx context.Context, m bus.Message) error {
 		})
 	}
 	return writes.Wait()
-}
-
-// handleRequest preempts a gang that a client names.
-func (h handler) handleRequest(ctx context.Context, m bus.Message) error {
-	ref, err := service.RequestedGang(m)
-	if err != nil {
-		return err
-	}
-	request, err := decodeRequest(m.Body)
-	if err != nil {
-		return err
-	}
-	if request.Attempt == 0 {
-		r, err := h.Gangs.Settle(ctx, ref)
-		if err != nil {
-			return err
-		}
-		// A redelivery must not stop the attempt that followed the first delivery.
-		if !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
-			return nil
-		}
-		request.Attempt = r.Attempt
-	}
-	message := "preempted on request"
-	if request.Message != "" {
-		message += ": " + request.Message
-	}
-	_, err = h.Gangs.Apply(ctx, ref, gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: message})
-	return err
-}
-
-// decodeRequest takes an empty body for a request with no options.
-func decodeRequest(body []byte) (events.Preemption, error) {
-	var request events.Preemption
-	if len(bytes.TrimSpace(body)) == 0 {
-		return request, nil
-	}
-	if err := json.Unmarshal(body, &request); err != nil {
-		return request, bus.Permanent(fmt.Errorf("the body is not a preemption in JSON: %w", err))
-	}
-	return request, nil
 }

@@ -47,8 +47,8 @@ type step struct {
 }
 
 // isIn reports whether the gang is in that attempt, and in one of the states.
-func (s *step) isIn(attempt int, states ...events.State) bool {
-	return s.Attempt == attempt && slices.Contains(states, s.State)
+func (r *Record) isIn(attempt int, states ...events.State) bool {
+	return r.Attempt == attempt && slices.Contains(states, r.State)
 }
 
 // enter moves to a state, with no deadline and no hold.

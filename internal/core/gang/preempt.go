@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/model"
 )
@@ -23,28 +25,50 @@ type Preempt struct {
 }
 
 func (in Preempt) apply(s *step) bool {
-	if !s.isIn(in.Attempt, events.StatePlaced, events.StateBinding, events.StateRunning) {
+	switch {
+	case !in.appliesTo(&s.Record):
 		return false
-	}
-	if s.allEnded() && !s.FillsGaps() {
-		return false // there is nothing to stop, and the members' own outcome stands
-	}
-	var victims []*Member
-	for i, rank := range in.Ranks {
-		if !s.hasRank(rank) {
-			return false
-		}
-		m := &s.Members[rank]
-		replacedSince := i < len(in.Pods) && in.Pods[i] != m.Pod.UID
-		if !replacedSince {
-			victims = append(victims, m)
-		}
-	}
-	if len(in.Ranks) == 0 || slices.ContainsFunc(victims, (*Member).needed) {
+	case in.StopsGang(&s.Record):
 		in.stopGang(s)
 		return true
+	default:
+		return in.stopExtras(s, in.namedMembers(&s.Record))
 	}
-	return in.stopExtras(s, victims)
+}
+
+// StopsGang reports whether the input would stop every member of the gang.
+func (in Preempt) StopsGang(r *Record) bool {
+	return in.appliesTo(r) && (len(in.Ranks) == 0 || slices.ContainsFunc(in.namedMembers(r), (*Member).needed))
+}
+
+func (in Preempt) appliesTo(r *Record) bool {
+	if !r.isIn(in.Attempt, events.StatePlaced, events.StateBinding, events.StateRunning) {
+		return false
+	}
+	if r.allEnded() && !r.FillsGaps() {
+		return false // there is nothing to stop, and the members' own outcome stands
+	}
+	return !slices.ContainsFunc(in.Ranks, func(rank int) bool { return !r.hasRank(rank) })
+}
+
+func (in Preempt) namedMembers(r *Record) (members []*Member) {
+	for i, rank := range in.Ranks {
+		m := &r.Members[rank]
+		replacedSince := i < len(in.Pods) && in.Pods[i] != m.Pod.UID
+		if !replacedSince {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// PreemptedWith has the [model.Role.PreemptedWith] names of the members that hold room.
+func (r *Record) PreemptedWith() sets.Set[string] {
+	names := sets.New[string]()
+	for _, rank := range r.BookedRanks() {
+		names.Insert(r.Roles[r.Members[rank].Role].PreemptedWith)
+	}
+	return names.Delete("")
 }
 
 func (in Preempt) stopGang(s *step) {

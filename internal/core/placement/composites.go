@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
@@ -62,22 +63,12 @@ func (g *entry) preemptedWith() sets.Set[string] {
 }
 
 // companionsOf lists a holder's companions that are not stopping, and theirs in turn.
-func (index compositeIndex) companionsOf(g *entry) (companions []*entry) {
+func (index compositeIndex) companionsOf(g *entry) []*entry {
 	if g.composite() == "" {
 		return nil
 	}
-	names := g.preemptedWith()
 	siblings := slices.DeleteFunc(index.runningWith(g), func(other *entry) bool { return other == g })
-	sharesName := func(other *entry) bool { return len(names.Intersection(other.preemptedWith())) > 0 }
-	for len(names) > 0 {
-		i := slices.IndexFunc(siblings, sharesName)
-		if i < 0 {
-			break
-		}
-		names = names.Union(siblings[i].preemptedWith())
-		companions = append(companions, siblings[i])
-		siblings = slices.Delete(siblings, i, i+1)
-	}
+	companions := model.Companions(g, siblings, (*entry).preemptedWith)
 	return slices.DeleteFunc(companions, (*entry).isStopping)
 }
 
