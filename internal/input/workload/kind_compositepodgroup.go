@@ -54,7 +54,7 @@ func readCompositePodGroup(b *builder) {
 		builder:   b,
 		waiting:   groupPods(b.Waiting, nativeGroupName),
 		bound:     groupPods(b.pods.bound, nativeGroupName),
-		succeeded: groupPods(b.pods.succeeded, nativeGroupName),
+		succeeded: groupPods(filterPods(b.pods.succeeded, hasFinishedItsWork), nativeGroupName),
 	}
 	b.policy.inComposite = map[string]placeInComposite{}
 	demand, completeChildren := tree.readComposite(b.object, root.Spec, b.enterGroup(place, b.object))
@@ -85,9 +85,12 @@ type groupDemand struct {
 	choice       podChoice
 	// complete says that the group has enough Pods, or enough complete children, for its minimum.
 	complete bool
-	// started says that one of the group's Pods is bound or has succeeded.
-	started bool
+	// running says that one of the group's Pods is bound for this gang, and begun that one is or has been, for any gang.
+	running, begun bool
 }
+
+// started reports whether the gang must have the group. One that has begun, and can neither go on nor be completed, is like any other.
+func (d groupDemand) started() bool { return d.running || (d.begun && d.complete) }
 
 // hasPodsToStart reports whether the waiting Pods are all that the minimum lacks, and some are needed.
 func (d groupDemand) hasPodsToStart() bool {
@@ -97,7 +100,7 @@ func (d groupDemand) hasPodsToStart() bool {
 // preference orders the children of a composite: first those that have started, then the complete ones, then the rest.
 func (d groupDemand) preference() int {
 	switch {
-	case d.started:
+	case d.started():
 		return 0
 	case d.complete:
 		return 1
@@ -112,7 +115,8 @@ func (d *groupDemand) add(child groupDemand) {
 	d.needed = append(d.needed, child.needed...)
 	d.extras = append(d.extras, child.extras...)
 	d.alternatives = append(d.alternatives, child.alternatives...)
-	d.started = d.started || child.started
+	d.running = d.running || child.running
+	d.begun = d.begun || child.started()
 }
 
 // treeReader reads the groups under a CompositePodGroup. The keys of its maps are the names of PodGroups.
@@ -127,13 +131,13 @@ func (t *treeReader) readComposite(o *unstructured.Unstructured, spec scheduling
 	children, startedApart := t.readChildren(o, place)
 	minGroups := max(spec.Policy.Gang.MinGroupCount, 1)
 	wanted := minGroups - startedApart
-	total := groupDemand{choice: choiceAmong(children, wanted), started: startedApart > 0}
+	total := groupDemand{choice: choiceAmong(children, wanted), begun: startedApart > 0}
 	completeChildren := startedApart
 	for i, child := range children {
 		if child.complete {
 			completeChildren++
 		}
-		if i < wanted || child.started {
+		if i < wanted || child.started() {
 			total.add(child)
 		} else if child.complete {
 			total.alternatives = append(total.alternatives, slices.Concat(child.needed, child.extras, child.alternatives)...)
@@ -149,9 +153,10 @@ func (t *treeReader) readChildren(o *unstructured.Unstructured, place placeInCom
 	byAge := func(a, b *unstructured.Unstructured) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	}
+	isInGang := func(group *unstructured.Unstructured) bool { return slices.Contains(t.related, group) }
 	for _, child := range slices.SortedStableFunc(slices.Values(t.children(KeyOfObject(o))), byAge) {
-		if !slices.Contains(t.related, child) {
-			if t.hasBoundPod(child) {
+		if !slices.ContainsFunc(t.subtree(child), isInGang) {
+			if t.hasStarted(child) {
 				startedApart++
 			}
 			continue
@@ -170,7 +175,7 @@ func choiceAmong(children []groupDemand, wanted int) podChoice {
 	var required []podChoice
 	others := podChoice{min: wanted}
 	for _, child := range children {
-		if !child.started {
+		if !child.started() {
 			if child.complete {
 				others.groups = append(others.groups, child.choice)
 			}
@@ -217,6 +222,7 @@ func (t *treeReader) podGroupDemand(name string, minimum int) groupDemand {
 		extras:   waiting[needed:],
 		choice:   podChoice{min: missing, pods: waiting},
 		complete: len(waiting) >= missing,
-		started:  started > 0,
+		running:  len(t.bound[name]) > 0,
+		begun:    started > 0,
 	}
 }

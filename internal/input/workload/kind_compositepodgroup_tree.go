@@ -69,7 +69,7 @@ func (r Reader) awaitsMinimum(composite *unstructured.Unstructured) bool {
 	}
 	var started int64
 	for _, child := range r.Objects.Children(KeyOfObject(composite)) {
-		if r.hasBoundPod(child) {
+		if r.hasStarted(child) {
 			started++
 		}
 	}
@@ -77,16 +77,20 @@ func (r Reader) awaitsMinimum(composite *unstructured.Unstructured) bool {
 	return started < max(minGroups, 1)
 }
 
-func (r Reader) hasBoundPod(group *unstructured.Unstructured) bool {
+// hasStarted reports whether a group counts towards its parent's minimum. A composite does so only once it has its own.
+func (r Reader) hasStarted(group *unstructured.Unstructured) bool {
+	if kindOfObject(group).hasChildGroups && r.awaitsMinimum(group) {
+		return false
+	}
 	return r.anyBoundPod(group) != nil
 }
 
-// anyBoundPod returns a Pod of a group, or of its descendants, that has a node and has neither failed nor been deleted.
+// anyBoundPod returns a Pod of a group, or of its descendants, that has a node and is live or has finished its work.
 // It returns nil if there is none, and always picks the same Pod from the same objects.
 func (r Reader) anyBoundPod(group *unstructured.Unstructured) *corev1.Pod {
 	for _, object := range r.subtree(group) {
 		bound := filterPods(r.podsOf(object), func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
+			return pod.Spec.NodeName != "" && (isLive(pod) || hasFinishedItsWork(pod))
 		})
 		if len(bound) > 0 {
 			return firstByName(bound)

@@ -88,7 +88,7 @@ func nativeGroupStatus(scheduledType string) statusFunc {
 // scheduledCondition returns the "initially scheduled" condition, or nothing while there is nothing to say.
 func (b *builder) scheduledCondition(conditionType string, o *unstructured.Unstructured, record *gang.Record) []metav1.Condition {
 	recordAgrees := record.State == "" || len(record.Bound) > 0
-	if recordAgrees && b.hasBoundPod(o) {
+	if recordAgrees && b.anyBoundPod(o) != nil {
 		return []metav1.Condition{{Type: conditionType, Status: metav1.ConditionTrue, Reason: "Scheduled", Message: "its minimum is bound"}}
 	}
 	gangReason, message := b.whyWaiting(record)

@@ -305,6 +305,53 @@ func TestComposites(t *testing.T) {
 	assert.Contains(t, r.Read(r.Identify(workload.KeyOfObject(r.Objects.(fakeObjects).objects[0]))).Roster.Obstacle, "in a circle")
 }
 
+func TestOnlyWholeGroupsCountTowardsAComposite(t *testing.T) {
+	composite := func(name, parent string) string {
+		return "CompositePodGroup/" + name + " {spec: {parentCompositePodGroupName: '" + parent + "', schedulingPolicy: {gang: {minGroupCount: 2}}}}"
+	}
+	group := func(name, parent string) string {
+		return "PodGroup/" + name + " {spec: {parentCompositePodGroupName: " + parent + ", schedulingPolicy: {gang: {minCount: 2}}}}"
+	}
+	of := func(names string, options ...podOption) (pods []any) {
+		for name := range strings.FieldsSeq(names) {
+			pods = append(pods, pod(name, append(options, inGroup(name[:1]))...))
+		}
+		return pods
+	}
+	flat := []any{composite("top", ""), group("a", "top"), group("b", "top"), group("c", "top")}
+	nested := []any{composite("top", ""), composite("mid", "top"), group("a", "mid"), group("b", "mid"), group("c", "mid"), group("x", "top"), group("y", "top")}
+	inTop, aApart, cApart := heldFor("CompositePodGroup/top"), heldFor("PodGroup/a"), heldFor("PodGroup/c")
+
+	for name, c := range map[string]struct {
+		objects []any
+		want    string
+	}{
+		"a child composite needs the rest of its own minimum": {
+			slices.Concat(nested, of("c1 c2", cApart), of("a1 a2 x1 x2")), "needs 4 a1 a2 x1 x2",
+		},
+		"and is not complete without it": {
+			slices.Concat(nested, of("c1 c2", cApart), of("x1 x2")), "needs 4 x1 x2 1 of its 2 groups are complete",
+		},
+		"and then holds up no others": {
+			slices.Concat(nested, of("c1 c2", cApart), of("x1 x2 y1 y2")), "needs 4 x1 x2 y1 y2",
+		},
+		"and does not let another group start apart": {
+			slices.Concat(nested, of("c1 c2", cApart), of("x1 x2", heldFor("PodGroup/x")), of("y1 y2")), "needs 2 y1 y2",
+		},
+		"a replacement joins beside a group that runs apart": {
+			slices.Concat(nested, of("a1 a2", aApart), of("b1 c1 c2 x1 x2", inTop), of("b2")), "needs 6 b2",
+		},
+		"Pods that exit with 0 when they are stopped have not succeeded": {
+			slices.Concat(flat, of("a1 a2", inTop, succeeded, deleted), of("a3 a4 b1 b2")), "needs 4 a3 a4 b1 b2",
+		},
+		"a group that half succeeded holds up no others": {
+			slices.Concat(flat, of("a1", inTop, succeeded), of("b1 b2 c1 c2")), "needs 4 b1 b2 c1 c2",
+		},
+	} {
+		assert.Equal(t, []string{"CompositePodGroup/top " + c.want}, describeGangs(readerOf(t, c.objects...)), name)
+	}
+}
+
 func TestTheEngineMayChooseAmongGroupsAndPods(t *testing.T) {
 	root := "CompositePodGroup/top {spec: {schedulingPolicy: {gang: {minGroupCount: 1}}, disruptionMode: {all: {}}}}"
 	group := func(name string) string {

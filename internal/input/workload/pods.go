@@ -120,12 +120,15 @@ func (b *builder) siblingsOfWaiting(pods []*corev1.Pod) []*corev1.Pod {
 	return filterPods(pods, func(pod *corev1.Pod) bool { return controllers.Has(controllerOf(pod).UID) })
 }
 
-// succeededSiblings returns the siblings of the waiting Pods that have finished their work. It leaves out Pods that may
-// have exited with 0 only because they were told to stop: those that are being deleted, and those never meant to end.
+// succeededSiblings returns the siblings of the waiting Pods that have finished their work.
 func (b *builder) succeededSiblings() []*corev1.Pod {
-	return filterPods(b.siblingsOfWaiting(b.pods.succeeded), func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
-	})
+	return filterPods(b.siblingsOfWaiting(b.pods.succeeded), hasFinishedItsWork)
+}
+
+// hasFinishedItsWork is false for Pods that may have exited with 0 only because they were told to stop:
+// those that are being deleted, and those never meant to end.
+func hasFinishedItsWork(pod *corev1.Pod) bool {
+	return hasSucceeded(pod) && pod.DeletionTimestamp == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
 }
 
 // firstByName picks the same Pod in whatever order a cache lists the Pods. The list must not be empty.
