@@ -34,6 +34,8 @@ type entry struct {
 	reportedReason events.Reason
 	// reportedPods goes with it.
 	reportedPods gang.WaitingPods
+	// askedForNodesAt is since when the entry has been the first of its set, with headroom and without room. It may be 0.
+	askedForNodesAt instant
 
 	// isProvisioned says that the gang needed new volumes, and has them. See releaseNewStorage.
 	isProvisioned bool

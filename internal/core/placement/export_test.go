@@ -13,8 +13,8 @@ import (
 // where the plans lie, which attempts have failed, since when nodes are asked for, and when later Pods appeared.
 // arrivals has each record's.
 func (e *Engine) ForgetThePast(arrivals map[string]uint64) {
-	for _, set := range e.state.line.sets {
-		set.askedForNodesAt = 0
+	for _, g := range e.state.line.entries() {
+		g.askedForNodesAt = 0
 	}
 	s, all := e.state, func(*entry) bool { return true }
 	s.reservations.drop(all)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-scheduler/muster/internal/core/gang"
+	"github.com/muster-scheduler/muster/internal/core/model"
 	"github.com/muster-scheduler/muster/internal/core/placement/share"
 )
 
@@ -34,45 +35,53 @@ func (r *round) divideHeadroom() {
 }
 
 // divideHeadroomOf serves the entries that fit today's nodes first, and then those that need other nodes.
-// A set whose nodes are overdue may never get them. It goes on asking, but keeps no other from asking for its own.
+// A set for which no nodes are likely to come is served apart. So it goes on asking, but keeps no other from asking for its own.
 func (r *round) divideHeadroomOf(queue *share.Queue, sets []*equivalenceSet) {
-	var feasible, lackingNodes, overdue []*equivalenceSet
+	var feasible, infeasible, unserved []*equivalenceSet
 	for _, set := range sets {
 		switch {
-		case set.infeasible == "":
-			set.askedForNodesAt = 0
-			feasible = append(feasible, set)
-		case !gang.MoreNodesWouldHelp(set.infeasible):
-			set.askedForNodesAt = 0
+		case set.infeasible != "" && !gang.MoreNodesWouldHelp(set.infeasible):
+			set.first().askedForNodesAt = 0
 			r.setFirstBeyondHeadroom(set, nil)
-		case set.askedForNodesAt != 0 && r.now >= set.askedForNodesAt.add(maxWaitForNodes):
-			overdue = append(overdue, set)
+		case set.first().expectsNoNodes(r.now):
+			unserved = append(unserved, set)
+		case set.infeasible == "":
+			feasible = append(feasible, set)
 		default:
-			lackingNodes = append(lackingNodes, set)
+			infeasible = append(infeasible, set)
 		}
 	}
 	held := slices.Clone(queue.Held())
 	r.chargeInOrder(queue, feasible, held)
-	for _, set := range overdue {
-		r.chargeInOrder(queue, []*equivalenceSet{set}, slices.Clone(held))
+	r.chargeInOrder(queue, infeasible, held)
+	for _, set := range unserved {
+		r.chargeInOrder(queue, []*equivalenceSet{set}, slices.Clone(queue.Held()))
 	}
-	r.chargeInOrder(queue, lackingNodes, held)
-	r.timeWaitsForNodes(lackingNodes)
+	r.timeWaitsForNodes(slices.Concat(feasible, infeasible), unserved)
+}
+
+// expectsNoNodes reports whether the nodes that an entry has asked for are overdue, or it could use no new node.
+func (g *entry) expectsNoNodes(now instant) bool {
+	isOverdue := g.askedForNodesAt != 0 && now >= g.askedForNodesAt.add(maxWaitForNodes)
+	canUseNewNodes := slices.ContainsFunc(g.roles, func(role model.Role) bool { return !role.Needs.NamesItsNodes() })
+	return isOverdue || !canUseNewNodes
 }
 
 // timeWaitsForNodes notes which of the sets ask for nodes, and asks for a round when another could take over from one.
-func (r *round) timeWaitsForNodes(sets []*equivalenceSet) {
-	firstOverdue, anyHeldBack := never, false
+func (r *round) timeWaitsForNodes(sets, unserved []*equivalenceSet) {
+	firstOverdue := never
 	for _, set := range sets {
-		anyHeldBack = anyHeldBack || set.firstBeyondHeadroom != nil
+		g := set.first()
 		if set.countWithinHeadroom() == 0 {
-			set.askedForNodesAt = 0
+			g.askedForNodesAt = 0
 			continue
 		}
-		set.askedForNodesAt = cmp.Or(set.askedForNodesAt, r.now)
-		firstOverdue = min(firstOverdue, set.askedForNodesAt.add(maxWaitForNodes))
+		g.askedForNodesAt = cmp.Or(g.askedForNodesAt, r.now)
+		firstOverdue = min(firstOverdue, g.askedForNodesAt.add(maxWaitForNodes))
 	}
-	if anyHeldBack && len(sets) > 1 {
+	all := slices.Concat(sets, unserved)
+	isHeldBack := func(set *equivalenceSet) bool { return set.firstBeyondHeadroom != nil }
+	if len(all) > 1 && slices.ContainsFunc(all, isHeldBack) {
 		r.wakeAt = min(r.wakeAt, firstOverdue)
 	}
 }

@@ -49,8 +49,6 @@ type equivalenceSet struct {
 	isSkipped bool
 	// firstBeyondHeadroom is the first entry that its queue's limits would keep waiting, however many nodes there were, or nil.
 	firstBeyondHeadroom *entry
-	// askedForNodesAt is since when the set has had headroom, and has fitted none of the pool's nodes. It may be 0.
-	askedForNodesAt instant
 
 	// withVictimsGone is for the present capacity without all that the set's first entry may preempt.
 	withVictimsGone fit.Miss

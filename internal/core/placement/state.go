@@ -96,6 +96,7 @@ func (s *state) leaveLine(g *entry) {
 	}
 	s.line.remove(g)
 	g.obstacle = obstacle{}
+	g.askedForNodesAt = 0
 }
 
 // fitsNow reports whether the gangs of a set fit in the present capacity. It remembers nothing that a round would act on.
