@@ -22,7 +22,7 @@ func (c *cli) preemptCommand() *cobra.Command {
 Every member stops, on every cluster. The gang then fails, or is requeued if that is its
 policy. With --rank and only extras, those stop and the gang goes on.
 
-If the gang is in a CompositePodGroup whose disruptionMode is all, the composite's other gangs stop too.`,
+A PodGroup or CompositePodGroup whose disruptionMode is all stops whole, whichever gang or rank is named.`,
 		Example: `  muster preempt ml/llama --message "rack maintenance"
   muster preempt ml/elastic --rank 6,7`,
 		Args:              cobra.ExactArgs(1),

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/muster-scheduler/muster/events"
 	"github.com/muster-scheduler/muster/internal/core/gang"
@@ -31,7 +30,8 @@ func (h handler) handleRequest(ctx context.Context, m bus.Message) error {
 		return err
 	}
 	if request.Attempt == 0 {
-		if !heldRoomAt(&r, m.Stored) {
+		// A redelivery must not stop the attempt that followed the first delivery.
+		if !r.HoldsRoom() || r.PlacedAt.After(m.Stored) {
 			return nil
 		}
 		request.Attempt = r.Attempt
@@ -39,17 +39,12 @@ func (h handler) handleRequest(ctx context.Context, m bus.Message) error {
 	input := gang.Preempt{Attempt: request.Attempt, Ranks: request.Ranks, Message: withNote("preempted on request", request.Message)}
 	// The companions go first, since a redelivery does nothing once the named gang is stopping.
 	if input.StopsGang(&r) {
-		if err := h.preemptCompanions(ctx, &r, request.Message, m.Stored); err != nil {
+		if err := h.preemptCompanions(ctx, &r, request.Message); err != nil {
 			return err
 		}
 	}
 	_, err = h.Gangs.Apply(ctx, ref, input)
 	return err
-}
-
-// heldRoomAt keeps a redelivery from stopping the attempt that followed the first delivery.
-func heldRoomAt(r *gang.Record, requested time.Time) bool {
-	return r.HoldsRoom() && !r.PlacedAt.After(requested)
 }
 
 func withNote(message, note string) string {
@@ -60,11 +55,11 @@ func withNote(message, note string) string {
 }
 
 // preemptCompanions stops the other gangs of a composite that may be disrupted only as a whole.
-func (h handler) preemptCompanions(ctx context.Context, named *gang.Record, note string, requested time.Time) error {
+func (h handler) preemptCompanions(ctx context.Context, named *gang.Record, note string) error {
 	if len(named.PreemptedWith()) == 0 {
 		return nil
 	}
-	siblings, err := h.siblingsOf(ctx, named, requested)
+	siblings, err := h.siblingsOf(ctx, named)
 	if err != nil {
 		return err
 	}
@@ -76,10 +71,10 @@ func (h handler) preemptCompanions(ctx context.Context, named *gang.Record, note
 	return h.preemptAll(ctx, victims)
 }
 
-// siblingsOf lists the composite's other gangs that held room at the time of the request. It reads every live record.
-func (h handler) siblingsOf(ctx context.Context, named *gang.Record, requested time.Time) ([]*gang.Record, error) {
+// siblingsOf lists the composite's other gangs that hold room. It reads every live record.
+func (h handler) siblingsOf(ctx context.Context, named *gang.Record) ([]*gang.Record, error) {
 	follower := h.Gangs.Follow(func(r *gang.Record) bool {
-		return r.ID != named.ID && heldRoomAt(r, requested) && r.Roles[0].Composite == named.Roles[0].Composite
+		return r.ID != named.ID && r.HoldsRoom() && r.Roles[0].Composite == named.Roles[0].Composite
 	})
 	follower.Unreadable = func(ref gang.Ref) { h.Log.Warn("passing over a gang whose record cannot be read", "gang", ref.ID) }
 	siblings := map[string]*gang.Record{}

@@ -307,6 +307,18 @@ func TestASurplusPodStandsInForALostOne(t *testing.T) {
 	assert.True(t, s.Deadline.IsZero())
 }
 
+func TestPreemptingAnExtraStopsAGroupThatIsDisruptedWhole(t *testing.T) {
+	for whole, want := range map[bool]events.State{false: events.StateRunning, true: events.StateStopping} {
+		s := runningJob(t, "", "a")
+		s.PreemptedWhole = whole
+		s.give(roster(1, "", "b"), "joining")
+		s.give(s.placeJoiner("b"), "members")
+		require.True(t, s.Members[1].Extra)
+		s.give(gang.Preempt{Attempt: 1, Ranks: []int{1}}, "preempting")
+		assert.Equal(t, want, s.State)
+	}
+}
+
 func TestAJobsGangEndsAsTheJobDoes(t *testing.T) {
 	for phase, want := range map[gang.Phase]string{gang.PhaseSucceeded: "succeeded", gang.PhaseFailed: "failed", gang.PhaseWithdrawn: "succeeded"} {
 		s := runningJob(t, gang.PhaseOpen, "a")

@@ -11,7 +11,7 @@ import (
 )
 
 // Preempt takes room from a gang. If Ranks names only extras, they stop and the gang goes on.
-// If it is empty or names a needed member, every member stops.
+// If it is empty or names a needed member, or the gang may be preempted only whole, every member stops.
 //
 // This input only carries out a preemption. Package placement/share decides who may preempt whom.
 type Preempt struct {
@@ -38,7 +38,8 @@ func (in Preempt) apply(s *step) bool {
 
 // StopsGang reports whether the input would stop every member of the gang.
 func (in Preempt) StopsGang(r *Record) bool {
-	return in.appliesTo(r) && (len(in.Ranks) == 0 || slices.ContainsFunc(in.namedMembers(r), (*Member).needed))
+	takesTheRest := func(m *Member) bool { return m.needed() || r.PreemptedWhole }
+	return in.appliesTo(r) && (len(in.Ranks) == 0 || slices.ContainsFunc(in.namedMembers(r), takesTheRest))
 }
 
 func (in Preempt) appliesTo(r *Record) bool {
