@@ -10,8 +10,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
-const pluginsGroupLabel = "scheduling.x-k8s.io/pod-group"
-
 // podKey says where a Pod must have a key for Muster to honour it.
 type podKey struct {
 	place foreign.Place
@@ -21,12 +19,12 @@ type podKey struct {
 
 // readOnPods has the keys of other schedulers that Muster honours on a Pod. KAI's minimum has rules of its own.
 var readOnPods = map[string]podKey{
-	pluginsGroupLabel:                    {place: foreign.Label},
-	workload.VolcanoGroupAnnotation:      {place: foreign.Annotation},
-	"scheduling.volcano.sh/group-name":   {place: foreign.Annotation},
-	workload.KueueGroupLabel:             {place: foreign.Label},
-	workload.KueueGroupSizeAnnotation:    {place: foreign.Annotation, withLabel: workload.KueueGroupLabel},
-	"kueue.x-k8s.io/pod-group-pod-index": {place: foreign.Label},
+	workload.PluginsPodGroupLabel:     {place: foreign.Label},
+	workload.VolcanoGroupAnnotation:   {place: foreign.Annotation},
+	workload.VolcanoGroupAlias:        {place: foreign.Annotation},
+	workload.KueueGroupLabel:          {place: foreign.Label},
+	workload.KueueGroupSizeAnnotation: {place: foreign.Annotation, withLabel: workload.KueueGroupLabel},
+	workload.KueueIndexLabel:          {place: foreign.Label},
 }
 
 // checkForeignSettings warns of each setting of another scheduler that Muster would ignore.

@@ -117,7 +117,7 @@ func (s *source) addReplicatedJob(path string, replicated *replicatedJob, jobCou
 
 func annotationsReadOnJobs(annotations map[string]string) map[string]string {
 	read := map[string]string{}
-	for _, key := range []string{workload.KAIMinimumAnnotation, groupTemplateAnnotation} {
+	for _, key := range []string{workload.KAIMinimumAnnotation, workload.GroupTemplateAnnotation} {
 		if value, found := annotations[key]; found {
 			read[key] = value
 		}

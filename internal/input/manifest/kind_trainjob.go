@@ -208,7 +208,7 @@ func (t *trainJob) podGroups(members int32) []generatedObject {
 	for i := range template.Spec.ReplicatedJobs {
 		pod := &template.Spec.ReplicatedJobs[i].Template.Spec.Template.ObjectMeta
 		if policy.Coscheduling != nil {
-			metav1.SetMetaDataLabel(pod, pluginsGroupLabel, t.meta.Name)
+			metav1.SetMetaDataLabel(pod, workload.PluginsPodGroupLabel, t.meta.Name)
 		}
 		if policy.Volcano != nil {
 			metav1.SetMetaDataAnnotation(pod, workload.VolcanoGroupAnnotation, t.meta.Name)

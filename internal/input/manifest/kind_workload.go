@@ -11,9 +11,6 @@ import (
 	"github.com/muster-scheduler/muster/internal/input/workload"
 )
 
-// groupTemplateAnnotation is on a Job whose controller makes its PodGroup from a template in the Workload of the Job's parent.
-const groupTemplateAnnotation = "scheduling.k8s.io/group-template-name"
-
 // templateKey names a PodGroup template by the controller that its Workload is for.
 type templateKey struct {
 	parent                      schema.GroupKind
@@ -26,7 +23,7 @@ type groupTemplate struct {
 	file string
 }
 
-// delegatedJob is a Job that has the annotation. Its location is that of the annotation.
+// delegatedJob is a Job that has [workload.GroupTemplateAnnotation]. Its location is that of the annotation.
 type delegatedJob struct {
 	location
 	object   *unstructured.Unstructured
@@ -63,12 +60,12 @@ func allGroupTemplates(groups []schedulingv1alpha3.PodGroupTemplate, composites 
 
 // noteDelegation notes a Job if it has a parent and the annotation. The location is that of the Job, or of its template.
 func (s *source) noteDelegation(at location, job *unstructured.Unstructured, parent workload.Key) {
-	name := job.GetAnnotations()[groupTemplateAnnotation]
+	name := job.GetAnnotations()[workload.GroupTemplateAnnotation]
 	if name == "" || parent.Kind == "" {
 		return
 	}
 	s.delegatedJobs = append(s.delegatedJobs, delegatedJob{
-		location: at.withValue(at.Field("metadata", "annotations", groupTemplateAnnotation)),
+		location: at.withValue(at.Field("metadata", "annotations", workload.GroupTemplateAnnotation)),
 		object:   job,
 		template: templateKey{
 			parent:     schema.FromAPIVersionAndKind(parent.APIVersion, parent.Kind).GroupKind(),

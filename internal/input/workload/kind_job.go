@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// groupTemplateAnnotation names the template, in its parent's Workload, from which a Job's PodGroup is made.
-const groupTemplateAnnotation = "scheduling.k8s.io/group-template-name"
+// GroupTemplateAnnotation names the template, in its parent's Workload, from which a Job's PodGroup is made.
+const GroupTemplateAnnotation = "scheduling.k8s.io/group-template-name"
 
 // jobKind makes one gang of the Pods that a Job runs at once, unless the Job's spec.scheduling says otherwise.
 var jobKind = &kind{
@@ -97,7 +97,7 @@ func (j *batchJob) maxPods() int {
 // spec takes the place of the Job's spec.scheduling, as it does for kube-scheduler.
 func (b *builder) decodeJob(o *unstructured.Unstructured) (batchJob, bool) {
 	job, ok := decode[batchJob](b, o)
-	if !ok || job.Metadata.Annotations[groupTemplateAnnotation] == "" {
+	if !ok || job.Metadata.Annotations[GroupTemplateAnnotation] == "" {
 		return job, ok
 	}
 	for _, child := range b.descendants(KeyOfObject(o), string(o.GetUID()), 1) {

@@ -13,9 +13,11 @@ const (
 	KueueGroupSizeAnnotation = "kueue.x-k8s.io/pod-group-total-count"
 )
 
+// KueueIndexLabel is a Pod's index in its group.
+const KueueIndexLabel = "kueue.x-k8s.io/pod-group-pod-index"
+
 const (
 	kueueGroupKindName           = "KueuePodGroup"
-	kueueIndexLabel              = "kueue.x-k8s.io/pod-group-pod-index"
 	kueueFastAdmissionAnnotation = "kueue.x-k8s.io/pod-group-fast-admission"
 )
 

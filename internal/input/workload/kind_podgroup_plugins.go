@@ -12,7 +12,8 @@ import (
 	"github.com/muster-scheduler/muster/internal/core/gang"
 )
 
-const pluginsPodGroupLabel = "scheduling.x-k8s.io/pod-group"
+// PluginsPodGroupLabel names a Pod's PodGroup of scheduler-plugins.
+const PluginsPodGroupLabel = "scheduling.x-k8s.io/pod-group"
 
 // pluginsPodGroupKind is the PodGroup of the scheduler-plugins project. It makes one gang of the Pods of any controllers.
 var pluginsPodGroupKind = &kind{
@@ -21,10 +22,10 @@ var pluginsPodGroupKind = &kind{
 	resource:        "podgroups",
 	podLink:         linkByGroupName,
 	read:            readPluginsPodGroup,
-	nameFromPod:     func(pod *corev1.Pod) string { return pod.Labels[pluginsPodGroupLabel] },
+	nameFromPod:     func(pod *corev1.Pod) string { return pod.Labels[PluginsPodGroupLabel] },
 	mayHaveMaker:    true,
 	readSettings:    readScheduleTimeout,
-	remedyIfMissing: "create it, or remove the label " + pluginsPodGroupLabel + " from its Pods",
+	remedyIfMissing: "create it, or remove the label " + PluginsPodGroupLabel + " from its Pods",
 	status:          pluginsPodGroupStatus,
 }
 

@@ -16,8 +16,8 @@ import (
 // VolcanoGroupAnnotation is the annotation in which a Pod names its Volcano PodGroup.
 const VolcanoGroupAnnotation = "scheduling.k8s.io/group-name"
 
-// volcanoGroupAlias is another annotation with the same meaning.
-const volcanoGroupAlias = "scheduling.volcano.sh/group-name"
+// VolcanoGroupAlias is another annotation with the same meaning.
+const VolcanoGroupAlias = "scheduling.volcano.sh/group-name"
 
 // volcanoAdmitted is the phase of a PodGroup whose Pods may be made.
 const volcanoAdmitted = "Inqueue"
@@ -30,12 +30,12 @@ var volcanoPodGroupKind = &kind{
 	podLink:    linkByGroupName,
 	read:       readVolcanoPodGroup,
 	nameFromPod: func(pod *corev1.Pod) string {
-		return cmp.Or(pod.Annotations[VolcanoGroupAnnotation], pod.Annotations[volcanoGroupAlias])
+		return cmp.Or(pod.Annotations[VolcanoGroupAnnotation], pod.Annotations[VolcanoGroupAlias])
 	},
 	mayHaveMaker:    true,
 	readSettings:    readVolcanoSettings,
 	admit:           admitVolcanoPodGroup,
-	remedyIfMissing: "create it, or remove the annotation " + VolcanoGroupAnnotation + " or " + volcanoGroupAlias + " from its Pods",
+	remedyIfMissing: "create it, or remove the annotation " + VolcanoGroupAnnotation + " or " + VolcanoGroupAlias + " from its Pods",
 	status:          volcanoPodGroupStatus,
 }
 

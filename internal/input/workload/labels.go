@@ -28,7 +28,7 @@ const (
 
 // indexLabels are tried in order to find a Pod's index. The worker index comes before the pod-index,
 // because the pod-index of a LeaderWorkerSet's leader is the index of its group.
-var indexLabels = []string{WorkerIndexLabel, CompletionIndexLabel, VolcanoTaskIndexLabel, ReplicaIndexLabel, PodIndexLabel, kueueIndexLabel}
+var indexLabels = []string{WorkerIndexLabel, CompletionIndexLabel, VolcanoTaskIndexLabel, ReplicaIndexLabel, PodIndexLabel, KueueIndexLabel}
 
 // roleLabels are tried in order to find the name of a Pod's role.
 var roleLabels = []string{VolcanoTaskLabel, ReplicatedJobLabel, ReplicaTypeLabel, JobRoleLabel, RayGroupLabel, "spark-role"}
