@@ -57,7 +57,7 @@ func Update(open []OpenItem, m Measurements, limit int, wasObservable func(Topic
 
 // updater holds the state of one call to [Update].
 type updater struct {
-	// unmatched is the previously open advice whose topic has not been found in the measurements so far.
+	// unmatched is the advice that was open before the call, and whose topic is in no measurement so far.
 	unmatched map[Topic]OpenItem
 	// vacancies is how many more new pieces of advice may be opened.
 	vacancies int
