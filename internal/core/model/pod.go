@@ -192,13 +192,20 @@ func merge(lists ...corev1.ResourceList) corev1.ResourceList {
 	return merged
 }
 
-// hostPorts returns those of the containers that run for the Pod's whole life, which include its sidecars.
+// IsSidecar reports whether an init container runs on beside the Pod's main containers.
+func IsSidecar(initContainer corev1.Container) bool {
+	return ptr.Deref(initContainer.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+}
+
+// LastingContainers returns those that run for the Pod's whole life: its sidecars, and then its main containers.
+func LastingContainers(spec *corev1.PodSpec) []corev1.Container {
+	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return !IsSidecar(c) })
+	return append(sidecars, spec.Containers...)
+}
+
 func hostPorts(spec *corev1.PodSpec) []HostPort {
-	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool {
-		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
-	})
 	var ports []HostPort
-	for _, container := range append(sidecars, spec.Containers...) {
+	for _, container := range LastingContainers(spec) {
 		for _, declared := range container.Ports {
 			if port := hostPort(declared, spec.HostNetwork); port.Port > 0 {
 				ports = append(ports, port)

@@ -11,7 +11,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/cluster/kube/inspect"
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -202,8 +201,7 @@ func (b *extendedClaimBuilder) amount(container int, resource string) int64 {
 }
 
 func (b *extendedClaimBuilder) endsBeforeTheNext(container int) bool {
-	isSidecar := ptr.Deref(b.containers[container].RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-	return container < len(b.pod.Spec.InitContainers) && !isSidecar
+	return container < len(b.pod.Spec.InitContainers) && !model.IsSidecar(b.containers[container])
 }
 
 func (b *extendedClaimBuilder) requestName(container int, resource string) string {

@@ -10,7 +10,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/marks"
@@ -97,11 +96,7 @@ func makeHeadless(service *corev1.Service) {
 
 // servicePorts names each port after the last container or sidecar that declares the port, or else after the first container.
 func servicePorts(spec *corev1.PodSpec, numbers []int32) []corev1.ServicePort {
-	endsBeforeContainersStart := func(c corev1.Container) bool {
-		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
-	}
-	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), endsBeforeContainersStart)
-	containers := slices.Concat(sidecars, spec.Containers)
+	containers := model.LastingContainers(spec)
 	var ports []corev1.ServicePort
 	for _, number := range sets.List(sets.New(numbers...)) {
 		port := corev1.ServicePort{Port: number}

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/muster-scheduler/muster/internal/cluster"
 	"github.com/muster-scheduler/muster/internal/cluster/kube/api"
@@ -114,12 +112,12 @@ func (c *Confirmer) describeObstacle(a cluster.Attempt, members []cluster.Member
 // describeMismatch returns "" if a member with those needs may go to the node, whatever its room.
 func describeMismatch(needs *model.Needs, node *corev1.Node) string {
 	cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-	if node.Spec.Unschedulable && untolerated(cordon, needs) != "" {
+	if _, stoppedByCordon := model.UntoleratedTaint(needs.Tolerations, cordon); node.Spec.Unschedulable && stoppedByCordon {
 		return "its node has been cordoned"
 	}
 	converted := convertNode(node)
-	if taint := untolerated(converted.Taints, needs); taint != "" {
-		return "its node now has the taint " + taint
+	if taint, found := model.UntoleratedTaint(needs.Tolerations, converted.Taints); found {
+		return "its node now has the taint " + taint.ToString()
 	}
 	hasLabels := labels.SelectorFromValidatedSet(needs.NodeSelector).Matches(labels.Set(node.Labels))
 	if !hasLabels || !claims.NodeMatches(node, needs.NodeAffinity) {
@@ -129,17 +127,6 @@ func describeMismatch(needs *model.Needs, node *corev1.Node) string {
 		return "its node does not declare the feature " + missing[0]
 	}
 	return ""
-}
-
-// untolerated returns a taint that keeps a member with those needs away, or "".
-func untolerated(taints []corev1.Taint, needs *model.Needs) string {
-	isHard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	const allowComparisonOperators = true
-	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), taints, needs.Tolerations, isHard, allowComparisonOperators)
-	if !found {
-		return ""
-	}
-	return taint.ToString()
 }
 
 // describeShortage returns "" if the node has what is needed beside those Pods.

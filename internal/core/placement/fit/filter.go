@@ -3,10 +3,8 @@ package fit
 import (
 	"slices"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/muster-scheduler/muster/internal/core/model"
@@ -108,9 +106,7 @@ func tolerates(tolerations []corev1.Toleration, taints []corev1.Taint) bool {
 	if len(taints) == 0 {
 		return true
 	}
-	isHard := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	const allowComparisonOperators = true
-	_, found := schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), taints, tolerations, isHard, allowComparisonOperators)
+	_, found := model.UntoleratedTaint(tolerations, taints)
 	return !found
 }
 
